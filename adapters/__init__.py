@@ -1,0 +1,1 @@
+"""The outside world, and the wiring that joins it to the service."""

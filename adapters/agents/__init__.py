@@ -1,0 +1,1 @@
+"""Skills inside agents: managers, tools and integrations."""

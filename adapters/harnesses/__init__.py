@@ -1,0 +1,1 @@
+"""Delivery of approved skills to agent harnesses."""

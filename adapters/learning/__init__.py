@@ -1,0 +1,1 @@
+"""Observing runs, drafting candidates and executing learned skills."""

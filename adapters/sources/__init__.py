@@ -1,0 +1,1 @@
+"""The places that skills are found in and imported from."""

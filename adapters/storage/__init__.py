@@ -1,0 +1,1 @@
+"""Where the history and the usage log are kept."""

@@ -1,0 +1,1 @@
+"""Events, the Skill aggregate and the pure rules. Nothing here does I/O."""

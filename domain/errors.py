@@ -1,0 +1,49 @@
+"""Every failure that a caller can cause or mend. A message names the cause and the way out."""
+
+
+class SkillError(Exception):
+    """The base of all of Skilltrail's errors."""
+
+
+class InvalidInputError(SkillError):
+    """The request is malformed, or past a limit."""
+
+
+class CredentialError(InvalidInputError):
+    """The content holds an unmistakable credential."""
+
+
+class NotFoundError(SkillError):
+    """There is no such skill, revision, file or proposal."""
+
+
+class ErasedError(NotFoundError):
+    """The content was erased from the history on purpose."""
+
+
+class ConflictError(SkillError):
+    """The request does not fit the present state of the skill."""
+
+
+class StaleError(ConflictError):
+    """The skill has moved on in a way that the proposal cannot be merged with."""
+
+
+class AlreadyDecidedError(ConflictError):
+    """The proposal is no longer pending."""
+
+
+class QueueFullError(ConflictError):
+    """The pending cap is reached."""
+
+
+class NotAllowedError(SkillError):
+    """The actor may not do this."""
+
+
+class StoreError(SkillError):
+    """The store cannot be reached, written or understood."""
+
+
+class MissingExtraError(SkillError):
+    """The feature needs an extra that is not installed."""

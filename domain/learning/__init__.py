@@ -1,0 +1,1 @@
+"""Rules for learning skills from runs, and for judging how they fare."""

@@ -1,0 +1,1 @@
+"""Finding secrets, and removing them from what is stored or published."""

@@ -1,0 +1,1 @@
+"""Rules about a skill's text: reading, patching, merging and comparing it."""

@@ -1,0 +1,64 @@
+"""A revision's content: files named by path, and identified by digest."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from hashlib import sha256
+from typing import NamedTuple
+
+import orjson
+
+from skilltrail.domain.errors import InvalidInputError
+
+DOCUMENT = "SKILL.md"
+
+
+class File(NamedTuple):
+    content: bytes
+    executable: bool = False
+
+
+class Entry(NamedTuple):
+    digest: str
+    executable: bool = False
+
+
+# Paths are relative to the skill's folder, with forward slashes.
+Files = Mapping[str, File]
+Tree = Mapping[str, Entry]
+
+
+def digest_of(content: bytes) -> str:
+    return sha256(content).hexdigest()
+
+
+def tree_of(files: Files) -> dict[str, Entry]:
+    return {path: Entry(digest_of(file.content), file.executable) for path, file in files.items()}
+
+
+def encode_tree(tree: Tree) -> bytes:
+    """The one spelling of a tree. Its digest identifies a revision's content."""
+    return orjson.dumps([[path, *tree[path]] for path in sorted(tree)])
+
+
+def decode_tree(encoded: bytes) -> dict[str, Entry]:
+    return {path: Entry(digest, executable) for path, digest, executable in orjson.loads(encoded)}
+
+
+def changed_paths(before: Tree, after: Tree) -> list[str]:
+    return sorted(path for path in before.keys() | after.keys() if before.get(path) != after.get(path))
+
+
+def find_document(paths: Iterable[str]) -> str | None:
+    """The path of SKILL.md, in whichever case it was saved."""
+    return min((path for path in paths if is_document(path)), default=None)
+
+
+def document_path(paths: Iterable[str]) -> str:
+    if path := find_document(paths):
+        return path
+    raise InvalidInputError(f"A skill must keep its {DOCUMENT}; archive the skill to remove it.")
+
+
+def is_document(path: str) -> bool:
+    return path.lower() == "skill.md"

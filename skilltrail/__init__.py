@@ -1,0 +1,1 @@
+"""An event-sourced repository for AI agents' skills."""

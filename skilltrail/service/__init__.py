@@ -1,0 +1,1 @@
+"""The application service: load, decide, commit, publish."""
