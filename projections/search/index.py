@@ -1,0 +1,104 @@
+"""Finds the skills that match a text, and those that fit a task."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from skilltrail.projections.search.cache import SegmentCache
+from skilltrail.projections.search.library import Library
+from skilltrail.projections.search.ranking import rank, weigh
+from skilltrail.projections.search.segment import CAPACITY, Entry, Segment, Weights, build
+
+DEFAULT_THRESHOLD = 0.3
+MERGE_WIDTH = 8  # this many segments of like size become one
+
+
+class Indexed(NamedTuple):
+    name: str
+    description: str
+    body: str
+
+
+class Hit(NamedTuple):
+    key: str
+    score: float  # from 0 to 1, on the scale of `select`'s threshold
+
+
+class SearchIndex:
+    """Safe across threads, forks and processes. `folder` is a disposable cache; None keeps nothing on disk."""
+
+    def __init__(self, folder: Path | None) -> None:
+        self._cache = SegmentCache(folder)
+        self._library = Library({}, {})
+
+    def update(self, versions: Mapping[str, str], load: Callable[[str], Indexed | None]) -> None:
+        """Makes the index hold exactly these keys, each at the given content digest.
+
+        `load` is called only for what is in neither the index nor its folder. A key for which it returns
+        None is left out, and asked for again next time. If it raises, the index stays as it was.
+        """
+        before = self._library
+        if versions == before.versions and before.size == len(versions):
+            return
+        versions, segments = dict(versions), dict(before.segments)
+        missing = set(versions.items())
+        for segment in segments.values():
+            missing.difference_update(segment.entries)
+        for name, segment in self._cache.holding(missing, known=before.segments):
+            segments[name] = segment
+            missing.difference_update(segment.entries)
+        built = self._store(_weighed(sorted(missing), load))
+        library = Library(versions, segments | built)
+        if built:
+            library = self._merged(library)
+            self._cache.tidy(in_use=library.segments)
+        self._library = library
+
+    def search(self, text: str, limit: int = 10) -> list[Hit]:
+        """The best matches first. The text is plain words: nothing in it is syntax."""
+        return [Hit(*hit) for hit in rank(self._library, text, limit)]
+
+    def select(self, task: str, limit: int = 3, threshold: float = DEFAULT_THRESHOLD) -> list[Hit]:
+        """Only the skills that fit the task: often none."""
+        return [hit for hit in self.search(task, limit) if hit.score >= threshold]
+
+    def _store(self, skills: Iterator[tuple[Entry, Weights]]) -> dict[str, Segment]:
+        segments = {}
+        while (segment := build(islice(skills, CAPACITY))).entries:
+            segments[self._cache.save(segment)] = segment
+        return segments
+
+    def _merged(self, library: Library) -> Library:
+        """Keeps segments few, merging like with like so that a small change seldom rewrites a large one."""
+        tiers: dict[int, list[str]] = {}
+        for name in library.segments:
+            if (share := library.share(name)) <= CAPACITY // 2:
+                tiers.setdefault((share.bit_length() - 1) // 3, []).append(name)
+        crowded = [name for tier in tiers.values() if len(tier) >= MERGE_WIDTH for name in tier]
+        if not crowded:
+            return library
+        segments = dict(library.segments)
+        segments |= self._store(_current([segments.pop(name) for name in crowded], library.versions))
+        for name in crowded:
+            self._cache.discard(name)
+        return Library(library.versions, segments)
+
+
+def _weighed(
+    entries: Iterable[Entry], load: Callable[[str], Indexed | None]
+) -> Iterator[tuple[Entry, Weights]]:
+    for key, digest in entries:
+        if skill := load(key):
+            yield (key, digest), weigh(*skill)
+
+
+def _current(segments: Iterable[Segment], versions: Mapping[str, str]) -> Iterator[tuple[Entry, Weights]]:
+    wanted = dict(versions)
+    for segment in segments:
+        for (key, digest), weights in segment.skills():
+            if wanted.get(key) == digest:
+                del wanted[key]
+                yield (key, digest), weights
