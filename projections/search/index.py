@@ -28,7 +28,7 @@ class Hit(NamedTuple):
 
 
 class SearchIndex:
-    """Safe across threads, forks and processes. `folder` is a disposable cache; None keeps nothing on disk."""
+    """Safe across threads, forks and processes. `folder` is a disposable cache; None means memory only."""
 
     def __init__(self, folder: Path | None) -> None:
         self._cache = SegmentCache(folder)

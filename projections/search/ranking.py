@@ -30,6 +30,6 @@ def rank(library: Library, text: str, limit: int) -> list[tuple[str, float]]:
         needs.append(need)
         for skill, weight in zip(skills, weights, strict=True):
             totals[skill] = totals.get(skill, 0) + need * weight
-    half = 300 * hypot(*needs)
+    half = 150 * hypot(*needs)
     best = nlargest(limit, totals, key=totals.__getitem__)
     return [(library.keys[skill], totals[skill] / (totals[skill] + half)) for skill in best]
