@@ -1,0 +1,144 @@
+"""The fields of a frontmatter or a bundle, read as their author meant them.
+
+Valid YAML is read as YAML. Otherwise each field is read alone, and one that still fails is taken as text.
+"""
+
+from __future__ import annotations
+
+import re
+from textwrap import dedent
+from typing import NamedTuple
+
+from skilltrail.domain.errors import InvalidInputError
+from skilltrail.domain.text.yaml_values import NotYamlError, Value, ValueReader, check_depth
+
+MAX_YAML_BYTES = 65_536
+
+# In a sentence, " #" is far more often an issue number or a channel than a comment.
+_PROSE_FIELDS = ("description", "when_to_use", "argument-hint", "instruction")
+_KEY = re.compile(r"""(?:"([^"]+)"|'([^']+)'|(\w[\w .-]{0,80}?))[ \t]*:(?=\s|$)|([a-z_-]+):(?!//)""")
+
+
+class Fields(NamedTuple):
+    values: dict[str, Value]
+    warnings: tuple[str, ...]
+
+
+class Field(NamedTuple):
+    """One top-level field as typed: `lines[start:end]`, of which `typed` is all after the colon."""
+
+    key: str
+    start: int
+    end: int
+    typed: list[str]
+
+
+def read_fields(text: str) -> Fields:
+    """`text` has LF line ends."""
+    if len(text.encode()) > MAX_YAML_BYTES:
+        raise InvalidInputError(f"The YAML is over the limit of {MAX_YAML_BYTES:,} bytes; shorten it.")
+    reader = ValueReader()
+    try:
+        values = reader.read(text)
+    except NotYamlError as error:
+        reader = ValueReader()
+        values = _read_leniently(reader, text, 0)
+        if not reader.warnings:
+            reader.warnings.append(f"Strict YAML readers will not load the fields ({error}).")
+    if not isinstance(values, dict):
+        raise _not_a_field(text.strip().partition("\n")[0])
+    if "#" in text:
+        _restore_cut_prose(reader, text, values)
+    return Fields(values, tuple(dict.fromkeys(reader.warnings)))
+
+
+def find_fields(lines: list[str]) -> list[Field]:
+    keys = [(number, key) for number, line in enumerate(lines) if (key := _KEY.match(line))]
+    ends = [number for number, _ in keys[1:]] + [len(lines)]
+    return [
+        Field(key[key.lastindex or 0], start, end, [lines[start][key.end() :], *lines[start + 1 : end]])
+        for (start, key), end in zip(keys, ends, strict=False)
+    ]
+
+
+def _read_leniently(reader: ValueReader, text: str, depth: int) -> dict[str, Value]:
+    check_depth(depth)
+    lines = dedent(text).split("\n")
+    fields = find_fields(lines)
+    for line in lines[: fields[0].start if fields else None]:
+        if _has_content(line):
+            raise _not_a_field(line)
+    values: dict[str, Value] = {}
+    for field in fields:
+        reader.put(values, field.key, _read_field(reader, field, depth))
+    return values
+
+
+def _read_field(reader: ValueReader, field: Field, depth: int) -> Value:
+    first, *rest = field.typed
+    try:
+        alone = reader.read("\n".join([f"key: {first}", *rest, ""]), depth)
+        if isinstance(alone, dict) and len(alone) == 1:
+            return alone["key"]
+        problem = "a line is not indented"
+    except NotYamlError as error:
+        problem = str(error)
+    _refuse_stray_paragraph(field)
+    below = [line for line in rest if _has_content(line)]
+    nested = below[0].strip() if below and not _has_content(first) else ""
+    if _KEY.match(nested) and not any(line[0].strip() for line in below):
+        indent = len(below[0]) - len(below[0].lstrip())
+        block = "\n".join(line[:indent].lstrip() + line[indent:] for line in below)
+        return _read_leniently(reader, block, depth + 1)
+    reader.warnings.append(
+        f"Strict YAML readers will not load {field.key[:80]!r} ({problem}); put its text in quotes."
+    )
+    if nested.startswith("- "):
+        return [_unquoted(" ".join(item.split())) for item in re.split(r"(?m)^\s*- ", "\n".join(below))[1:]]
+    if re.fullmatch(r"[|>][+-]?", first.strip()):
+        return ("\n" if "|" in first else " ").join(line.strip() for line in rest).strip()
+    return _unquoted(_as_typed(field))
+
+
+def _refuse_stray_paragraph(field: Field) -> None:
+    """A wrapped line continues its field, but a new paragraph means that the body has begun."""
+    for above, line in zip(field.typed, field.typed[1:], strict=False):
+        starts_paragraph = above is not field.typed[0] and (not above.strip() or above.startswith("#"))
+        if starts_paragraph and line[:1].strip() and _has_content(line):
+            raise _not_a_field(line)
+
+
+def _restore_cut_prose(reader: ValueReader, text: str, values: dict[str, Value]) -> None:
+    for field in {field.key: field for field in find_fields(text.split("\n"))}.values():
+        value = values.get(field.key)
+        if field.key not in _PROSE_FIELDS or not isinstance(value, str):
+            continue
+        typed = _as_typed(field)
+        is_plain = not typed.startswith(("'", '"', "|", ">", "&", "*", "!", "# "))
+        if is_plain and re.search(r"(?:^|\s)#", typed):
+            values[field.key] = typed
+            reader.warnings.append(f"Other tools cut {field.key!r} at its '#'; put its text in quotes.")
+
+
+def _as_typed(field: Field) -> str:
+    first, *rest = field.typed
+    return " ".join(line.strip() for line in [first, *filter(_has_content, rest)]).strip()
+
+
+def _unquoted(text: str) -> str:
+    """Quotes around the whole are dropped, but not those of `"this" or "that"`."""
+    quote, inside = text[:1], text[1:-1]
+    if len(text) < 2 or quote not in "'\"" or text[-1] != quote:
+        return text
+    return text if re.match(rf"[^{quote}]*[^\s{quote}]{quote}[\s,]", inside) else inside
+
+
+def _has_content(line: str) -> bool:
+    return line.lstrip()[:1] not in ("", "#")
+
+
+def _not_a_field(line: str) -> InvalidInputError:
+    return InvalidInputError(
+        f"The line {line.strip()[:40]!r} stands among the fields but is not 'key: value'; "
+        "mend it, or end the frontmatter above it with '---'."
+    )
