@@ -10,11 +10,11 @@ from collections.abc import Collection, Iterator, Set
 from contextlib import suppress
 from pathlib import Path
 
-from skilltrail.projections.search.segment import Entry, Segment, decode, encode
+from skilltrail.projections.search.segment import Entry, Segment, decode, decode_header, encode
 
-FORMAT = 1  # raise it when the layout, the terms or their weights change
+FORMAT = 3  # raise it when the layout, the terms or their weights change
 SUFFIX = f".v{FORMAT}{sys.byteorder}"
-SPARE_FILES = 24
+SPARE_FILES = 64
 SPARE_SECONDS = 14 * 24 * 3600
 
 
@@ -27,15 +27,20 @@ class SegmentCache:
     def holding(self, wanted: Set[Entry], known: Collection[str]) -> Iterator[tuple[str, Segment]]:
         """Segments that hold wanted entries, largest first. The caller may shrink `wanted` between them."""
         for path, _ in self._files(known):
-            if wanted and path.suffix == SUFFIX and (segment := _read(path, wanted)):
-                yield path.name, segment
+            try:
+                if wanted and path.suffix == SUFFIX and (segment := _read(path, wanted)):
+                    yield path.name, segment
+            except ValueError:
+                _remove(path)
+            except OSError:
+                continue
 
     def save(self, segment: Segment) -> str:
-        """Returns the segment's name, which starts with its checksum."""
+        """Returns the segment's name, a checksum: processes that build the same one leave one file."""
         content = encode(segment)
-        name = f"{zlib.crc32(content):08x}-{os.urandom(8).hex()}{SUFFIX}"
+        name = _name(content)
         if self._folder:
-            draft = self._folder / f"{name}.draft"
+            draft = self._folder / f"{name}.{os.urandom(8).hex()}"
             try:
                 self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
                 draft.write_bytes(content)
@@ -44,12 +49,8 @@ class SegmentCache:
                 _remove(draft)
         return name
 
-    def discard(self, name: str) -> None:
-        if self._folder:
-            _remove(self._folder / name)
-
     def tidy(self, in_use: Collection[str]) -> None:
-        """Of the files that other libraries may need, keeps the recent ones that cost most to build again."""
+        """Another library may need the other files: of those used lately, keeps the costliest to build."""
         for rank, (path, status) in enumerate(self._files(in_use)):
             if rank >= SPARE_FILES or status.st_mtime < time.time() - SPARE_SECONDS:
                 _remove(path)
@@ -65,20 +66,25 @@ class SegmentCache:
 
 
 def _read(path: Path, wanted: Set[Entry]) -> Segment | None:
-    try:
-        with path.open("rb") as file:
-            header, arrays = file.readline(), file.read()
-    except OSError:
-        return None
-    if not path.name.startswith(f"{zlib.crc32(arrays, zlib.crc32(header)):08x}"):
-        _remove(path)
-        return None
-    segment = decode(header, arrays)
-    if wanted.isdisjoint(segment.entries):
-        return None
+    """None if the file holds nothing wanted. Raises ValueError if it is damaged."""
+    with path.open("rb") as file:
+        header = file.readline()
+        entries = decode_header(header)
+        if wanted.isdisjoint(entries):
+            return None
+        arrays = file.read()
+    if path.name != _name(header, arrays):
+        raise ValueError(f"{path} does not match its checksum.")
     with suppress(OSError):
         os.utime(path)  # still in use, so `tidy` spares it
-    return segment
+    return decode(entries, arrays)
+
+
+def _name(*parts: bytes) -> str:
+    checksum = 0
+    for part in parts:
+        checksum = zlib.crc32(part, checksum)
+    return f"{checksum:08x}-{sum(map(len, parts))}{SUFFIX}"
 
 
 def _remove(path: Path) -> None:

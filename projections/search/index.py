@@ -9,10 +9,12 @@ from typing import NamedTuple
 
 from skilltrail.projections.search.cache import SegmentCache
 from skilltrail.projections.search.library import Library
-from skilltrail.projections.search.ranking import rank, weigh
+from skilltrail.projections.search.ranking import DEFAULT_THRESHOLD, Hit, rank
 from skilltrail.projections.search.segment import CAPACITY, Entry, Segment, Weights, build
+from skilltrail.projections.search.weighting import weigh
 
-DEFAULT_THRESHOLD = 0.3
+__all__ = ["DEFAULT_THRESHOLD", "Hit", "Indexed", "SearchIndex"]
+
 MERGE_WIDTH = 8  # this many segments of like size become one
 
 
@@ -20,11 +22,6 @@ class Indexed(NamedTuple):
     name: str
     description: str
     body: str
-
-
-class Hit(NamedTuple):
-    key: str
-    score: float  # from 0 to 1, on the scale of `select`'s threshold
 
 
 class SearchIndex:
@@ -38,13 +35,13 @@ class SearchIndex:
         """Makes the index hold exactly these keys, each at the given content digest.
 
         `load` is called only for what is in neither the index nor its folder. A key for which it returns
-        None is left out, and asked for again next time. If it raises, the index stays as it was.
+        None is left out until its digest changes. If it raises, the index stays as it was.
         """
         before = self._library
-        if versions == before.versions and before.size == len(versions):
+        if versions == before.versions:
             return
         versions, segments = dict(versions), dict(before.segments)
-        missing = set(versions.items())
+        missing = versions.items() - before.versions.items()
         for segment in segments.values():
             missing.difference_update(segment.entries)
         for name, segment in self._cache.holding(missing, known=before.segments):
@@ -59,7 +56,7 @@ class SearchIndex:
 
     def search(self, text: str, limit: int = 10) -> list[Hit]:
         """The best matches first. The text is plain words: nothing in it is syntax."""
-        return [Hit(*hit) for hit in rank(self._library, text, limit)]
+        return rank(self._library, text, limit)
 
     def select(self, task: str, limit: int = 3, threshold: float = DEFAULT_THRESHOLD) -> list[Hit]:
         """Only the skills that fit the task: often none."""
@@ -82,8 +79,6 @@ class SearchIndex:
             return library
         segments = dict(library.segments)
         segments |= self._store(_current([segments.pop(name) for name in crowded], library.versions))
-        for name in crowded:
-            self._cache.discard(name)
         return Library(library.versions, segments)
 
 

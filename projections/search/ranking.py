@@ -1,35 +1,105 @@
-"""How strongly a skill is about a term, and how well it fits a task."""
+"""How well each skill fits a text, on one scale for every text and every size of library."""
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections import Counter
+from collections.abc import Iterable
 from heapq import nlargest
 from math import hypot, log, sqrt
+from typing import NamedTuple
 
-from skilltrail.projections.search.library import Library
-from skilltrail.projections.search.segment import Weights
-from skilltrail.projections.search.terms import terms
+from skilltrail.projections.search.library import Library, Postings
+from skilltrail.projections.search.terms import pairs, specificity, words
+from skilltrail.projections.search.weighting import FULL_WEIGHT, WHOLE_NAME, name_term
+
+DEFAULT_THRESHOLD = 0.3
+
+PAIR = 0.45  # what two adjacent words prove, beyond each alone
+NAMED = 0.3  # the gain for a skill whose whole name is in the text
+
+# Rarity is judged as if the library had this many more skills, and a term were in this many of them.
+IMAGINED_SKILLS = 100
+IMAGINED_HOLDERS = 1
+
+# The fit that an unrelated text seldom passes. The best of n chance matches grows as the root of log n.
+CHANCE_FIT = 0.56
+CHANCE_GROWTH = 0.3
+
+LONGEST_TEXT = 8000  # characters; of a longer text, the two ends are read
+SCAN_BUDGET = 4000  # postings read in full, rarest term first; the other terms only rescore the shortlist
+SHORTLIST = 30
 
 
-def weigh(name: str, description: str, body: str) -> Weights:
-    weights: dict[int, float] = {}
-    for text, usual in ((name, 3), (description, 40), (body, 900)):
-        found = terms(text)
-        half = 1.2 * (0.25 + 0.75 * len(found) / usual)
-        for term, count in Counter(found).items():
-            weights[term] = weights.get(term, 0) + 85 * count / (count + half)
-    return {term: max(1, int(weight)) for term, weight in weights.items()}
+class Hit(NamedTuple):
+    key: str
+    score: float  # between 0 and 1, on the scale of `select`'s threshold
 
 
-def rank(library: Library, text: str, limit: int) -> list[tuple[str, float]]:
+class _Clue(NamedTuple):
+    worth: float
+    postings: Postings
+
+
+def rank(library: Library, text: str, limit: int) -> list[Hit]:
+    if limit < 1 or not library.size:
+        return []
+    if len(text) > LONGEST_TEXT:
+        text = f"{text[: LONGEST_TEXT // 2]} {text[-LONGEST_TEXT // 2 :]}"
+    found = words(text)
+    word_clues, pair_clues = _clues(library, found), _clues(library, pairs(found))
+    clues = [_Clue(worth * specificity(word), postings) for word, (worth, postings) in word_clues.items()]
+    clues += [_Clue(worth * PAIR, postings) for worth, postings in pair_clues.values()]
+    evidence = _evidence(clues, max(limit, SHORTLIST))
+
+    named = dict.fromkeys(evidence, 0.0)
+    _rescore(named, (_Clue(1 / WHOLE_NAME, library.postings(name_term(word))) for word in word_clues))
+
+    # Words that no skill holds count here too: they say that the text is about something else.
+    asked = FULL_WEIGHT * hypot(*(clue.worth for clue in word_clues.values()))
+    chance = CHANCE_FIT + CHANCE_GROWTH * sqrt(log(1 + library.size))
+    hits = [
+        Hit(library.keys[skill], _score(total * (1 + NAMED * named[skill] ** 2) / asked / chance))
+        for skill, total in evidence.items()
+    ]
+    return sorted(hits, key=lambda hit: (-hit.score, hit.key))[:limit]
+
+
+def _clues(library: Library, terms: list[str]) -> dict[str, _Clue]:
+    clues, skills = {}, library.size + IMAGINED_SKILLS
+    for term, count in Counter(terms).items():
+        postings = library.postings(term)
+        clues[term] = _Clue(sqrt(count) * log(skills / (len(postings.skills) + IMAGINED_HOLDERS)), postings)
+    return clues
+
+
+def _evidence(clues: list[_Clue], shortlist: int) -> dict[int, float]:
+    """The summed evidence for the likeliest skills."""
+    waiting = sorted((c for c in clues if c.postings.skills), key=lambda c: -len(c.postings.skills))
     totals: dict[int, float] = {}
-    needs = []
-    for term, count in Counter(terms(text)).items():
-        skills, weights = library.postings(term)
-        need = sqrt(count) * log((library.size + 20) / (len(skills) + 0.5))
-        needs.append(need)
+    scanned = 0
+    while waiting and (scanned < SCAN_BUDGET or len(totals) < shortlist):
+        worth, (skills, weights) = waiting.pop()
+        scanned += len(skills)
         for skill, weight in zip(skills, weights, strict=True):
-            totals[skill] = totals.get(skill, 0) + need * weight
-    half = 150 * hypot(*needs)
-    best = nlargest(limit, totals, key=totals.__getitem__)
-    return [(library.keys[skill], totals[skill] / (totals[skill] + half)) for skill in best]
+            totals[skill] = totals.get(skill, 0.0) + worth * weight
+    if len(totals) > shortlist:
+        least = nlargest(shortlist, totals.values())[-1]
+        totals = {skill: total for skill, total in totals.items() if total >= least}
+    _rescore(totals, waiting)
+    return totals
+
+
+def _rescore(totals: dict[int, float], clues: Iterable[_Clue]) -> None:
+    for worth, (skills, weights) in clues:
+        if skills:
+            last = len(skills) - 1
+            for skill in totals:
+                if skills[at := bisect_left(skills, skill, 0, last)] == skill:
+                    totals[skill] += worth * weights[at]
+
+
+def _score(times_chance: float) -> float:
+    """Squeezes a fit into 0..1, so that one just beyond chance lands on the default threshold."""
+    odds = times_chance**2 * DEFAULT_THRESHOLD / (1 - DEFAULT_THRESHOLD)
+    return odds / (1 + odds)

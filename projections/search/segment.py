@@ -8,11 +8,17 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
+from zlib import crc32
 
 CAPACITY = 2048  # skills in one segment; bounds the memory and the time of one build or merge
 
 Entry = tuple[str, str]  # a skill's key and its content digest
-Weights = Mapping[int, int]  # how strongly, from 1 to 255, a skill is about each of its terms
+Weights = Mapping[int, int]  # how strongly, up to 255, a skill is about each term, by its id
+
+
+def term_id(term: str) -> int:
+    """Terms are stored as hashes. Two that collide are taken for one, which costs a stray match at worst."""
+    return crc32(term.encode())
 
 
 class Segment(NamedTuple):
@@ -51,23 +57,33 @@ def build(skills: Iterable[tuple[Entry, Weights]]) -> Segment:
     for term in terms:
         pairs.fromlist(postings[term])
         bounds.append(len(pairs) // 2)
-    return Segment(entries, *map(memoryview, (terms, bounds, pairs[::2], array("B", pairs[1::2]))))
+    slots, strengths = pairs[::2], array("B", pairs[1::2])
+    return Segment(entries, memoryview(terms), memoryview(bounds), memoryview(slots), memoryview(strengths))
 
 
 def encode(segment: Segment) -> bytes:
-    """One line of JSON that lists the entries, then the four arrays."""
-    header = json.dumps([dict(segment.entries), len(segment.terms), len(segment.slots)])
-    return b"".join([header.encode(), b"\n", segment.terms, segment.bounds, segment.slots, segment.weights])
+    """A header, one line of JSON that lists the entries, then the number of terms and the four arrays."""
+    header = json.dumps(dict(segment.entries)).encode()
+    count = array("I", [len(segment.terms)])
+    return b"".join([header, b"\n", count, segment.terms, segment.bounds, segment.slots, segment.weights])
 
 
-def decode(header: bytes, arrays: bytes) -> Segment:
-    versions, terms, postings = json.loads(header)
-    view = memoryview(arrays)
-    bounds_at, slots_at, weights_at = 4 * terms, 8 * terms + 4, 8 * terms + 4 + 2 * postings
-    return Segment(
-        list(versions.items()),
-        view[:bounds_at].cast("I"),
-        view[bounds_at:slots_at].cast("I"),
-        view[slots_at:weights_at].cast("H"),
-        view[weights_at:],
-    )
+def decode_header(header: bytes) -> list[Entry]:
+    """Raises ValueError for what is no header. It needs no checksum, so the rest can be left unread."""
+    versions = json.loads(header)
+    if not isinstance(versions, dict):
+        raise ValueError("A segment's header must be a JSON object.")
+    return [(key, str(digest)) for key, digest in versions.items()]
+
+
+def decode(entries: list[Entry], arrays: bytes) -> Segment:
+    rest = memoryview(arrays)
+
+    def take(size: int) -> memoryview:
+        nonlocal rest
+        taken, rest = rest[:size], rest[size:]
+        return taken
+
+    [count] = take(4).cast("I")
+    terms, bounds = take(4 * count).cast("I"), take(4 * count + 4).cast("I")
+    return Segment(entries, terms, bounds, take(2 * bounds[-1]).cast("H"), take(bounds[-1]))
