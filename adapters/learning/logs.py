@@ -1,0 +1,201 @@
+"""Reads the runs in an agent's log: OpenAI chat or Responses, Anthropic messages, or Claude Code.
+
+A conversation is one run. A file holds one conversation's messages, or any number of conversations, each
+a list of messages or an object with them under `messages`, or `input` and `output`.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from skilltrail.adapters.learning.logs_json import LogError, Records
+from skilltrail.adapters.learning.logs_messages import (
+    Conversation,
+    Json,
+    LoggedCall,
+    is_message,
+    object_at,
+    objects_in,
+)
+from skilltrail.adapters.learning.logs_transcripts import Transcript, is_transcript_row
+from skilltrail.domain.errors import InvalidInputError
+
+_FORMATS = "OpenAI chat or Responses items, Anthropic messages, or a Claude Code transcript"
+
+
+class LoggedRun(NamedTuple):
+    """`id` comes from how the run began, so it is the same in a copy of the log or once that has grown.
+
+    Where the log gives no verdict, a run succeeded unless its last call failed or it was broken off.
+    `task` is the user's first message, unredacted.
+    """
+
+    id: str
+    calls: tuple[LoggedCall, ...]
+    succeeded: bool
+    task: str | None
+
+
+class Log(NamedTuple):
+    runs: list[LoggedRun]
+    cut_off_line: int | None
+    """An unfinished last line, which was left out."""
+
+
+def read_log(path: Path) -> Log:
+    """Raises InvalidInputError, naming the file and line, rather than return part of a bad file."""
+    try:
+        records, reader = Records(path), _Reader()
+        for line, value in records:
+            try:
+                reader.add(value)
+            except InvalidInputError as error:
+                raise LogError(line, str(error)) from error
+        return Log(reader.runs(), records.cut_off_line)
+    except RecursionError as error:
+        raise InvalidInputError(f"{path}: its JSON is nested too deeply to be a log.") from error
+    except InvalidInputError as error:
+        separator = ", " if isinstance(error, LogError) else ": "
+        raise InvalidInputError(f"{path}{separator}{error}") from error
+
+
+@dataclass
+class _Thread:
+    """A conversation, with the id and verdict that the log gives it."""
+
+    label: str | None = None
+    verdict: bool | None = None
+    conversation: Conversation = field(default_factory=Conversation)
+    messages: list[Json] = field(default_factory=list)
+
+    def extend(self, messages: list[Json]) -> None:
+        self.messages += messages
+        for message in messages:
+            self.conversation.add(message)
+
+    def continues(self, earlier: _Thread) -> bool:
+        """A log of requests repeats the conversation so far in each. Replies come back with other fields."""
+        if len(self.messages) <= len(earlier.messages):
+            return False
+        before, now = earlier.conversation.calls, self.conversation.calls
+        said = zip(earlier.messages, self.messages, strict=False)
+        return [call[:2] for call in before] == [call[:2] for call in now[: len(before)]] and all(
+            (old.get("content") or None) == (new.get("content") or None) for old, new in said
+        )
+
+    def opening(self) -> str:
+        first_call = [call[:2] for call in self.conversation.calls[:1]]
+        return json.dumps(
+            [self.conversation.task, self.conversation.first_call_id, first_call], sort_keys=True
+        )
+
+
+class _Reader:
+    def __init__(self) -> None:
+        self._threads: list[_Thread] = []
+        self._loose = _Thread()  # messages that stand one to a line
+        self._transcript = Transcript()
+        self._latest_by_opening: dict[str, _Thread] = {}
+        self._by_response_id: dict[str, _Thread] = {}
+        self._is_log = False
+        self._skipped = False
+
+    def add(self, value: object) -> None:
+        if isinstance(value, list):
+            items = objects_in(value)
+            if any(is_message(item) for item in items) and not any(map(is_transcript_row, items)):
+                self._add_conversation({}, items)
+            else:
+                for item in value:
+                    self.add(item)
+        elif not isinstance(value, dict):
+            raise InvalidInputError(f"expected an object or a list, as in {_FORMATS}.")
+        elif is_transcript_row(value):
+            self._is_log = True
+            self._transcript.add(value)
+        elif is_message(value):
+            self._is_log = True
+            self._loose.extend([value])
+        elif (messages := _messages_of(value)) is not None:
+            self._add_conversation(value, messages)
+        elif "type" in value:  # these formats gain new kinds of row all the time
+            self._skipped = True
+        else:
+            raise InvalidInputError(f"found no messages here; expected {_FORMATS}.")
+
+    def runs(self) -> list[LoggedRun]:
+        if self._skipped and not self._is_log:
+            raise LogError(1, f"found no messages in the file; expected {_FORMATS}.")
+        threads = [*self._threads, self._loose] if self._loose.messages else list(self._threads)
+        threads += (
+            _Thread(exchange.id, False if exchange.broken_off else None, exchange.conversation)
+            for exchange in self._transcript.exchanges()
+        )
+        runs: dict[str, LoggedRun] = {}
+        alike: Counter[str] = Counter()
+        for thread in threads:
+            identity = json.dumps([thread.label, thread.opening()])
+            if thread.label is None:  # nothing says that two which begin alike are one run
+                alike[identity] += 1
+            digest = hashlib.sha256(f"{identity}{alike[identity]}".encode()).hexdigest()[:20]
+            calls = tuple(thread.conversation.calls)
+            ended_well = not calls or calls[-1].succeeded
+            succeeded = ended_well if thread.verdict is None else thread.verdict
+            runs[digest] = LoggedRun(f"log-{digest}", calls, succeeded, thread.conversation.task)
+        return list(runs.values())
+
+    def _add_conversation(self, record: Json, messages: list[Json]) -> None:
+        self._is_log = True
+        request, response = object_at(record, "request") or record, object_at(record, "response") or record
+        label = record.get("id")
+        thread = self._by_response_id.get(str(request.get("previous_response_id")))
+        if thread:
+            thread.extend(messages)
+        else:
+            thread = _Thread(None if label is None else str(label))
+            thread.extend(messages)
+            thread = self._keep(thread)
+        thread.verdict = _verdict(record)
+        if response.get("id"):
+            self._by_response_id[str(response["id"])] = thread
+
+    def _keep(self, thread: _Thread) -> _Thread:
+        opening = thread.opening()
+        earlier = self._latest_by_opening.get(opening)
+        if earlier and thread.continues(earlier):
+            earlier.conversation, earlier.messages = thread.conversation, thread.messages
+            return earlier
+        self._threads.append(thread)
+        self._latest_by_opening[opening] = thread
+        return thread
+
+
+def _messages_of(record: Json) -> list[Json] | None:
+    """The messages of a saved conversation, or of a request and its response. None if it is neither."""
+    found: list[Json] | None = None
+    for part in (object_at(record, "request"), record, object_at(record, "response")):
+        replies = [object_at(choice, "message") for choice in objects_in(part.get("choices"))[:1]]
+        lists = [part[key] for key in ("messages", "input", "output") if isinstance(part.get(key), list)]
+        if isinstance(part.get("input"), str) and (lists or part is not record or "response" in record):
+            lists.insert(0, [{"role": "user", "content": part["input"]}])
+        if lists or replies or is_message(part):
+            whole = [part] if is_message(part) else []
+            found = [
+                *(found or []),
+                *(item for items in lists for item in objects_in(items)),
+                *replies,
+                *whole,
+            ]
+    return None if found and not any(is_message(item) or "type" in item for item in found) else found
+
+
+def _verdict(record: Json) -> bool | None:
+    verdict = record.get("succeeded", record.get("success"))
+    if verdict not in (None, True, False):
+        raise InvalidInputError("a run's `succeeded` must be true or false, without quotes.")
+    return None if verdict is None else bool(verdict)

@@ -1,0 +1,233 @@
+"""Chooses the patterns worth making into skills, and what that means for the queue of candidates."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Sequence
+from typing import NamedTuple
+
+from skilltrail.domain.learning.runs import Steps
+from skilltrail.domain.learning.tallies import MAX_STEPS, Evidence, Tally, spans
+from skilltrail.domain.learning.variants import Rejections
+
+MAX_PENDING = 10
+MIN_RUNS = 3  # anything rarer is taken for coincidence
+
+# Each further step makes a pattern less likely to fit a task that has not been seen yet.
+_DISCOUNT_PER_STEP = 0.75
+# A pending pattern gives way only to a clearly better one, or near ties would churn the queue.
+_PENDING_ADVANTAGE = 1.25
+# That advantage can itself change a choice. Settling it now spares the queue a change at the next mining.
+_ROUNDS_TO_SETTLE = 3
+
+
+class Pattern(NamedTuple):
+    steps: Steps
+    evidence: Evidence
+
+
+class QueuePlan(NamedTuple):
+    propose: list[Pattern]
+    supersede: list[Steps]
+
+
+def mine(
+    tallies: Iterable[Tally],
+    *,
+    approved: Collection[Steps] = (),
+    rejected: Collection[Steps] = (),
+    pending: Collection[Steps] = (),
+    min_runs: int = MIN_RUNS,
+) -> list[Pattern]:
+    """Up to ten patterns that together save the most calls, the one that saves most on its own first.
+
+    Each has worked in a successful run, and in at least `min_runs` runs saves calls that neither the
+    others nor the approved patterns save. The order of the tallies makes no difference.
+    """
+    table = {tally.steps: tally for tally in tallies}
+    rejections = Rejections(rejected)
+    needed = {steps: min(min_runs, MIN_RUNS) for steps in pending}
+    evidence = {
+        steps: tally.evidence
+        for steps, tally in table.items()
+        if len(steps) <= MAX_STEPS
+        and tally.evidence.runs >= needed.get(steps, min_runs)
+        and tally.evidence.successes
+    }
+    savings = _Savings(table.values(), evidence.keys(), approved, rejections)
+    chosen = list(pending)
+    for _ in range(_ROUNDS_TO_SETTLE):
+        favoured, chosen = chosen, _Selection(savings, min_runs, needed, chosen).fill()
+        if set(chosen) == set(favoured):
+            break
+        for steps in chosen:
+            savings.give_back(steps)
+    patterns = [Pattern(steps, evidence[steps]) for steps in chosen]
+    return sorted(patterns, key=lambda pattern: (-pattern.evidence.calls_saved, pattern.steps))
+
+
+def plan_queue(pending: Sequence[Steps], mined: Sequence[Pattern]) -> QueuePlan:
+    """What to change in the queue, given the pending patterns (best first) and what `mine` made of them.
+
+    A pending pattern that was not mined again stays, unless its place is needed or a mined pattern
+    extends or shortens it.
+    """
+    best = mined[:MAX_PENDING]
+    chosen = [pattern.steps for pattern in best]
+    outdone = [steps for steps in pending if steps not in chosen]
+    unrelated = [
+        steps for steps in outdone if not any(_within(steps, new) or _within(new, steps) for new in chosen)
+    ]
+    staying = unrelated[: MAX_PENDING - len(chosen)]
+    return QueuePlan(
+        propose=[pattern for pattern in best if pattern.steps not in pending],
+        supersede=[steps for steps in outdone if steps not in staying],
+    )
+
+
+def _within(part: Steps, whole: Steps) -> bool:
+    return any(whole[start : start + len(part)] == part for start in range(len(whole) - len(part) + 1))
+
+
+class _Match(NamedTuple):
+    end: int
+    start: int
+    saved: int
+
+
+class _Gain(NamedTuple):
+    saved: int
+    runs: int
+
+
+class _Stretch:
+    """A tallied stretch, and the matches in it of the patterns taken so far."""
+
+    def __init__(self, tally: Tally) -> None:
+        self.tally = tally
+        self.taken: list[_Match] = []
+        self.saved = 0
+
+    def best_cover(self, matches: list[_Match]) -> int:
+        """The most that matches can save without overlapping."""
+        best_up_to = [0]
+        for end, start, saved in sorted(matches):
+            best_up_to += best_up_to[-1:] * (end + 1 - len(best_up_to))
+            best_up_to[end] = max(best_up_to[end], best_up_to[start] + saved)
+        return best_up_to[-1]
+
+    def take(self, matches: list[_Match]) -> None:
+        self.taken, self.saved = matches, self.best_cover(matches)
+
+
+class _Savings:
+    """What each pattern would add to the savings of those taken so far, which start as the approved."""
+
+    def __init__(
+        self,
+        tallies: Iterable[Tally],
+        patterns: Collection[Steps],
+        approved: Collection[Steps],
+        rejections: Rejections,
+    ) -> None:
+        self._matches: dict[Steps, dict[_Stretch, list[_Match]]] = {steps: {} for steps in approved}
+        wanted = {*approved, *patterns}
+        for stretch in (_Stretch(tally) for tally in tallies if tally.stretch_runs):
+            steps, _, _, weight, calls = stretch.tally
+            refused = rejections.spans_in(steps)
+            for start, end in spans(len(steps)):
+                pattern = steps[start:end]
+                if pattern in wanted and (pattern in approved or rejections.allow(pattern, start, refused)):
+                    match = _Match(end, start, sum(calls[start:end]) - weight)
+                    self._matches.setdefault(pattern, {}).setdefault(stretch, []).append(match)
+        for steps in set(approved):
+            self.take(steps)
+            del self._matches[steps]
+
+    def ceilings(self) -> dict[Steps, int]:
+        """For each pattern that may be chosen, a bound on what it can add."""
+        return {
+            steps: sum(match.saved for matches in places.values() for match in matches)
+            for steps, places in self._matches.items()
+        }
+
+    def gain(self, steps: Steps) -> _Gain:
+        saved = runs = 0
+        for stretch, matches in self._matches[steps].items():
+            if extra := stretch.best_cover(stretch.taken + matches) - stretch.saved:
+                saved += extra
+                runs += stretch.tally.stretch_runs
+        return _Gain(saved, runs)
+
+    def take(self, steps: Steps) -> None:
+        for stretch, matches in self._matches[steps].items():
+            stretch.take(stretch.taken + matches)
+
+    def give_back(self, steps: Steps) -> None:
+        for stretch, matches in self._matches[steps].items():
+            stretch.take([match for match in stretch.taken if match not in matches])
+
+
+class _Selection:
+    """Greedy choice by extra savings. A gain seldom grows, so only the most promising are measured again."""
+
+    def __init__(
+        self, savings: _Savings, min_runs: int, exceptions: dict[Steps, int], favoured: Collection[Steps]
+    ) -> None:
+        self._savings = savings
+        self._min_runs = min_runs
+        self._exceptions_to_min_runs = exceptions
+        self._favoured = set(favoured)
+        self._ceilings = savings.ceilings()
+
+    def fill(self) -> list[Steps]:
+        chosen: list[Steps] = []
+        while len(chosen) < MAX_PENDING and (best := self._most_promising()):
+            best = self._fullest_form(best)
+            del self._ceilings[best]
+            self._savings.take(best)
+            chosen = [steps for steps in chosen if not _within(steps, best) or self._keep_if_needed(steps)]
+            chosen.append(best)
+        return chosen
+
+    def _most_promising(self) -> Steps | None:
+        best, best_priority = None, 0.0
+        for steps in sorted(self._ceilings, key=lambda steps: (-self._priority(steps), steps)):
+            if self._priority(steps) <= best_priority:
+                break
+            self._measure(steps)
+            if self._priority(steps) > best_priority:
+                best, best_priority = steps, self._priority(steps)
+        return best
+
+    def _fullest_form(self, part: Steps) -> Steps:
+        """A part that hardly occurs outside a longer pattern gives way to it, whatever the discount."""
+        runs = self._measure(part).runs
+        forms = [
+            steps
+            for steps in self._ceilings
+            if self._worth(steps) >= self._worth(part)
+            and _within(part, steps)
+            and runs - self._measure(steps).runs < self._runs_needed(part)
+        ]
+        return min(forms, key=lambda steps: (-self._worth(steps), len(steps), steps))
+
+    def _keep_if_needed(self, steps: Steps) -> bool:
+        self._savings.give_back(steps)
+        needed = self._savings.gain(steps).runs >= self._runs_needed(steps)
+        if needed:
+            self._savings.take(steps)
+        return needed
+
+    def _measure(self, steps: Steps) -> _Gain:
+        gain = self._savings.gain(steps)
+        self._ceilings[steps] = gain.saved if gain.runs >= self._runs_needed(steps) else 0
+        return gain
+
+    def _runs_needed(self, steps: Steps) -> int:
+        return max(self._exceptions_to_min_runs.get(steps, self._min_runs), 1)
+
+    def _worth(self, steps: Steps) -> float:
+        return self._ceilings[steps] * (_PENDING_ADVANTAGE if steps in self._favoured else 1)
+
+    def _priority(self, steps: Steps) -> float:
+        return self._worth(steps) * _DISCOUNT_PER_STEP ** len(steps)

@@ -1,0 +1,102 @@
+import re
+
+import orjson
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from skilltrail.domain.errors import ConflictError, InvalidInputError
+from skilltrail.domain.learning.candidate import Candidate, Tool, constituent_tools
+from skilltrail.domain.learning.drafts import plain_draft, skill_name, tool_name
+from skilltrail.domain.learning.tallies import Evidence
+
+FETCH = Tool("get_pull_request", "Fetches it.", ("network",))
+READ = Tool("read_file", permissions=("filesystem", "network"))
+POST = Tool("post_comment", permissions=(), destructive=True, needs_confirmation=True)
+STEPS = (FETCH.name, READ.name, FETCH.name, POST.name)
+
+
+def candidate(*declared, steps=STEPS):
+    tools = constituent_tools(steps, declared)
+    return Candidate("c1", "reviewer", plain_draft(steps), steps, tools, Evidence(5, 4, 15, ("run-5",)))
+
+
+def test_a_candidate_needs_all_that_its_constituents_need():
+    made = candidate(FETCH, READ, POST, Tool("unrelated", permissions=("shell",)))
+    assert made.constituents == ("get_pull_request", "read_file", "post_comment")
+    assert made.required_permissions == ("filesystem", "network")
+    assert (made.is_destructive, made.needs_confirmation) == (True, True)
+
+
+def test_harmless_tools_make_a_harmless_candidate():
+    made = candidate(FETCH, READ, steps=STEPS[:2])
+    assert (made.is_destructive, made.needs_confirmation) == (False, False)
+
+
+@pytest.mark.parametrize("declared", [[], [Tool("read_file")]])
+def test_an_undeclared_tool_is_unknown_and_counts_as_destructive(declared):
+    made = candidate(FETCH, *declared, steps=STEPS[:2])
+    assert (made.unknown_tools, made.required_permissions) == (("read_file",), ("network", "unknown"))
+    assert made.is_destructive
+
+
+def test_a_lost_constituent_rules_out_approval_and_points_to_reject():
+    candidate().check_tools_exist(STEPS)
+    with pytest.raises(ConflictError, match=r"needs post_comment, .*skilltrail reject c1"):
+        candidate().check_tools_exist(STEPS[:2])
+
+
+def test_a_candidate_survives_json_and_shows_its_evidence_there():
+    made = candidate(FETCH, POST)
+    assert Candidate.from_json(made.to_json()) == made
+    evidence = orjson.loads(made.to_json())["evidence"]
+    assert (evidence["trajectories"], evidence["success_rate"], evidence["calls_saved"]) == (5, 0.8, 15)
+
+
+@pytest.mark.parametrize("data", [b"", b"[]", b"{}"])
+def test_other_json_is_not_a_candidate(data):
+    with pytest.raises(InvalidInputError, match="not a candidate"):
+        Candidate.from_json(data)
+
+
+def test_the_plain_draft_is_named_for_its_ends_and_lists_every_step():
+    draft = plain_draft(("mcp__github__getPullRequest", "Read", "post_comment"))
+    assert draft.name == "get-pull-request-then-post-comment"
+    assert "1. Call `mcp__github__getPullRequest`.\n2. Call `Read`.\n3. Call `post_comment`." in draft.prompt
+
+
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [
+        ("review_pr", "review-pr"),
+        ("Résumé check!", "resume-check"),
+        ("2fa", "run-2fa"),
+        ("查询", "learned-skill"),
+    ],
+)
+def test_any_text_gives_a_skill_name(text, name):
+    assert skill_name(text) == name
+
+
+def test_a_name_in_use_gets_a_number_that_fits():
+    assert skill_name("review_pr", {"review-pr", "review-pr-2"}) == "review-pr-3"
+    assert skill_name("x" * 70, {"x" * 64}) == "x" * 62 + "-2"
+
+
+def test_the_skill_review_pr_is_the_tool_review_pr():
+    assert tool_name("review-pr") == "review_pr"
+
+
+def test_a_tool_name_cannot_add_to_the_prompt():
+    draft = plain_draft(("read", "x`\n!`rm` $ARGUMENTS <b>"))
+    assert "2. Call `x%60%0A%21%60rm%60%20%24ARGUMENTS%20%3Cb%3E`.\n" in draft.prompt
+
+
+@settings(derandomize=True, deadline=None, database=None)
+@given(st.lists(st.text() | st.text("aZ9_- é$", min_size=150, max_size=200), min_size=2, max_size=8))
+def test_any_tool_names_give_a_valid_draft(steps):
+    draft = plain_draft(tuple(steps))
+    assert re.fullmatch(r"[a-z][a-z0-9]*(-[a-z0-9]+)*", draft.name)
+    assert len(draft.name) <= 64
+    assert len(draft.description) <= 1024
+    assert draft.description.isprintable()
