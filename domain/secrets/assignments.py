@@ -1,0 +1,152 @@
+"""Finds a value by the name before it: `TOKEN=v`, `"password": "v"`, `--api-key v`, `the password is v`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from skilltrail.domain.secrets.labels import Label, is_secret, label_of
+from skilltrail.domain.secrets.rules import Span
+from skilltrail.domain.secrets.values import compiled, is_random, is_wordy
+
+_QUOTE = r"""\\{0,15}+["'`]"""
+# Starts inside a name, and ends where the value (or its opening quote) starts.
+ASSIGNMENT = (
+    rf"(?P<name>[\w-]{{1,60}}+)(?:{_QUOTE}\]?|\*\*)?(?:"
+    rf"(?P<pair>(?:,|\\n|\s){{1,40}}+(?:{_QUOTE})?[Vv]alue(?:{_QUOTE})?[ ]?[:=][ ]?)"
+    r"|(?P<sign>(?::[ ]?(?:str|string|String))?[ \t]{0,40}+(?::=|=>|[?]?=(?!=)|:(?![:/])|%3[Dd])(?:\*\*(?= ))?"
+    r"[ \t]{0,40}+)"
+    r"|(?P<tag>>)(?=[^<\s])"
+    rf"|(?P<loose>,[ ]?(?={_QUOTE})|[ ](?:is|was|to):?[ ]|[ \t]{{1,8}}+(?=[\"'`\\]|[^\s]{{0,40}}?[\d!@#$%^&*])"
+    r"|[ ](?=[A-Za-z]{16}))"
+    r")"
+)
+FLAG = r"--(?P<name>[\w-]{2,60}+)[ ]++(?![-<>|&;\[(])"
+
+_NAME_SO_FAR = r"[\w.-]{0,60}"
+_OPENING = r"""[bfru@]?(\\{0,15}+["'`])|[“‘]"""  # noqa: RUF001
+_BARE = r"""(?:[^\s"'`\\<&;,]|[&;,](?=[^\s"'`\\<&;,])(?![\w .-]{1,30}=))++"""
+_CODE = r"[A-Za-z_$][\w$]*+(?:(?:\??\.|::|->)[A-Za-z_]\w*+)*(?:[(\[]|(?P<end>!?$))"
+_LONGEST_QUOTED = 8192
+
+
+def assigned_value(match: re.Match[str]) -> Iterator[Span]:
+    text, start = match.string, match.end()
+    name = _whole_name(match)
+    label = label_of(name)
+    if not label and name.lower() == "key" and text[match.start() - 1 : match.start()] in ("?", "&"):
+        label = Label.SUSPECT
+    if not label:
+        return
+    if match["tag"]:
+        end = text.find("</", start, start + 512)
+        yield from _if_secret(text, (start, max(start, end)), label)
+    elif match["loose"]:
+        yield from _loose_value(text, start, name, label)
+    elif text.startswith("[", start) and _quoted(text, start + 1):
+        yield from _listed_values(text, start + 1, label)
+    elif span := _quoted(text, start):
+        yield from _if_secret(text, span, label)
+    elif (span := _bare(text, start)) and _is_literal(text, span, name, match["sign"] or ":"):
+        yield from _if_secret(text, span, label)
+
+
+def flag_value(match: re.Match[str]) -> Iterator[Span]:
+    label = label_of(match["name"])
+    if label and (span := value_at(match.string, match.end())):
+        is_prose = match.string[span[0] : span[1]] in (
+            "flag",
+            "option",
+            "to",
+            "and",
+            "or",
+            "is",
+            "for",
+            "with",
+        )
+        if not is_prose:
+            yield from _if_secret(match.string, span, label)
+
+
+def value_at(text: str, start: int) -> Span | None:
+    return _quoted(text, start) or _bare(text, start)
+
+
+def _whole_name(match: re.Match[str]) -> str:
+    before = match.string[max(0, match.start() - 60) : match.start()]
+    head = compiled(_NAME_SO_FAR).findall(before[::-1])[0][::-1]
+    escape = before[: len(before) - len(head)][-1:]
+    name: str = head[{"\\": 1, "%": 2}.get(escape, 0) :] + match["name"]
+    return name
+
+
+def _if_secret(text: str, span: Span, label: Label) -> Iterator[Span]:
+    if is_secret(text[span[0] : span[1]], label):
+        yield span
+
+
+def _quoted(text: str, start: int) -> Span | None:
+    """The inside of a string that opens here, however many times it has been escaped."""
+    opening = compiled(_OPENING).match(text, start)
+    if not opening:
+        return None
+    closing = re.escape(opening[1]) if opening[1] else "[”’]"  # noqa: RUF001
+    inside = compiled(rf"(.{{0,{_LONGEST_QUOTED}}}?)(?<!\\){closing}").match(text, opening.end())
+    return inside.span(1) if inside else _bare(text, opening.end())
+
+
+def _bare(text: str, start: int) -> Span | None:
+    match = compiled(_BARE).match(text, start, start + _LONGEST_QUOTED)
+    if not match:
+        return None
+    value = match[0].rstrip(".:")
+    for opener, closer in ("{}", "[]", "()"):
+        if opener not in value:
+            value = value.rstrip(closer)
+    return start, start + len(value)
+
+
+def _listed_values(text: str, start: int, label: Label) -> Iterator[Span]:
+    while span := _quoted(text, start):
+        yield from _if_secret(text, span, min(label, Label.SUSPECT))
+        comma = compiled(rf"{_QUOTE},\s*").match(text, span[1])
+        if not comma:
+            return
+        start = comma.end()
+
+
+def _is_literal(text: str, span: Span, name: str, sign: str) -> bool:
+    """Whether an unquoted value is data, rather than code or the start of a sentence."""
+    value, after = text[span[0] : span[1]], text[span[1] : span[1] + 2]
+    if value.startswith(("<", "{", "[", "(")) and is_wordy(value):
+        return False
+    if not is_wordy(value) and not compiled(r"[A-Za-z_.]++[(\[][^\d]|[a-z_]++\.[a-z_]").match(value):
+        return True
+    code = compiled(_CODE).match(value)
+    if code and (code["end"] is None or "." in value or "_" in value):
+        return sign == "=" and name.isupper() and code["end"] is not None and "." not in value
+    if compiled(r"[A-Za-z].*\d|\d.*[A-Za-z]").search(value[:64]):
+        return True
+    if sign == "=":
+        return not after.startswith((",", ")"))
+    ends_line = after[:1] in ("", "\n", "\r", '"', "\\")
+    return ends_line and label_of(name) is Label.PASSWORD and not label_of(value)
+
+
+def _loose_value(text: str, start: int, name: str, label: Label) -> Iterator[Span]:
+    """With no sign between name and value, the value has to look the part."""
+    quoted = _quoted(text, start)
+    if not (span := quoted or _bare(text, start)):
+        return
+    value = text[span[0] : span[1]]
+    if label is Label.PASSWORD:
+        is_sql = quoted and name == "PASSWORD" and text[start - 2] == "D"
+        is_mixed = compiled(r"(?=.{0,64}[A-Za-z])(?=.{0,64}[\d!@#$%^&*])[^\s(]{6,}$").match(value)
+        looks_the_part = (
+            is_sql or is_random(value) or (is_mixed and not compiled(r"\d+-?[a-z]+$").match(value))
+        )
+    else:
+        is_plain = value.isascii() and not compiled(r"[(\[{=]\D").search(value)
+        looks_the_part = label is Label.TOKEN and is_random(value) and is_plain
+    if looks_the_part:
+        yield from _if_secret(text, span, label)
