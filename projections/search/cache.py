@@ -12,9 +12,9 @@ from pathlib import Path
 
 from skilltrail.projections.search.segment import Entry, Segment, decode, decode_header, encode
 
-FORMAT = 3  # raise it when the layout, the terms or their weights change
+FORMAT = 4  # raise it when the layout, the terms or their weights change
 SUFFIX = f".v{FORMAT}{sys.byteorder}"
-SPARE_FILES = 64
+SPARE_FILES = 96
 SPARE_SECONDS = 14 * 24 * 3600
 
 

@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 from skilltrail.projections.search.library import Library, Postings
 from skilltrail.projections.search.terms import pairs, specificity, words
-from skilltrail.projections.search.weighting import FULL_WEIGHT, WHOLE_NAME, name_term
+from skilltrail.projections.search.weighting import FULL_WEIGHT, WHOLE_NAME, exact_name_term, name_term
 
 DEFAULT_THRESHOLD = 0.3
 
-PAIR = 0.45  # what two adjacent words prove, beyond each alone
+PHRASE = 0.3  # what a pair of words or an exact name proves, beyond the words alone
 NAMED = 0.3  # the gain for a skill whose whole name is in the text
 
 # Rarity is judged as if the library had this many more skills, and a term were in this many of them.
@@ -23,8 +23,8 @@ IMAGINED_SKILLS = 100
 IMAGINED_HOLDERS = 1
 
 # The fit that an unrelated text seldom passes. The best of n chance matches grows as the root of log n.
-CHANCE_FIT = 0.56
-CHANCE_GROWTH = 0.3
+CHANCE_FIT = 0.44
+CHANCE_GROWTH = 0.33
 
 LONGEST_TEXT = 8000  # characters; of a longer text, the two ends are read
 SCAN_BUDGET = 4000  # postings read in full, rarest term first; the other terms only rescore the shortlist
@@ -42,27 +42,42 @@ class _Clue(NamedTuple):
 
 
 def rank(library: Library, text: str, limit: int) -> list[Hit]:
-    if limit < 1 or not library.size:
-        return []
     if len(text) > LONGEST_TEXT:
         text = f"{text[: LONGEST_TEXT // 2]} {text[-LONGEST_TEXT // 2 :]}"
     found = words(text)
-    word_clues, pair_clues = _clues(library, found), _clues(library, pairs(found))
-    clues = [_Clue(worth * specificity(word), postings) for word, (worth, postings) in word_clues.items()]
-    clues += [_Clue(worth * PAIR, postings) for worth, postings in pair_clues.values()]
-    evidence = _evidence(clues, max(limit, SHORTLIST))
+    fits = _fits(library, found, max(limit, SHORTLIST))
+    if limit < 1 or not fits:
+        return []
+    best = sorted(fits, key=lambda skill: (-fits[skill], library.keys[skill]))[:limit]
 
-    named = dict.fromkeys(evidence, 0.0)
-    _rescore(named, (_Clue(1 / WHOLE_NAME, library.postings(name_term(word))) for word in word_clues))
+    # "Send Acme an invoice for three days" shares one word with `invoices`, but that word is its name.
+    naming = _name_shares(library, best[:1], {word: specificity(word) for word in found})
+    fits[best[0]] = hypot(fits[best[0]], naming[best[0]] ** 2)
+
+    chance = CHANCE_FIT + CHANCE_GROWTH * sqrt(log(1 + library.size))
+    return [Hit(library.keys[skill], _score(fits[skill] / chance)) for skill in best]
+
+
+def _fits(library: Library, found: list[str], shortlist: int) -> dict[int, float]:
+    """The evidence for each likely skill, relative to how much the text asks for."""
+    # A pair may skip a word, so that "review Python code" finds "review code".
+    phrases = [*pairs(found), *pairs(found, apart=2), exact_name_term(found)] if found else []
+    word_clues, phrase_clues = _clues(library, found), _clues(library, phrases)
+    clues = [_Clue(worth * specificity(word), postings) for word, (worth, postings) in word_clues.items()]
+    clues += [_Clue(worth * PHRASE, postings) for worth, postings in phrase_clues.values() if postings.skills]
+    evidence = _evidence(clues, shortlist)
+    named = _name_shares(library, evidence, dict.fromkeys(found, 1.0))
 
     # Words that no skill holds count here too: they say that the text is about something else.
     asked = FULL_WEIGHT * hypot(*(clue.worth for clue in word_clues.values()))
-    chance = CHANCE_FIT + CHANCE_GROWTH * sqrt(log(1 + library.size))
-    hits = [
-        Hit(library.keys[skill], _score(total * (1 + NAMED * named[skill] ** 2) / asked / chance))
-        for skill, total in evidence.items()
-    ]
-    return sorted(hits, key=lambda hit: (-hit.score, hit.key))[:limit]
+    return {skill: total * (1 + NAMED * named[skill] ** 2) / asked for skill, total in evidence.items()}
+
+
+def _name_shares(library: Library, skills: Iterable[int], worths: dict[str, float]) -> dict[int, float]:
+    """How much of each skill's name the given words cover, from 0 to 1."""
+    shares = dict.fromkeys(skills, 0.0)
+    _rescore(shares, (_Clue(worths[word] / WHOLE_NAME, library.postings(name_term(word))) for word in worths))
+    return shares
 
 
 def _clues(library: Library, terms: list[str]) -> dict[str, _Clue]:

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 from zlib import crc32
 
-CAPACITY = 2048  # skills in one segment; bounds the memory and the time of one build or merge
+CAPACITY = 1024  # skills in one segment; bounds the memory and the time of one build or merge
 
 Entry = tuple[str, str]  # a skill's key and its content digest
 Weights = Mapping[int, int]  # how strongly, up to 255, a skill is about each term, by its id

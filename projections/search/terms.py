@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 import unicodedata
 from functools import cache
-from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from skilltrail.projections.search.english import COMMON_WORDS, EVERYDAY_WORDS, FUNCTION_WORDS
@@ -37,8 +36,8 @@ def words(text: str) -> list[str]:
     return _analyzer().analyze(text)
 
 
-def pairs(found: list[str]) -> list[str]:
-    return [f"{first} {second}" for first, second in pairwise(found)]
+def pairs(found: list[str], apart: int = 1) -> list[str]:
+    return [f"{first} {second}" for first, second in zip(found, found[apart:], strict=False)]
 
 
 def specificity(word: str) -> float:

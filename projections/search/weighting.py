@@ -35,6 +35,11 @@ def name_term(word: str) -> str:
     return f"name:{word}"
 
 
+def exact_name_term(found: list[str]) -> str:
+    """The term that only a skill named with exactly these words holds."""
+    return f"name={' '.join(found)}"
+
+
 def weigh(name: str, description: str, body: str) -> Weights:
     """BM25F, with fixed usual lengths in place of a library's averages."""
     named, summary = words(name), words(re.sub(_EXCLUSION, " ", description))
@@ -50,6 +55,7 @@ def weigh(name: str, description: str, body: str) -> Weights:
         strengths[term] += DESCRIBED * count / (count + 1 / per_mention)
 
     weights = {term_id(term): round(FULL_WEIGHT * strength) or 1 for term, strength in strengths.items()}
+    weights[term_id(exact_name_term(named))] = FULL_WEIGHT
     name_words = set(named)
     return weights | {term_id(name_term(word)): WHOLE_NAME // len(name_words) for word in name_words}
 

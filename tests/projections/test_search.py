@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from skilltrail.projections.search import cache, ranking
 from skilltrail.projections.search.index import Indexed, SearchIndex
+from skilltrail.projections.search.segment import CAPACITY
 
 DESCRIPTIONS = {
     "financial-analysis": "DCF modeling, ratio analysis, and valuation techniques",
@@ -94,6 +95,12 @@ def test_a_task_with_two_parts_picks_both_skills():
     assert set(keys(picked)) == {"code-review", "financial-analysis"}
 
 
+def test_a_task_that_names_a_skill_needs_no_other_shared_word():
+    index = indexed()
+    assert keys(index.select("send an invoice to Acme for 3 days of consulting")) == ["invoices"]
+    assert index.select("review my essay") == []
+
+
 def test_the_threshold_runs_from_any_match_to_none():
     index, task = indexed(), "merge the tables of two PDF files"
     picks = [index.select(task, 20, threshold) for threshold in (0, 0.3, 1)]
@@ -118,6 +125,16 @@ def test_a_name_outranks_a_description_which_outranks_a_body():
 def test_a_phrase_outranks_its_scattered_words():
     index = indexed(described(one="Balancer checks under load", two="Load balancer checks"))
     assert keys(index.search("load balancer")) == ["two", "one"]
+
+
+def test_a_phrase_is_found_with_a_word_inside_it():
+    index = indexed(described(one="Code tips, review", two="Tips: review code"))
+    assert keys(index.search("review Python code")) == ["two", "one"]
+
+
+def test_a_skill_is_found_by_its_exact_name_before_its_namesakes():
+    index = indexed(described(**{"git": "Git workflow tips", "git-workflow": "Git workflow tips for teams"}))
+    assert [keys(index.search(name, 1)) for name in ("git", "git-workflow")] == [["git"], ["git-workflow"]]
 
 
 @pytest.mark.parametrize("exclusion", ["Do not use for", "Don\u2019t use it on", "NOT for"])
@@ -227,9 +244,9 @@ def test_scores_do_not_depend_on_the_order_of_updates(tmp_path):
 
 
 def test_a_library_larger_than_one_segment_is_whole(tmp_path):
-    skills = described(**{f"skill{number}": "widgets" for number in range(2100)})
+    skills = described(**{f"skill{number}": "widgets" for number in range(CAPACITY + 1)})
     indexed(skills, tmp_path)
-    assert set(keys(indexed(skills, tmp_path).search("widgets", 3000))) == set(skills)
+    assert set(keys(indexed(skills, tmp_path).search("widgets", 2 * CAPACITY))) == set(skills)
 
 
 def test_indexes_that_share_a_folder_see_only_their_own_skills(tmp_path):
