@@ -20,7 +20,8 @@ from skilltrail.domain.text.document import (
 
 MAX_DESCRIPTION_LENGTH = 1024
 
-_TYPED_WORDS = frozenset({"y", "n", "yes", "no", "on", "off", "true", "false", "null"})
+_TYPED_WORDS = frozenset({"y", "n", "yes", "no", "on", "off", "true", "false", "null", "~"})
+_NUMBER_OR_DATE = r"[-+]?\.?\d[\d_.:]*([eE][-+]?\d+)?|0[xob][\da-fA-F]+|\d{4}-\d\d-\d\d(T.+)?"
 _ESCAPES = {'"': '\\"', "\\": "\\\\", "\n": "\\n", "\t": "\\t"}
 
 
@@ -55,6 +56,11 @@ def edited_document(current: bytes, content: str) -> bytes:
     return encode_like(current, _terminated(text[:body_start], line_end) + gap + new_body)
 
 
+def reads_as_text(typed: str) -> bool:
+    """Whether YAML takes this, without quotes, as text rather than a number, date, boolean or null."""
+    return typed.lower() not in _TYPED_WORDS and not re.fullmatch(_NUMBER_OR_DATE, typed)
+
+
 def _checked(content: str) -> str:
     content = re.sub(r"\A[\s\ufeff]*\ufeff", "", content)
     if not content.strip():
@@ -71,7 +77,6 @@ def _completed(name: str, content: str, description: str | None, category: str) 
         )
     frontmatter = find_frontmatter(content)
     lines = typed = with_lf(content[frontmatter.start : frontmatter.end]).split("\n")[1:-1]
-    expected = dict(document.fields)
     if not stated:
         lines = [_line("name", name), *_without(lines, "name")]
     if not text_field(document.fields, "description"):
@@ -81,7 +86,7 @@ def _completed(name: str, content: str, description: str | None, category: str) 
     if lines == typed:
         return content
     completed = line_end_of(content).join(["---", *lines, content[frontmatter.end :]])
-    _check_kept(expected, read_document(_utf8(completed), name).fields)
+    _check_kept(document.fields, read_document(_utf8(completed), name).fields)
     return completed
 
 
@@ -138,7 +143,7 @@ def _line(key: str, value: str) -> str:
 def _scalar(text: str) -> str:
     """`text` as one line that YAML 1.1 and 1.2 both read back as that text."""
     is_plain = text[:1].isalpha() and text.isprintable() and not re.search(r"[:#]|---| $", text)
-    if is_plain and text.lower() not in _TYPED_WORDS:
+    if is_plain and reads_as_text(text):
         return text
     escaped = re.sub(r'["\\\x00-\x1f\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]', _escape, text)
     # The reference parser ends the frontmatter at three hyphens anywhere.

@@ -6,6 +6,7 @@ Valid YAML is read as YAML. Otherwise each field is read alone, and one that sti
 from __future__ import annotations
 
 import re
+from itertools import pairwise, takewhile
 from textwrap import dedent
 from typing import NamedTuple
 
@@ -64,6 +65,7 @@ def find_fields(lines: list[str]) -> list[Field]:
 def _read_leniently(reader: ValueReader, text: str, depth: int) -> dict[str, Value]:
     check_depth(depth)
     lines = dedent(text).split("\n")
+    lines = ["" if line.rstrip() in ("---", "...") else line for line in lines]
     fields = find_fields(lines)
     for line in lines[: fields[0].start if fields else None]:
         if _has_content(line):
@@ -83,29 +85,48 @@ def _read_field(reader: ValueReader, field: Field, depth: int) -> Value:
         problem = "a line is not indented"
     except NotYamlError as error:
         problem = str(error)
-    _refuse_stray_paragraph(field)
     below = [line for line in rest if _has_content(line)]
-    nested = below[0].strip() if below and not _has_content(first) else ""
-    if _KEY.match(nested) and not any(line[0].strip() for line in below):
-        indent = len(below[0]) - len(below[0].lstrip())
-        block = "\n".join(line[:indent].lstrip() + line[indent:] for line in below)
-        return _read_leniently(reader, block, depth + 1)
+    nested = below[0] if below and not _has_content(first) else ""
+    if nested[:1].isspace() and _KEY.match(nested.lstrip()):
+        return _read_block(reader, field, len(nested) - len(nested.lstrip()), depth)
+    _refuse_stray_paragraph(rest)
     reader.warnings.append(
         f"Strict YAML readers will not load {field.key[:80]!r} ({problem}); put its text in quotes."
     )
-    if nested.startswith("- "):
-        return [_unquoted(" ".join(item.split())) for item in re.split(r"(?m)^\s*- ", "\n".join(below))[1:]]
+    if nested.lstrip().startswith("- "):
+        items = re.split(r"(?m)^[ \t]*- ", "\n".join(map(_without_comment, below)))[1:]
+        return [_unquoted(" ".join(item.split())) for item in items]
     if re.fullmatch(r"[|>][+-]?", first.strip()):
         return ("\n" if "|" in first else " ").join(line.strip() for line in rest).strip()
+    if field.key not in _PROSE_FIELDS:
+        field = field._replace(typed=[*map(_without_comment, field.typed)])
     return _unquoted(_as_typed(field))
 
 
-def _refuse_stray_paragraph(field: Field) -> None:
+def _read_block(reader: ValueReader, field: Field, indent: int, depth: int) -> Value:
+    """A mapping below its key. Text that runs on straight after it belongs to no field."""
+    rest = field.typed[1:]
+    block = list(takewhile(lambda line: not _is_stray(line), rest))
+    if len(block) < len(rest):
+        _refuse_stray_paragraph(rest[: len(block) + 1])
+        reader.warnings.append(
+            f"Strict YAML readers will not load the text from {rest[len(block)][:40]!r} on, which is in no "
+            "field and is left out; move it below the frontmatter."
+        )
+    return _read_leniently(
+        reader, "\n".join(line[:indent].lstrip() + line[indent:] for line in block), depth + 1
+    )
+
+
+def _refuse_stray_paragraph(lines: list[str]) -> None:
     """A wrapped line continues its field, but a new paragraph means that the body has begun."""
-    for above, line in zip(field.typed, field.typed[1:], strict=False):
-        starts_paragraph = above is not field.typed[0] and (not above.strip() or above.startswith("#"))
-        if starts_paragraph and line[:1].strip() and _has_content(line):
+    for above, line in pairwise(lines):
+        if _is_stray(line) and not _has_content(above):
             raise _not_a_field(line)
+
+
+def _is_stray(line: str) -> bool:
+    return _has_content(line) and not line[0].isspace()
 
 
 def _restore_cut_prose(reader: ValueReader, text: str, values: dict[str, Value]) -> None:
@@ -133,6 +154,10 @@ def _unquoted(text: str) -> str:
     return text if re.match(rf"[^{quote}]*[^\s{quote}]{quote}[\s,]", inside) else inside
 
 
+def _without_comment(line: str) -> str:
+    return line.partition(" # ")[0]
+
+
 def _has_content(line: str) -> bool:
     return line.lstrip()[:1] not in ("", "#")
 
@@ -140,5 +165,5 @@ def _has_content(line: str) -> bool:
 def _not_a_field(line: str) -> InvalidInputError:
     return InvalidInputError(
         f"The line {line.strip()[:40]!r} stands among the fields but is not 'key: value'; "
-        "mend it, or end the frontmatter above it with '---'."
+        "mend it, or if it starts the body, put a line of '---' above it."
     )

@@ -33,7 +33,7 @@ def split_lines(text: str) -> list[str]:
 def find_changes(old: Sequence[str], new: Sequence[str], *, steps: int = _STEPS) -> list[Change]:
     """The changes, in order, that turn `old` into `new`.
 
-    They are the fewest possible, unless finding those takes over `steps`: then some cover more than they must.
+    They are the fewest possible. If finding those takes over `steps`, some cover more than they must.
     """
     shorter = min(len(old), len(new))
     head = _common_length(old, new, shorter)

@@ -1,0 +1,65 @@
+"""Bundles: named sets of skills, selected as `@name`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+from skilltrail.domain.errors import InvalidInputError, NotFoundError
+from skilltrail.domain.text.document import decode, text_field, with_lf
+
+MARKER = "@"
+
+
+class Bundle(NamedTuple):
+    """`skills` holds skills' names and other bundles as `@name`."""
+
+    name: str
+    description: str = ""
+    skills: tuple[str, ...] = ()
+    instruction: str = ""
+
+
+def read_bundle(content: bytes, stem: str) -> Bundle:
+    """`stem`, the file's name without its suffix, names a bundle that does not name itself."""
+    # Imported here so that expanding selectors never loads yaml.
+    from skilltrail.domain.text.fields import read_fields
+
+    fields = read_fields(with_lf(decode(content))).values
+    if "skills" not in fields and "members" not in fields:
+        raise InvalidInputError("The bundle has no 'skills'; list its skills' names under that key.")
+    return Bundle(
+        name=text_field(fields, "name").removeprefix(MARKER) or stem,
+        description=text_field(fields, "description"),
+        skills=_members(fields.get("skills") or fields.get("members") or []),
+        instruction=text_field(fields, "instruction"),
+    )
+
+
+def expand(selectors: Iterable[str], bundles: Mapping[str, Bundle]) -> list[str]:
+    """The skills selected, each once, in the order first met. Bundles may include each other."""
+    skills: dict[str, None] = {}
+    opened: set[str] = set()
+    waiting = list(selectors)[::-1]
+    while waiting:
+        selector = waiting.pop().strip()
+        name = selector.removeprefix(MARKER)
+        if name == selector:
+            skills[name] = None
+        elif name not in bundles:
+            known = ", ".join(MARKER + other for other in sorted(bundles)[:10])
+            way_out = f"choose from {known}" if known else "define it in a 'bundles' folder beside the skills"
+            raise NotFoundError(f"There is no bundle {selector[:80]!r}; {way_out}.")
+        elif name not in opened:
+            opened.add(name)
+            waiting += reversed(bundles[name].skills)
+    return list(skills)
+
+
+def _members(listed: object) -> tuple[str, ...]:
+    """An unquoted `@other` is not YAML, so a list that holds one arrives as the text that was typed."""
+    if isinstance(listed, str):
+        listed = listed.replace(",", " ").strip("[]").split()
+    if not isinstance(listed, list) or not all(isinstance(member, str) for member in listed):
+        raise InvalidInputError("The bundle's skills are not a list of names; write one '- name' a line.")
+    return tuple(filter(None, (member.strip(" '\"") for member in listed)))

@@ -1,0 +1,28 @@
+"""Which revision wrote each line of a file."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from skilltrail.domain.text.lines import find_changes
+from skilltrail.domain.text.showing import readable_text, visible
+
+
+def blame(versions: Iterable[tuple[int, bytes]]) -> list[tuple[int, str]]:
+    """The revision number and printable text of each line of the last version. Give the oldest first.
+
+    Saving a file with other line ends or in another encoding claims no line. A binary version has no lines.
+    """
+    lines: list[str] = []
+    origins: list[int] = []
+    for revision, content in versions:
+        newer = _lines(content)
+        for start, end, new_start, new_end in reversed(find_changes(lines, newer)):
+            origins[start:end] = [revision] * (new_end - new_start)
+        lines = newer
+    return list(zip(origins, map(visible, lines), strict=True))
+
+
+def _lines(content: bytes) -> list[str]:
+    text = readable_text(content)
+    return text.replace("\r\n", "\n").removesuffix("\n").split("\n") if text else []

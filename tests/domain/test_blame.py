@@ -1,0 +1,22 @@
+from skilltrail.domain.text.blame import blame
+
+
+def test_each_line_names_the_revision_that_wrote_it():
+    versions = [(1, b"a\nb\nc\n"), (2, b"a\nB\nc\nd\n"), (5, b"z\na\nB\nd\n")]
+    assert blame(iter(versions)) == [(5, "z"), (1, "a"), (2, "B"), (2, "d")]
+
+
+def test_a_line_that_comes_back_belongs_to_the_revision_that_brought_it_back():
+    assert blame([(1, b"a\nb\n"), (2, b"a\n"), (3, b"a\nb\n")]) == [(1, "a"), (3, "b")]
+
+
+def test_saving_with_other_line_ends_or_encoding_claims_no_line():
+    assert blame([(1, b"a\nb"), (2, "a\r\nb\r\n".encode("utf-16"))]) == [(1, "a"), (1, "b")]
+
+
+def test_an_empty_or_binary_file_has_no_lines():
+    assert blame([]) == blame([(1, b"a\n"), (2, b"")]) == blame([(1, bytes(100))]) == []
+
+
+def test_blamed_lines_cannot_act_on_a_terminal():
+    assert blame([(1, b"a\x1b[2K\n")]) == [(1, "a<U+001B>[2K")]
