@@ -25,6 +25,7 @@ IMAGINED_HOLDERS = 1
 # The fit that an unrelated text seldom passes. The best of n chance matches grows as the root of log n.
 CHANCE_FIT = 0.44
 CHANCE_GROWTH = 0.33
+CHANCE_IN_LONG_TEXT = 0.11  # times the root of its vocabulary: pages of anything share words with any skill
 
 LONGEST_TEXT = 8000  # characters; of a longer text, the two ends are read
 SCAN_BUDGET = 4000  # postings read in full, rarest term first; the other terms only rescore the shortlist
@@ -54,7 +55,9 @@ def rank(library: Library, text: str, limit: int) -> list[Hit]:
     naming = _name_shares(library, best[:1], {word: specificity(word) for word in found})
     fits[best[0]] = hypot(fits[best[0]], naming[best[0]] ** 2)
 
-    chance = CHANCE_FIT + CHANCE_GROWTH * sqrt(log(1 + library.size))
+    chance = max(
+        CHANCE_FIT + CHANCE_GROWTH * sqrt(log(1 + library.size)), CHANCE_IN_LONG_TEXT * sqrt(len(set(found)))
+    )
     return [Hit(library.keys[skill], _score(fits[skill] / chance)) for skill in best]
 
 

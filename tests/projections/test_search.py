@@ -199,6 +199,13 @@ def test_a_request_is_found_at_either_end_of_a_long_paste():
     )
 
 
+def test_pages_of_text_do_not_pick_a_skill_by_the_words_they_happen_to_share():
+    vocabulary = [f"word{number}" for number in range(800)]
+    index = indexed({"long": Indexed("long", "A long guide", " ".join(vocabulary[::6]))})
+    assert index.select(" ".join(vocabulary)) == []
+    assert keys(index.select(" ".join(vocabulary[:120:6]))) == ["long"]
+
+
 def test_terms_past_the_scan_budget_still_count_in_full(monkeypatch):
     chance = random.Random(1)
     index = indexed({str(number): random_skill(chance) for number in range(200)})
