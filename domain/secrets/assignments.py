@@ -15,9 +15,10 @@ ASSIGNMENT = (
     rf"(?P<name>[\w-]{{1,60}}+)(?:{_QUOTE}\]?|\*\*)?(?:"
     rf"(?P<pair>(?:,|\\n|\s){{1,40}}+(?:{_QUOTE})?[Vv]alue(?:{_QUOTE})?[ ]?[:=][ ]?)"
     r"|(?P<sign>(?::[ ]?(?:str|string|String))?[ \t]{0,40}+(?::=|=>|[?]?=(?!=)|:(?![:/])|%3[Dd])(?:\*\*(?= ))?"
-    r"[ \t]{0,40}+)"
+    r"[ \t]{0,40}+(?:[|>][+-]?\r?\n[ ]{1,40}+)?)"
     r"|(?P<tag>>)(?=[^<\s])"
-    rf"|(?P<loose>,[ ]?(?={_QUOTE})|[ ](?:is|was|to):?[ ]|[ \t]{{1,8}}+(?=[\"'`\\]|[^\s]{{0,40}}?[\d!@#$%^&*])"
+    rf"|(?P<loose>,[ ]?(?={_QUOTE})|(?:[ ](?:for|of)(?:[ ][\w@.-]{{1,40}}){{1,3}}?)?(?:[ ](?:is|was|to):?|:)[ ]"
+    r"|[ \t]{1,8}+(?=[\"'`\\]|[^\s]{0,40}?[\d!@#$%^&*])"
     r"|[ ](?=[A-Za-z]{16}))"
     r")"
 )
@@ -27,14 +28,16 @@ _NAME_SO_FAR = r"[\w.-]{0,60}"
 _OPENING = r"""[bfru@]?(\\{0,15}+["'`])|[“‘]"""  # noqa: RUF001
 _BARE = r"""(?:[^\s"'`\\<&;,]|[&;,](?=[^\s"'`\\<&;,])(?![\w .-]{1,30}=))++"""
 _CODE = r"[A-Za-z_$][\w$]*+(?:(?:\??\.|::|->)[A-Za-z_]\w*+)*(?:[(\[]|(?P<end>!?$))"
+_CALL_OR_FIELD = r"[a-z_]{3}[a-z\d_]*+(?:[A-Z][a-z]+\d*)*(?:[(\[]|(?:\.[a-z_]\w{0,19}+)+(?:$|[(\[]))"
 _LONGEST_QUOTED = 8192
+_ENOUGH_TO_JUDGE = 256  # Judging more of each value would make `a=a=a=...` quadratic.
 
 
 def assigned_value(match: re.Match[str]) -> Iterator[Span]:
     text, start = match.string, match.end()
     name = _whole_name(match)
     label = label_of(name)
-    if not label and name.lower() == "key" and text[match.start() - 1 : match.start()] in ("?", "&"):
+    if not label and name.lower() == "key" and text.endswith(("?", "&"), 0, match.start()):
         label = Label.SUSPECT
     if not label:
         return
@@ -43,8 +46,8 @@ def assigned_value(match: re.Match[str]) -> Iterator[Span]:
         yield from _if_secret(text, (start, max(start, end)), label)
     elif match["loose"]:
         yield from _loose_value(text, start, name, label)
-    elif text.startswith("[", start) and _quoted(text, start + 1):
-        yield from _listed_values(text, start + 1, label)
+    elif bracket := compiled(rf"\[\s{{0,80}}+(?={_QUOTE})").match(text, start):
+        yield from _listed_values(text, bracket.end(), label)
     elif span := _quoted(text, start):
         yield from _if_secret(text, span, label)
     elif (span := _bare(text, start)) and _is_literal(text, span, name, match["sign"] or ":"):
@@ -77,12 +80,17 @@ def _whole_name(match: re.Match[str]) -> str:
     head = compiled(_NAME_SO_FAR).findall(before[::-1])[0][::-1]
     escape = before[: len(before) - len(head)][-1:]
     name: str = head[{"\\": 1, "%": 2}.get(escape, 0) :] + match["name"]
-    return name
+    owner = name.lower() == "key" and compiled(r"(?i)\b(?:api|secret|access|private|licen[cs]e) $").search(
+        before
+    )
+    return owner[0] + name if owner else name
 
 
 def _if_secret(text: str, span: Span, label: Label) -> Iterator[Span]:
-    if is_secret(text[span[0] : span[1]], label):
-        yield span
+    start, end = span
+    if is_secret(text[start:end], label):
+        rest = compiled(_BARE).match(text, end) if end - start >= _ENOUGH_TO_JUDGE else None
+        yield start, rest.end() if rest else end
 
 
 def _quoted(text: str, start: int) -> Span | None:
@@ -90,15 +98,19 @@ def _quoted(text: str, start: int) -> Span | None:
     opening = compiled(_OPENING).match(text, start)
     if not opening:
         return None
-    closing = re.escape(opening[1]) if opening[1] else "[”’]"  # noqa: RUF001
+    if compiled(r"\s|\)[.,;)\s]|,\s").match(text, opening.end()):  # The quote closes: "Password: " + name
+        return opening.end(), opening.end()
+    closing = re.escape(opening[1]) if opening[1] else "[“”‘’]"  # noqa: RUF001
     inside = compiled(rf"(.{{0,{_LONGEST_QUOTED}}}?)(?<!\\){closing}").match(text, opening.end())
     return inside.span(1) if inside else _bare(text, opening.end())
 
 
 def _bare(text: str, start: int) -> Span | None:
-    match = compiled(_BARE).match(text, start, start + _LONGEST_QUOTED)
+    match = compiled(_BARE).match(text, start, start + _ENOUGH_TO_JUDGE)
     if not match:
         return None
+    if len(match[0]) == _ENOUGH_TO_JUDGE or match[0].endswith("..."):
+        return match.span()
     value = match[0].rstrip(".:")
     for opener, closer in ("{}", "[]", "()"):
         if opener not in value:
@@ -118,9 +130,9 @@ def _listed_values(text: str, start: int, label: Label) -> Iterator[Span]:
 def _is_literal(text: str, span: Span, name: str, sign: str) -> bool:
     """Whether an unquoted value is data, rather than code or the start of a sentence."""
     value, after = text[span[0] : span[1]], text[span[1] : span[1] + 2]
-    if value.startswith(("<", "{", "[", "(")) and is_wordy(value):
+    if compiled(r"\[[\[^]|\[.-.").match(value) or (value.startswith(("{", "[", "(")) and is_wordy(value)):
         return False
-    if not is_wordy(value) and not compiled(r"[A-Za-z_.]++[(\[][^\d]|[a-z_]++\.[a-z_]").match(value):
+    if not is_wordy(value) and not compiled(_CALL_OR_FIELD).match(value):
         return True
     code = compiled(_CODE).match(value)
     if code and (code["end"] is None or "." in value or "_" in value):
@@ -141,7 +153,9 @@ def _loose_value(text: str, start: int, name: str, label: Label) -> Iterator[Spa
     value = text[span[0] : span[1]]
     if label is Label.PASSWORD:
         is_sql = quoted and name == "PASSWORD" and text[start - 2] == "D"
-        is_mixed = compiled(r"(?=.{0,64}[A-Za-z])(?=.{0,64}[\d!@#$%^&*])[^\s(]{6,}$").match(value)
+        is_mixed = compiled(r"(?!\W\W|.*://)(?=.{0,64}[A-Za-z])(?=.{0,64}(?:\d|[!@#$%^&]\w))\S{6,}$").match(
+            value
+        )
         looks_the_part = (
             is_sql or is_random(value) or (is_mixed and not compiled(r"\d+-?[a-z]+$").match(value))
         )

@@ -39,8 +39,8 @@ def _url_password(match: re.Match[str]) -> Iterator[Span]:
 
 
 def _authorization(match: re.Match[str]) -> Iterator[Span]:
-    value = match["secret"].rstrip(".")
-    in_header = "authorization" in match.string[max(0, match.start() - 30) : match.start()].lower()
+    value = match["secret"] if match["secret"].endswith("...") else match["secret"].rstrip(".")
+    in_header = "authorization" in match.string[max(0, match.start() - 30) : match.start("secret")].lower()
     has_digit = compiled(r"\d").search(value)
     if (
         (in_header or is_random(value))
@@ -132,6 +132,34 @@ CONTEXT_RULES = (
         "password in a command",
         _option(r"(?:sshpass|login|mongo[a-z]{0,7})(?![ ]-d)", r"-p[ ](?![\d:]+\b|-)"),
         _next_value,
+    ),
+    _at("ldap", "password in a command", _option("ldap[a-z]{3,8}", "-w[ ]"), _next_value),
+    _at("zip -P", "password in a command", "zip -P ", _next_value),
+    _at(
+        "htpasswd ",
+        "password in a command",
+        r"htpasswd -[a-zA-Z]{0,4}b\w{0,4} \S{1,200} \S{1,80} ",
+        _next_value,
+    ),
+    _at("smbclient", "password in a command", _option("smbclient", r"-U[ ]?[^\s%]{1,80}%"), _next_value),
+    _at(
+        "login ",
+        "password in .netrc",
+        r"login (?<=[\w.]\slogin )\S{1,80}\s{1,9}password (?=\S+(?:\n|$))",
+        _next_value,
+    ),
+    _at(
+        "echo ",
+        "password in a command",
+        r"""echo (?:-n )?["']?(?P<secret>[^\s"'|]{1,500}+)["']? ?\|[^\n|]{0,200}?(?:sudo -S|-stdin|--with-token)""",
+        _password,
+    ),
+    Rule("password in a URL", r"(?<=\w):(?P<secret>[^\s:/]{1,100}?)@tcp\(", ("@tcp(",), locate=_password),
+    Rule(
+        "AWS secret key",
+        rf"AKIA[A-Z\d]{{16}}[\s\S]{{0,60}}?(?<![A-Za-z\d+/])(?P<secret>{_BASE64}{{40}})(?![A-Za-z\d+/=])",
+        ("AKIA",),
+        anchored=True,
     ),
     _at("redis-cli", "password in a command", _option("redis-cli", "-a[ ]"), _next_value),
     _at("sqlcmd", "password in a command", _option("sqlcmd", "-P[ ]"), _next_value),

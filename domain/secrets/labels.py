@@ -20,7 +20,7 @@ def _words(text: str) -> frozenset[str]:
 
 
 # Every name that can be secret holds one of these.
-STEMS = ("pass", "pw", "secret", "token", "key", "auth", "cred", "cookie", "sess", "sig", "pat", "mnemonic")
+STEMS = ("pass", "pw", "secret", "token", "key", "auth", "cred", "cookie", "sess", "sig", "_pat", "mnemonic")
 
 _LONGEST_NAME = 100
 _PASSWORDS = ("password", "passwd", "passphrase", "passcode", "pwd", "mnemonic", "requirepass", "storepass")
@@ -40,7 +40,7 @@ _PLAIN_KEYS = _words(
 )
 _PLAIN_TOKENS = _words(
     "page next prev previous continuation pagination cursor sync resume idempotency cancellation design "
-    "eos bos pad unk sep cls mask stop start end special max min input output total num prompt completion"
+    "eos bos pad unk sep cls mask key stop start end special max min input output total num prompt completion"
 )
 _PLAIN_SUSPECTS = _words("commit function method type thought email tx transaction")
 _QUESTIONS = _words("has is use require requires show hide allow enable no ask forgot")
@@ -48,7 +48,7 @@ _FORMS = _words("value val string str text plain raw b64 base64 hex data confirm
 _ABOUT = _words(
     "id name file filename path dir url uri endpoint type kind method env var arn ref hash digest sha "
     "fingerprint checksum count length len size limit expiry expires at ttl version prefix header field "
-    "address addr mint contract uuid guid label policy provider mode format algorithm alg"
+    "address addr mint contract uuid guid label policy provider mode format algorithm alg stdin"
 )
 
 
@@ -56,6 +56,8 @@ _ABOUT = _words(
 def label_of(name: str) -> Label:
     if len(name) > _LONGEST_NAME or not any(stem in name.lower() for stem in STEMS):
         return Label.PLAIN
+    if name == "tokens":  # More often the pieces of a text than a list of secrets.
+        return Label.SUSPECT
     words = [
         _singular(word.lower()) for word in compiled(r"[A-Z]?[a-z]+\d*|[A-Z]+(?![a-z])\d*").findall(name)
     ]
@@ -96,9 +98,10 @@ _NOT_VALUES = _words(
     "true false null none nil undefined yes no on off str string int bytes bool boolean text any object "
     "required optional empty unset hidden secretstr varchar n/a bearer basic value"
 )
-# A value that only names a secret: `DB_PASSWORD`, `api-key`, `the user's password`, `/run/secrets/db`.
+# A value that only points at a secret: `api-key`, `the user's password`, `DB_PASSWORD`, `/run/secrets/db`.
 _MENTION = (
-    r"(?i:pass(?:word|phrase)s?|secret|token|key)(?:$|\W* )|^[A-Z]+(?:_[A-Z\d]+)+$|^(?:~|\.{0,2})/|^https?://"
+    r"(?i:^(?:api|access|auth)?[_-]?(?:password|token|key)$|(?: |^)(?:password|token|key)s?\W* | password$)"
+    r"|^[A-Z]+(?:_[A-Z\d]+)+$|^(?:~|\.{0,2})/|^https?://"
 )
 
 
@@ -107,16 +110,7 @@ def is_secret(value: str, label: Label) -> bool:
     if not label or value.lower() in _NOT_VALUES or is_placeholder(value):
         return False
     if label is Label.SUSPECT:
-        return is_random(value) and "://" not in value
-    if _only_mentions(value):
+        return is_random(value) and "://" not in value and not compiled(r"\d{4}-\d\d-\d\dT").match(value)
+    if compiled(_MENTION).search(value) and is_wordy(value):
         return False
     return label is Label.PASSWORD or (len(value) >= 6 and " " not in value and value.isascii())
-
-
-def _only_mentions(value: str) -> bool:
-    return compiled(_MENTION).search(value) is not None and is_wordy(value) and not _is_coined(value)
-
-
-def _is_coined(value: str) -> bool:
-    """`supersecret` and `my-secret-token` are poor secrets, but people do use them."""
-    return compiled(r"(?i)(?:super|top|my|very)[\w-]+").fullmatch(value) is not None

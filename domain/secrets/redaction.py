@@ -122,9 +122,8 @@ def _name_for(key: str, mapping: Mapping[object, object], outer: str) -> str:
     if key in _VALUE_FIELDS:
         names = (mapping[field] for field in _NAME_FIELDS if field in mapping)
         return next((name for name in names if isinstance(name, str)), outer)
-    if not label_of(key) and label_of(outer):
-        return f"{outer.removesuffix('s')}_{key}" if label_of(outer) >= Label.TOKEN else key
-    return key
+    is_group = label_of(outer) >= Label.TOKEN or outer.lower() in ("credentials", "tokens")
+    return f"secret_{key}" if is_group and not label_of(key) else key
 
 
 def _sequence(items: list[object], name: str, parents: tuple[int, ...]) -> list[Any]:

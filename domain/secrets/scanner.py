@@ -16,8 +16,8 @@ from skilltrail.domain.secrets.contexts import CONTEXT_RULES
 from skilltrail.domain.secrets.rules import Rule
 from skilltrail.domain.secrets.values import compiled
 
-_SHORTEST_TOKEN = 20
-_TOKEN_BYTES = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-.+/=~:%"
+_SHORTEST_TOKEN = 16
+_TOKEN_BYTES = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-.+/=~:%!$"
 _MASK = bytes(ord("t" if byte in _TOKEN_BYTES else " ") for byte in range(256))
 _LONG_RUN = b"t" * _SHORTEST_TOKEN
 # Every token has one of these, and few names or paths do.
@@ -84,10 +84,10 @@ def _vendor_rules_for(run: str) -> list[tuple[str, Rule]]:
 @cache
 def _vendor_index() -> dict[tuple[str, str], list[tuple[str, Rule]]]:
     """Vendors' rules by the first two characters of their triggers, which keep their case."""
-    from skilltrail.domain.secrets.vendors import VENDOR_RULES
+    from skilltrail.domain.secrets.vendors import vendor_rules
 
     index: dict[tuple[str, str], list[tuple[str, Rule]]] = {}
-    for rule in VENDOR_RULES:
+    for rule in vendor_rules():
         for trigger in rule.triggers:
             index.setdefault((trigger[0], trigger[1]), []).append((trigger, rule))
     return index

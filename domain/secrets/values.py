@@ -7,9 +7,9 @@ from functools import cache
 
 REDACTED = "[REDACTED]"
 
-_WORD = r"(?:[a-z]++|[A-Z]++|[a-z]*+(?:[A-Z][a-z]{2,}+)+)\d{0,4}+|\d{1,8}+[a-z]?"
+_WORD = r"(?:[a-z]++|[A-Z]++|(?:[a-z]++|[A-Z]{2,3})?(?:[A-Z][a-z]{2,}+)+)\d{0,4}+|\d{1,8}+[a-z]?"
 _PLACEHOLDER = (
-    r"^(?:\$[{(]|\$[A-Z_][A-Z\d_]*$|\$[a-z_]+$|\$env:|\$\d$|[%#]\{|%[(s]|%\w+%$|\{\{|\{[\w.\[\]'\"]*\}|<[^>]*>|__\w+__$)"
+    r"^(?:\$[{(]|\$[A-Z_][A-Z\d_]*$|\$[a-z_]+$|\$env:|\$\d$|[%#]\{|%\(|%s$|%\w+%$|\{\{|\{[\w.\[\]'\"]*\}|<[^>]*>|__\w+__$)"
     r"|^\[[\w -]*\]$|\[REDACTED\]|\$\{|\{\{|\.\.\.|…|\*\*\*|•••|^[\W_]*$|^(?:op|vault|env|file|arn):"
     r"|(?i:x{6}|(?<![a-z\d])x{3,}(?![a-z\d]))"
 )
@@ -18,8 +18,8 @@ _HINT = (
     r"|^your|change[-_]?(?:me|this)"
 )
 _EXAMPLE = (
-    r"(?i:example|sample|dummy|placeholder|notareal|abcdefg|abc123|deadbeef|a1b2c3)"
-    r"|1234567|(.)\1{7}|(..{1,7}?)\2{4}"
+    r"(?i:example|sample|dummy|placeholder|notareal|abcdefg|abc123|deadbeef|a1b2c3|your[-_]?(?:api|key|token|secret))"
+    r"|1234567|SflKxwRJSMeKKF2Q|4eC39HqLyjWDarjt|(.)\1{7}|(..{1,7}?)\2{4}"
 )
 
 
@@ -45,7 +45,11 @@ def is_placeholder(value: str) -> bool:
 
 
 def is_random(value: str) -> bool:
-    return len(value) >= 16 and " " not in value and not is_wordy(value)
+    return len(value) >= 16 and " " not in value and not is_wordy(value) and not _is_one_word(value)
+
+
+def _is_one_word(value: str) -> bool:
+    return len(value) <= 20 and value.isalpha() and value.islower()
 
 
 def is_example(value: str) -> bool:

@@ -1,71 +1,76 @@
-"""Rules for tokens whose shape names their vendor."""
+"""Rules for tokens whose shape gives them away."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator
 
-from skilltrail.domain.secrets.rules import Rule, Span, secret_span
-from skilltrail.domain.secrets.shapes import INFIXED, LIKELY, PREFIXED
+from skilltrail.domain.secrets.labels import label_of
+from skilltrail.domain.secrets.rules import Rule, Span
+from skilltrail.domain.secrets.shapes import ALPHABETS, INFIXED, LIKELY, PREFIXED, SELF_NAMED, Shapes
 from skilltrail.domain.secrets.values import compiled, is_placeholder, is_wordy
 
-_ALPHABETS = {
-    "a": r"[A-Za-z0-9]",
-    "u": r"[A-Za-z0-9_-]",
-    "d": r"[0-9]",
-    "h": r"[0-9a-fA-F]",
-    "w": r"[a-z0-9]",
-    "U": r"[A-Z0-9]",
-    "b": r"[A-Za-z0-9+/=%_-]",
-    "p": r"[A-Za-z0-9_.-]",
-}
-# A token may follow an escape whose last character is a letter or digit: \n, %3D, \u003d, a terminal colour.
-_ESCAPE = r"(?:\\[nrtbf]|%(?:25)?[0-9A-Fa-f]{2}|\\u[0-9A-Fa-f]{4}|\\x[0-9A-Fa-f]{2}|[\[;]\d{1,3}m| -[a-z])$"
+# A token may follow an escape that ends in a letter or digit (\n, %3D, \u003d, a colour), or a short flag.
+_ESCAPE = r"(?:\\[nrtbf]|%(?:25)?[0-9A-Fa-f]{2}|\\(?:u..|x)[0-9A-Fa-f]{2}|[\[;]\d{0,3}m| -[a-z]|/bot)\Z"
+# Publishable keys, and the ids of checkout sessions.
+_PUBLIC_OWNERS = ("pk", "pub", "public", "publishable", "cs", "ppk")
 
 
 def _expand(shape: str) -> str:
-    """Turns `<a36>` into a pattern for exactly 36 characters of alphabet `a`, and `<a36+>` for 36 or more."""
+    def repeat(part: re.Match[str]) -> str:
+        return ALPHABETS[part[1]] + "{" + part[2] + (",}+" if part[3] else "}")
+
     shape = shape.replace("<uuid>", "<h8>-<h4>-<h4>-<h4>-<h12>")
-    head, *parts = shape.split("<")
-    for part in parts:
-        if part[0] in "!=":
-            head += "<" + part
-            continue
-        size, _, rest = part[1:].partition(">")
-        count = f"{{{size[:-1]},}}+" if size.endswith("+") else f"{{{size}}}"
-        head += _ALPHABETS[part[0]] + count + rest
-    return head + "(?![A-Za-z0-9])"
+    return compiled(r"<(\w)([\d,]+)(\+?)>").sub(repeat, shape) + "(?![A-Za-z0-9])"
 
 
-def _starts_a_word(text: str, start: int) -> bool:
-    before = text[max(0, start - 6) : start]
+def _starts_a_word(match: re.Match[str]) -> bool:
+    before = match.string[max(0, match.start() - 6) : match.start()]
     return not (before[-1:].isascii() and before[-1:].isalnum()) or bool(compiled(_ESCAPE).search(before))
 
 
+def _inside_base64(match: re.Match[str]) -> bool:
+    """In an encoded image, every short prefix turns up after a slash sooner or later."""
+    before = match.string[max(0, match.start() - 60) : match.start()]
+    return compiled(r"[A-Za-z0-9+/]{59}[+/]").match(before) is not None and not is_wordy(before)
+
+
 def _token(match: re.Match[str]) -> Iterator[Span]:
-    start, end = secret_span(match)
-    token = match.string[start:end].rstrip(".")
-    if not is_wordy(token[len(token) // 4 :]) and not is_wordy(token) and not is_placeholder(token):
-        yield start, start + len(token)
+    body = match["body"].rstrip(".")
+    if not is_wordy(body) and not is_placeholder(body) and not _inside_base64(match):
+        yield match.start(), match.start("body") + len(body)
 
 
 def _prefixed_token(match: re.Match[str]) -> Iterator[Span]:
-    if _starts_a_word(match.string, match.start()):
+    if _starts_a_word(match):
         yield from _token(match)
 
 
-def _prefixed(kind: str, prefixes: str, shape: str, *, certain: bool) -> Iterator[Rule]:
-    body = _expand(shape)
-    for prefix in prefixes.split():
-        pattern = prefix.replace(".", r"\.") + body
-        yield Rule(kind, pattern, (prefix,), certain, anchored=True, locate=_prefixed_token)
+def _infixed_token(match: re.Match[str]) -> Iterator[Span]:
+    if _starts_a_word(match) or not compiled(r"[A-Za-z0-9+/=]+").fullmatch(match[0]):
+        yield from _token(match)
 
 
-VENDOR_RULES = (
-    *(rule for row in PREFIXED for rule in _prefixed(*row, certain=True)),
-    *(rule for row in LIKELY for rule in _prefixed(*row, certain=False)),
-    *(
-        Rule(kind, _expand(shape), tuple(marks.split()), True, locate=_token)
-        for kind, marks, shape in INFIXED
-    ),
-)
+def _self_named_token(match: re.Match[str]) -> Iterator[Span]:
+    names_no_secret = match["role"] in ("key", "token") and not label_of(f"{match['owner']}_{match['role']}")
+    is_digest = match["role"] in ("api", "live") and "-" in match[0] and match["body"].islower()
+    if not (names_no_secret or is_digest or match["owner"].endswith(_PUBLIC_OWNERS)):
+        yield from _token(match)
+
+
+def _prefixed(shapes: Shapes, *, certain: bool) -> Iterator[Rule]:
+    for kind, prefixes, shape in shapes:
+        body = f"(?P<body>{_expand(shape)})"
+        for prefix in prefixes.split():
+            yield Rule(
+                kind, re.escape(prefix) + body, (prefix,), certain, anchored=True, locate=_prefixed_token
+            )
+
+
+def vendor_rules() -> Iterator[Rule]:
+    yield from _prefixed(PREFIXED, certain=True)
+    yield from _prefixed(LIKELY, certain=False)
+    for kind, marks, shape in INFIXED:
+        yield Rule(kind, f"(?P<body>{_expand(shape)})", tuple(marks.split()), True, locate=_infixed_token)
+    kind, marks, shape = SELF_NAMED
+    yield Rule(kind, _expand(shape), tuple(marks.split()), locate=_self_named_token)
