@@ -41,14 +41,14 @@ def read_fields(text: str) -> Fields:
     reader = ValueReader()
     try:
         values = reader.read(text)
+        if not isinstance(values, dict):
+            raise NotYamlError("they are not 'key: value' lines")
     except NotYamlError as error:
         reader = ValueReader()
         values = _read_leniently(reader, text, 0)
         if not reader.warnings:
             reader.warnings.append(f"Strict YAML readers will not load the fields ({error}).")
-    if not isinstance(values, dict):
-        raise _not_a_field(text.strip().partition("\n")[0])
-    if "#" in text:
+    if "#" in text or ": &" in text:
         _restore_cut_prose(reader, text, values)
     return Fields(values, tuple(dict.fromkeys(reader.warnings)))
 
@@ -79,7 +79,7 @@ def _read_leniently(reader: ValueReader, text: str, depth: int) -> dict[str, Val
 def _read_field(reader: ValueReader, field: Field, depth: int) -> Value:
     first, *rest = field.typed
     try:
-        alone = reader.read("\n".join([f"key: {first}", *rest, ""]), depth)
+        alone = reader.read("\n".join([f"key: {first.lstrip()}", *rest, ""]), depth)
         if isinstance(alone, dict) and len(alone) == 1:
             return alone["key"]
         problem = "a line is not indented"
@@ -135,10 +135,14 @@ def _restore_cut_prose(reader: ValueReader, text: str, values: dict[str, Value])
         if field.key not in _PROSE_FIELDS or not isinstance(value, str):
             continue
         typed = _as_typed(field)
-        is_plain = not typed.startswith(("'", '"', "|", ">", "&", "*", "!", "# "))
-        if is_plain and re.search(r"(?:^|\s)#", typed):
+        if typed.startswith(("'", '"', "|", ">", "*", "!", "# ")):
+            continue
+        anchor = re.match(r"&([\w-]+)", typed)
+        is_cut = f"*{anchor[1]}" not in text if anchor else re.search(r"(?:^|\s)#", typed)
+        if is_cut:
             values[field.key] = typed
-            reader.warnings.append(f"Other tools cut {field.key!r} at its '#'; put its text in quotes.")
+            sign = "&" if anchor else "#"
+            reader.warnings.append(f"Other tools cut {field.key!r} at its {sign!r}; put its text in quotes.")
 
 
 def _as_typed(field: Field) -> str:

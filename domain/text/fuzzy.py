@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_right
-from itertools import accumulate, takewhile
+from itertools import accumulate
 from typing import NamedTuple
 
-from skilltrail.domain.text.lines import find_changes
+from skilltrail.domain.text.indentation import indent_of, laid_out
 
 _SINGLE_QUOTES = "\u2018\u2019\u201a\u201b"
 _DOUBLE_QUOTES = "\u201c\u201d\u201e\u201f\u00ab\u00bb"
 _MAX_OVERLAPS = 100
+_MAX_LOOK_BACK = 10_000
+_NOT_SPACE = re.compile(r"\S+")
 
 Span = tuple[int, int]
 
@@ -22,15 +24,26 @@ class Replacement(NamedTuple):
     text: str
 
 
+class _Edges(NamedTuple):
+    """Words, and the white space before and after them."""
+
+    lead: str
+    words: str
+    trail: str
+
+
 def find_loosely(text: str, old: str, start: int, *, overlapping: bool) -> list[Span]:
-    """Where the words of `old` stand in `text[start:]`, from the first one's start to the last one's end."""
+    """Where the words of `old` stand in `text[start:]`, from the first one's start to the last one's end.
+
+    With `overlapping`, a second match may overlap the first, which shows that the first is ambiguous.
+    """
     needle = " ".join(_plain_quotes(old).split())
     words = _plain_quotes(text[start:]).split()
     squeezed = " ".join(words)
     if not needle or needle not in squeezed:
         return []
     squeezed_starts = [0, *accumulate(len(word) + 1 for word in words)]
-    true_starts = [match.start() for match in re.compile(r"\S+").finditer(text, start)]
+    true_starts = [match.start() for match in _NOT_SPACE.finditer(text, start)]
 
     def true_place(place: int) -> int:
         word = bisect_right(squeezed_starts, place) - 1
@@ -44,7 +57,8 @@ def find_loosely(text: str, old: str, start: int, *, overlapping: bool) -> list[
         is_whole = _is_edge(squeezed, place, old[0]) and _is_edge(squeezed, end, old[-1])
         if is_whole:
             spans.append((true_place(place), true_place(end - 1) + 1))
-        following = squeezed.find(needle, end if is_whole and not overlapping else place + 1)
+        looks_inside = not is_whole or (overlapping and len(spans) == 1)
+        following = squeezed.find(needle, place + 1 if looks_inside else end)
         # Text that repeats itself could match at every character, each time at the needle's full cost.
         if 0 <= following < end and (overlaps := overlaps + 1) > _MAX_OVERLAPS:
             following = squeezed.find(needle, end)
@@ -52,108 +66,73 @@ def find_loosely(text: str, old: str, start: int, *, overlapping: bool) -> list[
     return spans
 
 
-def fitted(text: str, span: Span, old: str, new: str) -> Replacement:
-    """`new`, laid out as the file lays out the words of `old` that `span` holds."""
-    start, end = span
-    old_lead, old_core, old_trail = _edges(old)
-    new_lead, new_core, new_trail = _edges(new)
-    indent_start = _skip_back(text, start, 0)
-    starts_line = indent_start == 0 or text[indent_start - 1] == "\n"
-    if not new_core:
-        return _removal(text, span, old_lead, old_trail, new)
+def fitted(text: str, spans: list[Span], old: str, new: str) -> list[Replacement]:
+    """`new` for each span, laid out as the file lays out the words of `old` there."""
+    old_edges, new_edges = _edges(old), _edges(new)
+    fit = _replacement if new_edges.words else _removal
+    replacements: list[Replacement] = []
+    for start, end in spans:
+        # The white space between two matches goes to the first that changes it.
+        free = text[replacements[-1].end if replacements else 0 : start]
+        gap_start = start - len(free) + len(free.rstrip())
+        after = _NOT_SPACE.search(text, end)
+        found = _Edges(text[gap_start:start], text[start:end], text[end : after.start() if after else None])
+        replacements.append(fit(text, gap_start, found, old_edges, new_edges))
+    return replacements
 
-    old_indent, new_indent = old_lead.rpartition("\n")[2], new_lead.rpartition("\n")[2]
-    line_indent = text[indent_start:start] if starts_line else _indent_at(text, start)
-    lines = _laid_out(
-        (old_indent + old_core).split("\n"),
-        (line_indent + text[start:end]).split("\n"),
-        (new_indent + new_core).split("\n"),
+
+def _replacement(text: str, start: int, found: _Edges, old: _Edges, new: _Edges) -> Replacement:
+    words_start = start + len(found.lead)
+    line_start = text.rfind("\n", max(0, words_start - _MAX_LOOK_BACK), words_start) + 1
+    line_indent = indent_of(text[line_start : min(words_start, line_start + _MAX_LOOK_BACK)])
+    line_rest = found.trail.partition("\n")[0] if "\n" in found.trail and "\n" in new.trail else ""
+    words = "\n".join(
+        laid_out(
+            (_last_line(old.lead) + old.words).split("\n"),
+            (line_indent + found.words + line_rest).split("\n"),
+            (_last_line(new.lead) + new.words).split("\n"),
+        )
     )
-    result = "\n".join(lines)
-    if starts_line:
-        start = indent_start
+    lead = _new_gap(found.lead, old.lead, new.lead)
+    if "\n" in lead or _starts_line(text, start):
+        words = lead.removesuffix(_last_line(lead)) + words
     else:
-        result = result.lstrip()
-        if bool(old_lead) != bool(new_lead):
-            start, result = indent_start, new_indent + result
-    # White space that `old` and `new` both have at an end is context, and stays as the file has it.
-    added_above = new_lead.count("\n") - old_lead.count("\n")
-    added_below = new_trail.count("\n") - old_trail.count("\n")
-    if added_above < 0:
-        start = _skip_back(text, start, -added_above)
-    if added_below < 0 or (old_trail and not new_trail):
-        end = _skip_forward(text, end, -added_below)
-    trail = new_trail if not old_trail or (added_below < 0 and "\n" not in new_trail) else "\n" * added_below
-    return Replacement(start, end, "\n" * added_above + result + trail)
+        words = lead + words.lstrip()
+    end = words_start + len(found.words) + len(line_rest)
+    old_trail = found.trail.removeprefix(line_rest)
+    trail = _new_gap(old_trail, old.trail, new.trail)
+    if trail == old_trail:
+        return Replacement(start, end, words)
+    next_indent = _last_line(old_trail) if "\n" in trail else ""
+    return Replacement(
+        start, end + len(old_trail) - len(next_indent), words + trail.removesuffix(next_indent)
+    )
 
 
-def _removal(text: str, span: Span, old_lead: str, old_trail: str, new: str) -> Replacement:
-    start, end = span
-    line_start = _skip_back(text, start, 0)
-    takes_line = "\n" in old_trail and text[line_start - 1 : line_start] in ("", "\n")
-    if old_lead or takes_line:
-        start = _skip_back(text, start, old_lead.count("\n"))
-    if old_trail:
-        end = _skip_forward(text, end, old_trail.count("\n"))
-    return Replacement(start, end, new)
+def _new_gap(found: str, old: str, new: str) -> str:
+    """The file's white space at one end of a match, changed only as the patch changes its own."""
+    *lines, last = found.split("\n")
+    line_ends = max(len(lines) + new.count("\n") - old.count("\n"), min(len(lines), new.count("\n"), 1))
+    if line_ends:
+        return "\n".join([*lines[:line_ends], *[""] * (line_ends - len(lines)), last])
+    if not lines and bool(old) == bool(new):
+        return found
+    return _last_line(new) if old else found + new
 
 
-def _laid_out(old: list[str], found: list[str], new: list[str]) -> list[str]:
-    """Lines that the patch leaves alone stay as the file has them; the others are indented to fit."""
-    old_by_word, found_by_word = _by_first_word(old), _by_first_word(found)
-    twins = {
-        place: found[found_by_word[word]] for word, place in old_by_word.items() if word in found_by_word
-    }
-    indents = {_indent(old[place]): _indent(twin) for place, twin in reversed(twins.items())}
-
-    def kept(place: int) -> str:
-        twin = twins.get(place, "")
-        is_same = len(twin.split()) == len(old[place].split())
-        return twin if is_same else _reindented(old[place], indents)
-
-    lines: list[str] = []
-    done = 0
-    for start, end, new_start, new_end in find_changes(old, new):
-        lines += map(kept, range(done, start))
-        for place, line in enumerate(new[new_start:new_end], start):
-            replaces = min(place, end - 1)
-            if start < end and replaces in twins and line.strip() and _indent(line) == _indent(old[replaces]):
-                lines.append(_indent(twins[replaces]) + line.lstrip())
-            else:
-                lines.append(_reindented(line, indents))
-        done = end
-    return [*lines, *map(kept, range(done, len(old)))]
-
-
-def _by_first_word(lines: list[str]) -> dict[int, int]:
-    """For each word that starts a line, by its number, the place of that line."""
-    counts = accumulate((len(line.split()) for line in lines), initial=0)
-    return {
-        word: place for place, (word, line) in enumerate(zip(counts, lines, strict=False)) if line.strip()
-    }
-
-
-def _reindented(line: str, indents: dict[str, str]) -> str:
-    """`indents` gives the file's indentation for each one that the patch was seen to use."""
-    if not line.strip():
-        return line
-    indent = _indent(line)
-    if indent in indents:
-        return indents[indent] + line.lstrip()
-    levels = sorted(indents, key=len)
-    nearest = max((level for level in levels if len(level) <= len(indent)), key=len, default=levels[0])
-    if len(levels) > 1 and len(indents[levels[1]]) > len(indents[levels[0]]):
-        step, file_step = len(levels[1]) - len(levels[0]), indents[levels[1]][len(indents[levels[0]]) :]
-    elif "\t" in indents[nearest] and "\t" not in indent:
-        step, file_step = len(nearest) // len(indents[nearest]) or 4, "\t"
-    elif "\t" in nearest and " " in indents[nearest]:
-        step, file_step = 1, indents[nearest][: len(indents[nearest]) // len(nearest)]
-    else:
-        step, file_step = 1, indent[-1:] or " "
-    steps, odd = divmod(len(indent) - len(nearest), step or 1)
-    if steps < 0:
-        return indents[nearest][: steps * len(file_step)] + " " * odd + line.lstrip()
-    return indents[nearest] + file_step * steps + " " * odd + line.lstrip()
+def _removal(text: str, start: int, found: _Edges, old: _Edges, new: _Edges) -> Replacement:
+    """The words go, with as much of the white space around them as `old` quotes."""
+    end = start + len(found.lead) + len(found.words)
+    takes_line = "\n" in old.trail and ("\n" in found.lead or _starts_line(text, start))
+    if not (old.lead or takes_line):
+        start += len(found.lead)
+    elif kept := found.lead.split("\n")[: -1 - old.lead.count("\n")]:
+        start += len("\n".join(kept)) + 1
+    if "\n" in old.trail:
+        end += sum(len(line) + 1 for line in found.trail.split("\n")[:-1][: old.trail.count("\n")])
+    elif old.trail:
+        end += len(found.trail.partition("\n")[0])
+    return Replacement(start, end, new.lead)
 
 
 def _plain_quotes(text: str) -> str:
@@ -173,31 +152,14 @@ def _is_edge(squeezed: str, place: int, quoted: str) -> bool:
     return not re.match(r".\w\w|\w[.,'-]\w|.\w[.,'-]\w", around)
 
 
-def _edges(text: str) -> tuple[str, str, str]:
-    lead = _indent(text)
-    core = text.strip()
-    return lead, core, text[len(lead) + len(core) :]
+def _edges(text: str) -> _Edges:
+    lead, words = indent_of(text), text.strip()
+    return _Edges(lead, words, text[len(lead) + len(words) :])
 
 
-def _indent(line: str) -> str:
-    return "".join(takewhile(str.isspace, line))
+def _last_line(text: str) -> str:
+    return text.rpartition("\n")[2]
 
 
-def _indent_at(text: str, place: int) -> str:
-    line_start = text.rfind("\n", 0, place) + 1
-    return _indent(text[line_start : min(place, line_start + 200)])
-
-
-def _skip_back(text: str, place: int, line_ends: int) -> int:
-    """Go back over spaces, and over at most so many line ends."""
-    while place and text[place - 1].isspace() and (text[place - 1] != "\n" or line_ends):
-        place -= 1
-        line_ends -= text[place] == "\n"
-    return place
-
-
-def _skip_forward(text: str, place: int, line_ends: int) -> int:
-    """Go on over spaces, or to just after so many line ends, leaving the next line's indentation."""
-    pattern = rf"(?:[^\S\n]*+\n){{0,{line_ends}}}" if line_ends > 0 else r"[^\S\n]*"
-    match = re.compile(pattern).match(text, place)
-    return match.end() if match else place
+def _starts_line(text: str, place: int) -> bool:
+    return place == 0 or text[place - 1] == "\n"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple, TypeVar
 
@@ -29,10 +30,7 @@ class _Edit(NamedTuple):
     end: int
     lines: list[str]
     is_ours: bool
-
-    @property
-    def keeps_length(self) -> bool:
-        return len(self.lines) == self.end - self.start
+    is_line_for_line: bool
 
 
 def merge(base: bytes, ours: bytes, theirs: bytes) -> Merged:
@@ -77,8 +75,7 @@ def _common_line_end(texts: list[str]) -> tuple[str, list[str]]:
 
 def _merge_lines(base: list[str], ours: list[str], theirs: list[str]) -> tuple[list[str], int]:
     our_edits, their_edits = _edits(base, ours, is_ours=True), _edits(base, theirs, is_ours=False)
-    # Where one side moves a line that the other deletes, both seem to agree on removing it.
-    disputed = {line for line in _added(our_edits) ^ _added(their_edits) if line.strip()}
+    disputed = _moved_differently(base, our_edits, their_edits)
     merged: list[str] = []
     conflicts = done = 0
     for group in _groups(our_edits + their_edits):
@@ -87,7 +84,7 @@ def _merge_lines(base: list[str], ours: list[str], theirs: list[str]) -> tuple[l
         current = _applied(base, start, end, [edit for edit in group if edit.is_ours])
         proposed = _applied(base, start, end, [edit for edit in group if not edit.is_ours])
         lines = _resolved(group, original, current, proposed)
-        if lines is None or (current == proposed and disputed.intersection(original).difference(lines)):
+        if lines is None or disputed.intersection(original).difference(current, proposed):
             lines = ["<<<<<<< current\n", *current, "=======\n", *proposed, ">>>>>>> proposed\n"]
             conflicts += 1
         merged += base[done:start] + lines
@@ -101,7 +98,8 @@ def _edits(base: list[str], side: list[str], *, is_ours: bool) -> list[_Edit]:
     for index, (start, end, new_start, new_end) in enumerate(changes):
         lines = side[new_start:new_end]
         low, high = start, end
-        if len(lines) != end - start:
+        is_line_for_line = len(lines) == end - start and set(lines).isdisjoint(base[start:end])
+        if not is_line_for_line:
             involved = {*lines, *base[start:end]}
             floor = changes[index - 1].end if index else 0
             ceiling = changes[index + 1].start if index + 1 < len(changes) else len(base)
@@ -109,12 +107,17 @@ def _edits(base: list[str], side: list[str], *, is_ours: bool) -> list[_Edit]:
                 low -= 1
             while high < ceiling and base[high] in involved:
                 high += 1
-        edits.append(_Edit(low, high, start, end, lines, is_ours))
+        edits.append(_Edit(low, high, start, end, lines, is_ours, is_line_for_line))
     return edits
 
 
-def _added(edits: list[_Edit]) -> set[str]:
-    return {line for edit in edits for line in edit.lines}
+def _moved_differently(base: list[str], ours: list[_Edit], theirs: list[_Edit]) -> set[str]:
+    """Moved lines. If the other side deleted one or put it elsewhere, the two only seem to agree."""
+    our_places, their_places = (
+        {(edit.start, line) for edit in side for line in edit.lines} for side in (ours, theirs)
+    )
+    counts = Counter(base)
+    return {line for _, line in our_places ^ their_places if counts[line] == 1 and line.strip()}
 
 
 def _groups(edits: list[_Edit]) -> Iterator[list[_Edit]]:
@@ -139,9 +142,9 @@ def _collide_end_to_end(first: _Edit, second: _Edit) -> bool:
     if first.high < second.low:
         return False
     inserts = first.start == first.end or second.start == second.end
-    if inserts and not (first.keeps_length or second.keeps_length):
+    if inserts and not (first.is_line_for_line or second.is_line_for_line):
         return True
-    return not set(first.lines).isdisjoint(filter(str.strip, second.lines))
+    return any(line.strip() for line in set(first.lines).intersection(second.lines))
 
 
 def _applied(base: list[str], start: int, end: int, edits: list[_Edit]) -> list[str]:
@@ -159,7 +162,7 @@ def _resolved(
         return current
     if current == original:
         return proposed
-    if all(edit.keeps_length for edit in group):
+    if all(edit.is_line_for_line for edit in group):
         rows = list(zip(original, current, proposed, strict=True))
         if all(len(set(row)) < 3 for row in rows):
             return [_changed_one(*row) for row in rows]

@@ -48,7 +48,7 @@ def _find(text: str, old: str, new: str, start: int, replace_all: bool) -> list[
     if (first := text.find(old, start)) < 0:
         spans = find_loosely(text, old, start, overlapping=not replace_all)
         _check_count(len(spans), new, replace_all)
-        return [fitted(text, span, old, new) for span in spans]
+        return fitted(text, spans, old, new)
     if text.find(old, first + 1) < 0:
         return [Replacement(first, first + len(old), new)]
     # Two matches that overlap count as one, but are as ambiguous as any two.

@@ -7,9 +7,8 @@ from codecs import BOM_UTF8
 
 from skilltrail.domain.text.document import byte_order_mark, decode
 
-_SAMPLE = 4_096
-_TEXT_BYTES = bytes([9, 10, 13, *range(32, 127)])
-_BINARY_FORMATS = (b"%PDF-",)
+_OPENING_BYTES = 256
+_CONTROL_BYTES = bytes([*range(9), *range(14, 27), *range(28, 32)])
 # Controls, line and paragraph separators, direction overrides, zero-width characters, tags, bad bytes.
 _UNSEEN = (
     r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u200b\u2028-\u202e\u2060-\u2069\ufeff\udc80-\udcff"
@@ -20,20 +19,18 @@ _UNSEEN = (
 def readable_text(content: bytes) -> str | None:
     """The text of a file that is mostly text, or None. Bad bytes become lone surrogates: see `visible`.
 
-    A file that opens with text counts too, so that padding cannot hide a script.
+    A shell runs a line of text whatever surrounds it, so a file that opens with one counts too.
     """
-    if byte_order_mark(content) not in (b"", BOM_UTF8) and _is_mostly_text(content, 0.9):
-        # A shell runs the lines of a file that only claims to be UTF-16.
-        return content.decode("utf-8", "surrogateescape")
-    text = decode(content, "surrogateescape" if byte_order_mark(content) in (b"", BOM_UTF8) else "replace")
-    if not re.search(r"[\x00\udc80-\udcff\ufffd]", text) or text.startswith("#!"):
-        return text
-    first_line = content[:_SAMPLE].partition(b"\n")[0]
-    opens_with_text = (
-        first_line and _is_mostly_text(first_line, 1) and not content.startswith(_BINARY_FORMATS)
-    )
-    unreadable = len(re.findall(r"[\x00-\x08\x0e-\x1f\udc80-\udcff\ufffd]", text))
-    return text if opens_with_text or unreadable <= max(1, len(text) // 4) else None
+    if byte_order_mark(content) not in (b"", BOM_UTF8):
+        return (
+            content.decode("utf-8", "surrogateescape")
+            if _opens_with_text(content)
+            else decode(content, "replace")
+        )
+    text = decode(content, "surrogateescape")
+    readable = len(text.encode("utf-8", "ignore").translate(None, _CONTROL_BYTES))
+    is_mostly_text = len(content.removeprefix(BOM_UTF8)) - readable <= max(1, len(content) // 4)
+    return text if is_mostly_text or _opens_with_text(content) else None
 
 
 def visible(line: str) -> str:
@@ -46,5 +43,6 @@ def _spelled(match: re.Match[str]) -> str:
     return f"<0x{code - 0xDC00:02X}>" if 0xDC80 <= code <= 0xDCFF else f"<U+{code:04X}>"
 
 
-def _is_mostly_text(content: bytes, share: float) -> bool:
-    return len(content.translate(None, _TEXT_BYTES)) <= (1 - share) * len(content)
+def _opens_with_text(content: bytes) -> bool:
+    has_line = re.search(rb"(?:^|\n)[\t -~]{7,}\r?\n", content[:_OPENING_BYTES])
+    return content.startswith(b"#!") or (has_line is not None and not content.startswith(b"%PDF-"))

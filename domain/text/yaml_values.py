@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import TypeAlias
 
 import yaml
@@ -50,6 +51,8 @@ class ValueReader:
             if not isinstance(self._next_event(), yaml.StreamEndEvent):
                 raise NotYamlError("it holds more than one document")
         except (yaml.YAMLError, ValueError, OverflowError) as error:
+            # libyaml looks ahead, and may give up on a run of brackets before their events are counted.
+            check_depth(max(map(len, re.findall(r"[\[{]+", text)), default=0))
             raise NotYamlError(getattr(error, "problem", None) or "it holds a control character") from None
         return value
 
