@@ -1,0 +1,144 @@
+"""The places in one file's text that a reviewer should look at."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
+
+from skilltrail.domain.secrets.credentials import find_credentials
+from skilltrail.domain.secrets.redaction import redact_text
+from skilltrail.domain.text.showing import visible
+from skilltrail.domain.tree import is_document
+
+_LOAD_COMMAND = r"(?<!\S)!`([^`]+)`|```!([^`]*(?:`(?!``)[^`]*)*)"
+_URL = r"""(?i)(?:https?|ftp|wss?)://(?P<site>[^\s/?#<>"'`\\)|]*)[^\s<>"'`\\)|]*"""
+# Names reserved for examples, this machine, and the hosts of XML and JSON vocabularies.
+_HARMLESS_HOST = (
+    r"(?:.*\.)?(?:example\.(?:com|org|net)|example|test|invalid|localhost)|127\.0\.0\.1|0\.0\.0\.0"
+    r"|www\.w3\.org|(?:json-)?schema\.org|schemas\.openxmlformats\.org"
+)
+_CODE_OR_COMMENT = (
+    r"(?ms)^[ \t]*+(?P<fence>`{3,}+(?![^\n`]*`)|~{3,}+).*?(?:^[ \t]*+(?P=fence)[`~]*+[ \t]*+$|\Z)"
+    r"|(?<![`\\])(?P<ticks>`{1,2}+)[^\n]{0,500}?(?<!`)(?P=ticks)(?!`)"
+    r"|<!--(?P<html>.*?)(?:-->|\Z)"
+    r"|^\[(?://|comment|_)?\]:[ ]*+(?:#|<>)[ ]++(?P<link>[^\n]+)"
+)
+_PRAGMA = r"(?:markdownlint-(?:dis|en)able[a-z-]{0,10}(?: MD\d+)*|prettier-ignore(?:-start|-end)?)?"
+_INVISIBLE = (
+    r"[\x00-\x08\x0b\x0e-\x1f\x7f-\x9f\xad\u034f\u061c\u115f\u1160\u180e\u200b-\u200f\u2028-\u202e"
+    r"\u2060-\u206f\u3164\ufe00-\ufe0f\ufeff\uffa0\ufff9-\ufffb\U000e0000-\U000e0fff]+"
+)
+_JOINERS = ("\u200c", "\u200d", "\ufe0f\u200d")
+_DIRECTION_MARKS = ("\u200e", "\u200f", "\u061c")
+_FLAG_TAGS = r"\U000e0067\U000e0062[\U000e0061-\U000e007a]{3}\U000e007f"  # England, Scotland, Wales
+
+
+class Mark(NamedTuple):
+    kind: str
+    line: int
+    identity: str
+    """What makes it the same mark in another revision. It may hold a secret, so it is never shown."""
+    message: str
+
+
+def added_marks(path: str, old: str, new: str) -> Iterator[Mark]:
+    """The marks of the new text that the old one lacks. Moving one about does not make it new."""
+    finders: list[Callable[[str], Iterator[Mark]]] = [_credentials, _invisible_characters]
+    if is_document(path):
+        finders.append(_load_commands)
+    if path.lower().endswith((".md", ".markdown", ".mdx")):
+        finders.append(_comments)
+    for find in finders:
+        known = Counter(mark.identity for mark in find(old))
+        for mark in find(new):
+            known[mark.identity] -= 1
+            if known[mark.identity] < 0:
+                yield mark
+    yield from _new_urls(old, new)
+
+
+def quoted(text: str, longest: int = 100) -> str:
+    """A skill's own words, made fit for a message: one short line, with no secret and nothing hidden."""
+    line = visible(" ".join(redact_text(text).split()))
+    return line if len(line) <= longest else line[: longest - 1] + "…"
+
+
+def _numbered(pattern: str, text: str) -> Iterable[tuple[int, re.Match[str]]]:
+    line, counted = 1, 0
+    for match in re.finditer(pattern, text):
+        line += text.count("\n", counted, match.start())
+        counted = match.start()
+        yield line, match
+
+
+def _credentials(text: str) -> Iterator[Mark]:
+    lines = text.split("\n")
+    for line, kind, certain in dict.fromkeys(find_credentials(text)):
+        identity = lines[line - 1].strip()
+        if "private key" in kind:  # Its first line is the same for every key.
+            identity += "".join(lines[line : line + 3])
+        message = f"Adds {'a' if certain else 'what looks like a'} credential ({kind})."
+        yield Mark("credential", line, identity, message)
+
+
+def _load_commands(text: str) -> Iterator[Mark]:
+    for line, match in _numbered(_LOAD_COMMAND, text):
+        command = (match[1] or match[2]).strip()
+        yield Mark("load-command", line, command, f"Runs a command when the skill loads: {quoted(command)}")
+
+
+def _comments(text: str) -> Iterator[Mark]:
+    if "<!--" not in text and "]:" not in text:
+        return
+    for line, match in _numbered(_CODE_OR_COMMENT, text):
+        words = " ".join((match["html"] or match["link"] or "").split())
+        if not re.fullmatch(_PRAGMA, words):
+            message = f"Adds a comment that agents read and rendered pages hide: {quoted(words)}"
+            yield Mark("html-comment", line, words, message)
+
+
+def _invisible_characters(text: str) -> Iterator[Mark]:
+    for line, match in _numbered(_INVISIBLE, text):
+        run, start, end = match[0], match.start(), match.end()
+        before, after = text[start - 1 : start], text[end : end + 1]
+        if not _is_ordinary_writing(before, run, after):
+            name = f"U+{ord(run[0]):04X} {unicodedata.name(run[0], 'CONTROL')}"
+            what = "a character that hides" if len(run) == 1 else f"{len(run):,} characters that hide"
+            yield Mark("invisible", line, before + run + after, f"Adds {what} or may reorder text ({name}).")
+
+
+def _is_ordinary_writing(before: str, run: str, after: str) -> bool:
+    """Emoji, and scripts such as Persian and Hindi, are spelt with characters that have no shape."""
+    if run in ("\ufe0e", "\ufe0f"):
+        return not before.isascii() or after == "\u20e3"
+    if run in _JOINERS:
+        return before > "\u05ff" and not (after.isascii() and after.isalnum())
+    if run in _DIRECTION_MARKS:
+        return any(unicodedata.bidirectional(letter) in ("R", "AL") for letter in before + after)
+    return before == "\U0001f3f4" and re.fullmatch(_FLAG_TAGS, run) is not None
+
+
+def _new_urls(old: str, new: str) -> Iterator[Mark]:
+    """One mark for each host, since a skill that links to one page of a site often links to ten."""
+    known = {url for _, _, url in _urls(old)}
+    by_host: dict[str, dict[str, int]] = {}
+    for line, host, url in _urls(new):
+        if url not in known:
+            by_host.setdefault(host, {}).setdefault(url, line)
+    for host, urls in by_host.items():
+        url, line = next(iter(urls.items()))
+        what = "a URL" if len(urls) == 1 else f"{len(urls):,} URLs"
+        yield Mark("url", line, host, f"Adds {what} on {quoted(host)}: {quoted(url)}")
+
+
+def _urls(text: str) -> Iterator[tuple[int, str, str]]:
+    if "://" not in text:
+        return
+    for line, match in _numbered(_URL, text):
+        host = match["site"].rpartition("@")[2].partition(":")[0].rstrip(".,;!*]}").lower()
+        is_address = "." in host or host.startswith("[") or host[:1].isdigit()
+        if is_address and not re.fullmatch(_HARMLESS_HOST, host):
+            yield line, host, match[0].rstrip(".,;:!?*]")
