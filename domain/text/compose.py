@@ -106,9 +106,9 @@ def _with_category(lines: list[str], metadata: object, category: str) -> list[st
         raise InvalidInputError("The frontmatter already has another category; make the two agree.")
     if "category" in metadata:
         return lines
-    for field in find_fields(lines):
+    if field := {field.key: field for field in find_fields(lines)}.get("metadata"):
         below = [line for line in field.typed[1:] if line.strip() and not line.lstrip().startswith("#")]
-        if field.key == "metadata" and below and field.typed[0].strip()[:1] in ("", "#"):
+        if below and field.typed[0].strip()[:1] in ("", "#"):
             indent = below[0].removesuffix(below[0].lstrip())
             return [
                 *lines[: field.start + 1],

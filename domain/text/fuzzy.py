@@ -8,6 +8,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from skilltrail.domain.text.indentation import indent_of, laid_out
+from skilltrail.domain.text.nearest import LETTER
 
 _SINGLE_QUOTES = "\u2018\u2019\u201a\u201b"
 _DOUBLE_QUOTES = "\u201c\u201d\u201e\u201f\u00ab\u00bb"
@@ -149,7 +150,7 @@ def _is_edge(squeezed: str, place: int, quoted: str) -> bool:
     if quoted in " \t":
         return False
     around = squeezed[max(0, place - 2) : place].rjust(2) + squeezed[place : place + 2].ljust(2)
-    return not re.match(r".\w\w|\w[.,'-]\w|.\w[.,'-]\w", around)
+    return not re.match(f".{LETTER}{{2}}|.?{LETTER}[.,'-]{LETTER}", around)
 
 
 def _edges(text: str) -> _Edges:

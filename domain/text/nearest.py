@@ -7,6 +7,8 @@ from collections import Counter
 from itertools import accumulate, islice
 from typing import NamedTuple
 
+# Part of a longer word. Chinese and Japanese have no spaces, so each character counts as a word.
+LETTER = r"[^\W\u3040-\u9fff]"
 MAX_SHOWN = 400
 _MAX_SPELLINGS = 2_000
 
@@ -38,8 +40,7 @@ def nearest_text(text: str, wanted: str) -> Passage | None:
 
 
 def _words(text: str) -> list[str]:
-    """Scripts that put no spaces between words are taken a character at a time."""
-    return re.findall(r"[^\W\u3040-\u9fff]+|\w", text.lower())
+    return re.findall(rf"{LETTER}+|\w", text.lower())
 
 
 def _similar_spellings(words: set[str], counts: Counter[str]) -> set[str]:

@@ -45,7 +45,9 @@ def test_a_missing_name_and_description_are_added(frontmatter):
     assert content == b"---\r\nname: deploy\r\nlicense: MIT\r\ndescription: Ship it.\r\n---\r\nShip it."
 
 
-@pytest.mark.parametrize("metadata", ["metadata:\n    by: me", "metadata: {by: me}"])
+@pytest.mark.parametrize(
+    "metadata", ["metadata:\n    by: me", "metadata: {by: me}", "metadata:\n a: b\nmetadata:\n by: me"]
+)
 def test_a_category_joins_the_supplied_metadata(metadata):
     content = new_document("deploy", f"---\n{metadata}\nlicense: MIT\n---\nShip it.", category="ops")
     assert strictly(content)["metadata"] == {"by": "me", "category": "ops"}

@@ -61,6 +61,7 @@ def test_fuzzy_never_means_other_words(text, old):
     [
         ("Say \u201chi\u201d now.", 'Say "hi"', "Wave", "Wave now."),
         ("Wait 30\u00a0s, then go.", "30 s, then", "9 s, then", "Wait 9 s, then go."),
+        ("请说\u201c你好\u201d然后等待", '说"你好"然后', "先", "请先等待"),
         ("a one\ntwo b\n", "one two", "three", "a three b\n"),
         ("a\none  \ntwo\nb\n", "one\ntwo\n", "one\n2\n", "a\none  \n2\nb\n"),
         ("a\n  x  y\n  b\n", "x y\n", "", "a\n  b\n"),
