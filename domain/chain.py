@@ -1,0 +1,36 @@
+"""The stored form of an event, and the hash that ties it to all before it."""
+
+from __future__ import annotations
+
+from hashlib import sha256
+
+from skilltrail.domain.errors import StoreError
+
+FORMAT = 1
+GENESIS = "0" * 64
+
+# A stored event is one JSON object that starts with its hash. The hash covers the bytes after it.
+_OPENING = b'{"hash":"'
+_BODY_START = len(_OPENING) + len(GENESIS) + len(b'",')
+
+
+def link(previous: str, body: bytes) -> str:
+    """`body` is the event's JSON object without its hash."""
+    return sha256(previous.encode() + body).hexdigest()
+
+
+def seal(event_hash: str, body: bytes) -> bytes:
+    return b'%s%s",%s' % (_OPENING, event_hash.encode(), body[1:])
+
+
+def unseal(state: bytes) -> tuple[str, bytes]:
+    """The hash that a stored event claims, and the body that it must cover."""
+    return state[len(_OPENING) : _BODY_START - 2].decode("latin-1"), b"{" + state[_BODY_START:]
+
+
+def check_format(version: int) -> None:
+    if version > FORMAT:
+        raise StoreError(
+            f"This history has format version {version}, and this Skilltrail reads up to {FORMAT}; "
+            "upgrade Skilltrail."
+        )

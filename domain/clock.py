@@ -1,0 +1,14 @@
+"""How times are written in the history and the usage log."""
+
+from __future__ import annotations
+
+from datetime import UTC, datetime
+
+
+def timestamp(moment: datetime) -> str:
+    """UTC with microseconds, always of one length, so that text order is time order."""
+    return moment.astimezone(UTC).isoformat(timespec="microseconds")[:-6] + "Z"
+
+
+def now() -> str:
+    return timestamp(datetime.now(UTC))

@@ -1,0 +1,214 @@
+"""What can be asked of the history. A command is plain data, so it can also travel to a server."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from pydantic import AwareDatetime, ConfigDict, Field, StrictBool, StrictInt, ValidationError
+
+from skilltrail.domain.errors import InvalidInputError
+from skilltrail.domain.events import Digest, ForeignEvent, Frozen
+from skilltrail.domain.limits import MAX_REASON_LENGTH
+from skilltrail.domain.policy import Policy
+from skilltrail.domain.results import Mode
+from skilltrail.domain.scopes import SCOPE_PATTERN, USER, SkillKey
+from skilltrail.domain.tree import File
+
+# The constraint makes pydantic look at the text, and so refuse lone surrogates.
+Text = Annotated[str, Field(min_length=0)]
+Scope = Annotated[str, Field(pattern=SCOPE_PATTERN)]
+
+
+class Command(Frozen):
+    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
+
+    reason: Annotated[str, Field(max_length=MAX_REASON_LENGTH)] | None = None
+
+    if not TYPE_CHECKING:
+
+        def __init__(self, /, **fields: Any) -> None:
+            try:
+                super().__init__(**fields)
+            except ValidationError as error:
+                raise invalid_input(error) from None
+
+        # Keeps pydantic from calling this while it validates JSON, where bytes are base64.
+        __init__.__pydantic_base_init__ = True
+
+
+def invalid_input(error: ValidationError) -> InvalidInputError:
+    """The first problem as one sentence, without the value, which may be a secret."""
+    problem = error.errors(include_input=False)[0]
+    field = ".".join(map(str, problem["loc"])) or "the request"
+    return InvalidInputError(f"Cannot use {field}: {problem['msg'][0].lower()}{problem['msg'][1:]}.")
+
+
+class SkillCommand(Command):
+    scope: Scope = USER
+    name: Text
+
+    @property
+    def key(self) -> SkillKey:
+        return SkillKey(self.scope, self.name)
+
+
+class ChangeCommand(SkillCommand):
+    mode: Mode = "propose"
+    allow_secrets: StrictBool = False
+
+
+class Create(ChangeCommand):
+    type: Literal["create"] = "create"
+    content: Text
+    description: Text | None = None
+    category: Text | None = None
+    # For a learned skill: the candidate, as JSON.
+    candidate: Text | None = None
+
+
+class Edit(ChangeCommand):
+    type: Literal["edit"] = "edit"
+    content: Text
+    # The revision that the author started from, where that may no longer be the latest.
+    base: StrictInt | None = None
+
+
+class Patch(ChangeCommand):
+    type: Literal["patch"] = "patch"
+    old_string: Text
+    new_string: Text
+    file_path: Text | None = None
+    replace_all: StrictBool = False
+
+
+class Binary(Frozen):
+    model_config = Command.model_config
+
+    base64: bytes
+
+
+class WriteFile(ChangeCommand):
+    type: Literal["write_file"] = "write_file"
+    file_path: Text
+    content: Text | Binary
+    # None keeps the mode that the file has.
+    executable: StrictBool | None = None
+
+
+class RemoveFile(ChangeCommand):
+    type: Literal["remove_file"] = "remove_file"
+    file_path: Text
+
+
+class Archive(ChangeCommand):
+    type: Literal["archive"] = "archive"
+    # The source that the skill was imported from, where the reason is that it has left there.
+    gone_from: Text | None = None
+
+
+class Delete(ChangeCommand):
+    type: Literal["delete"] = "delete"
+    hard: StrictBool = False
+
+
+class Restore(ChangeCommand):
+    type: Literal["restore"] = "restore"
+
+
+class Rollback(ChangeCommand):
+    type: Literal["rollback"] = "rollback"
+    to: StrictInt | None = None
+
+
+class Import(ChangeCommand):
+    type: Literal["import"] = "import"
+    files: dict[str, File]
+    source: Text
+    source_version: Text | None = None
+
+
+class RecordDiskEdit(ChangeCommand):
+    """A skill's folder as it was found, and the tree that was last known to be there."""
+
+    type: Literal["record_disk_edit"] = "record_disk_edit"
+    files: dict[str, File]
+    base: Digest | None = None
+    # An edit that was noticed late may be older than the one in the queue.
+    supersede: StrictBool = True
+
+
+class ProposalCommand(Command):
+    # A proposal's id, or the name of a skill with one proposal.
+    id: Text
+
+
+class Approve(ProposalCommand):
+    type: Literal["approve"] = "approve"
+    expect: Text | None = None
+    # What the caller knows to stand in the way, such as a folder of that name. The approval then fails.
+    obstacle: Text | None = None
+
+
+class Reject(ProposalCommand):
+    type: Literal["reject"] = "reject"
+
+
+class Supersede(ProposalCommand):
+    """Withdraws a candidate in favour of a better one."""
+
+    type: Literal["supersede"] = "supersede"
+
+
+class Amend(ProposalCommand):
+    """A reviewer's own text for some of a proposal's files."""
+
+    type: Literal["amend"] = "amend"
+    files: dict[str, bytes]
+    expect: Text | None = None
+    allow_secrets: StrictBool = False
+
+
+class Purge(Command):
+    type: Literal["purge"] = "purge"
+    digests: tuple[Digest, ...]
+
+
+class SetPolicy(Command):
+    type: Literal["set_policy"] = "set_policy"
+    policy: Policy
+
+
+class DeclareTools(Command):
+    type: Literal["declare_tools"] = "declare_tools"
+    scope: Scope
+    # As JSON.
+    tools: Text
+
+
+class ImportEntry(SkillCommand):
+    """A line of another tool's audit log."""
+
+    type: Literal["import_entry"] = "import_entry"
+    event: ForeignEvent
+    occurred_at: AwareDatetime
+    # These are kept in the event itself, so they must be too short and plain to hold a secret.
+    id: Annotated[str, Field(pattern=r"^skl-[0-9a-f]{1,16}$")] | None = None
+    action: Annotated[str, Field(pattern=r"^[a-z_]{1,16}$")] | None = None
+
+
+AnyChange = (
+    Create
+    | Edit
+    | Patch
+    | WriteFile
+    | RemoveFile
+    | Archive
+    | Delete
+    | Restore
+    | Rollback
+    | Import
+    | RecordDiskEdit
+)
+AnyVerdict = Approve | Reject | Supersede | Amend
+AnyLibraryCommand = Purge | SetPolicy | DeclareTools | ImportEntry
+AnyCommand = AnyChange | AnyVerdict | AnyLibraryCommand

@@ -1,0 +1,89 @@
+"""Blobs, as one decision sees them: those that are stored, and those that it adds."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+
+from skilltrail.domain.errors import ErasedError, StoreError
+from skilltrail.domain.secrets.redaction import redact_text
+from skilltrail.domain.tree import Entry, File, Files, Tree, decode_tree, digest_of, encode_tree
+
+ERASED = "[erased]"
+
+
+class Contents:
+    """Short-lived: it remembers what it reads, so it must not outlive an erasure."""
+
+    def __init__(self, fetch: Callable[[str], bytes | None]) -> None:
+        self._fetch = fetch
+        self._trees: dict[str, Tree] = {}
+        self.added: dict[str, bytes] = {}
+
+    def find(self, digest: str) -> bytes | None:
+        if digest in self.added:
+            return self.added[digest]
+        content = self._fetch(digest)
+        if content is not None and digest_of(content) != digest:
+            raise StoreError(
+                f"The stored content {digest[:12]} was altered; "
+                "run `skilltrail verify`, and load a backup into a new home."
+            )
+        return content
+
+    def read(self, digest: str) -> bytes:
+        content = self.find(digest)
+        if content is None:
+            raise ErasedError("That content was erased from the history; choose another revision.")
+        return content
+
+    def text(self, digest: str | None) -> str | None:
+        if digest is None:
+            return None
+        content = self.find(digest)
+        return ERASED if content is None else content.decode()
+
+    def tree(self, digest: str | None) -> Tree:
+        if digest is None:
+            return {}
+        if digest not in self._trees:
+            self._trees[digest] = decode_tree(self.read(digest))
+        return self._trees[digest]
+
+    def files(self, digest: str | None, paths: Iterable[str] | None = None) -> dict[str, File]:
+        """The files of a tree, or those of `paths` that it has."""
+        tree = self.tree(digest)
+        return {
+            path: File(self.read(tree[path].digest), tree[path].executable)
+            for path in (tree if paths is None else paths)
+            if path in tree
+        }
+
+    def reachable(self, trees: Iterable[str]) -> set[str]:
+        """The trees and their files. The files of an erased tree are no longer known."""
+        digests = set(trees)
+        for tree in tuple(digests):
+            try:
+                digests.update(entry.digest for entry in self.tree(tree).values())
+            except ErasedError:
+                continue
+        return digests
+
+    def add(self, content: bytes) -> str:
+        digest = digest_of(content)
+        self.added[digest] = content
+        return digest
+
+    def add_text(self, text: str) -> str:
+        """Free text has no other way into the history, so none is stored unredacted."""
+        return self.add(redact_text(text).encode())
+
+    def add_file(self, file: File) -> Entry:
+        return Entry(self.add(file.content), file.executable)
+
+    def add_tree(self, tree: Tree) -> str:
+        digest = self.add(encode_tree(tree))
+        self._trees[digest] = tree
+        return digest
+
+    def add_files(self, files: Files, onto: Tree | None = None) -> str:
+        return self.add_tree({**(onto or {}), **{path: self.add_file(file) for path, file in files.items()}})

@@ -1,0 +1,167 @@
+"""Turns a command into a validated change: a whole tree, against a base."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from skilltrail.domain import commands
+from skilltrail.domain.contents import Contents
+from skilltrail.domain.errors import ConflictError, NotFoundError
+from skilltrail.domain.events import Change
+from skilltrail.domain.landing import Action
+from skilltrail.domain.limits import IMPORTED, WRITTEN, Limits
+from skilltrail.domain.names import check_name
+from skilltrail.domain.paths import check_new_path, check_path
+from skilltrail.domain.results import Revision
+from skilltrail.domain.skill import Skill
+from skilltrail.domain.text.compose import edited_document, new_document
+from skilltrail.domain.text.patch import patch
+from skilltrail.domain.tree import DOCUMENT, File, Files, document_path, is_document
+from skilltrail.domain.validation import check_tree
+
+
+class Drafter:
+    def __init__(
+        self, skill: Skill, contents: Contents, revision: Callable[[int], Revision], *, allow_secrets: bool
+    ) -> None:
+        self._skill = skill
+        self._contents = contents
+        self._revision = revision
+        self._allow_secrets = allow_secrets
+
+    def draft(self, command: commands.AnyChange) -> Change:
+        draft: Callable[[commands.AnyChange], Change] = getattr(self, f"_{command.type}")
+        return draft(command)
+
+    def _create(self, command: commands.Create) -> Change:
+        name = self._skill.name
+        check_name(name)
+        if self._skill.status == "active":
+            raise ConflictError(f"Skill '{name}' already exists; edit or patch it, or choose another name.")
+        WRITTEN.check(DOCUMENT, len(command.content.encode()))
+        content = new_document(
+            name, command.content, description=command.description, category=command.category
+        )
+        return self._writing("create", None, {DOCUMENT: File(content)})
+
+    def _edit(self, command: commands.Edit) -> Change:
+        base = self._live_tree()
+        if command.base is not None:
+            base = self._revision(command.base).tree
+        path, file = self._file(base, DOCUMENT)
+        WRITTEN.check(path, len(command.content.encode()), len(file.content))
+        content = edited_document(file.content, command.content)
+        return self._writing("edit", base, {path: file._replace(content=content)})
+
+    def _patch(self, command: commands.Patch) -> Change:
+        base = self._live_tree()
+        path, file = self._file(base, command.file_path or DOCUMENT)
+        WRITTEN.check(path, len(command.new_string), len(file.content))
+        patched = patch(
+            file.content,
+            command.old_string,
+            command.new_string,
+            replace_all=command.replace_all,
+            is_document=is_document(path),
+        )
+        change = self._writing("patch", base, {path: file._replace(content=patched.content)})
+        return change.model_copy(update={"replacements": patched.replacements})
+
+    def _write_file(self, command: commands.WriteFile) -> Change:
+        base = self._live_tree()
+        path = self._spelling(base, command.file_path)
+        entry = self._contents.tree(base).get(path)
+        if entry is None:
+            check_new_path(path)
+        executable = bool(entry and entry.executable) if command.executable is None else command.executable
+        content = command.content.encode() if isinstance(command.content, str) else command.content.base64
+        return self._writing("write_file", base, {path: File(content, executable)})
+
+    def _remove_file(self, command: commands.RemoveFile) -> Change:
+        base = self._live_tree()
+        removed, _ = self._file(base, command.file_path)
+        tree = {path: entry for path, entry in self._contents.tree(base).items() if path != removed}
+        document_path(tree)
+        return Change(action="remove_file", base=base, tree=self._contents.add_tree(tree))
+
+    def _archive(self, command: commands.Archive) -> Change:
+        tree = self._live_tree()
+        source = command.gone_from and self._contents.add_text(command.gone_from)
+        return Change(action="archive", base=tree, tree=tree, source=source)
+
+    def _delete(self, command: commands.Delete) -> Change:
+        archived = command.hard and self._skill.status == "archived"
+        tree = self._archived_tree() if archived else self._live_tree()
+        return Change(action="delete", base=tree, tree=tree, permanent=command.hard)
+
+    def _restore(self, _: commands.Restore) -> Change:
+        tree = self._archived_tree()
+        self._contents.files(tree)  # Refuses erased content.
+        return Change(action="restore", base=tree, tree=tree)
+
+    def _rollback(self, command: commands.Rollback) -> Change:
+        base = self._live_tree()
+        number = self._skill.previous if command.to is None else command.to
+        if number is None:
+            raise NotFoundError(
+                f"'{self._skill.name}' has no earlier step to go back to; name a revision, or archive it."
+            )
+        target = self._revision(number)
+        self._contents.files(target.tree)  # Refuses erased content.
+        return Change(action="rollback", base=base, tree=target.tree, to=number, previous=target.previous)
+
+    def _import(self, command: commands.Import) -> Change:
+        skill = self._skill
+        check_name(skill.name)
+        return Change(
+            action="import",
+            base=skill.live_tree and (skill.upstream or skill.live_tree),
+            tree=self._checked(skill.live_tree, self._contents.add_files(command.files), IMPORTED),
+            source=self._contents.add_text(command.source),
+            source_version=command.source_version and self._contents.add_text(command.source_version),
+        )
+
+    def _record_disk_edit(self, command: commands.RecordDiskEdit) -> Change:
+        skill = self._skill
+        tree = self._contents.add_files(command.files)
+        if skill.key.is_source and skill.status != "active":
+            check_name(skill.name)
+            return Change(action="import", tree=self._checked(None, tree, IMPORTED))
+        base = command.base or self._live_tree()
+        limits = IMPORTED if skill.key.is_source else WRITTEN
+        return Change(action="edit", base=base, tree=self._checked(base, tree, limits))
+
+    def _writing(self, action: Action, base: str | None, files: Files) -> Change:
+        tree = self._contents.add_files(files, onto=self._contents.tree(base))
+        return Change(action=action, base=base, tree=self._checked(base, tree, WRITTEN))
+
+    def _checked(self, base: str | None, tree: str, limits: Limits) -> str:
+        before, after = self._contents.tree(base), self._contents.tree(tree)
+        check_tree(self._skill.name, before, after, self._contents, limits, allow_secrets=self._allow_secrets)
+        return tree
+
+    def _live_tree(self) -> str:
+        if tree := self._skill.live_tree:
+            return tree
+        if self._skill.status == "archived":
+            raise NotFoundError(f"Skill '{self._skill.name}' is archived; restore it first.")
+        raise NotFoundError(f"Skill {self._skill.name[:80]!r} not found; create it first.")
+
+    def _archived_tree(self) -> str:
+        if self._skill.status == "archived" and self._skill.tree:
+            return self._skill.tree
+        raise NotFoundError(
+            f"Skill {self._skill.name[:80]!r} is not in the archive; there is nothing to restore."
+        )
+
+    def _spelling(self, tree: str, path: str) -> str:
+        path = path.removeprefix("./")
+        check_path(path)
+        return document_path(self._contents.tree(tree)) if path == DOCUMENT else path
+
+    def _file(self, tree: str, path: str) -> tuple[str, File]:
+        path = self._spelling(tree, path)
+        if files := self._contents.files(tree, [path]):
+            return path, files[path]
+        listed = ", ".join(list(self._contents.tree(tree))[:10])
+        raise NotFoundError(f"'{self._skill.name}' has no file {path!r}; it has {listed}.")

@@ -1,0 +1,282 @@
+"""The approval gate: which events a change or a verdict leads to."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple, Protocol
+
+from skilltrail.domain import events
+from skilltrail.domain.actors import DISK, Actor
+from skilltrail.domain.contents import Contents
+from skilltrail.domain.errors import ConflictError, NotAllowedError, SkillError, StaleError
+from skilltrail.domain.events import Change, Digest
+from skilltrail.domain.landing import REMOVALS, landing
+from skilltrail.domain.policy import Policy
+from skilltrail.domain.records import Fact
+from skilltrail.domain.results import Mode, Outcome, Progress
+from skilltrail.domain.scopes import SkillKey
+from skilltrail.domain.skill import Proposal, Skill
+
+
+class Decision(NamedTuple):
+    """A refusal can have facts too: a failed approval is part of the history."""
+
+    result: Outcome | SkillError
+    facts: tuple[Fact, ...] = ()
+
+
+class Surroundings(Protocol):
+    """What the gate must know that one skill's events do not tell."""
+
+    def new_id(self) -> str: ...
+
+    def check_room(self) -> None:
+        """Raises QueueFullError at the pending cap."""
+
+    def used_only_by(self, key: SkillKey) -> Iterable[Digest]: ...
+
+
+_REVISED: dict[
+    str, type[events.Created | events.Edited | events.Patched | events.FileWritten | events.FileRemoved]
+] = {
+    "create": events.Created,
+    "edit": events.Edited,
+    "patch": events.Patched,
+    "write_file": events.FileWritten,
+    "remove_file": events.FileRemoved,
+}
+
+
+class Gate(NamedTuple):
+    """The gate of one skill, for one request."""
+
+    skill: Skill
+    actor: Actor
+    reason: Digest | None
+    policy: Policy
+    contents: Contents
+    surroundings: Surroundings
+
+    def submit(self, change: Change, mode: Mode, *, candidate: Digest | None = None) -> Decision:
+        self._check_not_locked()
+        if mode == "approve":
+            self.actor.must_be_person("approve")
+        if self._changes_nothing(change):
+            return Decision(self._outcome("unchanged", change))
+        if mode == "direct" and (decision := self._write_directly(change, self.actor)):
+            return decision
+        proposal, proposed = self._propose(change, self.actor, candidate=candidate)
+        decision = Decision(self._outcome("pending", change, proposal.id))
+        if mode == "approve":
+            decision = self._approve_at_once(proposal)
+        if proposed and not candidate and _is_pending(decision):
+            self.surroundings.check_room()
+        return decision._replace(facts=(*proposed, *decision.facts))
+
+    def record_disk_edit(self, change: Change, mode: Mode, *, supersede: bool) -> Decision:
+        """An edit that already happened: it is kept whatever the cap."""
+        disk = Actor(DISK, self.actor.authenticated)
+        if self.actor.authenticated:
+            self._check_not_locked()
+        if change.tree == self.skill.live_tree:
+            return Decision(self._outcome("unchanged", change))
+        if self.skill.key.is_source:
+            # A source folder is its own truth, so what is seen there lands at once.
+            return self._land(change, change.tree, disk)
+        is_current = change.base == self.skill.live_tree
+        if mode == "direct" and is_current and (decision := self._write_directly(change, disk)):
+            return decision
+        proposal, proposed = self._propose(change, disk, seen_by=self.actor.name)
+        older = [
+            other
+            for other in self.skill.pending.values()
+            if supersede and other.id != proposal.id and self._is_own_disk_edit(other)
+        ]
+        facts = (*(self._superseding(other, disk) for other in older), *proposed)
+        return Decision(self._outcome("pending", change, proposal.id), facts)
+
+    def approve(self, proposal: Proposal, expect: str | None = None, obstacle: str | None = None) -> Decision:
+        self.actor.must_be_person("approve")
+        try:
+            if obstacle:
+                raise ConflictError(obstacle)
+            return self._approve(proposal, expect)
+        except (ConflictError, NotAllowedError) as error:
+            failed = events.ApprovalFailed(id=proposal.id, action=proposal.change.action)
+            return Decision(error, (Fact(failed, self.actor, self.contents.add_text(str(error))),))
+
+    def reject(self, proposal: Proposal) -> Decision:
+        self.actor.must_be_person("reject")
+        rejected = events.Rejected(id=proposal.id, action=proposal.change.action)
+        return Decision(
+            self._outcome("rejected", proposal.change, proposal.id),
+            (Fact(rejected, self.actor, self.reason),),
+        )
+
+    def supersede(self, proposal: Proposal) -> Decision:
+        if not proposal.candidate or (self.actor.is_agent and self.actor.name != self.skill.scope):
+            raise NotAllowedError("Only a candidate is superseded, and by its own agent or by a person.")
+        outcome = self._outcome("superseded", proposal.change, proposal.id)
+        return Decision(outcome, (self._superseding(proposal, self.actor),))
+
+    def amend(self, proposal: Proposal, change: Change) -> Decision:
+        self.actor.must_be_person("edit a proposal")
+        outcome = self._outcome("pending", change, proposal.id)
+        if change == proposal.change:
+            return Decision(outcome)
+        amended = events.Amended(id=proposal.id, change=change, revision=self._base_revision())
+        return Decision(outcome, (Fact(amended, self.actor, self.reason),))
+
+    def _propose(
+        self, change: Change, author: Actor, *, candidate: Digest | None = None, seen_by: str | None = None
+    ) -> tuple[Proposal, tuple[Fact, ...]]:
+        for proposal in self.skill.pending.values():
+            if _same_request(proposal.change, change):
+                return proposal, ()
+        proposal_id, revision = self.surroundings.new_id(), self._base_revision()
+        event = (
+            events.CandidateProposed(id=proposal_id, change=change, revision=revision, candidate=candidate)
+            if candidate
+            else events.Proposed(id=proposal_id, change=change, revision=revision, seen_by=seen_by)
+        )
+        proposal = Proposal(id=proposal_id, change=change, actor=author, reason=self.reason, approvals={})
+        return proposal, (Fact(event, author, self.reason),)
+
+    def _approve_at_once(self, proposal: Proposal) -> Decision:
+        try:
+            return self._approve(proposal, None)
+        except (ConflictError, NotAllowedError) as error:
+            return Decision(self._outcome("pending", proposal.change, proposal.id, note=str(error)))
+
+    def _approve(self, proposal: Proposal, expect: str | None) -> Decision:
+        change, name = proposal.change, self.actor.name
+        if name in proposal.authors and not self.policy.allows_self_approval(self.actor):
+            raise NotAllowedError(f"{name} wrote {proposal.id}, so someone else must approve it.")
+        try:
+            tree = landing(self.skill, change, self.contents)
+        except StaleError as error:
+            raise StaleError(f"{proposal.id} is stale: {error}. Reject it and propose it anew.") from None
+        check_expected(proposal.id, expect, tree)
+        others = [who for who, approved in proposal.approvals.items() if approved == tree and who != name]
+        if not self.policy.allows_self_approval(self.actor):
+            others = [who for who in others if who not in proposal.authors]
+        missing = self.policy.approvals_for(self.skill.name) - len(others) - 1
+        if missing > 0:
+            if proposal.approvals.get(name) == tree:
+                raise ConflictError(f"{name} has already approved {proposal.id}; it needs someone else.")
+            vote = events.Approved(id=proposal.id, action=change.action, tree=tree)
+            note = f"{proposal.id} needs {missing} more approval{'s' * (missing > 1)}."
+            outcome = self._outcome("pending", change, proposal.id, note=note)._replace(digest=tree)
+            return Decision(outcome, (Fact(vote, self.actor, self.reason),))
+        landed = self._land(change, tree, proposal.actor, proposal, (*others, name))
+        approved = events.Approved(
+            id=proposal.id, action=change.action, tree=tree, revision=self._revision_after(change)
+        )
+        return landed._replace(facts=(Fact(approved, self.actor, self.reason), *landed.facts))
+
+    def _write_directly(self, change: Change, author: Actor) -> Decision | None:
+        """None where the change must wait for review after all."""
+        if not self.policy.allows_direct_write(self.actor, self.skill.name):
+            return None
+        try:
+            return self._land(change, landing(self.skill, change, self.contents), author)
+        except StaleError:
+            return None
+
+    def _land(
+        self,
+        change: Change,
+        tree: Digest,
+        author: Actor,
+        proposal: Proposal | None = None,
+        approved_by: tuple[str, ...] = (),
+    ) -> Decision:
+        revision = self._revision_after(change)
+        common: dict[str, Any] = {"action": change.action, "revision": revision, "tree": tree}
+        if proposal:
+            common |= {"id": proposal.id, "approved_by": approved_by, "edited_by": proposal.edited_by}
+        facts = [Fact(self._landed(change, common), author, proposal.reason if proposal else self.reason)]
+        if change.permanent:
+            # Their content is erased with the rest.
+            orphans = [other for other in self.skill.pending.values() if other.id != common.get("id")]
+            facts[:0] = [self._superseding(other, self.actor) for other in orphans]
+        outcome = self._outcome("applied", change, common.get("id"))._replace(revision=revision, digest=tree)
+        return Decision(outcome, tuple(facts))
+
+    def _landed(self, change: Change, common: dict[str, Any]) -> events.AnyEvent:
+        previous = self._base_revision()
+        match change.action:
+            case "delete" if change.permanent:
+                erased = sorted(self.surroundings.used_only_by(self.skill.key))
+                return events.Deleted(**common, erased=tuple(erased))
+            case "archive" | "delete":
+                return events.Archived(**common, source=change.source)
+            case "restore":
+                return events.Restored(**common)
+            case "rollback":
+                return events.RolledBack(**common, previous=change.previous, to=change.to or 0)
+            case "import":
+                return events.Imported(
+                    **common,
+                    previous=previous,
+                    source=change.source,
+                    source_version=change.source_version,
+                    upstream=change.source and (change.upstream or change.tree),
+                )
+            case action:
+                return _REVISED[action](**common, previous=previous)
+
+    def _changes_nothing(self, change: Change) -> bool:
+        if change.action in (*REMOVALS, "restore"):
+            return False
+        if change.base is None:
+            # Importing the same version again does not bring back what a person has archived.
+            return change.action == "import" and change.tree == self.skill.upstream
+        return change.tree in (change.base, self.skill.live_tree)
+
+    def _base_revision(self) -> int | None:
+        return self.skill.revision if self.skill.status == "active" else None
+
+    def _revision_after(self, change: Change) -> int:
+        return self.skill.revision + (change.action not in (*REMOVALS, "restore"))
+
+    def _check_not_locked(self) -> None:
+        if self.actor.is_agent and self.policy.is_locked(self.skill.name):
+            raise NotAllowedError(f"'{self.skill.name}' is locked against agents; ask a person to change it.")
+
+    def _is_own_disk_edit(self, proposal: Proposal) -> bool:
+        # Through a server, nobody can push aside the edit of someone else.
+        own = proposal.seen_by == self.actor.name or not self.actor.authenticated
+        return proposal.seen_by is not None and own
+
+    def _superseding(self, proposal: Proposal, actor: Actor) -> Fact:
+        return Fact(events.Superseded(id=proposal.id, action=proposal.change.action), actor, self.reason)
+
+    def _outcome(
+        self, status: Progress, change: Change, proposal_id: str | None = None, *, note: str | None = None
+    ) -> Outcome:
+        return Outcome(
+            status,
+            change.action,
+            *self.skill.key,
+            id=proposal_id,
+            revision=self._base_revision(),
+            digest=change.tree,
+            replacements=change.replacements,
+            note=note,
+        )
+
+
+def check_expected(proposal_id: str, expect: str | None, tree: Digest) -> None:
+    if expect is not None and expect != tree:
+        raise ConflictError(f"{proposal_id} would no longer land what was reviewed; look at its diff again.")
+
+
+def _same_request(one: Change, other: Change) -> bool:
+    return all(
+        getattr(one, field) == getattr(other, field) for field in ("action", "base", "tree", "permanent")
+    )
+
+
+def _is_pending(decision: Decision) -> bool:
+    return isinstance(decision.result, Outcome) and decision.result.status == "pending"

@@ -1,0 +1,38 @@
+"""How large things may be. Sizes are in bytes."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from skilltrail.domain.errors import InvalidInputError
+from skilltrail.domain.tree import is_document
+
+MAX_FILES = 2_000
+MAX_SKILL_BYTES = 64 * 2**20
+MAX_REASON_LENGTH = 10_000
+DEFAULT_MAX_PENDING = 100
+
+
+class Limits(NamedTuple):
+    document: int
+    file: int
+
+    def check(self, path: str, size: int, size_before: int = 0) -> None:
+        """A file that is already over its limit may stay so, but not grow."""
+        limit = self.document if is_document(path) else self.file
+        if size > max(limit, size_before):
+            raise InvalidInputError(
+                f"{path} has {size:,} bytes, over the limit of {limit:,}; shorten it or split it up."
+            )
+
+
+WRITTEN = Limits(document=100_000, file=2**20)
+# Skills that exist elsewhere come in whole, fonts and schemas too.
+IMPORTED = Limits(document=2**20, file=16 * 2**20)
+
+
+def check_totals(files: int, size: int) -> None:
+    if files > MAX_FILES:
+        raise InvalidInputError(f"The skill has more than {MAX_FILES:,} files; move some out of it.")
+    if size > MAX_SKILL_BYTES:
+        raise InvalidInputError(f"The skill has more than {MAX_SKILL_BYTES:,} bytes; move some files out.")

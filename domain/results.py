@@ -1,0 +1,36 @@
+"""How a change is asked for, and how it came out."""
+
+from __future__ import annotations
+
+from typing import Literal, NamedTuple
+
+from skilltrail.domain.scopes import SkillKey
+
+# "approve" proposes and approves in one commit; "direct" writes with no approval on record.
+Mode = Literal["propose", "approve", "direct"]
+Progress = Literal["pending", "applied", "unchanged", "rejected", "superseded"]
+
+
+class Outcome(NamedTuple):
+    status: Progress
+    action: str
+    scope: str
+    name: str
+    id: str | None = None
+    revision: int | None = None
+    # The tree that landed, or that approving would land.
+    digest: str | None = None
+    replacements: int | None = None
+    # Why a change is still pending although it was to be approved or written.
+    note: str | None = None
+
+    @property
+    def key(self) -> SkillKey:
+        return SkillKey(self.scope, self.name)
+
+
+class Revision(NamedTuple):
+    number: int
+    tree: str
+    # Where one step back leads.
+    previous: int | None
