@@ -1,0 +1,66 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from skilltrail import SkillManager, SkillRepository
+from skilltrail.adapters.cli.main import run
+from tests.support import Ran
+
+# `--hypothesis-profile=long` asks for the longer run.
+settings.register_profile(
+    "quick",
+    max_examples=60,
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.register_profile("long", settings.get_profile("quick"), max_examples=2_000)
+settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """Every test has a user's folder, a working folder and a Skilltrail home of its own."""
+    for variable in list(os.environ):
+        if variable.startswith(("SKILL_", "SKILLTRAIL_", "PRAISONAI_")) or variable in ("EDITOR", "VISUAL"):
+            monkeypatch.delenv(variable)
+    for folder in ("user", "work"):
+        (tmp_path / folder).mkdir()
+    monkeypatch.setenv("HOME", str(tmp_path / "user"))
+    monkeypatch.setenv("USERPROFILE", str(tmp_path / "user"))
+    monkeypatch.setenv("SKILLTRAIL_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("SKILLTRAIL_ACTOR", "user:ada")
+    monkeypatch.chdir(tmp_path / "work")
+    return tmp_path / "home"
+
+
+@pytest.fixture
+def repository():
+    with SkillRepository() as opened:
+        yield opened
+
+
+@pytest.fixture
+def manager():
+    with SkillManager() as opened:
+        yield opened
+
+
+@pytest.fixture
+def agent():
+    with SkillManager(actor="agent:bot") as opened:
+        yield opened
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs a command in this process."""
+
+    def call(*arguments):
+        capsys.readouterr()
+        status = run([str(argument) for argument in arguments])
+        return Ran(status, *capsys.readouterr())
+
+    return call
