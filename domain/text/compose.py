@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from typing import Any
 
 from skilltrail.domain.errors import InvalidInputError
 from skilltrail.domain.text.document import (
@@ -33,7 +32,8 @@ def new_document(
     category = (category or "").strip()
     if opens_frontmatter(content):
         return _utf8(_completed(name, content.lstrip(), description, category))
-    lines = ["---", _line("name", name), _description_line(name, description, with_lf(content).strip())]
+    description = _description(name, description, with_lf(content).strip())
+    lines = ["---", _line("name", name), _line("description", description)]
     if category:
         lines += ["metadata:", "  " + _line("category", category)]
     line_end = line_end_of(content)
@@ -77,16 +77,23 @@ def _completed(name: str, content: str, description: str | None, category: str) 
         )
     frontmatter = find_frontmatter(content)
     lines = typed = with_lf(content[frontmatter.start : frontmatter.end]).split("\n")[1:-1]
+    expected = dict(document.fields)
     if not stated:
+        expected["name"] = name
         lines = [_line("name", name), *_without(lines, "name")]
     if not text_field(document.fields, "description"):
-        lines = [*_without(lines, "description"), _description_line(name, description, document.body)]
+        expected["description"] = _description(name, description, document.body)
+        lines = [*_without(lines, "description"), _line("description", expected["description"])]
     if category:
-        lines = _with_category(lines, document.fields.get("metadata") or {}, category)
-    if lines == typed:
-        return content
-    completed = line_end_of(content).join(["---", *lines, content[frontmatter.end :]])
-    _check_kept(document.fields, read_document(_utf8(completed), name).fields)
+        metadata = document.fields.get("metadata") or {}
+        lines = _with_category(lines, metadata, category)
+        expected["metadata"] = {**metadata, "category": category}
+    completed = (
+        line_end_of(content).join(["---", *lines, content[frontmatter.end :]]) if lines != typed else content
+    )
+    # Lines cannot be added to every layout that YAML allows, such as `{name: x}`.
+    if read_document(_utf8(completed), name).fields != expected:
+        raise InvalidInputError("No field can be added to this frontmatter; write one 'key: value' a line.")
     return completed
 
 
@@ -98,42 +105,41 @@ def _without(lines: list[str], key: str) -> list[str]:
 
 
 def _with_category(lines: list[str], metadata: object, category: str) -> list[str]:
-    from skilltrail.domain.text.fields import find_fields
-
     if not isinstance(metadata, dict):
         raise InvalidInputError("The metadata is not a mapping, so it cannot take a category; mend it.")
     if metadata.get("category", category) != category:
         raise InvalidInputError("The frontmatter already has another category; make the two agree.")
     if "category" in metadata:
         return lines
-    if field := {field.key: field for field in find_fields(lines)}.get("metadata"):
-        below = [line for line in field.typed[1:] if line.strip() and not line.lstrip().startswith("#")]
-        if below and field.typed[0].strip()[:1] in ("", "#"):
-            indent = below[0].removesuffix(below[0].lstrip())
-            return [
-                *lines[: field.start + 1],
-                indent + _line("category", category),
-                *lines[field.start + 1 :],
-            ]
-    if not all(isinstance(value, str) for value in metadata.values()):
-        raise InvalidInputError("The metadata is nested on one line; write the category into it yourself.")
-    entries = {**metadata, "category": category}
-    return [*_without(lines, "metadata"), "metadata:", *("  " + _line(*entry) for entry in entries.items())]
+    if not metadata:
+        return [*_without(lines, "metadata"), "metadata:", "  " + _line("category", category)]
+    return _with_first_entry(lines, "metadata", "category", category)
 
 
-def _check_kept(before: dict[str, Any], after: dict[str, Any]) -> None:
-    """Lines cannot be added to every layout that YAML allows, such as `{name: x}`."""
-    if any(value and key != "metadata" and after.get(key) != value for key, value in before.items()):
-        raise InvalidInputError("No field can be added to this frontmatter; write one 'key: value' a line.")
+def _with_first_entry(lines: list[str], mapping: str, key: str, value: str) -> list[str]:
+    """Add to a mapping in the style that it was typed in: indented lines, or braces."""
+    from skilltrail.domain.text.fields import find_fields
+
+    for field in reversed(find_fields(lines)):
+        filled = [n for n, line in enumerate(field.typed) if line.strip()[:1] not in ("", "#")]
+        if field.key == mapping and filled:
+            place = field.start + filled[0]
+            first = lines[place]
+            if field.typed[filled[0]].lstrip().startswith("{"):
+                added = [first.replace("{", f"{{{_quoted(key)}: {_quoted(value)}, ", 1)]
+            else:
+                added = [first.removesuffix(first.lstrip()) + _line(key, value), first]
+            return [*lines[:place], *added, *lines[place + 1 :]]
+    return lines
 
 
-def _description_line(name: str, description: str | None, body: str) -> str:
+def _description(name: str, description: str | None, body: str) -> str:
     description = (description or "").strip() or first_words(body) or name
     if len(description) > MAX_DESCRIPTION_LENGTH:
         raise InvalidInputError(
             f"The description has {len(description):,} characters; shorten it to {MAX_DESCRIPTION_LENGTH:,}."
         )
-    return _line("description", description)
+    return description
 
 
 def _line(key: str, value: str) -> str:
@@ -143,8 +149,10 @@ def _line(key: str, value: str) -> str:
 def _scalar(text: str) -> str:
     """`text` as one line that YAML 1.1 and 1.2 both read back as that text."""
     is_plain = text[:1].isalpha() and text.isprintable() and not re.search(r"[:#]|---| $", text)
-    if is_plain and reads_as_text(text):
-        return text
+    return text if is_plain and reads_as_text(text) else _quoted(text)
+
+
+def _quoted(text: str) -> str:
     escaped = re.sub(r'["\\\x00-\x1f\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]', _escape, text)
     # The reference parser ends the frontmatter at three hyphens anywhere.
     return '"' + escaped.replace("---", "--\\x2d") + '"'

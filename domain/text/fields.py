@@ -90,6 +90,8 @@ def _read_field(reader: ValueReader, field: Field, depth: int) -> Value:
     if nested[:1].isspace() and _KEY.match(nested.lstrip()):
         return _read_block(reader, field, len(nested) - len(nested.lstrip()), depth)
     _refuse_stray_paragraph(rest)
+    if field.key == "name" and (stray := next(filter(_is_stray, rest), None)):
+        raise _not_a_field(stray)
     reader.warnings.append(
         f"Strict YAML readers will not load {field.key[:80]!r} ({problem}); put its text in quotes."
     )
@@ -169,5 +171,5 @@ def _has_content(line: str) -> bool:
 def _not_a_field(line: str) -> InvalidInputError:
     return InvalidInputError(
         f"The line {line.strip()[:40]!r} stands among the fields but is not 'key: value'; "
-        "mend it, or if it starts the body, put a line of '---' above it."
+        "mend it, or if it starts a skill's body, put a line of '---' above it."
     )

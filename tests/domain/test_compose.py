@@ -46,7 +46,13 @@ def test_a_missing_name_and_description_are_added(frontmatter):
 
 
 @pytest.mark.parametrize(
-    "metadata", ["metadata:\n    by: me", "metadata: {by: me}", "metadata:\n a: b\nmetadata:\n by: me"]
+    "metadata",
+    [
+        "metadata:\n    by: me",
+        "metadata: {by: me}",
+        'metadata:\n  {"by":"me"}',
+        "metadata:\n a: b\nmetadata:\n by: me",
+    ],
 )
 def test_a_category_joins_the_supplied_metadata(metadata):
     content = new_document("deploy", f"---\n{metadata}\nlicense: MIT\n---\nShip it.", category="ops")

@@ -127,6 +127,7 @@ def test_without_a_description_the_first_words_stand_in(body, description):
         (b"# Title\n---\nname: a\n---\n", "no frontmatter"),
         (b"---\nname: a\nBody", "never closed"),
         (b"---\nname: a\n\n# Title\nStep one.\n\n---\nStep two.", "'Step one.' stands among the fields"),
+        (b"---\nname: a\n**description**: b\n---\n", "not 'key: value'"),
         (b"---\n- a\n---\n", "not 'key: value'"),
         (b"---\ndescription: caf\xe9\n---\n", "not Unicode text; save it as UTF-8"),
         (CLEAN.encode("utf-32"), "save it as UTF-8"),
