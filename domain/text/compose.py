@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from contextlib import suppress
 
 from skilltrail.domain.errors import InvalidInputError
 from skilltrail.domain.text.document import (
@@ -92,9 +93,10 @@ def _completed(name: str, content: str, description: str | None, category: str) 
         line_end_of(content).join(["---", *lines, content[frontmatter.end :]]) if lines != typed else content
     )
     # Lines cannot be added to every layout that YAML allows, such as `{name: x}`.
-    if read_document(_utf8(completed), name).fields != expected:
-        raise InvalidInputError("No field can be added to this frontmatter; write one 'key: value' a line.")
-    return completed
+    with suppress(InvalidInputError):
+        if read_document(_utf8(completed), name).fields == expected:
+            return completed
+    raise InvalidInputError("No field can be added to this frontmatter; write one 'key: value' a line.")
 
 
 def _without(lines: list[str], key: str) -> list[str]:
