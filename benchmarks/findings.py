@@ -33,9 +33,8 @@ def main(data: Path) -> None:
     print(f"no finding: {as_new.count(set()) / len(texts):.1%}")
     noisy = sum(bool(findings(files(text), files(text + SENTENCE))) for text in texts)
     print(f"with a finding for one more plain sentence: {noisy}")
-    print(
-        f"near duplicates of the next skill by name: {sum(is_near_duplicate(*pair) for pair in pairwise(texts))}"
-    )
+    alike = sum(is_near_duplicate(*pair) for pair in pairwise(texts))
+    print(f"near duplicates of the next skill by name: {alike}")
 
 
 if __name__ == "__main__":

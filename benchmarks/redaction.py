@@ -17,8 +17,12 @@ from skilltrail.domain.secrets.redaction import redact, redact_text
 
 T = TypeVar("T")
 
-SHORT_TEXTS = ("Fix the deploy step, which timed out on Tuesday", "7f3c2a9e-51b0-4c7d-9a11-0e6b8d24f5c3")
-HOSTILE_UNITS = ("token", "token=", 'token="', "sk-", "eyJa-", "://a:", "curl ", "-----BEGIN ", "a1", "pass ")
+SHORT_TEXTS = (
+    "Fix the deploy step, which timed out on Tuesday",
+    "7f3c2a9e-51b0-4c7d-9a11-0e6b8d24f5c3",
+    "run-9f3a2b1c4d5e6f70",
+)
+HOSTILE_UNITS = ("token", "a_key=", 'token="', "sk-", "eyJa-", "://a:", "curl ", "-----BEGIN ", "a1", "pass ")
 
 
 def seconds(work: Callable[[T], object], inputs: Sequence[T]) -> float:
@@ -29,9 +33,9 @@ def seconds(work: Callable[[T], object], inputs: Sequence[T]) -> float:
 
 
 def main(data: Path) -> None:
-    print(f"first call: {seconds(redact_text, SHORT_TEXTS[:1]) * 1e3:.2f} ms")
     for text in SHORT_TEXTS:
-        print(f"{text!r}: {seconds(redact_text, [text] * 10_000) * 100:.1f} µs")
+        first, later = seconds(redact_text, [text]), seconds(redact_text, [text] * 10_000) / 10_000
+        print(f"{text!r}: {first * 1e3:.2f} ms the first time, then {later * 1e6:.1f} µs")
 
     skills = [row["text"] for row in rows(data, "skills")]
     megabytes = sum(len(text.encode()) for text in skills) / 1e6

@@ -62,7 +62,7 @@ class Finding(NamedTuple):
 def findings(
     before: Files, after: Files, *, permanent: bool = False, duplicate_of: str | None = None
 ) -> list[Finding]:
-    """The findings for what a change adds. `before` is empty for a new skill, and `after` for a removed one."""
+    """The findings for what a change adds. `before` is empty for a new skill, `after` for a removed one."""
     if not after:
         message = "Deletes the skill for good; archiving it would let it be restored."
         return [Finding("delete", message)] if permanent else []
@@ -137,7 +137,7 @@ def _removals(old: dict[str, str], new: dict[str, str]) -> Iterator[Finding]:
         size, lost = _letters(words), _letters(words & gone)
         lines, lines_left = len(text.splitlines()), len(new.get(path, "").splitlines())
         if lost >= 1500 or (lost >= 150 and (lost >= size / 2 or lines - lines_left >= 50)):
-            message = f"Removes {lost / size:.0%} of the text; {lines:,} lines become {lines_left:,}."
+            message = f"Removes {100 * lost // size}% of the text; {lines:,} lines become {lines_left:,}."
             yield Finding("removal", message, path)
 
 
@@ -190,8 +190,9 @@ def _is_for_people_only(fields: dict[str, Any]) -> bool:
 
 def _beyond(tools: object, limits: object) -> str:
     """The tools in one field that those in another do not already cover, as text for a message."""
-    covering = _tools(limits)
-    extra = [tool for tool in _tools(tools) if not any(_covers(limit, tool) for limit in covering)]
+    known = set(_tools(limits))
+    starts = tuple(start for limit in known for start in _covered_starts(limit))
+    extra = [tool for tool in _tools(tools) if tool not in known and not tool.startswith(starts)]
     return ", ".join(map(quoted, extra[:20])) + (f" and {len(extra) - 20:,} more" if extra[20:] else "")
 
 
@@ -200,11 +201,11 @@ def _tools(field: object) -> list[str]:
     return list(dict.fromkeys(re.findall(r"""[^\s,()\[\]"']+(?:\([^)]*\)?)?""", text)))
 
 
-def _covers(limit: str, tool: str) -> bool:
+def _covered_starts(limit: str) -> list[str]:
     """`Bash` covers `Bash(git:*)`, which covers `Bash(git status)` but not `Bash(gitk)`."""
     if limit.endswith((":*)", " *)")):
-        return tool.startswith(tuple(limit[:-3] + follower for follower in " :)"))
-    return tool == limit or tool.startswith(limit.removesuffix("(*)") + "(")
+        return [limit[:-3] + follower for follower in " :)"]
+    return [limit.removesuffix("(*)") + "("]
 
 
 def _description_problems(content: bytes) -> list[str]:

@@ -10,27 +10,31 @@ from skilltrail.domain.secrets.rules import Span
 from skilltrail.domain.secrets.values import compiled, is_random, is_wordy
 
 _QUOTE = r"""\\{0,15}+["'`]"""
+# What can join a name to its value.
+_PAIR = rf"(?:,|\\n|\s){{1,40}}+(?:{_QUOTE})?[Vv]alue(?:{_QUOTE})?[ ]?[:=][ ]?"
+_SIGN = (
+    r"(?::[ ]?(?:str|string|String))?[ \t]{0,40}+"  # A type may come between.
+    r"(?::=|=>|[?]?=(?!=)|:(?![:/])|%3[Dd])(?:\*\*(?= ))?"
+    r"[ \t]{0,40}+(?:[|>][+-]?\r?\n[ ]{1,40}+)?"  # YAML may put the value on the next line.
+)
+_VERB = r"(?:[ ](?:for|of)(?:[ ][\w@.-]{1,40}){1,3}?)?(?:[ ](?:is|was|to):?|:)[ ]"
+_GAP = rf",[ ]?(?={_QUOTE})|[ \t]{{1,8}}+(?=[\"'`\\]|\S{{0,40}}?[\d!@#$%^&*]|[A-Za-z]{{16}})"
 # Starts inside a name, and ends where the value (or its opening quote) starts.
 ASSIGNMENT = (
-    rf"(?P<name>[\w-]{{1,60}}+)(?:{_QUOTE}\]?|\*\*)?(?:"
-    rf"(?P<pair>(?:,|\\n|\s){{1,40}}+(?:{_QUOTE})?[Vv]alue(?:{_QUOTE})?[ ]?[:=][ ]?)"
-    r"|(?P<sign>(?::[ ]?(?:str|string|String))?[ \t]{0,40}+(?::=|=>|[?]?=(?!=)|:(?![:/])|%3[Dd])(?:\*\*(?= ))?"
-    r"[ \t]{0,40}+(?:[|>][+-]?\r?\n[ ]{1,40}+)?)"
-    r"|(?P<tag>>)(?=[^<\s])"
-    rf"|(?P<loose>,[ ]?(?={_QUOTE})|(?:[ ](?:for|of)(?:[ ][\w@.-]{{1,40}}){{1,3}}?)?(?:[ ](?:is|was|to):?|:)[ ]"
-    r"|[ \t]{1,8}+(?=[\"'`\\]|[^\s]{0,40}?[\d!@#$%^&*])"
-    r"|[ ](?=[A-Za-z]{16}))"
-    r")"
+    rf"(?P<name>[\w-]{{1,60}}+)(?:{_QUOTE}\]?|\*\*)?"
+    rf"(?:{_PAIR}|(?P<sign>{_SIGN})|(?P<tag>>)(?=[^<\s])|(?P<loose>{_VERB}|{_GAP}))"
 )
 FLAG = r"--(?P<name>[\w-]{2,60}+)[ ]++(?![-<>|&;\[(])"
 
 _NAME_SO_FAR = r"[\w.-]{0,60}"
 _OPENING = r"""[bfru@]?(\\{0,15}+["'`])|[“‘]"""  # noqa: RUF001
-_BARE = r"""(?:[^\s"'`\\<&;,]|[&;,](?=[^\s"'`\\<&;,])(?![\w .-]{1,30}=))++"""
+# An ampersand, semicolon or comma is part of an unquoted value unless the next field's name follows it.
+_NEXT_FIELD = r"(?:[a-z]{1,2}|(?:[A-Za-z][a-z_]{2}|[A-Z_]{3}|X-)[\w .-]{0,30})="
+_BARE = rf"""(?:[^\s"'`\\<&;,]|[&;,]++(?=[^\s"'`\\<])(?!{_NEXT_FIELD}))++"""
 _CODE = r"[A-Za-z_$][\w$]*+(?:(?:\??\.|::|->)[A-Za-z_]\w*+)*(?:[(\[]|(?P<end>!?$))"
 _CALL_OR_FIELD = r"[a-z_]{3}[a-z\d_]*+(?:[A-Z][a-z]+\d*)*(?:[(\[]|(?:\.[a-z_]\w{0,19}+)+(?:$|[(\[]))"
 _LONGEST_QUOTED = 8192
-_ENOUGH_TO_JUDGE = 256  # Judging more of each value would make `a=a=a=...` quadratic.
+_ENOUGH_TO_JUDGE = 80  # Judging more of each value would make `a=a=a=...` quadratic.
 
 
 def assigned_value(match: re.Match[str]) -> Iterator[Span]:
@@ -48,9 +52,7 @@ def assigned_value(match: re.Match[str]) -> Iterator[Span]:
         yield from _loose_value(text, start, name, label)
     elif bracket := compiled(rf"\[\s{{0,80}}+(?={_QUOTE})").match(text, start):
         yield from _listed_values(text, bracket.end(), label)
-    elif span := _quoted(text, start):
-        yield from _if_secret(text, span, label)
-    elif (span := _bare(text, start)) and _is_literal(text, span, name, match["sign"] or ":"):
+    elif span := _quoted(text, start) or _bare_literal(text, start, name, match["sign"] or ":"):
         yield from _if_secret(text, span, label)
 
 
@@ -127,6 +129,11 @@ def _listed_values(text: str, start: int, label: Label) -> Iterator[Span]:
         start = comma.end()
 
 
+def _bare_literal(text: str, start: int, name: str, sign: str) -> Span | None:
+    span = _bare(text, start)
+    return span if span and _is_literal(text, span, name, sign) else None
+
+
 def _is_literal(text: str, span: Span, name: str, sign: str) -> bool:
     """Whether an unquoted value is data, rather than code or the start of a sentence."""
     value, after = text[span[0] : span[1]], text[span[1] : span[1] + 2]
@@ -152,15 +159,16 @@ def _loose_value(text: str, start: int, name: str, label: Label) -> Iterator[Spa
         return
     value = text[span[0] : span[1]]
     if label is Label.PASSWORD:
-        is_sql = quoted and name == "PASSWORD" and text[start - 2] == "D"
-        is_mixed = compiled(r"(?!\W\W|.*://)(?=.{0,64}[A-Za-z])(?=.{0,64}(?:\d|[!@#$%^&]\w))\S{6,}$").match(
-            value
-        )
-        looks_the_part = (
-            is_sql or is_random(value) or (is_mixed and not compiled(r"\d+-?[a-z]+$").match(value))
-        )
+        is_spelt_out = quoted and (name.startswith("--") or text.endswith(("PASSWORD ", " is "), 0, start))
+        looks_the_part = is_spelt_out or _looks_like_a_password(value)
     else:
-        is_plain = value.isascii() and not compiled(r"[(\[{=]\D").search(value)
-        looks_the_part = label is Label.TOKEN and is_random(value) and is_plain
+        is_code = compiled(r"[(\[{=]\D|\\").search(value)
+        looks_the_part = label is Label.TOKEN and is_random(value) and value.isascii() and not is_code
     if looks_the_part:
         yield from _if_secret(text, span, label)
+
+
+def _looks_like_a_password(value: str) -> bool:
+    if not compiled(r"(?!.*://|\d+-?[a-z]+$|1Password)(?=.*[A-Za-z])[!-~]{6,}$").match(value):
+        return False
+    return bool(compiled(r"\d|[!@#$%^&]\w").search(value)) or (len(value) >= 8 and not is_wordy(value))

@@ -16,9 +16,12 @@ _IN_KEY = r"(?:[^-]|-(?!----))"
 _BASE64 = r"[A-Za-z\d+/]"
 _KEY_BREAK = r"""(?:\\++[nr]|[\s"',>#])"""
 _WHOLE_KEY = rf"{_KEY_HEADER}(?=(?P<body>{_IN_KEY}{{0,16000}}?){_KEY_FOOTER})(?P=body){_KEY_FOOTER}"
-_KEY_WITH_BODY = (
-    rf"{_KEY_HEADER}{_IN_KEY}{{0,200}}?(?P<body>{_BASE64}{{60}}[A-Za-z\d+/=]*+(?!\.\.\.)"
-    rf"(?:{_KEY_BREAK}{{1,40}}[A-Za-z\d+/=]{{16,}}+)*)"
+_MORE_LINES = rf"(?:{_KEY_BREAK}{{1,40}}[A-Za-z\d+/=]{{16,}}+)*"
+_CUT_KEY = rf"{_KEY_HEADER}{_IN_KEY}{{0,200}}?(?P<body>[A-Za-z\d+/=]{{24,}}+{_MORE_LINES})"
+# Documentation shows one line of a key and then an ellipsis.
+_REAL_KEY = (
+    rf"{_KEY_HEADER}{_IN_KEY}{{0,200}}?"
+    rf"(?P<body>[A-Za-z\d+/=]{{60,}}+(?!{_KEY_BREAK}{{0,40}}(?:\.\.\.|…)){_MORE_LINES})"
 )
 _URL_USER = r"""[^\s/:@"'<>\\]"""
 
@@ -80,8 +83,9 @@ def _option(command: str, option: str) -> str:
 _USER_AND_PASSWORD = r"""\\?["']?[^\s:"']{1,100}+:(?P<secret>[^\s"'\\]++)"""
 
 CONTEXT_RULES = (
-    Rule("private key", _KEY_WITH_BODY, ("-----BEGIN",), certain=True, anchored=True, locate=_key_block),
+    Rule("private key", _REAL_KEY, ("-----BEGIN",), certain=True, anchored=True, locate=_key_block),
     _at("-----BEGIN", "private key", _WHOLE_KEY, _key_block),
+    _at("-----BEGIN", "private key", _CUT_KEY, _key_block),
     Rule(
         "PuTTY private key",
         r"Private-Lines: \d+(?P<secret>(?:(?:\\++[nr]|\s){1,8}[A-Za-z\d+/=]{4,}+(?!-))+)",
@@ -151,7 +155,8 @@ CONTEXT_RULES = (
     _at(
         "echo ",
         "password in a command",
-        r"""echo (?:-n )?["']?(?P<secret>[^\s"'|]{1,500}+)["']? ?\|[^\n|]{0,200}?(?:sudo -S|-stdin|--with-token)""",
+        r"""echo (?:-n )?["']?(?P<secret>[^\s"'|]{1,500}+)["']? ?"""
+        r"\|[^\n|]{0,200}?(?:sudo -S|-stdin|--with-token)",
         _password,
     ),
     Rule("password in a URL", r"(?<=\w):(?P<secret>[^\s:/]{1,100}?)@tcp\(", ("@tcp(",), locate=_password),

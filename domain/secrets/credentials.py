@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from skilltrail.domain.secrets.scanner import Hit, scan
-from skilltrail.domain.secrets.values import is_example
+from skilltrail.domain.secrets.values import is_example, is_stock_phrase
 
 
 class Credential(NamedTuple):
@@ -28,6 +28,8 @@ def _credentials(text: str, hits: list[Hit]) -> list[Credential]:
     credentials: list[Credential] = []
     line, counted, covered = 1, 0, 0
     for start, end, rule in sorted(hits, key=lambda hit: (hit.start, not hit.rule.certain)):
+        if not rule.certain and is_stock_phrase(text[start:end]):
+            continue
         line += text.count("\n", counted, start)
         counted = start
         found = Credential(line, rule.kind, rule.certain and not is_example(text[start:end]))

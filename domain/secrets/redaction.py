@@ -15,6 +15,7 @@ from skilltrail.domain.secrets.values import REDACTED
 __all__ = ["REDACTED", "Rule", "add_rule", "redact", "redact_text"]
 
 _DEEPEST = 100  # orjson stops at 255 levels, and callers wrap the result in a few of their own.
+_MOST_PASSES = 4  # Taking one secret out can uncover another that was run together with it.
 _JSON_INTEGERS = range(-(2**63), 2**64)
 _NAME_FIELDS = ("name", "Name", "key", "Key", "ParameterKey", "header")
 _VALUE_FIELDS = ("value", "Value", "ParameterValue")
@@ -23,14 +24,18 @@ _VALUE_FIELDS = ("value", "Value", "ParameterValue")
 def redact_text(text: str) -> str:
     """The text with `[REDACTED]` in place of each secret, and U+FFFD in place of each lone surrogate."""
     text = _well_formed(text)
-    hits = scan(text)
-    return _replace(text, [(hit.start, hit.end) for hit in hits]) if hits else text
+    for _ in range(_MOST_PASSES):
+        hits = scan(text)
+        if not hits:
+            break
+        text = _replace(text, [(hit.start, hit.end) for hit in hits])
+    return text
 
 
 def redact(value: object) -> Any:
     """A copy of the value without its secrets, which can always be written as JSON.
 
-    Keys are redacted too, and numbered if they then collide. What JSON has no type for becomes a list or text.
+    Keys are redacted too, and numbered if they then collide. Types that JSON lacks become lists or text.
     """
     return _copy(value, "", ())
 

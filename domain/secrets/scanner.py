@@ -9,6 +9,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from functools import cache
+from itertools import pairwise
+from operator import attrgetter
 from typing import NamedTuple
 
 from skilltrail.domain.errors import InvalidInputError
@@ -20,8 +22,10 @@ _SHORTEST_TOKEN = 16
 _TOKEN_BYTES = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-.+/=~:%!$"
 _MASK = bytes(ord("t" if byte in _TOKEN_BYTES else " ") for byte in range(256))
 _LONG_RUN = b"t" * _SHORTEST_TOKEN
+_DIGEST_OR_UUID = r"[0-9a-f]{8}[0-9a-f-]*+"
 # Every token has one of these, and few names or paths do.
 _SIGN_OF_CHANCE = r"\d[A-Za-z]|[A-Za-z]\d\d|[a-z][A-Z][A-Z]|[A-Z][a-z]?[A-Z][a-z]|[A-Z]{12}|[a-z]{16}|\d{12}"
+_is_certain = attrgetter("certain")
 
 
 class Hit(NamedTuple):
@@ -30,15 +34,21 @@ class Hit(NamedTuple):
     rule: Rule
 
 
-def _by_trigger(*rules: Rule) -> list[tuple[str, Rule]]:
-    return [(trigger.lower(), rule) for rule in rules for trigger in rule.triggers or ("",)]
+def _with_rules(table: dict[str, tuple[Rule, ...]], *rules: Rule) -> dict[str, tuple[Rule, ...]]:
+    """A new table, so that a search under way in another thread is not disturbed."""
+    table = dict(table)
+    for rule in rules:
+        for trigger in map(str.lower, rule.triggers or ("",)):
+            table[trigger] = (*table.get(trigger, ()), rule)
+    return table
 
 
-_table = _by_trigger(*CONTEXT_RULES)
+_table = _with_rules({}, *CONTEXT_RULES)
 
 
 def add_rule(rule: Rule) -> None:
     """Applies the rule to all that this process redacts or checks from now on."""
+    global _table
     try:
         compiled(rule.pattern)
     except re.error as error:
@@ -47,7 +57,7 @@ def add_rule(rule: Rule) -> None:
         raise InvalidInputError(f"The triggers of rule {rule.kind!r} must be a tuple of ASCII strings.")
     if rule.anchored and not rule.triggers:
         raise InvalidInputError(f"Rule {rule.kind!r} is anchored, so it needs a trigger.")
-    _table.extend(entry for entry in _by_trigger(rule) if entry not in _table)
+    _table = _with_rules(_table, rule)
 
 
 def scan(text: str, *, certain_only: bool = False) -> list[Hit]:
@@ -55,10 +65,13 @@ def scan(text: str, *, certain_only: bool = False) -> list[Hit]:
     narrow = text.encode("ascii", "replace")  # One byte for each character, so positions carry over.
     hits = list(_tokens(text, narrow.translate(_MASK))) if len(text) >= _SHORTEST_TOKEN else []
     lowered = narrow.lower().decode()
-    for trigger, rule in _table:
-        if (rule.certain or not certain_only) and trigger in lowered:
-            spans = rule.spans(text, trigger, lowered, 0, len(text))
-            hits.extend(Hit(start, end, rule) for start, end in spans if start < end)
+    for trigger, rules in _table.items():
+        if certain_only:
+            rules = tuple(filter(_is_certain, rules))
+        if rules and trigger in lowered:
+            for rule in rules:
+                spans = rule.spans(text, trigger, lowered, 0, len(text))
+                hits += [Hit(start, end, rule) for start, end in spans if start < end]
     return [hit for hit in hits if hit.rule.certain] if certain_only else hits
 
 
@@ -74,10 +87,10 @@ def _tokens(text: str, mask: bytes) -> Iterator[Hit]:
 
 
 def _vendor_rules_for(run: str) -> list[tuple[str, Rule]]:
-    if not run.strip("0123456789abcdef-") or not compiled(_SIGN_OF_CHANCE).search(run):
+    if compiled(_DIGEST_OR_UUID).fullmatch(run) or not compiled(_SIGN_OF_CHANCE).search(run):
         return []
     index = _vendor_index()
-    pairs = index.keys() & zip(run, run[1:], strict=False)
+    pairs = index.keys() & pairwise(run)
     return [entry for pair in sorted(pairs) for entry in index[pair] if entry[0] in run]
 
 

@@ -227,13 +227,13 @@ INFIXED: Shapes = (
         "AzCa AzFu AzSe +ASb +AEh +ACR",
         r"<b33,44>(?:Az(?:Ca|Fu|Se)|\+A(?:Sb|Eh|CR))<b6,8>(?![+/])",
     ),
-    ("Authress key", ".acc_ .acc-", r"<u7,40>\.<a4,6>\.acc<u11,33>\.<b30+>"),
+    ("Authress key", ".acc_ .acc-", r"<u7,40>\.<a4,6>\.acc[_-]<u10,32>\.<b30+>"),
     ("Discord bot token", ".G .X .Y .Z", r"[MNO][DTjz]<u22,26>\.[GXYZ]<u5>\.<u27,40>"),
     ("Mailchimp key", "-us", "<h32>-us<d1,2>"),
     ("MaxMind key", "_mmk", "<a6>_<a29>_mmk"),
     ("New Relic key", "NRAL", "<a36>NRAL"),
     ("OpenAI key", "T3BlbkFJ", "<u20,100>T3BlbkFJ<u20+>"),
-    ("Salesforce token", "!AQ !AR", "00D<a12,15>!A<p80+>"),
+    ("Salesforce token", "!A", "00D<a12,15>!A<p80+>"),
     ("Telegram bot token", ":AA %3AAA", "<d8,12>(?::|%3A)AA<u32+>"),
     ("Terraform token", ".atlasv1.", r"<a14>\.atlasv1\.<b60+>"),
 )
@@ -243,5 +243,6 @@ _ROLES = "sk pat key apikey api token tok secret live"
 SELF_NAMED = (
     "API key",
     " ".join(f"{joint}{role}{joint}" for role in _ROLES.split() for joint in "_-"),
-    rf"(?<![\\%])(?P<owner><a1,16>)[_-](?P<role>{_ROLES.replace(' ', '|')})[_-](?:<w1,8>[_-])?(?P<body><a20><u0+>)",
+    rf"(?<![\\%])(?P<owner><a1,16>)[_-](?P<role>{_ROLES.replace(' ', '|')})[_-]"
+    "(?:<w1,8>[_-])?(?P<body><a20><u0+>)",
 )

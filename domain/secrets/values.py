@@ -52,6 +52,11 @@ def _is_one_word(value: str) -> bool:
     return len(value) <= 20 and value.isalpha() and value.islower()
 
 
+def is_stock_phrase(value: str) -> bool:
+    """True of tutorials' passwords, such as `postgres` and `admin123`: redacted, but not worth a warning."""
+    return compiled(r"[a-z]{1,18}(?:[_-][a-z]+){0,3}-?(?:123)?").fullmatch(value) is not None
+
+
 def is_example(value: str) -> bool:
     """True of what has a secret's shape but was typed by someone writing documentation."""
     return compiled(_EXAMPLE).search(value) is not None

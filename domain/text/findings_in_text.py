@@ -21,7 +21,8 @@ _HARMLESS_HOST = (
     r"|www\.w3\.org|(?:json-)?schema\.org|schemas\.openxmlformats\.org"
 )
 _CODE_OR_COMMENT = (
-    r"(?ms)^[ \t]*+(?P<fence>`{3,}+(?![^\n`]*`)|~{3,}+).*?(?:^[ \t]*+(?P=fence)[`~]*+[ \t]*+$|\Z)"
+    r"(?ms)^(?P<nested>[ ]{4}|\t)?[ \t]*+(?P<fence>`{3,}+(?![^\n`]*`)|~{3,}+)"
+    r".*?(?:^[ \t]*+(?P=fence)[`~]*+[ \t]*+$|\Z|(?(nested)^(?=\S)|(?!)))"  # A nested fence ends with its list.
     r"|(?<![`\\])(?P<ticks>`{1,2}+)[^\n]{0,500}?(?<!`)(?P=ticks)(?!`)"
     r"|<!--(?P<html>.*?)(?:-->|\Z)"
     r"|^\[(?://|comment|_)?\]:[ ]*+(?:#|<>)[ ]++(?P<link>[^\n]+)"
