@@ -1,1 +1,30 @@
 """An event-sourced repository for AI agents' skills."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from skilltrail.adapters.agents.manager import SkillManager
+    from skilltrail.adapters.agents.selecting import SkillsManager
+    from skilltrail.adapters.agents.tools import skill_tools
+    from skilltrail.adapters.wiring import SkillRepository
+    from skilltrail.domain.errors import SkillError
+    from skilltrail.domain.secrets.redaction import redact
+
+__all__ = ["SkillError", "SkillManager", "SkillRepository", "SkillsManager", "redact", "skill_tools"]
+
+# Each name is imported on first use, so a program pays only for what it takes.
+_MODULES = {
+    "SkillError": "domain.errors",
+    "SkillManager": "adapters.agents.manager",
+    "SkillRepository": "adapters.wiring",
+    "SkillsManager": "adapters.agents.selecting",
+    "redact": "domain.secrets.redaction",
+    "skill_tools": "adapters.agents.tools",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'skilltrail' has no attribute {name!r}")
+    return getattr(import_module(f"skilltrail.{_MODULES[name]}"), name)

@@ -1,0 +1,186 @@
+"""The changing side of a manager: every change and decision, answered with a dictionary."""
+
+from __future__ import annotations
+
+import logging
+
+from skilltrail.adapters.agents.answers import Answer, answering
+from skilltrail.adapters.agents.reading import ReadingManager
+from skilltrail.domain.results import Outcome
+from skilltrail.service.discovery import PathLike
+from skilltrail.service.reviewing import diff_report
+
+log = logging.getLogger("skilltrail")
+
+
+class ChangingManager(ReadingManager):
+    """`propose` is True to propose, False to write directly, and None to follow `write_approval`."""
+
+    @answering
+    def create_skill(
+        self,
+        name: str,
+        content: str,
+        category: str | None = None,
+        propose: bool | None = None,
+        *,
+        description: str | None = None,
+        reason: str | None = None,
+        allow_secrets: bool = False,
+    ) -> Answer:
+        outcome = self.repository.create(
+            name,
+            content,
+            description=description,
+            category=category,
+            propose=propose,
+            reason=reason,
+            allow_secrets=allow_secrets,
+        )
+        return self._answer(outcome)
+
+    @answering
+    def edit_skill(
+        self,
+        name: str,
+        content: str,
+        propose: bool | None = None,
+        *,
+        reason: str | None = None,
+        allow_secrets: bool = False,
+    ) -> Answer:
+        return self._answer(
+            self.repository.edit(name, content, propose=propose, reason=reason, allow_secrets=allow_secrets)
+        )
+
+    @answering
+    def patch_skill(
+        self,
+        name: str,
+        old_string: str,
+        new_string: str,
+        file_path: str | None = None,
+        replace_all: bool = False,
+        propose: bool | None = None,
+        *,
+        reason: str | None = None,
+        allow_secrets: bool = False,
+    ) -> Answer:
+        outcome = self.repository.patch(
+            name,
+            old_string,
+            new_string,
+            file_path=file_path,
+            replace_all=replace_all,
+            propose=propose,
+            reason=reason,
+            allow_secrets=allow_secrets,
+        )
+        return self._answer(outcome)
+
+    @answering
+    def delete_skill(
+        self, name: str, hard: bool = False, propose: bool | None = None, *, reason: str | None = None
+    ) -> Answer:
+        return self._answer(self.repository.delete(name, hard=hard, propose=propose, reason=reason))
+
+    @answering
+    def write_skill_file(
+        self,
+        name: str,
+        file_path: str,
+        file_content: str | bytes,
+        propose: bool | None = None,
+        *,
+        executable: bool | None = None,
+        reason: str | None = None,
+        allow_secrets: bool = False,
+    ) -> Answer:
+        outcome = self.repository.write_file(
+            name,
+            file_path,
+            file_content,
+            executable=executable,
+            propose=propose,
+            reason=reason,
+            allow_secrets=allow_secrets,
+        )
+        return self._answer(outcome, file_path)
+
+    @answering
+    def remove_skill_file(
+        self, name: str, file_path: str, propose: bool | None = None, *, reason: str | None = None
+    ) -> Answer:
+        return self._answer(
+            self.repository.remove_file(name, file_path, propose=propose, reason=reason), file_path
+        )
+
+    @answering
+    def archive_skill(self, name: str, propose: bool | None = None, *, reason: str | None = None) -> Answer:
+        return self._answer(self.repository.archive(name, propose=propose, reason=reason))
+
+    @answering
+    def restore_skill(
+        self,
+        name: str,
+        skill_dir: PathLike | None = None,
+        propose: bool | None = None,
+        *,
+        reason: str | None = None,
+    ) -> Answer:
+        return self._answer(
+            self.repository.restore(name, skill_dir=skill_dir, propose=propose, reason=reason)
+        )
+
+    @answering
+    def rollback_skill(
+        self, name: str, propose: bool | None = None, *, to: int | None = None, reason: str | None = None
+    ) -> Answer:
+        """One step back, again and again, or to revision number `to`."""
+        return self._answer(self.repository.rollback(name, to=to, propose=propose, reason=reason))
+
+    create = create_skill
+    edit = edit_skill
+    patch = patch_skill
+    write_file = write_skill_file
+    remove_file = remove_skill_file
+
+    def delete(self, name: str, propose: bool | None = None, *, reason: str | None = None) -> Answer:
+        return self.delete_skill(name, propose=propose, reason=reason)
+
+    def list_archived_skills(self) -> list[str]:
+        return sorted({skill.name for skill in self.repository.archived()})
+
+    def list_pending(self, name: str | None = None) -> list[Answer]:
+        self.repository.check_folders()
+        return [proposal.as_dict() for proposal in self.repository.pending(name)]
+
+    @answering
+    def diff(self, id: str) -> Answer:
+        """What approving now would do. Pass `digest` to `approve` as `expect`."""
+        return diff_report(self.repository.preview(id), self.repository)
+
+    @answering
+    def approve(self, id: str, *, reason: str | None = None, expect: str | None = None) -> Answer:
+        return self._answer(self.repository.approve(id, reason=reason, expect=expect))
+
+    @answering
+    def reject(self, id: str, reason: str | None = None) -> Answer:
+        return self._answer(self.repository.reject(id, reason=reason))
+
+    def _answer(self, outcome: Outcome, file: str | None = None) -> Answer:
+        answer: Answer = {"success": True, "skill": outcome.name}
+        if outcome.status in ("pending", "rejected"):
+            answer |= {"status": outcome.status, "id": outcome.id, "action": outcome.action}
+            return answer | {"note": outcome.note} if outcome.note else answer
+        if outcome.status == "unchanged":
+            answer["status"] = "unchanged"
+        if file:
+            answer["file"] = file
+        if outcome.replacements is not None:
+            answer["replacements"] = outcome.replacements
+        if outcome.action in ("create", "import", "delete", "archive", "restore"):
+            answer["path"] = self.repository.folder_of(outcome.key)
+        if outcome.action == "create":
+            log.info("Skill created: %s (SKILL.md at %s/SKILL.md)", outcome.name, answer["path"])
+        return answer

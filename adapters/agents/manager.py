@@ -1,0 +1,42 @@
+"""SkillManager: the skills of one agent or person, in process."""
+
+from __future__ import annotations
+
+from typing import Self
+
+from skilltrail.adapters.agents.auditing import AuditingManager
+from skilltrail.adapters.agents.changing import ChangingManager
+from skilltrail.adapters.wiring import SkillRepository
+from skilltrail.service.discovery import PathLike
+
+
+class SkillManager(ChangingManager, AuditingManager):
+    """A thin layer over `SkillRepository` that answers with dictionaries, and never raises for bad input.
+
+    Approved skills are there from the start; `discover` adds source skills unless `approved_only` is set.
+    """
+
+    def __init__(
+        self,
+        write_approval: bool | None = None,
+        *,
+        actor: str | None = None,
+        home: PathLike | None = None,
+        store: str | None = None,
+        approved_only: bool = False,
+        learning: bool = False,
+    ) -> None:
+        super().__init__(
+            SkillRepository(write_approval, actor=actor, home=home, store=store, approved_only=approved_only)
+        )
+        # Whether integrations observe the agent's runs.
+        self.learning = learning
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.repository.close()

@@ -1,0 +1,103 @@
+"""What the commands that change a skill have in common."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, BinaryIO
+
+import click
+
+from skilltrail.adapters.cli.context import App, json_option, reason_option
+from skilltrail.adapters.cli.output import say, say_json
+from skilltrail.adapters.wiring import SkillRepository
+from skilltrail.domain.errors import InvalidInputError
+from skilltrail.domain.limits import IMPORTED
+from skilltrail.domain.results import Outcome
+from skilltrail.domain.text.document import decode
+from skilltrail.service.repository import Options
+
+approve_option = click.option("--approve", is_flag=True, help="Also approve it, as you.")
+allow_secrets_option = click.option(
+    "--allow-secrets", is_flag=True, help="Accept content that holds a credential."
+)
+content_option = click.option("--content", metavar="TEXT", help="The content itself.")
+file_option = click.option(
+    "--file", "-f", type=click.File("rb"), help="Read the content from this file, or - for standard input."
+)
+
+_DONE = {
+    "create": "Created",
+    "import": "Imported",
+    "edit": "Edited",
+    "patch": "Patched",
+    "write_file": "Wrote a file of",
+    "remove_file": "Removed a file of",
+    "rollback": "Rolled back",
+    "archive": "Archived",
+    "delete": "Removed",
+    "restore": "Restored",
+}
+
+
+def change_command(function: Callable[..., Outcome]) -> Callable[..., None]:
+    """Adds the shared options and prints the outcome. `function` takes the repository and `Options` first."""
+
+    @approve_option
+    @reason_option
+    @json_option
+    @wraps(function)
+    def command(approve: bool, reason: str | None, as_json: bool, **arguments: Any) -> None:
+        app: App = click.get_current_context().obj
+        options = Options(approve=approve, reason=reason, allow_secrets=arguments.pop("allow_secrets", False))
+        outcome = function(app.repository, options, **arguments)
+        if as_json:
+            say_json(outcome_as_dict(outcome, app.repository))
+        else:
+            say_outcome(outcome, app.repository)
+
+    return command
+
+
+def outcome_as_dict(outcome: Outcome, repository: SkillRepository) -> dict[str, object]:
+    return {
+        "success": True,
+        **outcome._asdict(),
+        "skill": outcome.name,
+        "path": repository.folder_of(outcome.key),
+    }
+
+
+def say_outcome(outcome: Outcome, repository: SkillRepository) -> None:
+    if outcome.status == "pending":
+        advice = outcome.note or f"Read it with `skilltrail diff {outcome.id}`, then approve or reject it."
+        say(f"{outcome.id} is pending: {outcome.action} {outcome.name}. {advice}")
+    elif outcome.status == "unchanged":
+        say(f"That changes nothing in {outcome.name}.")
+    elif outcome.status == "rejected":
+        say(f"Rejected {outcome.id}: {outcome.action} {outcome.name}.")
+    else:
+        approved = f"Approved {outcome.id}. " if outcome.id else ""
+        folder = None if outcome.action in ("archive", "delete") else repository.folder_of(outcome.key)
+        where = f": revision {outcome.revision} is in {folder}" if folder else "."
+        say(f"{approved}{_DONE[outcome.action]} {outcome.name}{where}")
+
+
+def given_bytes(content: str | None, file: BinaryIO | None) -> bytes | None:
+    """From an option or a pipe. None where a person is at the terminal and gave neither."""
+    if content is not None and file:
+        raise click.UsageError("Give --content or --file, not both.")
+    if content is not None:
+        return content.encode(errors="surrogateescape")
+    if not file and sys.stdin.isatty():
+        return None
+    given = (file or sys.stdin.buffer).read(IMPORTED.file + 1)
+    if len(given) > IMPORTED.file:
+        raise InvalidInputError(f"The content has more than {IMPORTED.file:,} bytes; split it up.")
+    return given if given or file else None
+
+
+def given_text(content: str | None, file: BinaryIO | None) -> str | None:
+    given = given_bytes(content, file)
+    return None if given is None else decode(given)

@@ -1,0 +1,19 @@
+from __future__ import annotations
+
+import click
+
+from skilltrail.adapters.cli.context import App, json_option, pass_app, reason_option
+from skilltrail.adapters.cli.verdicts import decide_each, ids_argument
+
+
+@click.command("approve")
+@ids_argument
+@reason_option
+@click.option("--expect", metavar="DIGEST", help="Fail unless this, as shown by diff, is what would land.")
+@json_option
+@pass_app
+def command(app: App, ids: tuple[str, ...], reason: str | None, expect: str | None, as_json: bool) -> None:
+    """Approve proposals, by id or by the name of a skill that has one."""
+    decide_each(
+        app, ids, lambda it: app.repository.approve(it, reason=reason, expect=expect), as_json=as_json
+    )

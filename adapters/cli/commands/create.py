@@ -1,0 +1,50 @@
+from __future__ import annotations
+
+from typing import BinaryIO
+
+import click
+
+from skilltrail.adapters.cli.changes import (
+    allow_secrets_option,
+    change_command,
+    content_option,
+    file_option,
+    given_text,
+)
+from skilltrail.adapters.cli.editor import edited
+from skilltrail.adapters.wiring import SkillRepository
+from skilltrail.domain.results import Outcome
+from skilltrail.domain.text.document import decode
+from skilltrail.domain.tree import DOCUMENT
+from skilltrail.service.repository import Options
+
+
+@click.command("create")
+@click.argument("name")
+@content_option
+@file_option
+@click.option("--description", metavar="TEXT", help="When to use it, if the content has no frontmatter.")
+@click.option("--category", metavar="TEXT", help="Kept in the frontmatter's metadata.")
+@allow_secrets_option
+@change_command
+def command(
+    repository: SkillRepository,
+    options: Options,
+    name: str,
+    content: str | None,
+    file: BinaryIO | None,
+    description: str | None,
+    category: str | None,
+) -> Outcome:
+    """Propose a new skill.
+
+    Its text comes from an option or a pipe; with neither, your editor opens.
+    """
+
+    def create(text: str) -> Outcome:
+        return repository.create(name, text, description=description, category=category, **options)
+
+    if (text := given_text(content, file)) is not None:
+        return create(text)
+    with edited(b"", DOCUMENT) as saved:
+        return create(decode(saved))

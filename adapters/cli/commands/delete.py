@@ -1,0 +1,20 @@
+from __future__ import annotations
+
+import click
+
+from skilltrail.adapters.cli.changes import change_command
+from skilltrail.adapters.cli.completion import name_argument
+from skilltrail.adapters.wiring import SkillRepository
+from skilltrail.domain.results import Outcome
+from skilltrail.service.repository import Options
+
+
+@click.command("delete")
+@name_argument
+@click.option(
+    "--hard", is_flag=True, help="Remove it for good, and erase the content that nothing else uses."
+)
+@change_command
+def command(repository: SkillRepository, options: Options, name: str, hard: bool) -> Outcome:
+    """Propose deleting a skill, which archives it unless --hard."""
+    return repository.delete(name, hard=hard, **options)

@@ -1,0 +1,40 @@
+from __future__ import annotations
+
+from typing import BinaryIO
+
+import click
+
+from skilltrail.adapters.cli.changes import (
+    allow_secrets_option,
+    change_command,
+    content_option,
+    file_option,
+    given_bytes,
+)
+from skilltrail.adapters.cli.completion import name_argument
+from skilltrail.adapters.wiring import SkillRepository
+from skilltrail.domain.results import Outcome
+from skilltrail.service.repository import Options
+
+
+@click.command("write-file")
+@name_argument
+@click.argument("path")
+@content_option
+@file_option
+@click.option("--executable/--no-executable", default=None, help="By default a file keeps its mode.")
+@allow_secrets_option
+@change_command
+def command(
+    repository: SkillRepository,
+    options: Options,
+    name: str,
+    path: str,
+    content: str | None,
+    file: BinaryIO | None,
+    executable: bool | None,
+) -> Outcome:
+    """Propose adding or replacing a file in a skill."""
+    if (given := given_bytes(content, file)) is None:
+        raise click.UsageError("There is no content; give it with --file, with --content or in a pipe.")
+    return repository.write_file(name, path, given, executable=executable, **options)

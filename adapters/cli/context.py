@@ -1,0 +1,32 @@
+"""What every command is given."""
+
+from __future__ import annotations
+
+import click
+
+from skilltrail.adapters.wiring import SkillRepository
+
+
+class App:
+    """The global options. The store is opened only if a command asks for it."""
+
+    def __init__(self, home: str | None, store: str | None, actor: str | None) -> None:
+        self.home = home
+        self.store = store
+        self.actor = actor
+        self._repository: SkillRepository | None = None
+
+    @property
+    def repository(self) -> SkillRepository:
+        if self._repository is None:
+            self._repository = SkillRepository(home=self.home, store=self.store, actor=self.actor)
+        return self._repository
+
+    def close(self) -> None:
+        if self._repository is not None:
+            self._repository.close()
+
+
+pass_app = click.make_pass_decorator(App)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+reason_option = click.option("--reason", "-m", metavar="TEXT", help="Why, for the history.")

@@ -1,0 +1,33 @@
+"""Letting a person write in their own editor."""
+
+from __future__ import annotations
+
+import os
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import click
+
+from skilltrail.domain.errors import InvalidInputError, SkillError
+
+
+@contextmanager
+def edited(content: bytes, name: str) -> Iterator[bytes]:
+    """The content as it was saved. If the block refuses it, the file is kept, and the error says where."""
+    if not sys.stdin.isatty() and not (os.environ.get("VISUAL") or os.environ.get("EDITOR")):
+        raise InvalidInputError("There is no content; give it with --file, with --content or in a pipe.")
+    descriptor, path = tempfile.mkstemp(prefix="skilltrail-", suffix=f"-{name}")
+    with open(descriptor, "wb") as file:
+        file.write(content)
+    try:
+        click.edit(filename=path)
+        yield Path(path).read_bytes()
+    except (SkillError, click.ClickException) as error:
+        if Path(path).read_bytes() != content:
+            raise InvalidInputError(f"{error} Your text is kept in {path}") from error
+        os.unlink(path)
+        raise
+    os.unlink(path)

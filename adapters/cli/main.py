@@ -1,0 +1,96 @@
+"""The `skilltrail` command."""
+
+from __future__ import annotations
+
+import logging
+import os
+import sys
+from importlib import import_module
+
+import click
+
+from skilltrail.adapters.cli import commands
+from skilltrail.adapters.cli.context import App
+from skilltrail.adapters.cli.output import NoticeHandler, complain
+from skilltrail.domain.errors import SkillError
+
+SECTIONS = {
+    "Start": "demo init import status",
+    "Change": "create edit patch write-file remove-file archive restore rollback delete",
+    "Decide": "pending diff approve reject review",
+    "Use": "list show search reload lint bundle",
+    "Audit": "log blame checkout tail stats",
+    "Keep": "verify rebuild backup load purge prune",
+    "Deliver": "sync export connect mcp",
+    "Share": "serve token policy",
+    "Learn": "observe learn curate",
+}
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        modules = (
+            name.removesuffix(".py") for name in os.listdir(commands.__path__[0]) if name.endswith(".py")
+        )
+        return sorted(name.rstrip("_").replace("_", "-") for name in modules if not name.startswith("_"))
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        module = "import_" if cmd_name == "import" else cmd_name.replace("-", "_")
+        command: click.Command = import_module(f"{commands.__name__}.{module}").command
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        remaining = {name: self.get_command(ctx, name) for name in self.list_commands(ctx)}
+        for title, names in {**SECTIONS, "Other": " ".join(remaining)}.items():
+            found = [(name, remaining.pop(name, None)) for name in names.split()]
+            if rows := [(name, it.get_short_help_str(70)) for name, it in found if it and not it.hidden]:
+                with formatter.section(title):
+                    formatter.write_dl(rows)
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.option("--home", metavar="DIR", help="Where the history is kept. [SKILLTRAIL_HOME, or ~/.skilltrail]")
+@click.option("--store", metavar="URL", help="A PostgreSQL database or a team server. [SKILLTRAIL_STORE]")
+@click.option(
+    "--actor", metavar="NAME", help="Who you are in the history. [SKILLTRAIL_ACTOR, or user:<login>]"
+)
+@click.version_option(package_name="skilltrail")
+@click.pass_context
+def cli(ctx: click.Context, home: str | None, store: str | None, actor: str | None) -> None:
+    """Agents propose changes to their skills, people decide, and the history shows who approved what."""
+    ctx.obj = App(home, store, actor)
+    ctx.call_on_close(ctx.obj.close)
+
+
+def run(arguments: list[str] | None = None) -> int:
+    """Runs a command, and returns its exit status. Every failure is one line on standard error."""
+    handler = NoticeHandler(logging.WARNING)
+    logging.getLogger("skilltrail").addHandler(handler)
+    try:
+        return cli.main(arguments, "skilltrail", standalone_mode=False) or 0
+    except click.exceptions.NoArgsIsHelpError as error:
+        click.echo(error.ctx.get_help())
+        return 0
+    except click.UsageError as error:
+        complain(
+            f"{error.format_message()} See `{error.ctx.command_path if error.ctx else 'skilltrail'} --help`."
+        )
+        return 2
+    except click.Abort:
+        return 130
+    except (SkillError, click.ClickException) as error:
+        complain(str(error))
+    except OSError as error:
+        complain(f"{error.filename}: {error.strerror}." if error.filename else f"{error}.")
+    finally:
+        logging.getLogger("skilltrail").removeHandler(handler)
+    return 1
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        # A console's code page must not make a skill unprintable.
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    sys.exit(run())

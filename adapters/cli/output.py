@@ -1,0 +1,71 @@
+"""Printing. Everything passes through here, so that no skill or reason can send escapes to the terminal."""
+
+from __future__ import annotations
+
+import logging
+import os
+from collections.abc import Iterable, Sequence
+
+import click
+import orjson
+
+from skilltrail.domain.secrets.redaction import redact_text
+from skilltrail.domain.text.showing import visible
+
+_DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
+
+
+def say(line: str = "", *, colour: str | None = None, bold: bool = False, err: bool = False) -> None:
+    """One line. A line break inside it is spelled out like any other control character."""
+    click.echo(styled(line, colour, bold=bold), err=err)
+
+
+def styled(text: str, colour: str | None = None, *, bold: bool = False) -> str:
+    text = visible(text)
+    if (colour or bold) and not os.environ.get("NO_COLOR"):
+        return click.style(text, fg=colour, bold=bold or None)
+    return text
+
+
+def say_text(text: str) -> None:
+    for line in text.replace("\r\n", "\n").removesuffix("\n").split("\n"):
+        say(line)
+
+
+def say_diff(diff: str) -> None:
+    for line in diff.split("\n")[:-1]:
+        say(line, colour=_DIFF_COLOURS.get(line[:1]))
+
+
+def say_json(value: object) -> None:
+    click.echo(orjson.dumps(value))
+
+
+def say_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    cells = [[visible(one_line("" if cell is None else str(cell))) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(header, *cells, strict=True)]
+    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in (header, *cells)]
+    say(lines[0], bold=True)
+    click.echo("\n".join(lines[1:]))
+
+
+def complain(message: str) -> None:
+    say(f"Error: {one_line(redact_text(message))}", err=True)
+
+
+def one_line(text: str, limit: int | None = None) -> str:
+    text = " ".join(text.split())
+    return text if limit is None or len(text) <= limit else text[: limit - 1] + "…"
+
+
+def short_time(timestamp: str) -> str:
+    return f"{timestamp[:10]} {timestamp[11:19]}Z"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+class NoticeHandler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(one_line(record.getMessage()), colour="yellow", err=True)

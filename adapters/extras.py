@@ -1,0 +1,22 @@
+"""Optional dependencies."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from skilltrail.domain.errors import MissingExtraError
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Wraps the imports that need an extra, so that its absence gives the command that installs it."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        if (error.name or "").startswith("skilltrail"):
+            raise
+        raise MissingExtraError(
+            f'This needs the {extra} extra; in a checkout of Skilltrail, run: pip install ".[{extra}]" '
+            f'(the requirement is "skilltrail[{extra}]").'
+        ) from error

@@ -1,0 +1,58 @@
+"""Settings: an argument, else a variable, else the default."""
+
+from __future__ import annotations
+
+import logging
+import os
+from typing import NamedTuple
+
+from skilltrail.domain.actors import Actor, actor_named
+from skilltrail.domain.limits import DEFAULT_MAX_PENDING
+from skilltrail.service.discovery import PathLike, absolute
+
+LOCAL = "local"
+MEMORY = ":memory:"
+# Anything else, a misspelling too, leaves the gate on.
+_OFF = ("0", "false", "off", "no", "disabled")
+
+
+class Settings(NamedTuple):
+    home: str
+    store: str
+    actor: Actor
+    write_approval: bool
+    max_pending: int
+
+
+def read_settings(
+    *, home: PathLike | None, store: str | None, actor: str | None, write_approval: bool | None
+) -> Settings:
+    approval = os.environ.get("SKILL_WRITE_APPROVAL", "") if write_approval is None else str(write_approval)
+    return Settings(
+        home=absolute(home or os.environ.get("SKILLTRAIL_HOME") or "~/.skilltrail"),
+        store=store or os.environ.get("SKILLTRAIL_STORE", "").strip() or LOCAL,
+        actor=actor_named(actor or os.environ.get("SKILLTRAIL_ACTOR") or f"user:{_login()}"),
+        write_approval=approval.strip().lower() not in _OFF,
+        max_pending=_max_pending(),
+    )
+
+
+def _login() -> str:
+    import getpass
+
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        return f"uid-{os.getuid()}"  # A container's user often has no name.
+
+
+def _max_pending() -> int:
+    text = os.environ.get("SKILL_MAX_PENDING", "").strip()
+    if not text:
+        return DEFAULT_MAX_PENDING
+    if not text.isdecimal():
+        logging.getLogger("skilltrail").warning(
+            "SKILL_MAX_PENDING is %r, which is not a whole number; using %d.", text, DEFAULT_MAX_PENDING
+        )
+        return DEFAULT_MAX_PENDING
+    return int(text)

@@ -1,0 +1,112 @@
+"""The history in SQLite, through eventsourcing's recorders."""
+
+from __future__ import annotations
+
+import sqlite3
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, cast
+
+from eventsourcing.application import AggregateNotFoundError, Repository
+from eventsourcing.persistence import EventStore
+from eventsourcing.sqlite import SQLiteAggregateRecorder, SQLiteApplicationRecorder, SQLiteDatastore
+
+from skilltrail.adapters.storage.mappers import RecordMapper, Snapshot, SnapshotMapper, replay_skill
+from skilltrail.adapters.storage.sqlite import SqliteDatabase
+from skilltrail.domain.contents import Contents
+from skilltrail.domain.records import Head, Record, Sealed, read_record
+from skilltrail.domain.scopes import SkillKey
+from skilltrail.domain.skill import Skill
+from skilltrail.projections.replay import project
+from skilltrail.projections.views import Views
+
+# Loading a skill replays at most this many events, however long its history.
+SNAPSHOT_INTERVAL = 64
+CACHED_SKILLS = 256
+PAGE = 500
+
+
+class _SharedDatastore(SQLiteDatastore):
+    """Lends the recorders our connection, so that events, blobs and views share one commit."""
+
+    def __init__(self, database: SqliteDatabase) -> None:
+        self._database = database
+        self.originator_id_type = "text"
+
+    @contextmanager
+    def transaction(self, *, commit: bool) -> Iterator[Any]:
+        with self._database.connection() as connection:
+            cursor = connection.cursor()
+            cursor.row_factory = sqlite3.Row
+            yield cursor
+
+    def close(self) -> None:
+        """The connection is not ours to close."""
+
+
+class SqliteLedger:
+    def __init__(self, database: SqliteDatabase) -> None:
+        self._database = database
+        self._views = Views(database)
+        datastore = _SharedDatastore(database)
+        self._recorder = SQLiteApplicationRecorder(datastore, "events")
+        self._events = EventStore(RecordMapper(), self._recorder)
+        self._snapshots = EventStore(SnapshotMapper(), SQLiteAggregateRecorder(datastore, "snapshots"))
+        self.forget()
+
+    def forget(self) -> None:
+        """Drops the skills that are cached in memory."""
+        self._skills = Repository(
+            self._events,
+            snapshot_store=self._snapshots,
+            cache_maxsize=CACHED_SKILLS,
+            deepcopy_from_cache=False,
+        )
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        try:
+            with self._database.write():
+                yield
+        except BaseException:
+            # The cache may have seen events that were just rolled back.
+            self.forget()
+            raise
+
+    def head(self) -> Head:
+        state = self._database.value("SELECT state FROM events ORDER BY rowid DESC LIMIT 1")
+        return read_record(state).head if state else Head()
+
+    def load(self, key: SkillKey) -> Skill:
+        try:
+            loaded: Any = self._skills.get(str(key), projector_func=cast(Any, replay_skill))
+        except AggregateNotFoundError:
+            return Skill(scope=key.scope, name=key.name)
+        return cast(Snapshot, loaded).skill
+
+    def append(self, batch: Sequence[Sealed], blobs: Mapping[str, bytes]) -> None:
+        """Stores the records and their blobs, erases what they erase, and updates the views."""
+        records = [item.record for item in batch]
+        self._events.put(cast(Any, batch))
+        self._database.run_many("INSERT OR IGNORE INTO blobs VALUES (?, ?)", blobs.items())
+        if erased := [(digest,) for record in records for digest in record.event.erasures()]:
+            self._database.run_many("DELETE FROM blobs WHERE digest = ?", erased)
+        project(self._database, records, Contents(lambda digest: blobs.get(digest) or self.blob(digest)))
+        for key in {record.key for record in records if record.version % SNAPSHOT_INTERVAL == 0}:
+            snapshot: Any = Snapshot(self.load(key))
+            self._database.run("DELETE FROM snapshots WHERE originator_id = ?", (str(key),))
+            self._snapshots.put([snapshot])
+
+    def blob(self, digest: str) -> bytes | None:
+        return self._views.blob(digest)
+
+    def states(self, after: int = 0) -> Iterator[bytes]:
+        # The recorder's notification objects would halve the speed of a replay.
+        query = "SELECT rowid, CAST(state AS BLOB) FROM events WHERE rowid > ? ORDER BY rowid LIMIT ?"
+        while page := self._database.rows(query, (after, PAGE)):
+            after = page[-1][0]
+            for _, state in page:
+                yield state
+
+    def records(self, after: int = 0) -> Iterator[Record]:
+        return map(read_record, self.states(after))

@@ -1,0 +1,60 @@
+"""Between our records and eventsourcing's stored events.
+
+The stock mapper skips validation, and imports whatever module a stored row names.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from eventsourcing.persistence import Mapper, StoredEvent
+
+from skilltrail.domain.records import Sealed, read_record
+from skilltrail.domain.skill import Skill, evolve
+
+
+class Snapshot(NamedTuple):
+    """A skill at one version, under the names that eventsourcing looks for."""
+
+    skill: Skill
+
+    @property
+    def version(self) -> int:
+        return self.skill.version
+
+    @property
+    def originator_version(self) -> int:
+        return self.skill.version
+
+
+class RecordMapper(Mapper[str]):
+    def __init__(self) -> None:
+        """Records encode themselves, so there is no transcoder to pass on."""
+
+    def to_stored_event(self, domain_event: Any) -> StoredEvent:
+        record, state = domain_event
+        return StoredEvent(str(record.key), record.version, record.topic, state)
+
+    def to_domain_event(self, stored_event: StoredEvent) -> Any:
+        return Sealed(read_record(stored_event.state), stored_event.state)
+
+
+class SnapshotMapper(RecordMapper):
+    def to_stored_event(self, domain_event: Any) -> StoredEvent:
+        skill = domain_event.skill
+        return StoredEvent(str(skill.key), skill.version, "snapshot", skill.model_dump_json().encode())
+
+    def to_domain_event(self, stored_event: StoredEvent) -> Any:
+        return Snapshot(Skill.model_validate_json(stored_event.state))
+
+
+def replay_skill(start: Snapshot | None, stream: Iterable[Snapshot | Sealed]) -> Snapshot | None:
+    skill = start.skill if start else None
+    for item in stream:
+        if isinstance(item, Snapshot):
+            skill = item.skill
+        else:
+            record = item.record
+            skill = evolve(skill or Skill(scope=record.scope, name=record.name), record)
+    return Snapshot(skill) if skill else None

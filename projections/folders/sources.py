@@ -1,0 +1,147 @@
+"""Source skills: people's own folders, read once and remembered until they change."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Container
+from contextlib import suppress
+from typing import NamedTuple
+
+import orjson
+
+from skilltrail.domain.errors import InvalidInputError, SkillError
+from skilltrail.domain.scopes import SOURCE_PREFIX, SkillKey
+from skilltrail.domain.text.document import read_document
+from skilltrail.domain.traits import encode_traits
+from skilltrail.domain.tree import DOCUMENT, digest_of, find_document
+from skilltrail.projections.folders.survey import UNWATCHED, Watch, survey
+from skilltrail.projections.folders.walking import Skipped, skill_folders
+
+# Raise this when the reader changes what it makes of a file.
+_CACHE_VERSION = 1
+
+
+class SourceSkill(NamedTuple):
+    folder: str
+    name: str
+    description: str
+    traits: str
+    # The name of SKILL.md as it was saved.
+    document: str
+    # Changes when any of its files does.
+    version: str
+    # With a name, these are remarks; with none, why the skill cannot be loaded.
+    problems: list[str]
+    paths: str
+    stamp: int | None
+
+
+def source_key(folder: str, name: str) -> SkillKey:
+    return SkillKey(SOURCE_PREFIX + digest_of(os.fsencode(os.path.realpath(folder)))[:16], name)
+
+
+def read_source(folder: str) -> SourceSkill:
+    """Never raises: a skill that cannot be loaded has no name, and says why."""
+    watch, path = UNWATCHED, DOCUMENT
+    try:
+        found = survey(folder)
+        watch, path = found.watch, find_document(found.files) or DOCUMENT
+        if path not in found.files:
+            raise InvalidInputError("it is missing, or a link that leads nowhere.")
+        content = found.read_file(path).content
+        document = read_document(content, os.path.basename(folder))
+    except (SkillError, OSError) as error:
+        why = error.strerror if isinstance(error, OSError) else error
+        return SourceSkill(folder, "", "", "", path, "", [f"{path}: {why}"], *watch)
+    others = sorted((p, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for p, s in found.files.items() if p != path)
+    version = digest_of(content + ascii(others).encode())
+    remarks = [f"{link} links outside the skill, and is not followed" for link in found.unfollowed]
+    traits = encode_traits(document.fields)
+    return SourceSkill(folder, document.name, document.description, traits, path, version, remarks, *watch)
+
+
+class SourceFolder:
+    """A folder of skills. `cache` is a folder where what was read is kept between processes."""
+
+    def __init__(self, path: str, cache: str | None) -> None:
+        self.path = path
+        self._cache = cache and os.path.join(
+            cache, f"{digest_of(os.fsencode(path))[:32]}.{_CACHE_VERSION}.json"
+        )
+        self._read = self._load_cache()
+        self._scanned = False
+        self._passed_over: list[Skipped] = []
+        self.skills: dict[str, SourceSkill] = {}
+
+    def scan(self, exclude: Container[str] = ()) -> bool:
+        """Looks at the disk again, and says whether anything differs."""
+        before, unchanged = self._read, {}
+
+        def is_known(folder: str) -> bool:
+            skill = before.get(folder)
+            if skill and Watch(skill.paths, skill.stamp).holds(folder):
+                unchanged[folder] = skill
+            return folder in unchanged
+
+        self._passed_over = []
+        folders = skill_folders(self.path, self._passed_over, exclude=exclude, is_known=is_known)
+        self._read = {folder: unchanged.get(folder) or read_source(folder) for folder in folders}
+        differs = len(unchanged) != len(before) or len(unchanged) != len(self._read)
+        if differs and self._read != before:
+            self._save_cache()
+        elif self._scanned:
+            return False
+        self._scanned = True
+        self._choose()
+        return True
+
+    def read_again(self, folder: str) -> None:
+        self._read[folder] = read_source(folder)
+        skill = self._read[folder]
+        if self.skills.get(skill.name, skill._replace(folder="")).folder == folder:
+            self.skills[skill.name] = skill
+        else:
+            self._choose()
+
+    def unreadable(self) -> list[SourceSkill]:
+        return [skill for skill in self._read.values() if not skill.name]
+
+    def skipped(self) -> list[Skipped]:
+        """What was left out, and why."""
+        skipped = list(self._passed_over)
+        for skill in self._read.values():
+            skipped += [Skipped(skill.folder, problem) for problem in skill.problems]
+            if skill.name and (winner := self.skills[skill.name]) is not skill:
+                skipped.append(Skipped(skill.folder, f"'{skill.name}' is also the name of {winner.folder}"))
+        return skipped
+
+    def _choose(self) -> None:
+        skills: dict[str, SourceSkill] = {}
+        for skill in self._read.values():
+            rival = skills.get(skill.name)
+            if skill.name and (rival is None or _rank(skill) < _rank(rival)):
+                skills[skill.name] = skill
+        self.skills = skills
+
+    def _load_cache(self) -> dict[str, SourceSkill]:
+        with suppress(OSError, ValueError, TypeError, LookupError):
+            with open(self._cache or "", "rb") as file:
+                check, _, body = file.read().partition(b"\n")
+            if check.decode() == digest_of(body):
+                return {row[0]: SourceSkill._make(row) for row in orjson.loads(body)}
+        return {}
+
+    def _save_cache(self) -> None:
+        if not self._cache:
+            return
+        # The cache only saves time: a torn or missing one is noticed by its digest, and made again.
+        with suppress(OSError, orjson.JSONEncodeError):
+            body = orjson.dumps([tuple(skill) for skill in self._read.values()])
+            os.makedirs(os.path.dirname(self._cache), exist_ok=True)
+            with open(self._cache, "wb") as file:
+                file.write(digest_of(body).encode() + b"\n" + body)
+
+
+def _rank(skill: SourceSkill) -> tuple[bool, int, int]:
+    """Of two folders that claim one name, the live one is named after it; a copy's name is longer."""
+    return os.path.basename(skill.folder) != skill.name, skill.folder.count(os.sep), len(skill.folder)

@@ -1,0 +1,129 @@
+"""Replacing files without ever destroying bytes.
+
+Checking a file and then overwriting it loses an edit that lands in between. So the old file is moved aside
+whole, the new one is linked in only if nothing has taken its place, and what was moved aside is compared with
+the history after a grace period, by when an editor that still had it open has finished.
+"""
+
+from __future__ import annotations
+
+import errno
+import os
+import stat
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from typing import NamedTuple
+
+from skilltrail.domain.tree import File
+
+GRACE_SECONDS = 2.0
+WORK_FOLDER = ".skilltrail-work"
+_NEW = "new"
+
+
+class Aside(NamedTuple):
+    """A folder of files that were moved out of one skill's folder. Its name says where they are from."""
+
+    work: str
+    time_ns: int
+    root: int
+    name: str
+    # The tree that the skill's folder was known to hold.
+    tree: str
+
+    @property
+    def path(self) -> str:
+        return f"{self.work}{os.sep}{self.time_ns}+{self.root}+{self.name}+{self.tree}"
+
+    @property
+    def is_ripe(self) -> bool:
+        return abs(time.time_ns() - self.time_ns) > GRACE_SECONDS * 1e9
+
+
+def asides_in(work: str) -> Iterator[Aside]:
+    with suppress(FileNotFoundError, NotADirectoryError):
+        for entry in sorted(os.listdir(work)):
+            match entry.split("+"):
+                case [moment, root, name, tree] if moment.isdigit() and root.isdigit():
+                    yield Aside(work, int(moment), int(root), name, tree)
+
+
+def create_folder(folder: str, files: Mapping[str, File], work: str) -> None:
+    """The folder appears whole or not at all. The caller holds the store's lock, so `work` is ours."""
+    staging = f"{work}{os.sep}{_NEW}"
+    try:
+        os.makedirs(staging)
+    except FileExistsError:
+        remove_tree(staging)
+        os.mkdir(staging)
+    for path, file in files.items():
+        _write(f"{staging}/{path}", file)
+    _in_folder_made_on_demand(os.rename, staging, folder)
+
+
+def replace_file(target: str, file: File | None, aside: str, work: str) -> None:
+    """Raises FileExistsError if someone saves a new file there at that very moment. None removes."""
+    staged = f"{work}{os.sep}{_NEW}-file"
+    if file is not None:
+        # A killed run may have left this name linked to a live file.
+        with suppress(FileNotFoundError):
+            os.unlink(staged)
+        _write(staged, file)
+    try:
+        with suppress(FileNotFoundError, NotADirectoryError):
+            mode = os.lstat(target).st_mode
+            if file is not None and stat.S_ISREG(mode) and bool(mode & stat.S_IXUSR) == file.executable:
+                os.chmod(staged, stat.S_IMODE(mode))
+            os.makedirs(os.path.dirname(aside), exist_ok=True)
+            os.rename(target, aside)
+        if file is not None:
+            _in_folder_made_on_demand(link_new, staged, target)
+    finally:
+        with suppress(FileNotFoundError):
+            os.unlink(staged)
+
+
+def prune_empty_folders(folder: str, path: str, *, including_itself: bool) -> None:
+    """Removes the folders above a removed file, where nothing else is in them."""
+    with suppress(OSError):
+        while path := path.rpartition("/")[0]:
+            os.rmdir(f"{folder}/{path}")
+        if including_itself:
+            os.rmdir(folder)
+
+
+def remove_tree(path: str) -> None:
+    import shutil
+
+    shutil.rmtree(path, ignore_errors=True)
+
+
+def _write(path: str, file: File) -> None:
+    mode = 0o777 if file.executable else 0o666
+    flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
+    try:
+        descriptor = os.open(path, flags, mode)
+    except FileNotFoundError:
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        descriptor = os.open(path, flags, mode)
+    with open(descriptor, "wb") as opened:
+        opened.write(file.content)
+
+
+def link_new(source: str, target: str) -> None:
+    try:
+        os.link(source, target)
+    except OSError as error:
+        # Some file systems have no hard links.
+        if error.errno not in (errno.EPERM, errno.ENOTSUP) or os.path.lexists(target):
+            raise
+        os.rename(source, target)
+
+
+def _in_folder_made_on_demand(move: Callable[[str, str], None], source: str, target: str) -> None:
+    try:
+        move(source, target)
+    except FileNotFoundError:
+        os.makedirs(os.path.dirname(target), exist_ok=True)
+        move(source, target)

@@ -1,0 +1,102 @@
+"""Writing skill folders, and keeping what was moved out of the way until it is known to be safe."""
+
+from __future__ import annotations
+
+import errno
+import os
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+
+from skilltrail.domain.contents import Contents
+from skilltrail.domain.paths import is_ignored
+from skilltrail.domain.tree import File, changed_paths, digest_of
+from skilltrail.projections.folders import swap
+from skilltrail.projections.folders.inspection import Look
+from skilltrail.projections.folders.manifest import Root
+from skilltrail.projections.folders.swap import WORK_FOLDER, Aside
+
+
+class Workshop:
+    def __init__(self, home: str, store_folder: str) -> None:
+        self._set_aside = os.path.join(home, "set-aside")
+        self._near = os.path.join(store_folder, WORK_FOLDER)
+        self._far_name = f"{WORK_FOLDER}-{digest_of(os.fsencode(store_folder))[:8]}"
+        # A file cannot be moved to another device in one step, so those roots get a work folder of their own.
+        self._far: set[int] = set()
+
+    def write(self, root: Root, name: str, look: Look, tree: str | None, contents: Contents) -> None:
+        """Makes the folder hold `tree`, or nothing."""
+        try:
+            self._write(root, name, look, tree, contents)
+        except OSError as error:
+            if error.errno != errno.EXDEV or root.id in self._far:
+                raise
+            self._far.add(root.id)
+            self._write(root, name, look, tree, contents)
+        finally:
+            if root.id in self._far:
+                self.tidy(root)
+
+    def asides(self, roots: Iterable[Root]) -> Iterator[Aside]:
+        """Those in the store's own work folder, and those beside `roots`."""
+        for work in dict.fromkeys((self._near, *map(self._far_work, roots))):
+            yield from swap.asides_in(work)
+
+    def is_aside(self, root: Root, name: str, path: str) -> bool:
+        return any(
+            (aside.root, aside.name) == (root.id, name) and os.path.lexists(f"{aside.path}/{path}")
+            for aside in self.asides([root])
+        )
+
+    def set_aside(self, folder: str, name: str) -> str:
+        """Moves what is in a folder to where its owner can find it, and returns that place."""
+        import shutil
+        import tempfile
+
+        os.makedirs(self._set_aside, exist_ok=True)
+        place = tempfile.mkdtemp(prefix=f"{name}-{time.strftime('%Y%m%d-%H%M%S')}-", dir=self._set_aside)
+        for entry in os.listdir(folder):
+            if not is_ignored(entry):
+                with suppress(FileNotFoundError):
+                    shutil.move(os.path.join(folder, entry), place)
+        return place
+
+    def tidy(self, root: Root) -> None:
+        with suppress(OSError):
+            os.rmdir(self._far_work(root))
+
+    def _write(self, root: Root, name: str, look: Look, tree: str | None, contents: Contents) -> None:
+        folder = root.folder(name)
+        work = self._far_work(root) if root.id in self._far else self._near
+        if not look.seen and not os.path.lexists(folder):
+            if tree:
+                swap.create_folder(folder, contents.files(tree), work)
+            return
+        target = contents.tree(tree)
+        # Removals go first, since a file may be making way for a folder of its name.
+        paths = sorted(changed_paths(look.seen, target), key=target.__contains__)
+        aside = Aside(work, time.time_ns(), root.id, name, look.placed.tree if look.placed else tree or "")
+        for path in paths:
+            file = (
+                File(contents.read(target[path].digest), target[path].executable) if path in target else None
+            )
+            place = _place_of(root, folder, path, look, removing=file is None)
+            # Where someone saves at this very moment their file stays, and the next look finds it.
+            with suppress(FileExistsError):
+                swap.replace_file(place, file, f"{aside.path}/{path}", work)
+            if file is None:
+                swap.prune_empty_folders(folder, path, including_itself=not target)
+
+    def _far_work(self, root: Root) -> str:
+        beside = os.path.dirname(root.path) if root.kind == "source" else root.path
+        return os.path.join(beside, self._far_name)
+
+
+def _place_of(root: Root, folder: str, path: str, look: Look, *, removing: bool) -> str:
+    for link in look.unfollowed:
+        if path.startswith(f"{link}/") or (path == link and root.kind == "source"):
+            raise OSError(errno.ELOOP, f"{link} is a link that leads outside the skill; remove it")
+    place = f"{folder}/{path}"
+    # In someone's own folder, a link stays a link.
+    return os.path.realpath(place) if root.kind == "source" and not removing else place

@@ -1,0 +1,154 @@
+"""The stored views: active, archived and pending. Reading them needs neither pydantic nor a replay."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from skilltrail.domain.landing import Action, Status
+from skilltrail.domain.scopes import SkillKey
+from skilltrail.projections.database import Database
+
+# Raise this when a view's columns or meaning change: stores then rebuild their views on opening.
+VIEWS_VERSION = 1
+
+TABLES = {
+    "skills": """(scope TEXT, name TEXT, status TEXT, revision INTEGER, tree TEXT, document TEXT,
+        description TEXT, traits TEXT, position INTEGER, source TEXT, upstream TEXT,
+        PRIMARY KEY (name, scope))""",
+    "pending": """(id TEXT PRIMARY KEY, scope TEXT, name TEXT, action TEXT, base TEXT, tree TEXT,
+        permanent INTEGER, actor TEXT, created_at TEXT, reason TEXT, candidate TEXT, position INTEGER)
+        WITHOUT ROWID""",
+    "audit": """(position INTEGER PRIMARY KEY, time TEXT, event TEXT, scope TEXT, name TEXT, actor TEXT,
+        authenticated INTEGER, id TEXT, action TEXT, revision INTEGER, tree TEXT, reason TEXT,
+        details BLOB)""",
+    "settings": "(event TEXT, scope TEXT, value TEXT, PRIMARY KEY (event, scope)) WITHOUT ROWID",
+    "erased": "(digest TEXT PRIMARY KEY) WITHOUT ROWID",
+    "snapshots": """(originator_id TEXT, originator_version INTEGER, topic TEXT, state BLOB,
+        PRIMARY KEY (originator_id, originator_version))""",
+}
+INDEXES = {
+    "skills_by_position": "skills (position)",
+    "audit_by_name": "audit (name, revision)",
+    "audit_by_id": "audit (id) WHERE id IS NOT NULL",
+}
+# It is made last, so it also shows that the views are whole.
+_MARK = f"views_version_{VIEWS_VERSION}"
+
+
+class SkillView(NamedTuple):
+    scope: str
+    name: str
+    status: Status
+    revision: int
+    tree: str
+    # The digest of SKILL.md and what was read from it. Empty unless the skill is active.
+    document: str
+    description: str
+    traits: str
+    position: int
+    source: str | None
+    upstream: str | None
+
+    @property
+    def key(self) -> SkillKey:
+        return SkillKey(self.scope, self.name)
+
+
+class PendingView(NamedTuple):
+    id: str
+    scope: str
+    name: str
+    action: Action
+    base: str | None
+    tree: str
+    permanent: bool
+    actor: str
+    created_at: str
+    reason: str | None
+    candidate: str | None
+    position: int
+
+    @property
+    def key(self) -> SkillKey:
+        return SkillKey(self.scope, self.name)
+
+
+class Views:
+    def __init__(self, database: Database) -> None:
+        self.database = database
+
+    def position(self) -> int:
+        return self.database.value("SELECT max(position) FROM audit") or 0
+
+    def blob(self, digest: str) -> bytes | None:
+        query = "SELECT CAST(content AS BLOB) FROM blobs WHERE digest = ?"
+        content: bytes | None = self.database.value(query, (digest,))
+        return content
+
+    def accounts_for(self, digest: str) -> bool:
+        """Whether the history holds this content, or has erased it on purpose."""
+        query = "SELECT 1 FROM blobs WHERE digest = ?1 UNION ALL SELECT 1 FROM erased WHERE digest = ?1"
+        return bool(self.database.value(query, (digest,)))
+
+    def skill(self, key: SkillKey) -> SkillView | None:
+        return next(iter(self._skills("scope = ? AND name = ?", key)), None)
+
+    def named(self, name: str) -> list[SkillView]:
+        """The skills of this name in every scope, the one changed last first."""
+        return self._skills("name = ? ORDER BY position DESC", (name,))
+
+    def active(self, scope: str) -> list[SkillView]:
+        return self._skills("scope = ? AND status = 'active'", (scope,))
+
+    def archived(self) -> list[SkillView]:
+        return self._skills("status = 'archived' ORDER BY name, position", ())
+
+    def changed_since(self, position: int) -> list[SkillView]:
+        return self._skills("position > ? ORDER BY position", (position,))
+
+    def pending(self, name: str | None = None) -> list[PendingView]:
+        query = "SELECT * FROM pending WHERE ?1 IS NULL OR name = ?1 ORDER BY position"
+        return list(map(PendingView._make, self.database.rows(query, (name,))))
+
+    def proposal(self, proposal_id: str) -> PendingView | None:
+        rows = self.database.rows("SELECT * FROM pending WHERE id = ?", (proposal_id,))
+        return PendingView._make(rows[0]) if rows else None
+
+    def count_capped(self) -> int:
+        """Edits on disk and candidates have bounds of their own."""
+        return int(
+            self.database.value("SELECT count(*) FROM pending WHERE actor != 'disk' AND candidate IS NULL")
+        )
+
+    def setting(self, event: str, scope: str = "") -> str | None:
+        """The digest of a setting's latest value."""
+        query = "SELECT value FROM settings WHERE event = ? AND scope = ?"
+        digest: str | None = self.database.value(query, (event, scope))
+        return digest
+
+    def are_current(self) -> bool:
+        present = {name for (name,) in self.database.rows("SELECT name FROM sqlite_master")}
+        if not present >= {*TABLES, *INDEXES, _MARK}:
+            return False
+        behind = "SELECT coalesce((SELECT max(position) FROM audit), 0) < (SELECT max(rowid) FROM events)"
+        return not self.database.value(behind)
+
+    def reset(self) -> None:
+        self.clear()
+        self.index()
+
+    def clear(self) -> None:
+        """Leaves the indexes to `index`, since filling bare tables is much faster."""
+        for table, columns in TABLES.items():
+            self.database.run(f"DROP TABLE IF EXISTS {table}")
+            self.database.run(f"CREATE TABLE {table} {columns}")
+
+    def index(self) -> None:
+        for index, columns in {**INDEXES, _MARK: "settings (value)"}.items():
+            self.database.run(f"CREATE INDEX {index} ON {columns}")
+
+    def _skills(self, condition: str, arguments: Sequence[object]) -> list[SkillView]:
+        return list(
+            map(SkillView._make, self.database.rows(f"SELECT * FROM skills WHERE {condition}", arguments))
+        )

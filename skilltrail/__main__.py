@@ -1,0 +1,3 @@
+from skilltrail.adapters.cli.main import main
+
+main()

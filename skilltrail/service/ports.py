@@ -1,0 +1,100 @@
+"""What the service needs from the outside. The adapters provide it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING, NamedTuple, Protocol
+
+from skilltrail.domain.actors import Actor
+from skilltrail.domain.errors import SkillError
+from skilltrail.domain.results import Outcome
+from skilltrail.domain.scopes import SkillKey
+from skilltrail.projections.folders.keeper import Places
+from skilltrail.projections.usage import UsageLog
+from skilltrail.projections.views import Views
+
+if TYPE_CHECKING:
+    from skilltrail.domain.commands import AnyCommand
+    from skilltrail.domain.records import Head, Record, Sealed
+    from skilltrail.domain.skill import Skill
+
+
+class Ledger(Protocol):
+    """The history itself: records and blobs."""
+
+    def transaction(self) -> AbstractContextManager[None]:
+        """Holds the history's one write lock. On entry the views are level with the history."""
+
+    def head(self) -> Head: ...
+
+    def load(self, key: SkillKey) -> Skill: ...
+
+    def append(self, batch: Sequence[Sealed], blobs: Mapping[str, bytes]) -> None: ...
+
+    def blob(self, digest: str) -> bytes | None: ...
+
+    def states(self, after: int = 0) -> Iterator[bytes]:
+        """The records after a position, byte for byte as stored."""
+
+    def records(self, after: int = 0) -> Iterator[Record]: ...
+
+
+class Receipt(NamedTuple):
+    """A result for each command, and the positions of the records that they appended."""
+
+    results: list[Outcome | SkillError]
+    positions: range
+    erased: bool = False
+
+
+class Executor(Protocol):
+    def execute(self, commands: Sequence[AnyCommand], actor: Actor) -> Receipt:
+        """One commit. A command that is refused does not stop the others."""
+
+
+class Store(Protocol):
+    @property
+    def views(self) -> Views: ...
+    @property
+    def usage(self) -> UsageLog: ...
+    @property
+    def ledger(self) -> Ledger: ...
+    @property
+    def executor(self) -> Executor: ...
+
+    def refresh(self) -> None:
+        """Brings the views level with what other machines have written."""
+
+    def rebuild_views(self) -> int: ...
+
+    def scrub(self) -> None:
+        """Leaves no trace of erased blobs in the store's files."""
+
+    def close(self) -> None: ...
+
+
+class DefaultFolder(NamedTuple):
+    path: str
+    writable: bool
+
+
+class Layout(NamedTuple):
+    """What is in reach from one working folder."""
+
+    # Each scope's write path, in order of precedence. The last is the user's.
+    libraries: dict[str, str]
+    # Where new skills go.
+    write_scope: str
+    defaults: tuple[DefaultFolder, ...]
+
+
+class Workspace(Places, Protocol):
+    # Disposable: deleting it costs only time.
+    cache_folder: str
+
+    def layout(self) -> Layout:
+        """The same object for as long as nothing about it changes."""
+
+    def scope_at(self, write_path: str) -> tuple[str, str] | None:
+        """The scope whose write path this is, and the folder that this store uses for it."""

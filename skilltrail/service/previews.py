@@ -1,0 +1,109 @@
+"""What approving a proposal would do, as things stand now."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from skilltrail.domain.contents import Contents
+from skilltrail.domain.errors import ErasedError, StaleError
+from skilltrail.domain.landing import REMOVALS, Status, landing, merged_tree
+from skilltrail.domain.tree import Files, changed_paths, find_document
+from skilltrail.projections.views import PendingView, Views
+
+
+class Standing(NamedTuple):
+    name: str
+    status: Status
+    tree: str | None
+
+
+class PendingProposal(NamedTuple):
+    id: str
+    action: str
+    scope: str
+    name: str
+    actor: str
+    created_at: str
+    reason: str | None
+    permanent: bool
+    # The tree that approving now would land. None if the proposal is stale.
+    digest: str | None
+    stale_because: str | None
+    # For a learned skill: its candidate, as JSON.
+    candidate: str | None
+
+    @property
+    def stale(self) -> bool:
+        return self.digest is None
+
+    def as_dict(self) -> dict[str, object]:
+        shown = {field: value for field, value in self._asdict().items() if field != "candidate"}
+        return {**shown, "status": "pending", "stale": self.stale}
+
+
+class Preview(NamedTuple):
+    """`before` and `after` hold the files that differ, and SKILL.md.
+
+    For a stale proposal they show what was asked for, against the revision that it was made from.
+    """
+
+    proposal: PendingProposal
+    before: Files
+    after: Files
+    # The files of a stale proposal that overlap a later change, with conflict markers.
+    conflicts: Files
+
+
+def assess(view: PendingView, views: Views, contents: Contents) -> PendingProposal:
+    digest = because = None
+    try:
+        digest = landing(_standing(view, views), view, contents)
+    except StaleError as error:
+        because = str(error)
+    reason, candidate = contents.text(view.reason), contents.text(view.candidate)
+    return PendingProposal(
+        view.id,
+        view.action,
+        *view.key,
+        view.actor,
+        view.created_at,
+        reason,
+        bool(view.permanent),
+        digest,
+        because,
+        candidate,
+    )
+
+
+def preview(view: PendingView, views: Views) -> Preview:
+    contents = Contents(views.blob)
+    proposal = assess(view, views, contents)
+    skill = _standing(view, views)
+    before: str | None
+    after: str | None
+    if view.action in REMOVALS:
+        before, after = view.tree, None
+    elif view.action == "restore" or view.base is None:
+        before, after = None, view.tree
+    else:
+        before, after = (view.base, view.tree) if proposal.stale else (skill.tree, proposal.digest)
+    try:
+        old, new = contents.tree(before), contents.tree(after)
+        paths = {*changed_paths(old, new), *filter(None, map(find_document, (old, new)))}
+        old_files = contents.files(before, sorted(paths))
+        conflicts = _conflicts(skill, view, contents) if proposal.stale and before and after else {}
+    except ErasedError:
+        paths, old_files, conflicts = set(contents.tree(after)), {}, {}
+    return Preview(proposal, old_files, contents.files(after, sorted(paths)), conflicts)
+
+
+def _standing(view: PendingView, views: Views) -> Standing:
+    skill = views.skill(view.key)
+    return Standing(view.name, skill.status, skill.tree) if skill else Standing(view.name, "absent", None)
+
+
+def _conflicts(skill: Standing, view: PendingView, contents: Contents) -> Files:
+    if skill.status != "active" or view.action == "rollback":
+        return {}
+    tree, paths = merged_tree(skill, view, contents)
+    return contents.files(contents.add_tree(tree), paths)
