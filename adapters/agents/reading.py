@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import Any
 
 from skilltrail.domain.errors import NotFoundError
 from skilltrail.domain.text.document import body_of
 from skilltrail.service.catalog import Catalog, Listing
 from skilltrail.service.discovery import PathLike
 from skilltrail.service.repository import SkillService
+from skilltrail.service.searching import Match, Searcher
 from skilltrail.service.tracing import record_use
 
 
@@ -60,3 +63,23 @@ class ReadingManager:
         revision, digest = (approved.revision, approved.tree) if approved else (None, None)
         record_use(self.repository, listing.key, revision, digest, run_id=run_id)
         return body
+
+    @cached_property
+    def _searcher(self) -> Searcher:
+        return Searcher(self.catalog, self.repository)
+
+    def search(self, text: str, limit: int = 10) -> list[dict[str, Any]]:
+        return list(map(_hit, self._searcher.search(text, limit)))
+
+    def select(self, task: str, limit: int = 3) -> list[dict[str, Any]]:
+        return list(map(_hit, self._searcher.select(task, limit)))
+
+
+def _hit(match: Match) -> dict[str, Any]:
+    listing = match.listing
+    return {
+        "name": listing.name,
+        "description": listing.description,
+        "path": listing.folder,
+        "score": match.score,
+    }
