@@ -9,30 +9,36 @@ from skilltrail.domain.secrets.labels import Label, is_secret, label_of
 from skilltrail.domain.secrets.rules import Span
 from skilltrail.domain.secrets.values import compiled, is_random, is_wordy
 
-_QUOTE = r"""\\{0,15}+["'`]"""
+_QUOTE = r"""(?:\\{0,15}+["'`]|&quot;|%22)"""
 # What can join a name to its value.
 _PAIR = rf"(?:,|\\n|\s){{1,40}}+(?:{_QUOTE})?[Vv]alue(?:{_QUOTE})?[ ]?[:=][ ]?"
+_SETTING = r"</key>\s{0,40}+<string(?=>)|[ ]\w{1,20}=\"[^\"<>]{0,200}+\""  # A plist, or an XML attribute.
 _SIGN = (
     r"(?::[ ]?(?:str|string|String))?[ \t]{0,40}+"  # A type may come between.
-    r"(?::=|=>|[?]?=(?!=)|:(?![:/])|%3[Dd])(?:\*\*(?= ))?"
-    r"[ \t]{0,40}+(?:[|>][+-]?\r?\n[ ]{1,40}+)?"  # YAML may put the value on the next line.
+    r"(?::=|=>|[?]?=(?!=)|:(?![:/])|%3[AaDd])(?:\*\*(?= ))?"
+    r"[ \t]{0,40}+(?:[|>][+-]?\r?\n[ ]{1,40}+)?"  # YAML may put the value on the next line,
+    r"""(?:(?<=":)\s{1,40}+(?="))?"""  # and so may JSON.
 )
 _VERB = r"(?:[ ](?:for|of)(?:[ ][\w@.-]{1,40}){1,3}?)?(?:[ ](?:is|was|to):?|:)[ ]"
-_GAP = rf",[ ]?(?={_QUOTE})|[ \t]{{1,8}}+(?=[\"'`\\]|\S{{0,40}}?[\d!@#$%^&*]|[A-Za-z]{{16}})"
+_GAP = (
+    rf",[ ]?(?={_QUOTE})|[ ](?:\||--body|--value|\{{\s{{1,9}}default[ ]{{1,9}}=)[ ]"
+    r"""|[ \t]{1,8}+(?=["'`\\]|\S{0,40}?[\d!@#$%^&*]|[A-Za-z]{16})"""
+)
 # Starts inside a name, and ends where the value (or its opening quote) starts.
 ASSIGNMENT = (
     rf"(?P<name>[\w-]{{1,60}}+)(?:{_QUOTE}\]?|\*\*)?"
-    rf"(?:{_PAIR}|(?P<sign>{_SIGN})|(?P<tag>>)(?=[^<\s])|(?P<loose>{_VERB}|{_GAP}))"
+    rf"(?:{_PAIR}|(?P<sign>{_SIGN})|(?:{_SETTING})?(?P<tag>>)(?=[^<\s])|(?P<loose>{_VERB}|{_GAP}))"
 )
 FLAG = r"--(?P<name>[\w-]{2,60}+)[ ]++(?![-<>|&;\[(])"
 
 _NAME_SO_FAR = r"[\w.-]{0,60}"
-_OPENING = r"""[bfru@]?(\\{0,15}+["'`])|[“‘]"""  # noqa: RUF001
+_OPENING = rf"[bfru@]?({_QUOTE})|[“‘]"  # noqa: RUF001
 # An ampersand, semicolon or comma is part of an unquoted value unless the next field's name follows it.
 _NEXT_FIELD = r"(?:[a-z]{1,2}|(?:[A-Za-z][a-z_]{2}|[A-Z_]{3}|X-)[\w .-]{0,30})="
 _BARE = rf"""(?:[^\s"'`\\<&;,]|[&;,]++(?=[^\s"'`\\<])(?!{_NEXT_FIELD}))++"""
 _CODE = r"[A-Za-z_$][\w$]*+(?:(?:\??\.|::|->)[A-Za-z_]\w*+)*(?:[(\[]|(?P<end>!?$))"
 _CALL_OR_FIELD = r"[a-z_]{3}[a-z\d_]*+(?:[A-Z][a-z]+\d*)*(?:[(\[]|(?:\.[a-z_]\w{0,19}+)+(?:$|[(\[]))"
+_JARGON = r".*://|\d+-?[a-z]+$|1Password|(?i:base64|(?:aes|sha|utf)-?\d|argon2|pbkdf2)"
 _LONGEST_QUOTED = 8192
 _ENOUGH_TO_JUDGE = 80  # Judging more of each value would make `a=a=a=...` quadratic.
 
@@ -82,9 +88,9 @@ def _whole_name(match: re.Match[str]) -> str:
     head = compiled(_NAME_SO_FAR).findall(before[::-1])[0][::-1]
     escape = before[: len(before) - len(head)][-1:]
     name: str = head[{"\\": 1, "%": 2}.get(escape, 0) :] + match["name"]
-    owner = name.lower() == "key" and compiled(r"(?i)\b(?:api|secret|access|private|licen[cs]e) $").search(
-        before
-    )
+    owner = name.lower() == "key" and compiled(
+        r"(?i)\b(?:api|secret|access|private|licen[cs]e|the|my) $"
+    ).search(before)
     return owner[0] + name if owner else name
 
 
@@ -169,6 +175,6 @@ def _loose_value(text: str, start: int, name: str, label: Label) -> Iterator[Spa
 
 
 def _looks_like_a_password(value: str) -> bool:
-    if not compiled(r"(?!.*://|\d+-?[a-z]+$|1Password)(?=.*[A-Za-z])[!-~]{6,}$").match(value):
+    if not compiled(rf"(?!{_JARGON})(?=.*[A-Za-z])[!-~]{{6,}}$").match(value):
         return False
     return bool(compiled(r"\d|[!@#$%^&]\w").search(value)) or (len(value) >= 8 and not is_wordy(value))

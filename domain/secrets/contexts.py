@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 
 from skilltrail.domain.secrets.assignments import ASSIGNMENT, FLAG, assigned_value, flag_value, value_at
 from skilltrail.domain.secrets.labels import STEMS, Label, is_secret, label_of
-from skilltrail.domain.secrets.rules import Rule, Span
+from skilltrail.domain.secrets.rules import Locate, Rule, Span
 from skilltrail.domain.secrets.values import compiled, is_random, is_wordy
 
 _KEY_HEADER = r"-----BEGIN[ A-Z\d]{0,30} PRIVATE KEY(?: BLOCK)?-----"
@@ -23,7 +23,7 @@ _REAL_KEY = (
     rf"{_KEY_HEADER}{_IN_KEY}{{0,200}}?"
     rf"(?P<body>[A-Za-z\d+/=]{{60,}}+(?!{_KEY_BREAK}{{0,40}}(?:\.\.\.|…)){_MORE_LINES})"
 )
-_URL_USER = r"""[^\s/:@"'<>\\]"""
+_URL_USER = r"""[^\s/:?#"'<>\\]"""
 
 
 def _key_block(match: re.Match[str]) -> Iterator[Span]:
@@ -33,7 +33,7 @@ def _key_block(match: re.Match[str]) -> Iterator[Span]:
         yield match.span()
 
 
-def _url_password(match: re.Match[str]) -> Iterator[Span]:
+def _user_password(match: re.Match[str]) -> Iterator[Span]:
     user, password = match["user"], match["password"]
     if is_random(user) and (not password or password.startswith("x-oauth") or password in ("x", "X")):
         yield match.span("user")
@@ -44,12 +44,9 @@ def _url_password(match: re.Match[str]) -> Iterator[Span]:
 def _authorization(match: re.Match[str]) -> Iterator[Span]:
     value = match["secret"] if match["secret"].endswith("...") else match["secret"].rstrip(".")
     in_header = "authorization" in match.string[max(0, match.start() - 30) : match.start("secret")].lower()
-    has_digit = compiled(r"\d").search(value)
-    if (
-        (in_header or is_random(value))
-        and (has_digit or not is_wordy(value))
-        and is_secret(value, Label.TOKEN)
-    ):
+    is_word = is_wordy(value) and not compiled(r"\d").search(value)
+    is_bearer = match[0].lower().startswith("bearer")
+    if (in_header or is_random(value)) and (is_bearer or not is_word) and is_secret(value, Label.TOKEN):
         yield match.start("secret"), match.start("secret") + len(value)
 
 
@@ -71,8 +68,17 @@ def _password(match: re.Match[str]) -> Iterator[Span]:
         yield match.span("secret")
 
 
-def _at(triggers: str, kind: str, pattern: str, locate: Callable[[re.Match[str]], Iterable[Span]]) -> Rule:
+def _random_value(match: re.Match[str]) -> Iterator[Span]:
+    if is_secret(match["secret"], Label.SUSPECT):
+        yield match.span("secret")
+
+
+def _at(triggers: str, kind: str, pattern: str, locate: Locate) -> Rule:
     return Rule(kind, pattern, tuple(triggers.split("|")), anchored=True, locate=locate)
+
+
+def _command(triggers: str, pattern: str, locate: Locate = _next_value) -> Rule:
+    return _at(triggers, "password in a command", pattern, locate)
 
 
 def _option(command: str, option: str) -> str:
@@ -80,7 +86,35 @@ def _option(command: str, option: str) -> str:
     return rf"{command}(?=[ ])(?:[^\n|;&]|(?<=\\)\n){{0,300}}?[ ](?:{option})"
 
 
-_USER_AND_PASSWORD = r"""\\?["']?[^\s:"']{1,100}+:(?P<secret>[^\s"'\\]++)"""
+_USER_AND_PASSWORD = r"""\\?["']?(?P<user>[^\s:"']{1,256}+):(?P<password>[^\s"'\\]*+)"""
+
+_COMMAND_RULES = (
+    _command(
+        "curl",
+        _option("curl", r"-[a-zA-Z]{0,4}[uU][ ]?|--(?:proxy-)?user[ =]") + _USER_AND_PASSWORD,
+        _user_password,
+    ),
+    _command("mysql|mariadb", _option(r"(?:mysql|mariadb)[a-z-]{0,10}", r"-p(?=\S)")),
+    _command(
+        "sshpass|login|mongo", _option(r"(?:sshpass|login|mongo[a-z]{0,7})(?![ ]-d)", r"-p[ ](?![\d:]+\b|-)")
+    ),
+    _command("ldap", _option("ldap[a-z]{3,8}", "-w[ ]")),
+    _command("zip -P", "zip -P "),
+    _command("htpasswd", r"htpasswd -[a-zA-Z]{0,4}b\w{0,4} \S{1,200} \S{1,80} "),
+    _command("smbclient", _option("smbclient", r"-U[ ]?[^\s%]{1,80}%")),
+    _command(
+        "echo",
+        r"""echo (?:-n )?["']?(?P<secret>[^\s"'|]{1,500}+)["']? ?"""
+        r"\|[^\n|]{0,200}?(?:sudo -S|chpasswd|-stdin|--with-token)",
+        _password,
+    ),
+    _command("http -a", "http -a " + _USER_AND_PASSWORD, _user_password),
+    _command("sqlplus", r"sqlplus (?:-\w )?\w{1,30}/(?P<secret>[^\s@]++(?:@[^\s@]++(?=@))*)", _password),
+    _command("securestring", r"""SecureString (?:-String )?(?=\\*["'])"""),
+    _command("redis-cli", _option("redis-cli", "-a[ ]")),
+    _command("sqlcmd", _option("sqlcmd", "-P[ ]")),
+    _command(" pass:", r""" pass:(?P<secret>[^\s"'\\]++)""", _password),
+)
 
 CONTEXT_RULES = (
     Rule("private key", _REAL_KEY, ("-----BEGIN",), certain=True, anchored=True, locate=_key_block),
@@ -97,8 +131,9 @@ CONTEXT_RULES = (
     _at(
         "://",
         "password in a URL",
-        rf"""://(?P<user>{_URL_USER}{{0,256}}+)(?::(?!\d{{1,5}}[/?#,])(?P<password>[^\s/"'<>\\]{{0,256}}))?@(?=[\w\[$<{{])""",
-        _url_password,
+        rf"""://(?P<user>{_URL_USER}{{0,256}})"""
+        r"""(?::(?!\d{1,5}[/?#,])(?P<password>[^\s/"'<>\\]{0,256}))?@(?=[\w\[$<{])(?!sha256:)""",
+        _user_password,
     ),
     _at(
         "%3A%2F%2F",
@@ -107,7 +142,7 @@ CONTEXT_RULES = (
         _password,
     ),
     _at(
-        "bearer|basic|token |authorization",
+        "bearer|basic|token|authorization",
         "authorization header",
         r"""(?i:bearer|basic|token|authorization\\*["']?[:=][ ]?\\*["']?[a-z-]{2,20})(?:[ ]++|%20)"""
         r"(?P<secret>[\w.~+/:|%-]{6,}+=*+)",
@@ -120,44 +155,10 @@ CONTEXT_RULES = (
         lambda match: cookie_values(match.string, *match.span("jar")),
     ),
     _at(
-        "curl ",
-        "password in a command",
-        _option("curl", r"-[a-zA-Z]{0,4}[uU][ ]?|--(?:proxy-)?user[ =]") + _USER_AND_PASSWORD,
-        _password,
-    ),
-    _at(
-        "mysql|mariadb",
-        "password in a command",
-        _option(r"(?:mysql|mariadb)[a-z-]{0,10}", r"-p(?=\S)"),
-        _next_value,
-    ),
-    _at(
-        "sshpass|login |mongo",
-        "password in a command",
-        _option(r"(?:sshpass|login|mongo[a-z]{0,7})(?![ ]-d)", r"-p[ ](?![\d:]+\b|-)"),
-        _next_value,
-    ),
-    _at("ldap", "password in a command", _option("ldap[a-z]{3,8}", "-w[ ]"), _next_value),
-    _at("zip -P", "password in a command", "zip -P ", _next_value),
-    _at(
-        "htpasswd ",
-        "password in a command",
-        r"htpasswd -[a-zA-Z]{0,4}b\w{0,4} \S{1,200} \S{1,80} ",
-        _next_value,
-    ),
-    _at("smbclient", "password in a command", _option("smbclient", r"-U[ ]?[^\s%]{1,80}%"), _next_value),
-    _at(
-        "login ",
+        "login",
         "password in .netrc",
         r"login (?<=[\w.]\slogin )\S{1,80}\s{1,9}password (?=\S+(?:\n|$))",
         _next_value,
-    ),
-    _at(
-        "echo ",
-        "password in a command",
-        r"""echo (?:-n )?["']?(?P<secret>[^\s"'|]{1,500}+)["']? ?"""
-        r"\|[^\n|]{0,200}?(?:sudo -S|-stdin|--with-token)",
-        _password,
     ),
     Rule("password in a URL", r"(?<=\w):(?P<secret>[^\s:/]{1,100}?)@tcp\(", ("@tcp(",), locate=_password),
     Rule(
@@ -166,16 +167,16 @@ CONTEXT_RULES = (
         ("AKIA",),
         anchored=True,
     ),
-    _at("redis-cli", "password in a command", _option("redis-cli", "-a[ ]"), _next_value),
-    _at("sqlcmd", "password in a command", _option("sqlcmd", "-P[ ]"), _next_value),
+    _at("login", "token in a command", r"login (?P<secret>[A-Za-z\d]{32,}+)(?!\S)", _random_value),
+    _at("code=", "authorization code", r"(?<=[?&])code=(?P<secret>[\w.~%/=-]{20,}+)", _random_value),
     _at(
-        "identified ", "password in SQL", r"""(?i)identified (?:with \w{1,40} )?by (?=\\*["'])""", _next_value
+        "identified", "password in SQL", r"""(?i)identified (?:with \w{1,40} )?by (?=\\*["'])""", _next_value
     ),
-    _at(" pass:", "password in a command", r""" pass:(?P<secret>[^\s"'\\]++)""", _password),
     _at(
         "auth=(|auth(",
         "password in code",
         r"""(?i)auth=?\(\\*["'][^"'\n]{1,100}["'],[ ]?(?=\\*["'])""",
         _next_value,
     ),
+    *_COMMAND_RULES,
 )

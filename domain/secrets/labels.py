@@ -20,14 +20,30 @@ def _words(text: str) -> frozenset[str]:
 
 
 # Every name that can be secret holds one of these.
-STEMS = ("pass", "pw", "secret", "token", "key", "auth", "cred", "cookie", "sess", "sig", "_pat", "mnemonic")
+STEMS = (
+    "pass",
+    "pw",
+    "secret",
+    "token",
+    "key",
+    "auth",
+    "cred",
+    "cookie",
+    "sess",
+    "sig",
+    "_pat",
+    "jwt",
+    "bearer",
+    "psk",
+    "mnemonic",
+)
 
 _LONGEST_NAME = 100
 _PASSWORDS = ("password", "passwd", "passphrase", "passcode", "pwd", "mnemonic", "requirepass", "storepass")
-_SHORT_PASSWORDS = _words("pass pw sshpass keypass")
+_SHORT_PASSWORDS = _words("pass pw psk sshpass keypass")
 _SUSPECTS = _words(
     "auth authorization authentication cred credential cookie session sessionid sessid jsessionid phpsessid "
-    "sig signature pat"
+    "sig signature pat jwt bearer"
 )
 _SECRET_KEYS = _words(
     "api secret private access account auth master admin signing encryption license licence subscription app "
@@ -35,8 +51,8 @@ _SECRET_KEYS = _words(
 )
 _PLAIN_KEYS = _words(
     "cache sort idempotency public pub publishable partition primary foreign row range hash object s3 file "
-    "dedup dedupe lookup group index issue project routing shard unique lock site host item entity message "
-    "record storage blob trace request gpg kms node event job task"
+    "dedup dedupe lookup group index issue project routing shard unique lock site host item entity "
+    "message content record storage blob trace request gpg kms node event job task"
 )
 _PLAIN_TOKENS = _words(
     "page next prev previous continuation pagination cursor sync resume idempotency cancellation design "
@@ -56,8 +72,6 @@ _ABOUT = _words(
 def label_of(name: str) -> Label:
     if len(name) > _LONGEST_NAME or not any(stem in name.lower() for stem in STEMS):
         return Label.PLAIN
-    if name == "tokens":  # More often the pieces of a text than a list of secrets.
-        return Label.SUSPECT
     words = [
         _singular(word.lower()) for word in compiled(r"[A-Z]?[a-z]+\d*|[A-Z]+(?![a-z])\d*").findall(name)
     ]
@@ -68,6 +82,8 @@ def label_of(name: str) -> Label:
     labels = [
         _label(word.rstrip("0123456789"), before) for before, word in zip(["", *words], words, strict=False)
     ]
+    if name.lower().endswith("tokens"):  # Mostly a count, or the pieces of a text.
+        return min(labels[-1], Label.SUSPECT)
     if labels[-1] or words[-1] in _ABOUT:
         return Label.SUSPECT if words[-2:] == ["secret", "id"] else labels[-1]
     return Label.SUSPECT if max(labels) >= Label.TOKEN else Label.PLAIN
@@ -102,6 +118,7 @@ _NOT_VALUES = _words(
 _MENTION = (
     r"(?i:^(?:api|access|auth)?[_-]?(?:password|token|key)$|(?: |^)(?:password|token|key)s?\W* | password$)"
     r"|^[A-Z]+(?:_[A-Z\d]+)+$|^(?:~|\.{0,2})/|^https?://"
+    r"|^(?:os\.environ|process\.env)\b"
 )
 
 

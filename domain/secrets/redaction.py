@@ -18,6 +18,7 @@ _DEEPEST = 100  # orjson stops at 255 levels, and callers wrap the result in a f
 _MOST_PASSES = 4  # Taking one secret out can uncover another that was run together with it.
 _JSON_INTEGERS = range(-(2**63), 2**64)
 _NAME_FIELDS = ("name", "Name", "key", "Key", "ParameterKey", "header")
+_PRIVATE_PARTS = ("d", "p", "q", "dp", "dq", "qi", "k")  # Of a JSON Web Key.
 _VALUE_FIELDS = ("value", "Value", "ParameterValue")
 
 
@@ -127,6 +128,10 @@ def _name_for(key: str, mapping: Mapping[object, object], outer: str) -> str:
     if key in _VALUE_FIELDS:
         names = (mapping[field] for field in _NAME_FIELDS if field in mapping)
         return next((name for name in names if isinstance(name, str)), outer)
+    if key in _PRIVATE_PARTS and mapping.get("kty"):
+        return "private_key"
+    if key in ("data", "stringData") and mapping.get("kind") == "Secret":
+        return "secrets"
     is_group = label_of(outer) >= Label.TOKEN or outer.lower() in ("credentials", "tokens")
     return f"secret_{key}" if is_group and not label_of(key) else key
 
@@ -137,7 +142,10 @@ def _sequence(items: list[object], name: str, parents: tuple[int, ...]) -> list[
         return [_named_text(word, name) for word in _arguments(words)]
     if len(words) == len(items) == 2 and label_of(words[0]) and not label_of(words[1]):
         return [_copy(words[0], name, parents), _copy(words[1], words[0], parents)]
-    return [_copy(item, name, parents) for item in items]
+    if len(words) == len(items) == 2 and name == "auth":
+        return [_copy(words[0], name, parents), _copy(words[1], "password", parents)]
+    flags = (item if isinstance(item, str) and item.startswith("--") else name for item in [None, *items])
+    return [_copy(item, flag, parents) for item, flag in zip(items, flags, strict=False)]
 
 
 def _arguments(words: list[str]) -> Iterable[str]:

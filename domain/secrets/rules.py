@@ -9,6 +9,7 @@ from typing import NamedTuple
 from skilltrail.domain.secrets.values import compiled, is_placeholder
 
 Span = tuple[int, int]
+Locate = Callable[[re.Match[str]], Iterable[Span]]
 
 
 def secret_span(match: re.Match[str]) -> Span:
@@ -35,7 +36,7 @@ class Rule(NamedTuple):
     """A match is unmistakable, so a proposal that adds one is refused."""
     anchored: bool = False
     """Every match starts with a trigger, so the pattern need be tried only there."""
-    locate: Callable[[re.Match[str]], Iterable[Span]] = unless_placeholder
+    locate: Locate = unless_placeholder
     """Has the last word on a match: gives the secrets in it, if any."""
 
     def spans(self, text: str, trigger: str, haystack: str, start: int, end: int) -> Iterator[Span]:

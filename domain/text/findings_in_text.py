@@ -22,7 +22,7 @@ _HARMLESS_HOST = (
 )
 _CODE_OR_COMMENT = (
     r"(?ms)^(?P<nested>[ ]{4}|\t)?[ \t]*+(?P<fence>`{3,}+(?![^\n`]*`)|~{3,}+)"
-    r".*?(?:^[ \t]*+(?P=fence)[`~]*+[ \t]*+$|\Z|(?(nested)^(?=\S)|(?!)))"  # A nested fence ends with its list.
+    r".*?(?:^[ \t]*+(?P=fence)[`~]*+[ \t]*+$|\Z|(?(nested)^(?=\S)|(?!)))"  # A nested one ends with its list.
     r"|(?<![`\\])(?P<ticks>`{1,2}+)[^\n]{0,500}?(?<!`)(?P=ticks)(?!`)"
     r"|<!--(?P<html>.*?)(?:-->|\Z)"
     r"|^\[(?://|comment|_)?\]:[ ]*+(?:#|<>)[ ]++(?P<link>[^\n]+)"

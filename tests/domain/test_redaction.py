@@ -58,6 +58,14 @@ PASSWORD_PLACES = [
     '{"user": "demo", "password": "@"}',
     '"{\\"password\\":\\"@\\"}"',
     "<password>@</password>",
+    '<wsse:Password Type="text">@</wsse:Password>',
+    "{&quot;password&quot;:&quot;@&quot;}",
+    "%7B%22password%22%3A%22@%22%7D",
+    "| password | @ |",
+    'variable "db_password" { default = "@" }',
+    'ConvertTo-SecureString "@" -AsPlainText',
+    "http -a demo:@ example.com",
+    "sqlplus demo/@ as sysdba",
     '<add key="ClearTextPassword" value="@" />',
     "- name: DB_PASSWORD\n  value: @\n",
     "'password' => '@',",
@@ -97,6 +105,12 @@ TOKEN_PLACES = [
     'setenv("SERVICE_TOKEN", "@")',
     'apiKey := "@"',
     "STRIPE_KEY=@",
+    "curl -u @: example.com",
+    "gh secret set DEPLOY_TOKEN --body @",
+    "vault login @",
+    "https://example.com/callback?code=@&state=1",
+    "<key>APIKey</key>\n<string>@</string>",
+    '"refreshToken":\n  "@"',
     "SECRET_KEY_BASE=@",
     "ENV API_TOKEN @",
     "aws configure set aws_secret_access_key @",
@@ -105,7 +119,7 @@ TOKEN_PLACES = [
 ]
 HARMLESS = [
     "commit <h40>",
-    "sha256:<h64>",
+    "docker://alpine:latest@sha256:<h64>",
     "<uuid>",
     "toolu_01<a22> call_<a24> cus_<a14> chatcmpl-<a29>",
     "pk_live_<a24> cs_live_<a58> AC<h32>",
@@ -154,8 +168,9 @@ def test_placeholders_ids_code_and_prose_are_left_alone(text):
 
 
 @pytest.mark.parametrize("password", [PASSWORD, "letmein", "with@sign", quote("a/b@c#d1", safe="")])
-def test_a_url_loses_its_password_and_keeps_its_host(password):
-    url = "postgresql://demo:{}" + "@db.example.com/shop"
+@pytest.mark.parametrize("user", ["demo", "", "demo@example.com"])
+def test_a_url_loses_its_password_and_keeps_its_host(user, password):
+    url = f"postgresql://{user}:{{}}" + "@db.example.com/shop"
     assert redact_text(url.format(password)) == url.format(REDACTED)
 
 
@@ -185,6 +200,10 @@ def test_a_very_long_value_leaves_no_tail():
         lambda v: {"oauth": {"clientSecret": v}},
         lambda v: {"env": [{"name": "SERVICE_TOKEN", "value": v}]},
         lambda v: {"api_keys": [v]},
+        lambda v: {"auth": ["demo", v]},
+        lambda v: {"kty": "EC", "d": v},
+        lambda v: {"kind": "Secret", "data": {"billing": v}},
+        lambda v: ["tool", "--token", v, "--retries", 3],
         lambda v: {"secrets": {"billing": v}},
         lambda v: {"headers": [["X-Api-Key", v]]},
         lambda v: {"Authorization": f"Basic {v}"},
@@ -205,6 +224,8 @@ def test_whatever_stands_in_a_password_field_is_a_secret(password):
 def test_fields_that_only_describe_secrets_are_kept():
     value = {
         "max_tokens": 4096,
+        "cached_tokens": "1234567",
+        "api_key": "process.env.API_KEY",
         "tokens": ["running", "quickly"],
         "has_password": True,
         "secret_name": "prod/db/main",
