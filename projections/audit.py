@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -15,7 +16,17 @@ from skilltrail.projections.database import Database, Row
 
 REVISING = ("created", "imported", "edited", "patched", "file_written", "file_removed", "rolled_back")
 LANDING = (*REVISING, "archived", "restored", "deleted")
-_IS_REVISING = f"event IN {REVISING!r}"
+DECIDING = (
+    "proposed",
+    "candidate_proposed",
+    "amended",
+    "approved",
+    "approval_failed",
+    "rejected",
+    "superseded",
+)
+EVENTS = (*DECIDING, *LANDING, "purged", "policy_set", "tools_declared")
+_NO_END = 2**63 - 1
 _PAGE = 1_000
 
 
@@ -74,33 +85,60 @@ class Selection(NamedTuple):
     before: int | None = None
 
 
-_CONDITIONS = {
-    "name": "name = ?",
-    "scope": "scope = ?",
-    "actor": "actor = ?",
-    "event": "event = ?",
-    "id": "id = ?",
-    "since": "time >= ?",
-    "until": "time <= ?",
-    "after": "position > ?",
-    "before": "position < ?",
+# Each with the index that serves it, the one that narrows most first.
+_INDEXED = {
+    "id": "audit_by_id",
+    "name": "audit_by_name",
+    "actor": "audit_by_actor",
+    "event": "audit_by_event",
 }
 
 
 class AuditTrail:
-    def __init__(self, database: Database, fetch: Callable[[str], bytes | None]) -> None:
+    """With `through`, the trail as it stood at that position."""
+
+    def __init__(
+        self, database: Database, fetch: Callable[[str], bytes | None], through: int = _NO_END
+    ) -> None:
         self._database = database
         self._fetch = fetch
+        self._through = through
 
     def entries(
         self, selection: Selection, *, limit: int = -1, newest_first: bool = False
     ) -> list[HistoryEntry]:
-        chosen = {
-            _CONDITIONS[field]: value for field, value in selection._asdict().items() if value is not None
+        equal = {
+            column: value
+            for column in (*_INDEXED, "scope")
+            if (value := getattr(selection, column)) is not None
         }
-        order = "DESC" if newest_first else "ASC"
-        query = f"SELECT * FROM audit WHERE {' AND '.join(chosen) or 1} ORDER BY position {order} LIMIT ?"
-        return self._entries(self._database.rows(query, (*chosen.values(), limit)))
+        index = next((f"INDEXED BY {_INDEXED[column]}" for column in equal if column in _INDEXED), "")
+        conditions = "".join(f" AND {column} = ?" for column in equal)
+        query = f"""SELECT * FROM audit {index} WHERE position > ? AND position <= ? {conditions}
+            ORDER BY position {"DESC" if newest_first else "ASC"} LIMIT ?"""
+        return self._entries(self._database.rows(query, (*self._span(selection), *equal.values(), limit)))
+
+    def as_of(self, position: int) -> AuditTrail:
+        return AuditTrail(self._database, self._fetch, min(position, self._through))
+
+    def position_at(self, time: str) -> int:
+        """The position of the last event at or before a time, or 0."""
+        return self._bisect(bisect_right, time)
+
+    def landed(self, key: SkillKey) -> HistoryEntry | None:
+        """The last change that took effect."""
+        query = f"""SELECT * FROM audit INDEXED BY audit_by_name WHERE scope = ? AND name = ?
+            AND position <= ? AND event IN {LANDING!r} ORDER BY position DESC LIMIT 1"""
+        return next(iter(self._entries(self._database.rows(query, (*key, self._through)))), None)
+
+    def open_proposals(self) -> list[str]:
+        """The ids of the proposals that nothing has closed, oldest first."""
+        query = f"""SELECT id FROM audit AS offer WHERE event IN ('proposed', 'candidate_proposed')
+            AND position <= ?1 AND id IS NOT NULL AND NOT EXISTS (
+                SELECT 1 FROM audit INDEXED BY audit_by_id WHERE id = offer.id AND position <= ?1
+                AND event IN {(*LANDING, "rejected", "superseded")!r})
+            ORDER BY position"""
+        return [proposal_id for (proposal_id,) in self._database.rows(query, (self._through,))]
 
     def stream(self, selection: Selection) -> Iterator[HistoryEntry]:
         """Oldest first, in bounded memory."""
@@ -110,12 +148,12 @@ class AuditTrail:
 
     def revisions(self, key: SkillKey) -> list[HistoryEntry]:
         """The entry that made each revision, oldest first."""
-        query = f"SELECT * FROM audit WHERE scope = ? AND name = ? AND {_IS_REVISING} ORDER BY revision"
-        return self._entries(self._database.rows(query, key))
+        return self._entries(self._revising(key, "ORDER BY position"))
 
     def revision_entry(self, key: SkillKey, number: int) -> HistoryEntry:
-        query = f"SELECT * FROM audit WHERE scope = ? AND name = ? AND revision = ? AND {_IS_REVISING}"
-        if 0 < number < 2**63 and (rows := self._database.rows(query, (*key, number))):
+        if 0 < number < _NO_END and (
+            rows := self._revising(key, "AND revision = ? ORDER BY position DESC LIMIT 1", number)
+        ):
             return self._entries(rows)[0]
         raise NotFoundError(f"'{key.name}' has no revision {number}; `skilltrail log {key.name}` lists them.")
 
@@ -124,11 +162,32 @@ class AuditTrail:
         return Revision(number, str(entry.digest), (entry.details or {}).get("previous"))
 
     def was_revision(self, key: SkillKey, tree: str) -> bool:
-        query = f"SELECT 1 FROM audit WHERE scope = ? AND name = ? AND tree = ? AND {_IS_REVISING} LIMIT 1"
-        return bool(self._database.value(query, (*key, tree)))
+        return bool(self._revising(key, "AND tree = ? ORDER BY position DESC LIMIT 1", tree))
 
     def knows_id(self, proposal_id: str) -> bool:
         return bool(self._database.value("SELECT 1 FROM audit WHERE id = ? LIMIT 1", (proposal_id,)))
+
+    def _revising(self, key: SkillKey, rest: str, *arguments: object) -> list[Row]:
+        query = f"""SELECT * FROM audit INDEXED BY audit_by_name WHERE scope = ? AND name = ?
+            AND position <= ? AND event IN {REVISING!r} {rest}"""
+        return self._database.rows(query, (*key, self._through, *arguments))
+
+    def _span(self, selection: Selection) -> tuple[int, int]:
+        """The position before the first that can match, and the last."""
+        after, last = selection.after or 0, self._through
+        if selection.before is not None:
+            last = min(last, selection.before - 1)
+        if selection.since is not None:
+            after = max(after, self._bisect(bisect_left, selection.since))
+        if selection.until is not None:
+            last = min(last, self.position_at(selection.until))
+        return min(after, _NO_END), max(last, 0)
+
+    def _bisect(self, search: Callable[..., int], time: str) -> int:
+        # Time never goes back along the history, so it needs no index.
+        last = min(self._database.value("SELECT max(position) FROM audit") or 0, self._through)
+        query = "SELECT time FROM audit WHERE position >= ? ORDER BY position LIMIT 1"
+        return search(range(1, last + 1), time, key=lambda position: self._database.value(query, (position,)))
 
     def _entries(self, rows: list[Row]) -> list[HistoryEntry]:
         contents = Contents(self._fetch)

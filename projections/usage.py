@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import orjson
 
 from skilltrail.domain.chain import FORMAT, check_format
+from skilltrail.domain.errors import ConflictError, StoreError
 from skilltrail.domain.scopes import SkillKey
-from skilltrail.projections.database import Database
+from skilltrail.projections.database import Database, Row
 
 _SCHEMA = (
     # AUTOINCREMENT: a position is never used twice, even after everything is pruned.
@@ -39,6 +40,22 @@ class Totals(NamedTuple):
     last_used: str
 
 
+class UsageState(NamedTuple):
+    """All that the log knows beside its events."""
+
+    position: int
+    hash_key: bytes
+    totals: list[Totals]
+
+
+class UsageFilter(NamedTuple):
+    # A part of the event's JSON.
+    containing: str = ""
+    # Both ends count.
+    since: str | None = None
+    until: str | None = None
+
+
 class UsageLog:
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -55,7 +72,7 @@ class UsageLog:
         database = self.database
         # Not synced: a use survives a killed process, and only a power cut can lose the last few.
         with database.write(durable=False):
-            if totals := _totals_of(event):
+            if totals := totals_of(event):
                 database.run(_ADD_TO_TOTALS, totals)
             return database.run(
                 "INSERT INTO usage VALUES (NULL, ?, ?)", (event["timestamp"], orjson.dumps(event))
@@ -63,8 +80,24 @@ class UsageLog:
 
     def read(self, after: int = 0, limit: int = 1_000) -> list[dict[str, Any]]:
         query = "SELECT position, event FROM usage WHERE position > ? ORDER BY position LIMIT ?"
-        rows = self.database.rows(query, (after, limit))
-        return [{**orjson.loads(event), "position": position} for position, event in rows]
+        return _events(self.database.rows(query, (after, limit)))
+
+    def find(self, wanted: UsageFilter, after: int = 0, limit: int = 1_000) -> list[dict[str, Any]]:
+        query = """SELECT position, event FROM usage WHERE position > ? AND instr(event, ?)
+            AND time BETWEEN coalesce(?, time) AND coalesce(?, time) ORDER BY position LIMIT ?"""
+        containing = wanted.containing.encode() or b"{"
+        return _events(self.database.rows(query, (after, containing, wanted.since, wanted.until, limit)))
+
+    def stream(self, wanted: UsageFilter) -> Iterator[dict[str, Any]]:
+        """Oldest first, in bounded memory."""
+        after = 0
+        while page := self.find(wanted, after):
+            after = page[-1]["position"]
+            yield from page
+
+    def position(self) -> int:
+        """The last position that was given out, even if its event has been pruned."""
+        return self.database.value("SELECT seq FROM sqlite_sequence WHERE name = 'usage'") or 0
 
     def totals(self, key: SkillKey | None = None) -> list[Totals]:
         condition = "WHERE scope = ? AND name = ?" if key else ""
@@ -80,6 +113,43 @@ class UsageLog:
         """The key that tool inputs are hashed with, so that nobody can guess an input from its hash."""
         return bytes(self.database.value("SELECT key FROM hash_key"))
 
+    def state(self) -> UsageState:
+        with self.database.read():
+            return UsageState(self.position(), self.hash_key(), self.totals())
+
+    def prune(self, before: str) -> int:
+        """Removes the events older than a time, and returns their number. The totals stay."""
+        pruned = 0
+        # In steps, so that agents can record their uses meanwhile.
+        statement = """DELETE FROM usage WHERE position IN
+            (SELECT position FROM usage WHERE time < ? ORDER BY position LIMIT 10000) RETURNING 1"""
+        while removed := self.database.rows(statement, (before,)):
+            pruned += len(removed)
+        return pruned
+
+    def rewrite(self, events: Mapping[int, Mapping[str, Any]]) -> None:
+        """Replaces the events at these positions, and leaves no trace of what they or pruned ones were."""
+        with self.database.write():
+            self.database.run_many(
+                "UPDATE usage SET event = ? WHERE position = ?",
+                [(_encoded(event), position) for position, event in events.items()],
+            )
+        if self.database.value("PRAGMA wal_checkpoint(TRUNCATE)"):
+            raise StoreError("A long-running reader keeps a copy of the usage log; purge again after it.")
+
+    def restore(self, state: UsageState, events: Iterable[Mapping[str, Any]]) -> None:
+        """Fills an empty log, keeping each event's position."""
+        database = self.database
+        with database.write():
+            if self.position():
+                raise ConflictError("This store has a usage log already; load into a new home or database.")
+            rows = ((event["position"], event["timestamp"], _encoded(event)) for event in events)
+            database.run_many("INSERT INTO usage VALUES (?,?,?)", rows)
+            database.run_many(_ADD_TO_TOTALS, state.totals)
+            database.run("UPDATE hash_key SET key = ?", (state.hash_key,))
+            database.run("DELETE FROM sqlite_sequence WHERE name = 'usage'")
+            database.run("INSERT INTO sqlite_sequence VALUES ('usage', ?)", (state.position,))
+
     def _prepare(self) -> None:
         version = self._database.value("PRAGMA user_version")
         check_format(version)
@@ -91,7 +161,16 @@ class UsageLog:
         self._prepared = True
 
 
-def _totals_of(event: Mapping[str, Any]) -> Totals | None:
+def _events(rows: list[Row]) -> list[dict[str, Any]]:
+    return [{**orjson.loads(event), "position": position} for position, event in rows]
+
+
+def _encoded(event: Mapping[str, Any]) -> bytes:
+    return orjson.dumps({field: value for field, value in event.items() if field != "position"})
+
+
+def totals_of(event: Mapping[str, Any]) -> Totals | None:
+    """What one event adds to the totals."""
     match event["type"]:
         case "skill:invoked":
             counts = 1, 0, 0, 0.0, event["timestamp"]

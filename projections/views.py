@@ -10,7 +10,7 @@ from skilltrail.domain.scopes import SkillKey
 from skilltrail.projections.database import Database
 
 # Raise this when a view's columns or meaning change: stores then rebuild their views on opening.
-VIEWS_VERSION = 1
+VIEWS_VERSION = 2
 
 TABLES = {
     "skills": """(scope TEXT, name TEXT, status TEXT, revision INTEGER, tree TEXT, document TEXT,
@@ -26,10 +26,17 @@ TABLES = {
     "erased": "(digest TEXT PRIMARY KEY) WITHOUT ROWID",
     "snapshots": """(originator_id TEXT, originator_version INTEGER, topic TEXT, state BLOB,
         PRIMARY KEY (originator_id, originator_version))""",
+    # Which skills name each blob. It is brought up to date only when something is to be erased.
+    "holders": """(skill TEXT, digest TEXT, is_text INTEGER,
+        PRIMARY KEY (skill, is_text, digest)) WITHOUT ROWID""",
+    "holders_position": "(position INTEGER)",
 }
 INDEXES = {
     "skills_by_position": "skills (position)",
-    "audit_by_name": "audit (name, revision)",
+    "audit_by_name": "audit (name)",
+    "audit_by_actor": "audit (actor)",
+    "audit_by_event": "audit (event)",
+    "holders_by_digest": "holders (digest)",
     "audit_by_id": "audit (id) WHERE id IS NOT NULL",
 }
 # It is made last, so it also shows that the views are whole.
@@ -127,9 +134,13 @@ class Views:
         digest: str | None = self.database.value(query, (event, scope))
         return digest
 
-    def are_current(self) -> bool:
+    def missing(self) -> list[str]:
+        """The tables and indexes that should be there and are not."""
         present = {name for (name,) in self.database.rows("SELECT name FROM sqlite_master")}
-        if not present >= {*TABLES, *INDEXES, _MARK}:
+        return [name for name in (*TABLES, *INDEXES, _MARK) if name not in present]
+
+    def are_current(self) -> bool:
+        if self.missing():
             return False
         behind = "SELECT coalesce((SELECT max(position) FROM audit), 0) < (SELECT max(rowid) FROM events)"
         return not self.database.value(behind)

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import logging
+import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from copy import deepcopy
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -15,7 +16,11 @@ from typing import TYPE_CHECKING, Any, Self, cast
 from skilltrail.domain.secrets.redaction import redact_text
 
 if TYPE_CHECKING:
+    from asyncio import AbstractEventLoop
+
     from blinker import Signal
+
+    from skilltrail.service.awaiting import Awaiter
 
 log = logging.getLogger("skilltrail")
 
@@ -30,6 +35,7 @@ class Subscription:
         self._signal = signal
         self._pattern = pattern
         self._receive = receive
+        self._home_loop = _running_loop()
         self.order = next(_order)
         signal.connect(self.deliver, weak=False)
 
@@ -37,9 +43,27 @@ class Subscription:
         if not fnmatchcase(message["type"], self._pattern):
             return
         try:
-            self._receive(deepcopy(message))
+            result = self._receive(deepcopy(message))
+            if isinstance(result, Awaitable):
+                self._awaiter.add(result, message["type"], self._home_loop or _running_loop())
         except Exception as error:
-            log.error("A subscriber failed on %s: %s", message["type"], redact_text(repr(error)))
+            _report(message["type"], error)
+
+    def wait(self, timeout: float | None = None) -> bool:
+        """Blocks until an async subscriber has handled all that was published. False on a timeout."""
+        return "_awaiter" not in vars(self) or self._awaiter.wait(timeout)
+
+    async def drain(self) -> None:
+        """`wait`, for use inside an event loop."""
+        import asyncio
+
+        await asyncio.to_thread(self.wait)
+
+    @cached_property
+    def _awaiter(self) -> Awaiter:
+        from skilltrail.service.awaiting import Awaiter
+
+        return Awaiter(_report)
 
     def unsubscribe(self) -> None:
         self._signal.disconnect(self.deliver)
@@ -56,7 +80,8 @@ class Subscription:
 class Bus:
     """Subscribers are called in the order that they subscribed, with events in the order of their commits.
 
-    One that raises is logged, and harms neither the write nor the other subscribers.
+    One that raises is logged, and harms neither the write nor the other subscribers. An async one
+    is awaited for one event at a time, and the publisher does not wait for it.
     """
 
     def __init__(self) -> None:
@@ -99,3 +124,19 @@ class Bus:
         subscriptions = [cast(Any, receiver).__self__ for receiver in self._signal.receivers_for(self)]
         for subscription in sorted(subscriptions, key=lambda subscription: subscription.order):
             subscription.deliver(message)
+
+
+def _running_loop() -> AbstractEventLoop | None:
+    # Importing asyncio is slow, and no loop can be running unless someone has done so.
+    if "asyncio" not in sys.modules:
+        return None
+    import asyncio
+
+    try:
+        return asyncio.get_running_loop()
+    except RuntimeError:
+        return None
+
+
+def _report(kind: str, error: Exception) -> None:
+    log.error("A subscriber failed on %s: %s", kind, redact_text(repr(error)))

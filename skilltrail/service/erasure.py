@@ -3,12 +3,62 @@
 from __future__ import annotations
 
 from collections.abc import Collection
+from itertools import islice
 
 from skilltrail.domain.contents import Contents
 from skilltrail.domain.errors import ConflictError
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.projections.views import Views
 from skilltrail.service.ports import Ledger
+
+_PAGE = 5_000
+
+
+class Holders:
+    """Which skills name each blob.
+
+    Commits and replays never touch this index. Asking brings it up to date, so the answer costs what the
+    skill holds plus the events since it was last asked.
+    """
+
+    def __init__(self, views: Views, ledger: Ledger) -> None:
+        self._database = views.database
+        self._ledger = ledger
+        self._fetch = views.blob
+
+    def content_of(self, key: SkillKey) -> set[str]:
+        """A skill's trees and files, less those that anything else in the history names."""
+        return self._only_of(key, is_text=False)
+
+    def texts_of(self, key: SkillKey) -> set[str]:
+        """Its reasons, sources and candidates, on the same terms."""
+        return self._only_of(key, is_text=True)
+
+    def _only_of(self, key: SkillKey, *, is_text: bool) -> set[str]:
+        query = """SELECT digest FROM holders AS own WHERE skill = ? AND is_text = ? AND NOT EXISTS (
+            SELECT 1 FROM holders WHERE digest = own.digest AND (skill != own.skill OR is_text > own.is_text))"""
+        with self._database.write():
+            self._catch_up()
+            return {digest for (digest,) in self._database.rows(query, (str(key), is_text))}
+
+    def _catch_up(self) -> None:
+        database = self._database
+        records = self._ledger.records(database.value("SELECT position FROM holders_position") or 0)
+        while page := list(islice(records, _PAGE)):
+            contents = Contents(self._fetch)
+            rows: set[tuple[str, str, bool]] = set()
+            for record in page:
+                skill = str(record.key)
+                rows.update((skill, digest, False) for digest in contents.reachable(record.trees()))
+                rows.update((skill, digest, True) for digest in record.texts())
+                if record.event.type == "deleted":
+                    # A deleted skill keeps nothing from being erased with the last one that shares it.
+                    rows = {row for row in rows if row[0] != skill or row[2]}
+                    database.run("DELETE FROM holders WHERE skill = ? AND is_text = 0", (skill,))
+            database.run_many("INSERT OR IGNORE INTO holders VALUES (?,?,?)", sorted(rows))
+            database.run(
+                "REPLACE INTO holders_position (rowid, position) VALUES (1, ?)", (page[-1].position,)
+            )
 
 
 def used_only_by(key: SkillKey, ledger: Ledger) -> set[str]:

@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import logging
 import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from skilltrail.domain.clock import now
@@ -15,6 +18,7 @@ from skilltrail.service.library import Library
 log = logging.getLogger("skilltrail")
 
 UNREVIEWED = "unreviewed"
+MAX_RUN_ID_LENGTH = 256
 
 
 class Use(NamedTuple):
@@ -31,16 +35,54 @@ class Use(NamedTuple):
     invocation: str
 
 
+class Invocation:
+    """A use that is under way."""
+
+    def __init__(self, use: Use, instructions: str = "") -> None:
+        self.use = use
+        self.instructions = instructions
+        self.succeeded = True
+
+    def fail(self) -> None:
+        """Makes the outcome `failed` without raising."""
+        self.succeeded = False
+
+
 def record_use(
-    library: Library, key: SkillKey, revision: int | None, digest: str | None, *, run_id: str | None = None
+    library: Library,
+    key: SkillKey,
+    revision: int | None,
+    digest: str | None,
+    *,
+    run_id: str | None = None,
+    timed: bool = False,
 ) -> Use:
-    """The agent is the library's actor."""
-    run_id = run_id and redact_text(run_id)
+    """The agent is the library's actor. `timed` says that an outcome will follow."""
+    run_id = None if run_id is None else redact_text(str(run_id))[:MAX_RUN_ID_LENGTH]
     use = Use(
         key.name, key.scope, revision, digest or UNREVIEWED, library.actor.name, run_id, os.urandom(8).hex()
     )
-    record(library, "skill:invoked", {**use._asdict(), "name": use.skill})
+    record(
+        library, "skill:invoked", {**use._asdict(), "name": use.skill, **({"timed": True} if timed else {})}
+    )
     return use
+
+
+@contextmanager
+def timed_use(
+    library: Library, key: SkillKey, revision: int | None, digest: str | None, *, run_id: str | None = None
+) -> Iterator[Invocation]:
+    """Records a use on entry, and its outcome and duration on exit. Any exception makes it `failed`."""
+    invocation = Invocation(record_use(library, key, revision, digest, run_id=run_id, timed=True))
+    started = time.perf_counter()
+    try:
+        yield invocation
+    except BaseException:
+        invocation.fail()
+        raise
+    finally:
+        duration_ms = round((time.perf_counter() - started) * 1000, 3)
+        record_outcome(library, invocation.use, succeeded=invocation.succeeded, duration_ms=duration_ms)
 
 
 def record_outcome(library: Library, use: Use, *, succeeded: bool, duration_ms: float) -> None:

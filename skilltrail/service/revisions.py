@@ -1,0 +1,107 @@
+"""Naming revisions, and what changed between them."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from skilltrail.domain.contents import ERASED, Contents
+from skilltrail.domain.errors import ConflictError, ErasedError, InvalidInputError, NotFoundError
+from skilltrail.domain.landing import REMOVALS
+from skilltrail.domain.scopes import SkillKey
+from skilltrail.domain.text.diff import unified
+from skilltrail.domain.tree import DOCUMENT, File, Tree, changed_paths, document_path
+from skilltrail.projections.audit import LANDING, HistoryEntry
+from skilltrail.service.library import Library
+
+
+class Reference(NamedTuple):
+    """`NAME`, or `NAME@REV` where REV is a revision's number or the start of its digest."""
+
+    name: str
+    revision: str | None = None
+
+    @classmethod
+    def parse(cls, text: str) -> Reference:
+        # An agent's scope can hold an @ too, and a skill's name cannot.
+        scope, slash, rest = text.rpartition("/")
+        name, at, revision = rest.partition("@")
+        return cls(scope + slash + name, revision.strip().lower() if at else None)
+
+
+def key_of(library: Library, name: str) -> SkillKey:
+    """The skill that a name means here or, for a person, the only one of that name anywhere."""
+    try:
+        return library.find(name).key
+    except NotFoundError:
+        elsewhere = [] if library.actor.is_agent else library.views.named(name)
+        if len(elsewhere) > 1:
+            keys = ", ".join(str(skill.key) for skill in elsewhere[:5])
+            raise ConflictError(f"Several scopes have a '{name}'; name one of {keys}.") from None
+        if elsewhere:
+            return elsewhere[0].key
+        raise
+
+
+def resolve(library: Library, reference: Reference) -> HistoryEntry:
+    """The entry that made the revision, which names its author and its approvers."""
+    key, trail, wanted = key_of(library, reference.name), library.trail, reference.revision
+    if wanted is None:
+        skill = library.views.skill(key)
+        return trail.revision_entry(key, skill.revision if skill else 0)
+    if wanted.isdecimal() and len(wanted) < 8:
+        return trail.revision_entry(key, int(wanted))
+    if len(wanted) < 8:
+        raise InvalidInputError(f"Write a revision as {key.name}@3, or with 8 or more digits of its digest.")
+    for entry in reversed(trail.revisions(key)):
+        if str(entry.digest).startswith(wanted):
+            return entry
+    raise NotFoundError(
+        f"'{key.name}' has no revision {wanted[:64]}; `skilltrail log {key.name}` lists them."
+    )
+
+
+def path_in(tree: Tree, path: str) -> str:
+    """How a tree spells a path that someone typed."""
+    path = path.removeprefix("./")
+    return document_path(tree) if path == DOCUMENT else path
+
+
+def file_of(library: Library, entry: HistoryEntry, path: str = DOCUMENT) -> tuple[str, File]:
+    contents = library.contents()
+    tree = contents.tree(entry.digest)
+    path = path_in(tree, path)
+    if path not in tree:
+        listed = ", ".join(list(tree)[:10])
+        raise NotFoundError(f"{entry.name}@{entry.revision} has no file {path[:120]!r}; it has {listed}.")
+    return path, contents.files(entry.digest, [path])[path]
+
+
+def diff_between(contents: Contents, before: str | None, after: str | None) -> str:
+    """A unified diff of two trees. A file that was erased on either side is named, and not compared."""
+    old, new = contents.tree(before), contents.tree(after)
+    parts = []
+    for path in changed_paths(old, new):
+        try:
+            parts.append(unified(contents.files(before, [path]), contents.files(after, [path])))
+        except ErasedError:
+            parts.append(f"{path}: {ERASED}\n")
+    return "".join(parts)
+
+
+def diff_of(library: Library, entry: HistoryEntry) -> str | None:
+    """What a change did, or what a proposal asked for. None for an event that has no content."""
+    if entry.digest is None or entry.event == "approved":
+        return None
+    before: str | None
+    after: str | None = entry.digest
+    if entry.action in REMOVALS:
+        before, after = after, None
+    elif entry.event in LANDING:
+        prior = library.trail.as_of(entry.position - 1).landed(entry.key)
+        before = prior.digest if prior and prior.action not in REMOVALS else None
+    else:
+        before = library.trail.revision(entry.key, entry.revision).tree if entry.revision else None
+    try:
+        return diff_between(library.contents(), before, after)
+    except ErasedError:
+        return f"{ERASED}\n"
