@@ -1,53 +1,35 @@
-"""A learned proposal: a pattern, its evidence, its words, and what approving it would allow."""
+"""A learned proposal: a skill, its evidence, and what approving it would allow."""
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-import orjson
-
-from skilltrail.domain.errors import ConflictError, InvalidInputError
-from skilltrail.domain.learning.drafts import Draft, show_tool, tool_name
-from skilltrail.domain.learning.runs import Steps
+from skilltrail.domain.actors import AGENT_PREFIX
+from skilltrail.domain.learning.skills import LearnedSkill
 from skilltrail.domain.learning.tallies import Evidence
-
-UNKNOWN_PERMISSION = "unknown"
-
-
-class Tool(NamedTuple):
-    """A tool as its operator declared it. `permissions` is None if undeclared, and empty if it needs none."""
-
-    name: str
-    description: str = ""
-    permissions: tuple[str, ...] | None = None
-    destructive: bool = False
-    needs_confirmation: bool = False
+from skilltrail.domain.learning.toolbox import Tool, Toolbox
 
 
 class Candidate(NamedTuple):
-    """`tools` holds each constituent once, in order of first use, as declared when it was proposed."""
+    """`toolbox` and `evidence` are as they stand now, not as they stood when it was proposed."""
 
     id: str
-    agent: str
-    draft: Draft
-    steps: Steps
-    tools: tuple[Tool, ...]
+    scope: str
+    skill: LearnedSkill
+    toolbox: Toolbox
     evidence: Evidence
 
     @property
-    def constituents(self) -> tuple[str, ...]:
-        return tuple(tool.name for tool in self.tools)
+    def agent(self) -> str:
+        return self.scope.removeprefix(AGENT_PREFIX)
 
     @property
-    def unknown_tools(self) -> tuple[str, ...]:
-        return tuple(tool.name for tool in self.tools if tool.permissions is None)
+    def tools(self) -> tuple[Tool, ...]:
+        return tuple(map(self.toolbox.tool, self.skill.constituents))
 
     @property
     def required_permissions(self) -> tuple[str, ...]:
-        """The union over the constituents, with "unknown" for those that nobody declared."""
-        declared = {permission for tool in self.tools for permission in tool.permissions or ()}
-        return tuple(sorted(declared | {UNKNOWN_PERMISSION} if self.unknown_tools else declared))
+        return self.toolbox.permissions_for(self.skill.constituents)
 
     @property
     def is_destructive(self) -> bool:
@@ -57,64 +39,33 @@ class Candidate(NamedTuple):
     def needs_confirmation(self) -> bool:
         return any(tool.needs_confirmation for tool in self.tools)
 
-    def check_tools_exist(self, available: Container[str]) -> None:
-        """Raises ConflictError if the agent has lost a constituent, which rules out approval."""
-        if gone := [show_tool(name) for name in self.constituents if name not in available]:
-            raise ConflictError(
-                f"{self.draft.name} needs {', '.join(gone)}, which the agent no longer has: "
-                f"give it back, or run `skilltrail reject {self.id}`."
-            )
+    @property
+    def obstacle(self) -> str | None:
+        """Why it cannot be approved, or None."""
+        objection = self.skill.objection(self.toolbox)
+        return objection and f"{objection}; mend that, or run `skilltrail reject {self.id}`."
 
-    def to_json(self) -> bytes:
-        """The stored form, which is also what programs are shown."""
-        return orjson.dumps(
-            {
-                "id": self.id,
-                "agent": self.agent,
-                "name": self.draft.name,
-                "tool_name": tool_name(self.draft.name),
-                "description": self.draft.description,
-                "proposed_system_prompt": self.draft.prompt,
-                "steps": self.steps,
-                "constituents": self.constituents,
-                "tools": [tool._asdict() for tool in self.tools],
-                "unknown_tools": self.unknown_tools,
-                "required_permissions": self.required_permissions,
-                "is_destructive": self.is_destructive,
-                "needs_confirmation": self.needs_confirmation,
-                "evidence": {
-                    "trajectories": self.evidence.runs,
-                    "success_rate": self.evidence.success_rate,
-                    **self.evidence._asdict(),
-                },
-            }
-        )
-
-    @classmethod
-    def from_json(cls, data: bytes | str) -> Candidate:
-        """Reads what `to_json` wrote. Permissions and flags are worked out again from the tools."""
-        try:
-            fields = orjson.loads(data)
-            seen = fields["evidence"]
-            return cls(
-                fields["id"],
-                fields["agent"],
-                Draft(fields["name"], fields["description"], fields["proposed_system_prompt"]),
-                tuple(fields["steps"]),
-                tuple(_frozen(Tool(**tool)) for tool in fields["tools"]),
-                Evidence(seen["runs"], seen["successes"], seen["calls_saved"], tuple(seen["samples"])),
-            )
-        except (ValueError, KeyError, TypeError) as error:
-            raise InvalidInputError(
-                f"This is not a candidate as Skilltrail writes it ({error!r})."
-            ) from error
-
-
-def constituent_tools(steps: Steps, declared: Iterable[Tool]) -> tuple[Tool, ...]:
-    """A candidate's `tools`. One that is missing from `declared` has unknown permissions."""
-    by_name = {tool.name: tool for tool in declared}
-    return tuple(_frozen(by_name.get(name, Tool(name))) for name in dict.fromkeys(steps))
-
-
-def _frozen(tool: Tool) -> Tool:
-    return tool if tool.permissions is None else tool._replace(permissions=tuple(tool.permissions))
+    def as_dict(self) -> dict[str, Any]:
+        skill, evidence = self.skill, self.evidence
+        return {
+            "id": self.id,
+            "agent": self.agent,
+            "status": "pending",
+            "name": skill.name,
+            "tool_name": skill.tool_name,
+            "description": skill.description,
+            "proposed_system_prompt": skill.prompt,
+            "steps": list(skill.steps),
+            "constituents": list(skill.constituents),
+            "unknown_tools": [tool.name for tool in self.tools if tool.permissions is None],
+            "required_permissions": list(self.required_permissions),
+            "is_destructive": self.is_destructive,
+            "needs_confirmation": self.needs_confirmation,
+            "obstacle": self.obstacle,
+            "evidence": {
+                "trajectories": evidence.runs,
+                "success_rate": evidence.success_rate,
+                **evidence._asdict(),
+                "samples": list(evidence.samples),
+            },
+        }

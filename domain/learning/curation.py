@@ -6,10 +6,11 @@ from datetime import datetime, timedelta
 from math import exp, lgamma
 from typing import NamedTuple
 
+from skilltrail.domain.defaults import UNUSED_DAYS
+
 SIGNIFICANCE = 0.01
 MIN_FALL_PERCENT = 15
 MIN_USES = 10
-UNUSED_AFTER = timedelta(days=30)
 
 
 class Outcomes(NamedTuple):
@@ -55,11 +56,11 @@ def archive_reason(
     changed_at: datetime,
     last_used: datetime | None,
     now: datetime,
-    unused_after: timedelta = UNUSED_AFTER,
+    unused_days: float = UNUSED_DAYS,
 ) -> str | None:
     """The evidence that an agent-made skill has gone unused, or None. Any change resets the clock."""
     since = max(changed_at, last_used or changed_at)
-    if not made_by_agent or now - since < unused_after:
+    if not made_by_agent or (now - since) / timedelta(days=1) < unused_days:
         return None
     use = f"was last used on {last_used:%Y-%m-%d}" if last_used else "has no recorded use"
     return f"An agent made this skill, which {use} and last changed on {changed_at:%Y-%m-%d}."

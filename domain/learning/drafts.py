@@ -53,7 +53,7 @@ def skill_name(text: str, taken: Container[str] = ()) -> str:
 
 def tool_name(skill: str) -> str:
     """What a model calls a learned skill: `review_pr` for `review-pr`."""
-    return skill.replace("-", "_")
+    return skill.replace("-", "_").replace(".", "_")
 
 
 def show_tool(name: str) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from skilltrail.domain.learning.runs import Steps
@@ -37,11 +37,13 @@ def mine(
     rejected: Collection[Steps] = (),
     pending: Collection[Steps] = (),
     min_runs: int = MIN_RUNS,
+    usable: Callable[[str], bool] = bool,
 ) -> list[Pattern]:
     """Up to ten patterns that together save the most calls, the one that saves most on its own first.
 
     Each has worked in a successful run, and in at least `min_runs` runs saves calls that neither the
-    others nor the approved patterns save. The order of the tallies makes no difference.
+    others nor the approved patterns save. Each takes only `usable` tools. The order of the tallies makes no
+    difference.
     """
     table = {tally.steps: tally for tally in tallies}
     rejections = Rejections(rejected)
@@ -52,6 +54,7 @@ def mine(
         if len(steps) <= MAX_STEPS
         and tally.evidence.runs >= needed.get(steps, min_runs)
         and tally.evidence.successes
+        and all(map(usable, steps))
     }
     savings = _Savings(table.values(), evidence.keys(), approved, rejections)
     chosen = list(pending)

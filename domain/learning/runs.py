@@ -26,6 +26,7 @@ class Run(NamedTuple):
     id: str
     calls: tuple[Call, ...]
     succeeded: bool = True
+    task: str | None = None
 
 
 def check_tool_name(name: object) -> str:

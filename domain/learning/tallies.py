@@ -21,7 +21,6 @@ MAX_STRETCH_STEPS = 32  # a longer stretch is tallied in pieces
 MAX_CALLS_TALLIED = 1000  # of one run
 MAX_SAMPLES = 3
 MAX_TALLIES = 5000  # of one agent
-AUTO_PROPOSE_THRESHOLD = 5
 
 # A failed run still shows which calls go together, but says less about what is worth repeating.
 _WEIGHT_OF_SUCCESS = 3
@@ -51,6 +50,9 @@ class Evidence(NamedTuple):
             self.calls_saved + later.calls_saved,
             (self.samples + later.samples)[-MAX_SAMPLES:],
         )
+
+
+NO_EVIDENCE = Evidence(0, 0, 0, ())
 
 
 class Tally(NamedTuple):
@@ -100,16 +102,9 @@ def tally_run(run: Run) -> list[Tally]:
     return tallies
 
 
-def should_wake(updated: Iterable[Tally], threshold: int = AUTO_PROPOSE_THRESHOLD) -> bool:
-    """Whether to mine now, given the rows that a run touched, as they stand after it.
-
-    Mining is due when a pattern reaches `threshold` runs, and then each time that count grows by half.
-    """
-    counts = {tally.evidence.runs for tally in updated}
-    due, most = max(threshold, 1), max(counts, default=0)
-    while due < most and due not in counts:
-        due += (due + 1) // 2
-    return due in counts
+def should_wake(runs: int, runs_when_mined: int, threshold: int) -> bool:
+    """Mining is due when a pattern reaches `threshold` runs, and when it has grown by half since."""
+    return runs >= threshold and (runs_when_mined < threshold or 2 * runs >= 3 * runs_when_mined)
 
 
 def to_forget(latest_first: Sequence[Tally]) -> list[Steps]:

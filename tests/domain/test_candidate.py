@@ -1,14 +1,15 @@
 import re
 
-import orjson
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from skilltrail.domain.errors import ConflictError, InvalidInputError
-from skilltrail.domain.learning.candidate import Candidate, Tool, constituent_tools
+from skilltrail.domain.errors import InvalidInputError
+from skilltrail.domain.learning.candidate import Candidate
 from skilltrail.domain.learning.drafts import plain_draft, skill_name, tool_name
+from skilltrail.domain.learning.skills import LearnedSkill, read_learned
 from skilltrail.domain.learning.tallies import Evidence
+from skilltrail.domain.learning.toolbox import Tool, Toolbox, toolbox_of
 
 FETCH = Tool("get_pull_request", "Fetches it.", ("network",))
 READ = Tool("read_file", permissions=("filesystem", "network"))
@@ -16,16 +17,19 @@ POST = Tool("post_comment", permissions=(), destructive=True, needs_confirmation
 STEPS = (FETCH.name, READ.name, FETCH.name, POST.name)
 
 
+def skill(steps=STEPS, permissions=("filesystem", "network")):
+    return LearnedSkill("review-pr", "Reviews it.", "Review it.", steps, permissions)
+
+
 def candidate(*declared, steps=STEPS):
-    tools = constituent_tools(steps, declared)
-    return Candidate("c1", "reviewer", plain_draft(steps), steps, tools, Evidence(5, 4, 15, ("run-5",)))
+    return Candidate("c1", "agent:reviewer", skill(steps), toolbox_of(declared), Evidence(5, 4, 15, ()))
 
 
 def test_a_candidate_needs_all_that_its_constituents_need():
     made = candidate(FETCH, READ, POST, Tool("unrelated", permissions=("shell",)))
-    assert made.constituents == ("get_pull_request", "read_file", "post_comment")
+    assert made.skill.constituents == ("get_pull_request", "read_file", "post_comment")
     assert made.required_permissions == ("filesystem", "network")
-    assert (made.is_destructive, made.needs_confirmation) == (True, True)
+    assert (made.is_destructive, made.needs_confirmation, made.obstacle) == (True, True, None)
 
 
 def test_harmless_tools_make_a_harmless_candidate():
@@ -36,27 +40,48 @@ def test_harmless_tools_make_a_harmless_candidate():
 @pytest.mark.parametrize("declared", [[], [Tool("read_file")]])
 def test_an_undeclared_tool_is_unknown_and_counts_as_destructive(declared):
     made = candidate(FETCH, *declared, steps=STEPS[:2])
-    assert (made.unknown_tools, made.required_permissions) == (("read_file",), ("network", "unknown"))
-    assert made.is_destructive
+    assert (made.required_permissions, made.is_destructive) == (("network", "unknown"), True)
 
 
-def test_a_lost_constituent_rules_out_approval_and_points_to_reject():
-    candidate().check_tools_exist(STEPS)
-    with pytest.raises(ConflictError, match=r"needs post_comment, .*skilltrail reject c1"):
-        candidate().check_tools_exist(STEPS[:2])
+@pytest.mark.parametrize(
+    ("tools", "granted", "objection"),
+    [
+        ([FETCH, READ], None, "needs post_comment"),
+        ([FETCH, READ, POST], ["network"], "permission filesystem"),
+        ([FETCH, READ, "post_comment"], ["network", "filesystem"], "permission unknown"),
+        ([FETCH, READ, Tool("post_comment", permissions=("shell",))], None, "now need shell"),
+    ],
+)
+def test_a_skill_stays_within_the_agents_tools_its_grant_and_what_was_approved(tools, granted, objection):
+    assert objection in skill().objection(toolbox_of(tools, granted))
 
 
-def test_a_candidate_survives_json_and_shows_its_evidence_there():
-    made = candidate(FETCH, POST)
-    assert Candidate.from_json(made.to_json()) == made
-    evidence = orjson.loads(made.to_json())["evidence"]
-    assert (evidence["trajectories"], evidence["success_rate"], evidence["calls_saved"]) == (5, 0.8, 15)
+@pytest.mark.parametrize(
+    "tools",
+    [
+        "fetch",
+        [{"name": "rm", "destuctive": True}],
+        [{"name": "rm", "destructive": "no"}],
+        [{"name": "rm", "permissions": "network"}],
+        [{"name": "rm", "permissions": ["two words"]}],
+        [{}],
+    ],
+)
+def test_a_declaration_that_could_be_misread_is_refused(tools):
+    with pytest.raises(InvalidInputError):
+        toolbox_of(tools)
 
 
-@pytest.mark.parametrize("data", [b"", b"[]", b"{}"])
-def test_other_json_is_not_a_candidate(data):
-    with pytest.raises(InvalidInputError, match="not a candidate"):
-        Candidate.from_json(data)
+def test_a_declaration_survives_json():
+    toolbox = toolbox_of([FETCH, POST, "other"], ["network"])
+    assert Toolbox.from_json(toolbox.to_json()) == toolbox
+
+
+@given(st.lists(st.text(min_size=1) | st.text('-"% \\a', min_size=1), min_size=2, max_size=8))
+def test_any_tool_names_survive_in_skill_md(steps):
+    written = skill(tuple(steps))
+    assert read_learned(written.document().encode(), "review-pr") == written
+    assert written.document().count("---") == 2
 
 
 def test_the_plain_draft_is_named_for_its_ends_and_lists_every_step():

@@ -13,7 +13,7 @@ class Agent:
     """A run is written one letter a call. A capital is a failed call, and a space starts a turn."""
 
     def __init__(self, *runs):
-        self.table, self.runs, self.woke_at = {}, 0, []
+        self.table, self.runs = {}, 0
         self.does(*runs)
 
     def does(self, *runs, succeeded=True):
@@ -30,8 +30,6 @@ class Agent:
     def record(self, tallies):
         updated = [self.table.pop(new.steps).plus(new) if new.steps in self.table else new for new in tallies]
         self.table.update((tally.steps, tally) for tally in updated)
-        if should_wake(updated):
-            self.woke_at.append(self.runs)
         for steps in to_forget(list(reversed(self.table.values()))):
             del self.table[steps]
 
@@ -127,11 +125,10 @@ def test_a_trivial_variant_reorders_adds_or_drops_a_step(steps, trivial):
 
 
 def test_mining_wakes_at_five_similar_runs_and_ever_more_rarely():
-    assert Agent(*["abc"] * 100).woke_at == [5, 8, 12, 18, 27, 41, 62, 93]
-
-
-def test_unlike_runs_wake_nothing():
-    assert Agent(*TEN_PAIRS).woke_at == []
+    woke_at = [0]
+    for runs in range(1, 100):
+        woke_at += [runs] * should_wake(runs, woke_at[-1], 5)
+    assert woke_at[1:] == [5, 8, 12, 18, 27, 41, 62, 93]
 
 
 def test_a_higher_threshold_holds_back_new_patterns_but_keeps_pending_ones():

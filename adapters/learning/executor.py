@@ -1,0 +1,173 @@
+"""Runs a learned skill: a bounded inner model loop that can reach only the skill's constituents."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Annotated, Any, NamedTuple, Protocol
+
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError
+from pydantic_ai import Agent, ModelRetry, Tool, ToolOutput
+from pydantic_ai.exceptions import AgentRunError, ToolFailed, UsageLimitExceeded
+from pydantic_ai.models import Model
+from pydantic_ai.tools import ToolDefinition
+from pydantic_ai.usage import RunUsage, UsageLimits
+from pydantic_core import to_json
+from typing_extensions import TypedDict
+
+from skilltrail.domain.actors import Actor
+from skilltrail.domain.learning.skills import LearnedSkill
+from skilltrail.domain.secrets.redaction import redact_text
+from skilltrail.service.candidacy import declared_toolbox
+from skilltrail.service.equipping import skill_to_run
+from skilltrail.service.library import Library
+from skilltrail.service.proposing import speaking_for
+from skilltrail.service.tracing import record_outcome, record_use
+
+MAX_MODEL_REQUESTS = 20
+MAX_TOOL_CALLS = 50
+
+Arguments = dict[str, Any]
+
+
+class SkillRequest(TypedDict):
+    request: Annotated[
+        str, Field(description="What to do, with every name, id and value. The skill sees nothing else.")
+    ]
+
+
+# The input of every learned skill.
+REQUEST = TypeAdapter(SkillRequest)
+
+
+class SkillResult(NamedTuple):
+    succeeded: bool
+    # For the calling model.
+    text: str
+
+
+class Unconfirmed(Exception):  # noqa: N818 - it is a turn of events, not a fault
+    """A call needs a person's word, and nobody can be asked from inside the skill."""
+
+
+class Denied(Exception):  # noqa: N818
+    """A person was asked about a call, and said no."""
+
+
+class Constituents(Protocol):
+    """The agent's own tools, however it holds them."""
+
+    @property
+    def definitions(self) -> Mapping[str, ToolDefinition]: ...
+
+    async def call(self, name: str, arguments: Arguments, *, needs_confirmation: bool) -> object:
+        """Raises Unconfirmed or Denied instead of making a call that lacks its confirmation."""
+
+
+@dataclass
+class Execution:
+    """One call of a learned skill. `usage` fills as it runs."""
+
+    library: Library
+    agent: Actor
+    constituents: Constituents
+    model: Model | str
+    run_id: str | None = None
+    usage: RunUsage = field(default_factory=RunUsage)
+
+    async def run(self, name: str, request: str) -> SkillResult:
+        """Raises SkillError if the skill may not run, and whatever a constituent raises."""
+        library, at_hand = speaking_for(self.library, self.agent), self.constituents.definitions
+        view, skill = await asyncio.to_thread(skill_to_run, library, self.agent, name, at_hand)
+        toolbox = declared_toolbox(library.store.views, self.agent.name)
+        asking = {tool for tool in skill.constituents if toolbox.tool(tool).needs_confirmation}
+        loop = _InnerLoop(skill, self.constituents, asking)
+        use = await asyncio.to_thread(
+            record_use, library, view.key, view.revision, view.tree, run_id=self.run_id
+        )
+        started, succeeded = time.perf_counter(), False
+        try:
+            result = await loop.run(self.model, request, self.usage)
+            succeeded = result.succeeded
+            return result
+        finally:
+            duration = (time.perf_counter() - started) * 1000
+            await asyncio.to_thread(record_outcome, library, use, succeeded=succeeded, duration_ms=duration)
+
+
+class _GivingUp(BaseModel):
+    """End with this, instead of a report, if the request could not be carried out."""
+
+    reason: str
+
+
+class _Step(NamedTuple):
+    tool: str
+    arguments: Arguments
+    succeeded: bool
+    result: object = None
+
+
+class _InnerLoop:
+    def __init__(self, skill: LearnedSkill, constituents: Constituents, asking: set[str]) -> None:
+        self._skill = skill
+        self._constituents = constituents
+        self._asking = asking
+        self._steps: list[_Step] = []
+
+    async def run(self, model: Model | str, request: str, usage: RunUsage) -> SkillResult:
+        agent: Agent[object, str | _GivingUp] = Agent(
+            model,
+            name=self._skill.tool_name,
+            instructions=self._skill.prompt,
+            tools=[self._proxy(name) for name in self._skill.constituents],
+            output_type=[str, ToolOutput(_GivingUp, name="give_up_on_skill")],
+        )
+        limits = UsageLimits(request_limit=MAX_MODEL_REQUESTS, tool_calls_limit=MAX_TOOL_CALLS)
+        try:
+            output = (await agent.run(request, usage=usage, usage_limits=limits)).output
+        except Unconfirmed as stop:
+            # The agent's own call asks as it always has, and a person sees the real arguments.
+            return self._stopped(f"{stop} Make that call yourself, then finish the task.", succeeded=True)
+        except Denied as stop:
+            return self._stopped(f"{stop} Do not try it again.")
+        except UsageLimitExceeded:
+            return self._stopped(f"It passed {MAX_MODEL_REQUESTS} model requests or {MAX_TOOL_CALLS} calls.")
+        except AgentRunError as error:
+            return self._stopped(f"Its model failed: {redact_text(str(error))[:300]}")
+        if isinstance(output, _GivingUp):
+            return self._stopped(output.reason)
+        # A model may report success whatever happened, so the calls have the last word.
+        last_tries = {step.tool: step.succeeded for step in self._steps}
+        return SkillResult(True, output) if last_tries and all(last_tries.values()) else self._stopped(output)
+
+    def _stopped(self, cause: str, *, succeeded: bool = False) -> SkillResult:
+        """With the calls made, so that the caller can go on from there and does nothing twice."""
+        made = to_json([step._asdict() for step in self._steps], serialize_unknown=True, bytes_mode="base64")
+        text = f"{self._skill.tool_name} did not finish. {cause}\nCalls made so far: {made.decode()}"
+        return SkillResult(succeeded, text)
+
+    def _proxy(self, name: str) -> Tool[object]:
+        async def call(**arguments: Any) -> object:
+            return await self._call(name, arguments)
+
+        definition = self._constituents.definitions[name]
+        schema = definition.parameters_json_schema
+        # One at a time, so that nothing runs on after a call that was not confirmed.
+        return Tool.from_schema(call, name, definition.description, schema, sequential=True)
+
+    async def _call(self, name: str, arguments: Arguments) -> object:
+        try:
+            result = await self._constituents.call(name, arguments, needs_confirmation=name in self._asking)
+        except Unconfirmed:
+            shown = to_json(arguments).decode()
+            raise Unconfirmed(f"Its next call, {name} with {shown}, needs confirmation.") from None
+        except Denied:
+            raise Denied(f"A person denied its call of {name}.") from None
+        except (ValidationError, ModelRetry, ToolFailed) as error:
+            self._steps.append(_Step(name, arguments, False, str(error)))
+            raise ToolFailed(str(error)) from error
+        self._steps.append(_Step(name, arguments, True, result))
+        return result

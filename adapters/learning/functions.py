@@ -1,0 +1,63 @@
+"""Learned skills as plain callable tools, for any framework, over the agent's own Python functions."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Awaitable, Callable, Iterable
+from functools import partial
+from typing import Any
+
+from pydantic_ai import Tool
+from pydantic_ai.models import Model
+
+from skilltrail.adapters.learning.executor import REQUEST, Arguments, Denied, Execution, Unconfirmed
+from skilltrail.adapters.learning.models import wait_for
+from skilltrail.domain.actors import Actor
+from skilltrail.domain.errors import SkillError
+from skilltrail.domain.learning.skills import LearnedSkill
+from skilltrail.service.library import Library
+
+# Gets a tool's name and arguments. Only True lets the call go ahead.
+Confirm = Callable[[str, Arguments], bool | Awaitable[bool]]
+
+
+class Functions:
+    def __init__(self, functions: Iterable[Callable[..., object]], confirm: Confirm | None) -> None:
+        tools = (Tool[object](function, takes_ctx=False) for function in functions)
+        self._tools = {tool.name: tool for tool in tools}
+        self._confirm = confirm
+        self.definitions = {name: tool.tool_def for name, tool in self._tools.items()}
+
+    async def call(self, name: str, arguments: Arguments, *, needs_confirmation: bool) -> object:
+        schema = self._tools[name].function_schema
+        checked = schema.validator.validate_python(arguments)
+        if needs_confirmation:
+            if self._confirm is None:
+                raise Unconfirmed
+            answer = self._confirm(name, arguments)
+            if (await answer if inspect.isawaitable(answer) else answer) is not True:
+                raise Denied
+        return await schema.call(checked, None)  # type: ignore[arg-type]  # No function takes a context.
+
+
+class LearnedTool:
+    """A function of one text, `request`, that returns text. `parameters` is its JSON Schema."""
+
+    def __init__(
+        self, library: Library, agent: Actor, skill: LearnedSkill, functions: Functions, model: Model | str
+    ) -> None:
+        self._start = partial(Execution, library, agent, functions, model)
+        self._skill = skill.name
+        self.name = self.__name__ = skill.tool_name
+        self.description = self.__doc__ = skill.description
+        self.parameters: dict[str, Any] = REQUEST.json_schema()
+
+    def __call__(self, request: str) -> str:
+        return wait_for(self.run(request))
+
+    async def run(self, request: str) -> str:
+        """A skill that fails, or may no longer run, says so in its text."""
+        try:
+            return (await self._start().run(self._skill, request)).text
+        except SkillError as error:
+            return str(error)

@@ -1,0 +1,54 @@
+"""Which model learning uses, and waiting for one from plain code. Importing this needs no extra."""
+
+from __future__ import annotations
+
+import logging
+import os
+from collections.abc import Coroutine, Sequence
+from contextvars import copy_context
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from skilltrail.adapters.extras import needs_extra
+from skilltrail.domain.learning.drafts import Draft
+from skilltrail.domain.secrets.redaction import redact_text
+from skilltrail.service.proposing import Brief, Drafter
+
+if TYPE_CHECKING:
+    from pydantic_ai.models import Model
+
+T = TypeVar("T")
+
+
+def chosen_model(given: Model | str | None) -> Model | str | None:
+    return given or os.environ.get("SKILLTRAIL_MODEL", "").strip() or None
+
+
+def drafter_for(given: Model | str | None) -> Drafter | None:
+    model = chosen_model(given)
+    if model is None:
+        return None
+
+    def draft(briefs: Sequence[Brief]) -> Sequence[Draft | None]:
+        try:
+            with needs_extra("llm"):
+                from skilltrail.adapters.learning.drafting import draft_all
+            return wait_for(draft_all(model, briefs))
+        except Exception as error:  # A provider can raise anything, and a plain draft will do.
+            warn_of_plain_draft(error)
+            return [None] * len(briefs)
+
+    return draft
+
+
+def warn_of_plain_draft(error: Exception) -> None:
+    cause = redact_text(str(error) or type(error).__name__)[:300]
+    logging.getLogger("skilltrail").warning("The model gave no draft, so a plain one is used. %s", cause)
+
+
+def wait_for(work: Coroutine[Any, Any, T]) -> T:
+    """On a thread of its own, so that it also works for a caller inside an event loop."""
+    import asyncio
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(copy_context().run, asyncio.run, work).result()

@@ -1,0 +1,148 @@
+"""Each agent's tallies: a fold of the runs in the usage log, kept beside it with its position."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+import orjson
+
+from skilltrail.domain.learning.runs import Call, Run, Steps
+from skilltrail.domain.learning.tallies import MAX_TALLIES, Evidence, Tally, tally_run, to_forget
+from skilltrail.projections.usage import UsageLog
+
+OBSERVED = "skill:trajectory_observed"
+
+_TABLES = {
+    # `touched` is the position of the latest run; `mined` is how many runs there were at the last mining.
+    "learning_tallies": """(agent TEXT, steps TEXT, tally BLOB, runs INTEGER, mined INTEGER, touched INTEGER,
+        PRIMARY KEY (agent, steps)) WITHOUT ROWID""",
+    "learning_runs": "(agent TEXT, id TEXT, position INTEGER, PRIMARY KEY (agent, id)) WITHOUT ROWID",
+    "learning_agents": "(agent TEXT PRIMARY KEY, tallies INTEGER, weakest INTEGER) WITHOUT ROWID",
+    "learning_position": "(one INTEGER PRIMARY KEY, position INTEGER)",
+}
+_READ = """SELECT steps, tally, mined FROM learning_tallies
+    WHERE agent = ? AND steps IN (SELECT value FROM json_each(?))"""
+_COUNT = """INSERT INTO learning_agents VALUES (?, ?, 0)
+    ON CONFLICT DO UPDATE SET tallies = tallies + excluded.tallies"""
+_PAGE = 500
+
+
+class Growth(NamedTuple):
+    """A pattern that a run has added to."""
+
+    agent: str
+    runs: int
+    runs_when_mined: int
+
+
+class Tallies:
+    """Its tables are disposable: dropped, they are made again from the runs that the log still has."""
+
+    def __init__(self, log: UsageLog) -> None:
+        self._log = log
+        self._database = log.database
+        for table, columns in _TABLES.items():
+            self._database.run(f"CREATE TABLE IF NOT EXISTS {table} {columns}")
+
+    def catch_up(self) -> set[Growth]:
+        grown: set[Growth] = set()
+        # The log may be on another machine, so it is read before the lock is taken.
+        while events := self._log.read(self._position(), _PAGE):
+            with self._database.write(durable=False):
+                done = self._position()
+                for event in events:
+                    if event["type"] == OBSERVED and event["position"] > done:
+                        grown.update(self._add(event))
+                last = max(done, events[-1]["position"])
+                self._database.run("INSERT OR REPLACE INTO learning_position VALUES (1, ?)", (last,))
+            if len(events) < _PAGE:
+                break
+        return grown
+
+    def agents(self) -> list[str]:
+        return [agent for (agent,) in self._database.rows("SELECT agent FROM learning_agents ORDER BY 1")]
+
+    def of(self, agent: str) -> list[Tally]:
+        """The one touched last first."""
+        query = "SELECT tally FROM learning_tallies WHERE agent = ? ORDER BY touched DESC, steps"
+        return [Tally.from_json(tally) for (tally,) in self._database.rows(query, (agent,))]
+
+    def evidence(self, agent: str, steps: Steps) -> Evidence | None:
+        query = "SELECT tally FROM learning_tallies WHERE agent = ? AND steps = ?"
+        tally = self._database.value(query, (agent, _key(steps)))
+        return Tally.from_json(tally).evidence if tally else None
+
+    def position_of(self, agent: str, run_id: str) -> int | None:
+        query = "SELECT position FROM learning_runs WHERE agent = ? AND id = ?"
+        position: int | None = self._database.value(query, (agent, run_id))
+        return position
+
+    def run(self, agent: str, run_id: str) -> Run | None:
+        """None once it has been pruned."""
+        position = self.position_of(agent, run_id)
+        events = self._log.read(position - 1, 1) if position else []
+        return _run_of(events[0]) if events and events[0]["position"] == position else None
+
+    def mark_mined(self, agent: str) -> None:
+        with self._database.write(durable=False):
+            query = "UPDATE learning_tallies SET mined = runs WHERE agent = ? AND mined != runs"
+            self._database.run(query, (agent,))
+
+    def weakest(self, agent: str) -> int:
+        """The runs of the rarest pattern that the last mining chose."""
+        return self._database.value("SELECT weakest FROM learning_agents WHERE agent = ?", (agent,)) or 0
+
+    def set_weakest(self, agent: str, runs: int) -> None:
+        with self._database.write(durable=False):
+            self._database.run("UPDATE learning_agents SET weakest = ? WHERE agent = ?", (runs, agent))
+
+    def _position(self) -> int:
+        return self._database.value("SELECT position FROM learning_position") or 0
+
+    def _add(self, event: Mapping[str, Any]) -> Iterable[Growth]:
+        try:
+            agent, run, position = event["agent"], _run_of(event), event["position"]
+            added = {_key(tally.steps): tally for tally in tally_run(run)}
+        except (KeyError, TypeError):
+            return ()  # One client of a shared log must not stop everyone's learning.
+        if self.position_of(agent, run.id):
+            return ()
+        database = self._database
+        database.run("INSERT INTO learning_runs VALUES (?,?,?)", (agent, run.id, position))
+        stored = database.rows(_READ, (agent, orjson.dumps(list(added)).decode()))
+        tallies = added | {key: Tally.from_json(tally).plus(added[key]) for key, tally, _ in stored}
+        mined = {key: runs for key, _, runs in stored}
+        database.run_many(
+            "INSERT OR REPLACE INTO learning_tallies VALUES (?,?,?,?,?,?)",
+            [
+                (agent, key, tally.to_json(), tally.evidence.runs, mined.get(key, 0), position)
+                for key, tally in tallies.items()
+            ],
+        )
+        if len(stored) < len(added) or not added:
+            self._count(agent, len(added) - len(stored))
+        return [Growth(agent, tally.evidence.runs, mined.get(key, 0)) for key, tally in tallies.items()]
+
+    def _count(self, agent: str, new: int) -> None:
+        database = self._database
+        database.run(_COUNT, (agent, new))
+        if database.value("SELECT tallies FROM learning_agents WHERE agent = ?", (agent,)) > MAX_TALLIES:
+            forgotten = [(agent, _key(steps)) for steps in to_forget(self.of(agent))]
+            database.run_many("DELETE FROM learning_tallies WHERE agent = ? AND steps = ?", forgotten)
+            database.run(_COUNT, (agent, -len(forgotten)))
+
+
+def event_fields(agent: str, run: Run) -> dict[str, Any]:
+    """A run as the usage log and the bus carry it."""
+    calls = [call._asdict() for call in run.calls]
+    return {"agent": agent, "run_id": run.id, "succeeded": run.succeeded, "task": run.task, "calls": calls}
+
+
+def _run_of(event: Mapping[str, Any]) -> Run:
+    calls = tuple(Call(**call) for call in event["calls"])
+    return Run(str(event["run_id"]), calls, bool(event["succeeded"]), event["task"])
+
+
+def _key(steps: Steps) -> str:
+    return "\n".join(steps)

@@ -1,0 +1,93 @@
+"""What the history says of an agent's learning, and the checks that the writer makes under its lock."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from skilltrail.domain.actors import AGENT_PREFIX
+from skilltrail.domain.contents import Contents
+from skilltrail.domain.errors import ConflictError, ErasedError, InvalidInputError, QueueFullError
+from skilltrail.domain.landing import REMOVALS
+from skilltrail.domain.learning.candidate import Candidate
+from skilltrail.domain.learning.mining import MAX_PENDING
+from skilltrail.domain.learning.runs import Steps
+from skilltrail.domain.learning.skills import LearnedSkill, read_learned
+from skilltrail.domain.learning.tallies import NO_EVIDENCE
+from skilltrail.domain.learning.toolbox import Toolbox
+from skilltrail.domain.learning.variants import Rejections
+from skilltrail.domain.scopes import SkillKey
+from skilltrail.domain.tree import document_path
+from skilltrail.projections.audit import AuditTrail, Selection
+from skilltrail.projections.views import PendingView, SkillView, Views
+
+
+class Approved(NamedTuple):
+    view: SkillView
+    skill: LearnedSkill
+
+
+def declared_toolbox(views: Views, scope: str) -> Toolbox:
+    digest = views.setting("tools_declared", scope)
+    declaration = digest and Contents(views.blob).find(digest)
+    return Toolbox.from_json(declaration) if declaration else Toolbox()
+
+
+def learned_in(contents: Contents, tree: str, name: str) -> LearnedSkill | None:
+    """None for any other skill, and for one that was erased."""
+    try:
+        files = contents.tree(tree)
+        return read_learned(contents.read(files[document_path(files)].digest), name)
+    except ErasedError:
+        return None
+
+
+def approved_skills(views: Views, scope: str) -> list[Approved]:
+    contents = Contents(views.blob)
+    found = ((view, learned_in(contents, view.tree, view.name)) for view in sorted(views.active(scope)))
+    return [Approved(view, skill) for view, skill in found if skill]
+
+
+def pending_candidates(views: Views, scope: str | None) -> list[PendingView]:
+    return [view for view in views.pending() if view.candidate and scope in (None, view.scope)]
+
+
+def refused_patterns(views: Views, trail: AuditTrail, scope: str) -> list[Steps]:
+    """Those of rejected candidates, and of learned skills that a person has since archived."""
+    rejected = [
+        (str(proposed.digest), proposed.name)
+        for entry in trail.entries(Selection(scope=scope, event="rejected"))
+        if entry.id
+        for proposed in trail.entries(Selection(id=entry.id, event="candidate_proposed"))
+    ]
+    archived = [(view.tree, view.name) for view in views.archived() if view.scope == scope]
+    skills = (learned_in(Contents(views.blob), tree, name) for tree, name in (*rejected, *archived))
+    return [skill.steps for skill in skills if skill]
+
+
+def obstacle_to_approval(views: Views, proposal_id: str) -> str | None:
+    """For any proposal that would leave an agent with a learned skill that it may not run."""
+    view = views.proposal(proposal_id)
+    if view is None or view.action in REMOVALS:
+        return None
+    skill = learned_in(Contents(views.blob), view.tree, view.name)
+    if skill is None:
+        return None
+    return Candidate(view.id, view.scope, skill, declared_toolbox(views, view.scope), NO_EVIDENCE).obstacle
+
+
+def check_new_candidate(
+    views: Views, trail: AuditTrail, key: SkillKey, tree: str, contents: Contents
+) -> None:
+    """Mining happens outside the lock, so another process may have proposed, or a person decided, since."""
+    skill = learned_in(contents, tree, key.name)
+    if skill is None or not key.scope.startswith(AGENT_PREFIX):
+        raise InvalidInputError("A candidate is a learned skill in an agent's scope; propose this as usual.")
+    pending = pending_candidates(views, key.scope)
+    if len(pending) >= MAX_PENDING:
+        raise QueueFullError(f"{key.scope} has {MAX_PENDING} candidates already; approve or reject some.")
+    others = [learned_in(contents, view.tree, view.name) for view in pending]
+    others += (approved.skill for approved in approved_skills(views, key.scope))
+    if any(other and (other.steps == skill.steps or other.name == skill.name) for other in others):
+        raise ConflictError(f"{key.scope} has this pattern or name already; see `skilltrail pending`.")
+    if Rejections(refused_patterns(views, trail, key.scope)).rule_out(skill.steps):
+        raise ConflictError(f"This pattern was rejected for {key.scope}; write the skill by hand instead.")
