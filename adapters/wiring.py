@@ -29,20 +29,22 @@ class SkillRepository(SkillService):
         home: PathLike | None = None,
         store: str | None = None,
         approved_only: bool = False,
+        as_found: bool = False,
     ) -> None:
         settings = read_settings(home=home, store=store, actor=actor, write_approval=write_approval)
         super().__init__(
-            *_open(settings),
+            *_open(settings, as_found),
             settings.actor,
             write_approval=settings.write_approval,
             approved_only=approved_only,
+            as_found=as_found,
         )
 
 
-def _open(settings: Settings) -> tuple[Store, Workspace]:
+def _open(settings: Settings, as_found: bool) -> tuple[Store, Workspace]:
     if settings.store == LOCAL:
         workspace = LocalWorkspace(settings.home)
-        return LocalStore(workspace.store_folder, settings.max_pending), workspace
+        return LocalStore(workspace.store_folder, settings.max_pending, as_found=as_found), workspace
     if settings.store == MEMORY:
         return LocalStore(None, settings.max_pending), _temporary_workspace()
     raise StoreError("A store is :memory:, a postgresql:// URL or a server's URL; leave it unset for SQLite.")

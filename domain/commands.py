@@ -16,13 +16,15 @@ from skilltrail.domain.tree import File
 
 # The constraint makes pydantic look at the text, and so refuse lone surrogates.
 Text = Annotated[str, Field(min_length=0)]
+Note = Annotated[str, Field(max_length=MAX_REASON_LENGTH)]
+Json = Annotated[str, Field(max_length=2**20)]
 Scope = Annotated[str, Field(pattern=SCOPE_PATTERN)]
 
 
 class Command(Frozen):
     model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
 
-    reason: Annotated[str, Field(max_length=MAX_REASON_LENGTH)] | None = None
+    reason: Note | None = None
 
     if not TYPE_CHECKING:
 
@@ -63,7 +65,7 @@ class Create(ChangeCommand):
     description: Text | None = None
     category: Text | None = None
     # For a learned skill: the candidate, as JSON.
-    candidate: Text | None = None
+    candidate: Json | None = None
 
 
 class Edit(ChangeCommand):
@@ -103,7 +105,7 @@ class RemoveFile(ChangeCommand):
 class Archive(ChangeCommand):
     type: Literal["archive"] = "archive"
     # The source that the skill was imported from, where the reason is that it has left there.
-    gone_from: Text | None = None
+    gone_from: Note | None = None
 
 
 class Delete(ChangeCommand):
@@ -123,8 +125,8 @@ class Rollback(ChangeCommand):
 class Import(ChangeCommand):
     type: Literal["import"] = "import"
     files: dict[str, File]
-    source: Text
-    source_version: Text | None = None
+    source: Note
+    source_version: Note | None = None
 
 
 class RecordDiskEdit(ChangeCommand):
@@ -146,7 +148,7 @@ class Approve(ProposalCommand):
     type: Literal["approve"] = "approve"
     expect: Text | None = None
     # What the caller knows to stand in the way, such as a folder of that name. The approval then fails.
-    obstacle: Text | None = None
+    obstacle: Note | None = None
 
 
 class Reject(ProposalCommand):
@@ -176,13 +178,14 @@ class Purge(Command):
 class SetPolicy(Command):
     type: Literal["set_policy"] = "set_policy"
     policy: Policy
+    # The digest of the policy that this one was made from, "" for none, so that no change is lost.
+    replaces: Text | None = None
 
 
 class DeclareTools(Command):
     type: Literal["declare_tools"] = "declare_tools"
     scope: Scope
-    # As JSON.
-    tools: Text
+    tools: Json
 
 
 class ImportEntry(SkillCommand):

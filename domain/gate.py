@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple, Protocol
 
 from skilltrail.domain import events
-from skilltrail.domain.actors import DISK, Actor
+from skilltrail.domain.actors import DISK, Actor, is_agent
 from skilltrail.domain.contents import Contents
 from skilltrail.domain.errors import ConflictError, NotAllowedError, SkillError, StaleError
 from skilltrail.domain.events import Change, Digest
@@ -33,9 +33,13 @@ class Surroundings(Protocol):
     def check_room(self) -> None:
         """Raises QueueFullError at the pending cap."""
 
+    def check_share(self, actor: Actor) -> None:
+        """Raises QueueFullError if this actor's proposals, of every kind, fill the queue alone."""
+
     def used_only_by(self, key: SkillKey) -> Iterable[Digest]: ...
 
 
+_NO_DIRECT_WRITES = "This store's policy allows no direct write here, so the change waits for review."
 _REVISED: dict[
     str, type[events.Created | events.Edited | events.Patched | events.FileWritten | events.FileRemoved]
 ] = {
@@ -66,15 +70,18 @@ class Gate(NamedTuple):
         if mode == "direct" and (decision := self._write_directly(change, self.actor)):
             return decision
         proposal, proposed = self._propose(change, self.actor, candidate=candidate)
-        decision = Decision(self._outcome("pending", change, proposal.id))
+        note = _NO_DIRECT_WRITES if mode == "direct" and not self._may_write_directly() else None
+        decision = Decision(self._outcome("pending", change, proposal.id, note=note))
         if mode == "approve":
             decision = self._approve_at_once(proposal)
-        if proposed and not candidate and _is_pending(decision):
-            self.surroundings.check_room()
+        if proposed and _is_pending(decision):
+            if not candidate:
+                self.surroundings.check_room()
+            self._check_share()
         return decision._replace(facts=(*proposed, *decision.facts))
 
     def record_disk_edit(self, change: Change, mode: Mode, *, supersede: bool) -> Decision:
-        """An edit that already happened: it is kept whatever the cap."""
+        """An edit that already happened: it is kept although the queue is full."""
         disk = Actor(DISK, self.actor.authenticated)
         if self.actor.authenticated:
             self._check_not_locked()
@@ -92,6 +99,8 @@ class Gate(NamedTuple):
             for other in self.skill.pending.values()
             if supersede and other.id != proposal.id and self._is_own_disk_edit(other)
         ]
+        if proposed and not older:
+            self._check_share()
         facts = (*(self._superseding(other, disk) for other in older), *proposed)
         return Decision(self._outcome("pending", change, proposal.id), facts)
 
@@ -114,7 +123,7 @@ class Gate(NamedTuple):
         )
 
     def supersede(self, proposal: Proposal) -> Decision:
-        if not proposal.candidate or (self.actor.is_agent and self.actor.name != self.skill.scope):
+        if not proposal.candidate or (is_agent(self.actor.name) and self.actor.name != self.skill.scope):
             raise NotAllowedError("Only a candidate is superseded, and by its own agent or by a person.")
         outcome = self._outcome("superseded", proposal.change, proposal.id)
         return Decision(outcome, (self._superseding(proposal, self.actor),))
@@ -176,7 +185,7 @@ class Gate(NamedTuple):
 
     def _write_directly(self, change: Change, author: Actor) -> Decision | None:
         """None where the change must wait for review after all."""
-        if not self.policy.allows_direct_write(self.actor, self.skill.name):
+        if not self._may_write_directly():
             return None
         try:
             return self._land(change, landing(self.skill, change, self.contents), author)
@@ -240,8 +249,16 @@ class Gate(NamedTuple):
     def _revision_after(self, change: Change) -> int:
         return self.skill.revision + (change.action not in (*REMOVALS, "restore"))
 
+    def _may_write_directly(self) -> bool:
+        return self.policy.allows_direct_write(self.actor, self.skill.name)
+
+    def _check_share(self) -> None:
+        # Edits on disk and candidates are outside the cap, and a client can call anything by those names.
+        if self.actor.authenticated and self.actor.is_agent:
+            self.surroundings.check_share(self.actor)
+
     def _check_not_locked(self) -> None:
-        if self.actor.is_agent and self.policy.is_locked(self.skill.name):
+        if self.policy.locks_out(self.actor, self.skill.name):
             raise NotAllowedError(f"'{self.skill.name}' is locked against agents; ask a person to change it.")
 
     def _is_own_disk_edit(self, proposal: Proposal) -> bool:

@@ -3,20 +3,24 @@
 from __future__ import annotations
 
 from fnmatch import fnmatchcase
+from typing import Annotated
 
-from pydantic import PositiveInt
+from pydantic import Field, StrictBool, StrictInt
 
 from skilltrail.domain.actors import Actor
 from skilltrail.domain.events import Frozen
 
+# Only what a skill's name can hold, and wildcards: any other pattern would silently protect nothing.
+Pattern = Annotated[str, Field(pattern=r"^[a-z0-9._*?\[\]!-]{1,128}$")]
+
 
 class Policy(Frozen):
     # None: allowed where actors are asserted, and refused through a server.
-    self_approval: bool | None = None
+    self_approval: StrictBool | None = None
     # How many people must approve, by pattern of skill names. The largest that matches holds.
-    approvals: dict[str, PositiveInt] = {}
+    approvals: dict[Pattern, Annotated[StrictInt, Field(ge=1, le=100)]] = {}
     # Patterns of the skills that agents cannot propose against.
-    locked: tuple[str, ...] = ()
+    locked: tuple[Pattern, ...] = ()
 
     def allows_self_approval(self, actor: Actor) -> bool:
         return not actor.authenticated if self.self_approval is None else self.self_approval
@@ -24,9 +28,11 @@ class Policy(Frozen):
     def approvals_for(self, name: str) -> int:
         return max((n for pattern, n in self.approvals.items() if fnmatchcase(name, pattern)), default=1)
 
-    def is_locked(self, name: str) -> bool:
-        return any(fnmatchcase(name, pattern) for pattern in self.locked)
+    def locks_out(self, actor: Actor, name: str) -> bool:
+        return actor.is_agent and any(fnmatchcase(name, pattern) for pattern in self.locked)
 
     def allows_direct_write(self, actor: Actor, name: str) -> bool:
         """A direct write is its author's own, single approval, so the same rules forbid it."""
-        return not actor.authenticated and self.allows_self_approval(actor) and self.approvals_for(name) == 1
+        if actor.authenticated or self.locks_out(actor, name):
+            return False
+        return self.allows_self_approval(actor) and self.approvals_for(name) == 1

@@ -19,11 +19,13 @@ from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.skill import Skill
 from skilltrail.projections.replay import project
 from skilltrail.projections.views import Views
+from skilltrail.service.ports import StoredRow
 
 # Loading a skill replays at most this many events, however long its history.
 SNAPSHOT_INTERVAL = 64
 CACHED_SKILLS = 256
 PAGE = 500
+BLOB_PAGE = 16
 
 
 class _SharedDatastore(SQLiteDatastore):
@@ -64,9 +66,9 @@ class SqliteLedger:
         )
 
     @contextmanager
-    def transaction(self) -> Iterator[None]:
+    def transaction(self, *, durable: bool = True) -> Iterator[None]:
         try:
-            with self._database.write():
+            with self._database.write(durable=durable):
                 yield
         except BaseException:
             # The cache may have seen events that were just rolled back.
@@ -82,6 +84,9 @@ class SqliteLedger:
             loaded: Any = self._skills.get(str(key), projector_func=cast(Any, replay_skill))
         except AggregateNotFoundError:
             return Skill(scope=key.scope, name=key.name)
+        if self._skills.cache is not None:
+            # The repository replays new events onto its cached skill, but does not keep the result.
+            self._skills.cache.put(str(key), loaded)
         return cast(Snapshot, loaded).skill
 
     def append(self, batch: Sequence[Sealed], blobs: Mapping[str, bytes]) -> None:
@@ -110,3 +115,19 @@ class SqliteLedger:
 
     def records(self, after: int = 0) -> Iterator[Record]:
         return map(read_record, self.states(after))
+
+    def rows(self, after: int = 0) -> Iterator[StoredRow]:
+        query = """SELECT rowid, originator_id, originator_version, topic, CAST(state AS BLOB) FROM events
+            WHERE rowid > ? ORDER BY rowid LIMIT ?"""
+        while page := self._database.rows(query, (after, PAGE)):
+            after = page[-1][0]
+            yield from page
+
+    def blobs(self) -> Iterator[tuple[str, bytes]]:
+        query = (
+            "SELECT rowid, digest, CAST(content AS BLOB) FROM blobs WHERE rowid > ? ORDER BY rowid LIMIT ?"
+        )
+        after = 0
+        while page := self._database.rows(query, (after, BLOB_PAGE)):
+            after = page[-1][0]
+            yield from (row[1:] for row in page)

@@ -2,28 +2,36 @@
 
 from __future__ import annotations
 
+import logging
 import os
+import time
+from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from skilltrail.adapters.storage.sqlite import SqliteDatabase
 from skilltrail.domain.chain import FORMAT, check_format
+from skilltrail.projections.database import Database
 from skilltrail.projections.folders.manifest import MANIFEST_SCHEMA
 from skilltrail.projections.usage import UsageLog
 from skilltrail.projections.views import Views
 
 if TYPE_CHECKING:
     from skilltrail.adapters.storage.ledger import SqliteLedger
-    from skilltrail.service.ports import Executor
+    from skilltrail.service.ports import Arrivals, Executor, Ledger
+
+log = logging.getLogger("skilltrail")
 
 HISTORY_FILE = "history.db"
 USAGE_FILE = "usage.db"
+# SQLite cannot tell one process of another's commit.
+POLL_SECONDS = 0.02
 
 
 class LocalStore:
     """`folder` None keeps everything in memory."""
 
-    def __init__(self, folder: str | None, max_pending: int) -> None:
+    def __init__(self, folder: str | None, max_pending: int, *, as_found: bool = False) -> None:
         self._max_pending = max_pending
         self.database = SqliteDatabase(folder and os.path.join(folder, HISTORY_FILE))
         self._usage_database = SqliteDatabase(folder and os.path.join(folder, USAGE_FILE))
@@ -31,31 +39,55 @@ class LocalStore:
         self.views = Views(self.database)
         version = self.database.value("PRAGMA user_version")
         check_format(version)
-        if not version or not self.views.are_current():
+        if not version or not (as_found or self.views.are_current()):
             self._prepare()
+
+    @property
+    def shared(self) -> Database:
+        """Where tokens and receipts are kept."""
+        return self.database
+
+    @property
+    def generation(self) -> int:
+        return 0
+
+    @property
+    def ledger(self) -> Ledger:
+        return self.own_ledger
 
     # The ledger and the executor are made on first use: they import pydantic, which readers do without.
     @cached_property
-    def ledger(self) -> SqliteLedger:
+    def own_ledger(self) -> SqliteLedger:
         from skilltrail.adapters.storage.ledger import SqliteLedger
 
         return SqliteLedger(self.database)
 
     @cached_property
     def executor(self) -> Executor:
+        from skilltrail.adapters.storage.requests import StoredRequests
         from skilltrail.service.writer import Writer
 
-        return Writer(self.ledger, self.views, self._max_pending)
+        return Writer(
+            self.ledger, self.views, StoredRequests(self.shared), self._max_pending, self.own_ledger
+        )
 
     def refresh(self) -> None:
         """Every writer updates these views in its own commit, so there is nothing to bring in."""
+
+    def wait(self, position: int, seconds: float) -> None:
+        deadline = time.monotonic() + seconds
+        while self.views.position() <= position and (left := deadline - time.monotonic()) > 0:
+            time.sleep(min(left, POLL_SECONDS))
+
+    def watch(self, take_in: Callable[[Arrivals], None]) -> None:
+        """Every writer tends this machine's folders itself."""
 
     def rebuild_views(self) -> int:
         from skilltrail.projections.replay import rebuild
 
         with self.database.write():
-            self.ledger.forget()
-            return rebuild(self.database, self.ledger.records(), self.views.blob)
+            self.own_ledger.forget()
+            return rebuild(self.database, self.own_ledger.records(), self.views.blob)
 
     def scrub(self) -> None:
         self.database.scrub()
@@ -64,23 +96,36 @@ class LocalStore:
         self.database.close()
         self._usage_database.close()
 
+    def _schema(self) -> tuple[str, ...]:
+        return *_SCHEMA, *MANIFEST_SCHEMA
+
     def _prepare(self) -> None:
         with self.database.write():
             if not self.database.value("PRAGMA user_version"):
-                for statement in (*_SCHEMA, *MANIFEST_SCHEMA):
+                for statement in self._schema():
                     self.database.run(statement)
                 self.database.run(f"PRAGMA user_version={FORMAT}")
             if self.views.are_current():
                 return
             if self.database.value("SELECT 1 FROM events LIMIT 1"):
                 self.rebuild_views()
+                log.warning("The views were missing or behind the history, and have been rebuilt.")
             else:
                 self.views.reset()
 
 
+# PostgreSQL takes these as they are. They are no part of the history, nor of a backup.
+ACCESS_SCHEMA = (
+    """CREATE TABLE tokens (id TEXT PRIMARY KEY, digest TEXT UNIQUE NOT NULL, actor TEXT NOT NULL,
+        role TEXT NOT NULL, created_at TEXT NOT NULL, created_by TEXT NOT NULL, expires_at TEXT,
+        revoked_at TEXT, revoked_by TEXT)""",
+    """CREATE TABLE requests (actor TEXT, id TEXT, fingerprint TEXT NOT NULL, receipt TEXT NOT NULL,
+        time TEXT NOT NULL, PRIMARY KEY (actor, id))""",
+)
 # `events` is laid out as eventsourcing's recorder expects. It is made here so that a reader need not load it.
 _SCHEMA = (
     """CREATE TABLE events (originator_id TEXT, originator_version INTEGER, topic TEXT, state BLOB,
         PRIMARY KEY (originator_id, originator_version))""",
     "CREATE TABLE blobs (digest TEXT PRIMARY KEY, content BLOB NOT NULL)",
+    *ACCESS_SCHEMA,
 )

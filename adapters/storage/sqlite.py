@@ -60,6 +60,11 @@ class SqliteDatabase:
     def read(self) -> AbstractContextManager[None]:
         return self._transaction("BEGIN", None)
 
+    def is_in_transaction(self) -> bool:
+        """Whether the calling thread is."""
+        with self._lock:
+            return self._open is not None and self._open.in_transaction
+
     @contextmanager
     def connection(self) -> Iterator[sqlite3.Connection]:
         with self._lock:

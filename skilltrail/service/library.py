@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING, Self
 
 from skilltrail.domain.actors import AGENT_PREFIX, Actor
 from skilltrail.domain.contents import Contents
-from skilltrail.domain.errors import ConflictError, NotFoundError, SkillError, StoreError
+from skilltrail.domain.errors import ConflictError, NotAllowedError, NotFoundError, SkillError, StoreError
 from skilltrail.domain.results import Outcome
+from skilltrail.domain.roles import Bearer
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.tree import Files
 from skilltrail.projections.audit import AuditTrail, Selection
@@ -26,8 +27,9 @@ from skilltrail.projections.queue import find_proposal
 from skilltrail.projections.views import SkillView, Views
 from skilltrail.service.bus import Bus
 from skilltrail.service.deferred import commands
+from skilltrail.service.disclosure import may_see_proposal, trail_for
 from skilltrail.service.discovery import Discovery
-from skilltrail.service.ports import Layout, Receipt, Store, Workspace
+from skilltrail.service.ports import Arrivals, Layout, Receipt, Request, Store, Workspace
 from skilltrail.service.previews import PendingProposal, Preview, assess, preview
 
 if TYPE_CHECKING:
@@ -38,8 +40,16 @@ log = logging.getLogger("skilltrail")
 
 class Library:
     def __init__(
-        self, store: Store, workspace: Workspace, actor: Actor, *, write_approval: bool, approved_only: bool
+        self,
+        store: Store,
+        workspace: Workspace,
+        actor: Actor,
+        *,
+        write_approval: bool,
+        approved_only: bool,
+        as_found: bool = False,
     ) -> None:
+        """`as_found` brings nothing up to date on opening, so that damage can be examined."""
         self.store = store
         self.workspace = workspace
         self.actor = actor
@@ -52,10 +62,13 @@ class Library:
         self.watchers: list[Callable[[SkillKey], None]] = []
         self._committing = threading.RLock()
         self._layout: Layout | None = None
+        if as_found:
+            return
         store.refresh()
         with self._tending():
             self.layout()
             self.folders.catch_up()
+        store.watch(self._take_in)
 
     def __enter__(self) -> Self:
         return self
@@ -67,9 +80,9 @@ class Library:
         self.store.close()
 
     def acting_as(self, actor: Actor) -> Self:
-        """The same library and bus, for another actor."""
+        """The same library and bus, for another actor. A token's bearer keeps its name and limits."""
         other = copy.copy(self)
-        other.actor = actor
+        other.actor = self.actor.on_behalf_of(actor) if isinstance(self.actor, Bearer) else actor
         return other
 
     @property
@@ -79,8 +92,7 @@ class Library:
 
     @property
     def trail(self) -> AuditTrail:
-        self.store.refresh()
-        return self._trail
+        return trail_for(self.actor, self.views)
 
     def contents(self) -> Contents:
         return Contents(self.store.views.blob)
@@ -122,10 +134,11 @@ class Library:
         return [skill for skill in self.views.archived() if self._in_reach(skill.scope)]
 
     def pending(self, name: str | None = None) -> list[PendingProposal]:
-        """Of every scope, oldest first."""
+        """Of every scope, oldest first. A reader's or an agent's token shows only its own."""
         views = self.views
         with views.database.read():
-            return [assess(view, views, self.contents()) for view in views.pending(name)]
+            shown = [view for view in views.pending(name) if may_see_proposal(self.actor, views, view.id)]
+            return [assess(view, views, self.contents()) for view in shown]
 
     def preview(self, proposal: str) -> Preview:
         """`proposal` is an id, or the name of a skill that has one."""
@@ -135,7 +148,12 @@ class Library:
                 self.folders.check_skill(key)
         views = self.store.views
         with views.database.read():
-            return preview(find_proposal(views, self._trail, proposal), views)
+            view = find_proposal(views, self._trail, proposal)
+            if not may_see_proposal(self.actor, views, view.id):
+                raise NotAllowedError(
+                    f"{view.id} is someone else's proposal; it takes a reviewer's token to read it."
+                )
+            return preview(view, views)
 
     def find(self, name: str, *, prefer: str = "active") -> SkillView:
         """The skill with a history that a name means here, preferring one of the given status.
@@ -177,13 +195,16 @@ class Library:
         self.folders.manifest.advance(0)
         self.folders.catch_up()
         self.folders.check(self.folders.manifest.roots())
-        self._leave_no_trace()
+        self.leave_no_trace()
         self.bus.flush()
         return count
 
     def execute(self, batch: Sequence[AnyCommand]) -> list[Outcome | SkillError]:
+        return self.submit(batch).results
+
+    def submit(self, batch: Sequence[AnyCommand], request: Request | None = None) -> Receipt:
         """Commits, brings the folders up to date, then publishes."""
-        receipt = self._commit(batch)
+        receipt = self._commit(batch, request)
         applied = [r.key for r in receipt.results if isinstance(r, Outcome) and r.status == "applied"]
         with self._tending():
             if applied:
@@ -192,19 +213,30 @@ class Library:
                 for watcher in self.watchers:
                     watcher(key)
             if receipt.erased:
-                self._leave_no_trace()
-        return receipt.results
+                self.leave_no_trace()
+        return receipt
 
     def run(self, command: AnyCommand) -> Outcome:
         return _outcome(self.execute([command])[0])
 
-    def _commit(self, batch: Sequence[AnyCommand]) -> Receipt:
+    def _commit(self, batch: Sequence[AnyCommand], request: Request | None = None) -> Receipt:
         with self._committing:
-            receipt = self.store.executor.execute(batch, self.actor)
+            receipt = self.store.executor.execute(batch, self.actor, request)
             if receipt.positions and self.bus.has_subscribers:
                 own = Selection(after=receipt.positions.start - 1, before=receipt.positions.stop)
                 self.bus.queue(entry.as_message() for entry in self._trail.entries(own))
         return receipt
+
+    def _take_in(self, arrivals: Arrivals) -> None:
+        """What other machines wrote reaches this machine's folders and caches."""
+        try:
+            self.folders.catch_up()
+            if arrivals.replaced:
+                self.folders.check(self.folders.manifest.roots())
+            if arrivals.erased or arrivals.replaced:
+                self.leave_no_trace()
+        finally:
+            self.bus.flush()
 
     def _record_disk_edit(self, edit: DiskEdit) -> Outcome:
         command = commands.RecordDiskEdit(
@@ -228,7 +260,8 @@ class Library:
         finally:
             self.bus.flush()
 
-    def _leave_no_trace(self) -> None:
+    def leave_no_trace(self) -> None:
+        """After an erasure: clears every other place on this machine that may hold the content."""
         self.folders.drop_spare_copies()
         remove_tree(self.workspace.cache_folder)
         self.store.scrub()

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from skilltrail.domain.actors import Actor
-from skilltrail.domain.errors import SkillError
+from skilltrail.domain.errors import SkillError, StoreError
 from skilltrail.domain.results import Outcome
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.projections.folders.keeper import Places
@@ -18,6 +18,17 @@ if TYPE_CHECKING:
     from skilltrail.domain.commands import AnyCommand
     from skilltrail.domain.records import Head, Record, Sealed
     from skilltrail.domain.skill import Skill
+
+# A record as stored: position, stream, version, topic and state.
+StoredRow = tuple[int, str, int, str, bytes]
+
+
+class UnreachableError(StoreError):
+    """A shared store does not answer. `uncertain`: a write may have reached it all the same."""
+
+    def __init__(self, message: str, uncertain: bool = False) -> None:
+        super().__init__(message)
+        self.uncertain = uncertain
 
 
 class Ledger(Protocol):
@@ -39,6 +50,11 @@ class Ledger(Protocol):
 
     def records(self, after: int = 0) -> Iterator[Record]: ...
 
+    def rows(self, after: int = 0) -> Iterator[StoredRow]: ...
+
+    def blobs(self) -> Iterator[tuple[str, bytes]]:
+        """Every digest and its content, as stored."""
+
 
 class Receipt(NamedTuple):
     """A result for each command, and the positions of the records that they appended."""
@@ -48,9 +64,33 @@ class Receipt(NamedTuple):
     erased: bool = False
 
 
+class Request(NamedTuple):
+    """Names a batch of commands, so that sending it again does not apply it again."""
+
+    id: str
+    # Tells a retry from another batch that was given the same id.
+    fingerprint: str = ""
+
+
+class Requests(Protocol):
+    """The receipts of named batches. Used inside the ledger's transaction."""
+
+    def recall(self, actor: Actor, request: Request) -> Receipt | None: ...
+
+    def remember(self, actor: Actor, request: Request, receipt: Receipt) -> None: ...
+
+
 class Executor(Protocol):
-    def execute(self, commands: Sequence[AnyCommand], actor: Actor) -> Receipt:
+    def execute(self, batch: Sequence[AnyCommand], actor: Actor, request: Request | None = None) -> Receipt:
         """One commit. A command that is refused does not stop the others."""
+
+
+class Arrivals(NamedTuple):
+    """What came in from other machines, besides new records."""
+
+    erased: bool
+    # The shared history is no longer the one that was copied, as after a restore from a backup.
+    replaced: bool
 
 
 class Store(Protocol):
@@ -62,9 +102,18 @@ class Store(Protocol):
     def ledger(self) -> Ledger: ...
     @property
     def executor(self) -> Executor: ...
+    @property
+    def generation(self) -> int:
+        """Changes when the history is replaced. Positions from before then mean nothing."""
 
     def refresh(self) -> None:
-        """Brings the views level with what other machines have written."""
+        """Brings the views level with what other machines have written, unless the store is down."""
+
+    def wait(self, position: int, seconds: float) -> None:
+        """Returns once the views are past `position`, or the time is up. An outage is no error."""
+
+    def watch(self, take_in: Callable[[Arrivals], None]) -> None:
+        """`take_in` is called when other machines' writes have come in, and again if it raises."""
 
     def rebuild_views(self) -> int: ...
 

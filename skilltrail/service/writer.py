@@ -7,54 +7,60 @@ from collections.abc import Sequence
 from functools import partial
 
 from skilltrail.domain import commands, events
-from skilltrail.domain.actors import Actor
+from skilltrail.domain.actors import AGENT_PREFIX, Actor, is_agent
 from skilltrail.domain.amending import amended_change
 from skilltrail.domain.clock import now, timestamp
 from skilltrail.domain.contents import Contents
 from skilltrail.domain.drafting import Drafter
-from skilltrail.domain.errors import NotAllowedError, QueueFullError, SkillError, StoreError
+from skilltrail.domain.errors import (
+    ConflictError,
+    NotAllowedError,
+    NotFoundError,
+    QueueFullError,
+    SkillError,
+    StoreError,
+)
 from skilltrail.domain.gate import Decision, Gate
 from skilltrail.domain.names import check_name
+from skilltrail.domain.permissions import check_command, check_scope
 from skilltrail.domain.policy import Policy
 from skilltrail.domain.records import Fact, Head, sealed
 from skilltrail.domain.results import Outcome
 from skilltrail.domain.scopes import LIBRARY, SkillKey
-from skilltrail.domain.skill import Skill
+from skilltrail.domain.skill import Proposal, Skill
 from skilltrail.projections.audit import AuditTrail
 from skilltrail.projections.queue import find_proposal
 from skilltrail.projections.views import Views
+from skilltrail.service.disclosure import proposer
 from skilltrail.service.erasure import check_not_in_use, used_only_by
-from skilltrail.service.ports import Ledger, Receipt
+from skilltrail.service.ports import Ledger, Receipt, Request, Requests
 
 _NO_POLICY = Policy()
 
 
 class Writer:
-    def __init__(self, ledger: Ledger, views: Views, max_pending: int) -> None:
+    """`nearby` is a copy of the ledger to scan instead of it, level for as long as its lock is held."""
+
+    def __init__(
+        self, ledger: Ledger, views: Views, requests: Requests, max_pending: int, nearby: Ledger | None = None
+    ) -> None:
         self._ledger = ledger
+        self._nearby = nearby or ledger
+        self._requests = requests
         self._views = views
         self._trail = AuditTrail(views.database, views.blob)
         self._max_pending = max_pending
 
-    def execute(self, batch: Sequence[commands.AnyCommand], actor: Actor) -> Receipt:
-        results: list[Outcome | SkillError] = []
-        erased = False
+    def execute(
+        self, batch: Sequence[commands.AnyCommand], actor: Actor, request: Request | None = None
+    ) -> Receipt:
         with self._ledger.transaction():
-            start = head = self._checked_head()
-            for command in batch:
-                contents = Contents(self._views.blob)
-                try:
-                    skill, decision = self._decide(command, actor, contents)
-                except StoreError:
-                    raise
-                except SkillError as error:
-                    results.append(error)
-                    continue
-                results.append(decision.result)
-                if decision.facts:
-                    head = self._append(skill, decision.facts, head, contents)
-                    erased |= any(fact.event.erasures() for fact in decision.facts)
-        return Receipt(results, range(start.position + 1, head.position + 1), erased)
+            if request and (earlier := self._requests.recall(actor, request)):
+                return earlier
+            receipt = self._execute(batch, actor)
+            if request and receipt.positions:
+                self._requests.remember(actor, request, receipt)
+            return receipt
 
     def new_id(self) -> str:
         while self._trail.knows_id(proposal_id := f"skl-{os.urandom(4).hex()}"):
@@ -68,8 +74,37 @@ class Writer:
                 "approve or reject some proposals, or raise SKILL_MAX_PENDING."
             )
 
+    def check_share(self, actor: Actor) -> None:
+        views = self._views
+        if views.database.value("SELECT count(*) FROM pending") < self._max_pending:
+            return
+        if sum(proposer(views, view.id) == actor.name for view in views.pending()) >= self._max_pending:
+            raise QueueFullError(
+                f"{actor.name} has {self._max_pending} proposals waiting (max pending reached); "
+                "have some approved or rejected first."
+            )
+
     def used_only_by(self, key: SkillKey) -> set[str]:
-        return used_only_by(key, self._ledger)
+        return used_only_by(key, self._nearby)
+
+    def _execute(self, batch: Sequence[commands.AnyCommand], actor: Actor) -> Receipt:
+        results: list[Outcome | SkillError] = []
+        erased = False
+        start = head = self._checked_head()
+        for command in batch:
+            contents = Contents(self._views.blob)
+            try:
+                skill, decision = self._decide(command, actor, contents)
+            except StoreError:
+                raise
+            except SkillError as error:
+                results.append(error)
+                continue
+            results.append(decision.result)
+            if decision.facts:
+                head = self._append(skill, decision.facts, head, contents)
+                erased |= any(fact.event.erasures() for fact in decision.facts)
+        return Receipt(results, range(start.position + 1, head.position + 1), erased)
 
     def _checked_head(self) -> Head:
         head = self._ledger.head()
@@ -95,12 +130,12 @@ class Writer:
     def _decide(
         self, command: commands.AnyCommand, actor: Actor, contents: Contents
     ) -> tuple[Skill, Decision]:
+        check_command(actor, command)
         reason = contents.add_text(command.reason) if command.reason else None
         key = self._key_of(command)
-        if key.is_source and actor.authenticated:
-            raise NotAllowedError("A server keeps no history of source folders; import the skill first.")
+        check_scope(actor, key)
         skill = self._ledger.load(key)
-        gate = Gate(skill, actor, reason, self._policy(contents), contents, self)
+        gate = Gate(skill, actor, reason, policy_in(self._views), contents, self)
         if isinstance(command, commands.AnyChange):
             return skill, self._decide_change(command, gate)
         if isinstance(command, commands.AnyVerdict):
@@ -119,6 +154,8 @@ class Writer:
     def _decide_change(self, command: commands.AnyChange, gate: Gate) -> Decision:
         if command.allow_secrets:
             gate.actor.must_be_person("allow a credential")
+        if isinstance(command, commands.RecordDiskEdit):
+            self._check_base(command)
         revision = partial(self._trail.revision, command.key)
         change = Drafter(gate.skill, gate.contents, revision, allow_secrets=command.allow_secrets).draft(
             command
@@ -126,8 +163,32 @@ class Writer:
         if isinstance(command, commands.RecordDiskEdit):
             return gate.record_disk_edit(change, command.mode, supersede=command.supersede)
         if isinstance(command, commands.Create) and command.candidate:
-            return gate.submit(change, "propose", candidate=gate.contents.add_text(command.candidate))
+            return self._decide_candidate(change, command.candidate, gate)
         return gate.submit(change, command.mode)
+
+    def _check_base(self, command: commands.RecordDiskEdit) -> None:
+        # Any other base would disguise the diff, and hand its files to whoever named it.
+        if command.base and not self._trail.was_revision(command.key, command.base):
+            raise NotFoundError(
+                f"The edit starts from no revision of {command.name[:80]!r}; make it anew on the current one."
+            )
+
+    def _decide_candidate(self, change: events.Change, candidate: str, gate: Gate) -> Decision:
+        from skilltrail.service.candidacy import check_new_candidate
+
+        if is_agent(gate.actor.name) and gate.actor.name != gate.skill.scope:
+            raise NotAllowedError(f"{gate.actor.name} can propose candidates only for itself.")
+        decision = gate.submit(change, "propose", candidate=gate.contents.add_text(candidate))
+        if decision.facts:
+            check_new_candidate(self._views, self._trail, gate.skill.key, change.tree, gate.contents)
+        return decision
+
+    def _obstacle_to(self, proposal: Proposal, skill: Skill) -> str | None:
+        if not skill.scope.startswith(AGENT_PREFIX):
+            return None
+        from skilltrail.service.candidacy import obstacle_to_approval
+
+        return obstacle_to_approval(self._views, proposal.id)
 
     def _decide_proposal(self, command: commands.AnyVerdict, gate: Gate) -> Decision:
         # A name gets this far only if its skill has just one proposal.
@@ -138,19 +199,21 @@ class Writer:
             )
         match command:
             case commands.Approve():
-                return gate.approve(proposal, command.expect, command.obstacle)
+                obstacle = command.obstacle or self._obstacle_to(proposal, gate.skill)
+                return gate.approve(proposal, command.expect, obstacle)
             case commands.Reject():
                 return gate.reject(proposal)
             case commands.Supersede():
                 return gate.supersede(proposal)
             case commands.Amend():
+                gate.actor.must_be_person("edit a proposal")
                 return gate.amend(proposal, amended_change(gate.skill, proposal, command, gate.contents))
 
     def _library_event(
         self, command: commands.AnyLibraryCommand, actor: Actor, contents: Contents
     ) -> events.AnyEvent | None:
         if isinstance(command, commands.DeclareTools):
-            if actor.is_agent and actor.name != command.scope:
+            if is_agent(actor.name) and actor.name != command.scope:
                 raise NotAllowedError(f"{actor.name} can declare only its own tools.")
             tools = contents.add_text(command.tools)
             unchanged = tools == self._views.setting("tools_declared", command.scope)
@@ -161,8 +224,11 @@ class Writer:
                 check_not_in_use(command.digests, self._views)
                 return events.Purged(erased=tuple(sorted(set(command.digests))))
             case commands.SetPolicy():
+                current = self._views.setting("policy_set") or ""
+                if command.replaces not in (None, current):
+                    raise ConflictError("The policy was changed meanwhile; look at it, then try again.")
                 policy = contents.add(command.policy.model_dump_json().encode())
-                return None if policy == self._views.setting("policy_set") else events.PolicySet(value=policy)
+                return None if policy == current else events.PolicySet(value=policy)
             case commands.ImportEntry():
                 check_name(command.name)
                 occurred_at = timestamp(command.occurred_at)
@@ -170,6 +236,7 @@ class Writer:
                     event=command.event, occurred_at=occurred_at, id=command.id, action=command.action
                 )
 
-    def _policy(self, contents: Contents) -> Policy:
-        digest = self._views.setting("policy_set")
-        return Policy.model_validate_json(contents.read(digest)) if digest else _NO_POLICY
+
+def policy_in(views: Views) -> Policy:
+    digest = views.setting("policy_set")
+    return Policy.model_validate_json(Contents(views.blob).read(digest)) if digest else _NO_POLICY

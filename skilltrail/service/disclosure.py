@@ -1,0 +1,68 @@
+"""What readers and agents may see of a team's history: what was approved, and their own proposals.
+
+Text that nobody has approved may be meant to mislead an agent, so it goes to reviewers alone.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from skilltrail.domain.actors import Actor
+from skilltrail.domain.roles import has_role
+from skilltrail.projections.audit import LANDING, AuditTrail, HistoryEntry
+from skilltrail.projections.views import Views
+
+if TYPE_CHECKING:
+    from skilltrail.domain.records import Record
+    from skilltrail.projections.database import Row
+
+WITHHELD = "[withheld]"
+_PUBLIC = (*LANDING, "policy_set", "tools_declared", "purged")
+
+
+def sees_everything(actor: Actor) -> bool:
+    return has_role(actor, "reviewer")
+
+
+def proposer(views: Views, proposal_id: str) -> str | None:
+    """For an edit on disk, the actor whose machine it was made on."""
+    query = """SELECT coalesce(json_extract(CAST(details AS TEXT), '$.seen_by'), actor) FROM audit
+        WHERE id = ? ORDER BY position LIMIT 1"""
+    name: str | None = views.database.value(query, (proposal_id,))
+    return name
+
+
+def may_see_proposal(actor: Actor, views: Views, proposal_id: str) -> bool:
+    return sees_everything(actor) or proposer(views, proposal_id) == actor.name
+
+
+def may_see_record(actor: Actor, views: Views, record: Record) -> bool:
+    """Whether the actor gets the record's texts and files. The record itself holds only their digests."""
+    event = record.event
+    return _is_open_to(actor, views, event.type, getattr(event, "id", None), record.actor)
+
+
+def trail_for(actor: Actor, views: Views) -> AuditTrail:
+    return AuditTrail(views.database, views.blob) if sees_everything(actor) else _DiscreetTrail(views, actor)
+
+
+def _is_open_to(actor: Actor, views: Views, event: str, proposal_id: str | None, author: str) -> bool:
+    if sees_everything(actor) or event in _PUBLIC or author == actor.name:
+        return True
+    return event != "entry_imported" and bool(proposal_id and may_see_proposal(actor, views, proposal_id))
+
+
+class _DiscreetTrail(AuditTrail):
+    def __init__(self, views: Views, actor: Actor) -> None:
+        super().__init__(views.database, views.blob)
+        self._views = views
+        self._actor = actor
+
+    def _entries(self, rows: list[Row]) -> list[HistoryEntry]:
+        return [self._discreet(entry) for entry in super()._entries(rows)]
+
+    def _discreet(self, entry: HistoryEntry) -> HistoryEntry:
+        event = "entry_imported" if entry.imported else entry.event
+        if entry.reason is None or _is_open_to(self._actor, self._views, event, entry.id, entry.actor):
+            return entry
+        return entry._replace(reason=WITHHELD)
