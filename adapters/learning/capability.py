@@ -81,7 +81,7 @@ class Learning(AbstractCapability[Any]):
         try:
             result = await handler()
         except Exception:
-            await asyncio.to_thread(self._run.observe, ctx.messages, ctx.run_id, succeeded=False)
+            await asyncio.to_thread(self._run.observe, self._run.messages, ctx.run_id, succeeded=False)
             raise
         # A run that waits for a person is observed whole, when it has been resumed.
         if not isinstance(result.output, DeferredToolRequests):
@@ -95,6 +95,8 @@ class _Run:
     def __init__(self, manager: LearningManager, agent: Actor) -> None:
         self.manager = manager
         self.agent = agent
+        # The list that the run adds to, for when it ends without a result.
+        self.messages: Sequence[ModelMessage] = ()
         self.durations: dict[str, float] = {}
         self.tools: dict[str, ToolDefinition] = {}
         self.offered: dict[str, LearnedSkill] = {}
@@ -139,6 +141,7 @@ class _WithLearnedTools(WrapperToolset[Any]):
     run: _Run
 
     async def get_tools(self, ctx: RunContext[Any]) -> dict[str, ToolsetTool[Any]]:
+        self.run.messages = ctx.messages
         tools = await super().get_tools(ctx)
         own = {name: tool.tool_def for name, tool in tools.items() if tool.tool_def.kind != "output"}
         if own.keys() - self.run.tools.keys():
