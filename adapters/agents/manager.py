@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from skilltrail.adapters.agents.auditing import AuditingManager
 from skilltrail.adapters.agents.changing import ChangingManager
+from skilltrail.adapters.agents.learning import LearningManager
 from skilltrail.adapters.wiring import SkillRepository
 from skilltrail.service.discovery import PathLike
+from skilltrail.service.prompting import DEFAULT_BUDGET
+
+if TYPE_CHECKING:
+    from pydantic_ai.models import Model
 
 
-class SkillManager(ChangingManager, AuditingManager):
+class SkillManager(ChangingManager, AuditingManager, LearningManager):
     """A thin layer over `SkillRepository` that answers with dictionaries, and never raises for bad input.
 
     Approved skills are there from the start; `discover` adds source skills unless `approved_only` is set.
@@ -25,12 +30,17 @@ class SkillManager(ChangingManager, AuditingManager):
         store: str | None = None,
         approved_only: bool = False,
         learning: bool = False,
+        prompt_budget: int | None = DEFAULT_BUDGET,
+        auto_propose_threshold: int = 5,
+        learning_model: Model | str | None = None,
     ) -> None:
         super().__init__(
             SkillRepository(write_approval, actor=actor, home=home, store=store, approved_only=approved_only)
         )
-        # Whether integrations observe the agent's runs.
+        self.prompt_budget = prompt_budget
         self.learning = learning
+        self.auto_propose_threshold = auto_propose_threshold
+        self.learning_model = learning_model
 
     def __enter__(self) -> Self:
         return self

@@ -1,85 +1,131 @@
-"""The reading side of a manager: discovery, reload and instructions."""
+"""The reading side of a manager: what a model is offered, as a prompt, in bundles, or by search."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from skilltrail.domain.errors import NotFoundError
-from skilltrail.domain.text.document import body_of
-from skilltrail.service.catalog import Catalog, Listing
-from skilltrail.service.discovery import PathLike
+from skilltrail.adapters.agents.arguments import count_or, texts_in
+from skilltrail.adapters.agents.holding import Folders, HoldingManager
+from skilltrail.adapters.agents.loaded import SkillMetadata
+from skilltrail.domain.traits import Capabilities, enforcement_named
+from skilltrail.service.discovery import absolute
+from skilltrail.service.prompting import DEFAULT_BUDGET, Prompter, Wanted
 from skilltrail.service.repository import SkillService
-from skilltrail.service.searching import Match, Searcher
-from skilltrail.service.tracing import record_use
+
+if TYPE_CHECKING:
+    from skilltrail.domain.bundles import Bundle
+    from skilltrail.service.bundling import BundleRegistry
+    from skilltrail.service.searching import Searcher
+
+Names = str | Iterable[str] | None
 
 
-class ReadingManager:
+class ReadingManager(HoldingManager):
+    # The most characters that `to_prompt` returns. None: no limit.
+    prompt_budget: int | None = DEFAULT_BUDGET
+
     def __init__(self, repository: SkillService) -> None:
-        self.repository = repository
-        self.bus = repository.bus
-        self.catalog = Catalog(repository)
-
-    @property
-    def skills(self) -> list[Listing]:
-        return self.catalog.listings()
-
-    @property
-    def skill_names(self) -> list[str]:
-        return [skill.name for skill in self.catalog.listings()]
-
-    def get_skill(self, name: str) -> Listing | None:
-        return self.catalog.get(name)
-
-    def __len__(self) -> int:
-        return len(self.catalog)
-
-    def __contains__(self, name: str) -> bool:
-        return self.catalog.get(name) is not None
-
-    def __iter__(self) -> Iterator[Listing]:
-        return iter(self.skills)
-
-    def discover(self, skill_dirs: Iterable[PathLike] | None = None, include_defaults: bool = True) -> int:
-        self.repository.discovery.include(skill_dirs or ())
-        self.repository.discovery.use_defaults = include_defaults
-        self.catalog.reload()
-        return len(self)
+        super().__init__(repository)
+        self._prompter = Prompter(self.catalog)
+        self._registry: BundleRegistry | None = None
 
     def reload(self) -> dict[str, list[str]]:
-        return self.catalog.reload()._asdict()
+        if self._registry:
+            self._registry.forget_files()
+        return super().reload()
 
-    def get_instructions(self, name: str, *, run_id: str | None = None) -> str | None:
-        """A skill's body. Handing it out is recorded and published as `skill:invoked`."""
-        listing = self.catalog.get(name)
-        if listing is None:
-            return None
-        try:
-            body = body_of(self.catalog.read(listing).content)
-        except NotFoundError:
-            return None
-        approved = listing.approved
-        revision, digest = (approved.revision, approved.tree) if approved else (None, None)
-        record_use(self.repository, listing.key, revision, digest, run_id=run_id)
-        return body
+    def clear(self) -> None:
+        self._registry = None
+        super().clear()
 
-    @cached_property
-    def _searcher(self) -> Searcher:
-        return Searcher(self.catalog, self.repository)
+    def to_prompt(self, skills: Names = None) -> str:
+        """The skills as XML, or only those named, among which `@bundle` stands for a bundle's.
+
+        The text stays the same byte for byte until a reload, or a change through this manager.
+        """
+        return self._prompter.prompt(self.wanted(skills))
+
+    def wanted(self, skills: Names = None) -> Wanted:
+        """What `to_prompt` asks for."""
+        budget = self.prompt_budget
+        budget = None if budget is None else count_or(DEFAULT_BUDGET, budget)
+        if skills is None:
+            return Wanted(budget, None, tuple(self.get_bundle_instructions()))
+        choice = self._bundles.choose(texts_in(skills))
+        return Wanted(budget, frozenset(choice.skills), tuple(self._bundles.instructions(choice.bundles)))
+
+    def get_available_skills(self) -> list[SkillMetadata]:
+        """Those that a model is offered, whatever the budget."""
+        catalog = self.catalog
+        return [SkillMetadata(*it[:2], catalog.location(it)) for it in catalog.offer.skills.values()]
+
+    def set_capabilities(
+        self, *, tools: Names = None, servers: Names = None, enforcement: str | None = None
+    ) -> None:
+        """Says what the agent has, for the `requires_*` and `fallback_for_*` gates. None changes nothing."""
+        now = self.catalog.capabilities
+        self.catalog.capabilities = Capabilities(
+            now.tools if tools is None else frozenset(texts_in(tools)),
+            now.servers if servers is None else frozenset(texts_in(servers)),
+            now.enforcement if enforcement is None else enforcement_named(str(enforcement)),
+        )
 
     def search(self, text: str, limit: int = 10) -> list[dict[str, Any]]:
-        return list(map(_hit, self._searcher.search(text, limit)))
+        """Best first."""
+        matches = self.searcher.search(text, count_or(10, limit)) if isinstance(text, str) else []
+        return [match.as_dict() for match in matches]
 
     def select(self, task: str, limit: int = 3) -> list[dict[str, Any]]:
-        return list(map(_hit, self._searcher.select(task, limit)))
+        """Only the skills that fit the task: often none."""
+        matches = self.searcher.select(task, count_or(3, limit)) if isinstance(task, str) else []
+        return [match.as_dict() for match in matches]
 
+    @property
+    def bundles(self) -> list[Bundle]:
+        return list(self._bundles.by_name().values())
 
-def _hit(match: Match) -> dict[str, Any]:
-    listing = match.listing
-    return {
-        "name": listing.name,
-        "description": listing.description,
-        "path": listing.folder,
-        "score": match.score,
-    }
+    @property
+    def bundle_names(self) -> list[str]:
+        return list(self._bundles.by_name())
+
+    def get_bundle(self, name: str) -> Bundle | None:
+        """With or without the `@`."""
+        return self._bundles.by_name().get(name.strip().removeprefix("@")) if isinstance(name, str) else None
+
+    def add_bundle(self, manifest: Bundle) -> None:
+        """Anything with a bundle's attributes will do. The first bundle of a name wins."""
+        from skilltrail.domain.bundles import Bundle
+
+        name, description, skills, instruction = (getattr(manifest, it, None) for it in Bundle._fields)
+        if isinstance(name, str):
+            members = tuple(texts_in(skills))
+            self._bundles.add(Bundle(name, str(description or ""), members, str(instruction or "")))
+
+    def discover_bundles(self, skill_dirs: Folders = None, include_defaults: bool = True) -> int:
+        """Looks for bundles without taking in the folders' skills, and returns how many it finds."""
+        defaults = self.repository.discovery.default_paths() if include_defaults else []
+        return self._bundles.include([*map(absolute, texts_in(skill_dirs)), *defaults])
+
+    def resolve(self, selectors: Names) -> list[str]:
+        """Names, with each `@bundle` replaced by its skills'. Its instruction joins the prompt."""
+        return self._bundles.select(texts_in(selectors))
+
+    def get_bundle_instructions(self) -> list[str]:
+        return self._registry.instructions(self._registry.selected) if self._registry else []
+
+    # These two are imported on first use, to keep an agent's start short.
+    @cached_property
+    def searcher(self) -> Searcher:
+        from skilltrail.service.searching import Searcher
+
+        return Searcher(self.catalog, self.repository)
+
+    @property
+    def _bundles(self) -> BundleRegistry:
+        if self._registry is None:
+            from skilltrail.service.bundling import BundleRegistry
+
+            self._registry = BundleRegistry(self.repository.discovery)
+        return self._registry

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Container
 from contextlib import suppress
 from typing import NamedTuple
@@ -18,7 +19,7 @@ from skilltrail.projections.folders.survey import UNWATCHED, Watch, survey
 from skilltrail.projections.folders.walking import Skipped, skill_folders
 
 # Raise this when the reader changes what it makes of a file.
-_CACHE_VERSION = 1
+_CACHE_VERSION = 2
 
 
 class SourceSkill(NamedTuple):
@@ -28,8 +29,10 @@ class SourceSkill(NamedTuple):
     traits: str
     # The name of SKILL.md as it was saved.
     document: str
-    # Changes when any of its files does.
-    version: str
+    # See `document_digest`.
+    digest: str
+    # Changes when any of its other files does.
+    others: str
     # With a name, these are remarks; with none, why the skill cannot be loaded.
     problems: list[str]
     paths: str
@@ -38,6 +41,12 @@ class SourceSkill(NamedTuple):
 
 def source_key(folder: str, name: str) -> SkillKey:
     return SkillKey(SOURCE_PREFIX + digest_of(os.fsencode(os.path.realpath(folder)))[:16], name)
+
+
+def document_digest(content: bytes) -> str:
+    """Leaves out the counters that PraisonAI writes into a frontmatter, since a use is no change."""
+    head, closing, body = content.partition(b"\n---")
+    return digest_of(re.sub(rb"\n(?:use-count|last-used|patch-count):.*", b"", head) + closing + body)
 
 
 def read_source(folder: str) -> SourceSkill:
@@ -52,12 +61,14 @@ def read_source(folder: str) -> SourceSkill:
         document = read_document(content, os.path.basename(folder))
     except (SkillError, OSError) as error:
         why = error.strerror if isinstance(error, OSError) else error
-        return SourceSkill(folder, "", "", "", path, "", [f"{path}: {why}"], *watch)
+        return SourceSkill(folder, "", "", "", path, "", "", [f"{path}: {why}"], *watch)
     others = sorted((p, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for p, s in found.files.items() if p != path)
-    version = digest_of(content + ascii(others).encode())
+    digest = document_digest(content)
+    version = digest_of(ascii(others).encode())[:16] if others else ""
     remarks = [f"{link} links outside the skill, and is not followed" for link in found.unfollowed]
     traits = encode_traits(document.fields)
-    return SourceSkill(folder, document.name, document.description, traits, path, version, remarks, *watch)
+    name, description = document.name, document.description
+    return SourceSkill(folder, name, description, traits, path, digest, version, remarks, *watch)
 
 
 class SourceFolder:
@@ -79,9 +90,10 @@ class SourceFolder:
 
         def is_known(folder: str) -> bool:
             skill = before.get(folder)
-            if skill and Watch(skill.paths, skill.stamp).holds(folder):
-                unchanged[folder] = skill
-            return folder in unchanged
+            if not (skill and Watch(skill.paths, skill.stamp).holds(folder)):
+                return False
+            unchanged[folder] = skill
+            return True
 
         self._passed_over = []
         folders = skill_folders(self.path, self._passed_over, exclude=exclude, is_known=is_known)
@@ -96,9 +108,11 @@ class SourceFolder:
         return True
 
     def read_again(self, folder: str) -> None:
-        self._read[folder] = read_source(folder)
-        skill = self._read[folder]
-        if self.skills.get(skill.name, skill._replace(folder="")).folder == folder:
+        """One skill's folder, leaving what is known of the others as it is."""
+        skill = self._read[folder] = read_source(folder)
+        if not os.path.lexists(folder):
+            del self._read[folder]
+        if (chosen := self.skills.get(skill.name)) and chosen.folder == folder:
             self.skills[skill.name] = skill
         else:
             self._choose()
@@ -108,12 +122,19 @@ class SourceFolder:
 
     def skipped(self) -> list[Skipped]:
         """What was left out, and why."""
-        skipped = list(self._passed_over)
-        for skill in self._read.values():
-            skipped += [Skipped(skill.folder, problem) for problem in skill.problems]
-            if skill.name and (winner := self.skills[skill.name]) is not skill:
-                skipped.append(Skipped(skill.folder, f"'{skill.name}' is also the name of {winner.folder}"))
-        return skipped
+        clashes = (
+            Skipped(skill.folder, f"'{skill.name}' is also the name of {self.skills[skill.name].folder}")
+            for skill in self.outranked()
+        )
+        return [*self.problems(), *clashes]
+
+    def problems(self) -> list[Skipped]:
+        found = (Skipped(skill.folder, why) for skill in self._read.values() for why in skill.problems)
+        return [*self._passed_over, *found]
+
+    def outranked(self) -> list[SourceSkill]:
+        """The skills that lost their name to another in this folder."""
+        return [skill for skill in self._read.values() if skill.name and self.skills[skill.name] is not skill]
 
     def _choose(self) -> None:
         skills: dict[str, SourceSkill] = {}
@@ -137,7 +158,7 @@ class SourceFolder:
         # The cache only saves time: a torn or missing one is noticed by its digest, and made again.
         with suppress(OSError, orjson.JSONEncodeError):
             body = orjson.dumps([tuple(skill) for skill in self._read.values()])
-            os.makedirs(os.path.dirname(self._cache), exist_ok=True)
+            os.makedirs(os.path.dirname(self._cache), mode=0o700, exist_ok=True)
             with open(self._cache, "wb") as file:
                 file.write(digest_of(body).encode() + b"\n" + body)
 

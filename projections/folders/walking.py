@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Container, Iterator
+from operator import attrgetter
 from typing import NamedTuple
 
 from skilltrail.domain.paths import is_ignored
@@ -28,9 +29,9 @@ def skill_folders(
 ) -> Iterator[str]:
     """The root itself if it is a skill, else the skills in it and in its category folders, shallowest first.
 
-    `exclude` names children of the root. `is_known` can vouch for a skill's folder, to save listing it.
+    `exclude` holds folders to pass over. `is_known` can vouch for a skill's folder, to save listing it.
     """
-    level = [root]
+    level = [] if root in exclude else [root]
     links_followed = {os.path.realpath(root)}
     for depth in range(MAX_DEPTH + 1):
         below = []
@@ -39,7 +40,7 @@ def skill_folders(
                 yield folder
                 continue
             try:
-                entries = [entry for entry in os.scandir(folder) if depth or entry.name not in exclude]
+                entries = [entry for entry in os.scandir(folder) if entry.path not in exclude]
             except OSError as error:
                 skipped.append(Skipped(folder, f"it cannot be listed ({error.strerror})"))
                 continue
@@ -48,7 +49,8 @@ def skill_folders(
             elif depth and os.path.basename(folder) in NEVER_LIVE:
                 skipped.append(Skipped(folder, "the skills in it are not live"))
             else:
-                below += sorted(entry.path for entry in entries if _leads_on(entry, links_followed))
+                entries.sort(key=attrgetter("name"))
+                below += [entry.path for entry in entries if _leads_on(entry, links_followed)]
         level = below
     skipped += [Skipped(folder, f"it is more than {MAX_DEPTH} folders deep") for folder in level]
 

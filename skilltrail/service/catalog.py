@@ -4,33 +4,32 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Iterator, Mapping
+import weakref
+from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
-from skilltrail.domain.errors import NotFoundError
 from skilltrail.domain.scopes import SkillKey
-from skilltrail.domain.tree import DOCUMENT, File, document_path
-from skilltrail.projections.folders.sources import SourceFolder, SourceSkill, source_key
-from skilltrail.projections.folders.survey import survey
+from skilltrail.domain.text.document import body_of
+from skilltrail.domain.traits import Capabilities, enforcement_named
+from skilltrail.domain.tree import DOCUMENT, File
+from skilltrail.projections.folders.sources import SourceFolder, SourceSkill
 from skilltrail.projections.views import SkillView
+from skilltrail.service.discovery import Shelf
 from skilltrail.service.library import Library
+from skilltrail.service.listings import (
+    Listing,
+    approved_listing,
+    location_of,
+    paths_of,
+    read_file,
+    source_listing,
+)
+from skilltrail.service.offering import Offer, make_offer
+from skilltrail.service.tracing import Use, record_use
 
+__all__ = ["Catalog", "Changes", "Listing"]
 
-class Listing(NamedTuple):
-    name: str
-    description: str
-    folder: str
-    # See domain.traits.
-    traits: str
-    # Changes when any of the skill's files does. For an approved skill, the digest of its tree.
-    version: str
-    # None for a source skill, which is served from the disk, unreviewed.
-    approved: SkillView | None
-    document: str = DOCUMENT
-
-    @property
-    def key(self) -> SkillKey:
-        return self.approved.key if self.approved else source_key(self.folder, self.name)
+Layer = Mapping[str, Listing | SourceSkill]
 
 
 class Changes(NamedTuple):
@@ -39,29 +38,32 @@ class Changes(NamedTuple):
     removed: list[str]
 
 
-class Shadowed(NamedTuple):
-    name: str
-    folder: str
-    by: str
-
-
 class Catalog:
-    """Folders named for discovery win, then approved skills, then the default folders."""
+    """Folders named for discovery win, then approved skills, then the default folders.
+
+    With `approved` off, the only approved skills are those in a named folder.
+    """
 
     def __init__(self, library: Library, *, approved: bool = True) -> None:
-        self._library = library
+        self.library = library
         self._with_approved = approved
         self._lock = threading.RLock()
-        self._position = 0
-        # For each scope in reach, in order of precedence: its folder, and its active skills.
-        self._folders: dict[str, str] = {}
-        self._approved: dict[str, dict[str, Listing]] = {}
+        self._position = library.views.position()
+        self._store_generation = library.store.generation
+        self._own_shelves: list[Shelf] = []
+        self._shelves: dict[Shelf, dict[str, Listing]] = {}
+        self._discovered = -1
         self._listings: dict[str, Listing] = {}
-        # Rises whenever the listings change, so that what is derived from them can be cached.
+        self._offer: Offer | None = None
+        self._capabilities = Capabilities(
+            enforcement=enforcement_named(os.environ.get("SKILL_CAPABILITY_ENFORCEMENT", ""))
+        )
+        # Rises whenever the listings or the offer change, so that what is derived from them can be cached.
         self.generation = 0
-        self._load_approved()
-        self._merge()
-        library.watchers.append(self._take_own_change)
+        # Told which skills have changed or gone.
+        self.on_change: Callable[[Iterable[str]], None] = lambda _: None
+        self.take_in_sources()
+        _watch(library, self._take_own_change)
 
     def get(self, name: str) -> Listing | None:
         return self._listings.get(name)
@@ -74,127 +76,175 @@ class Catalog:
         with self._lock:
             return [self._listings[name] for name in sorted(self._listings)]
 
+    @property
+    def offer(self) -> Offer:
+        """What a model may see. The same object until something about it changes."""
+        with self._lock:
+            if self._offer is None:
+                self._offer = make_offer(self.listings(), self._capabilities)
+            return self._offer
+
+    @property
+    def capabilities(self) -> Capabilities:
+        return self._capabilities
+
+    @capabilities.setter
+    def capabilities(self, capabilities: Capabilities) -> None:
+        with self._lock:
+            if capabilities != self._capabilities:
+                self._capabilities = capabilities
+                self._moved(())
+
     def reload(self) -> Changes:
-        if self._with_approved:
-            self._library.check_folders()
-        with self._lock:
-            moved = [self._library.discovery.scan(), self._load_approved()]
-            return self._merge() if any(moved) else Changes([], [], [])
+        """Looks at the disk and the history."""
+        if self._with_approved or self._shelves:
+            self.library.check_folders()
+        self.library.discovery.scan()
+        return self.catch_up()
 
-    def take_in_sources(self) -> Changes:
-        """After a skill was added to the discovery, or it was cleared."""
+    def catch_up(self) -> Changes:
+        """Takes in the history, and what the last scan found. It touches no folder, so it is cheap."""
+        views = self.library.views
         with self._lock:
-            return self._merge()
+            if self._store_generation != self.library.store.generation:
+                # The store was restored from a backup, so positions may have gone back.
+                self._store_generation, self._position = self.library.store.generation, views.position()
+                self._own_shelves, self._shelves = [], {}
+            changed = views.changed_since(self._position)
+            self._position = changed[-1].position if changed else self._position
+            moved = [*map(self._put, changed), self._shelve()]
+            if any(moved) or self._discovered != self.library.discovery.generation:
+                changes = self._merge()
+            else:
+                changes = Changes([], [], [])
+            if self._offer and not self._offer.still_holds(self._capabilities):
+                self._moved(())
+            return changes
 
-    def shadowed(self) -> list[Shadowed]:
+    def take_in_sources(self) -> None:
+        """After a skill was added to the discovery."""
+        with self._lock:
+            self._shelve()
+            self._merge()
+
+    def clear(self) -> None:
+        """Empty until the next reload."""
+        with self._lock:
+            self.library.discovery.clear()
+            self._own_shelves, self._shelves = [], {}
+            self._merge()
+
+    def layers(self) -> list[Layer]:
+        """Each place's skills by name, the winner of a clash first. Iterate over a copy."""
+        discovery = self.library.discovery
         with self._lock:
             return [
-                Shadowed(name, skill.folder, winner.folder)
-                for layer in self._layers()
-                for name, skill in layer.items()
-                if (winner := self._listings.get(name))
-                and winner.folder != skill.folder
-                and os.path.realpath(winner.folder) != os.path.realpath(skill.folder)
+                *(layer for folder in discovery.named() for layer in self.layers_in(folder)),
+                *(self._shelves[shelf] for shelf in self._own_shelves),
+                *(folder.skills for folder in discovery.defaults()),
             ]
 
+    def layers_in(self, folder: SourceFolder) -> list[Layer]:
+        shelves = self.library.discovery.shelves_in(folder)
+        return [folder.skills, *(self._shelves.get(shelf, {}) for shelf in shelves)]
+
     def paths(self, listing: Listing) -> list[str]:
-        if listing.approved:
-            return sorted(self._library.contents().tree(listing.version))
-        return sorted(survey(listing.folder).files)
+        return paths_of(listing, self.library.contents())
+
+    def location(self, listing: Listing) -> str:
+        return location_of(listing, self.library.contents())
 
     def read(self, listing: Listing, path: str = DOCUMENT) -> File:
-        """An approved skill's file comes from the history, whatever is on the disk."""
-        contents = self._library.contents()
-        if listing.approved and path == DOCUMENT:
-            return File(contents.read(listing.approved.document))
-        if listing.approved:
-            file = contents.files(listing.version, [path]).get(path)
-        else:
-            found = survey(listing.folder)
-            path = document_path(found.files) if path == DOCUMENT and found.files else path
-            file = found.read_file(path) if path in found.files else None
-        if file is None:
-            raise NotFoundError(f"'{listing.name}' has no file {path[:120]!r}.")
-        return file
+        return read_file(listing, path, self.library.contents())
 
-    def _load_approved(self) -> bool:
-        if not self._with_approved:
-            return False
-        library, views = self._library, self._library.views
-        folders = {scope: str(library.folder_of(SkillKey(scope, ""))) for scope in library.scopes()}
-        with views.database.read():
-            position, before = views.position(), self._position
-            self._position = position
-            if list(folders.items()) != list(self._folders.items()):
-                self._folders = folders
-                self._approved = {
-                    scope: {skill.name: _approved(skill, folder) for skill in views.active(scope)}
-                    for scope, folder in folders.items()
-                }
-                return True
-            in_reach = [self._put(skill) for skill in views.changed_since(before)]
-            return any(in_reach)
+    def body(self, listing: Listing) -> str:
+        return body_of(self.read(listing).content)
 
-    def _put(self, skill: SkillView) -> bool:
-        if skill.scope not in self._approved:
+    def record_use(self, listing: Listing, run_id: str | None = None) -> Use:
+        digest = listing.approved.tree if listing.approved else None
+        return record_use(self.library, listing.key, listing.revision, digest, run_id=run_id)
+
+    def _shelve(self) -> bool:
+        """Loads the shelves that have come into reach, and says whether any came or went."""
+        library, discovery = self.library, self.library.discovery
+        own = [
+            Shelf(scope, os.path.dirname(library.folder_of(SkillKey(scope, "")) or ""))
+            for scope in (library.scopes() if self._with_approved else ())
+        ]
+        wanted = {*own, *(shelf for folder in discovery.named() for shelf in discovery.shelves_in(folder))}
+        if own == self._own_shelves and wanted == self._shelves.keys():
             return False
-        if skill.status == "active":
-            self._approved[skill.scope][skill.name] = _approved(skill, self._folders[skill.scope])
-        else:
-            self._approved[skill.scope].pop(skill.name, None)
+        self._shelves = {s: self._shelves[s] if s in self._shelves else self._load(s) for s in wanted}
+        self._own_shelves = own
         return True
 
+    def _load(self, shelf: Shelf) -> dict[str, Listing]:
+        skills = self.library.store.views.active(shelf.scope)
+        return {s.name: approved_listing(s, shelf.folder) for s in skills if _takes(shelf, s)}
+
+    def _put(self, skill: SkillView) -> bool:
+        shelves = [shelf for shelf in self._shelves if _takes(shelf, skill)]
+        for shelf in shelves:
+            if skill.status == "active":
+                self._shelves[shelf][skill.name] = approved_listing(skill, shelf.folder)
+            else:
+                self._shelves[shelf].pop(skill.name, None)
+        return bool(shelves)
+
     def _take_own_change(self, key: SkillKey) -> None:
-        library = self._library
+        library = self.library
         with self._lock:
             if key.is_source:
                 library.discovery.read_again(library.folder_of(key) or "", key.name)
-            elif key.scope not in self._folders and key.scope in library.scopes() and self._load_approved():
-                self._merge()
-            elif not (skill := library.store.views.skill(key)) or not self._put(skill):
+            elif not ((skill := library.store.views.skill(key)) and self._put(skill)):
+                # A project's first skill brings its scope into reach.
+                if key.scope in library.scopes() and self._shelve():
+                    self._merge()
                 return
-            winner = next((layer[key.name] for layer in self._layers() if key.name in layer), None)
+            winner = next((layer[key.name] for layer in self.layers() if key.name in layer), None)
             if winner is None:
                 self._listings.pop(key.name, None)
             else:
-                self._listings[key.name] = _listing(winner)
-            self.generation += 1
-
-    def _layers(self) -> Iterator[Mapping[str, Listing | SourceSkill]]:
-        discovery = self._library.discovery
-        yield from map(_skills_of, discovery.named())
-        yield from self._approved.values()
-        yield from map(_skills_of, discovery.defaults())
+                self._listings[key.name] = winner if isinstance(winner, Listing) else source_listing(winner)
+            self._moved([key.name])
 
     def _merge(self) -> Changes:
+        self._discovered = self.library.discovery.generation
         winners: dict[str, Listing | SourceSkill] = {}
-        for layer in reversed(list(self._layers())):
+        for layer in reversed(self.layers()):
             winners.update(layer)
-        before, after = self._listings, {name: _listing(skill) for name, skill in winners.items()}
-        if after != before:
-            self._listings = after
-            self.generation += 1
-        changed = [
-            name
-            for name, old in before.items()
-            if (new := after.get(name)) and (new.version, new.folder) != (old.version, old.folder)
-        ]
+        before = self._listings
+        after = {name: it if isinstance(it, Listing) else source_listing(it) for name, it in winners.items()}
+        if after == before:
+            return Changes([], [], [])
+        differing = [name for name, old in before.items() if after.get(name) != old]
+        self._listings = after
+        self._moved(differing)
         return Changes(
-            sorted(after.keys() - before.keys()), sorted(changed), sorted(before.keys() - after.keys())
+            sorted(after.keys() - before.keys()),
+            sorted(
+                name for name in differing if name in after and not after[name].has_content_of(before[name])
+            ),
+            sorted(name for name in differing if name not in after),
         )
 
-
-def _skills_of(folder: SourceFolder) -> Mapping[str, SourceSkill]:
-    return folder.skills
-
-
-def _approved(skill: SkillView, scope_folder: str) -> Listing:
-    return Listing(skill.name, skill.description, scope_folder + skill.name, skill.traits, skill.tree, skill)
+    def _moved(self, names: Iterable[str]) -> None:
+        self._offer = None
+        self.generation += 1
+        self.on_change(names)
 
 
-def _listing(skill: Listing | SourceSkill) -> Listing:
-    if isinstance(skill, Listing):
-        return skill
-    return Listing(
-        skill.name, skill.description, skill.folder, skill.traits, skill.version, None, skill.document
-    )
+def _takes(shelf: Shelf, skill: SkillView) -> bool:
+    return skill.scope == shelf.scope and (shelf.names is None or skill.name in shelf.names)
+
+
+def _watch(library: Library, method: Callable[[SkillKey], None]) -> None:
+    """A library outlives many catalogs, so it must not keep them alive."""
+    watchers = library.watchers
+    reference = weakref.WeakMethod(method, lambda _: watchers.remove(watcher))
+
+    def watcher(key: SkillKey) -> None:
+        if alive := reference():
+            alive(key)
+
+    watchers.append(watcher)

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import os
+import threading
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from skilltrail.projections.folders.manifest import Manifest
 from skilltrail.projections.folders.sources import SourceFolder, SourceSkill
-from skilltrail.projections.folders.walking import Skipped
 from skilltrail.service.ports import Workspace
 
 PathLike = str | os.PathLike[str]
@@ -19,53 +19,94 @@ class Found(NamedTuple):
     writable: bool
 
 
+class Shelf(NamedTuple):
+    """The approved skills of one scope, as generated in one folder."""
+
+    scope: str
+    folder: str
+    # None: all of them.
+    names: frozenset[str] | None = None
+
+
 def absolute(path: PathLike) -> str:
     return os.path.abspath(os.path.expanduser(path))
 
 
 class Discovery:
-    """Named folders come before approved skills, and default folders after them."""
+    """Added skills and named folders come before approved skills, and default folders after them."""
 
     def __init__(self, workspace: Workspace, manifest: Manifest, *, enabled: bool = True) -> None:
         self._workspace = workspace
         self._manifest = manifest
-        self._folders: dict[str, SourceFolder] = {}
-        self._named: list[str] = []
-        self._added: list[str] = []
-        self._defaults: list[str] = []
+        self._lock = threading.RLock()
+        self._added: dict[str, SourceFolder] = {}
+        self._named: dict[str, SourceFolder] = {}
+        self._defaults: dict[str, SourceFolder] = {}
+        self._shelves: dict[str, list[Shelf]] = {}
         self.enabled = enabled
         self.use_defaults = True
+        # Rises whenever what was found differs, so that each of several catalogs can tell.
+        self.generation = 0
+
+    def another(self, *, enabled: bool) -> Discovery:
+        """One on the same machine and store that has found nothing yet."""
+        return Discovery(self._workspace, self._manifest, enabled=enabled)
 
     def include(self, folders: Iterable[PathLike]) -> None:
-        if self.enabled:
-            self._named = list(dict.fromkeys((*self._named, *map(absolute, folders))))
+        """They are read by the next scan. Of two folders, the one named first wins."""
+        with self._lock:
+            for path in map(absolute, folders if self.enabled else ()):
+                if path not in self._named:
+                    self._named = {**self._named, path: SourceFolder(path, self._cache)}
 
-    def add(self, folder: PathLike) -> SourceSkill | None:
-        """One skill, read now and left alone by later scans."""
-        source = SourceFolder(absolute(folder), cache=None)
-        if not self.enabled or not source.scan() or len(source.skills) != 1:
+    def add(self, folder: PathLike) -> str | None:
+        """Reads one skill now, and returns its name. Scans leave it alone unless they cover its folder."""
+        if not self.enabled:
             return None
-        self._folders[source.path] = source
-        self._added = list(dict.fromkeys((source.path, *self._added)))
-        return next(iter(source.skills.values()))
+        with self._lock:
+            source = SourceFolder(absolute(folder), cache=None)
+            self._scan(source)
+            generated = {name for shelf in self._shelves[source.path] for name in shelf.names or ()}
+            if len(names := source.skills.keys() | generated) != 1:
+                return None
+            others = {path: added for path, added in self._added.items() if path != source.path}
+            self._added = {source.path: source, **others}
+            return names.pop()
 
     def clear(self) -> None:
-        self._named, self._added, self._defaults, self._folders = [], [], [], {}
+        with self._lock:
+            self._added, self._named, self._defaults, self._shelves = {}, {}, {}, {}
+            self.generation += 1
 
     def named(self) -> list[SourceFolder]:
-        return [self._folders[path] for path in (*self._added, *self._named) if path in self._folders]
+        return [*self._added.values(), *self._named.values()]
 
     def defaults(self) -> list[SourceFolder]:
         """As of the last scan."""
-        return [self._folders[path] for path in self._defaults]
+        return list(self._defaults.values())
 
-    def scan(self) -> bool:
-        """Looks at the disk again, and says whether anything differs."""
-        defaults = [path for path in self._default_paths() if path not in self._named and os.path.isdir(path)]
-        differs = defaults != self._defaults
-        self._defaults = defaults
-        changed = [self._scan(path) for path in (*self._named, *defaults)]
-        return differs or any(changed)
+    def shelves_in(self, folder: SourceFolder) -> list[Shelf]:
+        """What Skilltrail wrote in a folder is served from the history, not from the disk."""
+        return self._shelves.get(folder.path, [])
+
+    def default_paths(self) -> list[str]:
+        return [default.path for default in self._workspace.layout().defaults] if self.enabled else []
+
+    def bundle_folders(self) -> list[str]:
+        """Where bundles are looked for, the winner of a clash first."""
+        return [*self._named, *self._searched()]
+
+    def scan(self) -> None:
+        """Looks at the disk again."""
+        with self._lock:
+            paths = [path for path in self._searched() if path not in self._named and os.path.isdir(path)]
+            if paths != list(self._defaults):
+                self._defaults = {p: self._defaults.get(p) or SourceFolder(p, self._cache) for p in paths}
+                self.generation += 1
+            folders = [*self._named.values(), *self._defaults.values()]
+            covered = [it for it in self._added.values() if any(_holds(f.path, it.path) for f in folders)]
+            for folder in (*covered, *folders):
+                self._scan(folder)
 
     def find_named(self, name: str) -> Found | None:
         skill = next((folder.skills[name] for folder in self.named() if name in folder.skills), None)
@@ -73,52 +114,72 @@ class Discovery:
 
     def find_default(self, name: str) -> Found | None:
         """On the disk as it is now, so also in a folder that no scan has seen."""
-        paths = self._default_paths()
-        for default in self._workspace.layout().defaults:
-            if default.path in paths and os.path.isdir(default.path):
-                folder = SourceFolder(default.path, self._cache)
-                folder.scan(self._generated(default.path))
-                if skill := folder.skills.get(name):
-                    return Found(skill, default.writable)
+        searched = self._searched()
+        for path, writable in self._workspace.layout().defaults:
+            if path in searched and (skill := self.look_in(path).get(name)):
+                return Found(skill, writable)
         return None
+
+    def look_in(self, path: str) -> dict[str, SourceSkill]:
+        """The source skills in a folder now, without making it one of those searched."""
+        if not self.enabled or not os.path.isdir(path):
+            return {}
+        folder = SourceFolder(path, self._cache)
+        folder.scan(self._generated(path)[1])
+        return folder.skills
 
     def holder_of(self, name: str) -> str | None:
         """The source folder that has this name, judged without reading any."""
         for folder in (*self.named(), *self.defaults()):
-            if name in folder.skills:
-                return folder.skills[name].folder
-        for path in self._default_paths():
+            if (skill := folder.skills.get(name)) and os.path.isdir(skill.folder):
+                return skill.folder
+        for path in self._searched():
             place = f"{path}{os.sep}{name}"
-            if os.path.isfile(f"{place}{os.sep}SKILL.md") and name not in self._generated(path):
+            if os.path.isfile(f"{place}{os.sep}SKILL.md") and place not in self._generated(path)[1]:
                 return place
         return None
 
     def read_again(self, real_folder: str, name: str) -> None:
         """After a source skill was changed through the gate."""
-        for folder in (*self.named(), *self.defaults()):
-            skill = folder.skills.get(name)
-            if skill and os.path.realpath(skill.folder) == real_folder:
-                folder.read_again(skill.folder)
-            elif not skill and real_folder.startswith(os.path.realpath(folder.path)):
-                self._scan(folder.path)
-
-    def skipped(self) -> list[Skipped]:
-        return [skipped for folder in (*self.named(), *self.defaults()) for skipped in folder.skipped()]
+        with self._lock:
+            for folder in (*self.named(), *self.defaults()):
+                skill = folder.skills.get(name)
+                if skill and os.path.realpath(skill.folder) == real_folder:
+                    folder.read_again(skill.folder)
+                elif not skill:  # It may have been restored.
+                    self._scan(folder)
+            self.generation += 1
 
     @property
     def _cache(self) -> str:
         return os.path.join(self._workspace.cache_folder, "sources")
 
-    def _default_paths(self) -> list[str]:
-        wanted = self.enabled and self.use_defaults
-        return [default.path for default in self._workspace.layout().defaults] if wanted else []
+    def _searched(self) -> list[str]:
+        return self.default_paths() if self.use_defaults else []
 
-    def _scan(self, path: str) -> bool:
-        if path not in self._folders:
-            self._folders[path] = SourceFolder(path, self._cache)
-        return self._folders[path].scan(self._generated(path))
+    def _scan(self, folder: SourceFolder) -> None:
+        shelves, generated = self._generated(folder.path)
+        if folder.scan(generated) or shelves != self._shelves.get(folder.path):
+            self._shelves[folder.path] = shelves
+            self.generation += 1
 
-    def _generated(self, path: str) -> set[str]:
-        """What Skilltrail wrote there is served from the history, not from the disk."""
-        root = self._manifest.root_at(os.path.realpath(path))
-        return self._manifest.names(root) if root and root.kind != "source" else set()
+    def _generated(self, path: str) -> tuple[list[Shelf], set[str]]:
+        """The shelves in or at a folder, and their skills' folders as a walk from there would spell them."""
+        real = os.path.realpath(path)
+        parent, name = os.path.split(real)
+        shelves, folders = [], set()
+        for root in self._manifest.roots():
+            if root.kind == "source":
+                continue
+            if _holds(real, root.path):
+                place = os.path.normpath(os.path.join(path, os.path.relpath(root.path, real))) + os.sep
+                shelves += [Shelf(scope, root.path, root.names) for scope in root.scopes]
+                folders.update([place + placed for placed in self._manifest.names(root)])
+            elif root.path == parent and (held := self._manifest.placed(root, name)):
+                shelves.append(Shelf(held.scope, root.path, frozenset([name])))
+                folders.add(path)
+        return shelves, folders
+
+
+def _holds(folder: str, path: str) -> bool:
+    return os.path.join(path, "").startswith(os.path.join(folder, ""))

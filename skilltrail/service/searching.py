@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import threading
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from skilltrail.domain.errors import SkillError
 from skilltrail.domain.text.document import body_of
-from skilltrail.projections.search.index import DEFAULT_THRESHOLD, Indexed, SearchIndex
+from skilltrail.projections.folders.sources import document_digest
+from skilltrail.projections.search.index import DEFAULT_THRESHOLD, Hit, Indexed, SearchIndex
 from skilltrail.service.catalog import Catalog, Listing
 from skilltrail.service.library import Library
 
@@ -18,39 +20,72 @@ class Match(NamedTuple):
     # Between 0 and 1, on the scale of `select`'s threshold.
     score: float
 
+    def as_dict(self) -> dict[str, object]:
+        skill = self.listing
+        return {
+            "name": skill.name,
+            "description": skill.description,
+            "path": skill.folder,
+            "score": self.score,
+        }
+
 
 class Searcher:
-    """Follows its catalog, and indexes only what has changed there."""
+    """Follows its catalog, and indexes only what has changed there.
 
-    def __init__(self, catalog: Catalog, library: Library) -> None:
+    `include_withheld` is for people: it also finds the skills that no model is offered.
+    """
+
+    def __init__(self, catalog: Catalog, library: Library, *, include_withheld: bool = False) -> None:
         self._catalog = catalog
+        self._include_withheld = include_withheld
         self._index = SearchIndex(Path(library.workspace.cache_folder, "search"))
         self._lock = threading.Lock()
         self._generation = -1
-        self._listings: dict[str, Listing] = {}
+        self._listings: Mapping[str, Listing] = {}
 
     def search(self, text: str, limit: int = 10) -> list[Match]:
         """The best matches first."""
         with self._lock:
             self._follow()
-            return [Match(self._listings[hit.key], hit.score) for hit in self._index.search(text, limit)]
+            return self._matches(self._index.search(text, limit))
 
     def select(self, task: str, limit: int = 3, threshold: float = DEFAULT_THRESHOLD) -> list[Match]:
         """Only the skills that fit the task: often none."""
         with self._lock:
             self._follow()
-            hits = self._index.select(task, limit, threshold)
-            return [Match(self._listings[hit.key], hit.score) for hit in hits]
+            return self._matches(self._index.select(task, limit, threshold))
+
+    def _matches(self, hits: Iterable[Hit]) -> list[Match]:
+        return [Match(self._listings[hit.key], hit.score) for hit in hits]
 
     def _follow(self) -> None:
-        if (generation := self._catalog.generation) != self._generation:
-            self._listings = {listing.name: listing for listing in self._catalog.listings()}
-            self._index.update({name: it.version for name, it in self._listings.items()}, self._load)
-            self._generation = generation
+        catalog = self._catalog
+        if (generation := catalog.generation) == self._generation:
+            return
+        listings = (
+            {it.name: it for it in catalog.listings()} if self._include_withheld else catalog.offer.skills
+        )
+        digests = {name: listing.digest for name, listing in listings.items()}
+        drifted: dict[str, str] = {}
 
-    def _load(self, name: str) -> Indexed | None:
-        listing = self._listings[name]
-        try:
-            return Indexed(name, listing.description, body_of(self._catalog.read(listing).content))
-        except (SkillError, OSError):
-            return None
+        def load(name: str) -> Indexed | None:
+            listing = listings[name]
+            try:
+                content = catalog.read(listing).content
+                # The index is shared, so text edited since the scan must not go under its old digest.
+                if (
+                    not listing.approved
+                    and name not in drifted
+                    and document_digest(content) != listing.digest
+                ):
+                    drifted[name] = f"{listing.digest}+{document_digest(content)}"
+                    return None
+                return Indexed(name, listing.description, body_of(content))
+            except SkillError:
+                return None
+
+        self._index.update(digests, load)
+        if drifted:
+            self._index.update(digests | drifted, load)
+        self._listings, self._generation = listings, generation

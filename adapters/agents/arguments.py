@@ -1,0 +1,39 @@
+"""Making sense of what callers pass, since a manager never raises for bad input."""
+
+from __future__ import annotations
+
+import logging
+import os
+from collections.abc import Iterable
+
+log = logging.getLogger("skilltrail")
+
+
+def texts_in(value: object) -> list[str]:
+    """Names or paths, given as one or as several. Anything else is logged and left out."""
+    if value is None:
+        return []
+    several = isinstance(value, Iterable) and not isinstance(value, str | bytes)
+    texts = []
+    for item in value if several else [value]:  # type: ignore[attr-defined]
+        if text := _as_text(item):
+            texts.append(text)
+        else:
+            log.warning("Ignored a %s that is neither a name nor a path.", type(item).__name__)
+    return texts
+
+
+def count_or(default: int, value: object) -> int:
+    """A whole number that is not negative, also if a model has sent it as text."""
+    try:
+        return max(0, int(value))  # type: ignore[call-overload]
+    except (TypeError, ValueError, OverflowError):
+        return default
+
+
+def _as_text(item: object) -> str | None:
+    try:
+        encoded = os.fsencode(item)  # type: ignore[arg-type]
+    except (TypeError, UnicodeError):
+        return None
+    return None if b"\0" in encoded else os.fsdecode(encoded)

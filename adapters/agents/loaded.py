@@ -1,0 +1,205 @@
+"""Skills as objects, shaped like PraisonAI's `LoadedSkill`. Nothing is read until it is asked for."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from skilltrail.domain.errors import SkillError
+from skilltrail.domain.text.document import decode, read_document
+from skilltrail.domain.traits import Traits, decode_traits, is_true
+from skilltrail.projections.audit import Selection
+from skilltrail.service.catalog import Catalog, Listing
+
+if TYPE_CHECKING:
+    from pathlib import Path
+
+
+class SkillMetadata(NamedTuple):
+    name: str
+    description: str
+    # The path of SKILL.md.
+    location: str
+
+
+class _Field:
+    """A field of the frontmatter, spelt with hyphens or underscores. None if it is not there."""
+
+    def __set_name__(self, _: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, properties: SkillProperties, _: type | None = None) -> Any:
+        if properties is None:
+            return self
+        return properties.fields.get(self._name.replace("_", "-"), properties.fields.get(self._name))
+
+
+class SkillProperties:
+    """A skill's frontmatter, and its counts from the usage log and the history."""
+
+    license = _Field()
+    compatibility = _Field()
+    allowed_tools = _Field()
+    when_to_use = _Field()
+    argument_hint = _Field()
+    model = _Field()
+    effort = _Field()
+    context = _Field()
+    agent = _Field()
+    hooks = _Field()
+    paths = _Field()
+    shell = _Field()
+    created_at = _Field()
+
+    def __init__(self, listing: Listing, catalog: Catalog) -> None:
+        self.name = listing.name
+        self.description = listing.description
+        self._listing = listing
+        self._catalog = catalog
+
+    @cached_property
+    def fields(self) -> dict[str, Any]:
+        """The whole frontmatter. Every scalar is the text that was typed."""
+        with suppress(SkillError):
+            return read_document(self._catalog.read(self._listing).content, self.name).fields
+        return {}
+
+    @property
+    def path(self) -> Path:
+        from pathlib import Path
+
+        return Path(self._listing.folder)
+
+    @property
+    def metadata(self) -> dict[str, Any]:
+        metadata = self.fields.get("metadata")
+        return metadata if isinstance(metadata, dict) else {}
+
+    @property
+    def requirements(self) -> Traits:
+        return decode_traits(self._listing.traits)
+
+    @property
+    def disable_model_invocation(self) -> bool:
+        return self.requirements.hidden
+
+    @property
+    def user_invocable(self) -> bool:
+        return is_true(self.fields.get("user-invocable", True))
+
+    @property
+    def use_count(self) -> int:
+        return sum(totals.uses for totals in self._catalog.library.store.usage.totals(self._listing.key))
+
+    @property
+    def last_used(self) -> str | None:
+        times = [totals.last_used for totals in self._catalog.library.store.usage.totals(self._listing.key)]
+        return max(times, default="") or None
+
+    @property
+    def patch_count(self) -> int:
+        entries = self._catalog.library.trail.entries(Selection(name=self.name))
+        scope = self._listing.key.scope
+        return sum(entry.event in ("edited", "patched") and entry.scope == scope for entry in entries)
+
+
+class LoadedSkill:
+    """One state of a skill. When the skill changes or goes, this object is deactivated for good."""
+
+    def __init__(self, listing: Listing, catalog: Catalog) -> None:
+        self.listing = listing
+        # The body, once the skill is activated.
+        self.instructions: str | None = None
+        self.resources_loaded = False
+        self._catalog = catalog
+
+    def __repr__(self) -> str:
+        return f"LoadedSkill(name={self.name!r}, revision={self.revision})"
+
+    @property
+    def name(self) -> str:
+        return self.listing.name
+
+    @property
+    def description(self) -> str:
+        return self.listing.description
+
+    @property
+    def revision(self) -> int | None:
+        """None for a source skill."""
+        return self.listing.revision
+
+    @cached_property
+    def properties(self) -> SkillProperties:
+        return SkillProperties(self.listing, self._catalog)
+
+    @property
+    def metadata(self) -> SkillMetadata:
+        return SkillMetadata(self.name, self.description, self._catalog.location(self.listing))
+
+    @property
+    def is_activated(self) -> bool:
+        return self.instructions is not None
+
+    @property
+    def is_current(self) -> bool:
+        now = self._catalog.get(self.name)
+        return now is not None and now.has_content_of(self.listing)
+
+    def activate(self) -> bool:
+        if self.instructions is None and self.is_current:
+            with suppress(SkillError):
+                self.instructions = self._catalog.body(self.listing)
+        return self.is_activated
+
+    def get_scripts(self) -> dict[str, str]:
+        return self._texts_in("scripts/")
+
+    def get_references(self) -> dict[str, str]:
+        return self._texts_in("references/")
+
+    def get_assets(self) -> dict[str, str]:
+        """The path of each."""
+        return {name: os.path.join(self.listing.folder, "assets", name) for name in self._names_in("assets/")}
+
+    def _names_in(self, folder: str) -> list[str]:
+        with suppress(SkillError, OSError):
+            paths = self._catalog.paths(self.listing) if self.is_current else []
+            return [path.removeprefix(folder) for path in paths if path.startswith(folder)]
+        return []
+
+    def _texts_in(self, folder: str) -> dict[str, str]:
+        texts = {}
+        for name in self._names_in(folder):
+            with suppress(SkillError):
+                texts[name] = decode(self._catalog.read(self.listing, folder + name).content)
+        return texts
+
+
+class LoadedSkills:
+    """Gives the same object for a skill for as long as its content stays the same."""
+
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
+        self._skills: dict[str, LoadedSkill] = {}
+        catalog.on_change = self._review
+
+    def get(self, name: str) -> LoadedSkill | None:
+        listing, skill = self._catalog.get(name), self._skills.get(name)
+        if listing is None:
+            return None
+        if skill is None or not (skill.listing is listing or listing.has_content_of(skill.listing)):
+            skill = self._skills[name] = LoadedSkill(listing, self._catalog)
+        return skill
+
+    def _review(self, names: Iterable[str]) -> None:
+        for name in names:
+            skill, now = self._skills.get(name), self._catalog.get(name)
+            if skill and now and now.has_content_of(skill.listing):
+                skill.listing = now  # A rollback gives the same content a new revision.
+            elif skill:
+                skill.instructions = None
+                del self._skills[name]

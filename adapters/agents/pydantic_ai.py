@@ -1,0 +1,70 @@
+"""Skills for a pydantic-ai agent: `Agent(model, capabilities=[Skills(manager)])`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from skilltrail.adapters.agents.manager import SkillManager
+from skilltrail.adapters.agents.tool_backend import ToolBackend, as_agent
+from skilltrail.adapters.agents.tools import tools_of
+from skilltrail.adapters.extras import needs_extra
+from skilltrail.service.prompting import Prompter
+
+with needs_extra("llm"):
+    from anyio.to_thread import run_sync
+    from pydantic_ai import FunctionToolset, RunContext
+    from pydantic_ai.capabilities import AbstractCapability, Capability, CombinedCapability
+
+GUIDANCE = "When one of these skills fits the task, read it with skill_view first, and follow it."
+
+
+class Skills(AbstractCapability[Any]):
+    """Reloads before each run, lists the skills in the instructions, and adds the four tools.
+
+    `agent` is the name in the history: by default the manager's own if it is an agent's, else the pydantic-ai
+    agent's. `skills` limits the list in the instructions to some names and `@bundle`s.
+    """
+
+    def __init__(
+        self,
+        manager: SkillManager | None = None,
+        agent: str | None = None,
+        *,
+        skills: Sequence[str] | None = None,
+    ) -> None:
+        self.manager = SkillManager() if manager is None else manager
+        self._agent = agent
+        self._skills = skills
+        self._seats: dict[str | None, _Seat] = {}
+
+    async def for_run(self, ctx: RunContext[Any]) -> AbstractCapability[Any]:
+        manager = self.manager
+        name = self._agent
+        if name is None and ctx.agent and not manager.repository.actor.is_agent:
+            name = ctx.agent.name
+        seat, prompt = await run_sync(self._prepare, name)
+        skills = Capability[Any](instructions=prompt and f"{GUIDANCE}\n\n{prompt}", toolsets=[seat.toolset])
+        if not manager.learning:
+            return skills
+        learning = manager.learning_capability(seat.backend.library.actor.name)
+        return CombinedCapability([skills, await learning.for_run(ctx)])
+
+    def _prepare(self, name: str | None) -> tuple[_Seat, str]:
+        self.manager.reload()
+        if name not in self._seats:
+            self._seats[name] = _Seat(
+                ToolBackend(as_agent(self.manager.repository, name), self.manager.catalog)
+            )
+        seat = self._seats[name]
+        seat.backend.level_catalog()
+        return seat, seat.prompter.prompt(self.manager.wanted(self._skills))
+
+
+class _Seat:
+    """One agent's tools and prompt, which take in the skills that it alone has learned."""
+
+    def __init__(self, backend: ToolBackend) -> None:
+        self.backend = backend
+        self.prompter = Prompter(backend.level_catalog())
+        self.toolset = FunctionToolset[Any](tools_of(backend))

@@ -1,0 +1,157 @@
+"""The four tools, as plain typed functions. Their docstrings are written for the model that calls them."""
+
+# No postponed annotations here: agent frameworks build each tool's schema from the real types.
+
+from collections.abc import Callable
+
+import orjson
+
+from skilltrail.adapters.agents.answers import Answer, failure
+from skilltrail.adapters.agents.reading import ReadingManager
+from skilltrail.adapters.agents.tool_backend import PAGE, Request, ToolBackend, as_agent
+from skilltrail.domain.errors import NotFoundError, SkillError
+
+Tool = Callable[..., str]
+
+_FOR_OPERATORS = """
+        - approve, reject: name (a proposal's id, or its skill's name), and optionally reason.
+
+        Args:"""
+
+
+class SkillTools(list[Tool]):
+    """A list, to hand to a framework or to unpack, that also has each tool as an attribute."""
+
+    def __init__(self, manage: Tool, list_: Tool, view: Tool, search: Tool) -> None:
+        super().__init__([manage, list_, view, search])
+        self.skill_manage, self.skills_list, self.skill_view, self.skill_search = self
+
+
+def skill_tools(manager: ReadingManager, agent: str | None = None, *, operator: bool = False) -> SkillTools:
+    """`skill_manage`, `skills_list`, `skill_view` and `skill_search`. They return JSON text, never raising.
+
+    They act as the named agent whoever the manager's actor is. With `operator` they act as that actor, for a
+    person's own console: never give those to a model that reads untrusted text.
+    """
+    library = manager.repository if operator else as_agent(manager.repository, agent)
+    return tools_of(ToolBackend(library, manager.catalog, operator=operator), operator=operator)
+
+
+def tools_of(backend: ToolBackend, *, operator: bool = False) -> SkillTools:
+    def skill_manage(
+        action: str,
+        name: str | None = None,
+        content: str | None = None,
+        category: str | None = None,
+        file_path: str | None = None,
+        file_content: str | None = None,
+        old_string: str | None = None,
+        new_string: str | None = None,
+        replace_all: bool = False,
+        propose: bool | None = None,
+        description: str | None = None,
+        reason: str | None = None,
+        hard: bool = False,
+        revision: int | None = None,
+        skill_dir: str | None = None,
+    ) -> str:
+        """Save what you have learned as a skill, or improve one that was wrong or incomplete.
+
+        A change answers with status "pending" and an id, and takes effect once a person approves it.
+        Tell the user the id, and do not send it again. Never put a secret in a skill.
+
+        Each action, with the arguments that it needs:
+        - create: name, content, description. Search first, in case the skill exists.
+        - patch: name, old_string, new_string. The best way to make a small change.
+        - edit: name, content. Replaces all the instructions.
+        - write_file: name, file_path, file_content.
+        - remove_file: name, file_path.
+        - archive, delete, restore, rollback: name.
+        - pending: lists your proposals that wait for a decision.
+        - list_archived: lists the skills that can be restored.
+
+        Args:
+            action: One of the actions above.
+            name: The skill, in lowercase words joined by hyphens, such as weekly-summary.
+            content: The instructions, in Markdown. Frontmatter is optional.
+            category: For create, an optional word to group the skill under.
+            file_path: A file in the skill, under references/, templates/, scripts/ or assets/. For patch,
+                leave it out to change SKILL.md.
+            file_content: The whole text of that file.
+            old_string: The text to replace, copied from skill_view. It must occur once.
+            new_string: The text to put there. Empty deletes the old text.
+            replace_all: For patch, replace every occurrence.
+            propose: Leave this out; only a person can skip approval.
+            description: For create, what the skill does and when to use it. Skills are found by this.
+            reason: Why the change is needed, for the person who reviews it.
+            hard: For delete, remove the skill for good instead of archiving it.
+            revision: For rollback, the revision to return to. The default is one step back.
+            skill_dir: Leave this out; only a person can choose where a skill is restored.
+        """
+        request = Request(
+            action,
+            name,
+            content,
+            category,
+            file_path,
+            file_content,
+            old_string,
+            new_string,
+            replace_all or False,
+            propose,
+            description,
+            reason,
+            hard or False,
+            revision,
+            skill_dir,
+        )
+        return _json(lambda: backend.manage(request))
+
+    def skills_list(offset: int = 0, limit: int = PAGE) -> str:
+        """List the available skills by name, each with its description. In a large library, use skill_search.
+
+        Args:
+            offset: Where to start. Pass the last answer's next_offset to continue.
+            limit: The most skills to list.
+        """
+        return _json(lambda: backend.page(offset, limit))
+
+    def skill_view(name: str, file_path: str | None = None, offset: int = 0) -> str:
+        """Read a skill's instructions before doing a task that it covers, or read one of its support files.
+
+        Args:
+            name: The skill's exact name.
+            file_path: One of the files listed with the instructions. Leave it out to read the instructions.
+            offset: For a long file, the last answer's next_offset.
+        """
+        return _json(lambda: backend.view(name, file_path, offset))
+
+    def skill_search(query: str, limit: int = 5) -> str:
+        """Find skills for a task, best first. A score over 0.3 probably fits; read that one with skill_view.
+
+        Args:
+            query: The task in plain words, with the tools, file types or products that it involves.
+            limit: The most skills to return.
+        """
+        return _json(lambda: backend.search(query, limit))
+
+    if operator:
+        skill_manage.__doc__ = (skill_manage.__doc__ or "").replace("\n\n        Args:", _FOR_OPERATORS)
+    return SkillTools(skill_manage, skills_list, skill_view, skill_search)
+
+
+def _json(call: Callable[[], Answer]) -> str:
+    try:
+        answer = call()
+    except SkillError as error:
+        answer = failure(error)
+    except OSError as error:
+        answer = failure(
+            NotFoundError(f"The skill's files cannot be read ({error.strerror}); tell the user.")
+        )
+    try:
+        return orjson.dumps(answer).decode()
+    except orjson.JSONEncodeError:  # A file's name that is not Unicode.
+        import json
+
+        return json.dumps(answer)

@@ -1,0 +1,85 @@
+"""Finding the bundles beside skills, and choosing among them."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from typing import NamedTuple
+
+from skilltrail.domain.bundles import Bundle, expand, read_bundle
+from skilltrail.domain.errors import InvalidInputError
+from skilltrail.domain.limits import WRITTEN
+from skilltrail.projections.folders.walking import NEVER_LIVE, Skipped
+
+_FOLDER = "bundles"
+_SUFFIXES = (".yaml", ".yml")
+
+
+class Bundles(NamedTuple):
+    by_name: dict[str, Bundle]
+    # The file of each.
+    paths: dict[str, str]
+    skipped: list[Skipped]
+
+
+class Choice(NamedTuple):
+    skills: list[str]
+    # In the order met, nested ones too.
+    bundles: list[str]
+    unknown: list[str]
+
+
+def find_bundles(folders: Iterable[str]) -> Bundles:
+    """`bundles/*.yaml` and `*/BUNDLE.yaml`. Of two bundles with one name, the first wins."""
+    found = Bundles({}, {}, [])
+    for path, stem in (file for folder in dict.fromkeys(folders) for file in _files_in(folder)):
+        try:
+            WRITTEN.check(os.path.basename(path), os.path.getsize(path))
+            with open(path, "rb") as file:
+                bundle = read_bundle(file.read(), stem)
+        except (InvalidInputError, OSError) as error:
+            found.skipped.append(Skipped(path, str(getattr(error, "strerror", error))))
+            continue
+        if (first := found.paths.setdefault(bundle.name, path)) == path:
+            found.by_name[bundle.name] = bundle
+        else:
+            found.skipped.append(Skipped(path, f"'@{bundle.name}' is also the name of {first}"))
+    return found
+
+
+def choose(selectors: Iterable[str], bundles: Mapping[str, Bundle]) -> Choice:
+    """An unknown bundle selects nothing, and does not stop the other selectors."""
+    opened = _Opened(bundles)
+    skills = expand(selectors, opened)
+    return Choice(skills, [it for it in opened if it in bundles], [it for it in opened if it not in bundles])
+
+
+class _Opened(dict[str, Bundle]):
+    """Answers to any name, and keeps those that were asked for."""
+
+    def __init__(self, known: Mapping[str, Bundle]) -> None:
+        self._known = known
+
+    def __contains__(self, _: object) -> bool:
+        return True
+
+    def __missing__(self, name: str) -> Bundle:
+        return self.setdefault(name, self._known.get(name, Bundle(name)))
+
+
+def _files_in(folder: str) -> Iterator[tuple[str, str]]:
+    """Each file, with the name that its bundle has unless it states one."""
+    for child in sorted(_names_in(folder), key=lambda child: child != _FOLDER):
+        for name in () if child in NEVER_LIVE else _names_in(os.path.join(folder, child)):
+            stem, suffix = os.path.splitext(name)
+            path = os.path.join(folder, child, name)
+            is_bundle = suffix.lower() in _SUFFIXES and (child == _FOLDER or stem.lower() == "bundle")
+            if is_bundle and os.path.isfile(path):
+                yield path, stem if child == _FOLDER else child
+
+
+def _names_in(folder: str) -> list[str]:
+    with suppress(OSError):
+        return sorted(name for name in os.listdir(folder) if not name.startswith("."))
+    return []
