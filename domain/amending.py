@@ -33,6 +33,7 @@ def amended_change(skill: Skill, proposal: Proposal, command: Amend, contents: C
         if skill.live_tree is None or change.base is None:
             raise StaleError(f"{proposal.id} is stale: {error}. Reject it and propose it anew.") from None
         start, conflicts = merged_tree(skill, change, contents)
+        check_expected(proposal.id, command.expect, contents.add_tree(start))
         if unresolved := [
             path for path in conflicts if _CONFLICT_MARKER in command.files.get(path, _CONFLICT_MARKER)
         ]:
