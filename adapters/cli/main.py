@@ -19,7 +19,7 @@ SECTIONS = {
     "Change": "create edit patch write-file remove-file archive restore rollback delete",
     "Decide": "pending diff approve reject review",
     "Use": "list show search reload lint bundle",
-    "Audit": "log blame checkout tail stats",
+    "Audit": "log uses blame checkout tail stats",
     "Keep": "verify rebuild backup load purge prune",
     "Deliver": "sync export connect mcp",
     "Share": "serve token policy",
