@@ -11,6 +11,7 @@ from pathlib import Path
 
 import click
 
+from skilltrail.adapters.cli.output import say
 from skilltrail.domain.errors import InvalidInputError, SkillError
 
 
@@ -18,7 +19,9 @@ from skilltrail.domain.errors import InvalidInputError, SkillError
 def edited(content: bytes, name: str) -> Iterator[bytes]:
     """The content as it was saved. If the block refuses it, the file is kept, and the error says where."""
     if not sys.stdin.isatty() and not (os.environ.get("VISUAL") or os.environ.get("EDITOR")):
-        raise InvalidInputError("There is no content; give it with --file, with --content or in a pipe.")
+        raise InvalidInputError(
+            "There is no text, and no editor to write it in; give the text, or set EDITOR."
+        )
     descriptor, path = tempfile.mkstemp(prefix="skilltrail-", suffix=f"-{name}")
     with open(descriptor, "wb") as file:
         file.write(content)
@@ -29,5 +32,11 @@ def edited(content: bytes, name: str) -> Iterator[bytes]:
         if Path(path).read_bytes() != content:
             raise InvalidInputError(f"{error} Your text is kept in {path}") from error
         os.unlink(path)
+        raise
+    except KeyboardInterrupt:
+        if Path(path).read_bytes() == content:
+            os.unlink(path)
+        else:
+            say(f"Your text is kept in {path}", err=True)
         raise
     os.unlink(path)

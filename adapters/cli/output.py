@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
+import json
 import logging
 import os
+import sys
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
 import click
 import orjson
 
 from skilltrail.domain.secrets.redaction import redact_text
 from skilltrail.domain.text.showing import visible
+
+if TYPE_CHECKING:
+    from skilltrail.domain.text.diff import Line
 
 _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
@@ -37,8 +43,19 @@ def say_diff(diff: str) -> None:
         say(line, colour=_DIFF_COLOURS.get(line[:1]))
 
 
+def say_line_of_diff(line: Line) -> None:
+    """In colour, with the words that changed in reverse."""
+    colour = _DIFF_COLOURS.get(line.sign)
+    parts = [(line.sign, False), *(line.segments or [(line.text, False)])]
+    click.echo("".join(click.style(visible(text), fg=colour, reverse=mark or None) for text, mark in parts))
+
+
+def has_colour() -> bool:
+    return sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+
+
 def say_json(value: object) -> None:
-    click.echo(orjson.dumps(value))
+    click.echo(_escaped(orjson.dumps(value).decode()).encode())
 
 
 def say_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -64,6 +81,14 @@ def short_time(timestamp: str) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def _escaped(text: str) -> str:
+    """JSON allows some characters raw that a terminal would obey or hide."""
+    if text.isprintable():
+        return text
+    unseen = (character for character in set(text) if visible(character) != character)
+    return text.translate({ord(character): json.dumps(character)[1:-1] for character in unseen})
 
 
 class NoticeHandler(logging.Handler):

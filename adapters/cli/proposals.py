@@ -2,20 +2,70 @@
 
 from __future__ import annotations
 
-from skilltrail.adapters.cli.output import one_line, say, say_diff, short_time
-from skilltrail.domain.text.diff import unified
+from skilltrail.adapters.cli.output import (
+    has_colour,
+    one_line,
+    say,
+    say_diff,
+    say_line_of_diff,
+    say_text,
+    short_time,
+)
+from skilltrail.domain.actors import AGENT_PREFIX
+from skilltrail.domain.text.diff import FileDiff, compare, unified
+from skilltrail.domain.text.document import decode
+from skilltrail.domain.text.remarks import remarks_on
 from skilltrail.service.library import Library
 from skilltrail.service.previews import Preview
 from skilltrail.service.reviewing import findings_of
 
 
 def say_proposal(preview: Preview, library: Library) -> None:
+    """The warnings come last, where a long diff cannot push them off the screen."""
     proposal = preview.proposal
-    say(f"{proposal.id}: {proposal.action} {proposal.name}", bold=True)
+    say(f"{proposal.id}: {proposal.action} {proposal.name} ({proposal.scope})", bold=True)
     reason = one_line(proposal.reason or "no reason given")
     say(f"Proposed by {proposal.actor} at {short_time(proposal.created_at)}: {reason}")
-    say(f"Stale: {proposal.stale_because}." if proposal.stale else f"Digest: {proposal.digest}")
-    for finding in findings_of(preview, library):
-        say(f"! {finding.message}", colour="yellow")
+    if not proposal.stale:
+        say(f"Digest: {proposal.digest}")
     say()
-    say_diff(unified(preview.before, preview.after))
+    if has_colour():
+        for diff in compare(preview.before, preview.after, words=True):
+            _say_file(diff)
+    else:
+        say_diff(unified(preview.before, preview.after))
+    for path, file in preview.conflicts.items():
+        say()
+        say(f"Conflicts in {path}", bold=True)
+        say_text(decode(file.content, "replace"))
+    if proposal.scope.startswith(AGENT_PREFIX):
+        _say_if_candidate(proposal.id, library)
+    findings = findings_of(preview, library)
+    if findings or proposal.stale:
+        say()
+    for finding in findings:
+        place = ":".join(str(part) for part in (finding.path, finding.line) if part)
+        say(f"! {finding.kind}{f' ({place})' if place else ''}: {finding.message}", colour="yellow")
+    if proposal.stale:
+        say(f"Stale: {proposal.stale_because}.", colour="red")
+
+
+def _say_if_candidate(proposal_id: str, library: Library) -> None:
+    from skilltrail.adapters.cli.candidates import say_candidate
+    from skilltrail.service.candidates import candidate_of
+
+    if candidate := candidate_of(library, proposal_id):
+        say()
+        say_candidate(candidate, library)
+
+
+def _say_file(diff: FileDiff) -> None:
+    say(f"{diff.path}  {diff.status}, +{diff.total('added')} -{diff.total('removed')}", bold=True)
+    for remark in remarks_on(diff):
+        say(f"# {remark}", colour="yellow")
+    for hunk in diff.hunks:
+        say(hunk.header, colour="cyan")
+        for line in hunk.lines:
+            say_line_of_diff(line)
+            if not line.ending:
+                say("\\ No newline at end of file")

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from skilltrail.domain.contents import Contents
 from skilltrail.domain.errors import ErasedError, StaleError
 from skilltrail.domain.landing import REMOVALS, Status, landing, merged_tree
+from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.tree import Files, changed_paths, find_document
 from skilltrail.projections.views import PendingView, Views
 
@@ -36,6 +37,10 @@ class PendingProposal(NamedTuple):
     def stale(self) -> bool:
         return self.digest is None
 
+    @property
+    def key(self) -> SkillKey:
+        return SkillKey(self.scope, self.name)
+
     def as_dict(self) -> dict[str, object]:
         shown = {field: value for field, value in self._asdict().items() if field != "candidate"}
         return {**shown, "status": "pending", "stale": self.stale}
@@ -52,6 +57,8 @@ class Preview(NamedTuple):
     after: Files
     # The files of a stale proposal that overlap a later change, with conflict markers.
     conflicts: Files
+    # The digest of what an edit would start from: what would land, or the merge that has those conflicts.
+    seen: str | None
 
 
 def assess(view: PendingView, views: Views, contents: Contents) -> PendingProposal:
@@ -87,23 +94,26 @@ def preview(view: PendingView, views: Views) -> Preview:
         before, after = None, view.tree
     else:
         before, after = (view.base, view.tree) if proposal.stale else (skill.tree, proposal.digest)
+    conflicts: Files = {}
+    seen = proposal.digest
     try:
-        old, new = contents.tree(before), contents.tree(after)
-        paths = {*changed_paths(old, new), *filter(None, map(find_document, (old, new)))}
-        old_files = contents.files(before, sorted(paths))
-        conflicts = _conflicts(skill, view, contents) if proposal.stale and before and after else {}
+        old_files, new_files = differing_files(before, after, contents)
+        if proposal.stale and before and after and skill.status == "active" and view.action != "rollback":
+            tree, paths = merged_tree(skill, view, contents)
+            seen = contents.add_tree(tree)
+            conflicts = contents.files(seen, paths)
     except ErasedError:
-        paths, old_files, conflicts = set(contents.tree(after)), {}, {}
-    return Preview(proposal, old_files, contents.files(after, sorted(paths)), conflicts)
+        old_files, new_files = {}, contents.files(after)
+    return Preview(proposal, old_files, new_files, conflicts, seen)
+
+
+def differing_files(before: str | None, after: str | None, contents: Contents) -> tuple[Files, Files]:
+    """From each of two trees, the files that differ, and SKILL.md."""
+    old, new = contents.tree(before), contents.tree(after)
+    paths = sorted({*changed_paths(old, new), *filter(None, map(find_document, (old, new)))})
+    return contents.files(before, paths), contents.files(after, paths)
 
 
 def _standing(view: PendingView, views: Views) -> Standing:
     skill = views.skill(view.key)
     return Standing(view.name, skill.status, skill.tree) if skill else Standing(view.name, "absent", None)
-
-
-def _conflicts(skill: Standing, view: PendingView, contents: Contents) -> Files:
-    if skill.status != "active" or view.action == "rollback":
-        return {}
-    tree, paths = merged_tree(skill, view, contents)
-    return contents.files(contents.add_tree(tree), paths)

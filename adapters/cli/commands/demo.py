@@ -2,10 +2,20 @@ from __future__ import annotations
 
 import click
 
+from skilltrail.adapters.cli.hosting import port_option, serve
+
 
 @click.command("demo")
-def command() -> None:
+@click.option("--serve", "on_page", is_flag=True, help="Open the review page on an example store instead.")
+@port_option(0)
+def command(on_page: bool, port: int) -> None:
     """Watch a short story run in a temporary home."""
-    from skilltrail.adapters.cli.story import tell_story
+    if on_page:
+        from skilltrail.adapters.cli.example import example_store
 
-    tell_story()
+        with example_store() as app:
+            serve(app, port)
+    else:
+        from skilltrail.adapters.cli.story import tell_story
+
+        tell_story()

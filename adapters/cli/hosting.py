@@ -1,0 +1,49 @@
+"""What the commands that serve the review page have in common."""
+
+from __future__ import annotations
+
+import signal
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
+import click
+
+from skilltrail.adapters.cli.context import App
+from skilltrail.adapters.cli.output import say
+from skilltrail.adapters.extras import needs_extra
+from skilltrail.adapters.settings import MEMORY, read_settings
+from skilltrail.adapters.wiring import SkillRepository
+
+DEFAULT_HOST = "127.0.0.1"
+DEFAULT_PORT = 8747
+
+
+def port_option(default: int) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    ports = click.IntRange(0, 65_535)
+    return click.option(
+        "--port", type=ports, default=default, metavar="N", help=f"0 is any free port. [{default}]"
+    )
+
+
+def serve(app: App, port: int, host: str = DEFAULT_HOST, public_url: str | None = None) -> None:
+    """Until Ctrl-C or SIGTERM, after which it returns, so that the caller can tidy up."""
+    with needs_extra("web"):
+        from skilltrail.adapters.web.guard import LOOPBACK
+        from skilltrail.adapters.web.serving import Server
+
+    opened = partial(SkillRepository, home=app.home, store=app.store, actor=app.actor, approved_only=True)
+    store = read_settings(home=app.home, store=app.store, actor=app.actor, write_approval=None).store
+    reopen = None if store == MEMORY else partial(opened, as_found=True)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt), opened() as repository:
+        server = Server(repository, host, port, public_url=public_url, reopen=reopen)
+        if public_url:
+            say(f"Serving {server.link} from {server.address}")
+            say("Sign in with a token from `skilltrail token`. Ctrl-C stops the server.")
+        else:
+            say(f"Review at {server.link}", bold=True)
+            say(f"The link signs you in as {repository.actor.name}, until Ctrl-C stops the server.")
+        if host not in LOOPBACK and not server.link.startswith("https:"):
+            say("Tokens cross the network unencrypted; put a TLS proxy in front.", colour="yellow", err=True)
+        server.run()

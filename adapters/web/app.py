@@ -1,0 +1,96 @@
+"""The review page, as an ASGI application."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import BaseRoute, Mount, Route
+from starlette.staticfiles import StaticFiles
+
+from skilltrail.adapters.web import audit, proposals, skills
+from skilltrail.adapters.web.door import MAX_FORM_BYTES, Door
+from skilltrail.adapters.web.guard import Guard, origin_of
+from skilltrail.adapters.web.site import FOLDER, Identify, Reopen, Site
+from skilltrail.service.repository import SkillService
+
+_READING = {
+    "/": proposals.queue,
+    "/pulse": proposals.pulse,
+    "/proposals/{id}": proposals.proposal,
+    "/skills": skills.library,
+    "/archive": skills.archive,
+    "/skills/{name}": skills.text,
+    "/skills/{name}/files": skills.files,
+    "/skills/{name}/timeline": skills.timeline,
+    "/skills/{name}/blame": skills.blame,
+    "/skills/{name}/revisions/{number}": skills.revision,
+    "/audit": audit.log,
+}
+_DECIDING = (
+    ("POST", "/proposals/{id}/approve", proposals.approve),
+    ("POST", "/proposals/{id}/reject", proposals.reject),
+    ("GET", "/proposals/{id}/edit", proposals.editor),
+    ("POST", "/proposals/{id}/edit", proposals.edit),
+    ("GET", "/skills/{name}/rollback", skills.rollback_preview),
+    ("POST", "/skills/{name}/rollback", skills.rollback),
+    ("POST", "/skills/{name}/restore", skills.restore),
+    ("POST", "/audit/verify", audit.verify),
+)
+
+
+def review_app(
+    repository: SkillService,
+    identify: Identify,
+    *,
+    public_url: str | None = None,
+    hosts: Iterable[str] = (),
+    reopen: Reopen | None = None,
+) -> Starlette:
+    """The page acts as whoever `identify` says a token stands for, and asks it again at every request.
+
+    It answers to loopback names, to `hosts`, and to the host of `public_url`. `state.site` is its `Site`.
+    `reopen` opens the same store again, for `verify`; without it, pages wait while that runs.
+    """
+    origin = origin_of(public_url) if public_url else None
+    site = Site(repository, identify, reopen, secure=bool(origin and origin.startswith("https:")))
+    door = Door(site)
+
+    def refused(_: Request, error: Exception) -> Response:
+        status = error.status_code if isinstance(error, HTTPException) else 500
+        return door.problem(_REFUSALS.get(status, "The server cannot use that request."), status)
+
+    app = Starlette(
+        routes=_routes(door),
+        middleware=[
+            Middleware(Guard, hosts, origin),
+            Middleware(RequestBodyLimitMiddleware, MAX_FORM_BYTES),
+        ],
+        exception_handlers={HTTPException: refused},
+    )
+    # Behind a TLS proxy that redirect would lead to plain HTTP.
+    app.router.redirect_slashes = False
+    app.state.site = site
+    return app
+
+
+_REFUSALS = {
+    404: "There is no page at this address.",
+    405: "This address only takes a form; open the page that has it.",
+    413: f"The form has more than {MAX_FORM_BYTES:,} bytes; go back, and edit less at a time.",
+}
+
+
+def _routes(door: Door) -> list[BaseRoute]:
+    return [
+        *(Route(path, door.to(page)) for path, page in _READING.items()),
+        *(Route(path, door.to(page, decides=True), methods=[method]) for method, path, page in _DECIDING),
+        Route("/sign-in", door.sign_in(), methods=["GET", "POST"]),
+        Route("/sign-out", door.to(door.sign_out), methods=["POST"]),
+        Mount("/static", StaticFiles(directory=FOLDER / "static")),
+    ]

@@ -1,0 +1,108 @@
+"""A change, laid out for a page: its files side by side, with each finding at its line."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from markupsafe import Markup, escape
+
+from skilltrail.adapters.web.filters import marked
+from skilltrail.domain.findings import Finding
+from skilltrail.domain.text.diff import FileDiff, Hunk, Kind, Line, compare
+from skilltrail.domain.text.lines import find_changes, split_lines
+from skilltrail.domain.text.remarks import remarks_on
+from skilltrail.domain.text.showing import readable_text, visible
+from skilltrail.domain.tree import Files, is_document
+
+# A browser slows down beyond this. The page then says how much is left out, and links to all of it.
+MOST_LINES = 3_000
+_AFTER_MARKER: dict[tuple[Kind, str], Kind] = {
+    ("context", "<<<<<<< current"): "removed",
+    ("removed", "======="): "added",
+    ("added", ">>>>>>> proposed"): "context",
+}
+
+
+class Sheet(NamedTuple):
+    anchor: str
+    diff: FileDiff
+    remarks: list[str]
+    hunks: list[Hunk]
+    left_out: int
+    # By line of the new file. Only lines that are on the page.
+    findings: dict[int, list[Finding]]
+
+
+class Spread(NamedTuple):
+    sheets: list[Sheet]
+    findings: Sequence[Finding]
+
+    @property
+    def left_out(self) -> int:
+        return sum(sheet.left_out for sheet in self.sheets)
+
+    def anchor_of(self, finding: Finding) -> str | None:
+        for sheet in self.sheets:
+            if sheet.diff.path == finding.path:
+                return f"{sheet.anchor}-{finding.line}" if finding.line in sheet.findings else sheet.anchor
+        return None
+
+
+def spread(before: Files, after: Files, findings: Sequence[Finding] = (), *, whole: bool = False) -> Spread:
+    sheets: list[Sheet] = []
+    room = MOST_LINES
+    for diff in sorted(compare(before, after, words=True), key=lambda it: not is_document(it.path)):
+        hunks, left_out = [], 0
+        for hunk in diff.hunks:
+            kept = hunk.lines if whole else hunk.lines[:room]
+            room, left_out = room - len(kept), left_out + len(hunk.lines) - len(kept)
+            if kept:
+                hunks.append(hunk._replace(lines=kept))
+        numbers = {line.new_number for hunk in hunks for line in hunk.lines}
+        at_line: dict[int, list[Finding]] = {}
+        for finding in findings:
+            if finding.path == diff.path and finding.line and finding.line in numbers:
+                at_line.setdefault(finding.line, []).append(finding)
+        sheets.append(Sheet(f"file-{len(sheets) + 1}", diff, remarks_on(diff), hunks, left_out, at_line))
+    return Spread(sheets, findings)
+
+
+def cell(line: Line | None, number: int | None) -> Markup:
+    """One line of a diff. It is not a template's macro, which would be several times slower."""
+    if line is None:
+        return Markup('<div class="gap"></div>')
+    html: str = escape(line.text)
+    # Where every word changed, marking them all says nothing.
+    if any(part.text.strip() for part in line.segments if not part.changed):
+        tag = "ins" if line.kind == "added" else "del"
+        html = "".join(
+            f"<{tag}>{escape(text)}</{tag}>" if new else escape(text) for text, new in line.segments
+        )
+    style = line.kind if line.ending or line.kind == "context" else f"{line.kind} unended"
+    return marked(f'<div class="line {style}" data-n="{number}"><span>{html}</span></div>')
+
+
+def conflict_lines(text: str) -> list[Line]:
+    """A file with conflict markers: the current side shown as removed, and the proposed one as added."""
+    lines = []
+    kind: Kind = "context"
+    for number, line in enumerate(text.replace("\r\n", "\n").removesuffix("\n").split("\n"), 1):
+        after = _AFTER_MARKER.get((kind, line))
+        lines.append(Line("context" if after else kind, None, number, visible(line), "\n"))
+        kind = after or kind
+    return lines
+
+
+def line_counts(before: Files, after: Files) -> tuple[int, int]:
+    """How many lines are added and removed, without the cost of laying them out."""
+    changes = [
+        change
+        for path in before.keys() | after.keys()
+        for change in find_changes(_lines(before, path), _lines(after, path))
+    ]
+    return sum(it.new_end - it.new_start for it in changes), sum(it.end - it.start for it in changes)
+
+
+def _lines(files: Files, path: str) -> list[str]:
+    return split_lines(readable_text(files[path].content) or "") if path in files else []

@@ -1,0 +1,90 @@
+"""How values are worded on a page."""
+
+from __future__ import annotations
+
+import re
+from datetime import UTC, datetime
+from urllib.parse import quote, urlencode
+
+import orjson
+from markupsafe import Markup, escape
+
+from skilltrail.domain.actors import AGENT_PREFIX
+from skilltrail.domain.scopes import USER, SkillKey
+from skilltrail.domain.text.showing import visible
+
+_SPELLED = re.compile(r"&lt;(?:U\+[0-9A-F]{4,6}|0x[0-9A-F]{2})&gt;")
+_UNITS = (("year", 365 * 86_400), ("month", 30 * 86_400), ("day", 86_400), ("hour", 3_600), ("minute", 60))
+
+
+def shown(value: object) -> object:
+    """Every value passes through here on its way into a page, so no unseen character gets there."""
+    if value is None:
+        return ""
+    return visible(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+def marked(html: str) -> Markup:
+    """Highlights the unseen characters that `visible` spelled out. `html` must be safe already."""
+    return Markup(_SPELLED.sub(r"<mark>\g<0></mark>", html) if "&lt;" in html else html)
+
+
+def lines(text: str) -> Markup:
+    """Text that keeps its line breaks."""
+    return marked(escape("\n".join(map(visible, text.replace("\r\n", "\n").split("\n")))))
+
+
+def ago(timestamp: str) -> str:
+    seconds = (datetime.now(UTC) - datetime.fromisoformat(timestamp)).total_seconds()
+    return next((f"{counted(int(seconds // n), unit)} ago" for unit, n in _UNITS if seconds >= n), "just now")
+
+
+def moment(timestamp: str) -> str:
+    """In the server's zone, which is also the one that a typed time is read in."""
+    return f"{datetime.fromisoformat(timestamp).astimezone():%Y-%m-%d %H:%M:%S %Z}"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def size(length: int) -> str:
+    return counted(length, "byte") if length < 1_000 else f"{length / 1_000:,.1f} kB"
+
+
+def words(identifier: str) -> str:
+    return identifier.replace("_", " ").replace("-", " ").capitalize()
+
+
+def link(base: str, **query: str | int | None) -> str:
+    given = urlencode({name: value for name, value in query.items() if value})
+    return f"{base}?{given}" if given else base
+
+
+def skill_link(key: SkillKey, tab: str = "", **query: str | int | None) -> str:
+    scope = None if key.scope == USER else key.scope
+    return link(f"/skills/{quote(key.name, safe='')}/{tab}".rstrip("/"), scope=scope, **query)
+
+
+def scope_name(scope: str) -> str:
+    """An agent by name, and a project or source folder by the start of its id."""
+    return scope if scope.startswith(AGENT_PREFIX) else scope[: scope.find(":") + 7]
+
+
+def textarea(text: str) -> Markup:
+    """A browser drops the first line break in a textarea, so it gets one to drop."""
+    return escape("\n" + text)
+
+
+def field(value: object) -> Markup:
+    """A value from a frontmatter."""
+    return lines(
+        value if isinstance(value, str) else orjson.dumps(value, option=orjson.OPT_INDENT_2).decode()
+    )
+
+
+def spelled(text: str) -> Markup:
+    return marked(escape(visible(text)))
+
+
+ALL = (ago, counted, field, lines, link, moment, scope_name, size, skill_link, spelled, textarea, words)

@@ -1,0 +1,207 @@
+"""The queue, a proposal, and deciding it."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from itertools import dropwhile
+from typing import NamedTuple
+from urllib.parse import quote
+
+from starlette.responses import PlainTextResponse, Response
+
+from skilltrail.adapters.web.diffs import Spread, line_counts, spread
+from skilltrail.adapters.web.sessions import Notice
+from skilltrail.adapters.web.visit import FILE_FIELD, Visit, status_of, typed_files
+from skilltrail.domain.errors import (
+    AlreadyDecidedError,
+    ConflictError,
+    InvalidInputError,
+    NotAllowedError,
+    NotFoundError,
+    SkillError,
+)
+from skilltrail.domain.landing import REMOVALS
+from skilltrail.domain.text.document import decode
+from skilltrail.domain.text.retyping import for_typing, retyped
+from skilltrail.domain.tree import digest_of
+from skilltrail.projections.audit import HistoryEntry, Selection
+from skilltrail.projections.paging import SkillPager
+from skilltrail.service.candidates import candidate_of, sample_runs
+from skilltrail.service.disclosure import may_see_proposal
+from skilltrail.service.editing import editable_files, save_edit
+from skilltrail.service.previews import PendingProposal, Preview, differing_files
+
+PAGE = 25
+_FOLDER_CHECK_SECONDS = 20
+
+
+class Row(NamedTuple):
+    proposal: PendingProposal
+    kinds: list[str]
+    added: int
+    removed: int
+
+
+class Field(NamedTuple):
+    name: str
+    label: str
+    text: str
+
+
+def queue(visit: Visit) -> Response:
+    waiting = visit.waiting()
+    paging = visit.paging(PAGE, len(waiting))
+    rows = []
+    for proposal_id in waiting[paging.offset :][:PAGE]:
+        with suppress(AlreadyDecidedError):
+            preview = visit.repository.preview(proposal_id)
+            kinds = dict.fromkeys(finding.kind for finding in visit.site.inspector.findings(preview))
+            rows.append(Row(preview.proposal, list(kinds), *line_counts(preview.before, preview.after)))
+    is_new = not rows and not SkillPager(visit.repository.views.database, "active").count()
+    return visit.page("queue.html", rows=rows, paging=paging, is_new=is_new)
+
+
+def pulse(visit: Visit) -> Response:
+    """Asked by every open page. While someone watches, edits on disk reach the queue too."""
+    visit.site.folder_check.start(unless_within=_FOLDER_CHECK_SECONDS)
+    return PlainTextResponse(visit.pulse)
+
+
+def proposal(visit: Visit) -> Response:
+    repository = visit.repository
+    try:
+        preview = _preview(visit)
+    except AlreadyDecidedError:
+        return _decided(visit)
+    findings = visit.site.inspector.findings(preview)
+    candidate = candidate_of(repository, preview.proposal.id)
+    later = list(dropwhile(preview.proposal.id.__ne__, visit.waiting()))[1:]
+    return visit.page(
+        "proposal.html",
+        following=f"/proposals/{later[0]}" if later else "/",
+        proposal=preview.proposal,
+        seen=preview.seen,
+        spread=spread(preview.before, preview.after, findings, whole=bool(visit.query("whole"))),
+        conflicts={path: decode(file.content, "replace") for path, file in preview.conflicts.items()},
+        is_editable=bool(editable_files(preview)),
+        skill=repository.views.skill(preview.proposal.key),
+        entries=repository.trail.entries(Selection(id=preview.proposal.id)),
+        candidate=candidate,
+        runs=sample_runs(repository, candidate) if candidate else [],
+    )
+
+
+def approve(visit: Visit) -> Response:
+    digest = visit.form.get("digest")
+    if not digest:
+        raise InvalidInputError("An approval names the digest that was reviewed; open the proposal again.")
+    try:
+        outcome = visit.repository.approve(visit.part("id"), reason=visit.reason(), expect=digest)
+    except (ConflictError, NotAllowedError) as error:
+        return _shown_again(visit, f"Not approved. {error}")
+    # Not on to the next proposal, where a second click would approve what nobody has read.
+    return visit.report(outcome, "/")
+
+
+def reject(visit: Visit) -> Response:
+    try:
+        outcome = visit.repository.reject(visit.part("id"), reason=visit.reason())
+    except ConflictError as error:
+        return _shown_again(visit, f"Not rejected. {error}")
+    return visit.report(outcome, "/")
+
+
+def editor(visit: Visit) -> Response:
+    try:
+        preview = _preview(visit)
+    except AlreadyDecidedError as error:
+        return _shown_again(visit, str(error))
+    if not editable_files(preview):
+        return _shown_again(visit, "This proposal has no text to edit.")
+    return _editor(visit, preview)
+
+
+def edit(visit: Visit) -> Response:
+    """Whatever goes wrong, the answer holds the text that was typed."""
+    preview = None
+    try:
+        preview = _preview(visit)
+        files = {
+            path: retyped(content, typed)
+            for path, content in editable_files(preview).items()
+            if (typed := visit.form.get(_field_name(path))) is not None
+        }
+        outcome = save_edit(
+            visit.repository,
+            preview.proposal.id,
+            files,
+            seen=visit.form.get("seen", ""),
+            approve="approve" in visit.form,
+            reason=visit.reason(),
+        )
+    except SkillError as error:
+        if preview and preview.seen == visit.form.get("seen"):
+            return _editor(visit, preview, error)
+        unsent = typed_files(visit.form)
+        if preview and editable_files(preview):
+            return _editor(visit, preview, error, unsent)
+        return visit.page("problem.html", status=status_of(error), message=str(error), unsent=unsent)
+    return visit.report(outcome, "/")
+
+
+def _editor(
+    visit: Visit, preview: Preview, error: SkillError | None = None, outdated: list[str] | None = None
+) -> Response:
+    """Text that is `outdated` is shown apart: saving it again would undo the change made meanwhile."""
+    typed = {} if outdated else visit.form
+    fields = [
+        Field(name := _field_name(path), path, typed.get(name, for_typing(content)))
+        for path, content in editable_files(preview).items()
+    ]
+    return visit.page(
+        "edit.html",
+        status=status_of(error) if error else 200,
+        proposal=preview.proposal,
+        seen=preview.seen,
+        fields=fields,
+        error=error and str(error),
+        unsent=outdated or [],
+    )
+
+
+def _decided(visit: Visit) -> Response:
+    entries = visit.repository.trail.entries(Selection(id=visit.part("id")))
+    versions = [entry for entry in entries if entry.event in ("proposed", "candidate_proposed", "amended")]
+    changes = {}
+    with suppress(NotFoundError):
+        if versions:
+            changes["As proposed"] = _offered(visit, versions[0])
+        if versions[1:]:
+            changes[f"As edited by {versions[-1].actor}"] = _offered(visit, versions[-1])
+    verdict = [entry for entry in entries if entry.event in ("approved", "rejected", "superseded")][-1]
+    return visit.page("decided.html", entries=entries, verdict=verdict, changes=changes)
+
+
+def _offered(visit: Visit, entry: HistoryEntry) -> Spread:
+    repository = visit.repository
+    base = repository.trail.revision(entry.key, entry.revision).tree if entry.revision else None
+    trees = (entry.digest, None) if entry.action in REMOVALS else (base, entry.digest)
+    return spread(*differing_files(*trees, repository.contents()), whole=bool(visit.query("whole")))
+
+
+def _preview(visit: Visit) -> Preview:
+    repository, proposal_id = visit.repository, visit.part("id")
+    known = repository.trail.knows_id(proposal_id)
+    if not (known and may_see_proposal(repository.actor, repository.views, proposal_id)):
+        raise NotFoundError(
+            f"There is no proposal {proposal_id[:80]!r} for you to see; the queue lists them."
+        )
+    return repository.preview(proposal_id)
+
+
+def _shown_again(visit: Visit, why: str) -> Response:
+    return visit.go_to(f"/proposals/{quote(visit.part('id'))}", Notice("warning", why))
+
+
+def _field_name(path: str) -> str:
+    return FILE_FIELD + digest_of(path.encode())[:16]

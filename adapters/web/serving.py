@@ -1,0 +1,85 @@
+"""Running the review page and the team server on a port."""
+
+from __future__ import annotations
+
+import secrets
+import socket
+
+import uvicorn
+
+from skilltrail.adapters.team.server import team_app
+from skilltrail.adapters.team.tokens import Identity, Tokens
+from skilltrail.adapters.web.app import review_app
+from skilltrail.adapters.web.guard import origin_of
+from skilltrail.adapters.web.site import Reopen, Site
+from skilltrail.adapters.wiring import SkillRepository
+from skilltrail.domain.errors import InvalidInputError
+
+_EVERY_ADDRESS = ("0.0.0.0", "::")
+
+
+class Server:
+    """Listens as soon as it is made, so `link` works from then on. Port 0 is any free one.
+
+    With a `public_url` only the team's tokens sign in: a printed one would be kept in a service's log,
+    and would let its reader past the team's policy.
+    """
+
+    def __init__(
+        self,
+        repository: SkillRepository,
+        host: str = "127.0.0.1",
+        port: int = 0,
+        *,
+        public_url: str | None = None,
+        reopen: Reopen | None = None,
+    ) -> None:
+        self._owner = Identity(repository.actor, "admin")
+        self._tokens = Tokens(repository)
+        self._token = None if public_url else secrets.token_urlsafe(24)
+        name = "127.0.0.1" if host in _EVERY_ADDRESS else host
+        page = review_app(repository, self._identify, public_url=public_url, hosts=[name], reopen=reopen)
+        self.site: Site = page.state.site
+        # An access log would hold the token of the sign-in link.
+        config = uvicorn.Config(
+            team_app(repository, page),
+            access_log=False,
+            log_level="warning",
+            server_header=False,
+            timeout_graceful_shutdown=2,
+            ws="none",
+        )
+        self._uvicorn = uvicorn.Server(config)
+        self._socket = _listen(host, port)
+        authority = f"[{name}]" if ":" in name else name
+        self.address = f"http://{authority}:{self._socket.getsockname()[1]}"
+        self.link = f"{origin_of(public_url)}/" if public_url else f"{self.address}/?token={self._token}"
+
+    def run(self) -> None:
+        """Until `stop`, or a signal."""
+        self.site.warming.start()
+        self.site.folder_check.start()
+        with self._socket:
+            self._uvicorn.run([self._socket])
+
+    def stop(self) -> None:
+        self._uvicorn.should_exit = True
+
+    def _identify(self, token: str) -> Identity | None:
+        if self._token and secrets.compare_digest(token.encode(errors="replace"), self._token.encode()):
+            return self._owner
+        return self._tokens.identify(token)
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        listener = socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+        )
+    except (OSError, UnicodeError) as error:
+        raise InvalidInputError(
+            f"Cannot listen on {host[:80]} port {port} ({error}); choose another --host or --port."
+        ) from None
+    # Connections inherit this. Without it a page's body can wait 40 ms behind its headers.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

@@ -1,0 +1,218 @@
+"""The library, and a skill with its history."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from itertools import groupby
+from typing import NamedTuple
+
+from starlette.responses import Response
+
+from skilltrail.adapters.web.diffs import spread
+from skilltrail.adapters.web.filters import skill_link
+from skilltrail.adapters.web.markdown import rendered
+from skilltrail.adapters.web.sessions import Notice
+from skilltrail.adapters.web.visit import Visit
+from skilltrail.domain.errors import ErasedError, InvalidInputError, NotFoundError
+from skilltrail.domain.findings import findings
+from skilltrail.domain.scopes import USER, SkillKey
+from skilltrail.domain.text.document import Document, read_document
+from skilltrail.domain.text.showing import readable_text, visible
+from skilltrail.domain.tree import Tree, document_path, is_document
+from skilltrail.projections.audit import Selection
+from skilltrail.projections.paging import SkillPager
+from skilltrail.projections.views import SkillView
+from skilltrail.service.blaming import blame as blame_of
+from skilltrail.service.previews import differing_files
+from skilltrail.service.statistics import Counts, usage_of
+
+PAGE = 50
+_LINES = 1_000
+_BARS = 12
+_MOST_MATCHES = 100
+
+
+class Bar(NamedTuple):
+    """One revision's uses. The widths are percentages of the longest bar."""
+
+    revision: int | None
+    counts: Counts
+    succeeded: float
+    failed: float
+    whole: float
+
+
+def library(visit: Visit) -> Response:
+    return _listing(visit, archived=False)
+
+
+def archive(visit: Visit) -> Response:
+    return _listing(visit, archived=True)
+
+
+def text(visit: Visit) -> Response:
+    skill = _skill(visit)
+    document: Document | None = None
+    tree = _tree(visit, skill)
+    with suppress(InvalidInputError, ErasedError):
+        content = visit.repository.contents().read(tree[document_path(tree)].digest)
+        document = read_document(content, skill.name)
+    usage = usage_of(visit.repository, skill.key)
+    return _tab(
+        visit,
+        skill,
+        "text",
+        document=document,
+        body=rendered(document.body) if document else None,
+        latest=visit.repository.trail.revision_entry(skill.key, skill.revision),
+        usage=usage.counts,
+        bars=_bars(usage.revisions),
+    )
+
+
+def files(visit: Visit) -> Response:
+    skill = _skill(visit)
+    tree = _tree(visit, skill)
+    path = _chosen_path(visit, tree)
+    content = visit.repository.contents().read(tree[path].digest)
+    readable = readable_text(content)
+    lines = readable.replace("\r\n", "\n").removesuffix("\n").split("\n") if readable else []
+    paging = visit.paging(_LINES, len(lines))
+    return _tab(
+        visit,
+        skill,
+        "files",
+        tree=dict(sorted(tree.items(), key=lambda item: (not is_document(item[0]), item[0]))),
+        path=path,
+        length=len(content),
+        lines=list(enumerate(map(visible, lines[paging.offset :][:_LINES]), paging.offset + 1)),
+        paging=paging,
+    )
+
+
+def timeline(visit: Visit) -> Response:
+    skill = _skill(visit)
+    selection = Selection(name=skill.name, scope=skill.scope, before=visit.number("before"))
+    entries = visit.repository.trail.entries(selection, limit=PAGE + 1, newest_first=True)
+    return _tab(visit, skill, "timeline", entries=entries[:PAGE], has_older=len(entries) > PAGE)
+
+
+def blame(visit: Visit) -> Response:
+    skill = _skill(visit)
+    path = _chosen_path(visit, _tree(visit, skill))
+    lines = blame_of(visit.repository, str(skill.key), path)
+    paging = visit.paging(_LINES, len(lines))
+    runs = groupby(lines[paging.offset :][:_LINES], lambda line: line.entry.position)
+    return _tab(visit, skill, "blame", path=path, runs=[list(run) for _, run in runs], paging=paging)
+
+
+def revision(visit: Visit) -> Response:
+    skill, trail = _skill(visit), visit.repository.trail
+    number = visit.number("number") or 0
+    entry = trail.revision_entry(skill.key, number)
+    before = trail.revision(skill.key, number - 1).tree if number > 1 else None
+    change = None
+    with suppress(ErasedError):
+        sides = differing_files(before, entry.digest, visit.repository.contents())
+        change = spread(*sides, whole=bool(visit.query("whole")))
+    return _tab(visit, skill, "revision", entry=entry, spread=change)
+
+
+def rollback_preview(visit: Visit) -> Response:
+    skill, trail = _skill(visit), visit.repository.trail
+    number = visit.number("to") or trail.revision(skill.key, skill.revision).previous
+    if number is None or skill.status != "active":
+        raise NotFoundError(f"'{skill.name}' has no step to go back to; its timeline lists the revisions.")
+    sides = differing_files(skill.tree, trail.revision(skill.key, number).tree, visit.repository.contents())
+    change = spread(*sides, findings(*sides), whole=bool(visit.query("whole")))
+    return _tab(visit, skill, "rollback", number=number, spread=change)
+
+
+def rollback(visit: Visit) -> Response:
+    skill, number = _skill(visit), visit.number("to")
+    if visit.form.get("digest") != skill.tree:
+        why = f"Not rolled back: {skill.name} changed meanwhile. This is what rolling back would do now."
+        return visit.go_to(skill_link(skill.key, "rollback", to=number), Notice("warning", why))
+    outcome = visit.repository.rollback(str(skill.key), to=number, approve=True, reason=visit.reason())
+    return visit.report(outcome, skill_link(skill.key))
+
+
+def restore(visit: Visit) -> Response:
+    skill = _skill(visit)
+    if visit.form.get("digest") != skill.tree:
+        why = f"Not restored: {skill.name} changed meanwhile. This is how it stands now."
+        return visit.go_to(skill_link(skill.key), Notice("warning", why))
+    return visit.report(visit.repository.restore(str(skill.key), approve=True), skill_link(skill.key))
+
+
+def _listing(visit: Visit, *, archived: bool) -> Response:
+    database, text = visit.repository.views.database, visit.query("q")
+    pager = SkillPager(database, "archived" if archived else "active", "-".join(text.lower().split()))
+    if text and not archived:
+        # Names are matched too: that finds half a word, and the skills of other projects and agents.
+        named = pager.skills(_MOST_MATCHES)
+        matches = list(dict.fromkeys([*named, *visit.site.inspector.search(text, _MOST_MATCHES)]))
+        paging = visit.paging(PAGE, len(matches))
+        skills = matches[paging.offset :][:PAGE]
+    else:
+        paging = visit.paging(PAGE, pager.count())
+        skills = pager.skills(PAGE, paging.offset)
+    usage = visit.repository.store.usage
+    return visit.page(
+        "library.html",
+        archived=archived,
+        text=text,
+        skills=[(skill, Counts.of(usage.totals(skill.key)).use_count) for skill in skills],
+        counts={status: SkillPager(database, status).count() for status in ("active", "archived")},
+        paging=paging,
+    )
+
+
+def _skill(visit: Visit) -> SkillView:
+    name = visit.part("name")
+    skill = visit.repository.views.skill(SkillKey(visit.query("scope") or USER, name))
+    if skill is None and not visit.query("scope"):
+        skill = next(iter(visit.repository.views.named(name)), None)
+    if skill is None or not skill.revision:
+        raise NotFoundError(
+            f"No skill named {name[:80]!r} has been approved; the library lists those that have."
+        )
+    return skill
+
+
+def _tab(visit: Visit, skill: SkillView, tab: str, **values: object) -> Response:
+    waiting = set(visit.waiting())
+    pending = [view.id for view in visit.repository.views.pending(skill.name) if view.key == skill.key]
+    proposals = [proposal_id for proposal_id in pending if proposal_id in waiting]
+    previous = (
+        skill.status == "active" and visit.repository.trail.revision(skill.key, skill.revision).previous
+    )
+    return visit.page(
+        f"skill_{tab}.html", skill=skill, tab=tab, proposals=proposals, previous=previous, **values
+    )
+
+
+def _tree(visit: Visit, skill: SkillView) -> Tree:
+    with suppress(ErasedError):
+        return visit.repository.contents().tree(skill.tree)
+    return {}
+
+
+def _chosen_path(visit: Visit, tree: Tree) -> str:
+    if not tree:
+        raise ErasedError("This skill's files were erased; its timeline says by whom.")
+    path = visit.request.query_params.get("path") or document_path(tree)
+    if path not in tree:
+        raise NotFoundError(f"This skill has no file {path[:120]!r}; its Files tab lists them.")
+    return path
+
+
+def _bars(revisions: dict[int | None, Counts]) -> list[Bar]:
+    """The latest revisions, newest first."""
+    latest = sorted(revisions.items(), key=lambda item: -(item[0] or 0))[:_BARS]
+    lengths = [max(counts.use_count, counts.succeeded + counts.failed) for _, counts in latest]
+    scale = 100 / max(1, *lengths)
+    return [
+        Bar(number, counts, counts.succeeded * scale, counts.failed * scale, length * scale)
+        for (number, counts), length in zip(latest, lengths, strict=True)
+    ]

@@ -1,0 +1,133 @@
+"""One request from someone who is signed in: what they sent, and the ways to answer."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, RedirectResponse, Response
+
+from skilltrail.adapters.team.tokens import Identity
+from skilltrail.adapters.web.filters import link, skill_link, words
+from skilltrail.adapters.web.sessions import Notice, Session
+from skilltrail.adapters.web.site import Site
+from skilltrail.domain.errors import (
+    ConflictError,
+    InvalidInputError,
+    NotAllowedError,
+    NotFoundError,
+    SkillError,
+    StoreError,
+)
+from skilltrail.domain.results import Outcome
+from skilltrail.service.disclosure import may_see_proposal
+
+Form = Mapping[str, str]
+FILE_FIELD = "file-"
+_STATUSES = {NotAllowedError: 403, NotFoundError: 404, ConflictError: 409, StoreError: 503}
+
+
+class Paging(NamedTuple):
+    number: int
+    size: int
+    total: int
+
+    @property
+    def last(self) -> int:
+        return max(1, -(-self.total // self.size))
+
+    @property
+    def offset(self) -> int:
+        return (self.number - 1) * self.size
+
+
+class Visit:
+    def __init__(
+        self, site: Site, request: Request, form: Form, session: Session, identity: Identity
+    ) -> None:
+        self.site = site
+        self.request = request
+        self.form = form
+        self.session = session
+        self.identity = identity
+        self.repository = site.repository.acting_as(identity.actor)
+        # Read first: a change made while the page is put together then still counts as news.
+        self.pulse = site.pulse()
+
+    @property
+    def may_decide(self) -> bool:
+        return self.identity.role in ("reviewer", "admin") and not self.identity.actor.is_agent
+
+    @property
+    def address(self) -> str:
+        """Where this page can be asked for again. Empty for the answer to a form."""
+        return address_of(self.request) if self.request.method == "GET" else ""
+
+    def address_with(self, name: str, value: int) -> str:
+        return link(self.request.url.path, **{**self.request.query_params, name: value})
+
+    def waiting(self) -> list[str]:
+        """The ids of the pending proposals that this person may see, oldest first."""
+        views = self.repository.views
+        return [view.id for view in views.pending() if may_see_proposal(self.identity.actor, views, view.id)]
+
+    def part(self, name: str) -> str:
+        """A part of the path."""
+        return str(self.request.path_params[name])
+
+    def query(self, name: str) -> str:
+        return self.request.query_params.get(name, "").strip()
+
+    def number(self, name: str) -> int | None:
+        text = str(self.request.path_params.get(name, self.query(name)))
+        if text and not (text.isdecimal() and len(text) < 16):
+            raise InvalidInputError(f"In this address, {name} must be a whole number.")
+        return int(text) if text else None
+
+    def paging(self, size: int, total: int) -> Paging:
+        paging = Paging(self.number("page") or 1, size, total)
+        return paging._replace(number=min(paging.number, paging.last))
+
+    def reason(self) -> str | None:
+        return self.form.get("reason", "").strip() or None
+
+    def page(self, template: str, *, status: int = 200, **values: object) -> Response:
+        notice = None
+        if "x-live" not in self.request.headers:
+            notice, self.session.notice = self.session.notice, None
+        html = self.site.templates.get_template(template).render(visit=self, notice=notice, **values)
+        return HTMLResponse(html, status)
+
+    def go_to(self, address: str, notice: Notice | None = None) -> Response:
+        self.session.notice = notice
+        return RedirectResponse(address, 303)
+
+    def report(self, outcome: Outcome, address: str) -> Response:
+        """Goes to `address`, or to the proposal if it is still pending, and says what happened."""
+        what = f"{words(outcome.action).lower()} {outcome.name}"
+        match outcome.status:
+            case "pending" if outcome.note:
+                return self.go_to(f"/proposals/{outcome.id}", Notice("warning", outcome.note))
+            case "pending":
+                return self.go_to(f"/proposals/{outcome.id}", Notice("done", "Saved. It is still pending."))
+            case "applied":
+                timeline = skill_link(outcome.key, "timeline")
+                return self.go_to(address, Notice("done", f"Approved: {what}.", timeline))
+            case "rejected":
+                return self.go_to(address, Notice("done", f"Rejected: {what}.", f"/proposals/{outcome.id}"))
+        return self.go_to(address, Notice("warning", f"That changes nothing in {outcome.name}."))
+
+
+def address_of(request: Request) -> str:
+    url = request.url.remove_query_params("token")
+    return "/" + url.path.lstrip("/\\") + (f"?{url.query}" if url.query else "")
+
+
+def typed_files(form: Form) -> list[str]:
+    """The texts of an edit, to hand back when it cannot be taken."""
+    return [text for name, text in form.items() if name.startswith(FILE_FIELD)]
+
+
+def status_of(error: SkillError) -> int:
+    return next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 400)
