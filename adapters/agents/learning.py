@@ -12,7 +12,7 @@ from skilltrail.adapters.agents.answers import Answer, answering
 from skilltrail.adapters.agents.reading import ReadingManager
 from skilltrail.adapters.extras import needs_extra
 from skilltrail.domain.actors import Actor, agent_named
-from skilltrail.domain.defaults import AUTO_PROPOSE_THRESHOLD, UNUSED_DAYS
+from skilltrail.domain.defaults import AUTO_PROPOSE_THRESHOLD, MIN_RUNS, UNUSED_DAYS
 from skilltrail.domain.errors import InvalidInputError, SkillError
 from skilltrail.domain.results import Outcome
 from skilltrail.domain.secrets.redaction import redact_text
@@ -75,11 +75,9 @@ class LearningManager(ReadingManager):
         finally:
             self.observe(agent, run.calls, succeeded=run.succeeded, task=task)
 
-    def learn(self, agent: str) -> list[Answer]:
-        """Mines now, and returns the agent's `candidates`."""
-        from skilltrail.domain.learning.mining import MIN_RUNS
-
-        self._learn(agent, min(MIN_RUNS, self.auto_propose_threshold))
+    def learn(self, agent: str, *, min_runs: int = MIN_RUNS) -> list[Answer]:
+        """Mines now for what recurs in `min_runs` runs, and returns the agent's `candidates`."""
+        self._learn(agent, min_runs)
         return self.candidates(agent)
 
     def candidates(self, agent: str | None = None) -> list[Answer]:

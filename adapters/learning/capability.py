@@ -6,28 +6,23 @@ import asyncio
 import logging
 import os
 import time
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, cast
 
 from pydantic_ai import AgentRunResult, DeferredToolRequests, RunContext, ToolDenied
 from pydantic_ai.capabilities import AbstractCapability, WrapRunHandler, WrapToolExecuteHandler
 from pydantic_ai.exceptions import ApprovalRequired, CallDeferred, ToolFailed
-from pydantic_ai.messages import ModelMessage, ToolCallPart
+from pydantic_ai.messages import ToolCallPart
 from pydantic_ai.models import Model
 from pydantic_ai.tools import ToolDefinition
 from pydantic_ai.toolsets import AbstractToolset, ToolsetTool, WrapperToolset
 from pydantic_core import SchemaValidator
 
+from skilltrail.adapters.learning.agent_run import AgentRun
 from skilltrail.adapters.learning.executor import REQUEST, Arguments, Denied, Execution, Unconfirmed
-from skilltrail.adapters.learning.messages import last_exchange
-from skilltrail.domain.actors import Actor, agent_named
+from skilltrail.domain.actors import agent_named
 from skilltrail.domain.errors import InvalidInputError, SkillError
 from skilltrail.domain.learning.skills import LearnedSkill
-from skilltrail.domain.learning.toolbox import Tool, Toolbox, toolbox_of
-from skilltrail.domain.secrets.redaction import redact_text
-from skilltrail.service.candidacy import declared_toolbox
-from skilltrail.service.equipping import declare_tools, runnable_skills
 
 if TYPE_CHECKING:
     from skilltrail.adapters.agents.learning import LearningManager
@@ -41,7 +36,7 @@ class Learning(AbstractCapability[Any]):
 
     manager: LearningManager
     agent: str | None = None
-    _run: _Run | None = field(default=None, repr=False)
+    _run: AgentRun | None = field(default=None, repr=False)
 
     @classmethod
     def get_serialization_name(cls) -> str | None:
@@ -51,7 +46,7 @@ class Learning(AbstractCapability[Any]):
         actor = self.manager.repository.actor
         name = self.agent or (actor.name if actor.is_agent else ctx.agent and ctx.agent.name)
         try:
-            return replace(self, _run=_Run(self.manager, agent_named(name or "agent")))
+            return replace(self, _run=AgentRun(self.manager, agent_named(name or "agent")))
         except InvalidInputError as error:
             log.warning("This run is not observed. %s", error)
             return self
@@ -81,64 +76,17 @@ class Learning(AbstractCapability[Any]):
         try:
             result = await handler()
         except Exception:
-            await asyncio.to_thread(self._run.observe, self._run.messages, ctx.run_id, succeeded=False)
+            await asyncio.to_thread(self._run.finish, self._run.messages, ctx.run_id, succeeded=False)
             raise
         # A run that waits for a person is observed whole, when it has been resumed.
         if not isinstance(result.output, DeferredToolRequests):
-            await asyncio.to_thread(self._run.observe, result.all_messages(), ctx.run_id, succeeded=True)
+            await asyncio.to_thread(self._run.finish, result.all_messages(), ctx.run_id, succeeded=True)
         return result
-
-
-class _Run:
-    """Nothing that goes wrong in here may reach the agent."""
-
-    def __init__(self, manager: LearningManager, agent: Actor) -> None:
-        self.manager = manager
-        self.agent = agent
-        # The list that the run adds to, for when it ends without a result.
-        self.messages: Sequence[ModelMessage] = ()
-        self.durations: dict[str, float] = {}
-        self.tools: dict[str, ToolDefinition] = {}
-        self.offered: dict[str, LearnedSkill] = {}
-
-    def equip(self, tools: Mapping[str, ToolDefinition]) -> None:
-        """At the start of the run, and again if it gains tools."""
-        self.tools |= tools
-        self.offered = {}
-        library = self.manager.repository
-        try:
-            earlier = declared_toolbox(library.views, self.agent.name)
-            declared = [_declaration(tool, earlier) for tool in self.tools.values()]
-            declare_tools(library, self.agent, toolbox_of(declared, earlier.granted))
-            runnable = runnable_skills(library, self.agent, self.tools)
-            self.offered = {skill.tool_name: skill for _, skill in runnable}
-        except Exception as error:
-            log.warning("No learned skill is offered in this run. %s", redact_text(str(error)))
-
-    def observe(self, messages: Sequence[ModelMessage], run_id: str | None, *, succeeded: bool) -> None:
-        try:
-            task, calls = last_exchange(messages, self.durations, {*self.tools, *self.offered})
-            self.manager.observe(self.agent.name, calls, succeeded=succeeded, task=task, run_id=run_id)
-        except Exception as error:
-            log.warning("A run was not observed. %s", redact_text(str(error)))
-
-
-def _declaration(tool: ToolDefinition, earlier: Toolbox) -> Tool:
-    """What a tool's metadata leaves unsaid stays as its operator last declared it."""
-    known, stated = earlier.tool(tool.name), tool.metadata or {}
-    hinted = bool(tool.annotations and tool.annotations.destructive)
-    return Tool(
-        tool.name,
-        tool.description or "",
-        stated.get("permissions", known.permissions),
-        stated.get("destructive", known.destructive or hinted),
-        tool.kind == "unapproved" or stated.get("needs_confirmation", known.needs_confirmation),
-    )
 
 
 @dataclass
 class _WithLearnedTools(WrapperToolset[Any]):
-    run: _Run
+    run: AgentRun
 
     async def get_tools(self, ctx: RunContext[Any]) -> dict[str, ToolsetTool[Any]]:
         self.run.messages = ctx.messages
@@ -183,7 +131,7 @@ class _WithLearnedTools(WrapperToolset[Any]):
 class _AgentTools:
     """Calls go through the agent's own tool manager, so its validators, hooks and approvals all apply."""
 
-    def __init__(self, ctx: RunContext[Any], run: _Run) -> None:
+    def __init__(self, ctx: RunContext[Any], run: AgentRun) -> None:
         assert ctx.tool_manager is not None
         self._manager = ctx.tool_manager
         self.definitions = {tool.name: tool for tool in self._manager.tool_defs if tool.name in run.tools}

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import NamedTuple
 
+from skilltrail.domain.defaults import MIN_RUNS
 from skilltrail.domain.learning.runs import Steps
 from skilltrail.domain.learning.tallies import MAX_STEPS, Evidence, Tally, spans
 from skilltrail.domain.learning.variants import Rejections
 
 MAX_PENDING = 10
-MIN_RUNS = 3  # anything rarer is taken for coincidence
 
 # Each further step makes a pattern less likely to fit a task that has not been seen yet.
 _DISCOUNT_PER_STEP = 0.75
@@ -41,9 +41,8 @@ def mine(
 ) -> list[Pattern]:
     """Up to ten patterns that together save the most calls, the one that saves most on its own first.
 
-    Each has worked in a successful run, and in at least `min_runs` runs saves calls that neither the
-    others nor the approved patterns save. Each takes only `usable` tools. The order of the tallies makes no
-    difference.
+    Each takes only `usable` tools, has worked in a successful run, and in at least `min_runs` runs saves
+    calls that neither the others nor the approved patterns save. The tallies' order makes no difference.
     """
     table = {tally.steps: tally for tally in tallies}
     rejections = Rejections(rejected)

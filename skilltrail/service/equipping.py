@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Collection
+from contextlib import suppress
 
 from skilltrail.domain.actors import Actor
 from skilltrail.domain.errors import ConflictError, InvalidInputError, NotAllowedError, NotFoundError
@@ -12,6 +13,7 @@ from skilltrail.domain.results import Outcome
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.secrets.redaction import redact_text
 from skilltrail.domain.tree import digest_of
+from skilltrail.projections.audit import Selection
 from skilltrail.service.candidacy import Approved, approved_skills, declared_toolbox, learned_in
 from skilltrail.service.deferred import commands
 from skilltrail.service.library import Library
@@ -27,6 +29,19 @@ def declare_tools(library: Library, agent: Actor, toolbox: Toolbox) -> None:
     if redact_text(text) != text:
         raise InvalidInputError("The name of a tool or a permission looks like a secret; rename it.")
     library.run(commands.DeclareTools(scope=agent.name, tools=text))
+
+
+def last_declared(library: Library, agent: Actor, names: Collection[str]) -> Toolbox:
+    """The present declaration, plus the last word on any of `names` that was dropped from it."""
+    present = declared_toolbox(library.views, agent.name)
+    tools = dict(present.tools or {})
+    if present.tools is not None and any(name not in tools for name in names):
+        declarations = Selection(scope=agent.name, event="tools_declared")
+        for entry in library.trail.entries(declarations, newest_first=True):
+            with suppress(InvalidInputError):  # It was erased.
+                older = Toolbox.from_json((entry.details or {})["value"]).tools or {}
+                tools = {name: older[name] for name in names if name in older} | tools
+    return present._replace(tools=tools)
 
 
 def runnable_skills(library: Library, agent: Actor, at_hand: Collection[str]) -> list[Approved]:

@@ -6,10 +6,11 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from skilltrail.domain.actors import Actor
+from skilltrail.domain.defaults import MIN_RUNS
 from skilltrail.domain.errors import ConflictError, SkillError
 from skilltrail.domain.learning.candidate import Candidate
 from skilltrail.domain.learning.drafts import Draft, plain_draft, skill_name, tool_name
-from skilltrail.domain.learning.mining import MIN_RUNS, Pattern, mine, plan_queue
+from skilltrail.domain.learning.mining import Pattern, mine, plan_queue
 from skilltrail.domain.learning.runs import Steps
 from skilltrail.domain.learning.skills import LearnedSkill
 from skilltrail.domain.learning.tallies import Evidence

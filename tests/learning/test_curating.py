@@ -1,11 +1,13 @@
+from random import Random
+
 import pytest
 
 from skilltrail import SkillManager
 from skilltrail.service.tracing import record_outcome, record_use
 
 
-def use(manager, successes, failures=0):
-    skill = manager.repository.find("deploy")
+def use(manager, successes, failures=0, name="deploy"):
+    skill = manager.repository.find(name)
     for succeeded in [True] * successes + [False] * failures:
         used = record_use(manager.repository, skill.key, skill.revision, skill.tree)
         record_outcome(manager.repository, used, succeeded=succeeded, duration_ms=1)
@@ -69,3 +71,24 @@ def test_a_rejected_archiving_returns_only_after_another_use(manager, agent_made
     assert manager.curate(unused_days=0) == []
     use(manager, 1)
     assert len(manager.curate(unused_days=0)) == 1
+
+
+@pytest.mark.parametrize(("success_after", "flagged"), [(0.6, range(45, 51)), (0.9, range(3))])
+def test_of_fifty_skills_a_fall_to_60_percent_is_flagged_and_chance_is_not(success_after, flagged):
+    def use_all(chance):
+        for name in names:
+            succeeded = random.random() < chance
+            use(manager, succeeded, not succeeded, name)
+
+    random, names = Random(0), [f"skill-{number}" for number in range(50)]
+    with SkillManager(store=":memory:") as manager:
+        for name in names:
+            manager.create(name, "Old.", propose=False)
+        for _ in range(100):
+            use_all(0.9)
+        for name in names:
+            manager.edit(name, "New.", propose=False)
+        for _ in range(50):
+            use_all(success_after)
+            manager.curate()
+        assert len(manager.list_pending()) in flagged

@@ -127,6 +127,22 @@ def test_an_agent_declares_its_tools_and_is_observed_by_itself(manager, forge):
     assert (events[0]["task"], events[0]["calls"][0]["duration_ms"] > 0) == ("Review 7.", True)
 
 
+def test_a_tool_that_appears_only_at_a_later_step_is_declared_once(manager, forge):
+    late = Tool(forge.comment, prepare=lambda ctx, tool: tool if ctx.run_step > 1 else None)
+    agent = reviewer(manager, Script(), [forge.get_pr, forge.read_file, late])
+    run(agent)
+    declarations = len(manager.history())
+    run(agent)
+    assert len(manager.history()) == declarations
+
+
+def test_a_tool_that_comes_back_still_needs_the_confirmation_declared_for_it(manager, approved, forge):
+    manager.declare_tools("reviewer", [*TOOLS[:2], {**TOOLS[2], "needs_confirmation": True}])
+    run(reviewer(manager, Script(outer=[]), forge.tools[:2]))
+    run(reviewer(manager, Script(outer=USE), forge.tools))
+    assert forge.done == STEPS[:2]
+
+
 def test_a_streamed_run_is_observed_too(manager, forge):
     events = published(manager, "skill:trajectory_observed")
     agent = Agent("test", name="reviewer", tools=forge.tools, capabilities=[manager.learning_capability()])

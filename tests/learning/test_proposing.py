@@ -30,6 +30,12 @@ def test_the_threshold_can_be_set():
         assert steps_of(manager.candidates()) == [STEPS]
 
 
+def test_two_runs_are_a_coincidence_unless_the_caller_says_otherwise(manager):
+    observe_reviews(manager, 2)
+    assert manager.learn("reviewer") == []
+    assert steps_of(manager.learn("reviewer", min_runs=2)) == [STEPS]
+
+
 def test_agents_learn_from_their_own_runs_only(manager):
     observe_reviews(manager, 2, agent="one")
     observe_reviews(manager, 2, agent="two")

@@ -5,19 +5,26 @@ import click
 from skilltrail.adapters.cli.context import App, json_option, pass_app
 from skilltrail.adapters.cli.output import say, say_json
 from skilltrail.domain.actors import agent_named
+from skilltrail.domain.defaults import MIN_RUNS
 from skilltrail.domain.errors import NotFoundError
 
 
 @click.command("learn")
 @click.argument("agent", required=False)
 @click.option("--model", metavar="NAME", help="Have this model draft the candidates. [SKILLTRAIL_MODEL]")
+@click.option(
+    "--min-runs",
+    type=click.IntRange(1),
+    default=MIN_RUNS,
+    metavar="N",
+    help=f"In how many runs a pattern must occur. [{MIN_RUNS}]",
+)
 @json_option
 @pass_app
-def command(app: App, agent: str | None, model: str | None, as_json: bool) -> None:
+def command(app: App, agent: str | None, model: str | None, min_runs: int, as_json: bool) -> None:
     """Propose skills from the observed runs of one agent, or of all."""
     from skilltrail.adapters.cli.candidates import say_candidates
     from skilltrail.adapters.learning.models import drafter_for
-    from skilltrail.domain.learning.mining import MIN_RUNS
     from skilltrail.service.candidates import current_tallies, list_candidates
     from skilltrail.service.proposing import learn
 
@@ -28,13 +35,13 @@ def command(app: App, agent: str | None, model: str | None, as_json: bool) -> No
         others = f"choose from {', '.join(observed)}" if observed else "start with `skilltrail observe FILE`"
         raise NotFoundError(f"No run of {scope} was observed; {others}.")
     for name in [scope] if scope else observed:
-        learn(repository, agent_named(name), drafter_for(model))
+        learn(repository, agent_named(name), drafter_for(model), min_runs)
     candidates = list_candidates(repository, scope)
     if as_json:
         say_json([candidate.as_dict() for candidate in candidates])
     elif candidates:
         say_candidates(candidates)
     elif observed:
-        say(f"No candidates: nothing new recurs in {MIN_RUNS} runs or more.")
+        say(f"No candidates: nothing new recurs in {min_runs} runs or more.")
     else:
         say("No runs were observed yet; read an agent's logs with `skilltrail observe FILE`.")
