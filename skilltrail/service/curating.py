@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -13,7 +12,7 @@ from skilltrail.domain.errors import InvalidInputError, SkillError
 from skilltrail.domain.learning.curation import Outcomes, archive_reason, rollback_reason
 from skilltrail.domain.results import Outcome
 from skilltrail.projections.audit import LANDING, HistoryEntry, Selection
-from skilltrail.projections.usage import Totals
+from skilltrail.projections.usage import Totals, UsageFilter
 from skilltrail.projections.views import SkillView
 from skilltrail.service.deferred import commands
 from skilltrail.service.library import Library
@@ -116,14 +115,10 @@ class _Record:
         return Outcomes(sum(row.successes for row in rows), sum(row.failures for row in rows))
 
     def _outcomes_since(self, time: str) -> Outcomes:
-        verdicts = list(self._verdicts_since(time))
+        wanted = ("skill:completed", *self._skill.key, self._skill.revision)
+        verdicts = [
+            event["outcome"] == "succeeded"
+            for event in self._library.store.usage.stream(UsageFilter(self._skill.name, since=time))
+            if tuple(map(event.get, ("type", "scope", "skill", "revision"))) == wanted
+        ]
         return Outcomes(verdicts.count(True), verdicts.count(False))
-
-    def _verdicts_since(self, time: str) -> Iterator[bool]:
-        wanted, position = ("skill:completed", *self._skill.key, self._skill.revision), 0
-        while events := self._library.store.usage.read(position):
-            position = events[-1]["position"]
-            for event in events:
-                about = tuple(map(event.get, ("type", "scope", "skill", "revision")))
-                if about == wanted and event["timestamp"] > time:
-                    yield event["outcome"] == "succeeded"

@@ -1,4 +1,7 @@
+from pathlib import Path
+
 import pytest
+import skills_ref
 
 from skilltrail import SkillManager
 from skilltrail.domain.actors import agent_named
@@ -105,7 +108,7 @@ def test_a_candidate_hides_no_skill_and_no_tool(manager):
 
 
 def test_approval_keeps_the_id_and_gives_only_that_agent_an_ordinary_skill(manager, candidate):
-    assert manager.approve(candidate["id"])["success"]
+    assert skills_ref.validate(Path(manager.approve(candidate["id"])["path"])) == []
     assert {entry["id"] for entry in manager.history(SKILL)} == {candidate["id"]}
     assert lint(manager.repository.files(SKILL)["SKILL.md"].content, SKILL) == []
     with SkillManager(actor="agent:reviewer") as own, SkillManager(actor="agent:other") as other:

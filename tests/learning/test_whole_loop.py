@@ -8,6 +8,7 @@ from pydantic_ai import Agent
 from pydantic_ai.models import infer_model
 
 from skilltrail import SkillManager
+from skilltrail.adapters.agents.pydantic_ai import Skills
 from tests.learning.reviews import SKILL, STEPS, Forge, observe_reviews
 from tests.support import made_up_token, skilltrail
 
@@ -16,7 +17,7 @@ def review(times):
     """A manager's whole life."""
 
     async def work(manager):
-        capabilities = [manager.learning_capability()]
+        capabilities = [Skills(manager)]
         async with Agent("openai-chat:mock", tools=forge.tools, capabilities=capabilities) as agent:
             return [await agent.run("Review 7.") for _ in range(times)]
 
@@ -70,3 +71,13 @@ def test_the_example_reviews_in_one_call_at_the_end():
     lines = subprocess.check_output([sys.executable, example], text=True).splitlines()
     assert lines[0] == "Review 1: get_pull_request, get_file_contents, get_file_contents, comment_on_issue"
     assert lines[-2:] == ["Review 6: review_pr", "Comments posted: 6"]
+
+
+def test_with_learning_off_an_agent_is_not_observed(manager, model_server):
+    async def work():
+        async with Agent("openai-chat:mock", tools=forge.tools, capabilities=[Skills(manager)]) as agent:
+            await agent.run("Review 7.")
+
+    forge = Forge()
+    asyncio.run(work())
+    assert (forge.done, manager.repository.store.usage.read()) == (STEPS, [])
