@@ -22,7 +22,11 @@ from skilltrail import SkillManager
 
 Runs = list[dict[str, Any]]
 
-SPLITS = {"recurring tasks": {}, "new tasks": {"split_by": "task_group"}, "after 30 runs": {"first": 30}}
+SPLITS: dict[str, dict[str, object]] = {
+    "recurring tasks": {},
+    "new tasks": {"split_by": "task_group"},
+    "after 30 runs": {"first": 30},
+}
 STORED = (1_000, 10_000, 100_000)
 TIMED = 2_000
 
@@ -61,7 +65,8 @@ def print_calls_saved(runs: Runs, scorer: str) -> None:
 
 def print_times(runs: Runs) -> None:
     """On disk, with the mining that a run sets off counted in its time."""
-    endless, times = cycle(Random(0).sample(runs, len(runs))), []
+    endless = cycle(Random(0).sample(runs, len(runs)))
+    times: list[float] = []
     print(f"{'observe, in ms':<18}{'median':>9}{'mean':>10}{'99%':>9}")
     with tempfile.TemporaryDirectory() as home, SkillManager(home=home, store="local") as manager:
         for stored in STORED:

@@ -59,7 +59,8 @@ def scripted_reviewer(messages: list[ModelMessage], info: AgentInfo) -> ModelRes
     ]
     if any(tool.name == "review_pr" for tool in info.function_tools):
         plan = [ToolCallPart("review_pr", {"request": task})]
-    return ModelResponse([[*plan, TextPart("Reviewed.")][len(messages) // 2]])
+    remaining = plan[len(messages) // 2 :]
+    return ModelResponse(remaining[:1] or [TextPart("Reviewed.")])
 
 
 async def review(agent: Agent, number: int) -> None:

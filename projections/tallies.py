@@ -97,6 +97,16 @@ class Tallies:
         with self._database.write(durable=False):
             self._database.run("UPDATE learning_agents SET weakest = ? WHERE agent = ?", (runs, agent))
 
+    def forget(self, spellings: Iterable[bytes]) -> None:
+        """For a purge: if anything here holds one of these, starts again from the runs that the log has."""
+        rows = (row for table in _TABLES for row in self._database.rows(f"SELECT * FROM {table}"))
+        held = b"\0".join(c if isinstance(c, bytes) else str(c).encode() for row in rows for c in row)
+        if any(spelling in held for spelling in spellings):
+            with self._database.write():
+                for table in _TABLES:
+                    self._database.run(f"DELETE FROM {table}")
+            self._database.value("PRAGMA wal_checkpoint(TRUNCATE)")
+
     def _position(self) -> int:
         return self._database.value("SELECT position FROM learning_position") or 0
 

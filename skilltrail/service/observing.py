@@ -6,6 +6,7 @@ import hashlib
 import json  # orjson refuses the lone surrogates and huge integers that real inputs hold
 import os
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from functools import lru_cache
 
 from skilltrail.domain.actors import Actor
@@ -17,6 +18,7 @@ from skilltrail.domain.secrets.redaction import redact, redact_text
 from skilltrail.projections.tallies import OBSERVED, Growth, Tallies, event_fields
 from skilltrail.service.candidacy import pending_candidates
 from skilltrail.service.library import Library
+from skilltrail.service.ports import UnreachableError
 from skilltrail.service.tracing import record
 
 MAX_CALLS = 10_000
@@ -40,13 +42,17 @@ class Observer:
         return Run(_run_id(run_id), tuple(map(self._call, given)), _flag(succeeded), _task(task))
 
     def has_seen(self, agent: Actor, run_id: str) -> bool:
-        self._tallies.catch_up()
+        with suppress(UnreachableError):  # A repeat that slips through is still tallied only once.
+            self._tallies.catch_up()
         return self._tallies.position_of(agent.name, run_id) is not None
 
     def observe(self, agent: Actor, run: Run, threshold: int) -> bool:
         """Whether it is now time to mine the agent's runs."""
         record(self._library, OBSERVED, event_fields(agent.name, run))
-        grown = [growth for growth in self._tallies.catch_up() if growth.agent == agent.name]
+        try:
+            grown = [growth for growth in self._tallies.catch_up() if growth.agent == agent.name]
+        except UnreachableError:
+            return False  # The run waits on this machine until the shared store is back.
         if not self._tallies.position_of(agent.name, run.id):
             raise StoreError("The run could not be written to the usage log; see `skilltrail status`.")
         if not _wakes(grown, threshold):

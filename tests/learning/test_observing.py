@@ -7,6 +7,7 @@ import pytest
 
 from skilltrail import SkillManager
 from skilltrail.domain.errors import StoreError
+from skilltrail.service.ports import UnreachableError
 from tests.learning.reviews import STEPS, calls_of, observe_reviews, published
 from tests.support import files_holding, made_up_token
 
@@ -64,6 +65,18 @@ def test_a_log_that_cannot_be_written_does_not_break_the_run(manager, monkeypatc
 
     monkeypatch.setattr(manager.repository.store.usage, "append", full)
     assert manager.observe("bot", calls_of(STEPS))["success"] is False
+
+
+def test_a_run_observed_while_the_shared_log_is_out_of_reach_counts_later(manager, monkeypatch):
+    def down(*_):
+        raise UnreachableError("The server is down.")
+
+    with monkeypatch.context() as outage:
+        outage.setattr(manager.repository.store.usage, "read", down)
+        for number in range(4):
+            assert manager.observe("reviewer", calls_of(STEPS), run_id=f"run-{number}")["success"]
+    observe_reviews(manager, 1)
+    assert manager.candidates()[0]["evidence"]["runs"] == 5
 
 
 def test_the_context_manager_records_a_failure_and_lets_it_through(manager):
