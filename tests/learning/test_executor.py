@@ -4,6 +4,8 @@ import jsonschema
 import pytest
 from pydantic_ai import Agent, DeferredToolRequests, ModelRetry, Tool
 from pydantic_ai.capabilities import HandleDeferredToolCalls
+from pydantic_ai.messages import ModelResponse, ToolCallPart
+from pydantic_ai.models.function import FunctionModel
 
 from skilltrail.adapters.learning.executor import MAX_MODEL_REQUESTS
 from tests.learning.reviews import (
@@ -115,6 +117,13 @@ def test_a_function_that_needs_confirmation_still_asks(manager, approved, forge,
     [tool] = manager.learned_tools("reviewer", forge.tools, model=Script().model, confirm=confirm)
     assert said in tool("Review 7.")
     assert ("comment" in forge.done) == (said == "Reviewed.")
+
+
+def test_nothing_runs_after_a_denied_call_even_if_it_was_asked_for_at_once(manager, approved, forge):
+    manager.declare_tools("reviewer", [{**TOOLS[0], "needs_confirmation": True}, *TOOLS[1:]])
+    model = FunctionModel(lambda *_: ModelResponse([ToolCallPart(*call) for call in REVIEW]))
+    [tool] = manager.learned_tools("reviewer", forge.tools, model=model, confirm=lambda *_: False)
+    assert ("denied" in tool("Review 7."), forge.done) == (True, [])
 
 
 def test_an_agent_declares_its_tools_and_is_observed_by_itself(manager, forge):
