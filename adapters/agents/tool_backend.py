@@ -93,8 +93,7 @@ _PENDING_FIELDS = ("id", "action", "name", "status", "created_at", "actor", "rea
 def as_agent(repository: SkillService, agent: str | None) -> SkillService:
     """With no name, an agent stays who it is, and a person lends the library to a default agent."""
     actor = repository.actor
-    name = agent_named(agent or (actor.name if actor.is_agent else DEFAULT_AGENT)).name
-    return repository.acting_as(actor._replace(name=name))
+    return repository.acting_as(agent_named(agent or (actor.name if actor.is_agent else DEFAULT_AGENT)))
 
 
 class ToolBackend:

@@ -1,0 +1,73 @@
+from __future__ import annotations
+
+import click
+
+from skilltrail.adapters.cli.context import App, json_option, pass_app
+from skilltrail.adapters.cli.folders import dirs_option, discovery_for
+from skilltrail.adapters.cli.output import one_line, say, say_json, say_table, say_text
+from skilltrail.domain.bundles import MARKER, expand
+from skilltrail.projections.folders.bundles import Bundles, choose, find_bundles
+from skilltrail.service.catalog import Catalog
+
+
+@click.group("bundle")
+def command() -> None:
+    """List and show bundles: named sets of skills."""
+
+
+@command.command("list")
+@dirs_option
+@json_option
+@pass_app
+def list_(app: App, dirs: tuple[str, ...], as_json: bool) -> None:
+    """List the bundles."""
+    found = _bundles(app, dirs)
+    bundles = sorted(found.by_name.values())
+    if as_json:
+        say_json([{**bundle._asdict(), "path": found.paths[bundle.name]} for bundle in bundles])
+    elif bundles:
+        rows = (
+            (
+                MARKER + it.name,
+                len(choose([MARKER + it.name], found.by_name).skills),
+                one_line(it.description, 70),
+            )
+            for it in bundles
+        )
+        say_table(("BUNDLE", "SKILLS", "DESCRIPTION"), rows)
+    else:
+        say("There are no bundles; write bundles/NAME.yaml in a skills folder, with a list of `skills`.")
+
+
+@command.command("show")
+@click.argument("name")
+@dirs_option
+@json_option
+@pass_app
+def show(app: App, name: str, dirs: tuple[str, ...], as_json: bool) -> None:
+    """Show a bundle's skills, with those of the bundles in it."""
+    found, name = _bundles(app, dirs), name.strip().removeprefix(MARKER)
+    if name not in found.by_name:
+        expand([MARKER + name], found.by_name)  # Raises, naming the bundles that there are.
+    bundle, choice = found.by_name[name], choose([MARKER + name], found.by_name)
+    app.repository.discovery.scan()
+    catalog = Catalog(app.repository)
+    members = [*choice.skills, *(MARKER + unknown for unknown in choice.unknown)]
+    missing = [member for member in members if catalog.get(member) is None]
+    if as_json:
+        resolved = {"resolved": choice.skills, "missing": missing}
+        say_json({**bundle._asdict(), "path": found.paths[name], **resolved})
+        return
+    say(f"{MARKER}{name}  {one_line(bundle.description)}".rstrip(), bold=True)
+    say(found.paths[name])
+    if bundle.instruction:
+        say_text(f"Instruction: {bundle.instruction}")
+    for member in members:
+        say(f"• {member} (not found)" if member in missing else f"• {member}")
+
+
+def _bundles(app: App, dirs: tuple[str, ...]) -> Bundles:
+    found = find_bundles(discovery_for(app, dirs).bundle_folders())
+    for path, reason in found.skipped:
+        say(f"Skipped: {path}: {reason}", colour="yellow", err=True)
+    return found
