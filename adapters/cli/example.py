@@ -78,10 +78,10 @@ class _Example:
         for old, new in (
             ("Bash(kubectl get:*)", "Bash(kubectl:*)"),
             ("stays under 1% for ten minutes", "stays under 0.5% for five minutes"),
-            ("5. Post", "5. Attach the graph from https://metrics.example.com/deploys.\n6. Post"),
+            ("release channel.", "release channel, with the graph from https://metrics.internal/deploys."),
         ):
             text = text.replace(old, new)
-        ops.edit(DEPLOY, text, reason="Three rollouts stalled while I waited for leave to run kubectl.")
+        ops.edit(DEPLOY, text, reason="Three rollouts stalled while I waited for permission to run kubectl.")
         writer.patch(
             "release-notes",
             "features and fixes",
@@ -108,7 +108,7 @@ class _Example:
 def _learn(manager: SkillManager) -> None:
     tools = {"fetch_alert": "alerts:read", "search_logs": "logs:read", "open_ticket": "tickets:write"}
     manager.declare_tools("ops", [{"name": name, "permissions": [needs]} for name, needs in tools.items()])
-    for number, service in enumerate(("checkout", "search", "billing", "mail", "login", "upload")):
+    for number, service in enumerate(("checkout", "search", "billing", "mail", "login")):
         calls = [{"tool": name, "input": {"service": service}} for name in tools]
         manager.observe("ops", calls, succeeded=number != 3, task=f"Look into the {service} alert")
     manager.learn("ops")

@@ -6,6 +6,7 @@ import signal
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from typing import TYPE_CHECKING
 
 import click
 
@@ -14,6 +15,9 @@ from skilltrail.adapters.cli.output import say
 from skilltrail.adapters.extras import needs_extra
 from skilltrail.adapters.settings import MEMORY, read_settings
 from skilltrail.adapters.wiring import SkillRepository
+
+if TYPE_CHECKING:
+    from skilltrail.adapters.web.serving import Server
 
 DEFAULT_HOST = "127.0.0.1"
 DEFAULT_PORT = 8747
@@ -38,6 +42,7 @@ def serve(app: App, port: int, host: str = DEFAULT_HOST, public_url: str | None 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt), opened() as repository:
         server = Server(repository, host, port, public_url=public_url, reopen=reopen)
+        _warm_up(server)
         if public_url:
             say(f"Serving {server.link} from {server.address}")
             say("Sign in with a token from `skilltrail token`. Ctrl-C stops the server.")
@@ -47,3 +52,12 @@ def serve(app: App, port: int, host: str = DEFAULT_HOST, public_url: str | None 
         if host not in LOOPBACK and not server.link.startswith("https:"):
             say("Tokens cross the network unencrypted; put a TLS proxy in front.", colour="yellow", err=True)
         server.run()
+
+
+def _warm_up(server: Server) -> None:
+    warming = server.site.warming
+    warming.start()
+    warming.wait(3)
+    if warming.running:
+        say("Indexing the library; the next start will be quicker.", err=True)
+        warming.wait()

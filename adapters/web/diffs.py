@@ -9,7 +9,7 @@ from markupsafe import Markup, escape
 
 from skilltrail.adapters.web.filters import marked
 from skilltrail.domain.findings import Finding
-from skilltrail.domain.text.diff import FileDiff, Hunk, Kind, Line, compare
+from skilltrail.domain.text.diff import CONTEXT, FileDiff, Hunk, Kind, Line, compare
 from skilltrail.domain.text.lines import find_changes, split_lines
 from skilltrail.domain.text.remarks import remarks_on
 from skilltrail.domain.text.showing import readable_text, visible
@@ -79,19 +79,23 @@ def cell(line: Line | None, number: int | None) -> Markup:
         html = "".join(
             f"<{tag}>{escape(text)}</{tag}>" if new else escape(text) for text, new in line.segments
         )
+        html = html.replace(f"</{tag}> <{tag}>", " ")
     style = line.kind if line.ending or line.kind == "context" else f"{line.kind} unended"
     return marked(f'<div class="line {style}" data-n="{number}"><span>{html}</span></div>')
 
 
 def conflict_lines(text: str) -> list[Line]:
-    """A file with conflict markers: the current side shown as removed, and the proposed one as added."""
-    lines = []
+    """The conflicts in a file, with the current side shown as removed and the proposed one as added."""
+    lines: list[Line] = []
+    near: set[int] = set()
     kind: Kind = "context"
     for number, line in enumerate(text.replace("\r\n", "\n").removesuffix("\n").split("\n"), 1):
         after = _AFTER_MARKER.get((kind, line))
         lines.append(Line("context" if after else kind, None, number, visible(line), "\n"))
+        if after or kind != "context":
+            near.update(range(number - CONTEXT, number + CONTEXT + 1))
         kind = after or kind
-    return lines
+    return [line for line in lines if line.new_number in near]
 
 
 def line_counts(before: Files, after: Files) -> tuple[int, int]:

@@ -26,7 +26,7 @@ def shown(value: object) -> object:
 
 def marked(html: str) -> Markup:
     """Highlights the unseen characters that `visible` spelled out. `html` must be safe already."""
-    return Markup(_SPELLED.sub(r"<mark>\g<0></mark>", html) if "&lt;" in html else html)
+    return Markup(_SPELLED.sub(lambda found: f"<mark>{found[0]}</mark>", html) if "&lt;" in html else html)
 
 
 def lines(text: str) -> Markup:

@@ -57,8 +57,6 @@ class Server:
 
     def run(self) -> None:
         """Until `stop`, or a signal."""
-        self.site.warming.start()
-        self.site.folder_check.start()
         with self._socket:
             self._uvicorn.run([self._socket])
 

@@ -23,6 +23,7 @@ from skilltrail.service.verifying import Verification, verify
 
 Identify = Callable[[str], Identity | None]
 Reopen = Callable[[], Library]
+_WARMED = 100
 FOLDER = Path(__file__).parent
 
 
@@ -70,7 +71,8 @@ class Site:
             self.templates.get_template(name)
         rendered("*warm*")
         self.inspector.search("skill", 1)
-        for view in self.repository.views.pending():
+        self.repository.check_folders()
+        for view in self.repository.views.pending()[:_WARMED]:
             with suppress(SkillError):
                 self.inspector.findings(self.repository.preview(view.id))
 

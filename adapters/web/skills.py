@@ -19,7 +19,7 @@ from skilltrail.domain.scopes import USER, SkillKey
 from skilltrail.domain.text.document import Document, read_document
 from skilltrail.domain.text.showing import readable_text, visible
 from skilltrail.domain.tree import Tree, document_path, is_document
-from skilltrail.projections.audit import Selection
+from skilltrail.projections.audit import LANDING, Selection
 from skilltrail.projections.paging import SkillPager
 from skilltrail.projections.views import SkillView
 from skilltrail.service.blaming import blame as blame_of
@@ -94,7 +94,11 @@ def timeline(visit: Visit) -> Response:
     skill = _skill(visit)
     selection = Selection(name=skill.name, scope=skill.scope, before=visit.number("before"))
     entries = visit.repository.trail.entries(selection, limit=PAGE + 1, newest_first=True)
-    return _tab(visit, skill, "timeline", entries=entries[:PAGE], has_older=len(entries) > PAGE)
+    older = entries[PAGE - 1].position if entries[PAGE:] else None
+    # A change that landed names its proposer and approvers itself.
+    landed = {entry.id for entry in entries if entry.event in LANDING}
+    shown = [entry for entry in entries[:PAGE] if entry.event in LANDING or entry.id not in landed - {None}]
+    return _tab(visit, skill, "timeline", entries=shown, older=older)
 
 
 def blame(visit: Visit) -> Response:

@@ -32,8 +32,6 @@ def save_edit(
     reason: str | None = None,
 ) -> Outcome:
     """`seen` is that of the preview that was edited. If approving fails, the edit stays in the queue."""
-    if repository.preview(proposal).seen != seen:
-        raise ConflictError(f"{proposal} changed while you were editing it; look at its diff again.")
     saved = repository.amend(proposal, files, reason=reason, expect=seen)
     if not approve:
         return saved

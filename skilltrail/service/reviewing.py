@@ -67,7 +67,7 @@ class Inspector:
         with self._lock:
             if self._search is None:
                 catalog = Catalog(self._library)
-                self._search = catalog, Searcher(catalog, self._library)
+                self._search = catalog, Searcher(catalog, self._library, include_withheld=True)
         catalog, searcher = self._search
         catalog.catch_up()
         return [skill for match in searcher.search(text, limit) if (skill := match.listing.approved)]

@@ -1,0 +1,32 @@
+from skilltrail.service.reviewing import Inspector
+from tests.support import BODY
+
+OTHER = "# Invoices\n\nAdd up each customer's hours, and send the total on the first of the month.\n"
+
+
+def duplicates(manager, proposal):
+    return [it["message"] for it in manager.diff(proposal.id)["findings"] if it["kind"] == "duplicate"]
+
+
+def test_a_copy_of_another_skill_is_a_finding_whatever_its_description(manager, repository):
+    repository.create("deploy", BODY, description="Deploy.", approve=True)
+    [message] = duplicates(manager, repository.create("ship", BODY, description="Ship."))
+    assert "deploy" in message
+    assert duplicates(manager, repository.create("invoices", OTHER)) == []
+
+
+def test_a_rewrite_into_a_copy_is_a_finding_and_a_small_edit_of_one_is_not(manager, repository):
+    for name, body in (("deploy", BODY), ("ship", BODY), ("invoices", OTHER)):
+        repository.create(name, body, description="Work.", approve=True)
+    assert duplicates(manager, repository.edit("invoices", BODY))
+    assert duplicates(manager, repository.patch("ship", "30", "60")) == []
+
+
+def test_remembered_findings_follow_the_library(repository):
+    inspector = Inspector(repository)
+    first, second = repository.create("deploy", BODY), repository.create("ship", BODY)
+    assert inspector.findings(repository.preview(second.id)) == []
+    repository.approve(first.id)
+    assert [finding.kind for finding in inspector.findings(repository.preview(second.id))] == ["duplicate"]
+    repository.archive("deploy", approve=True)
+    assert inspector.findings(repository.preview(second.id)) == []

@@ -1,0 +1,130 @@
+"""The page in a real headless Chromium, served by a second process."""
+
+import os
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from skilltrail.domain.actors import Actor
+from skilltrail.domain.commands import Import
+from skilltrail.domain.tree import File
+from skilltrail.projections.audit import Selection
+from tests.support import skill_text
+from tests.web.serving import served
+
+MARKUP = "</textarea></title>\"'><img src=x class=injected><script>document.title='ran'</script>"
+QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+
+expect.set_options(timeout=20_000)
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    names = ("chromium", "chromium-browser", "google-chrome")
+    program = os.environ.get("CHROMIUM") or next(filter(None, map(shutil.which, names)), None)
+    if not program:
+        give_up = pytest.fail if os.environ.get("CI") else pytest.skip
+        give_up("There is no Chromium on PATH; install it, or name it in CHROMIUM.")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program, args=QUIET)
+        yield browser
+        browser.close()
+
+
+@pytest.fixture
+def page(chromium):
+    """Signed in. The test fails on a script error, a breach of the content policy or a request elsewhere."""
+    faults = []
+    with served("serve") as server, chromium.new_context(base_url=server.address) as context:
+        page = context.new_page()
+        page.on("pageerror", faults.append)
+        page.on("console", lambda message: "Content Security" in message.text and faults.append(message.text))
+        page.on(
+            "request", lambda request: request.url.startswith(server.address) or faults.append(request.url)
+        )
+        page.goto(server.link)
+        yield page
+    assert faults == []
+
+
+def live(repository):
+    return repository.files("deploy")["SKILL.md"].content
+
+
+def test_a_reviewer_approves_edits_rejects_and_rolls_back(proposal, page, repository, bot):
+    assert "token" not in page.url
+    page.click(f"a[href='/proposals/{proposal}']")
+    page.get_by_role("button", name="Approve").click()
+    expect(page.get_by_role("status")).to_contain_text("Approved: patch deploy.")
+    approved = live(repository)
+    assert b"60 seconds" in approved
+
+    page.goto(f"/proposals/{bot.patch('deploy', 'Tell the team', 'Tell nobody').id}")
+    page.get_by_role("link", name="Edit").click()
+    page.fill("textarea", page.input_value("textarea").replace("Tell nobody", "Tell everyone"))
+    page.get_by_role("button", name="Save and approve").click()
+    expect(page.get_by_role("status")).to_contain_text("Approved")
+    assert live(repository) == approved.removesuffix(b"the team.\n") + b"everyone.\n"
+
+    page.goto(f"/proposals/{bot.archive('deploy').id}")
+    page.get_by_label("Reason to reject").fill("Still in use.")
+    page.get_by_role("button", name="Reject").click()
+    expect(page.get_by_role("status")).to_contain_text("Rejected")
+    assert [entry.reason for entry in repository.trail.entries(Selection(event="rejected"))] == [
+        "Still in use."
+    ]
+
+    page.goto("/skills/deploy")
+    page.get_by_role("link", name="Roll back").click()
+    page.get_by_role("button", name="Roll back").click()
+    expect(page.get_by_role("status")).to_contain_text("Approved: rollback deploy.")
+    assert live(repository) == approved
+
+
+def test_the_queue_is_live_and_can_be_decided_by_keys_alone(proposal, page, repository, bot):
+    second = bot.patch("deploy", "the team", "nobody").id
+    expect(page.locator("a.row")).to_have_count(2)
+    page.keyboard.press("j")
+    page.keyboard.press("Enter")
+    page.wait_for_url(f"**/proposals/{second}")
+    page.keyboard.type("ra reason\n")
+    expect(page.get_by_role("status")).to_contain_text("Rejected")
+    expect(page.locator("a.row")).to_be_focused()
+    page.keyboard.press("Enter")
+    page.wait_for_url(f"**/proposals/{proposal}")
+    page.keyboard.press("a")
+    expect(page.get_by_text("Nothing is pending")).to_be_visible()
+    assert [entry.reason for entry in repository.trail.entries(Selection(event="rejected"))] == ["a reason"]
+    assert b"60 seconds" in live(repository)
+
+
+def test_a_diff_never_changes_under_the_reader(proposal, page, repository):
+    page.goto(f"/proposals/{proposal}")
+    repository.patch("deploy", "Tell the team.", "Tell nobody.", approve=True)
+    expect(page.get_by_role("alert")).to_contain_text("has changed")
+    expect(page.locator(".sheet")).not_to_contain_text("Tell nobody.")
+    page.keyboard.press("a")
+    expect(page.get_by_role("status")).to_contain_text("Not approved.")
+    expect(page.locator(".sheet")).to_contain_text("Tell nobody.")
+
+
+def test_markup_in_any_field_stays_text_and_fits_a_phone(page, repository):
+    author = repository.acting_as(Actor(f"user:{MARKUP}"))
+    body = f"{MARKUP}\n\n![x](https://example.com/x.png) [x](javascript:alert(1))\n\n<!-- {MARKUP} -->\n"
+    document = skill_text("deploy", body, f"A {MARKUP}\nauthor: A {MARKUP}").encode()
+    files = {"SKILL.md": File(document), "references/a&amp;'.md": File(MARKUP.encode())}
+    decided = author.run(Import(name="deploy", files=files, source=MARKUP, reason=MARKUP, mode="approve")).id
+    author.patch("deploy", "![x]", "![y]", reason=MARKUP, approve=True)
+    pending = author.patch("deploy", "![y]", f"<!-- {MARKUP} --> ![z]", reason=MARKUP).id
+    tabs = ("", "/files", "/timeline", "/blame", "/revisions/1", "/rollback")
+    page.set_viewport_size({"width": 360, "height": 700})
+    for address in (
+        *("/", "/skills", f"/archive?q={MARKUP}", "/audit", f"/audit?since={MARKUP[:40]}&actor={MARKUP}"),
+        *(f"/proposals/{rest}" for rest in (decided, pending, f"{pending}/edit")),
+        *(f"/skills/deploy{tab}" for tab in tabs),
+    ):
+        page.goto(address)
+        assert "</textarea></title>" in page.inner_text("main"), address
+        assert page.locator(".injected, main script, main img, [href^=javascript]").count() == 0, address
+        assert page.locator("html").evaluate("root => root.scrollWidth") <= 360, address
