@@ -57,9 +57,9 @@ class Traits(NamedTuple):
         return None
 
 
-def enforcement_named(text: str) -> Enforcement:
-    """PraisonAI's spellings too. Anything unknown warns."""
-    text = text.strip().lower()
+def enforcement_named(level: object) -> Enforcement:
+    """PraisonAI's spellings and enum too. Anything unknown warns."""
+    text = str(getattr(level, "value", level)).strip().lower()
     if text in ("strict", "hard", "fail"):
         return "strict"
     return "off" if text in ("off", "disabled", "telemetry", "log") else "warn"

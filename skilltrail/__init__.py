@@ -7,11 +7,24 @@ if TYPE_CHECKING:
     from skilltrail.adapters.agents.manager import SkillManager
     from skilltrail.adapters.agents.selecting import SkillsManager
     from skilltrail.adapters.agents.tools import skill_tools
+    from skilltrail.adapters.sources.importing import import_skills
     from skilltrail.adapters.wiring import SkillRepository
     from skilltrail.domain.errors import SkillError
     from skilltrail.domain.secrets.redaction import redact
+    from skilltrail.service.exporting import export_skill
+    from skilltrail.service.syncing import sync_skills
 
-__all__ = ["SkillError", "SkillManager", "SkillRepository", "SkillsManager", "redact", "skill_tools"]
+__all__ = [
+    "SkillError",
+    "SkillManager",
+    "SkillRepository",
+    "SkillsManager",
+    "export_skill",
+    "import_skills",
+    "redact",
+    "skill_tools",
+    "sync_skills",
+]
 
 # Each name is imported on first use, so a program pays only for what it takes.
 _MODULES = {
@@ -19,8 +32,11 @@ _MODULES = {
     "SkillManager": "adapters.agents.manager",
     "SkillRepository": "adapters.wiring",
     "SkillsManager": "adapters.agents.selecting",
+    "export_skill": "service.exporting",
+    "import_skills": "adapters.sources.importing",
     "redact": "domain.secrets.redaction",
     "skill_tools": "adapters.agents.tools",
+    "sync_skills": "service.syncing",
 }
 
 

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from skilltrail.domain.errors import SkillError
 from skilltrail.domain.text.document import decode, read_document
 from skilltrail.domain.traits import Traits, decode_traits, is_true
-from skilltrail.projections.audit import Selection
 from skilltrail.service.catalog import Catalog, Listing
+from skilltrail.service.statistics import Counts, patch_count
 
 if TYPE_CHECKING:
     from pathlib import Path
@@ -92,18 +92,18 @@ class SkillProperties:
 
     @property
     def use_count(self) -> int:
-        return sum(totals.uses for totals in self._catalog.library.store.usage.totals(self._listing.key))
+        return self._counts().use_count
 
     @property
     def last_used(self) -> str | None:
-        times = [totals.last_used for totals in self._catalog.library.store.usage.totals(self._listing.key)]
-        return max(times, default="") or None
+        return self._counts().last_used
 
     @property
     def patch_count(self) -> int:
-        entries = self._catalog.library.trail.entries(Selection(name=self.name))
-        scope = self._listing.key.scope
-        return sum(entry.event in ("edited", "patched") and entry.scope == scope for entry in entries)
+        return patch_count(self._catalog.library, self._listing.key)
+
+    def _counts(self) -> Counts:
+        return Counts.of(self._catalog.library.store.usage.totals(self._listing.key))
 
 
 class LoadedSkill:

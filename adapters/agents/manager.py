@@ -31,6 +31,7 @@ class SkillManager(ChangingManager, AuditingManager, LearningManager):
         approved_only: bool = False,
         learning: bool = False,
         prompt_budget: int | None = DEFAULT_BUDGET,
+        enforcement_level: str | None = None,
         auto_propose_threshold: int = 5,
         learning_model: Model | str | None = None,
     ) -> None:
@@ -38,6 +39,7 @@ class SkillManager(ChangingManager, AuditingManager, LearningManager):
             SkillRepository(write_approval, actor=actor, home=home, store=store, approved_only=approved_only)
         )
         self.prompt_budget = prompt_budget
+        self.set_capabilities(enforcement=enforcement_level)
         self.learning = learning
         self.auto_propose_threshold = auto_propose_threshold
         self.learning_model = learning_model

@@ -69,7 +69,7 @@ class ReadingManager(HoldingManager):
         self.catalog.capabilities = Capabilities(
             now.tools if tools is None else frozenset(texts_in(tools)),
             now.servers if servers is None else frozenset(texts_in(servers)),
-            now.enforcement if enforcement is None else enforcement_named(str(enforcement)),
+            now.enforcement if enforcement is None else enforcement_named(enforcement),
         )
 
     def search(self, text: str, limit: int = 10) -> list[dict[str, Any]]:

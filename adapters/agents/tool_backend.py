@@ -138,7 +138,7 @@ class ToolBackend:
         skills = self.level_catalog().offer.skills
         start = min(count_or(0, offset), len(skills))
         end = start + min(count_or(PAGE, limit) or PAGE, 5 * PAGE)
-        listed = [_summary(skill, LONGEST_WHEN_CROWDED) for skill in islice(skills.values(), start, end)]
+        listed = [self._summary(skill, LONGEST_WHEN_CROWDED) for skill in islice(skills.values(), start, end)]
         answer = {"success": True, "skills": listed, "total": len(skills)}
         if end < len(skills):
             answer |= {"next_offset": end, "note": "There are more. skill_search finds the right one sooner."}
@@ -149,7 +149,7 @@ class ToolBackend:
             raise InvalidInputError("`query` is empty; describe the task in a few words.")
         self.level_catalog()
         matches = self._manager.searcher.search(query, min(count_or(5, limit) or 5, MOST_RESULTS))
-        found = [{**_summary(match.listing, 1_024), "score": round(match.score, 3)} for match in matches]
+        found = [{**self._summary(match.listing, 1_024), "score": round(match.score, 3)} for match in matches]
         answer = {"success": True, "skills": found}
         return (
             answer if found else answer | {"note": "Nothing matches; try other words, or go without a skill."}
@@ -166,10 +166,16 @@ class ToolBackend:
                 has = f"it has {', '.join(get_close_matches(path, files, 20, 0))}" if files else "it has none"
                 raise NotFoundError(f"'{skill.name}' has no support file {path[:120]!r}; {has}.")
             return _part_of(skill, path, catalog.read(skill, path).content, count_or(0, offset))
-        answer = {"success": True, **_summary(skill), "instructions": catalog.body(skill)}
+        answer = {"success": True, **self._summary(skill), "instructions": catalog.body(skill)}
         catalog.record_use(skill)
         more = {"more_files": len(files) - MOST_FILES_LISTED} if len(files) > MOST_FILES_LISTED else {}
         return answer | {"files": files[:MOST_FILES_LISTED], **more}
+
+    def _summary(self, skill: Listing, longest: int | None = None) -> Answer:
+        description = shortened(skill.description, longest) if longest else skill.description
+        summary: Answer = {"name": skill.name, "description": description, "revision": skill.revision}
+        # A server's folders mean nothing to the bearer of a token.
+        return summary if self.library.actor.authenticated else summary | {"path": skill.folder}
 
     @cached_property
     def _manager(self) -> ChangingManager:
@@ -232,11 +238,6 @@ def _not_found(catalog: Catalog, name: str) -> NotFoundError:
     )
 
 
-def _summary(skill: Listing, longest: int | None = None) -> Answer:
-    description = shortened(skill.description, longest) if longest else skill.description
-    return {"name": skill.name, "description": description, "revision": skill.revision, "path": skill.folder}
-
-
 def _part_of(skill: Listing, path: str, content: bytes, offset: int) -> Answer:
     answer = {"success": True, "name": skill.name, "revision": skill.revision, "file": path}
     try:
@@ -244,6 +245,6 @@ def _part_of(skill: Listing, path: str, content: bytes, offset: int) -> Answer:
     except InvalidInputError:
         text = "\0"
     if "\0" in text:
-        return answer | {"binary": True, "bytes": len(content), "path": f"{skill.folder}/{path}"}
+        return answer | {"binary": True, "bytes": len(content)}
     end = offset + FILE_PART
     return answer | {"content": text[offset:end]} | ({"next_offset": end} if end < len(text) else {})

@@ -134,7 +134,7 @@ class SourceFolder:
 
     def outranked(self) -> list[SourceSkill]:
         """The skills that lost their name to another in this folder."""
-        return [skill for skill in self._read.values() if skill.name and self.skills[skill.name] is not skill]
+        return [skill for skill in self._read.values() if skill.name and self.skills.get(skill.name) != skill]
 
     def _choose(self) -> None:
         skills: dict[str, SourceSkill] = {}

@@ -133,7 +133,7 @@ class Discovery:
         for folder in (*self.named(), *self.defaults()):
             if (skill := folder.skills.get(name)) and os.path.isdir(skill.folder):
                 return skill.folder
-        for path in self._searched():
+        for path in (*self._named, *self._searched()):
             place = f"{path}{os.sep}{name}"
             if os.path.isfile(f"{place}{os.sep}SKILL.md") and place not in self._generated(path)[1]:
                 return place
@@ -142,11 +142,13 @@ class Discovery:
     def read_again(self, real_folder: str, name: str) -> None:
         """After a source skill was changed through the gate."""
         with self._lock:
-            for folder in (*self.named(), *self.defaults()):
-                skill = folder.skills.get(name)
-                if skill and os.path.realpath(skill.folder) == real_folder:
-                    folder.read_again(skill.folder)
-                elif not skill:  # It may have been restored.
+            folders = (*self.named(), *self.defaults())
+            held = [(it, it.skills[name].folder) for it in folders if name in it.skills]
+            held = [(folder, path) for folder, path in held if os.path.realpath(path) == real_folder]
+            for folder, path in held:
+                folder.read_again(path)
+            for folder in () if held else folders:
+                if _holds(os.path.realpath(folder.path), real_folder):  # It was restored.
                     self._scan(folder)
             self.generation += 1
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -9,8 +10,7 @@ from skilltrail.service.prompting import LONGEST_DESCRIPTION, shortened
 
 # In characters: about 30,000 tokens, which holds the largest skill that can be written.
 DEFAULT_SECTION_BUDGET = 120_000
-# A skill is cut short only if this much of it would be left.
-_LEAST_WORTH_SHOWING = 500
+_CUT = "… [Cut for length. Read the whole skill at its location.]"
 _RULE = "\n\n---\n\n"
 _HEADER = (
     "# Available Skills\n\nEach skill below holds instructions for one kind of task. "
@@ -32,22 +32,24 @@ class Section(NamedTuple):
 
 
 def render_section(entries: Iterable[Entry], total: int, budget: int | None) -> Section:
-    """Entries are taken in order, and no further than they fit. The one that overflows is cut short."""
-    room = float("inf") if budget is None else budget - len(_HEADER) - len(_left_out(total))
-    parts, included, note = [], [], ""
+    """First as many skills as fit are named and described. The room that is left goes to bodies, in order."""
+    room = sys.maxsize if budget is None else budget - len(_HEADER) - len(_left_out(total))
+    included, heads = [], []
     for entry in entries:
         head = _head(entry)
-        if (room := room - len(head) - len(_RULE)) >= len(entry.content):
-            parts.append(f"{head}{entry.content}{_RULE}")
-            included.append(entry)
-            room -= len(entry.content)
-            continue
-        if room >= _LEAST_WORTH_SHOWING:
-            cut = "\n\n[The rest is cut for length. Read it at the skill's location.]"
-            parts.append(f"{head}{entry.content[: int(room) - len(cut)]}{cut}{_RULE}")
-            included.append(entry)
-        note = _left_out(total - len(included))
-        break
+        if (needed := len(head) + len(_RULE) + min(len(entry.content), len(_CUT))) > room:
+            note = _left_out(total - len(included))
+            break
+        room -= needed
+        included.append(entry)
+        heads.append(head)
+    else:
+        note = ""
+    parts = []
+    for head, (*_, body) in zip(heads, included, strict=True):
+        beyond_reserve = max(0, len(body) - len(_CUT))
+        parts += [head, body if beyond_reserve <= room else body[:room] + _CUT, _RULE]
+        room = max(0, room - beyond_reserve)
     return Section("".join([_HEADER, *parts, note]) if parts else "", included)
 
 

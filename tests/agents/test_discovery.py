@@ -192,6 +192,12 @@ def test_a_source_skill_is_changed_in_place_through_the_gate(found, skills):
     found.approve(proposal["id"])
     assert "pypdf" in found.get_instructions("pdf")
     assert "pypdf" in (skills / "pdf/SKILL.md").read_text()
+    assert found.get_skill("pdf").properties.patch_count == 1
+
+
+def test_a_name_is_taken_by_a_folder_that_no_scan_has_seen(found, skills):
+    write_skill(skills, "deploy")
+    assert "already exists" in found.create_skill("deploy", BODY)["error"]
 
 
 def test_an_ancestors_skill_is_read_only(manager, tmp_path):

@@ -100,8 +100,12 @@ def test_picks_and_prompt_size_are_bounded(tmp_path):
         assert chooser.prompt_for_task(TASK).count("## valuation") == 3
         chooser.prompt_budget = 10_000
         prompt = chooser.prompt_for_task()
-    assert (len(prompt) <= 10_000, prompt.count("cut for length")) == (True, 1)
-    assert prompt.endswith("6 more skills were left out for length.\n")
+        assert (len(prompt) <= 10_000, prompt.count("## valuation")) == (True, 9)
+        assert chooser.metadata[0]["content"] in prompt
+        chooser.prompt_budget = 1_000
+        prompt = chooser.prompt_for_task()
+        assert len(prompt) <= 1_000
+        assert prompt.endswith(f"{9 - len(chooser.metadata)} more skills were left out for length.\n")
 
 
 def test_the_later_folder_wins_and_a_warning_names_the_other_file(skills, tmp_path, caplog):

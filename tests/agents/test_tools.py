@@ -168,7 +168,7 @@ def test_only_a_skills_own_visible_files_can_be_read(manager, tools, skills, pat
     assert call(tools.skill_view, "pdf", path)["error"].endswith("it has scripts/fill.py.")
 
 
-def test_a_long_file_comes_in_parts_and_a_binary_one_as_its_path(manager, tools, tmp_path):
+def test_a_long_file_comes_in_parts_and_a_binary_one_as_its_size(manager, tools, tmp_path):
     files = {"long.md": "é" * FILE_PART + "end", "logo.png": b"\x89PNG\0\xff"}
     manager.add_skill(write_skill(tmp_path, "big", files=files))
     first = call(tools.skill_view, "big", "long.md")
