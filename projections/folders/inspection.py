@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Collection
 from typing import Literal, NamedTuple
 
@@ -59,12 +60,16 @@ class Inspector(NamedTuple):
         placed = self.manifest.placed(root, name)
         if not placed and not wanted and root.kind != "source":
             return Look("current")
+        if root.kind == "target" and _is_no_plain_folder(root.folder(name)):
+            return Look("occupied", placed)
         up_to_date = bool(placed and wanted and (placed.scope, placed.tree) == (wanted.scope, wanted.tree))
         base = _tree_unless_erased(placed.tree, contents) if placed else None
         if placed and base and placed.watch.holds(root.folder(name)):
             return Look("current" if up_to_date else "outdated", placed, base, placed.watch, ())
         try:
             found = survey(root.folder(name))
+            if base and root.kind != "source":
+                found = found.without_unfinished(known=base)
             files = found.read()
         except (InvalidInputError, PermissionError) as error:
             return Look(
@@ -116,6 +121,11 @@ class Inspector(NamedTuple):
             elif not being_deleted and not self.is_aside(root, name, path):
                 del edited[path]
         return edited
+
+
+def _is_no_plain_folder(path: str) -> bool:
+    """Writing through a link would change a folder that lies somewhere else."""
+    return os.path.islink(path) or os.path.isfile(path)
 
 
 def _tree_unless_erased(digest: str, contents: Contents) -> Tree | None:

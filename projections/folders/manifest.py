@@ -16,6 +16,8 @@ MANIFEST_SCHEMA = (
         kind TEXT NOT NULL, scopes BLOB NOT NULL, names BLOB)""",
     """CREATE TABLE folders (root INTEGER, name TEXT, scope TEXT, tree TEXT, paths BLOB, stamp INTEGER,
         PRIMARY KEY (root, name)) WITHOUT ROWID""",
+    "CREATE TABLE targets (root INTEGER PRIMARY KEY, terms BLOB NOT NULL)",
+    "CREATE TABLE taken_over (root INTEGER, name TEXT, PRIMARY KEY (root, name)) WITHOUT ROWID",
     "CREATE TABLE folders_position (position INTEGER NOT NULL)",
     "INSERT INTO folders_position VALUES (0)",
 )
@@ -58,6 +60,10 @@ class Manifest:
     def roots(self) -> list[Root]:
         return [self._root(row) for row in self._database.rows("SELECT * FROM roots ORDER BY id")]
 
+    def root(self, number: int) -> Root | None:
+        rows = self._database.rows("SELECT * FROM roots WHERE id = ?", (number,))
+        return self._root(rows[0]) if rows else None
+
     def roots_of(self, scope: str) -> list[Root]:
         rows = self._database.rows("SELECT * FROM roots WHERE instr(scopes, ?)", (orjson.dumps(scope),))
         return [self._root(row) for row in rows]
@@ -82,7 +88,8 @@ class Manifest:
 
     def forget_root(self, root: Root) -> None:
         with self._database.write(durable=False):
-            self._database.run("DELETE FROM folders WHERE root = ?", (root.id,))
+            for table in ("folders", "targets", "taken_over"):
+                self._database.run(f"DELETE FROM {table} WHERE root = ?", (root.id,))
             self._database.run("DELETE FROM roots WHERE id = ?", (root.id,))
 
     def placed(self, root: Root, name: str) -> Placed | None:

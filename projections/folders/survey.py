@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import os
+import re
 import stat
 import time
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from typing import NamedTuple
 
 from skilltrail.domain.limits import IMPORTED, MAX_FILES, check_totals
 from skilltrail.domain.paths import is_ignored
-from skilltrail.domain.tree import File
+from skilltrail.domain.tree import File, is_document
+from skilltrail.projections.folders.swap import GRACE_SECONDS
 
 # A file's clock ticks coarsely, so a write just after a look could leave its times as they were.
 _TICK_NS = 20_000_000
 _WHOLE_SECOND_TICK_NS = 2_000_000_000
+_TEMPORARY = r"(?i)(?:^|[._-])tmp|\.temp$|^sed[a-z0-9]{6}$"
 HAS_EXECUTABLE_BIT = os.name != "nt"
 
 
@@ -59,6 +62,25 @@ class Survey(NamedTuple):
         for path, status in self.files.items():
             IMPORTED.check(path, status.st_size)
         return {path: self.read_file(path) for path in self.files}
+
+    def without_unfinished(self, known: Container[str]) -> Survey:
+        """Leaves out what an editor seems to be in the middle of saving.
+
+        That is an emptied SKILL.md, and a fresh temporary file: moving that away would fail the save.
+        """
+        recently = time.time_ns() - GRACE_SECONDS * 1e9
+        files = {
+            path: status
+            for path, status in self.files.items()
+            if status.st_size or not is_document(path)
+            if path in known or status.st_ctime_ns < recently or not self._looks_temporary(path)
+        }
+        return self if len(files) == len(self.files) else self._replace(files=files, watch=UNWATCHED)
+
+    def _looks_temporary(self, path: str) -> bool:
+        folder, slash, name = path.rpartition("/")
+        original = name.lstrip(".").rpartition(".")[0]
+        return bool(re.search(_TEMPORARY, name)) or folder + slash + original in self.files
 
     def read_file(self, path: str) -> File:
         status = self.files[path]

@@ -2,7 +2,7 @@
 
 Checking a file and then overwriting it loses an edit that lands in between. So the old file is moved aside
 whole, the new one is linked in only if nothing has taken its place, and what was moved aside is compared with
-the history after a grace period, by when an editor that still had it open has finished.
+the history after a grace period, and once no editor has it open any more.
 """
 
 from __future__ import annotations
@@ -10,6 +10,7 @@ from __future__ import annotations
 import errno
 import os
 import stat
+import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
@@ -39,6 +40,14 @@ class Aside(NamedTuple):
     @property
     def is_ripe(self) -> bool:
         return abs(time.time_ns() - self.time_ns) > GRACE_SECONDS * 1e9
+
+    def is_open_for_writing(self) -> bool:
+        """Only Linux can tell. Elsewhere the grace period is all that there is to go by."""
+        return any(
+            _is_open_for_writing(os.path.join(folder, name))
+            for folder, _, names in os.walk(self.path)
+            for name in names
+        )
 
 
 def asides_in(work: str) -> Iterator[Aside]:
@@ -119,6 +128,49 @@ def link_new(source: str, target: str) -> None:
         if error.errno not in (errno.EPERM, errno.ENOTSUP) or os.path.lexists(target):
             raise
         os.rename(source, target)
+
+
+def write_once(path: str, content: bytes) -> None:
+    """Of several processes that race here, one wins, and none sees a half-written file."""
+    staged = f"{path}.{os.urandom(4).hex()}"
+    _write(staged, File(content))
+    try:
+        with suppress(FileExistsError):
+            link_new(staged, path)
+    finally:
+        with suppress(FileNotFoundError):
+            os.unlink(staged)
+
+
+def write_whole(path: str, content: bytes) -> None:
+    """Replaces a file in one step. A link stays a link, and the file keeps its permissions."""
+    path = os.path.realpath(path)
+    staged = f"{path}.{os.urandom(4).hex()}"
+    try:
+        _write(staged, File(b""))
+        with suppress(FileNotFoundError):
+            os.chmod(staged, stat.S_IMODE(os.stat(path).st_mode))
+        with open(staged, "wb") as file:
+            file.write(content)
+        os.replace(staged, path)
+    finally:
+        with suppress(FileNotFoundError):
+            os.unlink(staged)
+
+
+def _is_open_for_writing(path: str) -> bool:
+    if sys.platform == "linux":
+        import fcntl
+        import signal
+
+        with suppress(OSError), open(os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW)) as file:
+            # Whoever opens the file while the lease is held sends us a signal: make it a harmless one.
+            fcntl.fcntl(file, fcntl.F_SETSIG, signal.SIGURG)
+            try:
+                fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_RDLCK)
+            except BlockingIOError:
+                return True
+    return False
 
 
 def _in_folder_made_on_demand(move: Callable[[str, str], None], source: str, target: str) -> None:

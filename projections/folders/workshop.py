@@ -5,8 +5,10 @@ from __future__ import annotations
 import errno
 import os
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from itertools import filterfalse
+from typing import TypeVar
 
 from skilltrail.domain.contents import Contents
 from skilltrail.domain.paths import is_ignored
@@ -16,10 +18,13 @@ from skilltrail.projections.folders.inspection import Look
 from skilltrail.projections.folders.manifest import Root
 from skilltrail.projections.folders.swap import WORK_FOLDER, Aside
 
+SET_ASIDE = "set-aside"
+_Result = TypeVar("_Result")
+
 
 class Workshop:
     def __init__(self, home: str, store_folder: str) -> None:
-        self._set_aside = os.path.join(home, "set-aside")
+        self._set_aside = os.path.join(home, SET_ASIDE)
         self._near = os.path.join(store_folder, WORK_FOLDER)
         self._far_name = f"{WORK_FOLDER}-{digest_of(os.fsencode(store_folder))[:8]}"
         # A file cannot be moved to another device in one step, so those roots get a work folder of their own.
@@ -27,16 +32,21 @@ class Workshop:
 
     def write(self, root: Root, name: str, look: Look, tree: str | None, contents: Contents) -> None:
         """Makes the folder hold `tree`, or nothing."""
-        try:
-            self._write(root, name, look, tree, contents)
-        except OSError as error:
-            if error.errno != errno.EXDEV or root.id in self._far:
-                raise
-            self._far.add(root.id)
-            self._write(root, name, look, tree, contents)
-        finally:
-            if root.id in self._far:
-                self.tidy(root)
+        self._on_its_device(root, lambda work: _write(root, name, look, tree, contents, work))
+
+    def clear(self, root: Root, name: str, look: Look) -> Aside:
+        """Moves a skill's files out of its folder, whatever they are."""
+        folder = root.folder(name)
+
+        def move(work: str) -> Aside:
+            aside = Aside(work, time.time_ns(), root.id, name, look.placed.tree if look.placed else "")
+            os.makedirs(aside.path)
+            for entry in filterfalse(is_ignored, os.listdir(folder)):
+                with suppress(FileNotFoundError):
+                    os.rename(os.path.join(folder, entry), os.path.join(aside.path, entry))
+            return aside
+
+        return self._on_its_device(root, move)
 
     def asides(self, roots: Iterable[Root]) -> Iterator[Aside]:
         """Those in the store's own work folder, and those beside `roots`."""
@@ -49,48 +59,78 @@ class Workshop:
             for aside in self.asides([root])
         )
 
-    def set_aside(self, folder: str, name: str) -> str:
-        """Moves what is in a folder to where its owner can find it, and returns that place."""
+    def set_aside(self, aside: Aside) -> str:
+        """Puts the files where their owner can find them, and returns that place."""
         import shutil
-        import tempfile
 
+        place = self._place_for(aside)
+        while os.path.lexists(place):
+            place += "-later"
         os.makedirs(self._set_aside, exist_ok=True)
-        place = tempfile.mkdtemp(prefix=f"{name}-{time.strftime('%Y%m%d-%H%M%S')}-", dir=self._set_aside)
-        for entry in os.listdir(folder):
-            if not is_ignored(entry):
-                with suppress(FileNotFoundError):
-                    shutil.move(os.path.join(folder, entry), place)
+        try:
+            os.rename(aside.path, place)
+        except OSError as error:
+            if error.errno != errno.EXDEV:
+                raise
+            # An editor may still write to the originals, so a sweep removes them, not we.
+            shutil.copytree(aside.path, place, symlinks=True)
         return place
+
+    def has_set_aside(self, aside: Aside, path: str) -> bool:
+        import filecmp
+
+        copy = f"{self._place_for(aside)}/{path}"
+        return os.path.isfile(copy) and filecmp.cmp(f"{aside.path}/{path}", copy, shallow=False)
+
+    def has_work_folder(self, root: Root) -> bool:
+        return os.path.isdir(self._far_work(root))
 
     def tidy(self, root: Root) -> None:
         with suppress(OSError):
             os.rmdir(self._far_work(root))
 
-    def _write(self, root: Root, name: str, look: Look, tree: str | None, contents: Contents) -> None:
-        folder = root.folder(name)
-        work = self._far_work(root) if root.id in self._far else self._near
-        if not look.seen and not os.path.lexists(folder):
-            if tree:
-                swap.create_folder(folder, contents.files(tree), work)
-            return
-        target = contents.tree(tree)
-        # Removals go first, since a file may be making way for a folder of its name.
-        paths = sorted(changed_paths(look.seen, target), key=target.__contains__)
-        aside = Aside(work, time.time_ns(), root.id, name, look.placed.tree if look.placed else tree or "")
-        for path in paths:
-            file = (
-                File(contents.read(target[path].digest), target[path].executable) if path in target else None
-            )
-            place = _place_of(root, folder, path, look, removing=file is None)
-            # Where someone saves at this very moment their file stays, and the next look finds it.
-            with suppress(FileExistsError):
-                swap.replace_file(place, file, f"{aside.path}/{path}", work)
-            if file is None:
-                swap.prune_empty_folders(folder, path, including_itself=not target)
+    def _on_its_device(self, root: Root, job: Callable[[str], _Result]) -> _Result:
+        """Runs a job with a work folder from which the root's files can be moved in one step."""
+        if root.id not in self._far:
+            try:
+                return job(self._near)
+            except OSError as error:
+                if error.errno != errno.EXDEV:
+                    raise
+            self._far.add(root.id)
+        try:
+            return job(self._far_work(root))
+        finally:
+            self.tidy(root)
+
+    def _place_for(self, aside: Aside) -> str:
+        seconds, rest = divmod(aside.time_ns, 10**9)
+        moment = time.strftime("%Y%m%d-%H%M%S", time.gmtime(seconds))
+        return os.path.join(self._set_aside, f"{aside.name}-{moment}-{rest:09}")
 
     def _far_work(self, root: Root) -> str:
         beside = os.path.dirname(root.path) if root.kind == "source" else root.path
         return os.path.join(beside, self._far_name)
+
+
+def _write(root: Root, name: str, look: Look, tree: str | None, contents: Contents, work: str) -> None:
+    folder = root.folder(name)
+    if not look.seen and not os.path.lexists(folder):
+        if tree:
+            swap.create_folder(folder, contents.files(tree), work)
+        return
+    target = contents.tree(tree)
+    # Removals go first, since a file may be making way for a folder of its name.
+    paths = sorted(changed_paths(look.seen, target), key=target.__contains__)
+    aside = Aside(work, time.time_ns(), root.id, name, look.placed.tree if look.placed else tree or "")
+    for path in paths:
+        file = File(contents.read(target[path].digest), target[path].executable) if path in target else None
+        place = _place_of(root, folder, path, look, removing=file is None)
+        # Where someone saves at this very moment their file stays, and the next look finds it.
+        with suppress(FileExistsError):
+            swap.replace_file(place, file, f"{aside.path}/{path}", work)
+        if file is None:
+            swap.prune_empty_folders(folder, path, including_itself=not target)
 
 
 def _place_of(root: Root, folder: str, path: str, look: Look, *, removing: bool) -> str:

@@ -10,6 +10,7 @@ from skilltrail.adapters.storage.workspace import OWNER_FILE, PROJECT_FOLDER, SK
 from skilltrail.domain.errors import ConflictError
 from skilltrail.domain.scopes import USER
 from skilltrail.projections.folders.swap import WORK_FOLDER
+from skilltrail.service.syncing import sync_skills
 
 _IGNORED = (f"/{SKILLS}/", f"/{SKILLS}-*/", f"/{OWNER_FILE}", f"{WORK_FOLDER}*/")
 
@@ -30,6 +31,7 @@ def command(app: App, as_json: bool) -> None:
     ignore = base / ".gitignore"
     lines = ignore.read_bytes().splitlines() if ignore.exists() else []
     ignore.write_bytes(b"".join(line + b"\n" for line in dict.fromkeys((*lines, *map(str.encode, _IGNORED)))))
+    sync_skills(repository)  # Folders that are synced here already get the project's skills from now on.
     folder = layout.libraries[layout.write_scope]
     if as_json:
         say_json({"success": True, "scope": layout.write_scope, "path": folder})

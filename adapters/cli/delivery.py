@@ -1,0 +1,50 @@
+"""Synced folders, as people read of them."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+
+from skilltrail.adapters.cli.output import counted, say
+from skilltrail.service.syncing import BY_HAND, Synced
+
+
+def short_path(path: str) -> str:
+    for folder, spelling in ((os.getcwd(), ""), (os.path.expanduser("~"), f"~{os.sep}")):
+        if len(folder) > 1 and path.startswith(folder + os.sep):
+            return spelling + path[len(folder) + 1 :]
+    return path
+
+
+def summary_of(target: Synced) -> str:
+    if not target.is_kept:
+        return f"{short_path(target.folder)}: not kept now, as it is gone or another store has it"
+    selection = f" of {', '.join(target.selectors)}" if target.selectors else ""
+    harnesses = ", ".join(who for who in target.wanted_by if who != BY_HAND)
+    readers = f", for {harnesses}" if harnesses else ""
+    return f"{short_path(target.folder)}: {counted(len(target.skills), 'skill')}{selection}{readers}"
+
+
+def problems_of(target: Synced) -> Iterator[str]:
+    """Those that last. An edit is logged once, when it is saved."""
+    yield from (notice.message for notice in target.notices if notice.kind in ("occupied", "failed"))
+    if target.missing:
+        yield f"Selected for {short_path(target.folder)}, but not approved: {', '.join(target.missing)}."
+
+
+def say_synced(target: Synced) -> None:
+    say(f"{summary_of(target)}.")
+    for problem in problems_of(target):
+        say(problem, colour="yellow", err=True)
+
+
+def say_stopped(target: Synced) -> None:
+    if target.is_kept:
+        say(f"{short_path(target.folder)} stays, for {', '.join(target.wanted_by)}.")
+        return
+    stay = f" These were there before, and stay: {', '.join(target.skills)}." if target.skills else ""
+    say(f"{short_path(target.folder)} is no longer synced.{stay}")
+
+
+def synced_as_dict(target: Synced) -> dict[str, object]:
+    return target._asdict() | {"notices": [notice._asdict() for notice in target.notices]}

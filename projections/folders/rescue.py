@@ -1,0 +1,112 @@
+"""Getting what people wrote in a generated folder to safety: into the history, or else set aside."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+from skilltrail.domain.contents import Contents
+from skilltrail.domain.errors import SkillError, StoreError
+from skilltrail.domain.results import Outcome
+from skilltrail.domain.scopes import SkillKey
+from skilltrail.domain.tree import digest_of
+from skilltrail.projections.folders import notices
+from skilltrail.projections.folders.inspection import DiskEdit, Look
+from skilltrail.projections.folders.manifest import Manifest, Root
+from skilltrail.projections.folders.notices import Notice
+from skilltrail.projections.folders.survey import survey
+from skilltrail.projections.folders.swap import Aside, remove_tree
+from skilltrail.projections.folders.workshop import Workshop
+from skilltrail.projections.views import Views
+
+_PAUSES_FOR_AN_EDITOR = (0.02, 0.05)
+
+
+class Rescue(NamedTuple):
+    views: Views
+    manifest: Manifest
+    workshop: Workshop
+    record: Callable[[DiskEdit], Outcome]
+    # Looks at a folder and writes it if that loses nothing, given an earlier look whose edit is on record.
+    bring_up_to_date: Callable[[Root, str, Look | None], Look]
+
+    def save_edit(self, root: Root, name: str, look: Look) -> Notice | None:
+        """The edit is committed on its own, before its files are touched."""
+        folder = root.folder(name)
+        try:
+            # What cannot be saved may be a file that an editor is halfway through writing.
+            for pause in (*_PAUSES_FOR_AN_EDITOR, None):
+                outcome = self._try_to_record(look)
+                if isinstance(outcome, Outcome):
+                    self.bring_up_to_date(root, name, look)
+                    return notices.saved(outcome, folder)
+                if root.kind == "source":
+                    return notices.failed(name, folder, outcome)
+                if pause:
+                    time.sleep(pause)
+                    look = self.bring_up_to_date(root, name, None)
+                    if look.verdict != "edited":
+                        return None
+            with self.views.database.write(durable=False):
+                if self.bring_up_to_date(root, name, None).verdict != "edited":
+                    return None  # Another process was here first.
+                place = self.workshop.set_aside(self.workshop.clear(root, name, look))
+                self.bring_up_to_date(root, name, None)
+        except (OSError, StoreError) as error:
+            return notices.failed(name, folder, error)
+        return notices.set_aside(name, folder, place, str(outcome))
+
+    def settle(self, aside: Aside) -> Notice | None:
+        """Lets go of files that were moved aside, once what an editor still wrote to them is safe."""
+        notice = None
+        try:
+            if aside.is_open_for_writing():
+                return None
+            if paths := self.unaccounted(aside):
+                notice = self._save_late_edit(aside, paths)
+        except (OSError, StoreError):
+            return None  # Another process has settled it, or a later sweep will.
+        remove_tree(aside.path)
+        return notice
+
+    def unaccounted(self, aside: Aside) -> list[str]:
+        """The files whose bytes exist nowhere else."""
+        found = survey(aside.path)
+        try:
+            paths = [
+                path
+                for path, file in found.read().items()
+                if file.content and not self.views.accounts_for(digest_of(file.content))
+            ]
+        except SkillError:
+            paths = list(found.files)
+        return [path for path in paths if not self.workshop.has_set_aside(aside, path)]
+
+    def _try_to_record(self, look: Look) -> Outcome | str:
+        """The outcome, or why the edit cannot go into the history."""
+        try:
+            return self.record(look.edit) if look.edit else str(look.problem)
+        except StoreError:
+            raise
+        except SkillError as error:
+            return str(error)
+
+    def _save_late_edit(self, aside: Aside, paths: list[str]) -> Notice | None:
+        root = self.manifest.root(aside.root)
+        placed = root and self.manifest.placed(root, aside.name)
+        folder = root.folder(aside.name) if root else aside.name
+        problem = "its skill is gone from there"
+        if placed:
+            try:
+                found = survey(aside.path)
+                late = {path: found.read_file(path) for path in paths if path in found.files}
+                files = Contents(self.views.blob).files(aside.tree) | late
+                edit = DiskEdit(SkillKey(placed.scope, aside.name), files, aside.tree, late=True)
+                return notices.saved(self.record(edit), folder)
+            except StoreError:
+                raise
+            except SkillError as error:
+                problem = str(error)
+        with self.views.database.write(durable=False):
+            return notices.set_aside(aside.name, folder, self.workshop.set_aside(aside), problem)
