@@ -145,6 +145,71 @@ def test_another_skill_of_the_same_name_is_not_replaced_unseen(cli, source):
     assert statuses(cli("import", other, "--approve", "--json")) == {"deploy": "pending"}
 
 
+def test_a_conflict_is_shown_also_when_the_update_is_only_proposed(cli, source):
+    cli("import", write_skill(source, "deploy"), "--approve")
+    cli("patch", "deploy", "30", "60", "--approve")
+    ran = cli("import", write_skill(source, "deploy", BODY.replace("30", "90")), "--json")
+    assert statuses(ran) == {"deploy": "conflict"}
+    assert "Wait 60 seconds.\n  =======\n  Wait 90 seconds." in ran.err
+
+
+def test_skills_are_found_where_repositories_publish_them(cli, source):
+    places = {
+        "a": ".claude/skills",
+        "b": "skills/.curated",
+        "c": "plugins/x/skills",
+        "d": "app/.agents/skills",
+    }
+    for name, place in {
+        **places,
+        "old": ".backup/skills",
+        "example": "plugins/x/skills/c/.claude/skills",
+    }.items():
+        write_skill(source / place, name)
+    write_skill(source / ".codex/skills", "c")
+    ran = cli("import", source, "--json")
+    assert (statuses(ran), ran.err) == (dict.fromkeys(places, "pending"), "")
+
+
+def test_picking_skills_brings_only_those_and_archives_no_other(cli, source):
+    for name in "abc":
+        write_skill(source, name)
+    assert set(statuses(cli("import", source, "--skill", "a,b", "--approve", "--json"))) == {"a", "b"}
+    assert statuses(cli("import", source, "--skill", "c", "--approve", "--json")) == {"c": "imported"}
+    assert len(cli("list", "--json").json) == 3
+
+
+def test_a_misspelt_pick_imports_nothing_and_names_the_nearest(cli, source):
+    write_skill(source, "deploy")
+    ran = cli("import", source, "--skill", "deploy", "--skill", "deplyo")
+    assert (ran.status, "'deploy'?" in ran.err, cli("pending", "--json").json) == (1, True, [])
+
+
+def test_a_dry_run_foretells_the_import_and_records_nothing(cli, source, repository):
+    for name in ("same", "changed", "clashing", "gone"):
+        write_skill(source, name)
+    cli("import", source, "--approve")
+    cli("patch", "clashing", "30", "60", "--approve")
+    for name in ("changed", "clashing", "new"):
+        write_skill(source, name, BODY.replace("30", "90"))
+    write_skill(source, "leaky", made_up_token())
+    shutil.rmtree(source / "gone")
+    position = repository.views.position()
+
+    foretold = statuses(cli("import", source, "--approve", "--dry-run", "--json"))
+
+    assert repository.views.position() == position
+    assert foretold == statuses(cli("import", source, "--approve", "--json"))
+    assert set(foretold.values()) == {"unchanged", "imported", "conflict", "archived", "failed"}
+
+
+def test_a_source_that_is_empty_now_archives_nothing(cli, source):
+    write_skill(source, "deploy")
+    cli("import", source, "--approve")
+    shutil.rmtree(source / "deploy")
+    assert (cli("import", source, "--approve").status, len(cli("list", "--json").json)) == (1, 1)
+
+
 def test_a_folder_dropped_in_the_write_path_is_taken_over_by_importing_it(cli, home):
     folder = write_skill(home / "skills", "deploy")
     cli("import", folder, "--approve")

@@ -1,70 +1,68 @@
 from __future__ import annotations
 
-import os
+import re
 import sys
-from collections import Counter
+from collections.abc import Iterable, Iterator
 
 import click
 
 from skilltrail.adapters.cli.changes import allow_secrets_option, approve_option
 from skilltrail.adapters.cli.context import App, json_option, pass_app, reason_option
-from skilltrail.adapters.cli.output import counted, say, say_json
-from skilltrail.adapters.sources.folders import FolderOfSkills
-from skilltrail.domain.errors import NotFoundError
-from skilltrail.service.discovery import absolute
-from skilltrail.service.importing import Importer, ImportResult, Source
-from skilltrail.service.repository import Options
+from skilltrail.adapters.cli.output import counted, say, say_json, say_table
+from skilltrail.adapters.sources.importing import ImportReport, import_skills
+from skilltrail.domain.text.showing import readable_text
+from skilltrail.service.importing import ImportResult, Incoming
+from skilltrail.service.library import Library
+
+_WORDS = {"queue_full": "left out", "conflict": "in conflict"}
+_CONFLICT = re.compile(r"^<{7} .*?^>{7} [^\r\n]*", re.MULTILINE | re.DOTALL)
+_CONFLICT_LINES_SHOWN = 20
 
 
 @click.command("import")
 @click.argument("source")
+@click.option("--skill", "-s", "names", metavar="NAME", multiple=True, help="Only this skill. Repeatable.")
+@click.option("--dry-run", "-n", is_flag=True, help="List what would happen, and change nothing.")
 @approve_option
 @reason_option
 @allow_secrets_option
 @json_option
 @pass_app
 def command(
-    app: App, source: str, approve: bool, reason: str | None, allow_secrets: bool, as_json: bool
+    app: App,
+    source: str,
+    names: tuple[str, ...],
+    dry_run: bool,
+    approve: bool,
+    reason: str | None,
+    allow_secrets: bool,
+    as_json: bool,
 ) -> None:
-    """Bring in a skill, or a folder of them. Importing again is an update."""
-    skills = FolderOfSkills(absolute(source))
-    options = Options(approve=approve, reason=reason, allow_secrets=allow_secrets)
-    importer = Importer(app.repository, Source(os.path.realpath(absolute(source))), options)
-    with click.progressbar(
-        skills,
-        len(skills),
-        "Importing",
-        file=sys.stderr,
-        show_pos=True,
-        hidden=len(skills) < 50,
-        update_min_steps=25,
-    ) as progress:
-        results = list(importer.run(progress))
-    for remark in skills.remarks:
+    """Bring in skills from a folder, an archive or git. Again is an update.
+
+    SOURCE is a folder, a .skill, zip or tar file, a git URL, owner/repo[/path][#ref] on GitHub,
+    or a PraisonAI home.
+    """
+    report = import_skills(
+        app.repository,
+        source,
+        only=[name.strip() for given in names for name in given.split(",")],
+        dry_run=dry_run,
+        progress=_with_progress_bar,
+        approve=approve,
+        reason=reason,
+        allow_secrets=allow_secrets,
+    )
+    for remark in report.remarks:
         say(f"{remark.path}: {remark.reason}", colour="yellow", err=True)
-    if not results:
-        raise NotFoundError(f"There is no SKILL.md in or under {source}.")
+    for result in report.results:
+        _explain(result, app.repository)
     if as_json:
-        say_json([result._asdict() for result in results])
-    _report(results, summary=not as_json)
-
-
-def _report(results: list[ImportResult], *, summary: bool) -> None:
-    counts = Counter(result.status for result in results)
-    for result in results:
-        if result.status == "failed":
-            say(f"Not imported: {result.place}: {result.message}", colour="red", err=True)
-        elif result.status == "pending" and result.message:
-            say(f"{result.name} is pending as {result.id}: {result.message}", colour="yellow", err=True)
-    if summary:
-        say(
-            ", ".join(
-                f"{count:,} {status.replace('queue_full', 'left out')}" for status, count in counts.items()
-            )
-            + "."
-        )
-        if counts["pending"]:
-            say("Decide with `skilltrail review`.")
+        origin = {"source": report.source.address, "source_version": report.source.version}
+        say_json([result._asdict() | origin for result in report.results])
+    else:
+        _summarise(report, dry_run=dry_run)
+    counts = report.counts()
     if counts["queue_full"]:
         say(
             f"{counted(counts['queue_full'], 'skill')} would pass the pending cap; "
@@ -73,5 +71,43 @@ def _report(results: list[ImportResult], *, summary: bool) -> None:
             err=True,
         )
     # One bad skill is reported, and does not make the whole import a failure.
-    if counts["queue_full"] or counts["failed"] == len(results):
+    if counts["queue_full"] or set(counts) == {"failed"}:
         raise click.exceptions.Exit(1)
+
+
+def _with_progress_bar(skills: Iterable[Incoming], count: int) -> Iterator[Incoming]:
+    hidden = count < 50 or not sys.stderr.isatty()
+    with click.progressbar(
+        skills, count, "Importing", file=sys.stderr, show_pos=True, hidden=hidden, update_min_steps=25
+    ) as progress:
+        yield from progress
+
+
+def _explain(result: ImportResult, library: Library) -> None:
+    if result.status in ("failed", "waiting"):
+        colour = "red" if result.status == "failed" else "yellow"
+        say(f"Not imported: {result.place}: {result.message}", colour=colour, err=True)
+    elif result.status in ("pending", "conflict") and result.message:
+        state = f"is pending as {result.id}" if result.id else "would be pending"
+        say(f"{result.name} {state}: {result.message}", colour="yellow", err=True)
+    if result.status == "conflict" and result.id:
+        for path, file in library.preview(result.id).conflicts.items():
+            lines = "\n".join(_CONFLICT.findall(readable_text(file.content) or "")).splitlines()
+            for line in (f"{path}:", *lines[:_CONFLICT_LINES_SHOWN]):
+                say(f"  {line}", err=True)
+        say(f"  Resolve it with `skilltrail review {result.id}`.", err=True)
+
+
+def _summarise(report: ImportReport, *, dry_run: bool) -> None:
+    counts = report.counts()
+    if dry_run:
+        rows = ((it.name, _WORDS.get(it.status, it.status), it.place) for it in report.results)
+        say_table(("SKILL", "WOULD BE", "FROM"), rows)
+    parts = [f"{count:,} {_WORDS.get(status, status)}" for status, count in counts.items()]
+    if report.audit_entries:
+        parts.append(f"{counted(report.audit_entries, 'line')} of the audit log")
+    if version := report.source.version:
+        say(f"From {report.source.address} at {version[: version.find(':') + 13]}.")
+    say(f"{'Dry run, so nothing has changed: ' * dry_run}{', '.join(parts) or 'Nothing to import'}.")
+    if counts["pending"] and not dry_run:
+        say("Decide with `skilltrail review`.")

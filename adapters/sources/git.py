@@ -1,0 +1,199 @@
+"""Reading skills from a git repository, through the user's own git and so with their credentials.
+
+Nothing is checked out. Files are copied from git's objects, so no hook, filter or submodule runs, and no
+setting changes their bytes or modes.
+"""
+
+from __future__ import annotations
+
+import io
+import os
+import posixpath
+import re
+import subprocess
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from skilltrail.adapters.sources.git_address import GitAddress
+from skilltrail.adapters.sources.unpacking import Budget, parts_of, unpack_file
+from skilltrail.domain.errors import InvalidInputError, NotFoundError
+from skilltrail.domain.secrets.redaction import redact_text
+from skilltrail.domain.tree import is_document
+from skilltrail.projections.folders.walking import Skipped
+
+BUDGET = Budget(entries=200_000, size=2 * 2**30)
+_SETTINGS = (
+    f"core.hooksPath={os.devnull}",
+    "core.fsmonitor=false",
+    "protocol.ext.allow=never",
+    "gc.auto=0",
+    "maintenance.auto=false",
+)
+# Set when Skilltrail is itself run by a git hook. They would point git at the user's repository.
+_REPOSITORY_VARIABLES = re.compile(
+    "GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|NAMESPACE|SHALLOW_FILE|QUARANTINE_PATH|.*OBJECT_DIRECTOR.*)"
+)
+_LINK, _SUBMODULE, _EXECUTABLE = "120000", "160000", "100755"
+_MAX_LINK_BYTES = 4096
+_LFS_POINTER = b"version https://git-lfs.github.com/spec/"
+
+
+class Fetched(NamedTuple):
+    commit: str
+    remarks: list[Skipped]
+
+
+class _Blob(NamedTuple):
+    mode: str
+    id: str
+    size: int
+    path: str
+
+
+def fetch_skills(address: GitAddress, scratch: str, folder: str) -> Fetched:
+    """Writes the files of the repository's skills into `folder`, where they are in the repository."""
+    git = _Git(address, scratch)
+    commit = git.fetch()
+    blobs = git.blobs(commit)
+    links = git.link_targets([blob for blob in blobs if blob.mode == _LINK and blob.size < _MAX_LINK_BYTES])
+    wanted = _of_skills(blobs, links)
+    files = [blob for blob in wanted if blob.mode not in (_LINK, _SUBMODULE)]
+    BUDGET.check(address.address, len(files), sum(blob.size for blob in files))
+    git.unpack(files, folder)
+    remarks = [(it.path, "it is a submodule, and is not fetched") for it in wanted if it.mode == _SUBMODULE]
+    remarks += [
+        (it.path, "it is a Git LFS pointer, and stays one") for it in files if _is_pointer(it, folder)
+    ]
+    in_skills = {blob.path for blob in wanted}
+    dropped = in_skills.intersection(_link(links, folder))
+    remarks += [(path, "it links outside the repository, and is not followed") for path in sorted(dropped)]
+    return Fetched(commit, [Skipped(os.path.join(folder, path), reason) for path, reason in remarks])
+
+
+class _Git:
+    def __init__(self, address: GitAddress, scratch: str) -> None:
+        self._address = address
+        # A helper would store the credentials of the URL once they had worked.
+        settings = (*_SETTINGS, *(["credential.helper="] if address.has_password else []))
+        self._command = ["git", f"--git-dir={scratch}", *(word for it in settings for word in ("-c", it))]
+        self._environment = {k: v for k, v in os.environ.items() if not _REPOSITORY_VARIABLES.fullmatch(k)}
+        if not (sys.stdin and sys.stdin.isatty()):
+            self._environment["GIT_TERMINAL_PROMPT"] = "0"
+
+    def fetch(self) -> str:
+        url, ref = self._address.url, self._address.ref or "HEAD"
+        fetch = ("fetch", "--quiet", "--no-tags", "--no-recurse-submodules")
+        self._run("init", "--quiet", "--bare", "--template=")
+        try:
+            self._run(*fetch, "--depth=1", "--", url, ref)
+            ref = "FETCH_HEAD"
+        except NotFoundError as error:
+            # A shortened commit cannot be asked for, and the simplest servers send whole histories only.
+            if re.fullmatch("[0-9a-fA-F]{4,40}", ref):
+                self._run(*fetch, "--", url, "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
+            elif "shallow" in str(error):
+                self._run(*fetch, "--", url, ref)
+                ref = "FETCH_HEAD"
+            else:
+                raise
+        return self._run("rev-parse", "--verify", f"{ref}^{{commit}}").decode().strip()
+
+    def blobs(self, commit: str) -> list[_Blob]:
+        blobs = []
+        for line in self._run("ls-tree", "-r", "-l", "-z", "--full-tree", commit).split(b"\0")[:-1]:
+            facts, _, path = line.partition(b"\t")
+            mode, _, object_id, size = facts.decode().split()
+            blobs.append(_Blob(mode, object_id, int(size) if size.isdigit() else 0, os.fsdecode(path)))
+        return blobs
+
+    def link_targets(self, links: Sequence[_Blob]) -> dict[str, str]:
+        targets = {}
+        output = io.BytesIO(self._run("cat-file", "--batch", given="".join(f"{it.id}\n" for it in links)))
+        for link in links:
+            output.readline()
+            targets[link.path] = os.fsdecode(output.read(link.size + 1)[:-1])
+        return targets
+
+    def unpack(self, blobs: Iterable[_Blob], folder: str) -> None:
+        command, pipe = [*self._command, "cat-file", "--batch"], subprocess.PIPE
+        with subprocess.Popen(command, stdin=pipe, stdout=pipe, env=self._environment) as git:
+            assert git.stdin is not None
+            assert git.stdout is not None
+            for blob in blobs:
+                git.stdin.write(f"{blob.id}\n".encode())
+                git.stdin.flush()
+                git.stdout.readline()
+                unpack_file(folder, blob.path, git.stdout, blob.size, executable=blob.mode == _EXECUTABLE)
+                git.stdout.readline()
+
+    def _run(self, *arguments: str, given: str = "") -> bytes:
+        command = [*self._command, *arguments]
+        try:
+            done = subprocess.run(command, input=given.encode(), capture_output=True, env=self._environment)
+        except FileNotFoundError:
+            raise NotFoundError(
+                "git is not installed; install it, or import a folder or a zip file."
+            ) from None
+        if done.returncode:
+            address = self._address
+            lines = address.scrubbed(done.stderr.decode(errors="replace")).strip().splitlines() or [
+                "no reason"
+            ]
+            cause = next(
+                (line for line in lines if not line.lower().startswith(("warning", "hint"))), lines[0]
+            )
+            version = f" at {address.ref}" if address.ref else ""
+            raise NotFoundError(
+                f"git could not fetch {address.repository}{version} ({redact_text(cause)[:300]}); "
+                "check the name, and that `git clone` can reach it."
+            )
+        return done.stdout
+
+
+def _of_skills(blobs: Sequence[_Blob], links: dict[str, str]) -> list[_Blob]:
+    """What lies in a folder with a SKILL.md, and the files that a linked SKILL.md leads to."""
+    documents = [blob.path for blob in blobs if is_document(posixpath.basename(blob.path))]
+    skills = set(map(posixpath.dirname, documents))
+    linked = {
+        posixpath.normpath(posixpath.join(posixpath.dirname(path), links[path]))
+        for path in documents
+        if path in links
+    }
+    return [blob for blob in blobs if blob.path in linked or not skills.isdisjoint(_parents(blob.path))]
+
+
+def _parents(path: str) -> Iterator[str]:
+    while path:
+        path = path.rpartition("/")[0]
+        yield path
+
+
+def _link(links: dict[str, str], folder: str) -> list[str]:
+    """Makes the links that stay inside `folder`, and returns the others. No file is written after this."""
+    places = {}
+    for path in links:
+        with suppress(InvalidInputError, OSError):
+            place = os.path.join(folder, *parts_of(path))
+            # All folders come first, so that no link is made through another.
+            os.makedirs(os.path.dirname(place), exist_ok=True)
+            places[path] = place
+    made = {}
+    for path, place in places.items():
+        with suppress(OSError, ValueError):
+            os.symlink(links[path], place)
+            made[path] = place
+    inside = os.path.join(os.path.realpath(folder), "")
+    for path in [
+        path for path, place in made.items() if not f"{os.path.realpath(place)}/".startswith(inside)
+    ]:
+        os.unlink(made.pop(path))
+    return [path for path in links if path not in made]
+
+
+def _is_pointer(blob: _Blob, folder: str) -> bool:
+    if not len(_LFS_POINTER) < blob.size < 200:
+        return False
+    with open(os.path.join(folder, *parts_of(blob.path)), "rb") as file:
+        return file.read().startswith(_LFS_POINTER)

@@ -1,0 +1,86 @@
+"""Telling what kind of source a user means, and opening it as a folder."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from skilltrail.adapters.sources.git_address import GitAddress, parse_git_address
+from skilltrail.domain.errors import NotFoundError
+from skilltrail.domain.tree import is_document
+from skilltrail.projections.folders.walking import Skipped
+from skilltrail.service.discovery import PathLike, absolute
+from skilltrail.service.importing import Departures, Source
+
+
+class Opened(NamedTuple):
+    source: Source
+    folder: str
+    departures: Departures = "archive"
+    remarks: tuple[Skipped, ...] = ()
+    is_scratch: bool = False
+
+    def shown(self, text: str) -> str:
+        """Text that may name a scratch folder, as its reader knows the source."""
+        return text.replace(self.folder, self.source.address) if self.is_scratch else text
+
+
+@contextmanager
+def open_source(source: PathLike) -> Iterator[Opened]:
+    """What exists on this machine comes first. A path object is never taken for a repository's name."""
+    text, path = os.fspath(source), absolute(source)
+    if os.path.isfile(path) and is_document(os.path.basename(path)):
+        path = os.path.dirname(path)
+    if text and os.path.isdir(path):
+        yield Opened(Source(os.path.realpath(path)), path)
+        return
+    with tempfile.TemporaryDirectory(prefix="skilltrail-import-") as scratch:
+        if os.path.isfile(path):
+            yield _open_archive(path, scratch)
+        elif isinstance(source, str) and (address := parse_git_address(source)):
+            yield _open_repository(address, scratch)
+        else:
+            raise NotFoundError(
+                f"There is no {text.rpartition('@')[2][:200]!r}; give a folder, a .skill, zip or tar file, "
+                "a git URL, or owner/repo."
+            )
+
+
+def _open_archive(path: str, scratch: str) -> Opened:
+    from skilltrail.adapters.sources.archives import unpack_archive
+
+    folder = _folder_named_after(path, scratch)
+    unpack_archive(path, folder)
+    with open(path, "rb") as file:
+        version = f"sha256:{hashlib.file_digest(file, 'sha256').hexdigest()}"
+    # Most archives wrap everything in one folder.
+    if len(inner := os.listdir(folder)) == 1 and os.path.isdir(os.path.join(folder, inner[0])):
+        folder = os.path.join(folder, inner[0])
+    # One file name, such as download.zip, may well hold unrelated skills the next time.
+    return Opened(Source(os.path.realpath(path), version), folder, "review", is_scratch=True)
+
+
+def _open_repository(address: GitAddress, scratch: str) -> Opened:
+    from skilltrail.adapters.sources.git import fetch_skills
+
+    top = _folder_named_after(address.repository, scratch)
+    commit, remarks = fetch_skills(address, os.path.join(scratch, "objects"), top)
+    folder = os.path.join(top, *filter(None, address.folder.split("/")))
+    if not os.path.isdir(folder):
+        raise NotFoundError(f"There is no SKILL.md in or under {address.address}; check the path.")
+    inside = tuple(remark for remark in remarks if remark.path.startswith(os.path.join(folder, "")))
+    return Opened(Source(address.address, commit), folder, remarks=inside, is_scratch=True)
+
+
+def _folder_named_after(source: str, scratch: str) -> str:
+    """A skill at the top of a source that states no name of its own gets this one."""
+    name = re.split(r"[/\\:]", source.rstrip("/"))[-1]
+    name = re.sub(r"(\.(git|skill|zip|tar|tgz|gz|bz2|xz))+$", "", name).strip(".")
+    folder = os.path.join(scratch, "files", name or "skill")
+    os.makedirs(folder)
+    return folder

@@ -1,0 +1,52 @@
+"""Writing someone else's files into a scratch folder, so that every source is read as a folder."""
+
+from __future__ import annotations
+
+import os
+import re
+from typing import IO, NamedTuple
+
+from skilltrail.domain.errors import InvalidInputError
+from skilltrail.domain.limits import IMPORTED
+
+_CHUNK = 2**20
+
+
+class Budget(NamedTuple):
+    entries: int
+    size: int
+
+    def check(self, what: str, entries: int, size: int) -> None:
+        if entries > self.entries:
+            raise InvalidInputError(f"{what} has more than {self.entries:,} entries; import it in parts.")
+        if size > self.size:
+            raise InvalidInputError(f"{what} holds more than {self.size >> 20:,} MiB; import it in parts.")
+
+
+def parts_of(path: str) -> list[str]:
+    """Raises unless the path stays below the folder that it is unpacked into, on every system."""
+    parts = [part for part in re.split(r"[/\\]", path) if part not in ("", ".")]
+    escapes = any(not part.strip(". ") or re.match("[A-Za-z]:", part) for part in parts)
+    if escapes or path.startswith(("/", "\\")) or "\0" in path:
+        raise InvalidInputError(f"{path[:120]!r} leads outside the source, so nothing is imported from it.")
+    return parts
+
+
+def unpack_file(folder: str, path: str, content: IO[bytes], size: int, *, executable: bool) -> None:
+    """Reads exactly `size` bytes."""
+    target = os.path.join(folder, *parts_of(path))
+    try:
+        os.makedirs(os.path.dirname(target), exist_ok=True)
+        with open(target, "xb") as file:
+            left = size
+            while left and (chunk := content.read(min(left, _CHUNK))):
+                left -= len(chunk)
+                # Its size alone gets such a file refused, along with its skill.
+                if size <= IMPORTED.file:
+                    file.write(chunk)
+            file.truncate(size)
+    except (FileExistsError, NotADirectoryError, IsADirectoryError):
+        raise InvalidInputError(f"{path[:120]!r} is in the source twice; keep one of them.") from None
+    if left:
+        raise InvalidInputError(f"{path[:120]!r} is cut short; fetch the source again.")
+    os.chmod(target, 0o700 if executable else 0o600)
