@@ -4,7 +4,10 @@ import click
 
 from skilltrail.adapters.cli.context import App, json_option, pass_app
 from skilltrail.adapters.cli.output import one_line, say, say_json, say_table
+from skilltrail.domain.actors import is_agent
 from skilltrail.domain.scopes import SkillKey
+from skilltrail.projections.views import SkillView
+from skilltrail.service.library import Library
 
 
 @click.command("list")
@@ -14,7 +17,7 @@ from skilltrail.domain.scopes import SkillKey
 def command(app: App, archived: bool, as_json: bool) -> None:
     """List the approved skills."""
     repository = app.repository
-    skills = repository.archived() if archived else repository.active()
+    skills = repository.archived() if archived else [*repository.active(), *_learned(repository)]
     if as_json:
         folders = {scope: repository.folder_of(SkillKey(scope, "")) for scope in {s.scope for s in skills}}
         say_json(
@@ -32,11 +35,22 @@ def command(app: App, archived: bool, as_json: bool) -> None:
             ]
         )
     elif skills:
-        rows = (
-            (s.name, s.revision, s.scope.partition(":")[0], one_line(s.description[:200], 70)) for s in skills
-        )
+        rows = ((s.name, s.revision, _shown(s.scope), one_line(s.description[:200], 70)) for s in skills)
         say_table(("SKILL", "REVISION", "SCOPE", "DESCRIPTION"), rows)
     elif archived:
         say("The archive is empty.")
     else:
-        say("There are no approved skills yet; bring yours in with `skilltrail import FOLDER --approve`.")
+        say("There are no approved skills yet; bring yours in with `skilltrail import SOURCE --approve`.")
+
+
+def _learned(library: Library) -> list[SkillView]:
+    """A person sees what every agent has learned. An agent's own are among its active skills."""
+    if library.actor.is_agent:
+        return []
+    # Each agent with an approved skill has a folder, so the other skills need not be read.
+    scopes = {scope for root in library.folders.manifest.roots() for scope in root.scopes if is_agent(scope)}
+    return [skill for scope in sorted(scopes) for skill in library.views.active(scope)]
+
+
+def _shown(scope: str) -> str:
+    return scope if is_agent(scope) else scope.partition(":")[0]

@@ -1,0 +1,24 @@
+from __future__ import annotations
+
+import click
+
+from skilltrail.adapters.cli.completion import name_argument
+from skilltrail.adapters.cli.context import App, json_option, pass_app
+from skilltrail.adapters.cli.delivery import short_path
+from skilltrail.adapters.cli.output import say, say_json
+from skilltrail.service.exporting import export_skill
+
+
+@click.command("export")
+@name_argument
+@click.option("--to", "-o", metavar="PATH", help="A .skill or .zip file, or a folder. [NAME.skill]")
+@click.option("--force", is_flag=True, help="Replace a file that has other content.")
+@json_option
+@pass_app
+def command(app: App, name: str, to: str | None, force: bool, as_json: bool) -> None:
+    """Copy a skill, or NAME@REV, to a .skill file or a folder."""
+    exported = export_skill(app.repository, name, to, force=force)
+    if as_json:
+        say_json(exported._asdict())
+    else:
+        say(f"Exported revision {exported.revision} of {exported.name} to {short_path(exported.path)}.")

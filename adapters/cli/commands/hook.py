@@ -1,0 +1,35 @@
+from __future__ import annotations
+
+import json
+import os
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
+import click
+
+from skilltrail.adapters.cli.context import App, pass_app
+from skilltrail.adapters.harnesses import claude_code
+from skilltrail.adapters.harnesses.detaching import detached
+from skilltrail.adapters.wiring import SkillRepository
+from skilltrail.domain.actors import AGENT_PREFIX
+
+_MAX_EVENT_BYTES = 64 * 2**20
+
+
+@click.command("hook", hidden=True, context_settings={"ignore_unknown_options": True})
+@click.argument("harness", nargs=-1)
+@pass_app
+def command(app: App, harness: tuple[str, ...]) -> None:
+    """Take one event of Claude Code from standard input. It prints nothing, and never fails."""
+    with suppress(Exception):
+        if harness in ((), (claude_code.AGENT,)) and not sys.stdin.isatty():
+            event = json.loads(sys.stdin.buffer.read(_MAX_EVENT_BYTES))
+            detached(partial(_handle, app, event))
+
+
+def _handle(app: App, event: dict[str, object], recorded: Callable[[], None]) -> None:
+    actor = AGENT_PREFIX + claude_code.AGENT
+    os.chdir(os.environ.get("CLAUDE_PROJECT_DIR") or ".")
+    claude_code.handle(event, partial(SkillRepository, home=app.home, store=app.store, actor=actor), recorded)

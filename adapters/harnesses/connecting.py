@@ -1,0 +1,120 @@
+"""Connecting a harness to the library in the working folder, and undoing that."""
+
+from __future__ import annotations
+
+import os
+import sys
+from contextlib import suppress
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+from skilltrail.adapters.harnesses.known import HARNESSES, Launch
+from skilltrail.adapters.harnesses.settings_files import Server, Setting, SettingsFile, edit
+from skilltrail.adapters.settings import LOCAL, MEMORY
+from skilltrail.domain.actors import agent_named
+from skilltrail.domain.errors import ConflictError, InvalidInputError
+from skilltrail.domain.text.document import decode, encode_like
+from skilltrail.projections.folders.swap import write_whole
+from skilltrail.service.library import Library
+from skilltrail.service.syncing import Synced, add_target, check_target, level, stop_syncing, target_at
+
+_MAX_SETTINGS_BYTES = 4 * 2**20
+
+
+class FileChange(NamedTuple):
+    path: str
+    before: bytes
+    # With nothing left in it, the file is removed.
+    after: bytes
+    changed: list[Setting]
+    theirs: list[Server]
+
+
+class Plan(NamedTuple):
+    harness: str
+    undo: bool
+    folder: str
+    changes_folder: bool
+    files: list[FileChange]
+    # Those that the agent's environment must have.
+    variables: tuple[str, ...]
+
+    @property
+    def is_done(self) -> bool:
+        return not self.changes_folder and not any(file.changed for file in self.files)
+
+
+def plan_connection(library: Library, harness: str, store: str, *, undo: bool = False) -> Plan:
+    """Changes nothing. Raises if any part of the plan could not be carried out."""
+    library.actor.must_be_person("connect or disconnect a harness")
+    known = HARNESSES[harness]
+    folder = os.path.normpath(known.folder)
+    root = target_at(library, folder)
+    is_connected = bool(root and harness in library.folders.targets.terms(root).wanted_by)
+    if not undo:
+        check_target(library, folder)
+    launch = _launch(library, store)
+    files = [_change_of(file, undo=undo) for file in known.files(launch)]
+    return Plan(harness, undo, folder, is_connected == undo, files, launch.variables)
+
+
+def carry_out(library: Library, plan: Plan) -> Synced | None:
+    changes = [file for file in plan.files if file.changed]
+    for file in changes:
+        if _read(file.path) != file.before:
+            raise ConflictError(f"{file.path} has changed meanwhile, so nothing was done; run connect again.")
+    synced = None
+    if not plan.undo:
+        own = [agent_named(plan.harness).name] if HARNESSES[plan.harness].has_own_folder else []
+        (synced,) = level(library, [add_target(library, plan.folder, plan.harness, agent_scopes=own)])
+    elif plan.changes_folder:
+        synced = stop_syncing(library, plan.folder, plan.harness)
+    for file in changes:
+        if file.after or os.path.islink(file.path):
+            write_whole(file.path, file.after or (b"{}\n" if file.path.endswith(".json") else b""))
+        else:
+            os.unlink(file.path)
+    for path in (plan.folder, *(file.path for file in changes)) if plan.undo else ():
+        with suppress(OSError):
+            os.rmdir(os.path.dirname(path))
+    return synced
+
+
+def _launch(library: Library, store: str) -> Launch:
+    if store == MEMORY:
+        raise InvalidInputError("A store in memory ends with this command; connect one that lasts.")
+    # The full path works whatever the harness's PATH is, and -P keeps the project's own modules out.
+    command = [sys.executable, "-P", "-m", "skilltrail"]
+    if library.workspace.home != os.path.realpath(os.path.expanduser("~/.skilltrail")):
+        command += ["--home", library.workspace.home]
+    if store == LOCAL:
+        return Launch(tuple(command))
+    url = urlsplit(store)
+    variables = ("SKILLTRAIL_TOKEN",) if url.scheme.startswith("http") else ()
+    if url.password or url.query or (variables and url.username):
+        return Launch(tuple(command), ("SKILLTRAIL_STORE", *variables))
+    return Launch((*command, "--store", store), variables)
+
+
+def _change_of(file: SettingsFile, *, undo: bool) -> FileChange:
+    path = os.path.normpath(file.path)
+    try:
+        before = _read(path)
+        text, changed, theirs = edit(file, decode(before), undo=undo)
+    except (ValueError, RecursionError, InvalidInputError) as error:
+        raise InvalidInputError(
+            f"{path} cannot be read as settings ({str(error).rstrip('.')}), so nothing was changed; "
+            "mend it, then run connect again."
+        ) from None
+    if changed and os.path.exists(path) and not os.access(path, os.W_OK):
+        raise ConflictError(f"{path} is read-only, so nothing was changed; make it writable.")
+    return FileChange(path, before, encode_like(before, text) if text else b"", changed, theirs)
+
+
+def _read(path: str) -> bytes:
+    if not os.path.exists(path):
+        return b""
+    if os.path.getsize(path) > _MAX_SETTINGS_BYTES:
+        raise InvalidInputError(f"it has more than {_MAX_SETTINGS_BYTES >> 20} MiB")
+    with open(path, "rb") as file:
+        return file.read()

@@ -1,0 +1,92 @@
+"""What Skilltrail puts in a harness's settings files, and how it takes that out again."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal, NamedTuple
+
+from skilltrail.adapters.harnesses.json_text import JsonText, value_at
+from skilltrail.adapters.harnesses.toml_text import TomlText
+
+Syntax = Literal["json", "json with comments", "toml"]
+
+
+class Server(NamedTuple):
+    """An MCP server's entry. Fields that the user has added to it are kept."""
+
+    path: tuple[str, ...]
+    value: Mapping[str, Any]
+
+
+class Item(NamedTuple):
+    """An item of the list at `path`."""
+
+    path: tuple[str, ...]
+    value: object
+    # Knows the item again when an earlier connection, from another installation or store, wrote it.
+    is_ours: Callable[[Any], bool] | None = None
+
+
+Setting = Server | Item
+
+
+class SettingsFile(NamedTuple):
+    path: str
+    syntax: Syntax
+    settings: Sequence[Setting]
+
+
+class Edited(NamedTuple):
+    text: str
+    changed: list[Setting]
+    # Servers of our name that are the user's own, and are left as they are.
+    theirs: list[Server]
+
+
+def edit(file: SettingsFile, text: str, *, undo: bool) -> Edited:
+    """No text is an empty file. Raises ValueError for text that cannot be changed with certainty."""
+    is_toml = file.syntax == "toml"
+    start = text if is_toml or text.strip() else "{}\n"
+    result = Edited(start, [], [])
+    for setting in file.settings:
+        document = TomlText(result.text) if is_toml else JsonText(result.text, comments=file.syntax != "json")
+        if isinstance(setting, Server) and not _is_ours_or_free(value_at(document.value, setting.path)):
+            result.theirs.append(setting)
+        elif (after := _edited(document, setting, undo=undo)) != result.text:
+            result = result._replace(text=after, changed=[*result.changed, setting])
+    if not result.changed:
+        return result._replace(text=text)
+    return result._replace(text="") if result.text.strip() in ("", "{}") else result
+
+
+def _is_ours_or_free(server: object) -> bool:
+    arguments = server.get("args") if isinstance(server, dict) else None
+    return server is None or (isinstance(arguments, list) and arguments[1:3] == ["-m", "skilltrail"])
+
+
+def _edited(document: JsonText | TomlText, setting: Setting, *, undo: bool) -> str:
+    present = value_at(document.value, setting.path)
+    if isinstance(setting, Server):
+        if undo:
+            return document.text if present is None else document.without(setting.path).text
+        merged = _merged(present or {}, setting.value)
+        return document.text if merged == present else document.with_value(setting.path, merged).text
+    assert isinstance(document, JsonText)
+    items = present if isinstance(present, list) else []
+    ours = [
+        at for at, it in enumerate(items) if it == setting.value or (setting.is_ours and setting.is_ours(it))
+    ]
+    if undo:
+        for at in reversed(ours):
+            document = document.without((*setting.path, at))
+    elif setting.value not in items:
+        document = document.with_value((*setting.path, ours[0] if ours else len(items)), setting.value)
+    return document.text
+
+
+def _merged(present: Mapping[str, Any], ours: Mapping[str, Any]) -> dict[str, Any]:
+    merged = {**present, **ours}
+    if isinstance(present.get("env"), dict):
+        merged["env"] = {**ours.get("env", {}), **present["env"]}
+    # The user may have narrowed what the agent can call.
+    return merged | ({"tools": present["tools"]} if "tools" in present else {})

@@ -1,0 +1,195 @@
+import json
+import tomllib
+from pathlib import Path
+
+import anyio
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from mcp import Client, StdioServerParameters
+
+from skilltrail.adapters.harnesses.connecting import plan_connection
+from skilltrail.adapters.harnesses.json_text import JsonText
+from skilltrail.adapters.harnesses.known import HARNESSES
+from tests.support import BODY, files_under
+
+THEIRS = {
+    ".mcp.json": '{"mcpServers": {"db": {"command": "db", "env": {"NOTE": "private"}}}}',
+    ".claude/settings.local.json": (
+        '{\r\n\t"permissions": {"deny": ["Bash(rm *)"], "allow": []},\r\n\t"model": "é",\r\n'
+        '\t"hooks": {\r\n\t\t"Stop": [{"hooks": [{"type": "command", "command": "say done"}]}]\r\n\t}\r\n}'
+    ),
+    ".codex/config.toml": '# Mine.\nmodel = "x"\n\n[mcp_servers.db]\ncommand = "db"  # Local.\n',
+    ".cursor/mcp.json": '\ufeff{\n    "mcpServers": {\n        "db": {"command": "db"}\n    }\n}\n',
+    ".gemini/settings.json": '{\n  // Dark, at "night".\n  "ui": {"url": "http://x"} /* Last. */\n}\n',
+    ".vscode/mcp.json": '{\n  "servers": {\n    "db": {} // Local.\n  },\n  "inputs": []\n}\n',
+}
+
+
+@pytest.fixture(autouse=True)
+def deploy(repository):
+    repository.create("deploy", BODY, approve=True)
+
+
+def write(files):
+    for path, text in files.items():
+        Path(path).parent.mkdir(exist_ok=True)
+        Path(path).write_bytes(text.encode())
+
+
+def settings(path):
+    text = Path(path).read_text("utf-8-sig")
+    return tomllib.loads(text) if path.endswith(".toml") else JsonText(text, comments=True).value
+
+
+@pytest.mark.parametrize("existing", [{}, THEIRS], ids=["empty", "configured"])
+@pytest.mark.parametrize("harness", HARNESSES)
+def test_connecting_twice_is_connecting_once_and_undoing_restores_every_byte(cli, harness, existing):
+    write(existing)
+    before, entries = files_under(Path()), set(Path().rglob("*"))
+    assert "private" not in cli("connect", harness).out
+    connected = files_under(Path())
+    assert f"{HARNESSES[harness].folder}/deploy/SKILL.md" in connected
+
+    assert "nothing to change" in cli("connect", harness).out
+    assert files_under(Path()) == connected
+
+    cli("connect", harness, "--undo")
+    assert (files_under(Path()), set(Path().rglob("*"))) == (before, entries)
+
+
+@pytest.mark.parametrize(
+    ("harness", "path", "key"),
+    [
+        ("claude-code", ".mcp.json", "mcpServers"),
+        ("codex", ".codex/config.toml", "mcp_servers"),
+        ("cursor", ".cursor/mcp.json", "mcpServers"),
+        ("copilot", ".vscode/mcp.json", "servers"),
+    ],
+)
+def test_the_server_stands_beside_the_users_own(cli, harness, path, key):
+    write(THEIRS)
+    cli("connect", harness)
+    servers = settings(path)[key]
+    assert (list(servers), servers["skilltrail"]["args"][-2:]) == (["db", "skilltrail"], ["--agent", harness])
+
+
+def test_the_server_starts_as_written_and_finds_the_store(cli):
+    cli("connect", "gemini")
+    Path("click.py").write_text("raise SystemExit('A module of the project was run.')")
+    server = StdioServerParameters(**settings(".gemini/settings.json")["mcpServers"]["skilltrail"])
+
+    async def listed():
+        async with Client(server) as client:
+            return json.loads((await client.call_tool("skills_list", {})).content[0].text)
+
+    assert [skill["name"] for skill in anyio.run(listed)["skills"]] == ["deploy"]
+
+
+def test_claude_code_gets_hooks_and_is_denied_the_command(cli):
+    write(THEIRS)
+    cli("connect", "claude-code")
+    local = settings(".claude/settings.local.json")
+    assert local["permissions"]["deny"][:2] == ["Bash(rm *)", "Bash(skilltrail *)"]
+    assert {event: len(groups) for event, groups in local["hooks"].items()} == {
+        "Stop": 2,
+        "SessionStart": 1,
+        "PostToolUse": 1,
+        "UserPromptExpansion": 1,
+    }
+
+
+def test_a_dry_run_shows_the_changes_and_makes_none(cli):
+    ran = cli("connect", "claude-code", "--dry-run")
+    assert ("+ mcpServers.skilltrail" in ran.out, list(Path().iterdir())) == (True, [])
+
+
+@pytest.mark.parametrize(
+    ("harness", "path", "text"),
+    [
+        ("claude-code", ".claude/settings.local.json", '{"model": "x",}'),
+        ("claude-code", ".claude/settings.local.json", '{"hooks": []}'),
+        ("claude-code", ".claude/settings.local.json", '{"permissions": {"deny": "all"}}'),
+        ("claude-code", ".mcp.json", '{"a": 1, "a": 2}'),
+        ("cursor", ".cursor/mcp.json", "[]"),
+        ("codex", ".codex/config.toml", "model = "),
+        ("codex", ".codex/config.toml", 'mcp_servers = { db = { command = "db" } }'),
+    ],
+)
+def test_a_file_that_cannot_be_understood_is_named_and_nothing_changes(cli, harness, path, text):
+    write({path: text})
+    ran = cli("connect", harness)
+    assert (ran.status, path in ran.err, files_under(Path())) == (1, True, {path: (text.encode(), False)})
+
+
+def test_a_server_of_the_users_own_by_that_name_is_left_alone(cli):
+    theirs = {".cursor/mcp.json": '{"mcpServers": {"skilltrail": {"url": "http://team/mcp"}}}'}
+    write(theirs)
+    assert "your own" in cli("connect", "cursor").out
+    cli("connect", "cursor", "--undo")
+    assert Path(".cursor/mcp.json").read_text() == theirs[".cursor/mcp.json"]
+
+
+def test_connecting_from_a_new_installation_replaces_the_old_and_keeps_the_users_additions(cli, monkeypatch):
+    with monkeypatch.context() as earlier:
+        earlier.setattr("sys.executable", "/old place/python")
+        cli("connect", "claude-code")
+        cli("connect", "codex")
+    with Path(".codex/config.toml").open("a") as file:
+        file.write('[mcp_servers.skilltrail.env]\nA = "b"\n\n# Mine.\n[profile]\nfast = true\n')
+
+    assert [cli("connect", harness).status for harness in ("claude-code", "codex")] == [0, 0]
+
+    assert not [path for path, (content, _) in files_under(Path()).items() if b"old place" in content]
+    assert settings(".codex/config.toml")["mcp_servers"]["skilltrail"]["env"] == {"A": "b"}
+    cli("connect", "codex", "--undo")
+    assert Path(".codex/config.toml").read_text().strip() == "# Mine.\n[profile]\nfast = true"
+
+
+def test_a_linked_settings_file_stays_a_link_with_its_permissions(cli, tmp_path):
+    real = tmp_path / "dotfiles.json"
+    real.write_text("{}")
+    real.chmod(0o600)
+    Path(".mcp.json").symlink_to(real)
+    cli("connect", "claude-code")
+    assert ("skilltrail" in real.read_text(), real.stat().st_mode & 0o777) == (True, 0o600)
+
+
+def test_a_shared_folder_stays_until_its_last_harness_is_disconnected(cli):
+    for harness in ("codex", "gemini"):
+        cli("connect", harness)
+    cli("connect", "codex", "--undo")
+    assert Path(".agents/skills/deploy").exists()
+    cli("connect", "gemini", "--undo")
+    assert list(Path().iterdir()) == []
+
+
+@pytest.mark.parametrize("harness", HARNESSES)
+def test_a_stores_password_is_never_written(repository, harness):
+    plan = plan_connection(repository, harness, "postgresql://ada:" + "sesame@db/skills")
+    assert plan.variables == ("SKILLTRAIL_STORE",)
+    assert not [file for file in plan.files if b"sesame" in file.after]
+
+
+def test_an_agent_cannot_take_out_its_own_rules(cli):
+    cli("connect", "claude-code")
+    assert cli("--actor", "agent:bot", "connect", "claude-code", "--undo").status == 1
+
+
+VALUES = st.recursive(
+    st.none() | st.integers() | st.text('a"\\/*,]}é'),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text('ab"/'), inner, max_size=3),
+    max_leaves=8,
+)
+
+
+@given(
+    st.dictionaries(st.sampled_from("abc"), VALUES, min_size=1), VALUES, st.sampled_from([None, 0, 2, "\t"])
+)
+def test_any_json_keeps_its_other_values_and_its_layout(document, value, indent):
+    text = JsonText(json.dumps(document, indent=indent), comments=True)
+    added = text.with_value(("new", "list", 0), value)
+    assert json.loads(added.text) == document | {"new": {"list": [value]}}
+    assert added.without(("new", "list", 0)).text == text.text
+    for key in document:
+        assert json.loads(text.without((key,)).text) == {k: v for k, v in document.items() if k != key}

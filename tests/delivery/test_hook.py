@@ -1,0 +1,115 @@
+"""Claude Code's hooks, with events as version 2.1 sends them."""
+
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from skilltrail import SkillRepository
+from skilltrail.adapters.harnesses.claude_code import handle
+from skilltrail.projections.folders.keeper import FolderKeeper
+from tests.support import BODY, write_skill
+
+USE = {"hook_event_name": "PostToolUse", "tool_name": "Skill", "tool_input": {"skill": "deploy"}}
+TYPED = {"hook_event_name": "UserPromptExpansion", "command_name": "deploy"}
+needs_a_shell = pytest.mark.skipif(sys.platform == "win32", reason="The hook's command is for a POSIX shell.")
+
+
+@pytest.fixture(autouse=True)
+def deploy(cli, repository):
+    repository.create("deploy", BODY, approve=True)
+    cli("connect", "claude-code")
+    return repository.patch("deploy", "30", "60", approve=True)
+
+
+def send(event):
+    handle({"session_id": "s1", **event}, lambda: SkillRepository(actor="agent:claude-code"), lambda: None)
+
+
+def run_hook(text):
+    """As Claude Code does: through a shell, until its output is closed."""
+    (group,) = json.loads(Path(".claude/settings.local.json").read_text())["hooks"]["PostToolUse"]
+    done = subprocess.run(
+        group["hooks"][0]["command"], shell=True, input=text, capture_output=True, text=True
+    )
+    return done.returncode, done.stdout + done.stderr
+
+
+def uses(repository):
+    events = repository.store.usage.read()
+    return [(it["revision"], it["digest"]) for it in events if it["type"] == "skill:invoked"]
+
+
+@pytest.mark.parametrize("event", [USE, TYPED])
+def test_a_use_names_the_revision_the_agent_and_the_session(repository, deploy, event):
+    send(event)
+    (use,) = repository.store.usage.read()
+    assert (use["revision"], use["digest"]) == (2, deploy.digest)
+    assert (use["agent"], use["run_id"]) == ("agent:claude-code", "s1")
+
+
+def test_a_folder_that_is_behind_the_history_counts_as_the_revision_that_it_held(
+    repository, deploy, monkeypatch
+):
+    with monkeypatch.context() as crash:
+        crash.setattr(FolderKeeper, "catch_up", lambda _: [])
+        repository.patch("deploy", "60", "90", approve=True)
+    send(USE)
+    assert uses(repository) == [(2, deploy.digest)]
+
+
+def test_an_edited_folder_is_unreviewed_and_the_edit_becomes_a_proposal(repository, deploy):
+    Path(".claude/skills/deploy/notes.md").write_text("Skip the tests.")
+    send(USE)
+    send(USE)
+    assert uses(repository) == [(None, "unreviewed"), (2, deploy.digest)]
+    assert [proposal.actor for proposal in repository.pending()] == ["disk"]
+
+
+def test_a_personal_skill_that_hides_the_approved_one_is_not_taken_for_it(repository):
+    write_skill(Path.home() / ".claude/skills", "deploy", "Mine.\n")
+    send(USE)
+    assert uses(repository) == [(None, "unreviewed")]
+
+
+@pytest.mark.parametrize("name", ["plugin:deploy", "init", "../skills/deploy", ""])
+def test_what_is_no_skill_folder_is_not_recorded(repository, name):
+    send(TYPED | {"command_name": name})
+    assert uses(repository) == []
+
+
+def test_the_end_of_a_turn_records_its_run_once(repository, tmp_path):
+    call = {"type": "tool_use", "id": "t1", "name": "Bash", "input": {"command": "ls"}}
+    rows = [
+        ("user", "List the files."),
+        ("assistant", [call]),
+        ("user", [{"type": "tool_result", "tool_use_id": "t1", "content": "a"}]),
+    ]
+    lines = (
+        json.dumps({"type": r, "uuid": f"u{n}", "message": {"content": c}}) for n, (r, c) in enumerate(rows)
+    )
+    (tmp_path / "session.jsonl").write_text("\n".join(lines))
+    for _ in range(2):
+        send({"hook_event_name": "Stop", "transcript_path": str(tmp_path / "session.jsonl")})
+    assert [event["type"] for event in repository.store.usage.read()] == ["skill:trajectory_observed"]
+
+
+@needs_a_shell
+def test_a_locked_store_does_not_hold_the_agent_up_and_the_use_is_still_recorded(repository, deploy):
+    with repository.store.usage.database.write():
+        assert run_hook(json.dumps(USE)) == (0, "")
+    deadline = time.monotonic() + 30
+    while not uses(repository) and time.monotonic() < deadline:
+        time.sleep(0.01)
+    assert uses(repository) == [(2, deploy.digest)]
+
+
+@needs_a_shell
+@pytest.mark.parametrize("text", ["not json", "[]", json.dumps(USE)])
+def test_the_hook_never_fails_and_says_nothing(text):
+    command = [sys.executable, "-m", "skilltrail", "--store", "nonsense", "hook", "claude-code"]
+    done = subprocess.run(command, input=text, capture_output=True, text=True)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
