@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
+from copy import copy
 from typing import Any, NamedTuple
 
 import orjson
@@ -95,14 +96,10 @@ _INDEXED = {
 
 
 class AuditTrail:
-    """With `through`, the trail as it stood at that position."""
-
-    def __init__(
-        self, database: Database, fetch: Callable[[str], bytes | None], through: int = _NO_END
-    ) -> None:
+    def __init__(self, database: Database, fetch: Callable[[str], bytes | None]) -> None:
         self._database = database
         self._fetch = fetch
-        self._through = through
+        self._through = _NO_END
 
     def entries(
         self, selection: Selection, *, limit: int = -1, newest_first: bool = False
@@ -119,7 +116,10 @@ class AuditTrail:
         return self._entries(self._database.rows(query, (*self._span(selection), *equal.values(), limit)))
 
     def as_of(self, position: int) -> AuditTrail:
-        return AuditTrail(self._database, self._fetch, min(position, self._through))
+        """The trail as it stood at a position."""
+        earlier = copy(self)
+        earlier._through = min(position, self._through)
+        return earlier
 
     def position_at(self, time: str) -> int:
         """The position of the last event at or before a time, or 0."""

@@ -9,14 +9,12 @@ import orjson
 
 from skilltrail.domain import events
 from skilltrail.domain.contents import Contents
-from skilltrail.domain.errors import ErasedError, InvalidInputError
+from skilltrail.domain.errors import StoreError
 from skilltrail.domain.records import Record
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.skill import ends_lineage, status_after
-from skilltrail.domain.text.document import read_document
-from skilltrail.domain.traits import encode_traits
-from skilltrail.domain.tree import document_path
 from skilltrail.projections.database import Database, Row
+from skilltrail.projections.describing import describe
 from skilltrail.projections.views import PendingView, SkillView, Views
 
 # The audit trail's columns that depend on the event: event, id, action, revision, tree and details.
@@ -24,63 +22,76 @@ Particulars = tuple[str, str | None, str | None, int | None, str | None, dict[st
 
 
 def project(database: Database, records: Iterable[Record], contents: Contents) -> None:
-    fold = _Fold(Views(database))
-    fold.run(records)
-    fold.save(lambda: contents)
+    _apply(database, records, lambda: contents)
 
 
 def rebuild(database: Database, records: Iterable[Record], fetch: Callable[[str], bytes | None]) -> int:
-    """Makes the views anew, and returns how many records that took."""
+    """Makes the views anew, and returns how many records that took.
+
+    The old views may be the only witness of events that were removed, so then it refuses and keeps them.
+    """
     views = Views(database)
-    views.clear()
-    fold = _Fold(views)
-    fold.run(records)
-    fold.save(lambda: Contents(fetch))
-    views.index()
-    return views.position()
+    with database.write():
+        seen = views.witnessed()
+        views.clear()
+        _apply(database, records, lambda: Contents(fetch))
+        count = database.value("SELECT count(*) FROM audit")
+        if count < seen:
+            raise StoreError(
+                f"The history has {count:,} events and its views have seen {seen:,}, so rebuilding would hide "
+                "that some were removed. Run `skilltrail verify`, then load a backup into a new home, or go "
+                "on without them with `skilltrail rebuild --accept-loss`."
+            )
+        views.index()
+        return int(count)
 
 
-class _Fold:
-    """Audit rows stream to the database; of a skill or a proposal only the last state is written."""
+def _apply(database: Database, records: Iterable[Record], contents: Callable[[], Contents]) -> None:
+    fold = Fold(Views(database).skill)
+    database.run_many("INSERT INTO audit VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?)", fold.rows(records))
+    for table, rows in fold.tables(contents).items():
+        if rows:
+            database.run_many(f"REPLACE INTO {table} VALUES ({','.join('?' * len(rows[0]))})", rows)
+    if fold.amended:
+        changes = [(change.base, change.tree, proposal) for proposal, change in fold.amended.items()]
+        database.run_many("UPDATE pending SET base = ?, tree = ? WHERE id = ?", changes)
+    if fold.closed:
+        database.run_many("DELETE FROM pending WHERE id = ?", [(proposal,) for proposal in fold.closed])
 
-    def __init__(self, views: Views) -> None:
-        self._views = views
+
+class Fold:
+    """Audit rows stream out of it; of a skill or a proposal it keeps only the last state.
+
+    `earlier` gives a skill as it was before the first of the records.
+    """
+
+    def __init__(self, earlier: Callable[[SkillKey], SkillView | None] = lambda _: None) -> None:
+        self._earlier = earlier
         self._landed: dict[tuple[str, str], tuple[int, events.Landed]] = {}
         self._lineage: dict[tuple[str, str], tuple[str | None, str | None]] = {}
         self._opened: dict[str, Record] = {}
-        self._amended: dict[str, events.Change] = {}
-        self._closed: list[str] = []
-        self._erased: list[str] = []
         self._settings: dict[tuple[str, str], str] = {}
+        self.amended: dict[str, events.Change] = {}
+        # Proposals that were opened before the first of the records.
+        self.closed: list[str] = []
+        self.erased: set[str] = set()
 
-    def run(self, records: Iterable[Record]) -> None:
-        self._views.database.run_many(
-            "INSERT INTO audit VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?)", self._rows(records)
-        )
-
-    def save(self, contents: Callable[[], Contents]) -> None:
-        statements: dict[str, list[Any]] = {
-            "INSERT OR REPLACE INTO skills VALUES (?,?,?,?,?,?,?,?,?,?,?)": [
+    def tables(self, contents: Callable[[], Contents]) -> dict[str, list[Row]]:
+        """The rows that the records so far leave in each view, other than the audit trail."""
+        return {
+            "skills": [
                 self._skill(SkillKey(*key), position, event, contents())
                 for key, (position, event) in self._landed.items()
             ],
-            "INSERT INTO pending VALUES (?,?,?,?,?,?,?,?,?,?,?,?)": list(
-                map(_pending, self._opened.values())
-            ),
-            "UPDATE pending SET base = ?, tree = ? WHERE id = ?": [
-                (change.base, change.tree, proposal_id) for proposal_id, change in self._amended.items()
-            ],
-            "DELETE FROM pending WHERE id = ?": [(proposal_id,) for proposal_id in self._closed],
-            "INSERT OR IGNORE INTO erased VALUES (?)": [(digest,) for digest in self._erased],
-            "INSERT OR REPLACE INTO settings VALUES (?,?,?)": [
-                (*key, value) for key, value in self._settings.items()
-            ],
+            "pending": self.pending(),
+            "erased": [(digest,) for digest in self.erased],
+            "settings": [(*key, value) for key, value in self._settings.items()],
         }
-        for statement, rows in statements.items():
-            if rows:
-                self._views.database.run_many(statement, rows)
 
-    def _rows(self, records: Iterable[Record]) -> Iterator[Row]:
+    def pending(self) -> list[Any]:
+        return [_pending(record, self.amended.get(proposal)) for proposal, record in self._opened.items()]
+
+    def rows(self, records: Iterable[Record]) -> Iterator[Row]:
         for record in records:
             event = record.event
             kind, proposal_id, action, revision, tree, details = _HANDLERS[type(event)](self, record, event)
@@ -104,7 +115,7 @@ class _Fold:
         self, record: Record, event: events.Proposed | events.CandidateProposed | events.Amended
     ) -> Particulars:
         if event.type == "amended":
-            self._amended[event.id] = event.change
+            self.amended[event.id] = event.change
         else:
             self._opened[event.id] = record
         seen = event.type == "proposed" and event.seen_by
@@ -130,13 +141,13 @@ class _Fold:
             self._lineage[key] = event.source, event.upstream
         elif ends_lineage(event):
             self._lineage[key] = None, None
-            self._erased += event.erasures()
+            self.erased.update(event.erasures())
         fields = vars(event)
         details = {name: fields[name] for name in _DETAILS[type(event)] if fields[name]}
         return event.type, event.id, event.action, event.revision, event.tree, details or None
 
     def _purged(self, _: Record, event: events.Purged) -> Particulars:
-        self._erased += event.erased
+        self.erased.update(event.erased)
         return event.type, None, None, None, None, None
 
     def _configured(self, record: Record, event: events.PolicySet | events.ToolsDeclared) -> Particulars:
@@ -149,22 +160,22 @@ class _Fold:
 
     def _close(self, proposal_id: str) -> None:
         if self._opened.pop(proposal_id, None) is None:
-            self._closed.append(proposal_id)
+            self.closed.append(proposal_id)
 
     def _skill(self, key: SkillKey, position: int, event: events.Landed, contents: Contents) -> SkillView:
         lineage = self._lineage.get(key)
         if lineage is None:
-            stored = self._views.skill(key)
+            stored = self._earlier(key)
             lineage = (stored.source, stored.upstream) if stored else (None, None)
         status = status_after(event)
-        described = _describe(key.name, event.tree, contents) if status == "active" else ("", "", "")
+        described = describe(key.name, event.tree, contents) if status == "active" else ("", "", "")
         return SkillView(*key, status, event.revision, event.tree, *described, position, *lineage)
 
 
-def _pending(record: Record) -> PendingView:
+def _pending(record: Record, amended: events.Change | None) -> PendingView:
     event = record.event
     assert isinstance(event, events.Offered)
-    change = event.change
+    change = amended or event.change
     return PendingView(
         event.id,
         *record.key,
@@ -178,17 +189,6 @@ def _pending(record: Record) -> PendingView:
         event.candidate if isinstance(event, events.CandidateProposed) else None,
         record.position,
     )
-
-
-def _describe(name: str, tree_digest: str, contents: Contents) -> tuple[str, str, str]:
-    try:
-        tree = contents.tree(tree_digest)
-        digest = tree[document_path(tree)].digest
-        document = read_document(contents.read(digest), name)
-    except (ErasedError, InvalidInputError):
-        # A copy that is catching up can pass a revision that a later event has erased.
-        return "", "", ""
-    return digest, document.description, encode_traits(document.fields)
 
 
 _LANDED: tuple[type[events.Landed], ...] = (
@@ -205,12 +205,12 @@ _DETAILS: dict[type[events.Landed], list[str]] = {
     ]
     for kind in _LANDED
 }
-_HANDLERS: dict[type[events.Event], Callable[[_Fold, Record, Any], Particulars]] = {
-    **dict.fromkeys((events.Proposed, events.CandidateProposed, events.Amended), _Fold._offered),
-    events.Approved: _Fold._approved,
-    **dict.fromkeys((events.ApprovalFailed, events.Rejected, events.Superseded), _Fold._declined),
-    **dict.fromkeys(_LANDED, _Fold._changed),
-    events.Purged: _Fold._purged,
-    **dict.fromkeys((events.PolicySet, events.ToolsDeclared), _Fold._configured),
-    events.EntryImported: _Fold._foreign,
+_HANDLERS: dict[type[events.Event], Callable[[Fold, Record, Any], Particulars]] = {
+    **dict.fromkeys((events.Proposed, events.CandidateProposed, events.Amended), Fold._offered),
+    events.Approved: Fold._approved,
+    **dict.fromkeys((events.ApprovalFailed, events.Rejected, events.Superseded), Fold._declined),
+    **dict.fromkeys(_LANDED, Fold._changed),
+    events.Purged: Fold._purged,
+    **dict.fromkeys((events.PolicySet, events.ToolsDeclared), Fold._configured),
+    events.EntryImported: Fold._foreign,
 }

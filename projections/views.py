@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from skilltrail.domain.errors import StoreError
 from skilltrail.domain.landing import Action, Status
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.projections.database import Database
@@ -138,6 +139,17 @@ class Views:
         """The tables and indexes that should be there and are not."""
         present = {name for (name,) in self.database.rows("SELECT name FROM sqlite_master")}
         return [name for name in (*TABLES, *INDEXES, _MARK) if name not in present]
+
+    def witnessed(self) -> int:
+        """How many events the views have seen, as far as damaged ones can still tell."""
+        try:
+            return int(self.database.value("SELECT count(*) FROM audit WHERE position > 0"))
+        except StoreError:
+            return 0
+
+    def forget_witness(self) -> None:
+        """Lets the next rebuild go ahead although events are missing from the history."""
+        self.database.run("DROP TABLE IF EXISTS audit")
 
     def are_current(self) -> bool:
         if self.missing():

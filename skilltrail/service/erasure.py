@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from itertools import islice
 
 from skilltrail.domain.contents import Contents
@@ -34,9 +34,16 @@ class Holders:
         """Its reasons, sources and candidates, on the same terms."""
         return self._only_of(key, is_text=True)
 
+    def skills_naming(self, digests: Iterable[str]) -> set[str]:
+        query = "SELECT skill FROM holders WHERE digest = ?"
+        with self._database.write():
+            self._catch_up()
+            return {skill for digest in digests for (skill,) in self._database.rows(query, (digest,))}
+
     def _only_of(self, key: SkillKey, *, is_text: bool) -> set[str]:
         query = """SELECT digest FROM holders AS own WHERE skill = ? AND is_text = ? AND NOT EXISTS (
-            SELECT 1 FROM holders WHERE digest = own.digest AND (skill != own.skill OR is_text > own.is_text))"""
+            SELECT 1 FROM holders WHERE digest = own.digest
+            AND (skill != own.skill OR is_text > own.is_text))"""
         with self._database.write():
             self._catch_up()
             return {digest for (digest,) in self._database.rows(query, (str(key), is_text))}
@@ -59,20 +66,6 @@ class Holders:
             database.run(
                 "REPLACE INTO holders_position (rowid, position) VALUES (1, ?)", (page[-1].position,)
             )
-
-
-def used_only_by(key: SkillKey, ledger: Ledger) -> set[str]:
-    """A skill's trees and files, less those that anything else in the history names."""
-    own: set[str] = set()
-    other_trees: set[str] = set()
-    texts: set[str] = set()
-    for record in ledger.records():
-        (own if record.key == key else other_trees).update(record.trees())
-        texts.update(record.texts())
-    erasable = Contents(ledger.blob).reachable(own) - texts
-    for tree in other_trees:
-        erasable -= Contents(ledger.blob).reachable([tree])
-    return erasable
 
 
 def check_not_in_use(digests: Collection[str], views: Views) -> None:

@@ -15,10 +15,12 @@ from skilltrail.domain.errors import ConflictError, InvalidInputError
 from skilltrail.projections.audit import Selection
 from skilltrail.service.bus import Message
 from skilltrail.service.library import Library
+from skilltrail.service.ports import UnreachableError
 
 log = logging.getLogger("skilltrail")
 
-POLL_SECONDS = 0.05
+# How soon a use is noticed. A change to the history ends the wait early.
+POLL_SECONDS = 0.1
 _PAGE = 500
 
 
@@ -54,6 +56,7 @@ class Follower:
     ) -> None:
         self._library = library
         self._pattern = pattern
+        self._generation = library.store.generation
         self._fetched: deque[tuple[Message, Cursor]] = deque()
         self._stopped = threading.Event()
         end = Cursor.end_of(library)
@@ -71,9 +74,9 @@ class Follower:
 
     def __iter__(self) -> Iterator[Message]:
         """Waits for more, until `stop` is called."""
-        yield from self.poll()
-        while not self._stopped.wait(POLL_SECONDS):
+        while not self._stopped.is_set():
             yield from self.poll()
+            self._wait()
 
     async def __aiter__(self) -> AsyncIterator[Message]:
         import asyncio
@@ -83,13 +86,17 @@ class Follower:
                 # Only the loop's own thread changes the queue, so a cancelled read loses nothing.
                 self._fetched.extend(await asyncio.to_thread(self._read))
             if not self._fetched:
-                await asyncio.sleep(POLL_SECONDS)
+                await asyncio.to_thread(self._wait)
             for message in self._take():
                 yield message
 
     def stop(self) -> None:
         """Ends the iteration. Any thread may call it."""
         self._stopped.set()
+
+    def _wait(self) -> None:
+        if not self._stopped.is_set():
+            self._library.store.wait(self.cursor.history, POLL_SECONDS)
 
     def _take(self) -> Iterator[Message]:
         while self._fetched and not self._stopped.is_set():
@@ -106,6 +113,10 @@ class Follower:
         # Usage first: the revision that a use names is then sure to be in the history that is read next.
         usage = self._usage_after(cursor.usage)
         entries = self._library.trail.entries(Selection(after=cursor.history), limit=_PAGE)
+        if self._library.store.generation != self._generation:
+            raise ConflictError(
+                "The shared history was replaced, so the cursor means nothing; follow it anew."
+            )
         pages = {"history": [entry.as_message() for entry in entries], "usage": usage}
         tagged = ([(name, message) for message in page] for name, page in pages.items())
         merged = []
@@ -118,8 +129,13 @@ class Follower:
 
     def _usage_after(self, position: int) -> list[Message]:
         usage = self._library.store.usage
-        page = usage.read(position, _PAGE)
-        if position and page and page[0]["position"] > position + 1 and usage.read(0, 1) == page[:1]:
+        try:
+            page = usage.read(position, _PAGE)
+            skips = position and page and page[0]["position"] > position + 1
+            was_pruned = skips and usage.read(0, 1) == page[:1]
+        except UnreachableError:
+            return []  # They will still be there when the store is back.
+        if was_pruned:
             log.warning(
                 "Usage events %d to %d were pruned before they were followed.",
                 position + 1,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from skilltrail.domain.contents import ERASED, Contents
@@ -9,7 +10,7 @@ from skilltrail.domain.errors import ConflictError, ErasedError, InvalidInputErr
 from skilltrail.domain.landing import REMOVALS
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.text.diff import unified
-from skilltrail.domain.tree import DOCUMENT, File, Tree, changed_paths, document_path
+from skilltrail.domain.tree import DOCUMENT, File, changed_paths, document_path
 from skilltrail.projections.audit import LANDING, HistoryEntry
 from skilltrail.service.library import Library
 
@@ -60,7 +61,7 @@ def resolve(library: Library, reference: Reference) -> HistoryEntry:
     )
 
 
-def path_in(tree: Tree, path: str) -> str:
+def path_in(tree: Iterable[str], path: str) -> str:
     """How a tree spells a path that someone typed."""
     path = path.removeprefix("./")
     return document_path(tree) if path == DOCUMENT else path

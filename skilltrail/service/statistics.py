@@ -10,6 +10,7 @@ from skilltrail.domain.errors import NotFoundError
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.projections.usage import Totals
 from skilltrail.service.library import Library
+from skilltrail.service.moments import Time, time_of
 from skilltrail.service.revisions import key_of
 
 PATCHING = ("edited", "patched", "file_written", "file_removed")
@@ -73,6 +74,12 @@ def statistics(library: Library, name: str | None = None) -> list[SkillStatistic
         if not keys:
             raise
     return [usage_of(library, key) for key in dict.fromkeys(keys)]
+
+
+def prune(library: Library, before: Time) -> int:
+    """Removes the usage events older than a time, and returns their number. Their totals stay."""
+    library.actor.must_be_person("prune the usage log")
+    return library.store.usage.prune(time_of(before))
 
 
 def _statistics(key: SkillKey, totals: Sequence[Totals]) -> SkillStatistics:

@@ -36,11 +36,11 @@ class Use(NamedTuple):
 
 
 class Invocation:
-    """A use that is under way."""
+    """A use that is under way. Both attributes are None where there was no such skill."""
 
-    def __init__(self, use: Use, instructions: str = "") -> None:
+    def __init__(self, use: Use | None = None) -> None:
         self.use = use
-        self.instructions = instructions
+        self.instructions: str | None = None
         self.succeeded = True
 
     def fail(self) -> None:
@@ -73,7 +73,8 @@ def timed_use(
     library: Library, key: SkillKey, revision: int | None, digest: str | None, *, run_id: str | None = None
 ) -> Iterator[Invocation]:
     """Records a use on entry, and its outcome and duration on exit. Any exception makes it `failed`."""
-    invocation = Invocation(record_use(library, key, revision, digest, run_id=run_id, timed=True))
+    use = record_use(library, key, revision, digest, run_id=run_id, timed=True)
+    invocation = Invocation(use)
     started = time.perf_counter()
     try:
         yield invocation
@@ -82,7 +83,7 @@ def timed_use(
         raise
     finally:
         duration_ms = round((time.perf_counter() - started) * 1000, 3)
-        record_outcome(library, invocation.use, succeeded=invocation.succeeded, duration_ms=duration_ms)
+        record_outcome(library, use, succeeded=invocation.succeeded, duration_ms=duration_ms)
 
 
 def record_outcome(library: Library, use: Use, *, succeeded: bool, duration_ms: float) -> None:

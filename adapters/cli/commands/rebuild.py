@@ -2,16 +2,22 @@ from __future__ import annotations
 
 import click
 
+from skilltrail.adapters.cli.auditing import as_found
 from skilltrail.adapters.cli.context import App, json_option, pass_app
 from skilltrail.adapters.cli.output import counted, say, say_json
 
 
 @click.command("rebuild")
+@click.option("--accept-loss", is_flag=True, help="Go ahead although events are missing from the history.")
 @json_option
 @pass_app
-def command(app: App, as_json: bool) -> None:
+def command(app: App, accept_loss: bool, as_json: bool) -> None:
     """Make the views, caches and skill folders anew from the history."""
-    events = app.repository.rebuild()
+    with as_found(app) as repository:
+        if accept_loss:
+            repository.actor.must_be_person("accept that events are lost")
+            repository.store.views.forget_witness()
+        events = repository.rebuild()
     if as_json:
         say_json({"success": True, "events": events})
     else:

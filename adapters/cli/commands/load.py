@@ -1,0 +1,17 @@
+from __future__ import annotations
+
+import click
+
+from skilltrail.adapters.cli.auditing import say_summary
+from skilltrail.adapters.cli.context import App, json_option, pass_app
+
+
+@click.command("load")
+@click.argument("file")
+@json_option
+@pass_app
+def command(app: App, file: str, as_json: bool) -> None:
+    """Verify a backup, and restore it into an empty store."""
+    from skilltrail.adapters.backups import load
+
+    say_summary("Loaded", load(app.repository, file), as_json)

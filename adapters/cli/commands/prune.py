@@ -1,0 +1,20 @@
+from __future__ import annotations
+
+import click
+
+from skilltrail.adapters.cli.context import App, json_option, pass_app
+from skilltrail.adapters.cli.output import counted, say, say_json
+from skilltrail.service.statistics import prune
+
+
+@click.command("prune")
+@click.option("--before", metavar="TIME", required=True, help="Such as '90 days ago' or 2027-01-01.")
+@json_option
+@pass_app
+def command(app: App, before: str, as_json: bool) -> None:
+    """Remove old events from the usage log, keeping their totals."""
+    pruned = prune(app.repository, before)
+    if as_json:
+        say_json({"success": True, "pruned": pruned})
+    else:
+        say(f"Pruned {counted(pruned, 'usage event')}. The totals and the history are as they were.")

@@ -1,0 +1,100 @@
+from __future__ import annotations
+
+import sys
+from typing import TYPE_CHECKING, BinaryIO
+
+import click
+
+from skilltrail.adapters.cli.auditing import confirm, yes_option
+from skilltrail.adapters.cli.completion import skill_names
+from skilltrail.adapters.cli.context import App, json_option, pass_app, reason_option
+from skilltrail.adapters.cli.output import counted, say, say_json
+from skilltrail.domain.text.document import decode
+
+if TYPE_CHECKING:
+    from skilltrail.service.purge_plans import Plan, Target
+
+
+@click.command("purge")
+@click.argument("name", metavar="[NAME[@REV]]", required=False, shell_complete=skill_names)
+@click.argument("path", required=False)
+@click.option(
+    "--text", "ask", is_flag=True, help="Erase a text wherever it is. It is asked for, or piped in."
+)
+@click.option("--text-file", type=click.File("rb"), help="The same, reading the text from a file.")
+@click.option("--dry-run", is_flag=True, help="Only say what would be done.")
+@yes_option
+@reason_option
+@json_option
+@pass_app
+def command(
+    app: App,
+    name: str | None,
+    path: str | None,
+    ask: bool,
+    text_file: BinaryIO | None,
+    dry_run: bool,
+    yes: bool,
+    reason: str | None,
+    as_json: bool,
+) -> None:
+    """Erase leaked text, or a skill, revision or file, for good."""
+    from skilltrail.service.purge_plans import plan_purge
+    from skilltrail.service.purging import purge
+
+    if [name is not None, ask, text_file is not None].count(True) != 1:
+        raise click.UsageError(
+            "Give one of NAME, --text and --text-file. The text itself is never an argument."
+        )
+    app.repository.actor.must_be_person("purge")
+    target = _target(name, path, text_file)
+    plan = plan_purge(app.repository, target)
+    steps = _steps(plan)
+    if dry_run and as_json:
+        say_json({"success": True, "steps": steps, "kept": plan.kept})
+        return
+    for line in (*steps, *(f"Stays: {kept}" for kept in plan.kept if dry_run or not yes)):
+        say(line, err=as_json)
+    if dry_run:
+        return
+    if not yes and not plan.is_empty:
+        confirm("This cannot be undone. Go ahead?")
+    done = purge(app.repository, target, reason=reason, confirmed=plan)
+    if as_json:
+        say_json({"success": True, **done._asdict()})
+        return
+    for kept in done.kept:
+        say(f"Not erased: {kept}", colour="yellow")
+    if not plan.is_empty:
+        say("Purged. Backups, exports and agents' contexts may still have it, so revoke any credential.")
+
+
+def _target(name: str | None, path: str | None, text_file: BinaryIO | None) -> Target:
+    from skilltrail.domain.leaks import MAX_LENGTH, Leak
+    from skilltrail.service.purge_plans import Part
+    from skilltrail.service.revisions import Reference
+
+    if name is not None:
+        return Part(Reference.parse(name), path)
+    if text_file is None and sys.stdin.isatty():
+        return Leak(click.prompt("The text to erase (not shown)", hide_input=True, err=True))
+    return Leak(decode((text_file or sys.stdin.buffer).read(4 * MAX_LENGTH + 8)))
+
+
+def _steps(plan: Plan) -> list[str]:
+    steps = []
+    for key, path, content in plan.mends:
+        change = f"{'Remove' if content is None else 'Take the text out of'} {path} of" if path else "Delete"
+        steps.append(f"{change} {key}{', in its own folder' * key.is_source}, as a change of yours.")
+    steps += [f"Reject {view.id} ({view.action} {view.name} by {view.actor})." for view in plan.rejections]
+    if plan.digests:
+        skills = ", ".join(skill.strip("/") or "the library" for skill in plan.skills[:20])
+        more = f" and {len(plan.skills) - 20:,} more" * (len(plan.skills) > 20)
+        steps.append(
+            f"Erase {counted(len(plan.digests), 'blob')} (files, reasons, sources) of {skills}{more}. "
+            "A revision that loses a file cannot be restored or rolled back to."
+        )
+    if plan.usage:
+        steps.append(f"Take the text out of {counted(len(plan.usage), 'usage event')}.")
+    steps += [f"Erase it from {path}." for path in plan.strays]
+    return steps or ["There is nothing to erase."]

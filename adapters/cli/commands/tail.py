@@ -1,0 +1,34 @@
+from __future__ import annotations
+
+import click
+
+from skilltrail.adapters.cli.context import App, json_option, pass_app
+from skilltrail.adapters.cli.output import one_line, say, say_json, short_time
+from skilltrail.service.bus import Message
+from skilltrail.service.following import Follower
+
+
+@click.command("tail")
+@click.option("--after", "--from", metavar="CURSOR", help="Resume after an event's cursor; 0 is the start.")
+@click.option("--event", metavar="GLOB", default="*", help="Only these events, such as invoked or 'approv*'.")
+@click.option("--follow/--no-follow", "-f", default=True, help="Wait for more events, or stop at the end.")
+@json_option
+@pass_app
+def command(app: App, after: str | None, event: str, follow: bool, as_json: bool) -> None:
+    """Print the events of every process as they happen."""
+    start = 0 if after is None and not follow else after
+    follower = Follower(app.repository, start, "skill:" + event.removeprefix("skill:"))
+    if follow:
+        say(f"Following after {follower.cursor}.", err=True)
+    for message in follower if follow else follower.poll():
+        if as_json:
+            say_json(message)
+        else:
+            say(_line(message))
+
+
+def _line(message: Message) -> str:
+    skill = "@".join(str(message[field]) for field in ("skill", "revision") if message.get(field))
+    what = [message.get(field) for field in ("actor", "agent", "id", "run_id", "outcome", "reason")]
+    parts = message["cursor"], short_time(message["timestamp"]), message["type"].removeprefix("skill:"), skill
+    return "  ".join(one_line(str(part)) for part in (*parts, *what) if part)

@@ -1,0 +1,55 @@
+from __future__ import annotations
+
+import click
+
+from skilltrail.adapters.cli.auditing import approvers, period, period_options, say_csv, stream_table
+from skilltrail.adapters.cli.completion import skill_names
+from skilltrail.adapters.cli.context import App, json_option, pass_app
+from skilltrail.adapters.cli.output import say, say_json, short_time
+from skilltrail.service.inquiring import Followed, followed, pruned_until
+from skilltrail.service.tracing import UNREVIEWED
+
+_HEADER = ("AGENT", "SKILL", "USES", "LAST USED", "PROPOSED BY", "APPROVED BY", "LANDED")
+
+
+@click.command("uses")
+@click.argument("name", required=False, shell_complete=skill_names)
+@click.option("--agent", metavar="NAME", help="Only what this agent was handed.")
+@click.option("--run", "run_id", metavar="ID", help="Only in this run.")
+@period_options
+@json_option
+@click.option("--csv", "as_csv", is_flag=True, help="Print CSV that is safe to open in a spreadsheet.")
+@pass_app
+def command(
+    app: App,
+    name: str | None,
+    agent: str | None,
+    run_id: str | None,
+    on: str | None,
+    since: str | None,
+    until: str | None,
+    as_json: bool,
+    as_csv: bool,
+) -> None:
+    """Show which revisions agents followed, and who approved them."""
+    since, until = period(on, since, until)
+    uses = followed(app.repository, name, agent=agent, run_id=run_id, since=since, until=until)
+    if as_json:
+        say_json([use.as_dict() for use in uses])
+    elif as_csv:
+        say_csv(_HEADER, map(_row, uses))
+    elif uses:
+        stream_table(_HEADER, map(_row, uses))
+    else:
+        say("No such use is on record. An agent may also go on following text that it was handed earlier.")
+    if kept_from := pruned_until(app.repository, since):
+        say(f"Uses before {short_time(kept_from)} were pruned, and are not shown.", colour="yellow", err=True)
+
+
+def _row(use: Followed) -> tuple[object, ...]:
+    skill = f"{use.key.name}@{use.revision}" if use.revision else use.key.name
+    used = use.agent, skill, use.uses, short_time(use.last_used)
+    if use.entry:
+        return *used, use.entry.actor, approvers(use.entry), short_time(use.entry.timestamp)
+    why = "nobody (a source skill)" if use.digest == UNREVIEWED else "unknown (not in the history)"
+    return *used, "", why, ""

@@ -1,0 +1,33 @@
+from __future__ import annotations
+
+import click
+
+from skilltrail.adapters.cli.auditing import as_found
+from skilltrail.adapters.cli.context import App, json_option, pass_app
+from skilltrail.adapters.cli.output import counted, say, say_json
+
+
+@click.command("verify")
+@click.option("--anchor", metavar="HASH", help="A head hash from an earlier run, kept somewhere else.")
+@json_option
+@pass_app
+def command(app: App, anchor: str | None, as_json: bool) -> None:
+    """Check the chain, every blob, the views and the folders."""
+    from skilltrail.service.verifying import verify
+
+    with as_found(app) as repository:
+        found = verify(repository, anchor)
+    if as_json:
+        say_json({"success": found.ok, "ok": found.ok, **found._asdict()})
+    elif found.ok:
+        checked = (
+            counted(found.events, "event"),
+            counted(found.blobs, "blob"),
+            counted(found.folders, "folder"),
+        )
+        say("Verified {}, {}, the views and {}.".format(*checked))
+        if found.anchored_at is not None:
+            say(f"The anchor is event {found.anchored_at}, so nothing up to there has changed.")
+        say(f"Head: {found.head}")
+    if found.problem:
+        raise click.ClickException(found.problem)

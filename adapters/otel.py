@@ -1,0 +1,82 @@
+"""Uses of skills as OpenTelemetry spans."""
+
+from __future__ import annotations
+
+from datetime import datetime
+from typing import Protocol
+
+from skilltrail.adapters.extras import needs_extra
+from skilltrail.service.bus import Bus, Message, Subscription
+
+with needs_extra("otel"):
+    from opentelemetry import trace
+
+# Uses that never report an outcome must not pile up.
+MAX_OPEN_SPANS = 10_000
+_ATTRIBUTES = {
+    "gen_ai.tool.name": "skill",
+    "gen_ai.skill.name": "skill",
+    "gen_ai.agent.name": "agent",
+    "gen_ai.conversation.id": "run_id",
+    "skilltrail.scope": "scope",
+    "skilltrail.revision": "revision",
+    "skilltrail.digest": "digest",
+    "skilltrail.invocation": "invocation",
+    "skilltrail.outcome": "outcome",
+}
+
+
+class HasBus(Protocol):
+    @property
+    def bus(self) -> Bus: ...
+
+
+def instrument(source: HasBus, tracer_provider: trace.TracerProvider | None = None) -> Subscription:
+    """Makes a span of each use through a manager or repository, under the span that is current then."""
+    return source.bus.subscribe("skill:*", Spans(tracer_provider))
+
+
+class Spans:
+    """Call it with each event, from a bus or from a follower."""
+
+    def __init__(self, tracer_provider: trace.TracerProvider | None = None) -> None:
+        self._tracer = trace.get_tracer("skilltrail", tracer_provider=tracer_provider)
+        self._open: dict[str, trace.Span] = {}
+
+    def __call__(self, event: Message) -> None:
+        if event["type"] == "skill:invoked":
+            self._invoked(event)
+        elif event["type"] == "skill:completed":
+            self._completed(event)
+
+    def _invoked(self, event: Message) -> None:
+        span = self._start(event, started := _nanoseconds(event))
+        if not event.get("timed"):
+            span.end(started)
+            return
+        self._open[event["invocation"]] = span
+        if len(self._open) > MAX_OPEN_SPANS:
+            self._open.pop(next(iter(self._open))).end()
+
+    def _completed(self, event: Message) -> None:
+        ended = _nanoseconds(event)
+        span = self._open.pop(event["invocation"], None)
+        if span is None:
+            span = self._start(event, ended - int(event["duration_ms"] * 1e6))
+        span.set_attributes(_attributes(event))
+        if event["outcome"] != "succeeded":
+            span.set_status(trace.StatusCode.ERROR)
+        span.end(ended)
+
+    def _start(self, event: Message, started: int) -> trace.Span:
+        name = f"execute_tool {event['skill']}"
+        return self._tracer.start_span(name, attributes=_attributes(event), start_time=started)
+
+
+def _attributes(event: Message) -> dict[str, str | int]:
+    known = {name: event[field] for name, field in _ATTRIBUTES.items() if event.get(field) is not None}
+    return {"gen_ai.operation.name": "execute_tool", **known}
+
+
+def _nanoseconds(event: Message) -> int:
+    return round(datetime.fromisoformat(event["timestamp"]).timestamp() * 1e6) * 1000

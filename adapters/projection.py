@@ -1,0 +1,75 @@
+"""A user's own projection, kept in an SQLite file of theirs together with its position."""
+
+from __future__ import annotations
+
+import sqlite3
+from fnmatch import fnmatchcase
+from itertools import islice
+from typing import Self
+
+from skilltrail.service.bus import Message
+from skilltrail.service.discovery import PathLike, absolute
+from skilltrail.service.following import POLL_SECONDS, Cursor, Follower
+from skilltrail.service.library import Library
+
+_BATCH = 500
+
+
+class Projection:
+    """Subclass it with a `schema` and an `apply`.
+
+    What `apply` writes to `db` is committed with the position, so each event counts exactly once, through
+    crashes and with several processes. To start again, delete the file.
+    """
+
+    # Run on every open, so write it with IF NOT EXISTS.
+    schema = ""
+    pattern = "skill:*"
+
+    def __init__(self, library: Library, path: PathLike) -> None:
+        self._library = library
+        self._name = type(self).__qualname__
+        self.db = sqlite3.connect(absolute(path), timeout=30, isolation_level=None)
+        self.db.executescript(
+            f"CREATE TABLE IF NOT EXISTS skilltrail_cursors (name TEXT PRIMARY KEY, cursor TEXT); {self.schema}"
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.db.close()
+
+    def apply(self, event: Message) -> None:
+        """Takes in one event, without committing. If it raises, the event comes again next time."""
+        raise NotImplementedError(f"{self._name} needs an apply method.")
+
+    @property
+    def cursor(self) -> Cursor:
+        row = self.db.execute(
+            "SELECT cursor FROM skilltrail_cursors WHERE name = ?", (self._name,)
+        ).fetchone()
+        return Cursor.parse(row[0]) if row else Cursor()
+
+    def catch_up(self) -> int:
+        """Applies the events that it has not seen, and returns their number."""
+        applied = 0
+        while True:
+            with self.db:
+                self.db.execute("BEGIN IMMEDIATE")
+                events = list(islice(Follower(self._library, self.cursor).poll(), _BATCH))
+                if not events:
+                    return applied
+                for event in events:
+                    if fnmatchcase(event["type"], self.pattern):
+                        self.apply(event)
+                        applied += 1
+                self.db.execute(
+                    "REPLACE INTO skilltrail_cursors VALUES (?, ?)", (self._name, events[-1]["cursor"])
+                )
+
+    def run(self) -> None:
+        """Keeps up, until interrupted."""
+        while True:
+            self.catch_up()
+            self._library.store.wait(self.cursor.history, POLL_SECONDS)

@@ -1,0 +1,137 @@
+"""What makes a history whole: an unbroken chain, and every blob that it names."""
+
+from __future__ import annotations
+
+from array import array
+from collections.abc import Callable, Iterable
+from functools import lru_cache
+
+from skilltrail.domain.chain import GENESIS, link, unseal
+from skilltrail.domain.contents import Contents
+from skilltrail.domain.errors import InvalidInputError, StoreError
+from skilltrail.domain.names import is_name
+from skilltrail.domain.paths import check_path
+from skilltrail.domain.records import Head, Record, read_record
+from skilltrail.domain.tree import Tree, decode_tree, digest_of
+
+
+class DamageError(StoreError):
+    """The first thing that is wrong."""
+
+    def __init__(self, part: str, message: str, position: int | None = None) -> None:
+        super().__init__(message)
+        self.part = part
+        self.position = position
+
+
+class ChainCheck:
+    """Give it every stored event, in order."""
+
+    def __init__(self) -> None:
+        self._position, self._hash, self._time = 0, GENESIS, ""
+        self._versions: dict[tuple[str, str], int] = {}
+
+    @property
+    def head(self) -> Head:
+        return Head(self._position, self._hash, self._time)
+
+    def follow(self, state: bytes) -> Record:
+        position = self._position + 1
+        try:
+            record = read_record(state)
+        except StoreError as error:
+            claimed, body = unseal(state)
+            if link(self._hash, body) == claimed:
+                raise  # It was written this way, as by a newer version.
+            raise DamageError(
+                "chain", f"Event {position} was altered: it cannot be read.", position
+            ) from error
+        if record.position != position:
+            message = f"Event {position} was removed or moved: in its place is event {record.position}."
+            raise DamageError("chain", message, position)
+        if link(self._hash, unseal(state)[1]) != record.hash:
+            message = (
+                f"Event {position} was altered: its hash does not match its content and the event before."
+            )
+            raise DamageError("chain", message, position)
+        key = record.scope, record.name
+        version = self._versions.get(key, 0)
+        is_named = version or not record.name or is_name(record.name)
+        if record.version != version + 1 or record.time < self._time or not is_named:
+            message = f"Event {position} was forged: no command leads to its name, version or time."
+            raise DamageError("chain", message, position)
+        self._versions[key] = record.version
+        self._position, self._hash, self._time = position, record.hash, record.time
+        return record
+
+
+class BlobCheck:
+    """Give it every record, then every blob.
+
+    It keeps a 64-bit hash of each digest, which is what lets a million of them fit in memory. Python's is
+    keyed at random, so nobody can aim for a collision.
+    """
+
+    def __init__(self) -> None:
+        self._trees: set[int] = set()
+        self._unseen: set[int] = set()
+        self._erased: set[int] = set()
+        self.count = 0
+
+    def note(self, record: Record) -> None:
+        event = record.event
+        for tree in event.trees():
+            if tree:
+                self._trees.add(hash(tree))
+        for text in (record.reason, *event.texts()):
+            if text:
+                self._unseen.add(hash(text))
+        if erased := event.erasures():
+            self._erased.update(map(hash, erased))
+
+    def check(self, blobs: Iterable[tuple[str, bytes]]) -> None:
+        """Raises for a blob that was altered."""
+        trees, unseen, held = self._trees, self._unseen, array("q")
+        for digest, content in blobs:
+            if digest_of(content) != digest:
+                raise DamageError("blob", f"The blob {digest} was altered: it does not match its digest.")
+            held.append(short := hash(digest))
+            if short in trees:
+                trees.remove(short)
+                unseen.update([hash(entry.digest) for entry in _tree_in(digest, content).values()])
+        self.count = len(held)
+        unseen.difference_update(held)
+
+    def excuse(self, later: Iterable[Record]) -> None:
+        """What events after the last one noted have erased is not missing."""
+        for record in later:
+            self._erased.update(map(hash, record.event.erasures()))
+
+    def name_missing(self, records: Iterable[Record], fetch: Callable[[str], bytes | None]) -> None:
+        """Raises for the first of the records that needs a blob which is neither there nor erased."""
+        if lost := (self._unseen | self._trees) - self._erased:
+            for record in records:
+                for digest in sorted(record.blobs(Contents(fetch))):
+                    if hash(digest) in lost:
+                        raise missing_blob(digest, f"event {record.position}", record.position)
+            raise DamageError("blob", "A file of a revision is missing, and no event has erased it.")
+
+
+def missing_blob(digest: str, needed_by: str, position: int | None = None) -> DamageError:
+    return DamageError("blob", f"The blob {digest} is missing, and {needed_by} needs it.", position)
+
+
+def _tree_in(digest: str, content: bytes) -> Tree:
+    """Anyone can make a chain that verifies, so a backup's paths must be checked before they are written."""
+    try:
+        tree = decode_tree(content)
+        for path in tree:
+            _check_path(path)
+    except (ValueError, TypeError, AttributeError, InvalidInputError):
+        raise DamageError(
+            "blob", f"The blob {digest} was forged: it is not a skill's list of files."
+        ) from None
+    return tree
+
+
+_check_path = lru_cache(maxsize=4096)(check_path)

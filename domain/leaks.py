@@ -1,0 +1,57 @@
+"""Text that must not be kept, in each of the spellings that it can be stored in."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+from urllib.parse import quote
+
+from skilltrail.domain.errors import InvalidInputError
+
+# No brackets, which would turn a frontmatter's value into a list.
+STAND_IN = "(erased)"
+MIN_LENGTH = len(STAND_IN)
+MAX_LENGTH = 100_000
+
+
+class Leak:
+    def __init__(self, text: str) -> None:
+        text = text.strip().replace("\r\n", "\n")
+        if not MIN_LENGTH <= len(text) <= MAX_LENGTH or text in STAND_IN:
+            raise InvalidInputError(
+                f"The text to purge has {MIN_LENGTH} to {MAX_LENGTH:,} characters, since shorter text would "
+                "match by chance; give it with what stands beside it."
+            )
+        plain = {text, text.replace("\n", "\r\n")}
+        escaped = {json.dumps(one, ensure_ascii=only)[1:-1] for one in plain for only in (True, False)}
+        self._texts = sorted({*plain, *escaped, quote(text, safe="")}, key=len, reverse=True)
+        self._stand_ins = {
+            one.encode(encoding): STAND_IN.encode(encoding)
+            for encoding in ("utf-8", "utf-16-le", "utf-16-be")
+            for one in self._texts
+        }
+
+    def __repr__(self) -> str:
+        return "Leak(…)"
+
+    @property
+    def spellings(self) -> list[bytes]:
+        return list(self._stand_ins)
+
+    def is_in(self, content: bytes) -> bool:
+        return any(spelling in content for spelling in self._stand_ins)
+
+    def out_of(self, content: bytes) -> bytes:
+        for spelling, stand_in in self._stand_ins.items():
+            content = content.replace(spelling, stand_in)
+        return content
+
+    def out_of_json(self, value: Any) -> Any:
+        """The same shape, with the leak taken out of each text in it."""
+        if isinstance(value, str):
+            for text in self._texts:
+                value = value.replace(text, STAND_IN)
+            return value
+        if isinstance(value, dict):
+            return {key: self.out_of_json(inner) for key, inner in value.items()}
+        return list(map(self.out_of_json, value)) if isinstance(value, list) else value

@@ -1,0 +1,64 @@
+"""The generated folders against the history, byte for byte, with nothing written."""
+
+from __future__ import annotations
+
+import os
+
+from skilltrail.domain.contents import Contents
+from skilltrail.domain.errors import ErasedError, InvalidInputError
+from skilltrail.domain.integrity import DamageError
+from skilltrail.domain.tree import Entry, Tree, changed_paths, tree_of
+from skilltrail.projections.folders.inspection import Inspector
+from skilltrail.projections.folders.manifest import Root
+from skilltrail.projections.folders.survey import HAS_EXECUTABLE_BIT, survey
+
+
+def compare_folders(inspector: Inspector, root: Root) -> int:
+    """Returns the number of folders that were compared, and raises for the first that differs."""
+    differing, watches = inspector.manifest.compare(root)
+    names = sorted((*differing, *(name for name, _ in watches)))
+    for name in names:
+        if _difference(inspector, root, name):
+            # Folders are written under this lock, so a second look cannot catch one half done.
+            with inspector.views.database.write(durable=False):
+                if difference := _difference(inspector, root, name):
+                    raise DamageError(
+                        "folder",
+                        f"The folder {root.folder(name)} differs from the history: {difference}. "
+                        "`skilltrail reload` keeps any edit as a proposal and puts the approved files back.",
+                    )
+    return len(names)
+
+
+def _difference(inspector: Inspector, root: Root, name: str) -> str | None:
+    wanted, placed = inspector.wanted(root, name), inspector.manifest.placed(root, name)
+    folder = root.folder(name)
+    if not placed and (not wanted or (root.kind == "target" and os.path.lexists(folder))):
+        return None  # Someone else's.
+    try:
+        found = survey(folder)
+        seen = _comparable(tree_of(found.read()))
+    except (InvalidInputError, OSError) as error:
+        return f"it cannot be read ({str(error).rstrip('.')})"
+    contents = Contents(inspector.views.blob)
+    target = _comparable(contents.tree(wanted and wanted.tree))
+    if seen == target:
+        return f"{found.unfollowed[0]} is a link that was added" if found.unfollowed else None
+    if _is_undelivered(inspector, root, name):
+        try:
+            if seen == _comparable(contents.tree(placed and placed.tree)):
+                return None
+        except ErasedError:
+            return None
+    path = changed_paths(seen, target)[0]
+    return f"{path} was {'added' if path not in target else 'changed' if path in seen else 'removed'}"
+
+
+def _is_undelivered(inspector: Inspector, root: Root, name: str) -> bool:
+    """Whether a change is committed whose writer has not got to the folders yet."""
+    delivered = inspector.manifest.position()
+    return any(s.position > delivered and s.scope in root.scopes for s in inspector.views.named(name))
+
+
+def _comparable(tree: Tree) -> Tree:
+    return tree if HAS_EXECUTABLE_BIT else {path: Entry(entry.digest) for path, entry in tree.items()}

@@ -1,0 +1,47 @@
+"""Files in the home that are no part of the history: edits that were set aside, or are about to be."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+
+from skilltrail.projections.folders.keeper import Places
+from skilltrail.projections.folders.swap import WORK_FOLDER
+
+
+def strays_holding(places: Places, holds: Callable[[bytes], bool]) -> list[str]:
+    return files_holding(os.path.join(places.home, "set-aside"), holds)
+
+
+def leftovers_holding(places: Places, holds: Callable[[bytes], bool]) -> list[str]:
+    """What was moved out of a skill's folder moments ago, or by a process that was killed."""
+    return files_holding(os.path.join(places.store_folder, WORK_FOLDER), holds)
+
+
+def files_holding(folder: str, holds: Callable[[bytes], bool]) -> list[str]:
+    found = []
+    for path in _files_under(folder):
+        with suppress(FileNotFoundError), open(path, "rb") as file:
+            if holds(file.read()):
+                found.append(path)
+    return sorted(found)
+
+
+def rewrite(path: str, clean: Callable[[bytes], bytes]) -> None:
+    """In place, so that no second copy is made."""
+    with suppress(FileNotFoundError), open(path, "r+b") as file:
+        cleaned = clean(file.read())
+        file.seek(0)
+        file.write(cleaned)
+        file.truncate()
+
+
+def _files_under(folder: str) -> Iterator[str]:
+    for parent, _, names in os.walk(folder):
+        for name in names:
+            path = os.path.join(parent, name)
+            # Closing a second handle on a store's file would drop this process's locks on it.
+            is_store = name.startswith(("history.db", "usage.db"))
+            if not is_store and os.path.isfile(path) and not os.path.islink(path):
+                yield path

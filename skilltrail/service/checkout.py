@@ -1,0 +1,48 @@
+"""Writing the skills of some moment into a folder of the user's choosing."""
+
+from __future__ import annotations
+
+import os
+from typing import NamedTuple
+
+from skilltrail.domain.errors import ConflictError, ErasedError
+from skilltrail.domain.names import check_name
+from skilltrail.domain.paths import check_path
+from skilltrail.projections.folders.swap import WORK_FOLDER, create_folder, remove_tree
+from skilltrail.service.discovery import PathLike, absolute
+from skilltrail.service.library import Library
+
+
+class Checkout(NamedTuple):
+    folder: str
+    position: int
+    # Each skill's revision, by name.
+    written: dict[str, int]
+    # Left out whole, as some of their content is gone.
+    erased: list[str]
+
+
+def checkout(library: Library, folder: PathLike, scope: str | None = None) -> Checkout:
+    """A plain copy of the active skills in reach, or of one scope's. Pass `library_at(...)` for the past."""
+    folder, views = absolute(folder), library.views
+    if os.path.lexists(folder) and (not os.path.isdir(folder) or os.listdir(folder)):
+        raise ConflictError(f"{folder} is not an empty folder, and nothing is overwritten; name a new one.")
+    os.makedirs(folder, exist_ok=True)
+    work = os.path.join(folder, WORK_FOLDER)
+    result = Checkout(folder, views.position(), {}, [])
+    skills = views.active(scope) if scope else library.active()
+    try:
+        for skill in skills:
+            try:
+                files = library.contents().files(skill.tree)
+            except ErasedError:
+                result.erased.append(skill.name)
+                continue
+            check_name(skill.name)
+            for path in files:
+                check_path(path)
+            create_folder(os.path.join(folder, skill.name), files, work)
+            result.written[skill.name] = skill.revision
+    finally:
+        remove_tree(work)
+    return result

@@ -1,0 +1,165 @@
+"""Taking everything out of a store, and putting it into an empty one."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import islice, takewhile
+from typing import Any, NamedTuple, Protocol
+
+from skilltrail.domain.errors import ConflictError, InvalidInputError
+from skilltrail.domain.integrity import BlobCheck, ChainCheck, DamageError
+from skilltrail.domain.records import Sealed, read_record
+from skilltrail.projections.usage import UsageFilter, UsageState
+from skilltrail.service.library import Library
+from skilltrail.service.ports import Ledger
+
+_BATCH = 1_000
+_BATCH_BYTES = 8 * 2**20
+
+
+class Copy(Protocol):
+    """All that a store holds, other than tokens and a machine's own folder paths."""
+
+    # What to call it in a message.
+    label: str
+
+    def states(self) -> Iterator[bytes]: ...
+
+    def blobs(self) -> Iterator[tuple[str, bytes]]: ...
+
+    def usage(self) -> Iterator[dict[str, Any]]: ...
+
+    def usage_state(self) -> UsageState: ...
+
+
+class Summary(NamedTuple):
+    events: int
+    blobs: int
+    usage_events: int
+    head: str
+
+
+@contextmanager
+def copy_of(library: Library) -> Iterator[Copy]:
+    """The store at one moment, whatever others write meanwhile."""
+    library.actor.must_be_person("back up the history")
+    # Usage first, so that no use names a revision that the copy lacks.
+    usage = library.store.usage.state()
+    views = library.views
+    with views.database.read():
+        seen, last = views.position(), library.store.ledger.head().position
+        if seen > last:
+            raise DamageError(
+                "tail", f"The history ends at {last} but its views at {seen}; run `skilltrail verify`."
+            )
+        yield _StoreCopy(library, last, usage)
+
+
+def check(copy: Copy) -> Summary:
+    return _checked(copy)[0]
+
+
+def load(library: Library, copy: Copy) -> Summary:
+    library.actor.must_be_person("load a backup")
+    store = library.store
+    _check_empty(library)
+    summary, erased = _checked(copy)
+    usage = copy.usage_state()
+    with store.ledger.transaction():
+        _check_empty(library)
+        revived = _load_blobs(store.ledger, copy.blobs(), erased)
+        _load_events(store.ledger, copy.states(), revived)
+        store.usage.restore(usage, copy.usage())
+    library.check_folders()
+    return summary
+
+
+class _StoreCopy:
+    label = "The store"
+
+    def __init__(self, library: Library, last: int, usage: UsageState) -> None:
+        self._store = library.store
+        self._last = last
+        self._usage = usage
+
+    def states(self) -> Iterator[bytes]:
+        return islice(self._store.ledger.states(), self._last)
+
+    def blobs(self) -> Iterator[tuple[str, bytes]]:
+        return self._store.ledger.blobs()
+
+    def usage(self) -> Iterator[dict[str, Any]]:
+        events = self._store.usage.stream(UsageFilter())
+        return takewhile(lambda event: event["position"] <= self._usage.position, events)
+
+    def usage_state(self) -> UsageState:
+        return self._usage
+
+
+def _checked(copy: Copy) -> tuple[Summary, set[str]]:
+    """With the digests that its events erase."""
+    chain, blobs = ChainCheck(), BlobCheck()
+    erased: set[str] = set()
+    try:
+        for record in map(chain.follow, copy.states()):
+            blobs.note(record)
+            erased.update(record.event.erasures())
+        blobs.check(copy.blobs())
+        blobs.name_missing(map(read_record, copy.states()), lambda _: None)
+    except DamageError as damage:
+        raise DamageError(
+            damage.part, f"{copy.label} does not verify, so nothing was written. {damage}"
+        ) from None
+    return Summary(chain.head.position, blobs.count, _count_usage(copy), chain.head.hash), erased
+
+
+def _count_usage(copy: Copy) -> int:
+    count, last, end = 0, 0, copy.usage_state().position
+    for event in copy.usage():
+        match event:
+            case {"position": int(position), "type": str(), "timestamp": str()} if last < position <= end:
+                count, last = count + 1, position
+            case _:
+                raise InvalidInputError(f"{copy.label} has a damaged usage event after {last}.")
+    return count
+
+
+def _check_empty(library: Library) -> None:
+    store = library.store
+    if store.ledger.head().position or store.views.position() or store.usage.position():
+        raise ConflictError(
+            "This store has a history or a usage log already, and neither is ever overwritten; "
+            "load into a new one, as with `skilltrail --home NEW load FILE`."
+        )
+
+
+def _load_blobs(ledger: Ledger, blobs: Iterable[tuple[str, bytes]], erased: set[str]) -> set[str]:
+    """Returns those that an event erases, which a later one must have stored again."""
+    batch: dict[str, bytes] = {}
+    size, revived = 0, set()
+    for digest, content in blobs:
+        batch[digest] = content
+        size += len(content)
+        if digest in erased:
+            revived.add(digest)
+        if len(batch) >= _BATCH or size >= _BATCH_BYTES:
+            ledger.append([], batch)
+            batch, size = {}, 0
+    ledger.append([], batch)
+    return revived
+
+
+def _load_events(ledger: Ledger, states: Iterable[bytes], revived: set[str]) -> None:
+    batch: list[Sealed] = []
+    for state in states:
+        batch.append(Sealed(record := read_record(state), state))
+        # Appending an erasure erases, so what was stored again later has to be put back.
+        again = {
+            digest: ledger.blob(digest) or b"" for digest in revived.intersection(record.event.erasures())
+        }
+        if again or len(batch) >= _BATCH:
+            ledger.append(batch, {})
+            ledger.append([], again)
+            batch = []
+    ledger.append(batch, {})

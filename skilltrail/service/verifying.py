@@ -1,0 +1,168 @@
+"""Checking the history, and all that is made from it. It mends nothing."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import takewhile
+from typing import NamedTuple
+
+from skilltrail.domain.chain import GENESIS
+from skilltrail.domain.contents import Contents
+from skilltrail.domain.errors import InvalidInputError, StoreError
+from skilltrail.domain.integrity import BlobCheck, ChainCheck, DamageError, missing_blob
+from skilltrail.domain.records import Record
+from skilltrail.projections.comparing import ViewCheck
+from skilltrail.projections.database import Row
+from skilltrail.projections.folders.comparing import compare_folders
+from skilltrail.projections.views import PendingView, SkillView
+from skilltrail.service.library import Library
+
+_BEFORE_ANY_ROW = -(2**62)
+
+
+class Verification(NamedTuple):
+    # The first thing that is wrong.
+    problem: str | None
+    # Where it is: chain, row, tail, anchor, blob, view, snapshot or folder.
+    part: str | None
+    position: int | None
+    # What was found sound, and the hash of the last such event.
+    events: int
+    blobs: int
+    folders: int
+    head: str
+    # The position of the event that has the anchor's hash.
+    anchored_at: int | None
+
+    @property
+    def ok(self) -> bool:
+        return self.problem is None
+
+
+def verify(library: Library, anchor: str | None = None) -> Verification:
+    """`anchor` is a head hash that was kept elsewhere. Other processes can go on writing meanwhile.
+
+    An ordinary open mends views and folders that are behind, so open the library with `as_found=True`.
+    """
+    check = _Check(library, None if anchor is None else _hash_in(anchor))
+    problem = part = position = None
+    try:
+        check.run()
+    except DamageError as damage:
+        problem, part, position = str(damage), damage.part, damage.position
+    head = check.chain.head
+    return Verification(
+        problem, part, position, head.position, check.blobs.count, check.folders, head.hash, check.anchored_at
+    )
+
+
+def _hash_in(anchor: str) -> str:
+    if found := re.fullmatch(r"(?:sha256:)?([0-9a-f]{64})", anchor.strip("\ufeff \t\r\n").lower()):
+        return found[1]
+    raise InvalidInputError(
+        "An anchor is the whole head hash that `skilltrail verify` printed: 64 hex digits."
+    )
+
+
+class _Check:
+    def __init__(self, library: Library, anchor: str | None) -> None:
+        self._library = library
+        self._ledger = library.store.ledger
+        self._views = library.store.views
+        self._anchor = anchor
+        self.anchored_at = 0 if anchor == GENESIS else None
+        self.chain = ChainCheck()
+        self.blobs = BlobCheck()
+        self.folders = 0
+
+    def run(self) -> None:
+        committed = self._level_views()
+        with self._views.database.read():
+            self._check_store(committed)
+        for root in self._library.folders.manifest.roots():
+            if root.kind != "source" and self._library.workspace.owns(root):
+                self.folders += compare_folders(self._library.folders.inspector, root)
+
+    def _check_store(self, committed: int) -> None:
+        missing = self._views.missing()
+        seen = 0 if "audit" in missing else self._views.position()
+        views = None if missing else ViewCheck(self._views.database)
+        records = self._records(max(seen, committed))
+        if views:
+            views.run(records)
+        for _ in records:
+            pass
+        self._check_end(max(seen, self._library.folders.manifest.position()))
+        self._check_blobs()
+        if views is None:
+            raise DamageError(
+                "view", f"The view {missing[0]} is missing; `skilltrail rebuild` makes it anew."
+            )
+        tables = views.tables(self._ledger.blob)
+        views.finish(tables)
+        self._check_whole(tables)
+
+    def _level_views(self) -> int:
+        """Returns the number of a row that the views must have seen by now."""
+        self._refresh()
+        seen = 0 if "audit" in self._views.missing() else self._views.position()
+        committed = max((row[0] for row in self._ledger.rows(seen)), default=0)
+        self._refresh()
+        return committed
+
+    def _refresh(self) -> None:
+        # A copy that cannot follow a shared history is explained by what the check finds.
+        with suppress(StoreError):
+            self._library.store.refresh()
+
+    def _records(self, through: int) -> Iterator[Record]:
+        """A shared history goes on growing, so this stops after the row `through`."""
+        follow, note, anchor = self.chain.follow, self.blobs.note, self._anchor
+        for number, stream, version, topic, state in self._ledger.rows(_BEFORE_ANY_ROW):
+            if number > through:
+                return
+            record = follow(state or b"")
+            expected = record.position, f"{record.scope}/{record.name}", record.version, record.topic
+            if (number, stream, version, topic) != expected:
+                message = (
+                    f"The row of event {record.position} was altered: its columns do not match the event."
+                )
+                raise DamageError("row", message, record.position)
+            if record.hash == anchor:
+                self.anchored_at = record.position
+            note(record)
+            yield record
+
+    def _check_end(self, witnessed: int) -> None:
+        last = self.chain.head.position
+        if witnessed > last:
+            message = (
+                f"The history ends at event {last}, but this store has seen {witnessed}: its tail was cut."
+            )
+            raise DamageError("tail", message, last + 1)
+        if self._anchor and self.anchored_at is None:
+            message = "No event has the anchor's hash: the history was cut short or rewritten, or is another."
+            raise DamageError("anchor", message)
+
+    def _check_blobs(self) -> None:
+        last = self.chain.head.position
+        self.blobs.check(self._ledger.blobs())
+        self.blobs.excuse(self._ledger.records(last))
+        self.blobs.name_missing(
+            takewhile(lambda r: r.position <= last, self._ledger.records()), self._ledger.blob
+        )
+
+    def _check_whole(self, tables: dict[str, list[Row]]) -> None:
+        """What was erased once and stored again is not excused while something live needs it."""
+        erased = {digest for (digest,) in tables["erased"]}
+        if not erased:
+            return
+        skills, proposals = map(SkillView._make, tables["skills"]), map(PendingView._make, tables["pending"])
+        live = [(f"the skill {s.name}", s.tree) for s in skills if s.status == "active"]
+        live += [(f"the proposal {p.id}", p.tree) for p in proposals if not p.permanent]
+        for user, tree in live:
+            for digest in Contents(self._views.blob).reachable([tree]) & erased:
+                if self._views.blob(digest) is None:
+                    raise missing_blob(digest, user)
