@@ -22,10 +22,10 @@ Folders = PathLike | Iterable[PathLike] | None
 
 
 class HoldingManager:
-    def __init__(self, repository: SkillService) -> None:
+    def __init__(self, repository: SkillService, beside: Catalog | None = None) -> None:
         self.repository = repository
         self.bus = repository.bus
-        self.catalog = Catalog(repository)
+        self.catalog = Catalog(repository, beside=beside)
         self._loaded = LoadedSkills(self.catalog)
         self._warner = Warner(self.catalog)
 

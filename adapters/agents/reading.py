@@ -10,6 +10,7 @@ from skilltrail.adapters.agents.arguments import count_or, texts_in
 from skilltrail.adapters.agents.holding import Folders, HoldingManager
 from skilltrail.adapters.agents.loaded import SkillMetadata
 from skilltrail.domain.traits import Capabilities, enforcement_named
+from skilltrail.service.catalog import Catalog
 from skilltrail.service.discovery import absolute
 from skilltrail.service.prompting import DEFAULT_BUDGET, Prompter, Wanted
 from skilltrail.service.repository import SkillService
@@ -26,8 +27,8 @@ class ReadingManager(HoldingManager):
     # The most characters that `to_prompt` returns. None: no limit.
     prompt_budget: int | None = DEFAULT_BUDGET
 
-    def __init__(self, repository: SkillService) -> None:
-        super().__init__(repository)
+    def __init__(self, repository: SkillService, beside: Catalog | None = None) -> None:
+        super().__init__(repository, beside)
         self._prompter = Prompter(self.catalog)
         self._registry: BundleRegistry | None = None
 

@@ -179,7 +179,7 @@ class ToolBackend:
 
     @cached_property
     def _manager(self) -> ChangingManager:
-        return ChangingManager(self.library)
+        return ChangingManager(self.library, self._beside)
 
     def _pending(self, name: object) -> list[Answer]:
         """A model is shown its own proposals only: even the name in another's is unreviewed text."""

@@ -9,6 +9,7 @@ import zlib
 from collections.abc import Collection, Iterator, Set
 from contextlib import suppress
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 from skilltrail.projections.search.segment import Entry, Segment, decode, decode_header, encode
 
@@ -16,6 +17,9 @@ FORMAT = 4  # raise it when the layout, the terms or their weights change
 SUFFIX = f".v{FORMAT}{sys.byteorder}"
 SPARE_FILES = 96
 SPARE_SECONDS = 14 * 24 * 3600
+
+# A file's name is its checksum, so the indexes of one process can share whatever any of them holds.
+_in_memory: WeakValueDictionary[Path, Segment] = WeakValueDictionary()
 
 
 class SegmentCache:
@@ -40,6 +44,7 @@ class SegmentCache:
         content = encode(segment)
         name = _name(content)
         if self._folder:
+            _in_memory[self._folder / name] = segment
             draft = self._folder / f"{name}.{os.urandom(8).hex()}"
             try:
                 self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -67,6 +72,8 @@ class SegmentCache:
 
 def _read(path: Path, wanted: Set[Entry]) -> Segment | None:
     """None if the file holds nothing wanted. Raises ValueError if it is damaged."""
+    if segment := _in_memory.get(path):
+        return None if wanted.isdisjoint(segment.entries) else segment
     with path.open("rb") as file:
         header = file.readline()
         entries = decode_header(header)
@@ -77,7 +84,7 @@ def _read(path: Path, wanted: Set[Entry]) -> Segment | None:
         raise ValueError(f"{path} does not match its checksum.")
     with suppress(OSError):
         os.utime(path)  # still in use, so `tidy` spares it
-    return decode(entries, arrays)
+    return _in_memory.setdefault(path, decode(entries, arrays))
 
 
 def _name(*parts: bytes) -> str:

@@ -7,7 +7,7 @@ from array import array
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from typing import NamedTuple
+from dataclasses import dataclass
 from zlib import crc32
 
 CAPACITY = 1024  # skills in one segment; bounds the memory and the time of one build or merge
@@ -21,7 +21,8 @@ def term_id(term: str) -> int:
     return crc32(term.encode())
 
 
-class Segment(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Segment:
     entries: list[Entry]
     terms: memoryview  # sorted
     bounds: memoryview  # the postings of terms[i] are those from bounds[i] up to bounds[i + 1]

@@ -41,10 +41,11 @@ class Changes(NamedTuple):
 class Catalog:
     """Folders named for discovery win, then approved skills, then the default folders.
 
-    With `approved` off, the only approved skills are those in a named folder.
+    With `approved` off, the only approved skills are those in a named folder. A catalog `beside` another
+    of the same store starts from its listings, which saves reading them and holding them twice.
     """
 
-    def __init__(self, library: Library, *, approved: bool = True) -> None:
+    def __init__(self, library: Library, *, approved: bool = True, beside: Catalog | None = None) -> None:
         self.library = library
         self._with_approved = approved
         self._lock = threading.RLock()
@@ -62,6 +63,8 @@ class Catalog:
         self.generation = 0
         # Told which skills have changed or gone.
         self.on_change: Callable[[Iterable[str]], None] = lambda _: None
+        if beside is not None:
+            self._start_from(beside)
         self.take_in_sources()
         _watch(library, self._take_own_change)
 
@@ -163,6 +166,11 @@ class Catalog:
     def record_use(self, listing: Listing, run_id: str | None = None) -> Use:
         digest = listing.approved.tree if listing.approved else None
         return record_use(self.library, listing.key, listing.revision, digest, run_id=run_id)
+
+    def _start_from(self, other: Catalog) -> None:
+        with other._lock:
+            self._position, self._store_generation = other._position, other._store_generation
+            self._shelves = {shelf: dict(listings) for shelf, listings in other._shelves.items()}
 
     def _shelve(self) -> bool:
         """Loads the shelves that have come into reach, and says whether any came or went."""

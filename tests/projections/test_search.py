@@ -276,12 +276,19 @@ def test_indexes_that_share_a_folder_see_only_their_own_skills(tmp_path):
     ids=["empty", "other JSON", "noise", "cut short", "one bit"],
 )
 def test_a_damaged_folder_heals(tmp_path, damage):
-    indexed(folder=tmp_path)
-    [file] = tmp_path.iterdir()
+    folder = tmp_path / "index"
+    indexed(folder=folder)
+    [file] = folder.iterdir()
     intact = file.read_bytes()
     file.write_bytes(damage(intact))
-    assert keys(indexed(folder=tmp_path).search("terraform")) == ["terraform"]
+    assert keys(indexed(folder=folder).search("terraform")) == ["terraform"]
     assert file.read_bytes() == intact
+
+
+def test_the_indexes_of_one_process_hold_a_segment_once(tmp_path, monkeypatch):
+    earlier = indexed(folder=tmp_path)
+    monkeypatch.delattr(cache, "decode")
+    assert indexed(folder=tmp_path).search("terraform") == earlier.search("terraform") != []
 
 
 def test_an_open_index_outlives_its_folder(tmp_path):
@@ -297,13 +304,14 @@ def test_a_folder_that_cannot_be_written_falls_back_to_memory(tmp_path):
 
 
 def test_files_that_nobody_has_used_for_weeks_are_removed(tmp_path):
-    indexed(folder=tmp_path)
-    [unused] = tmp_path.iterdir()
-    (tmp_path / "notes.txt").write_text("not the index's")
-    for file in tmp_path.iterdir():
+    folder = tmp_path / "index"
+    indexed(folder=folder)
+    [unused] = folder.iterdir()
+    (folder / "notes.txt").write_text("not the index's")
+    for file in folder.iterdir():
         os.utime(file, (0, 0))
-    indexed(described(maps="Draw maps"), tmp_path)
-    assert (unused.exists(), (tmp_path / "notes.txt").exists()) == (False, True)
+    indexed(described(maps="Draw maps"), folder)
+    assert (unused.exists(), (folder / "notes.txt").exists()) == (False, True)
 
 
 def test_threads_search_while_others_update(tmp_path):
