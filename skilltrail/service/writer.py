@@ -32,7 +32,7 @@ from skilltrail.projections.audit import AuditTrail
 from skilltrail.projections.queue import find_proposal
 from skilltrail.projections.views import Views
 from skilltrail.service.disclosure import proposer
-from skilltrail.service.erasure import check_not_in_use, used_only_by
+from skilltrail.service.erasure import Holders, check_not_in_use
 from skilltrail.service.ports import Ledger, Receipt, Request, Requests
 
 _NO_POLICY = Policy()
@@ -85,7 +85,7 @@ class Writer:
             )
 
     def used_only_by(self, key: SkillKey) -> set[str]:
-        return used_only_by(key, self._nearby)
+        return Holders(self._views, self._nearby).content_of(key)
 
     def _execute(self, batch: Sequence[commands.AnyCommand], actor: Actor) -> Receipt:
         results: list[Outcome | SkillError] = []
