@@ -83,7 +83,11 @@ def steps(number: int) -> str:
 def fill_queue(repository: SkillRepository, texts: dict[str, str]) -> None:
     """Half are edits, and half new skills that are copies of real ones."""
     agent = repository.acting_as(Actor("agent:bench"))
-    names = [skill.name for skill in repository.active() if len(texts[skill.name]) < WRITTEN.document / 2]
+    names = [
+        skill.name
+        for skill in repository.active()
+        if 0 < len(texts.get(skill.name, "")) < WRITTEN.document / 2
+    ]
     for number, name in enumerate(random.Random(1).sample(names, 500)):
         if len(repository.views.pending()) == 100:
             return

@@ -39,9 +39,9 @@ def serve(app: App, port: int, host: str = DEFAULT_HOST, public_url: str | None 
     opened = partial(SkillRepository, home=app.home, store=app.store, actor=app.actor, approved_only=True)
     store = read_settings(home=app.home, store=app.store, actor=app.actor, write_approval=None).store
     reopen = None if store == MEMORY else partial(opened, as_found=True)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt), opened() as repository:
         server = Server(repository, host, port, public_url=public_url, reopen=reopen)
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
         _warm_up(server)
         if public_url:
             say(f"Serving {server.link} from {server.address}")

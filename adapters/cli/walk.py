@@ -36,6 +36,8 @@ class Walk:
         self._repository = repository
         self._keyboard = keyboard
         self._again = again
+        # Why the proposal is shown again. It goes below the diff, where it is seen.
+        self._setback: str | None = None
         self._outcomes: Counter[str] = Counter()
 
     def through(self, ids: Sequence[str]) -> None:
@@ -51,6 +53,7 @@ class Walk:
 
     def _visit(self, proposal_id: str, place: str) -> bool:
         """Whether to go on."""
+        self._setback = None
         while True:
             try:
                 preview = self._repository.preview(proposal_id)
@@ -67,7 +70,7 @@ class Walk:
             except (SkillError, click.ClickException) as error:
                 if not self._again:
                     raise
-                complain(str(error))
+                self._setback = str(error)
                 continue
             if outcome:
                 self._outcomes[outcome.status] += 1
@@ -79,6 +82,9 @@ class Walk:
         say(f"--- {place} ".ljust(72, "-"), colour="cyan")
         say_proposal(preview, self._repository)
         say()
+        if self._setback:
+            complain(self._setback)
+            self._setback = None
 
     def _decide(self, choice: str, preview: Preview) -> Outcome | None:
         proposal = preview.proposal
@@ -100,7 +106,7 @@ class Walk:
                 for path, content in files.items()
             }
             if saved == files:
-                say("Nothing was changed, so nothing was approved.", colour="yellow")
+                self._setback = "Nothing was changed, so nothing was approved."
                 return None
             return save_edit(
                 self._repository, preview.proposal.id, saved, seen=str(preview.seen), approve=True

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from functools import cache, lru_cache
 
@@ -14,7 +15,24 @@ from markupsafe import Markup, escape
 from skilltrail.adapters.web.filters import marked
 from skilltrail.domain.text.showing import visible
 
+# So many characters render well within the time that a page may take.
+_PART = 40_000
 _FOLLOWED = ("https://", "http://", "mailto:")
+
+
+def parts_of(text: str) -> list[str]:
+    """A long text in pieces for a page each, cut at blank lines outside code."""
+    parts: list[list[str]] = [[]]
+    length, fence = 0, ""
+    for line in text.split("\n"):
+        if length > _PART and not (fence or line.strip()):
+            parts.append([])
+            length = 0
+        parts[-1].append(line)
+        length += len(line) + 1
+        if (mark := re.match(r" *(`{3,}(?!.*`)|~{3,})", line)) and mark[1].startswith(fence):
+            fence = "" if fence else mark[1]
+    return ["\n".join(part) for part in parts]
 
 
 @lru_cache(maxsize=64)

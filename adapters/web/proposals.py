@@ -116,6 +116,8 @@ def editor(visit: Visit) -> Response:
         preview = _preview(visit)
     except AlreadyDecidedError as error:
         return _shown_again(visit, str(error))
+    if visit.query("seen") not in ("", preview.seen):
+        return _shown_again(visit, "This proposal changed since you opened it; this is how it stands now.")
     if not editable_files(preview):
         return _shown_again(visit, "This proposal has no text to edit.")
     return _editor(visit, preview)

@@ -40,6 +40,7 @@ class Server:
         name = "127.0.0.1" if host in _EVERY_ADDRESS else host
         page = review_app(repository, self._identify, public_url=public_url, hosts=[name], reopen=reopen)
         self.site: Site = page.state.site
+        self._socket = _listen(host, port)
         # An access log would hold the token of the sign-in link.
         config = uvicorn.Config(
             team_app(repository, page),
@@ -50,7 +51,6 @@ class Server:
             ws="none",
         )
         self._uvicorn = uvicorn.Server(config)
-        self._socket = _listen(host, port)
         authority = f"[{name}]" if ":" in name else name
         self.address = f"http://{authority}:{self._socket.getsockname()[1]}"
         self.link = f"{origin_of(public_url)}/" if public_url else f"{self.address}/?token={self._token}"

@@ -70,7 +70,7 @@ class Site:
         for name in self.templates.list_templates():
             self.templates.get_template(name)
         rendered("*warm*")
-        self.inspector.search("skill", 1)
+        self.inspector.likeness.search("skill", 1)
         self.repository.check_folders()
         for view in self.repository.views.pending()[:_WARMED]:
             with suppress(SkillError):

@@ -10,7 +10,7 @@ from starlette.responses import Response
 
 from skilltrail.adapters.web.diffs import spread
 from skilltrail.adapters.web.filters import skill_link
-from skilltrail.adapters.web.markdown import rendered
+from skilltrail.adapters.web.markdown import parts_of, rendered
 from skilltrail.adapters.web.sessions import Notice
 from skilltrail.adapters.web.visit import Visit
 from skilltrail.domain.errors import ErasedError, InvalidInputError, NotFoundError
@@ -52,18 +52,17 @@ def archive(visit: Visit) -> Response:
 
 def text(visit: Visit) -> Response:
     skill = _skill(visit)
-    document: Document | None = None
-    tree = _tree(visit, skill)
-    with suppress(InvalidInputError, ErasedError):
-        content = visit.repository.contents().read(tree[document_path(tree)].digest)
-        document = read_document(content, skill.name)
+    document = _document(visit, skill)
+    parts = parts_of(document.body if document else "")
+    paging = visit.paging(1, len(parts))
     usage = usage_of(visit.repository, skill.key)
     return _tab(
         visit,
         skill,
         "text",
         document=document,
-        body=rendered(document.body) if document else None,
+        body=rendered(parts[paging.offset]),
+        paging=paging,
         latest=visit.repository.trail.revision_entry(skill.key, skill.revision),
         usage=usage.counts,
         bars=_bars(usage.revisions),
@@ -155,7 +154,7 @@ def _listing(visit: Visit, *, archived: bool) -> Response:
     if text and not archived:
         # Names are matched too: that finds half a word, and the skills of other projects and agents.
         named = pager.skills(_MOST_MATCHES)
-        matches = list(dict.fromkeys([*named, *visit.site.inspector.search(text, _MOST_MATCHES)]))
+        matches = list(dict.fromkeys([*named, *visit.site.inspector.likeness.search(text, _MOST_MATCHES)]))
         paging = visit.paging(PAGE, len(matches))
         skills = matches[paging.offset :][:PAGE]
     else:
@@ -166,7 +165,7 @@ def _listing(visit: Visit, *, archived: bool) -> Response:
         "library.html",
         archived=archived,
         text=text,
-        skills=[(skill, Counts.of(usage.totals(skill.key)).use_count) for skill in skills],
+        skills=[(_described(visit, it), Counts.of(usage.totals(it.key)).use_count) for it in skills],
         counts={status: SkillPager(database, status).count() for status in ("active", "archived")},
         paging=paging,
     )
@@ -181,7 +180,7 @@ def _skill(visit: Visit) -> SkillView:
         raise NotFoundError(
             f"No skill named {name[:80]!r} has been approved; the library lists those that have."
         )
-    return skill
+    return _described(visit, skill)
 
 
 def _tab(visit: Visit, skill: SkillView, tab: str, **values: object) -> Response:
@@ -192,7 +191,7 @@ def _tab(visit: Visit, skill: SkillView, tab: str, **values: object) -> Response
         skill.status == "active" and visit.repository.trail.revision(skill.key, skill.revision).previous
     )
     return visit.page(
-        f"skill_{tab}.html", skill=skill, tab=tab, proposals=proposals, previous=previous, **values
+        f"skill_{tab}.html", 200, skill=skill, tab=tab, proposals=proposals, previous=previous, **values
     )
 
 
@@ -200,6 +199,19 @@ def _tree(visit: Visit, skill: SkillView) -> Tree:
     with suppress(ErasedError):
         return visit.repository.contents().tree(skill.tree)
     return {}
+
+
+def _document(visit: Visit, skill: SkillView) -> Document | None:
+    tree = _tree(visit, skill)
+    with suppress(InvalidInputError, ErasedError):
+        return read_document(visit.repository.contents().read(tree[document_path(tree)].digest), skill.name)
+    return None
+
+
+def _described(visit: Visit, skill: SkillView) -> SkillView:
+    """The views keep no description of an archived skill."""
+    document = _document(visit, skill) if skill.status == "archived" else None
+    return skill._replace(description=document.description) if document else skill
 
 
 def _chosen_path(visit: Visit, tree: Tree) -> str:

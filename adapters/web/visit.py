@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from typing import NamedTuple
+from urllib.parse import urlencode
 
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from skilltrail.adapters.team.tokens import Identity
-from skilltrail.adapters.web.filters import link, skill_link, words
+from skilltrail.adapters.web.filters import skill_link, words
 from skilltrail.adapters.web.sessions import Notice, Session
 from skilltrail.adapters.web.site import Site
 from skilltrail.domain.errors import (
@@ -65,7 +66,7 @@ class Visit:
         return address_of(self.request) if self.request.method == "GET" else ""
 
     def address_with(self, name: str, value: int) -> str:
-        return link(self.request.url.path, **{**self.request.query_params, name: value})
+        return f"{self.request.url.path}?{urlencode({**self.request.query_params, name: value})}"
 
     def waiting(self) -> list[str]:
         """The ids of the pending proposals that this person may see, oldest first."""
@@ -92,7 +93,7 @@ class Visit:
     def reason(self) -> str | None:
         return self.form.get("reason", "").strip() or None
 
-    def page(self, template: str, *, status: int = 200, **values: object) -> Response:
+    def page(self, template: str, status: int = 200, **values: object) -> Response:
         notice = None
         if "x-live" not in self.request.headers:
             notice, self.session.notice = self.session.notice, None

@@ -2,35 +2,25 @@
 
 from __future__ import annotations
 
-import threading
-from contextlib import suppress
-from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
-from skilltrail.domain.errors import InvalidInputError, SkillError
 from skilltrail.domain.text.diff import unified
-from skilltrail.domain.text.document import decode, read_document
+from skilltrail.domain.text.document import decode
 from skilltrail.domain.tree import Files, digest_of, find_document
-from skilltrail.service.catalog import Catalog
 from skilltrail.service.library import Library
+from skilltrail.service.likeness import Likeness, are_alike
 from skilltrail.service.previews import Preview
 
 if TYPE_CHECKING:
     from skilltrail.domain.findings import Finding
-    from skilltrail.projections.views import SkillView
-    from skilltrail.service.searching import Searcher
 
-# How many of the best matches are read in full, to see whether one is a near duplicate.
-_NEIGHBOURS = 3
 _REMEMBERED = 2_000
 
 
-class _Subject(NamedTuple):
-    """A proposal as it stands. Its findings hold until one of these changes."""
-
-    id: str
-    seen: str | None
-    before: str
+class _Inspection(NamedTuple):
+    findings: list[Finding]
+    # Whether SKILL.md is new or rewritten. A small edit of an old duplicate is no news.
+    is_new_text: bool
     duplicate_of: str | None
 
 
@@ -38,70 +28,27 @@ class Inspector:
     """Works out a proposal's findings when it is first looked at, and remembers them."""
 
     def __init__(self, library: Library) -> None:
-        self._library = library
-        self._lock = threading.Lock()
-        self._search: tuple[Catalog, Searcher] | None = None
-        self._findings: dict[_Subject, list[Finding]] = {}
-        self._verdicts: dict[tuple[str, str], bool] = {}
-        self._neighbours = lru_cache(_REMEMBERED)(self._find_neighbours)
+        self.likeness = Likeness(library)
+        self._inspections: dict[tuple[str, str | None, str], _Inspection] = {}
 
     def findings(self, preview: Preview) -> list[Finding]:
         from skilltrail.domain.findings import findings
 
-        proposal, before = preview.proposal, _document(preview.before)
-        duplicate_of = self._duplicated(proposal.name, before, _document(preview.after))
-        subject = _Subject(proposal.id, preview.seen, digest_of(before), duplicate_of)
-        if (found := self._findings.get(subject)) is None:
-            found = findings(
-                preview.before, preview.after, permanent=proposal.permanent, duplicate_of=duplicate_of
-            )
-            if len(self._findings) >= _REMEMBERED:
-                self._findings.clear()
-            self._findings[subject] = found
+        proposal, before, after = preview.proposal, _document(preview.before), _document(preview.after)
+        key = proposal.id, preview.seen, digest_of(before)
+        known = self._inspections.get(key)
+        is_new_text = known.is_new_text if known else _is_new_text(before, after)
+        # Other skills come and go, so this one finding is checked every time.
+        duplicate_of = self.likeness.duplicated(proposal.name, after) if is_new_text else None
+        if known and known.duplicate_of == duplicate_of:
+            return known.findings
+        found = findings(
+            preview.before, preview.after, permanent=proposal.permanent, duplicate_of=duplicate_of
+        )
+        if len(self._inspections) >= _REMEMBERED:
+            self._inspections.clear()
+        self._inspections[key] = _Inspection(found, is_new_text, duplicate_of)
         return found
-
-    def search(self, text: str, limit: int) -> list[SkillView]:
-        """The approved skills in reach that match a text, best first."""
-        from skilltrail.service.searching import Searcher
-
-        with self._lock:
-            if self._search is None:
-                catalog = Catalog(self._library)
-                self._search = catalog, Searcher(catalog, self._library, include_withheld=True)
-        catalog, searcher = self._search
-        catalog.catch_up()
-        return [skill for match in searcher.search(text, limit) if (skill := match.listing.approved)]
-
-    def _duplicated(self, name: str, before: bytes, after: bytes) -> str | None:
-        """The skill that a new or rewritten SKILL.md nearly duplicates."""
-        if not after or before == after or (before and self._are_alike(before, after)):
-            return None
-        contents = self._library.contents()
-        for skill in self._neighbours(name, after, self._library.views.position()):
-            with suppress(SkillError):
-                if skill.name != name and self._are_alike(contents.read(skill.document), after):
-                    return skill.name
-        return None
-
-    def _find_neighbours(self, name: str, content: bytes, _position: int) -> list[SkillView]:
-        try:
-            document = read_document(content, name)
-        except InvalidInputError:
-            return []
-        # Asked apart, since a copy often has a new description.
-        texts = (document.description[:300], document.body[:600])
-        return list(dict.fromkeys(skill for text in texts for skill in self.search(text, _NEIGHBOURS)))
-
-    def _are_alike(self, one: bytes, other: bytes) -> bool:
-        from skilltrail.domain.findings import is_near_duplicate
-
-        pair = digest_of(one), digest_of(other)
-        if (alike := self._verdicts.get(pair)) is None:
-            if len(self._verdicts) >= _REMEMBERED * _NEIGHBOURS:
-                self._verdicts.clear()
-            alike = is_near_duplicate(decode(one, "replace"), decode(other, "replace"))
-            self._verdicts[pair] = alike
-        return alike
 
 
 def findings_of(preview: Preview, library: Library) -> list[Finding]:
@@ -117,6 +64,10 @@ def diff_report(preview: Preview, library: Library) -> dict[str, object]:
         "conflicts": {path: decode(file.content, "replace") for path, file in preview.conflicts.items()},
         "findings": [finding._asdict() for finding in findings_of(preview, library)],
     }
+
+
+def _is_new_text(before: bytes, after: bytes) -> bool:
+    return after not in (b"", before) and not (before and are_alike(before, after))
 
 
 def _document(files: Files) -> bytes:

@@ -9,7 +9,7 @@ import pytest
 from skilltrail.domain.actors import Actor
 from skilltrail.projections.audit import Selection
 from tests.cli.terminal import Terminal
-from tests.support import BODY, made_up_token
+from tests.support import BODY, made_up_token, skilltrail
 
 REPLACE = """
 import pathlib, re, sys
@@ -113,8 +113,8 @@ def test_only_the_digest_on_screen_is_approved(review, repository, proposal):
     terminal.wait_for("[q]uit? ")
     repository.patch("deploy", "Tell the team.", "Tell nobody.", approve=True)
     terminal.type("a")
-    terminal.wait_for("would no longer land what was reviewed")
     terminal.wait_for("Tell nobody.")
+    terminal.wait_for("would no longer land what was reviewed")
     assert "30 seconds" in live(repository)
     terminal.answer("a")
     terminal.finish()
@@ -164,7 +164,7 @@ def test_a_wrong_answer_in_a_pipe_stops_the_walk(piped, repository, proposal):
 
 def test_an_edit_that_changes_nothing_approves_nothing(piped, editor, repository, proposal):
     editor("absent", "")
-    assert "nothing was approved" in piped("e\n").out
+    assert "nothing was approved" in piped("e\n").err
     assert len(repository.pending()) == 1
 
 
@@ -196,6 +196,13 @@ def test_a_candidate_is_shown_with_its_evidence(piped, manager):
     out = piped("s\n", manager.learn("bot")[0]["id"]).out
     for shown in ("Steps: fetch, wipe", "Permissions: unknown", "Destructive: yes", "Tidy up"):
         assert shown in out
+
+
+def test_closing_the_editor_on_an_untouched_skill_proposes_nothing(repository, bot, monkeypatch):
+    content = repository.files("deploy")["SKILL.md"].content
+    repository.write_file("deploy", "SKILL.md", b"\xef\xbb\xbf" + content, approve=True)
+    monkeypatch.setenv("EDITOR", shlex.join([sys.executable, "-c", ""]))
+    assert "changes nothing" in skilltrail("edit", "deploy", input="").out
 
 
 def test_an_agent_cannot_review(cli, proposal):

@@ -74,6 +74,12 @@ def test_an_edit_keeps_the_encoding_and_line_ends(reviewer, repository, bot, enc
     assert live(repository, "cafe") == text.replace("30", "45").encode(encoding)
 
 
+def test_the_editor_does_not_open_on_a_change_that_was_not_seen(reviewer, repository, proposal):
+    seen = repository.preview(proposal).seen
+    repository.patch("deploy", "Tell the team.", "Tell nobody.", approve=True)
+    assert reviewer.get(f"/proposals/{proposal}/edit?seen={seen}").url.path == f"/proposals/{proposal}"
+
+
 def test_refused_text_is_still_in_the_box(reviewer, repository, proposal):
     answer = reviewer.edit(proposal, "Wait 60 seconds.", f"My long edit. {made_up_token()}")
     assert answer.status_code == 400
@@ -132,6 +138,6 @@ def test_a_rollback_that_would_undo_an_unseen_change_is_shown_again(reviewer, re
 @pytest.mark.usefixtures("self_approval", "proposal")
 def test_an_archived_skill_can_be_restored(reviewer, repository):
     repository.archive("deploy", approve=True)
-    assert "deploy" in reviewer.read("/archive")
+    assert "deploy Deploy: Build the image." in reviewer.read("/archive")
     reviewer.post("/skills/deploy/restore", reviewer.form("/skills/deploy"))
     assert repository.find("deploy").status == "active"

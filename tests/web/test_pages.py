@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 
 from skilltrail.adapters.web.diffs import MOST_LINES
-from skilltrail.adapters.web.markdown import rendered
+from skilltrail.adapters.web.markdown import parts_of, rendered
 from skilltrail.service.tracing import record_outcome, record_use
 from tests.support import BODY
 
@@ -165,3 +165,9 @@ def test_rendered_text_loads_and_runs_nothing(markdown):
 def test_rendered_text_shows_what_markdown_would_hide(markdown):
     assert "hidden" in rendered(markdown)
     assert rendered(markdown).isascii()
+
+
+def test_a_long_text_is_cut_into_pages_but_never_inside_code():
+    text = "Some prose.\n\n" * 3_000 + "````\n```\n" + "code\n\n" * 3_000 + "````\n\nThe end."
+    first, second = parts_of(text)
+    assert (f"{first}\n{second}", second) == (text, "\nThe end.")

@@ -37,5 +37,8 @@ def command(
     if (text := given_text(content, file)) is not None:
         return repository.edit(name, text, **options)
     skill = repository.find(str(repository.prepare(name)))
-    with edited(repository.contents().read(skill.document) if skill.document else b"", DOCUMENT) as saved:
+    current = repository.contents().read(skill.document) if skill.document else b""
+    with edited(current, DOCUMENT) as saved:
+        if current and saved == current:
+            return Outcome("unchanged", "edit", *skill.key, revision=skill.revision, digest=skill.tree)
         return repository.edit(name, decode(saved), base=skill.revision, **options)
