@@ -19,7 +19,7 @@ from skilltrail.projections.folders.survey import UNWATCHED, Watch, survey
 from skilltrail.projections.folders.walking import Skipped, skill_folders
 
 # Raise this when the reader changes what it makes of a file.
-_CACHE_VERSION = 2
+_CACHE_VERSION = 3
 
 
 class SourceSkill(NamedTuple):
@@ -60,8 +60,9 @@ def read_source(folder: str) -> SourceSkill:
         content = found.read_file(path).content
         document = read_document(content, os.path.basename(folder))
     except (SkillError, OSError) as error:
-        why = error.strerror if isinstance(error, OSError) else error
-        return SourceSkill(folder, "", "", "", path, "", "", [f"{path}: {why}"], *watch)
+        why = str(error.strerror if isinstance(error, OSError) else error)
+        why = why if why.startswith(path) else f"{path}: {why}"
+        return SourceSkill(folder, "", "", "", path, "", "", [why], *watch)
     others = sorted((p, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for p, s in found.files.items() if p != path)
     digest = document_digest(content)
     version = digest_of(ascii(others).encode())[:16] if others else ""

@@ -39,6 +39,9 @@ def skill_folders(
             if is_known(folder):
                 yield folder
                 continue
+            if (name := os.path.basename(folder)) != _spelled(name):
+                skipped.append(Skipped(_spelled(folder), "its name is not Unicode; rename it"))
+                continue
             try:
                 entries = [entry for entry in os.scandir(folder) if entry.path not in exclude]
             except OSError as error:
@@ -46,13 +49,17 @@ def skill_folders(
                 continue
             if any(is_document(entry.name) and not entry.is_dir() for entry in entries):
                 yield folder
-            elif depth and os.path.basename(folder) in NEVER_LIVE:
+            elif depth and name in NEVER_LIVE:
                 skipped.append(Skipped(folder, "the skills in it are not live"))
             else:
                 entries.sort(key=attrgetter("name"))
                 below += [entry.path for entry in entries if _leads_on(entry, links_followed)]
         level = below
     skipped += [Skipped(folder, f"it is more than {MAX_DEPTH} folders deep") for folder in level]
+
+
+def _spelled(path: str) -> str:
+    return path.encode(errors="backslashreplace").decode()
 
 
 def _leads_on(entry: os.DirEntry[str], links_followed: set[str]) -> bool:

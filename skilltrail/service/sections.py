@@ -34,7 +34,8 @@ class Section(NamedTuple):
 def render_section(entries: Iterable[Entry], total: int, budget: int | None) -> Section:
     """First as many skills as fit are named and described. The room that is left goes to bodies, in order."""
     room = sys.maxsize if budget is None else budget - len(_HEADER) - len(_left_out(total))
-    included, heads = [], []
+    included: list[Entry] = []
+    heads = []
     for entry in entries:
         head = _head(entry)
         if (needed := len(head) + len(_RULE) + min(len(entry.content), len(_CUT))) > room:

@@ -127,6 +127,15 @@ def test_linked_folders_are_found_and_a_circle_of_links_ends(manager, skills, tm
     assert manager.discover(tmp_path / "links", include_defaults=False) == 1
 
 
+def test_a_folder_whose_name_is_not_unicode_is_skipped_and_said_so(manager, skills, cli):
+    try:
+        write_skill(skills / "caf\udce9", "deploy")
+    except (OSError, UnicodeError):
+        pytest.skip("this file system has only Unicode names")
+    assert manager.discover(skills) == 2
+    assert "not Unicode" in cli("reload", "--json", "-d", skills).json["skipped"][0]["reason"]
+
+
 def test_a_second_start_reads_only_the_files_that_changed(skills, monkeypatch):
     monkeypatch.setattr(survey, "_TICK_NS", -(10**9))  # Trusts files that were written just now.
     with SkillManager() as first:
