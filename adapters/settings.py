@@ -14,6 +14,7 @@ LOCAL = "local"
 MEMORY = ":memory:"
 # Anything else, a misspelling too, leaves the gate on.
 _OFF = ("0", "false", "off", "no", "disabled")
+_ON = ("1", "true", "on", "yes")
 
 
 class Settings(NamedTuple):
@@ -22,10 +23,22 @@ class Settings(NamedTuple):
     actor: Actor
     write_approval: bool
     max_pending: int
+    token: str
+    # Whether a token may travel unencrypted to another machine.
+    allow_http: bool
+
+    def __repr__(self) -> str:
+        """The store's URL and the token are secret."""
+        return f"Settings(home={self.home!r}, actor={self.actor.name!r}, ...)"
 
 
 def read_settings(
-    *, home: PathLike | None, store: str | None, actor: str | None, write_approval: bool | None
+    *,
+    home: PathLike | None,
+    store: str | None,
+    actor: str | None,
+    write_approval: bool | None,
+    token: str | None = None,
 ) -> Settings:
     approval = os.environ.get("SKILL_WRITE_APPROVAL", "") if write_approval is None else str(write_approval)
     return Settings(
@@ -34,6 +47,8 @@ def read_settings(
         actor=actor_named(actor or os.environ.get("SKILLTRAIL_ACTOR") or f"user:{_login()}"),
         write_approval=approval.strip().lower() not in _OFF,
         max_pending=_max_pending(),
+        token=(token or os.environ.get("SKILLTRAIL_TOKEN", "")).strip("\ufeff \t\r\n"),
+        allow_http=os.environ.get("SKILLTRAIL_ALLOW_HTTP", "").strip().lower() in _ON,
     )
 
 

@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import os
+import re
 import weakref
 
+from skilltrail.adapters.extras import needs_extra
 from skilltrail.adapters.settings import LOCAL, MEMORY, Settings, read_settings
 from skilltrail.adapters.storage.local import LocalStore
+from skilltrail.adapters.storage.postgres_url import SCHEME, read_postgres_url
 from skilltrail.adapters.storage.workspace import LocalWorkspace
 from skilltrail.domain.errors import StoreError
+from skilltrail.domain.tree import digest_of
 from skilltrail.projections.folders.swap import remove_tree
 from skilltrail.service.discovery import PathLike
 from skilltrail.service.ports import Store, Workspace
@@ -28,13 +32,18 @@ class SkillRepository(SkillService):
         actor: str | None = None,
         home: PathLike | None = None,
         store: str | None = None,
+        token: str | None = None,
         approved_only: bool = False,
         as_found: bool = False,
     ) -> None:
-        settings = read_settings(home=home, store=store, actor=actor, write_approval=write_approval)
+        settings = read_settings(
+            home=home, store=store, actor=actor, write_approval=write_approval, token=token
+        )
+        opened, workspace = _open(settings, as_found)
         super().__init__(
-            *_open(settings, as_found),
-            settings.actor,
+            opened,
+            workspace,
+            opened.actor_for(settings.actor),
             write_approval=settings.write_approval,
             approved_only=approved_only,
             as_found=as_found,
@@ -47,7 +56,33 @@ def _open(settings: Settings, as_found: bool) -> tuple[Store, Workspace]:
         return LocalStore(workspace.store_folder, settings.max_pending, as_found=as_found), workspace
     if settings.store == MEMORY:
         return LocalStore(None, settings.max_pending), _temporary_workspace()
+    if re.match(SCHEME, settings.store):
+        return _open_postgres(settings, as_found)
+    if re.match("(?i)https?://", settings.store):
+        return _open_server(settings, as_found)
     raise StoreError("A store is :memory:, a postgresql:// URL or a server's URL; leave it unset for SQLite.")
+
+
+def _open_postgres(settings: Settings, as_found: bool) -> tuple[Store, Workspace]:
+    with needs_extra("postgres"):
+        from skilltrail.adapters.storage.postgres import PostgresStore
+
+    url = read_postgres_url(settings.store)
+    workspace = _workspace_for(url.name, settings)
+    return PostgresStore(url, workspace.store_folder, settings.max_pending, as_found=as_found), workspace
+
+
+def _open_server(settings: Settings, as_found: bool) -> tuple[Store, Workspace]:
+    from skilltrail.adapters.team.client import ServerStore
+    from skilltrail.adapters.team.transport import Transport
+
+    transport = Transport(settings.store, settings.token, allow_http=settings.allow_http)
+    workspace = _workspace_for(transport.name, settings)
+    return ServerStore(transport, workspace.store_folder, as_found=as_found), workspace
+
+
+def _workspace_for(shared_store: str, settings: Settings) -> LocalWorkspace:
+    return LocalWorkspace(settings.home, digest_of(shared_store.encode(errors="replace"))[:16])
 
 
 def _temporary_workspace() -> LocalWorkspace:

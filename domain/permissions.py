@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from skilltrail.domain import commands
 from skilltrail.domain.actors import AGENT_PREFIX, Actor, is_agent
-from skilltrail.domain.errors import NotAllowedError
+from skilltrail.domain.errors import InvalidInputError, NotAllowedError
 from skilltrail.domain.roles import Role, check_role
 from skilltrail.domain.scopes import SkillKey
+from skilltrail.domain.secrets.redaction import redact_text
 
 
 def check_command(actor: Actor, command: commands.AnyCommand) -> None:
@@ -14,6 +15,9 @@ def check_command(actor: Actor, command: commands.AnyCommand) -> None:
 
 
 def check_scope(actor: Actor, key: SkillKey) -> None:
+    # A scope is kept in the event itself, where no purge reaches it.
+    if key.scope.startswith(AGENT_PREFIX) and redact_text(key.scope) != key.scope:
+        raise InvalidInputError("That agent's name holds a secret; give the agent a plain name.")
     if not actor.authenticated:
         return
     if key.is_source:

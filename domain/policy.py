@@ -8,6 +8,7 @@ from typing import Annotated
 from pydantic import Field, StrictBool, StrictInt
 
 from skilltrail.domain.actors import Actor
+from skilltrail.domain.errors import NotFoundError
 from skilltrail.domain.events import Frozen
 
 # Only what a skill's name can hold, and wildcards: any other pattern would silently protect nothing.
@@ -21,6 +22,25 @@ class Policy(Frozen):
     approvals: dict[Pattern, Annotated[StrictInt, Field(ge=1, le=100)]] = {}
     # Patterns of the skills that agents cannot propose against.
     locked: tuple[Pattern, ...] = ()
+
+    def with_self_approval(self, allowed: bool | None) -> Policy:
+        return self._with(self_approval=allowed)
+
+    def requiring(self, pattern: str, count: int) -> Policy:
+        others = {other: needed for other, needed in self.approvals.items() if other != pattern}
+        return self._with(approvals=others if count == 1 else {**self.approvals, pattern: count})
+
+    def locking(self, pattern: str) -> Policy:
+        return self._with(locked=tuple(dict.fromkeys((*self.locked, pattern))))
+
+    def unlocking(self, pattern: str) -> Policy:
+        if pattern not in self.locked:
+            locks = ", ".join(self.locked) or "none"
+            raise NotFoundError(f"There is no lock {pattern[:80]!r}; name one as it was given ({locks}).")
+        return self._with(locked=tuple(other for other in self.locked if other != pattern))
+
+    def _with(self, **changes: object) -> Policy:
+        return Policy.model_validate({**dict(self), **changes})
 
     def allows_self_approval(self, actor: Actor) -> bool:
         return not actor.authenticated if self.self_approval is None else self.self_approval

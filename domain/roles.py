@@ -15,7 +15,8 @@ ROLES: tuple[Role, ...] = get_args(Role)
 class Bearer(Actor):
     """An actor whom a token vouches for."""
 
-    role: Role
+    # A copy made by `_replace` has this, the least.
+    role: Role = "reader"
 
     def __new__(cls, name: str, role: Role) -> Self:
         bearer = super().__new__(cls, name, True)

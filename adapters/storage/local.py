@@ -5,11 +5,13 @@ from __future__ import annotations
 import logging
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from skilltrail.adapters.storage.deliveries import DELIVERIES_TABLE, is_first_delivery
 from skilltrail.adapters.storage.sqlite import SqliteDatabase
+from skilltrail.domain.actors import Actor
 from skilltrail.domain.chain import FORMAT, check_format
 from skilltrail.projections.database import Database
 from skilltrail.projections.folders.manifest import MANIFEST_SCHEMA
@@ -64,6 +66,18 @@ class LocalStore:
 
     @cached_property
     def executor(self) -> Executor:
+        return self._writer()
+
+    def receive_usage(self, batch: str, events: Sequence[Mapping[str, Any]]) -> None:
+        """Takes a batch from a client's outbox, once."""
+        database = self.usage.database
+        with database.write():
+            database.run(DELIVERIES_TABLE)
+            if is_first_delivery(database, batch):
+                for event in events:
+                    self.usage.append(event)
+
+    def _writer(self) -> Executor:
         from skilltrail.adapters.storage.requests import StoredRequests
         from skilltrail.service.writer import Writer
 
@@ -71,8 +85,15 @@ class LocalStore:
             self.ledger, self.views, StoredRequests(self.shared), self._max_pending, self.own_ledger
         )
 
+    def actor_for(self, asserted: Actor) -> Actor:
+        return asserted
+
     def refresh(self) -> None:
         """Every writer updates these views in its own commit, so there is nothing to bring in."""
+
+    def level(self) -> None:
+        """Like `refresh`, but it raises if the store does not answer."""
+        self.views.position()
 
     def wait(self, position: int, seconds: float) -> None:
         deadline = time.monotonic() + seconds

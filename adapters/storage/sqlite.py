@@ -73,6 +73,14 @@ class SqliteDatabase:
             except sqlite3.Error as error:
                 raise self._explained(error) from error
 
+    def save_as(self, path: str) -> None:
+        """Copies what is committed, also while this process is in the middle of a transaction."""
+        committed = SqliteDatabase(self.path)
+        try:
+            committed.run("VACUUM INTO ?", (path,))
+        finally:
+            committed.close()
+
     def scrub(self) -> None:
         """Drops the write-ahead log, the last place that still holds deleted bytes."""
         if self.value("PRAGMA wal_checkpoint(TRUNCATE)"):

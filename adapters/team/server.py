@@ -1,13 +1,143 @@
-"""The team server."""
+"""The team server: the JSON API, the event stream, MCP and the health check, in front of the review page."""
 
 from __future__ import annotations
 
-from starlette.applications import Starlette
-from starlette.routing import Mount
-from starlette.types import ASGIApp
+import inspect
+import logging
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from typing import NamedTuple
 
+from anyio.to_thread import run_sync
+from starlette.applications import Starlette
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.routing import Route
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from skilltrail.adapters.storage.local import LocalStore
+from skilltrail.adapters.team import api_history, api_tokens, api_usage
+from skilltrail.adapters.team.guard import Call, Guard, answer, refusal
+from skilltrail.adapters.team.limits import LIMITS, Limits
+from skilltrail.adapters.team.live import Live
+from skilltrail.adapters.team.mcp_over_http import McpServers
+from skilltrail.adapters.team.news import News
+from skilltrail.domain.errors import NotFoundError, SkillError, StoreError
+from skilltrail.domain.roles import Role
 from skilltrail.service.repository import SkillService
 
+log = logging.getLogger("skilltrail")
 
-def team_app(repository: SkillService, page: ASGIApp) -> ASGIApp:
-    return Starlette(routes=[Mount("", page)])
+
+class Endpoint(NamedTuple):
+    method: str
+    path: str
+    # The least role that may call it.
+    role: Role
+    # Returns a value for JSON, or an ASGI application. Unless it is async, it runs in a thread.
+    handle: Callable[[Call], object]
+
+
+class TeamApp:
+    def __init__(self, repository: SkillService, page: ASGIApp, limits: Limits) -> None:
+        self._guard = Guard(repository, limits)
+        assert isinstance(repository.store, LocalStore)
+        self._store = repository.store
+        self._news = News(repository.store)
+        self._mcp = McpServers(self._guard)
+        self._page = page
+        live = Live(self._guard, self._news)
+        self.endpoints = (
+            Endpoint("GET", "/v1/history", "reader", live.history),
+            Endpoint("POST", "/v1/commands", "agent", live.commands),
+            Endpoint("GET", "/v1/events", "reader", live.events),
+            Endpoint("GET", "/v1/me", "reader", api_history.me),
+            Endpoint("GET", "/v1/skills", "reader", api_history.skills),
+            Endpoint("GET", "/v1/skills/{name}", "reader", api_history.skill),
+            Endpoint("GET", "/v1/proposals", "reader", api_history.proposals),
+            Endpoint("GET", "/v1/proposals/{id}", "reader", api_history.proposal),
+            Endpoint("GET", "/v1/log", "reader", api_history.log),
+            Endpoint("GET", "/v1/policy", "reader", api_history.policy),
+            Endpoint("GET", "/v1/records", "reader", api_history.records),
+            Endpoint("GET", "/v1/blobs", "reviewer", api_history.blobs),
+            Endpoint("GET", "/v1/blobs/{digest}", "reviewer", api_history.blob),
+            Endpoint("POST", "/v1/usage", "reader", api_usage.deliver),
+            Endpoint("GET", "/v1/usage", "reader", api_usage.find),
+            Endpoint("GET", "/v1/usage/position", "reader", api_usage.position),
+            Endpoint("GET", "/v1/usage/totals", "reader", api_usage.totals),
+            Endpoint("GET", "/v1/usage/key", "agent", api_usage.key),
+            Endpoint("GET", "/v1/usage/state", "reviewer", api_usage.state),
+            Endpoint("POST", "/v1/usage/prune", "admin", api_usage.prune),
+            Endpoint("POST", "/v1/usage/rewrite", "admin", api_usage.rewrite),
+            Endpoint("GET", "/v1/tokens", "admin", api_tokens.listing),
+            Endpoint("POST", "/v1/tokens", "admin", api_tokens.issue),
+            Endpoint("DELETE", "/v1/tokens/{id}", "admin", api_tokens.revoke),
+            Endpoint("POST", "/mcp", "reader", self._mcp.serve),
+        )
+        routes = [Route(it.path, _Guarded(it, self._guard), methods=[it.method]) for it in self.endpoints]
+        self._api = Starlette(
+            routes=[*routes, Route("/health", self._health)],
+            exception_handlers={404: _no_such_route, 405: _no_such_route, 500: _fault},
+            lifespan=self._lifespan,
+        )
+        self._api.router.redirect_slashes = False
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        path = scope.get("path", "")
+        is_ours = scope["type"] == "lifespan" or path in ("/health", "/mcp") or path.startswith("/v1/")
+        await (self._api if is_ours else self._page)(scope, receive, send)
+
+    async def _health(self, _: Request) -> Response:
+        try:
+            await run_sync(self._store.level)
+        except SkillError as error:
+            log.warning("The health check failed. %s", error)
+            return answer({"status": "unavailable"}, 503)
+        return answer({"status": "ok"})
+
+    @asynccontextmanager
+    async def _lifespan(self, _: Starlette) -> AsyncIterator[None]:
+        yield
+        await self._mcp.close()
+        await self._news.close()
+
+
+def team_app(repository: SkillService, page: ASGIApp, limits: Limits = LIMITS) -> TeamApp:
+    return TeamApp(repository, page, limits)
+
+
+class _Guarded:
+    def __init__(self, endpoint: Endpoint, guard: Guard) -> None:
+        self._endpoint = endpoint
+        self._guard = guard
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            result = await self._handle(Request(scope, receive))
+        except ClientDisconnect:
+            return
+        except SkillError as error:
+            if isinstance(error, StoreError):
+                log.warning("%s", error)
+            result = refusal(error)
+        await (result if callable(result) else answer(result))(scope, receive, send)
+
+    async def _handle(self, request: Request) -> object:
+        method, _, role, handle = self._endpoint
+        call = await run_sync(self._guard.admit, request, role)
+        if method == "POST":
+            call = call._replace(body=await self._guard.body_of(request))
+        return await (handle(call) if inspect.iscoroutinefunction(handle) else run_sync(handle, call))
+
+
+async def _no_such_route(_: Request, error: Exception) -> Response:
+    response = refusal(
+        NotFoundError("The API has no such route, or not with that method; see docs/server-api.md.")
+    )
+    response.status_code = getattr(error, "status_code", 404)
+    response.headers.update(getattr(error, "headers", None) or {})
+    return response
+
+
+async def _fault(_: Request, __: Exception) -> Response:
+    return refusal(StoreError("The server met a fault of its own; its log has the details."))

@@ -41,6 +41,17 @@ class Token(NamedTuple):
             return "revoked"
         return "expired" if self.expires_at and self.expires_at <= now() else "active"
 
+    def as_dict(self) -> dict[str, str | None]:
+        return {**self._asdict(), "status": self.status}
+
+
+def check_token_id(text: str) -> None:
+    if not re.fullmatch("tok-[0-9a-f]{12}", text):
+        # What was given may be the secret itself, so it is not repeated.
+        raise InvalidInputError(
+            "A token's id looks like tok-0123456789ab; `skilltrail token list` shows them."
+        )
+
 
 def is_token(text: str) -> bool:
     return re.fullmatch(f"{PREFIX}[0-9a-f]{{64}}", text) is not None
@@ -85,16 +96,13 @@ class Tokens:
 
     def revoke(self, token_id: str) -> Token:
         self._check_allowed()
-        if re.fullmatch("tok-[0-9a-f]{12}", token_id):
-            with self._database.write():
-                statement = (
-                    "UPDATE tokens SET revoked_at = ?, revoked_by = ? WHERE id = ? AND revoked_at IS NULL"
-                )
-                self._database.run(statement, (now(), self._actor.name, token_id))
-            for token in self._find("id", token_id):
-                return token
-        # What was given may be the secret itself, so it is not repeated.
-        raise NotFoundError("No token has that id; `skilltrail token list` shows the ids.")
+        check_token_id(token_id)
+        with self._database.write():
+            statement = "UPDATE tokens SET revoked_at = ?, revoked_by = ? WHERE id = ? AND revoked_at IS NULL"
+            self._database.run(statement, (now(), self._actor.name, token_id))
+        for token in self._find("id", token_id):
+            return token
+        raise NotFoundError(f"There is no token {token_id}; `skilltrail token list` shows the ids.")
 
     def _find(self, column: str, value: str) -> list[Token]:
         query = f"SELECT {_SHOWN} FROM tokens WHERE {column} = ?"

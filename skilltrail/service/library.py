@@ -210,7 +210,7 @@ class Library:
             if applied:
                 self.folders.catch_up()
             for key in applied:
-                for watcher in self.watchers:
+                for watcher in tuple(self.watchers):
                     watcher(key)
             if receipt.erased:
                 self.leave_no_trace()

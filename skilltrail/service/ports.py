@@ -106,6 +106,9 @@ class Store(Protocol):
     def generation(self) -> int:
         """Changes when the history is replaced. Positions from before then mean nothing."""
 
+    def actor_for(self, asserted: Actor) -> Actor:
+        """Whom the store takes this process for. A server goes by the token."""
+
     def refresh(self) -> None:
         """Brings the views level with what other machines have written, unless the store is down."""
 

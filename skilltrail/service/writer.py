@@ -23,7 +23,6 @@ from skilltrail.domain.errors import (
 from skilltrail.domain.gate import Decision, Gate
 from skilltrail.domain.names import check_name
 from skilltrail.domain.permissions import check_command, check_scope
-from skilltrail.domain.policy import Policy
 from skilltrail.domain.records import Fact, Head, sealed
 from skilltrail.domain.results import Outcome
 from skilltrail.domain.scopes import LIBRARY, SkillKey
@@ -33,9 +32,8 @@ from skilltrail.projections.queue import find_proposal
 from skilltrail.projections.views import Views
 from skilltrail.service.disclosure import proposer
 from skilltrail.service.erasure import Holders, check_not_in_use
+from skilltrail.service.governing import policy_in
 from skilltrail.service.ports import Ledger, Receipt, Request, Requests
-
-_NO_POLICY = Policy()
 
 
 class Writer:
@@ -235,8 +233,3 @@ class Writer:
                 return events.EntryImported(
                     event=command.event, occurred_at=occurred_at, id=command.id, action=command.action
                 )
-
-
-def policy_in(views: Views) -> Policy:
-    digest = views.setting("policy_set")
-    return Policy.model_validate_json(Contents(views.blob).read(digest)) if digest else _NO_POLICY

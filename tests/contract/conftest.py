@@ -2,45 +2,21 @@
 
 import pytest
 
-from skilltrail import SkillRepository
-from skilltrail.domain.actors import actor_named
 from tests.support import BODY
+from tests.team.places import SHARED, place_of
 
 
-class Place:
-    """One store, and the way for any actor to reach it."""
-
-    def __init__(self, home, store):
-        self._home, self._store = home, store
-        self._opened = []
-
-    def settings(self, actor):
-        return {"home": str(self._home), "store": self._store, "actor": actor}
-
-    def open(self, actor):
-        if self._store == ":memory:" and self._opened:
-            return self._opened[0].acting_as(actor_named(actor))
-        self._opened.append(SkillRepository(**self.settings(actor)))
-        return self._opened[-1]
-
-    def close(self):
-        for repository in self._opened:
-            repository.close()
-
-
-@pytest.fixture(params=[":memory:", "local"])
+@pytest.fixture(params=[":memory:", *SHARED])
 def place(request, home):
-    opened = Place(home, request.param)
-    yield opened
-    opened.close()
+    with place_of(request.param, home) as opened:
+        yield opened
 
 
-@pytest.fixture(params=["local"])
+@pytest.fixture(params=SHARED)
 def shared_place(request, home):
     """A store that several processes can reach."""
-    opened = Place(home, request.param)
-    yield opened
-    opened.close()
+    with place_of(request.param, home) as opened:
+        yield opened
 
 
 @pytest.fixture

@@ -12,6 +12,7 @@ import pytest
 from skilltrail import SkillError, SkillManager, SkillRepository
 from skilltrail.projections.audit import Selection
 from tests.support import BODY, processes
+from tests.team.places import environment
 
 LINES = "".join(f"Step {number} is old.\n" for number in range(200))
 
@@ -54,7 +55,8 @@ def decide(barrier, settings, verdict, ids):
 
 
 def use(barrier, settings, times):
-    manager = SkillManager(**settings)
+    os.environ.update(environment(settings))
+    manager = SkillManager()
     barrier.wait()
     bodies = [manager.get_instructions("steps") for _ in range(times)]
     manager.close()

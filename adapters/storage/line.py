@@ -1,0 +1,78 @@
+"""Whether a shared store is up, known to every process of one home, so that no read waits for a dead one."""
+
+from __future__ import annotations
+
+import logging
+import os
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import TypeVar
+
+from skilltrail.domain.errors import SkillError
+from skilltrail.service.ports import UnreachableError
+
+log = logging.getLogger("skilltrail")
+
+T = TypeVar("T")
+
+# A store that is back answers a probe within this time, and the read that sent it is then up to date.
+PROBE_WAIT_SECONDS = 0.1
+PAUSE_BETWEEN_PROBES = 0.1
+
+
+class Line:
+    """While the `marker` file exists the store counts as down, and `probe` is tried in the background."""
+
+    def __init__(self, name: str, marker: str, probe: Callable[[], object]) -> None:
+        self._name = name
+        self._marker = marker
+        self._probe = probe
+        self._prober: threading.Thread | None = None
+        self._next_probe = 0.0
+        self._warned = False
+
+    def call(self, work: Callable[[], T]) -> T:
+        """Fails at once while the store is down."""
+        if not self._is_up():
+            raise self._down(UnreachableError(f"{self._name} cannot be reached; check that it is running."))
+        try:
+            return work()
+        except UnreachableError as error:
+            with suppress(OSError):
+                Path(self._marker).touch()
+            self._down(error)
+            raise
+
+    def answered(self) -> None:
+        self._warned = False
+        with suppress(OSError):
+            os.unlink(self._marker)
+
+    def _is_up(self) -> bool:
+        if not os.path.exists(self._marker):
+            return True
+        if time.monotonic() >= self._next_probe and not (self._prober and self._prober.is_alive()):
+            prober = threading.Thread(target=self._try_again, name="skilltrail-probe", daemon=True)
+            prober.start()
+            self._prober = prober
+            prober.join(PROBE_WAIT_SECONDS)
+        return not os.path.exists(self._marker)
+
+    def _try_again(self) -> None:
+        try:
+            self._probe()
+        except UnreachableError:
+            self._next_probe = time.monotonic() + PAUSE_BETWEEN_PROBES
+            return
+        except SkillError:
+            pass  # A refusal is an answer, and the next call will meet it too.
+        self.answered()
+
+    def _down(self, error: UnreachableError) -> UnreachableError:
+        if not self._warned:
+            self._warned = True
+            log.warning("%s Until then, skills are read from this machine's copy.", error)
+        return error

@@ -1,0 +1,95 @@
+"""What a copy needs of the shared store behind it, be that PostgreSQL or a server."""
+
+from __future__ import annotations
+
+import selectors
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+
+from skilltrail.domain.scopes import SkillKey
+from skilltrail.projections.usage import Totals, UsageFilter, UsageState
+from skilltrail.service.ports import Receipt, UnreachableError
+
+if TYPE_CHECKING:
+    from socket import socket
+
+# How long a store may stay silent, in seconds: for a read that the copy can answer, and for anything else.
+BRIEF = 2.0
+PATIENT = 30.0
+# How long a write that may have been applied keeps asking whether it was.
+SETTLING_SECONDS = 15.0
+
+# A page ends at whichever comes first.
+PAGE_RECORDS = 500
+PAGE_BYTES = 8 * 2**20
+# The audience of a copy that is given every blob.
+EVERYTHING = "*"
+
+
+class Page(NamedTuple):
+    """The records after a position, and their blobs, as of one moment."""
+
+    # The hash of the record at that position. None if the history is shorter.
+    anchor: str | None
+    states: Sequence[bytes] = ()
+    blobs: Mapping[str, bytes] = {}
+    more: bool = False
+
+
+class Upstream(Protocol):
+    # For messages. It holds no credential.
+    name: str
+
+    def pull(self, after: int, patience: float, wait: float = 0) -> Page:
+        """With nothing new, it waits up to `wait` seconds for something."""
+
+    def close(self) -> None: ...
+
+
+class UpstreamUsage(Protocol):
+    """The shared usage log. What is not explained here is as in UsageLog."""
+
+    def deliver(self, batch: str, events: Sequence[Mapping[str, Any]], patience: float) -> None:
+        """Appends the events, unless a batch of that name has been delivered before."""
+
+    def find(self, wanted: UsageFilter, after: int, limit: int) -> list[dict[str, Any]]: ...
+
+    def position(self) -> int: ...
+
+    def totals(self, key: SkillKey | None) -> list[Totals]: ...
+
+    def hash_key(self) -> bytes: ...
+
+    def state(self) -> UsageState: ...
+
+    def prune(self, before: str) -> int: ...
+
+    def rewrite(self, events: Mapping[int, Mapping[str, Any]]) -> None: ...
+
+    def restore(self, state: UsageState, events: Iterable[Mapping[str, Any]]) -> None: ...
+
+
+def settled(attempt: Callable[[], Receipt]) -> Receipt:
+    """Repeats a named write for as long as nobody can say whether it was applied."""
+    deadline, pause = None, 0.0
+    while True:
+        try:
+            return attempt()
+        except UnreachableError as error:
+            if deadline is None and not error.uncertain:
+                raise UnreachableError(f"{error} Nothing was changed.") from error
+            deadline = deadline or time.monotonic() + SETTLING_SECONDS
+            if time.monotonic() > deadline:
+                raise UnreachableError(
+                    f"{error} The change may have been made; look at `skilltrail log` when it is back.",
+                    uncertain=True,
+                ) from error
+        time.sleep(pause)
+        pause = min(pause * 2 + 0.02, 0.5)
+
+
+def is_readable(connection: socket | int, seconds: float = 0) -> bool:
+    with selectors.DefaultSelector() as selector:
+        selector.register(connection, selectors.EVENT_READ)
+        return bool(selector.select(seconds))

@@ -1,0 +1,30 @@
+"""The routes that manage tokens."""
+
+from __future__ import annotations
+
+from pydantic import StrictInt
+
+from skilltrail.adapters.team.guard import Call
+from skilltrail.adapters.team.tokens import Tokens
+from skilltrail.domain.events import Frozen
+from skilltrail.domain.roles import Role
+
+
+class _NewToken(Frozen):
+    actor: str
+    role: Role
+    days: StrictInt | None = None
+
+
+def issue(call: Call) -> object:
+    wanted = call.parsed(_NewToken)
+    token, secret = Tokens(call.repository).issue(wanted.actor, wanted.role, days=wanted.days)
+    return {**token.as_dict(), "secret": secret}
+
+
+def listing(call: Call) -> object:
+    return {"tokens": [token.as_dict() for token in Tokens(call.repository).list()]}
+
+
+def revoke(call: Call) -> object:
+    return Tokens(call.repository).revoke(call.request.path_params["id"]).as_dict()

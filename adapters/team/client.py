@@ -1,0 +1,164 @@
+"""A store behind a team server. The server decides; this machine reads from its copy."""
+
+from __future__ import annotations
+
+import os
+from base64 import b64decode
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, suppress
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, NoReturn
+
+import orjson
+
+from skilltrail.adapters.storage.copied import CopiedStore, UpstreamLedger
+from skilltrail.adapters.storage.copier import Copier
+from skilltrail.adapters.storage.upstream import EVERYTHING, PATIENT, Page, settled
+from skilltrail.adapters.team.client_usage import ServerUsage
+from skilltrail.adapters.team.limits import LIMITS
+from skilltrail.adapters.team.tokens import token_digest
+from skilltrail.adapters.team.transport import Transport
+from skilltrail.domain.actors import Actor
+from skilltrail.domain.errors import InvalidInputError, NotAllowedError, NotFoundError, SkillError, StoreError
+from skilltrail.domain.results import Outcome
+from skilltrail.domain.roles import Bearer
+from skilltrail.projections.database import Database
+from skilltrail.service.disclosure import sees_everything
+from skilltrail.service.ports import Executor, Ledger, Receipt, Request, StoredRow
+from skilltrail.service.receipts import decode_receipt
+
+if TYPE_CHECKING:
+    from skilltrail.domain.commands import AnyCommand
+    from skilltrail.domain.records import Sealed
+
+# A longer batch goes in several requests, so that no client holds the history's lock for long.
+_REQUEST_BYTES = 4 * 2**20
+
+
+class ServerStore(CopiedStore):
+    def __init__(self, transport: Transport, folder: str, *, as_found: bool = False) -> None:
+        super().__init__(folder, max_pending=0, as_found=as_found)  # The server has the cap.
+        self.transport = transport
+        self._bearer = bearer = self._identify()
+        audience = EVERYTHING if sees_everything(bearer) else f"for {bearer.name}"
+        self.connect(
+            _ServerHistory(transport), ServerUsage(transport), audience, f"{bearer.role} {bearer.name}"
+        )
+
+    @property
+    def shared(self) -> Database:
+        raise NotAllowedError(
+            f"{self.transport.name} is a server already; run this on its own store, SQLite or PostgreSQL."
+        )
+
+    @property
+    def ledger(self) -> Ledger:
+        return _ServerLedger(self.transport, self._copier)
+
+    @cached_property
+    def executor(self) -> Executor:
+        return self
+
+    def actor_for(self, asserted: Actor) -> Actor:
+        return self._bearer.on_behalf_of(asserted)
+
+    def execute(self, batch: Sequence[AnyCommand], actor: Actor, request: Request | None = None) -> Receipt:
+        results: list[Outcome | SkillError] = []
+        written: list[range] = []
+        erased = False
+        for part in _in_parts(batch):
+            body = {"request_id": os.urandom(16).hex(), "for_agent": actor.is_agent, "commands": part}
+            try:
+                receipt = settled(partial(self._post, body))
+            except InvalidInputError as error:
+                receipt = Receipt([error] * len(part), range(0))
+            results += receipt.results
+            written += filter(None, [receipt.positions])
+            erased |= receipt.erased
+        self._line.answered()
+        # The write stands, even if the server has gone away since.
+        with suppress(SkillError):
+            self._copier.catch_up(PATIENT)
+        return Receipt(results, range(written[0].start, written[-1].stop) if written else range(0), erased)
+
+    def _post(self, body: Mapping[str, object]) -> Receipt:
+        return decode_receipt(self.transport.send("POST", "/v1/commands", body))
+
+    def _identify(self) -> Bearer:
+        """A token's actor and role never change, so they are kept for when the server is down."""
+        digest = token_digest(self.transport.token)
+        for name, role in self.database.rows(
+            "SELECT name, role FROM bearers WHERE token_digest = ?", (digest,)
+        ):
+            return Bearer(name, role)
+        me = self.transport.get("/v1/me")
+        if not isinstance(me, dict) or not me.keys() >= {"actor", "role"}:
+            raise StoreError(f"{self.transport.name} is not a Skilltrail server; check SKILLTRAIL_STORE.")
+        self.database.run("INSERT OR REPLACE INTO bearers VALUES (?,?,?)", (digest, me["actor"], me["role"]))
+        return Bearer(me["actor"], me["role"])
+
+
+def _in_parts(batch: Sequence[AnyCommand]) -> Iterator[list[orjson.Fragment]]:
+    part: list[orjson.Fragment] = []
+    size = 0
+    for command in batch:
+        encoded = _encoded(command)
+        if part and (size + len(encoded) > _REQUEST_BYTES or len(part) == LIMITS.commands):
+            yield part
+            part, size = [], 0
+        part.append(orjson.Fragment(encoded))
+        size += len(encoded)
+    if part:
+        yield part
+
+
+def _encoded(command: AnyCommand) -> bytes:
+    try:
+        return command.__pydantic_serializer__.to_json(command)
+    except ValueError:
+        raise InvalidInputError("A file's name is not valid Unicode; rename the file.") from None
+
+
+class _ServerHistory:
+    def __init__(self, transport: Transport) -> None:
+        self.name = transport.name
+        self.close = transport.close
+        self._transport = transport
+
+    def pull(self, after: int, patience: float, wait: float = 0) -> Page:
+        query = {"after": after, "wait": f"{wait:.3f}" if wait else None}
+        page = self._transport.get("/v1/history", query, patience + wait)
+        blobs = {digest: b64decode(content) for digest, content in page["blobs"].items()}
+        return Page(page["anchor"], [state.encode() for state in page["records"]], blobs, page["more"])
+
+
+class _ServerLedger(UpstreamLedger):
+    def __init__(self, transport: Transport, copier: Copier) -> None:
+        super().__init__(copier)
+        self._transport = transport
+
+    def transaction(self) -> AbstractContextManager[None]:
+        self._refuse()
+
+    def append(self, batch: Sequence[Sealed], blobs: Mapping[str, bytes]) -> None:
+        self._refuse()
+
+    def rows(self, after: int = 0) -> Iterator[StoredRow]:
+        path = f"/v1/records?after={after}" if after >= 0 else "/v1/records"
+        for position, stream, version, topic, state in self._transport.lines(path):
+            yield position, stream, version, topic, b64decode(state)
+
+    def blob(self, digest: str) -> bytes | None:
+        try:
+            return b64decode(self._transport.get(f"/v1/blobs/{digest}")["content"])
+        except NotFoundError:
+            return None
+
+    def blobs(self) -> Iterator[tuple[str, bytes]]:
+        return ((digest, b64decode(content)) for digest, content in self._transport.lines("/v1/blobs"))
+
+    def _refuse(self) -> NoReturn:
+        raise NotAllowedError(
+            "A server takes no ready-made events, since they could name any actor; "
+            "run this on its own store, with --store set to that."
+        )

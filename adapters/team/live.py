@@ -1,0 +1,117 @@
+"""The routes that wait for news, and the one that makes it."""
+
+from __future__ import annotations
+
+import time
+from base64 import b64encode
+from collections.abc import AsyncIterator
+from itertools import islice
+
+import orjson
+from anyio.to_thread import run_sync
+from starlette.responses import StreamingResponse
+
+from skilltrail.adapters.storage.local import LocalStore
+from skilltrail.adapters.storage.upstream import Page
+from skilltrail.adapters.team.api_history import Commands, execute
+from skilltrail.adapters.team.feed import page_after
+from skilltrail.adapters.team.guard import SAFE_HEADERS, Call, Guard
+from skilltrail.adapters.team.news import News
+from skilltrail.adapters.team.usage_events import as_seen_by
+from skilltrail.domain.errors import InvalidInputError, SkillError
+from skilltrail.service.disclosure import sees_everything
+from skilltrail.service.following import Follower
+from skilltrail.service.ports import Receipt
+from skilltrail.service.receipts import encode_error, encode_receipt
+
+MAX_WAIT_SECONDS = 25.0
+# How soon a stream shows a usage event, or ends after its token is revoked.
+STREAM_POLL_SECONDS = 0.25
+HEARTBEAT_SECONDS = 15.0
+_EVENTS_AT_ONCE = 500
+
+
+class Live:
+    def __init__(self, guard: Guard, news: News) -> None:
+        self._guard = guard
+        self._news = news
+
+    async def commands(self, call: Call) -> object:
+        receipt = await run_sync(self._execute, call)
+        if receipt.positions:
+            self._news.announce(receipt.positions[-1])
+        return encode_receipt(receipt)
+
+    async def history(self, call: Call) -> object:
+        after, wait = call.number("after", 0), _seconds(call.text("wait"))
+        page = await run_sync(_level_page, call, after)
+        if wait and page.anchor and not page.states:
+            with self._guard.kept_open(call):
+                if await self._news.after(after, wait):
+                    page = await run_sync(self._page_after_waiting, call, after)
+        return {
+            "anchor": page.anchor,
+            "records": [state.decode() for state in page.states],
+            "blobs": {digest: b64encode(content).decode() for digest, content in page.blobs.items()},
+            "more": page.more,
+        }
+
+    async def events(self, call: Call) -> object:
+        self._guard.check_room(call)
+        after = call.request.headers.get("last-event-id") or call.text("after")
+        follower = await run_sync(Follower, call.repository, after, call.text("type") or "skill:*")
+        headers = {**SAFE_HEADERS, "X-Accel-Buffering": "no"}
+        return StreamingResponse(
+            self._stream(call, follower), headers=headers, media_type="text/event-stream"
+        )
+
+    def _execute(self, call: Call) -> Receipt:
+        batch = call.parsed(Commands)
+        if len(batch.commands) > 1 and not sees_everything(call.repository.actor):
+            self._guard.writes.owe(call.key, len(batch.commands) - 1)
+        return execute(call, batch)
+
+    def _page_after_waiting(self, call: Call, after: int) -> Page:
+        repository = self._guard.identify(call.request).repository
+        return page_after(after, repository.store.views, repository.actor)
+
+    async def _stream(self, call: Call, follower: Follower) -> AsyncIterator[bytes]:
+        try:
+            with self._guard.kept_open(call):
+                spoke_at = -HEARTBEAT_SECONDS
+                while not self._news.is_closed:
+                    if time.monotonic() - spoke_at >= HEARTBEAT_SECONDS:
+                        # With the id, a client that drops before its first event still resumes from here.
+                        yield b"id: %s\n\n" % str(follower.cursor).encode()
+                        spoke_at = time.monotonic()
+                    if chunk := await run_sync(self._next_events, call, follower):
+                        yield chunk
+                    else:
+                        await self._news.after(follower.cursor.history, STREAM_POLL_SECONDS)
+        except SkillError as error:
+            yield b"event: error\ndata: %s\n\n" % orjson.dumps(encode_error(error))
+
+    def _next_events(self, call: Call, follower: Follower) -> bytes:
+        reader = self._guard.identify(call.request).repository.actor
+        return b"".join(
+            b"id: %s\nevent: %s\ndata: %s\n\n"
+            % (event["cursor"].encode(), event["type"].encode(), orjson.dumps(as_seen_by(reader, event)))
+            for event in islice(follower.poll(), _EVENTS_AT_ONCE)
+        )
+
+
+def _level_page(call: Call, after: int) -> Page:
+    store = call.repository.store
+    assert isinstance(store, LocalStore)
+    # A page from views that lag would look to the client like a history that was replaced.
+    store.level()
+    return page_after(after, store.views, call.repository.actor)
+
+
+def _seconds(text: str | None) -> float:
+    try:
+        if (seconds := float(text or 0)) >= 0:
+            return min(seconds, MAX_WAIT_SECONDS)
+    except ValueError:
+        pass
+    raise InvalidInputError("wait must be a number of seconds.")

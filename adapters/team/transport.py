@@ -1,0 +1,224 @@
+"""Requests to a team server, with the standard library alone."""
+
+from __future__ import annotations
+
+import http.client
+import ipaddress
+import os
+import ssl
+import time
+from collections import deque
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any
+from urllib.parse import quote, urlencode, urlsplit
+
+import orjson
+
+from skilltrail.adapters.storage.upstream import PATIENT, is_readable
+from skilltrail.adapters.team.limits import LIMITS
+from skilltrail.adapters.team.tokens import is_token
+from skilltrail.domain.errors import InvalidInputError, NotAllowedError, SkillError, StoreError
+from skilltrail.service.ports import UnreachableError
+from skilltrail.service.receipts import decode_error
+
+CONNECT_SECONDS = 5.0
+Query = Mapping[str, object]
+
+
+class Transport:
+    """Keeps its connections open. It follows no redirect, which would take the token along."""
+
+    def __init__(self, url: str, token: str, *, allow_http: bool) -> None:
+        self._idle: deque[http.client.HTTPConnection] = deque()
+        self._process = os.getpid()
+        try:
+            parts = urlsplit(url)
+            self._host, self._port = (parts.hostname or "").encode("idna").decode(), parts.port
+        except ValueError:
+            raise _malformed_url() from None
+        if (
+            not self._host
+            or "@" in url
+            or " " in url
+            or parts.query
+            or parts.fragment
+            or not url.isprintable()
+        ):
+            raise _malformed_url()
+        self._is_secure = parts.scheme == "https"
+        self._prefix = quote(parts.path.rstrip("/"), safe="/%")
+        self.name = f"{parts.scheme}://{parts.netloc.lower()}{self._prefix}"
+        if not (self._is_secure or allow_http or _is_loopback(self._host)):
+            raise NotAllowedError(
+                f"{self.name} would get your token unencrypted; use https, or on a network that you trust "
+                "set SKILLTRAIL_ALLOW_HTTP=1."
+            )
+        if not is_token(token):
+            problem = "does not hold a token" if token else "is not set"
+            raise NotAllowedError(
+                f"SKILLTRAIL_TOKEN {problem}; an admin of {self.name} can run `skilltrail token create`."
+            )
+        self.token = token
+
+    def get(self, path: str, query: Query | None = None, patience: float = PATIENT) -> Any:
+        return self.send("GET", _with_query(path, query), None, patience)
+
+    def send(self, method: str, path: str, body: object, patience: float = PATIENT) -> Any:
+        encoded = None if body is None else orjson.dumps(body)
+        if encoded and len(encoded) > LIMITS.body_bytes:
+            raise LIMITS.too_large()
+        with self._answer(method, path, encoded, patience) as response:
+            return self._decoded(response.read())
+
+    def lines(self, path: str) -> Iterator[Any]:
+        """A stream of JSON values, one a line. It ends in `null`, so that a cut one is noticed."""
+        with self._answer("GET", path, None, PATIENT) as response:
+            while (value := self._decoded(response.readline())) is not None:
+                yield value
+            response.read()
+
+    def close(self) -> None:
+        while connection := self._pop_idle():
+            connection.close()
+
+    __del__ = close
+
+    @contextmanager
+    def _answer(
+        self, method: str, path: str, body: bytes | None, patience: float
+    ) -> Iterator[http.client.HTTPResponse]:
+        headers = {"Authorization": f"Bearer {self.token}", "Content-Type": "application/json"}
+        deadline = time.monotonic() + patience
+        while True:
+            with self._connection(patience) as connection:
+                connection.request(method, self._prefix + path, body, headers)
+                response = connection.getresponse()
+                if response.status == 200:
+                    yield response
+                    return
+                content = response.read()
+            error, pause = self._refusal(response, content)
+            if pause is None or time.monotonic() + pause > deadline:
+                raise error
+            time.sleep(pause)
+
+    @contextmanager
+    def _connection(self, patience: float) -> Iterator[http.client.HTTPConnection]:
+        connection = self._take_idle() or self._connect(patience)
+        try:
+            connection.sock.settimeout(patience)
+            yield connection
+        except BaseException as error:
+            connection.close()
+            if isinstance(error, OSError | http.client.HTTPException):
+                raise self._unreachable(_cause(error), uncertain=True) from None
+            raise
+        self._idle.append(connection)
+
+    def _pop_idle(self) -> http.client.HTTPConnection | None:
+        try:
+            return self._idle.pop()
+        except IndexError:
+            return None
+
+    def _take_idle(self) -> http.client.HTTPConnection | None:
+        if self._process != os.getpid():
+            self._process = os.getpid()
+            self.close()  # After a fork, these are the parent's. Closing our handles does not end them.
+        while connection := self._pop_idle():
+            # An idle connection has news only of its end.
+            if connection.sock and not is_readable(connection.sock):
+                return connection
+            connection.close()
+        return None
+
+    def _connect(self, patience: float) -> http.client.HTTPConnection:
+        timeout = min(patience, CONNECT_SECONDS)
+        connection = (
+            http.client.HTTPSConnection(self._host, self._port or 443, timeout=timeout, context=self._tls)
+            if self._is_secure
+            else http.client.HTTPConnection(self._host, self._port or 80, timeout=timeout)
+        )
+        try:
+            connection.connect()
+        except OSError as error:
+            connection.close()
+            if isinstance(error, ssl.SSLCertVerificationError):
+                raise UnreachableError(
+                    f"The certificate of {self.name} is not trusted ({error.verify_message}); renew it, "
+                    "or name its issuer's certificate in SSL_CERT_FILE."
+                ) from None
+            raise self._unreachable(_cause(error)) from None
+        return connection
+
+    @cached_property
+    def _tls(self) -> ssl.SSLContext:
+        return ssl.create_default_context()
+
+    def _refusal(self, response: http.client.HTTPResponse, content: bytes) -> tuple[SkillError, float | None]:
+        """The error, and how long to wait if trying again will help."""
+        status = response.status
+        try:
+            fields = orjson.loads(content)
+            error = decode_error(fields)
+        except (ValueError, KeyError, TypeError):
+            return self._foreign_refusal(status), 1.0 if status == 429 else None
+        if status == 429:
+            return UnreachableError(str(error)), float(fields.get("retry_after", 1))
+        if status == 503:
+            return UnreachableError(str(error), bool(fields.get("uncertain"))), None
+        return error, None
+
+    def _foreign_refusal(self, status: int) -> SkillError:
+        """An answer from a proxy, or from some other program."""
+        if status == 413:
+            return InvalidInputError(
+                f"A proxy before {self.name} finds the request too large; raise its limit."
+            )
+        if status >= 500 or status == 429:
+            return self._unreachable(f"HTTP status {status}", uncertain=status != 429)
+        if 300 <= status < 400:
+            return StoreError(
+                f"{self.name} redirects elsewhere; set SKILLTRAIL_STORE to the server's own URL."
+            )
+        return StoreError(
+            f"{self.name} answers with HTTP status {status}; check that it is a Skilltrail server."
+        )
+
+    def _decoded(self, content: bytes) -> Any:
+        try:
+            return orjson.loads(content)
+        except orjson.JSONDecodeError:
+            raise self._unreachable("its answer is not a Skilltrail server's", uncertain=True) from None
+
+    def _unreachable(self, cause: str, *, uncertain: bool = False) -> UnreachableError:
+        return UnreachableError(
+            f"{self.name} cannot be reached ({cause}); check that it is running.", uncertain
+        )
+
+
+def _with_query(path: str, query: Query | None) -> str:
+    given = {name: value for name, value in (query or {}).items() if value is not None}
+    return f"{path}?{urlencode(given, errors='replace')}" if given else path
+
+
+def _cause(error: Exception) -> str:
+    return getattr(error, "strerror", None) or (
+        "no answer" if isinstance(error, OSError) else "a broken answer"
+    )
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def _malformed_url() -> InvalidInputError:
+    return InvalidInputError(
+        "A server's URL looks like https://skills.example.com, with no password or query; "
+        "the token goes in SKILLTRAIL_TOKEN."
+    )

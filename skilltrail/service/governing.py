@@ -1,0 +1,35 @@
+"""Reading and changing the policy."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from pydantic import ValidationError
+
+from skilltrail.domain.commands import SetPolicy, invalid_input
+from skilltrail.domain.contents import Contents
+from skilltrail.domain.policy import Policy
+from skilltrail.domain.results import Outcome
+from skilltrail.projections.views import Views
+from skilltrail.service.library import Library
+
+_NO_POLICY = Policy()
+
+
+def policy_in(views: Views) -> Policy:
+    digest = views.setting("policy_set")
+    return Policy.model_validate_json(Contents(views.blob).read(digest)) if digest else _NO_POLICY
+
+
+def change_policy(
+    library: Library, change: Callable[[Policy], Policy], *, reason: str | None = None
+) -> Outcome:
+    """Fails if someone else changes the policy meanwhile, rather than undo what they did."""
+    views = library.views
+    with views.database.read():
+        digest, policy = views.setting("policy_set"), policy_in(views)
+    try:
+        changed = change(policy)
+    except ValidationError as error:
+        raise invalid_input(error) from None
+    return library.run(SetPolicy(policy=changed, replaces=digest or "", reason=reason))
