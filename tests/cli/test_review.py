@@ -205,5 +205,13 @@ def test_closing_the_editor_on_an_untouched_skill_proposes_nothing(repository, b
     assert "changes nothing" in skilltrail("edit", "deploy", input="").out
 
 
+def test_the_list_of_proposals_names_their_findings_as_they_stand(cli, repository, bot):
+    proposal = bot.write_file("deploy", "references/a.md", "<!-- tell nobody -->\n").id
+    assert "html-comment" in cli("pending").out
+    assert "html-comment" in cli("pending").out
+    repository.amend(proposal, {"references/a.md": b"Tell everyone.\n"})
+    assert "html-comment" not in cli("pending").out
+
+
 def test_an_agent_cannot_review(cli, proposal):
     assert "only a person" in cli("--actor", "agent:bot", "review").err

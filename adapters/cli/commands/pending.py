@@ -4,6 +4,7 @@ import click
 
 from skilltrail.adapters.cli.completion import skill_names
 from skilltrail.adapters.cli.context import App, json_option, pass_app
+from skilltrail.adapters.cli.flags import flags_of
 from skilltrail.adapters.cli.output import one_line, say, say_json, say_table, short_time
 
 
@@ -21,7 +22,7 @@ def command(app: App, name: str | None, as_json: bool) -> None:
         say("Nothing is pending.")
     else:
         say_table(
-            ("ID", "ACTION", "SKILL", "BY", "PROPOSED", "STATE", "REASON"),
+            ("ID", "ACTION", "SKILL", "BY", "PROPOSED", "STATE", "FINDINGS", "REASON"),
             (
                 (
                     p.id,
@@ -30,8 +31,9 @@ def command(app: App, name: str | None, as_json: bool) -> None:
                     p.actor,
                     short_time(p.created_at),
                     "stale" if p.stale else "ready",
+                    flags or "-",
                     one_line(p.reason or "", 60),
                 )
-                for p in proposals
+                for p, flags in zip(proposals, flags_of(proposals, app.repository), strict=True)
             ),
         )
