@@ -23,7 +23,7 @@ SECTIONS = {
     "Keep": "verify rebuild backup load purge prune",
     "Deliver": "sync export connect mcp",
     "Share": "serve token policy",
-    "Learn": "observe learn curate",
+    "Learn": "observe learn curate share",
 }
 
 
