@@ -50,6 +50,8 @@ def edit(file: SettingsFile, text: str, *, undo: bool) -> Edited:
     result = Edited(start, [], [])
     for setting in file.settings:
         document = TomlText(result.text) if is_toml else JsonText(result.text, comments=file.syntax != "json")
+        if isinstance(setting, Server) and file.syntax == "json" and not undo:
+            _check_servers_are_nested(document.value, setting.path[0])
         if isinstance(setting, Server) and not _is_ours_or_free(value_at(document.value, setting.path)):
             result.theirs.append(setting)
         elif (after := _edited(document, setting, undo=undo)) != result.text:
@@ -57,6 +59,13 @@ def edit(file: SettingsFile, text: str, *, undo: bool) -> Edited:
     if not result.changed:
         return result._replace(text=text)
     return result._replace(text="") if result.text.strip() in ("", "{}") else result
+
+
+def _check_servers_are_nested(document: object, key: str) -> None:
+    """Copilot also reads servers from the top of a file, but only for as long as it lacks that key."""
+    values = document.values() if isinstance(document, dict) and key not in document else ()
+    if any(isinstance(value, dict) and value.keys() & {"command", "url"} for value in values):
+        raise ValueError(f"its servers are not under {key}")
 
 
 def _is_ours_or_free(server: object) -> bool:

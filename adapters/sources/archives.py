@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import bz2
+import errno
 import gzip
 import io
 import lzma
@@ -52,7 +53,8 @@ def unpack_archive(path: str, folder: str) -> None:
             else:
                 _unpack_tar(file, opening, name, folder)
         except (*_DAMAGE, ValueError, NotImplementedError, RecursionError, OSError) as error:
-            if getattr(error, "errno", None):
+            # A wrong offset in the file shows as EINVAL. Any other number is the disk's own trouble.
+            if getattr(error, "errno", None) not in (None, errno.EINVAL):
                 raise
             raise InvalidInputError(
                 f"{name} is not a whole .skill, zip or tar file; fetch it again, or give a skill's folder."
@@ -120,7 +122,7 @@ def _checked_files(entries: Iterable[_Entry], name: str) -> Iterator[_Entry]:
         folders.update("/".join(parts[:depth]) for depth in range(1, len(parts)))
         BUDGET.check(name, max(count, len(folders)), size)
         if stat.S_ISREG(entry.mode) and parts and parts[0] != "__MACOSX":
-            yield entry
+            yield entry._replace(path="/".join(parts))
         elif not stat.S_ISREG(entry.mode) and not stat.S_ISDIR(entry.mode):
             raise InvalidInputError(
                 f"{name} holds a link or special file, {entry.path[:120]!r}; pack it with plain files only."

@@ -17,7 +17,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from skilltrail.adapters.sources.git_address import GitAddress
-from skilltrail.adapters.sources.unpacking import Budget, parts_of, unpack_file
+from skilltrail.adapters.sources.unpacking import Budget, place_in, unpack_file
 from skilltrail.domain.errors import InvalidInputError, NotFoundError
 from skilltrail.domain.secrets.redaction import redact_text
 from skilltrail.domain.tree import is_document
@@ -175,7 +175,7 @@ def _link(links: dict[str, str], folder: str) -> list[str]:
     places = {}
     for path in links:
         with suppress(InvalidInputError, OSError):
-            place = os.path.join(folder, *parts_of(path))
+            place = place_in(folder, path)
             # All folders come first, so that no link is made through another.
             os.makedirs(os.path.dirname(place), exist_ok=True)
             places[path] = place
@@ -195,5 +195,5 @@ def _link(links: dict[str, str], folder: str) -> list[str]:
 def _is_pointer(blob: _Blob, folder: str) -> bool:
     if not len(_LFS_POINTER) < blob.size < 200:
         return False
-    with open(os.path.join(folder, *parts_of(blob.path)), "rb") as file:
+    with open(place_in(folder, blob.path), "rb") as file:
         return file.read().startswith(_LFS_POINTER)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import re
 from typing import IO, NamedTuple
@@ -32,9 +33,15 @@ def parts_of(path: str) -> list[str]:
     return parts
 
 
+def place_in(folder: str, path: str) -> str:
+    """Where a path with forward slashes goes. A name that only Windows would misread is kept elsewhere."""
+    parts = parts_of(path) if os.name == "nt" or ".." in path.split("/") else path.split("/")
+    return os.path.join(folder, *parts)
+
+
 def unpack_file(folder: str, path: str, content: IO[bytes], size: int, *, executable: bool) -> None:
     """Reads exactly `size` bytes."""
-    target = os.path.join(folder, *parts_of(path))
+    target = place_in(folder, path)
     try:
         os.makedirs(os.path.dirname(target), exist_ok=True)
         with open(target, "xb") as file:
@@ -47,6 +54,10 @@ def unpack_file(folder: str, path: str, content: IO[bytes], size: int, *, execut
             file.truncate(size)
     except (FileExistsError, NotADirectoryError, IsADirectoryError):
         raise InvalidInputError(f"{path[:120]!r} is in the source twice; keep one of them.") from None
+    except OSError as error:
+        if error.errno != errno.ENAMETOOLONG:
+            raise
+        raise InvalidInputError(f"{path[:120]!r}… is too long a name for a file; rename it.") from None
     if left:
         raise InvalidInputError(f"{path[:120]!r} is cut short; fetch the source again.")
     os.chmod(target, 0o700 if executable else 0o600)

@@ -14,6 +14,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from functools import cache
 from typing import NamedTuple
 
 from skilltrail.domain.tree import File
@@ -21,6 +22,7 @@ from skilltrail.domain.tree import File
 GRACE_SECONDS = 2.0
 WORK_FOLDER = ".skilltrail-work"
 _NEW = "new"
+_AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 
 
 class Aside(NamedTuple):
@@ -85,6 +87,8 @@ def replace_file(target: str, file: File | None, aside: str, work: str) -> None:
             if file is not None and stat.S_ISREG(mode) and bool(mode & stat.S_IXUSR) == file.executable:
                 os.chmod(staged, stat.S_IMODE(mode))
             os.makedirs(os.path.dirname(aside), exist_ok=True)
+            if file is not None and _exchanged(staged, target, aside):
+                return
             os.rename(target, aside)
         if file is not None:
             _in_folder_made_on_demand(link_new, staged, target)
@@ -156,6 +160,27 @@ def write_whole(path: str, content: bytes) -> None:
     finally:
         with suppress(FileNotFoundError):
             os.unlink(staged)
+
+
+def _exchanged(staged: str, target: str, aside: str) -> bool:
+    """Swaps the files in one step where the system can, so that no reader or editor finds the place empty."""
+    if (rename := _renameat2()) is None:
+        return False
+    # The old file must land where a sweep looks for it, even if this process is killed just then.
+    os.rename(staged, aside)
+    if rename(_AT_FDCWD, os.fsencode(aside), _AT_FDCWD, os.fsencode(target), _RENAME_EXCHANGE) == 0:
+        return True
+    os.rename(aside, staged)
+    return False
+
+
+@cache
+def _renameat2() -> Callable[[int, bytes, int, bytes, int], int] | None:
+    with suppress(ImportError, OSError):
+        import ctypes
+
+        return getattr(ctypes.CDLL(None), "renameat2", None) if sys.platform == "linux" else None
+    return None
 
 
 def _is_open_for_writing(path: str) -> bool:

@@ -41,6 +41,7 @@ class Migration:
     """Every part can be run again, and then brings only what is new."""
 
     def __init__(self, importer: Importer, tool: str) -> None:
+        importer.service.actor.must_be_person(f"import the records of {tool}")
         self._importer = importer
         self._service = importer.service
         self._scope = importer.scope

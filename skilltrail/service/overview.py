@@ -3,24 +3,17 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from skilltrail.domain.actors import DISK
 from skilltrail.projections.folders.notices import Notice
 from skilltrail.projections.folders.workshop import SET_ASIDE
-from skilltrail.projections.views import SkillView
+from skilltrail.service.catalog import Catalog
 from skilltrail.service.library import Library
 from skilltrail.service.previews import PendingProposal
+from skilltrail.service.reporting import Shadowed, shadowed
 from skilltrail.service.syncing import Synced, describe
-
-
-class Shadowed(NamedTuple):
-    """Of two skills with one name, the place of the one that is used and of the one that is not."""
-
-    name: str
-    used: str
-    hidden: str
 
 
 class Unreviewed(NamedTuple):
@@ -57,25 +50,16 @@ def overview(library: Library, personal: str) -> Overview:
     notices = library.check_folders()
     layout = library.layout()
     synced = [describe(library, root, notices) for root in library.folders.targets.roots()]
-    occupied = [
-        Shadowed(notice.name, notice.folder, "the approved skill")
-        for notice in notices
-        if notice.kind == "occupied"
-    ]
     written = (*layout.libraries.values(), *(target.folder for target in synced))
     set_aside = os.path.join(library.workspace.home, SET_ASIDE)
-    approved = library.active()
-    hidden = list(_hidden_in_claude_code(synced, personal))
-    winners = {shadowed.used for shadowed in hidden}
-    sources = [it for it in _shadowed_sources(library, approved, written) if it.hidden not in winners]
     return Overview(
         home=library.workspace.home,
         write_folder=layout.libraries[layout.write_scope],
         write_approval=library.write_approval,
-        approved=len(approved),
+        approved=len(library.active()),
         archived=len(library.archived()),
         pending=library.pending(),
-        shadowed=[*occupied, *_shadowed_scopes(library), *hidden, *sources],
+        shadowed=_shadowed(library, synced, personal),
         unreviewed=[
             Unreviewed(name, skill.folder)
             for folder in written
@@ -87,28 +71,16 @@ def overview(library: Library, personal: str) -> Overview:
     )
 
 
-def _shadowed_scopes(library: Library) -> Iterator[Shadowed]:
-    first: dict[str, str] = {}
-    libraries = library.layout().libraries
-    for scope, folder in libraries.items() if len(libraries) > 1 else ():
-        for skill in library.views.active(scope):
-            if (used := first.setdefault(skill.name, folder)) != folder:
-                yield Shadowed(skill.name, os.path.join(used, skill.name), os.path.join(folder, skill.name))
-
-
-def _shadowed_sources(
-    library: Library, approved: list[SkillView], written: Container[str]
-) -> Iterator[Shadowed]:
-    """People's own folders that lose to an approved skill, or to one another, in a SkillManager."""
-    first: dict[str, str] = {}
-    keys = {skill.name: skill.key for skill in approved}
-    for path in library.discovery.default_paths():
-        if os.path.realpath(path) in written:
-            continue
-        for name, skill in library.discovery.look_in(path).items():
-            used = (name in keys and library.folder_of(keys[name])) or first.setdefault(name, skill.folder)
-            if os.path.realpath(used) != os.path.realpath(skill.folder):
-                yield Shadowed(name, used, skill.folder)
+def _shadowed(library: Library, synced: list[Synced], personal: str) -> list[Shadowed]:
+    """In a synced folder the harness decides which skill is used. Elsewhere a SkillManager does."""
+    occupied = (notice for target in synced for notice in target.notices if notice.kind == "occupied")
+    for_harnesses = [Shadowed(notice.name, "the approved skill", notice.folder) for notice in occupied]
+    for_harnesses += _hidden_in_claude_code(synced, personal)
+    winners = {it.by for it in for_harnesses}
+    apart = library.acting_as(library.actor)
+    apart.discovery = library.discovery.another(enabled=library.discovery.enabled)
+    apart.discovery.scan()
+    return [*for_harnesses, *(it for it in shadowed(Catalog(apart)) if it.path not in winners)]
 
 
 def _hidden_in_claude_code(synced: list[Synced], personal: str) -> Iterator[Shadowed]:
@@ -117,7 +89,7 @@ def _hidden_in_claude_code(synced: list[Synced], personal: str) -> Iterator[Shad
     for target in synced:
         if target.folder.endswith(os.path.join(".claude", "skills")) and target.folder != personal:
             for name in sorted(theirs.intersection(target.skills)):
-                yield Shadowed(name, os.path.join(personal, name), os.path.join(target.folder, name))
+                yield Shadowed(name, os.path.join(target.folder, name), os.path.join(personal, name))
 
 
 def _names_in(folder: str) -> list[str]:

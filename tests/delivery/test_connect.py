@@ -112,6 +112,7 @@ def test_a_dry_run_shows_the_changes_and_makes_none(cli):
         ("claude-code", ".claude/settings.local.json", '{"permissions": {"deny": "all"}}'),
         ("claude-code", ".mcp.json", '{"a": 1, "a": 2}'),
         ("cursor", ".cursor/mcp.json", "[]"),
+        ("copilot", ".github/mcp.json", '{"db": {"command": "db"}}'),
         ("codex", ".codex/config.toml", "model = "),
         ("codex", ".codex/config.toml", 'mcp_servers = { db = { command = "db" } }'),
     ],

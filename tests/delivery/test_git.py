@@ -119,6 +119,12 @@ def test_links_are_followed_inside_the_repository_only_and_submodules_never(repo
     ]
 
 
+def test_a_file_name_that_no_skill_may_have_stops_only_its_own_skill(repository, origin):
+    write_skill(origin / "skills", "odd", files={"c:\\notes.md": "Text."})
+    commit(origin)
+    assert import_skills(repository, "acme/skills").counts() == {"pending": 1, "failed": 1}
+
+
 def test_a_skill_at_the_top_is_named_after_the_repository(repository, origin):
     (origin / "SKILL.md").write_text("---\ndescription: Has no name.\n---\nText.\n")
     commit(origin)

@@ -5,15 +5,23 @@ import sys
 import pytest
 
 from benchmarks import racing_editor
+from skilltrail.projections.folders import swap
 from skilltrail.service.syncing import sync_skills
 from tests.support import BODY, files_holding, processes
 
 
 @pytest.fixture
-def document(repository, anywhere):
+def document(repository, anywhere, replacing):
     repository.create("deploy", BODY, approve=True)
     sync_skills(repository, anywhere)
     return anywhere / "deploy/SKILL.md"
+
+
+@pytest.fixture(params=["swapped in one step", "moved aside, then linked"])
+def replacing(request, monkeypatch):
+    """The second way is that of systems other than Linux."""
+    if request.param != "swapped in one step":
+        monkeypatch.setattr(swap, "_renameat2", lambda: None)
 
 
 def test_an_editor_racing_two_syncing_processes_loses_no_save(home, anywhere):

@@ -65,6 +65,8 @@ def _say_next_steps(app: App, plan: Plan) -> None:
         say('The folder works now, but the MCP server needs: pip install "skilltrail[mcp]"', colour="yellow")
     if plan.variables:
         say(f"Set {' and '.join(plan.variables)} where the agent runs; credentials are not written to files.")
+    if "SKILLTRAIL_TOKEN" in plan.variables:
+        say("Give the agent a token of its own: with yours, its shell could approve.", colour="yellow")
     if waiting := len(app.repository.views.pending()):
         say(f"Not delivered until approved: {counted(waiting, 'proposal')}. Run `skilltrail review`.")
     if not plan.is_done:

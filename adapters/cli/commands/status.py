@@ -68,7 +68,7 @@ def _sections(found: Overview) -> list[tuple[str, str, list[str]]]:
         (
             "Shadowed",
             "one name, two skills",
-            [f"{short_path(it.used)} hides {short_path(it.hidden)}" for it in found.shadowed],
+            [f"{short_path(it.by)} hides {short_path(it.path)}" for it in found.shadowed],
         ),
         (
             "Unreviewed",
