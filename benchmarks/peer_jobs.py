@@ -45,7 +45,8 @@ def managing(package: str) -> dict[str, float]:
         "instructions": timed(manager.get_instructions, (names * 20)[:400]),
     }
     if package == "skilltrail":
-        figures["whole prompt"] = timed(lambda _: manager.to_prompt(budget=None), range(200))
+        manager.prompt_budget = None
+        figures["whole prompt"] = timed(lambda _: manager.to_prompt(), range(200))
 
     def patch(step: int) -> None:
         proposal = succeeded(manager.patch_skill(PATCHED, f"Take step {step}.", f"Take step {step + 1}."))
