@@ -5,7 +5,7 @@ from __future__ import annotations
 import orjson
 
 from skilltrail.domain.actors import AGENT_PREFIX
-from skilltrail.domain.errors import InvalidInputError
+from skilltrail.domain.errors import InvalidInputError, NotAllowedError
 from skilltrail.domain.learning.candidate import Candidate
 from skilltrail.domain.learning.runs import Run
 from skilltrail.domain.learning.tallies import NO_EVIDENCE, Evidence
@@ -44,7 +44,10 @@ def sample_runs(library: Library, candidate: Candidate) -> list[Run]:
 def approve_with_prompt(
     repository: SkillService, proposal: str, prompt: str, *, reason: str | None = None
 ) -> Outcome:
-    """The history shows the edit, and then the approval of what was edited."""
+    """The history shows the edit, and then the approval of what was edited.
+
+    Where nobody may approve their own words, it stays pending for someone else.
+    """
     view = find_proposal(repository.views, repository.trail, proposal)
     if candidate_of(repository, view.id) is None:
         raise InvalidInputError(f"{view.id} is not a candidate, so it has no prompt; approve it as it is.")
@@ -52,7 +55,10 @@ def approve_with_prompt(
         raise InvalidInputError("Give the prompt as text, without frontmatter.")
     document = edited_document(repository.contents().files(view.tree)[DOCUMENT].content, prompt)
     edited = repository.amend(view.id, {DOCUMENT: document}, expect=view.tree)
-    return repository.approve(view.id, reason=reason, expect=edited.digest)
+    try:
+        return repository.approve(view.id, reason=reason, expect=edited.digest)
+    except NotAllowedError as error:
+        return edited._replace(note=f"The edit is saved. {error}")
 
 
 def current_tallies(library: Library) -> Tallies:

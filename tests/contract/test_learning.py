@@ -1,27 +1,28 @@
-"""The learning loop holds on every store."""
+"""The learning loop holds on every shared store."""
 
-import pytest
-
-from skilltrail.domain.errors import ConflictError
-from skilltrail.domain.learning.toolbox import toolbox_of
-from skilltrail.service.candidates import list_candidates
-from skilltrail.service.equipping import declare_tools, runnable_skills
-from skilltrail.service.observing import Observer
-from skilltrail.service.proposing import learn
+from tests.learning.reviews import SKILL, STEPS, TOOLS, Forge, Script, observe_reviews
 
 
-def test_runs_from_two_places_become_one_skill_that_needs_its_tools(place, ada, bot):
-    for library in (bot, place.open("agent:bot"), bot):
-        observer = Observer(library)
-        observer.observe(bot.actor, observer.run_of([{"tool": "fetch"}, {"tool": "post"}], True), 5)
-    learn(bot, bot.actor)
-    [candidate] = list_candidates(ada)
-    assert candidate.evidence.runs == 3
-    declare_tools(bot, bot.actor, toolbox_of(["fetch"]))
-    with pytest.raises(ConflictError, match="needs post"):
-        ada.approve(candidate.id)
-    declare_tools(bot, bot.actor, toolbox_of(["fetch", "post"]))
-    ada.approve(candidate.id)
-    assert [skill.name for _, skill in runnable_skills(bot, bot.actor, ["fetch", "post"])] == [
-        "fetch-then-post"
-    ]
+def test_runs_from_an_agent_and_from_a_person_become_one_skill_that_runs(shared_place):
+    bot, ada, forge = shared_place.manager("agent:reviewer"), shared_place.manager("user:ada"), Forge()
+    observe_reviews(ada, 3)
+    observe_reviews(bot, 2)
+    [candidate] = ada.candidates()
+    assert candidate["evidence"]["runs"] == 5
+    bot.declare_tools("reviewer", TOOLS[:2])
+    assert "needs comment" in ada.approve(candidate["id"])["error"]
+    bot.declare_tools("reviewer", TOOLS)
+    assert ada.approve(candidate["id"])["success"]
+    [tool] = bot.learned_tools("reviewer", forge.tools, model=Script().model)
+    assert (tool("Review 7."), forge.done) == ("Reviewed.", STEPS)
+    assert [proposal["name"] for proposal in ada.curate(unused_days=0)] == [SKILL]
+
+
+def test_an_edited_prompt_lands_at_once_or_on_a_server_with_another_persons_approval(shared_place):
+    ada, bob = shared_place.manager("user:ada"), shared_place.manager("user:bob")
+    observe_reviews(ada)
+    answer = ada.approve_candidate(ada.candidates()[0]["id"], prompt="Be brief.")
+    if shared_place.store and shared_place.store.startswith("http"):
+        assert (answer["status"], "someone else" in answer["note"]) == ("pending", True)
+        assert bob.approve(answer["id"])["success"]
+    assert shared_place.manager("agent:reviewer").get_instructions(SKILL) == "Be brief."
