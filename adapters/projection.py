@@ -13,6 +13,7 @@ from skilltrail.service.following import POLL_SECONDS, Cursor, Follower
 from skilltrail.service.library import Library
 
 _BATCH = 500
+_CURSORS = "CREATE TABLE IF NOT EXISTS skilltrail_cursors (name TEXT PRIMARY KEY, cursor TEXT)"
 
 
 class Projection:
@@ -30,9 +31,7 @@ class Projection:
         self._library = library
         self._name = type(self).__qualname__
         self.db = sqlite3.connect(absolute(path), timeout=30, isolation_level=None)
-        self.db.executescript(
-            f"CREATE TABLE IF NOT EXISTS skilltrail_cursors (name TEXT PRIMARY KEY, cursor TEXT); {self.schema}"
-        )
+        self.db.executescript(f"{_CURSORS}; {self.schema}")
 
     def __enter__(self) -> Self:
         return self

@@ -21,11 +21,12 @@ from pathlib import Path
 from benchmarks.synthetic import START, build_store, skill_name
 from skilltrail import SkillManager, SkillRepository
 from skilltrail.adapters.backups import backup, load
-from skilltrail.projections.replay import Fold
+from skilltrail.projections.replay import Fold, uncollected
 from skilltrail.service.inquiring import selection_of
 from skilltrail.service.verifying import verify
 
 
+@uncollected()
 def replay(repository: SkillRepository) -> None:
     """Reads and validates every event, and folds it into every view's rows, with nothing written."""
     fold = Fold()

@@ -29,40 +29,40 @@ class ChainCheck:
 
     def __init__(self) -> None:
         self._position, self._hash, self._time = 0, GENESIS, ""
-        self._versions: dict[tuple[str, str], int] = {}
+        self._versions: dict[str, int] = {}
 
     @property
     def head(self) -> Head:
         return Head(self._position, self._hash, self._time)
 
-    def follow(self, state: bytes) -> Record:
+    def follow(self, state: bytes, columns: tuple[int, str, int, str] | None = None) -> Record:
+        """`columns` are those of its row in a store: position, stream, version and topic."""
         position = self._position + 1
+        claimed, body = unseal(state)
+        is_linked = link(self._hash, body) == claimed
         try:
             record = read_record(state)
         except StoreError as error:
-            claimed, body = unseal(state)
-            if link(self._hash, body) == claimed:
+            if is_linked:
                 raise  # It was written this way, as by a newer version.
-            raise DamageError(
-                "chain", f"Event {position} was altered: it cannot be read.", position
-            ) from error
+            raise _broken(position, "was altered: it cannot be read") from error
         if record.position != position:
-            message = f"Event {position} was removed or moved: in its place is event {record.position}."
-            raise DamageError("chain", message, position)
-        if link(self._hash, unseal(state)[1]) != record.hash:
-            message = (
-                f"Event {position} was altered: its hash does not match its content and the event before."
-            )
-            raise DamageError("chain", message, position)
-        key = record.scope, record.name
-        version = self._versions.get(key, 0)
-        is_named = version or not record.name or is_name(record.name)
-        if record.version != version + 1 or record.time < self._time or not is_named:
-            message = f"Event {position} was forged: no command leads to its name, version or time."
-            raise DamageError("chain", message, position)
-        self._versions[key] = record.version
-        self._position, self._hash, self._time = position, record.hash, record.time
+            raise _broken(position, f"was removed or moved: in its place is event {record.position}")
+        if not is_linked:
+            raise _broken(position, "was altered: its hash does not match its content and the event before")
+        stream, version, time = f"{record.scope}/{record.name}", record.version, record.time
+        is_named = version > 1 or not record.name or is_name(record.name)
+        if version != self._versions.get(stream, 0) + 1 or time < self._time or not is_named:
+            raise _broken(position, "was forged: no command leads to its name, version or time")
+        if columns and columns != (position, stream, version, record.topic):
+            raise _broken(position, "has a row that was altered: its columns do not match it", "row")
+        self._versions[stream] = version
+        self._position, self._hash, self._time = position, claimed, time
         return record
+
+
+def _broken(position: int, how: str, part: str = "chain") -> DamageError:
+    return DamageError(part, f"Event {position} {how}.", position)
 
 
 class BlobCheck:
@@ -73,7 +73,7 @@ class BlobCheck:
     """
 
     def __init__(self) -> None:
-        self._trees: set[int] = set()
+        self._named_trees, self._named_texts = array("q"), array("q")
         self._unseen: set[int] = set()
         self._erased: set[int] = set()
         self.count = 0
@@ -82,25 +82,29 @@ class BlobCheck:
         event = record.event
         for tree in event.trees():
             if tree:
-                self._trees.add(hash(tree))
-        for text in (record.reason, *event.texts()):
+                self._named_trees.append(hash(tree))
+        if reason := record.reason:
+            self._named_texts.append(hash(reason))
+        for text in event.texts():
             if text:
-                self._unseen.add(hash(text))
+                self._named_texts.append(hash(text))
         if erased := event.erasures():
             self._erased.update(map(hash, erased))
 
     def check(self, blobs: Iterable[tuple[str, bytes]]) -> None:
         """Raises for a blob that was altered."""
-        trees, unseen, held = self._trees, self._unseen, array("q")
+        trees, needed, held = set(self._named_trees), self._named_texts, array("q")
         for digest, content in blobs:
             if digest_of(content) != digest:
                 raise DamageError("blob", f"The blob {digest} was altered: it does not match its digest.")
             held.append(short := hash(digest))
             if short in trees:
                 trees.remove(short)
-                unseen.update([hash(entry.digest) for entry in _tree_in(digest, content).values()])
+                needed.extend([hash(entry.digest) for entry in _tree_in(digest, content).values()])
         self.count = len(held)
-        unseen.difference_update(held)
+        trees.update(needed)
+        trees.difference_update(held)
+        self._unseen = trees
 
     def excuse(self, later: Iterable[Record]) -> None:
         """What events after the last one noted have erased is not missing."""
@@ -109,7 +113,7 @@ class BlobCheck:
 
     def name_missing(self, records: Iterable[Record], fetch: Callable[[str], bytes | None]) -> None:
         """Raises for the first of the records that needs a blob which is neither there nor erased."""
-        if lost := (self._unseen | self._trees) - self._erased:
+        if lost := self._unseen - self._erased:
             for record in records:
                 for digest in sorted(record.blobs(Contents(fetch))):
                     if hash(digest) in lost:

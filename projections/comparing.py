@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice, zip_longest
 from operator import attrgetter
+from typing import cast
 
 from pydantic import ValidationError
 
@@ -13,15 +14,16 @@ from skilltrail.domain.contents import Contents
 from skilltrail.domain.integrity import DamageError
 from skilltrail.domain.records import Record
 from skilltrail.domain.skill import Skill, ends_lineage, evolve
+from skilltrail.projections.audit import LANDING, REVISING
 from skilltrail.projections.database import Database, Row
 from skilltrail.projections.replay import Fold
 
-_PAGE = 500
+_PAGE = 100
 _MEND = "`skilltrail rebuild` makes it anew."
 
 
 class ViewCheck:
-    """Give it the records that the views have seen. It never stops early: damage to the history comes first."""
+    """Give it the records that the views have seen. It raises last, as the history comes first."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -33,8 +35,8 @@ class ViewCheck:
         records, after = iter(records), -(2**63)
         query = "SELECT * FROM audit WHERE position > ? AND position <= ? ORDER BY position"
         while page := list(islice(records, _PAGE)):
-            self._snapshots.follow(page)
             fresh = list(self._fold.rows(page))
+            self._snapshots.follow(page, fresh)
             stored = self._database.rows(query, (after, after := page[-1].position))
             if fresh != stored and not self._damage:
                 position = next((a or b)[0] for a, b in zip_longest(fresh, stored) if a != b)
@@ -64,26 +66,28 @@ class _SnapshotCheck:
 
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._due = set(database.rows("SELECT originator_id, originator_version FROM snapshots"))
+        stored = database.rows("SELECT originator_id, originator_version FROM snapshots")
+        self._due = dict(stored)
         # For each skill with a snapshot still ahead: its open proposals, and its last landing of each sort.
-        self._telling: dict[str, dict[str, list[Record]]] = {stream: {} for stream, _ in self._due}
-        self._differing: list[str] = []
+        self._telling: dict[str, dict[str | None, list[Record]]] = {stream: {} for stream in self._due}
+        # A skill has only one.
+        self._differing = [str(stream) for stream, version in stored if version != self._due[stream]]
 
-    def follow(self, records: Iterable[Record]) -> None:
-        for record in records:
-            stream = f"{record.scope}/{record.name}"
+    def follow(self, records: Iterable[Record], rows: Iterable[Row]) -> None:
+        """With their audit rows, which are quicker to look into."""
+        for record, row in zip(records, rows, strict=True):
+            stream = f"{row[3]}/{row[4]}"
             if (telling := self._telling.get(stream)) is not None:
-                _keep(telling, record)
-                if (stream, record.version) in self._due:
-                    self._compare(stream, record, telling)
+                _keep(telling, record, row[2], row[7])
+                if record.version == self._due[stream]:
+                    self._compare(stream, record, self._telling.pop(stream))
 
     def wrong(self) -> Iterator[str]:
         """Also those at a version that the history never reached."""
         yield from self._differing
-        yield from sorted(str(stream) for stream, _ in self._due)
+        yield from sorted(map(str, self._telling))
 
-    def _compare(self, stream: str, last: Record, telling: dict[str, list[Record]]) -> None:
-        self._due.remove((stream, last.version))
+    def _compare(self, stream: str, last: Record, telling: dict[str | None, list[Record]]) -> None:
         skill = Skill(scope=last.scope, name=last.name)
         kept = {record.position: record for records in telling.values() for record in records}
         for record in sorted(kept.values(), key=attrgetter("position")):
@@ -95,26 +99,17 @@ class _SnapshotCheck:
             stored = None
         if stored != skill.model_copy(update={"version": last.version}):
             self._differing.append(stream)
-        # A skill has one snapshot. Any other stays due, and so is reported.
-        del self._telling[stream]
 
 
-def _keep(telling: dict[str, list[Record]], record: Record) -> None:
-    event = record.event
-    kind = type(event)
-    if kind in _OF_A_PROPOSAL:
-        telling.setdefault(event.id, []).append(record)  # type: ignore[union-attr]
-    elif kind is events.Rejected or kind is events.Superseded:
-        telling.pop(event.id, None)  # type: ignore[union-attr]
-    elif isinstance(event, events.Landed):
-        telling.pop(event.id or "", None)
+def _keep(telling: dict[str | None, list[Record]], record: Record, kind: str, proposal: str | None) -> None:
+    if kind in LANDING:
+        telling.pop(proposal, None)
         telling["landed"] = [record]
-        if kind in _REVISED:
+        if kind in REVISING:
             telling["revised"] = [record]
-        if kind is events.Imported or ends_lineage(event):
+        if kind == "imported" or ends_lineage(cast(events.Landed, record.event)):
             telling["lineage"] = [record]
-
-
-# Sets, since `isinstance` is slow on pydantic's classes.
-_OF_A_PROPOSAL = {events.Proposed, events.CandidateProposed, events.Amended, events.Approved}
-_REVISED = set(events.Revised.__subclasses__())
+    elif kind in ("rejected", "superseded"):
+        telling.pop(proposal, None)
+    elif proposal:
+        telling.setdefault(proposal, []).append(record)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import orjson
@@ -31,19 +33,31 @@ def rebuild(database: Database, records: Iterable[Record], fetch: Callable[[str]
     The old views may be the only witness of events that were removed, so then it refuses and keeps them.
     """
     views = Views(database)
-    with database.write():
+    with database.write(), uncollected():
         seen = views.witnessed()
         views.clear()
         _apply(database, records, lambda: Contents(fetch))
         count = database.value("SELECT count(*) FROM audit")
         if count < seen:
             raise StoreError(
-                f"The history has {count:,} events and its views have seen {seen:,}, so rebuilding would hide "
-                "that some were removed. Run `skilltrail verify`, then load a backup into a new home, or go "
-                "on without them with `skilltrail rebuild --accept-loss`."
+                f"The history has {count:,} events and its views have seen {seen:,}, so rebuilding would "
+                "hide that some were removed. Run `skilltrail verify`, then load a backup into a new home, "
+                "or go on without them with `skilltrail rebuild --accept-loss`."
             )
         views.index()
         return int(count)
+
+
+@contextmanager
+def uncollected() -> Iterator[None]:
+    """A walk of the whole history makes no cycles, and looking for them would take a third of its time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _apply(database: Database, records: Iterable[Record], contents: Callable[[], Contents]) -> None:

@@ -141,15 +141,18 @@ class Views:
         return [name for name in (*TABLES, *INDEXES, _MARK) if name not in present]
 
     def witnessed(self) -> int:
-        """How many events the views have seen, as far as damaged ones can still tell."""
+        """How many events there have been, as far as the folders and damaged views can still tell."""
+        delivered = self.database.value("SELECT position FROM folders_position")
         try:
-            return int(self.database.value("SELECT count(*) FROM audit WHERE position > 0"))
+            return int(max(delivered, self.database.value("SELECT count(*) FROM audit WHERE position > 0")))
         except StoreError:
-            return 0
+            return int(delivered)
 
     def forget_witness(self) -> None:
         """Lets the next rebuild go ahead although events are missing from the history."""
-        self.database.run("DROP TABLE IF EXISTS audit")
+        with self.database.write():
+            self.database.run("DROP TABLE IF EXISTS audit")
+            self.database.run("UPDATE folders_position SET position = 0")
 
     def are_current(self) -> bool:
         if self.missing():

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 class AuditingManager(ReadingManager):
     """A question that cannot be understood is answered with `{success: False, error}`.
 
-    An empty answer would read as "nothing happened". Imports wait until needed, to keep an agent's start short.
+    An empty list would read as "nothing happened". Imports wait until needed, to keep start-up short.
     """
 
     def history(
@@ -87,7 +87,7 @@ class AuditingManager(ReadingManager):
             yield invocation
 
     def follow(self, after: Cursor | str | int | None = None, pattern: str = "skill:*") -> Follower:
-        """The events of every process, from now or after a cursor. Raises for a cursor that is not this store's."""
+        """Every process's events, from now or after a cursor. Raises for another store's cursor."""
         from skilltrail.service.following import Follower
 
         return Follower(self.repository, after, pattern)

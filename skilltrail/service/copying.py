@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Protocol
 from skilltrail.domain.errors import ConflictError, InvalidInputError
 from skilltrail.domain.integrity import BlobCheck, ChainCheck, DamageError
 from skilltrail.domain.records import Sealed, read_record
+from skilltrail.projections.replay import uncollected
 from skilltrail.projections.usage import UsageFilter, UsageState
 from skilltrail.service.library import Library
 from skilltrail.service.ports import Ledger
@@ -97,6 +98,7 @@ class _StoreCopy:
         return self._usage
 
 
+@uncollected()
 def _checked(copy: Copy) -> tuple[Summary, set[str]]:
     """With the digests that its events erase."""
     chain, blobs = ChainCheck(), BlobCheck()

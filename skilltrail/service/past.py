@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, NoReturn, cast
 
 from skilltrail.domain.errors import NotAllowedError
+from skilltrail.projections.audit import AuditTrail
 from skilltrail.projections.folders.keeper import Notice
 from skilltrail.projections.past import PastUsage, PastViews
 from skilltrail.projections.queue import find_proposal
@@ -50,6 +51,10 @@ class _PastLibrary(SkillService):
         self.bus = Bus()
         self.watchers = []
         self.discovery = Discovery(live.workspace, live.folders.manifest, enabled=False)
+
+    @property
+    def trail(self) -> AuditTrail:
+        return super().trail.as_of(self.views.position())
 
     def layout(self) -> Layout:
         return self._live.layout()

@@ -145,7 +145,7 @@ def _within(
     if part.path is None:
         if live and trees == {digest_of(encode_tree(live))}:
             raise ConflictError(
-                f"That is the active revision; run `skilltrail rollback {name} --approve` and purge it again, "
+                f"That revision is active; run `skilltrail rollback {name} --approve` and purge it again, "
                 "or have just the leaked text taken out with `skilltrail purge --text`."
             )
         files = _files_in(trees, contents)

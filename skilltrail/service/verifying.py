@@ -8,7 +8,7 @@ from contextlib import suppress
 from itertools import takewhile
 from typing import NamedTuple
 
-from skilltrail.domain.chain import GENESIS
+from skilltrail.domain.chain import GENESIS, unseal
 from skilltrail.domain.contents import Contents
 from skilltrail.domain.errors import InvalidInputError, StoreError
 from skilltrail.domain.integrity import BlobCheck, ChainCheck, DamageError, missing_blob
@@ -16,6 +16,7 @@ from skilltrail.domain.records import Record
 from skilltrail.projections.comparing import ViewCheck
 from skilltrail.projections.database import Row
 from skilltrail.projections.folders.comparing import compare_folders
+from skilltrail.projections.replay import uncollected
 from skilltrail.projections.views import PendingView, SkillView
 from skilltrail.service.library import Library
 
@@ -76,10 +77,11 @@ class _Check:
         self.chain = ChainCheck()
         self.blobs = BlobCheck()
         self.folders = 0
+        self._is_continued = True
 
     def run(self) -> None:
         committed = self._level_views()
-        with self._views.database.read():
+        with self._views.database.read(), uncollected():
             self._check_store(committed)
         for root in self._library.folders.manifest.roots():
             if root.kind != "source" and self._library.workspace.owns(root):
@@ -100,12 +102,13 @@ class _Check:
             raise DamageError(
                 "view", f"The view {missing[0]} is missing; `skilltrail rebuild` makes it anew."
             )
-        tables = views.tables(self._ledger.blob)
+        tables = views.tables(self._views.blob)
         views.finish(tables)
         self._check_whole(tables)
 
     def _level_views(self) -> int:
         """Returns the number of a row that the views must have seen by now."""
+        self._is_continued = self._continues_what_was_seen()
         self._refresh()
         seen = 0 if "audit" in self._views.missing() else self._views.position()
         committed = max((row[0] for row in self._ledger.rows(seen)), default=0)
@@ -113,9 +116,18 @@ class _Check:
         return committed
 
     def _refresh(self) -> None:
-        # A copy that cannot follow a shared history is explained by what the check finds.
-        with suppress(StoreError):
-            self._library.store.refresh()
+        # Where a shared history was cut or rewritten, this machine's copy is the witness, and must stay.
+        if self._is_continued:
+            with suppress(StoreError):
+                self._library.store.refresh()
+
+    def _continues_what_was_seen(self) -> bool:
+        try:
+            known = self._ledger.head()
+        except StoreError:
+            return False
+        state = next(self._ledger.states(known.position - 1), None) if known.position else None
+        return known.hash == (unseal(state)[0] if state else GENESIS)
 
     def _records(self, through: int) -> Iterator[Record]:
         """A shared history goes on growing, so this stops after the row `through`."""
@@ -123,15 +135,9 @@ class _Check:
         for number, stream, version, topic, state in self._ledger.rows(_BEFORE_ANY_ROW):
             if number > through:
                 return
-            record = follow(state or b"")
-            expected = record.position, f"{record.scope}/{record.name}", record.version, record.topic
-            if (number, stream, version, topic) != expected:
-                message = (
-                    f"The row of event {record.position} was altered: its columns do not match the event."
-                )
-                raise DamageError("row", message, record.position)
-            if record.hash == anchor:
-                self.anchored_at = record.position
+            record = follow(state or b"", (number, stream, version, topic))
+            if anchor and record.hash == anchor:
+                self.anchored_at = number
             note(record)
             yield record
 
@@ -142,6 +148,9 @@ class _Check:
                 f"The history ends at event {last}, but this store has seen {witnessed}: its tail was cut."
             )
             raise DamageError("tail", message, last + 1)
+        if not self._is_continued:
+            message = "The history was rewritten: it no longer has the last event that this machine has seen."
+            raise DamageError("chain", message)
         if self._anchor and self.anchored_at is None:
             message = "No event has the anchor's hash: the history was cut short or rewritten, or is another."
             raise DamageError("anchor", message)

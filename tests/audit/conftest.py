@@ -14,7 +14,7 @@ def bot(repository):
 
 @pytest.fixture
 def story(repository, bot):
-    """Positions 1-3 create deploy, approved by ada; 4-6 patch it, approved by bob; 7 is ada's direct write."""
+    """Positions 1-3 create deploy (ada approves), 4-6 patch it (bob approves), 7 is a direct write."""
     repository.approve(bot.create("deploy", BODY, description="Ship it.", reason="Asked for twice.").id)
     repository.acting_as(actor_named("user:bob")).approve(bot.patch("deploy", "30 seconds", "90 seconds").id)
     repository.write_file("deploy", "scripts/run.sh", "echo hi\n", executable=True, propose=False)
