@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
+from skilltrail.domain.actors import agent_named
 from skilltrail.domain.errors import SkillError
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.tree import digest_of, encode_tree, find_document, tree_of
@@ -113,4 +114,6 @@ def _observe(library: Library, transcript: str) -> None:
 
     from skilltrail.adapters.learning.log_files import observe_logs
 
-    observe_logs(library, library.actor, [Path(transcript).expanduser()])
+    # On a server the actor is the token's, which may be a person's.
+    agent = library.actor if library.actor.is_agent else agent_named(AGENT)
+    observe_logs(library, agent, [Path(transcript).expanduser()])

@@ -10,7 +10,7 @@ from collections.abc import Container, Iterable
 from typing import NamedTuple
 
 from skilltrail.domain.limits import IMPORTED, MAX_FILES, check_totals
-from skilltrail.domain.paths import is_ignored
+from skilltrail.domain.paths import check_path, is_ignored
 from skilltrail.domain.tree import File, is_document
 from skilltrail.projections.folders.swap import GRACE_SECONDS
 
@@ -83,6 +83,7 @@ class Survey(NamedTuple):
         return bool(re.search(_TEMPORARY, name)) or folder + slash + original in self.files
 
     def read_file(self, path: str) -> File:
+        check_path(path)
         status = self.files[path]
         IMPORTED.check(path, status.st_size)
         with open(f"{self.folder}/{path}", "rb", buffering=0) as file:

@@ -104,7 +104,9 @@ class Discovery:
                 self._defaults = {p: self._defaults.get(p) or SourceFolder(p, self._cache) for p in paths}
                 self.generation += 1
             folders = [*self._named.values(), *self._defaults.values()]
-            covered = [it for it in self._added.values() if any(_holds(f.path, it.path) for f in folders)]
+            covered = [
+                it for it in self._added.values() if any(is_or_holds(f.path, it.path) for f in folders)
+            ]
             for folder in (*covered, *folders):
                 self._scan(folder)
 
@@ -148,7 +150,7 @@ class Discovery:
             for folder, path in held:
                 folder.read_again(path)
             for folder in () if held else folders:
-                if _holds(os.path.realpath(folder.path), real_folder):  # It was restored.
+                if is_or_holds(os.path.realpath(folder.path), real_folder):  # It was restored.
                     self._scan(folder)
             self.generation += 1
 
@@ -173,7 +175,7 @@ class Discovery:
         for root in self._manifest.roots():
             if root.kind == "source":
                 continue
-            if _holds(real, root.path):
+            if is_or_holds(real, root.path):
                 place = os.path.normpath(os.path.join(path, os.path.relpath(root.path, real))) + os.sep
                 shelves += [Shelf(scope, root.path, root.names) for scope in root.scopes]
                 folders.update([place + placed for placed in self._manifest.names(root)])
@@ -183,5 +185,5 @@ class Discovery:
         return shelves, folders
 
 
-def _holds(folder: str, path: str) -> bool:
+def is_or_holds(folder: str, path: str) -> bool:
     return os.path.join(path, "").startswith(os.path.join(folder, ""))

@@ -12,8 +12,8 @@ from skilltrail.domain.errors import SkillError, StoreError
 from skilltrail.domain.gate import Gate
 from skilltrail.domain.results import Outcome
 from skilltrail.domain.scopes import SkillKey
+from skilltrail.service.governing import policy_in
 from skilltrail.service.library import Library
-from skilltrail.service.writer import policy_in
 
 _NO_ID = "the proposal"
 

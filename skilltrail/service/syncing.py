@@ -16,7 +16,7 @@ from skilltrail.projections.folders.bundles import choose, find_bundles
 from skilltrail.projections.folders.manifest import Root
 from skilltrail.projections.folders.notices import Notice
 from skilltrail.projections.folders.targets import Terms
-from skilltrail.service.discovery import PathLike, absolute
+from skilltrail.service.discovery import PathLike, absolute, is_or_holds
 from skilltrail.service.library import Library
 
 # Who wants a folder when no harness does.
@@ -139,7 +139,7 @@ def check_target(library: Library, folder: PathLike) -> str:
     roots = library.folders.manifest.roots()
     ours = (root.path for root in roots if root.kind != "target" or root.path != path)
     for other in (library.workspace.home, *ours):
-        if _holds(other, path):
+        if is_or_holds(other, path):
             raise ConflictError(
                 f"{path} is in {other}, which Skilltrail keeps already; choose another folder."
             )
@@ -194,7 +194,7 @@ def _with_new_projects(library: Library, root: Root) -> Root:
         scope
         for scope, path in library.layout().libraries.items()
         if scope.startswith(PROJECT_PREFIX) and scope not in root.scopes
-        if _holds(os.path.dirname(os.path.dirname(path)), root.path)
+        if is_or_holds(os.path.dirname(os.path.dirname(path)), root.path)
         and scope in _scopes_for(library, root.path)
     ]
     if not new:
@@ -202,7 +202,3 @@ def _with_new_projects(library: Library, root: Root) -> Root:
     scopes = [*(scope for scope in root.scopes if scope != USER), *new, USER]
     names = None if root.names is None else sorted(root.names)
     return library.folders.manifest.save_root(root.path, "target", scopes, names)
-
-
-def _holds(folder: str, path: str) -> bool:
-    return os.path.join(path, "").startswith(os.path.join(folder, ""))

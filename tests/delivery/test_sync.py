@@ -85,6 +85,13 @@ def test_an_edit_there_becomes_a_proposal_whose_approval_reaches_every_copy(cli,
     )
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="Other systems allow no such name.")
+def test_a_file_whose_name_is_not_unicode_is_set_aside(repository, target):
+    sync_skills(repository, target)
+    (target / "deploy/caf\udce9.txt").write_text("Text.")
+    assert [notice.kind for notice in sync_skills(repository)[0].notices] == ["set_aside"]
+
+
 def test_stopping_saves_an_edit_first_and_leaves_nothing_behind(repository, target, anywhere, no_grace):
     sync_skills(repository, anywhere)
     (anywhere / "deploy/notes.md").write_text("Keep me.")
