@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import signal
 from collections.abc import Callable
 from contextlib import suppress
@@ -61,3 +62,5 @@ def _warm_up(server: Server) -> None:
     if warming.running:
         say("Indexing the library; the next start will be quicker.", err=True)
         warming.wait()
+    # What is loaded by now stays. Left to the collector, it would hold up a page now and then.
+    gc.freeze()
