@@ -111,7 +111,8 @@ def _merge_files(
 
 
 def _merge_file(was: Entry | None, now: Entry, wanted: Entry, contents: Contents) -> tuple[File, bool]:
-    original = contents.read(was.digest) if was else b""
+    # With its base erased, a merge is an ordinary conflict that a reviewer can resolve.
+    original = (was and contents.find(was.digest)) or b""
     merged = merge(original, contents.read(now.digest), contents.read(wanted.digest))
     executable = wanted.executable if was and was.executable == now.executable else now.executable
     return File(merged.content, executable), not merged.conflicts
