@@ -51,7 +51,7 @@ class ChainCheck:
         if not is_linked:
             raise _broken(position, "was altered: its hash does not match its content and the event before")
         stream, version, time = f"{record.scope}/{record.name}", record.version, record.time
-        is_named = version > 1 or not record.name or is_name(record.name)
+        is_named = _is_name(record.name) if record.name else not record.event.trees()
         if version != self._versions.get(stream, 0) + 1 or time < self._time or not is_named:
             raise _broken(position, "was forged: no command leads to its name, version or time")
         if columns and columns != (position, stream, version, record.topic):
@@ -139,3 +139,4 @@ def _tree_in(digest: str, content: bytes) -> Tree:
 
 
 _check_path = lru_cache(maxsize=4096)(check_path)
+_is_name = lru_cache(maxsize=16384)(is_name)

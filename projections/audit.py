@@ -29,6 +29,7 @@ DECIDING = (
 EVENTS = (*DECIDING, *LANDING, "purged", "policy_set", "tools_declared")
 _NO_END = 2**63 - 1
 _PAGE = 1_000
+_COUNTED = 20_000
 
 
 class HistoryEntry(NamedTuple):
@@ -109,7 +110,7 @@ class AuditTrail:
             for column in (*_INDEXED, "scope")
             if (value := getattr(selection, column)) is not None
         }
-        index = next((f"INDEXED BY {_INDEXED[column]}" for column in equal if column in _INDEXED), "")
+        index = self._index_for(equal)
         conditions = "".join(f" AND {column} = ?" for column in equal)
         query = f"""SELECT * FROM audit {index} WHERE position > ? AND position <= ? {conditions}
             ORDER BY position {"DESC" if newest_first else "ASC"} LIMIT ?"""
@@ -171,6 +172,18 @@ class AuditTrail:
         query = f"""SELECT * FROM audit INDEXED BY audit_by_name WHERE scope = ? AND name = ?
             AND position <= ? AND event IN {REVISING!r} {rest}"""
         return self._database.rows(query, (*key, self._through, *arguments))
+
+    def _index_for(self, equal: dict[str, str]) -> str:
+        """SQLite cannot know that one actor made half of the events, or that an event hardly ever occurs."""
+
+        def matches(column: str) -> int:
+            query = f"SELECT count(*) FROM (SELECT 1 FROM audit WHERE {column} = ? LIMIT {_COUNTED})"
+            return int(self._database.value(query, (equal[column],)))
+
+        columns = [column for column in _INDEXED if column in equal]
+        if len(columns) > 1:
+            columns.sort(key=matches)
+        return f"INDEXED BY {_INDEXED[columns[0]]}" if columns else ""
 
     def _span(self, selection: Selection) -> tuple[int, int]:
         """The position before the first that can match, and the last."""

@@ -67,7 +67,7 @@ class _SnapshotCheck:
     def __init__(self, database: Database) -> None:
         self._database = database
         stored = database.rows("SELECT originator_id, originator_version FROM snapshots")
-        self._due = dict(stored)
+        self._due: dict[str, int] = dict(stored)
         # For each skill with a snapshot still ahead: its open proposals, and its last landing of each sort.
         self._telling: dict[str, dict[str | None, list[Record]]] = {stream: {} for stream in self._due}
         # A skill has only one.

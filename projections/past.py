@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -134,10 +135,11 @@ class PastUsage(UsageLog):
         return [total for total in totals.values() if total.uses or total.successes or total.failures]
 
     def uses_by_name(self) -> dict[str, int]:
-        uses: dict[str, int] = {}
-        for total in self.totals():
-            uses[total.name] = uses.get(total.name, 0) + total.uses
-        return uses
+        later = self._live.stream(UsageFilter('"skill:invoked"', since=self._time))
+        since = Counter(
+            e["skill"] for e in later if e["type"] == "skill:invoked" and e["timestamp"] > self._time
+        )
+        return Counter(self._live.uses_by_name()) - since
 
     @property
     def database(self) -> Database:

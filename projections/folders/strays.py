@@ -42,6 +42,6 @@ def _files_under(folder: str) -> Iterator[str]:
         for name in names:
             path = os.path.join(parent, name)
             # Closing a second handle on a store's file would drop this process's locks on it.
-            is_store = name.startswith(("history.db", "usage.db"))
+            is_store = "history.db" in name or "usage.db" in name
             if not is_store and os.path.isfile(path) and not os.path.islink(path):
                 yield path

@@ -14,6 +14,7 @@ from typing import NamedTuple
 from skilltrail.domain.errors import ConflictError, InvalidInputError
 from skilltrail.projections.audit import Selection
 from skilltrail.service.bus import Message
+from skilltrail.service.disclosure import trail_for
 from skilltrail.service.library import Library
 from skilltrail.service.ports import UnreachableError
 
@@ -21,6 +22,9 @@ log = logging.getLogger("skilltrail")
 
 # How soon a use is noticed. A change to the history ends the wait early.
 POLL_SECONDS = 0.1
+# How soon `stop` is noticed by a follower of the history alone.
+QUIET_SECONDS = 0.5
+_USAGE_TYPES = ("skill:invoked", "skill:completed", "skill:trajectory_observed")
 _PAGE = 500
 
 
@@ -59,6 +63,8 @@ class Follower:
         self._generation = library.store.generation
         self._fetched: deque[tuple[Message, Cursor]] = deque()
         self._stopped = threading.Event()
+        self._wants_usage = any(fnmatchcase(kind, pattern) for kind in _USAGE_TYPES)
+        self._is_level = False
         end = Cursor.end_of(library)
         self.cursor = end if after is None else Cursor.parse(str(after))
         if self.cursor.history > end.history or self.cursor.usage > end.usage:
@@ -96,7 +102,9 @@ class Follower:
 
     def _wait(self) -> None:
         if not self._stopped.is_set():
-            self._library.store.wait(self.cursor.history, POLL_SECONDS)
+            store = self._library.store
+            store.wait(self.cursor.history, POLL_SECONDS if self._wants_usage else QUIET_SECONDS)
+            self._is_level = store.views.position() > self.cursor.history or not self._wants_usage
 
     def _take(self) -> Iterator[Message]:
         while self._fetched and not self._stopped.is_set():
@@ -109,10 +117,13 @@ class Follower:
         return bool(self._fetched)
 
     def _read(self) -> list[tuple[Message, Cursor]]:
-        cursor = self.cursor
+        cursor, library = self.cursor, self._library
+        # On a shared store each look is a round trip, so what a wait has just brought in goes out first.
+        is_level, self._is_level = self._is_level, False
         # Usage first: the revision that a use names is then sure to be in the history that is read next.
-        usage = self._usage_after(cursor.usage)
-        entries = self._library.trail.entries(Selection(after=cursor.history), limit=_PAGE)
+        usage = self._usage_after(cursor.usage) if self._wants_usage and not is_level else []
+        trail = trail_for(library.actor, library.store.views) if is_level else library.trail
+        entries = trail.entries(Selection(after=cursor.history), limit=_PAGE)
         if self._library.store.generation != self._generation:
             raise ConflictError(
                 "The shared history was replaced, so the cursor means nothing; follow it anew."

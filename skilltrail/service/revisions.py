@@ -53,7 +53,7 @@ def resolve(library: Library, reference: Reference) -> HistoryEntry:
         return trail.revision_entry(key, int(wanted))
     if len(wanted) < 8:
         raise InvalidInputError(f"Write a revision as {key.name}@3, or with 8 or more digits of its digest.")
-    for entry in reversed(trail.revisions(key)):
+    for entry in trail.revisions(key)[::-1]:
         if str(entry.digest).startswith(wanted):
             return entry
     raise NotFoundError(

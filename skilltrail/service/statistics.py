@@ -52,7 +52,8 @@ def usage_of(library: Library, key: SkillKey) -> SkillStatistics:
     """With every revision, used or not."""
     skill = library.views.skill(key)
     used = _statistics(key, library.store.usage.totals(key))
-    unused = dict.fromkeys(range(1, skill.revision + 1 if skill else 1), Counts.of([]))
+    numbers = range(1, skill.revision + 1 if skill else 1)
+    unused: dict[int | None, Counts] = dict.fromkeys(numbers, Counts.of([]))
     return used._replace(revisions={**unused, **used.revisions})
 
 

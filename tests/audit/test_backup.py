@@ -2,10 +2,15 @@ import stat
 from hashlib import sha256
 from pathlib import Path
 
+import orjson
 import pytest
 
 from skilltrail import SkillError, SkillManager, SkillRepository
 from skilltrail.adapters.backups import backup, load
+from skilltrail.domain.events import Created
+from skilltrail.domain.records import Fact, Head, sealed
+from skilltrail.domain.scopes import SkillKey
+from skilltrail.domain.tree import File
 from skilltrail.service.statistics import prune
 from skilltrail.service.verifying import verify
 from tests.support import BODY, files_under
@@ -125,3 +130,17 @@ def test_a_backup_replaces_no_other_kind_of_file(story, cli, home):
 @pytest.mark.parametrize("command", ["load saved.jsonl", "prune --before now", "purge deploy --yes"])
 def test_an_agent_cannot_load_prune_or_purge(saved, cli, command):
     assert "only a person" in cli("--home", "new", "--actor", "agent:bot", *command.split()).err
+
+
+@pytest.mark.parametrize(("name", "path"), [("../x", "SKILL.md"), ("", "SKILL.md"), ("x", "../../SKILL.md")])
+def test_a_well_hashed_backup_cannot_write_outside_a_skills_folder(repository, cli, name, path):
+    contents = repository.contents()
+    created = Created(action="create", revision=1, tree=contents.add_files({path: File(b"Text.")}))
+    event = sealed(Fact(created, repository.actor), SkillKey("user", name), 1, Head(), "2026")
+    lines = [
+        b'{"kind":"skilltrail-backup","format":1,"usage_position":0,"hash_key":"00"}',
+        event.state,
+        *(orjson.dumps({"blob": digest, "text": blob.decode()}) for digest, blob in contents.added.items()),
+    ]
+    Path("forged").write_bytes(resealed(b"\n".join([*lines, b"end"])))
+    assert ("forged:" in cli("load", "forged").err, repository.views.position()) == (True, 0)

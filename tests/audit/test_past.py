@@ -73,6 +73,7 @@ def test_usage_in_the_past_leaves_out_later_uses(manager, set_clock):
         manager.get_instructions("deploy")
     then = manager.at("2026-03-03T00:00Z").usage("deploy")
     assert (then["use_count"], then["last_used"][:10]) == (1, "2026-03-02")
+    assert manager.at("2026-03-03T00:00Z").repository.store.usage.uses_by_name() == {"deploy": 1}
 
 
 @pytest.mark.parametrize("when", [8, -1, True, None, 1.5, "03/04/2026", "soon"])

@@ -178,3 +178,14 @@ def test_a_hard_delete_reads_only_the_events_since_the_last(repository, monkeypa
     )
     repository.delete("two", hard=True, propose=False)
     assert read == [7]
+
+
+def test_a_source_can_be_imported_again_after_a_purge(repository, cli, leaked):
+    write_skill("source", "deploy", f"Say {LEAK}.")
+    cli("import", "source", "--approve")
+    leaked("--yes")
+    fixed = write_skill("source", "deploy", "Say nothing.")
+    cli("import", "source", "--approve")
+    repository.amend("deploy", {"SKILL.md": (fixed / "SKILL.md").read_bytes()})
+    repository.approve("deploy")
+    assert "Say nothing." in cli("show", "deploy").out

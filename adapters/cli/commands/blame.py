@@ -29,6 +29,8 @@ def command(app: App, name: str, path: str, at: str | None, as_json: bool) -> No
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row, text in zip(rows, ["", *(line.text for line in lines)], strict=True):
         say(f"{'  '.join(map(str.ljust, row, widths))}  {text}".rstrip(), bold=row is _HEADER)
+    if any(line.or_earlier for line in lines):
+        say("<= The revision before was erased, so the line may be older, and someone else's.", err=True)
 
 
 def _margin(line: BlamedLine) -> tuple[str, ...]:

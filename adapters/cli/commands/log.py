@@ -54,8 +54,10 @@ def command(
             say_json(entry.as_dict())
     elif as_csv:
         say_csv(_COLUMNS, (entry[: len(_COLUMNS)] for entry in entries))
-    else:
+    elif library.trail.entries(selection, limit=1):
         stream_table(_HEADER, map(_row, entries))
+    else:
+        say("No event matches." if any(selection) else "The history is empty.")
 
 
 def _row(entry: HistoryEntry) -> tuple[object, ...]:

@@ -7,7 +7,7 @@ import click
 from skilltrail.adapters.cli.auditing import at_option, repository_at
 from skilltrail.adapters.cli.completion import name_argument
 from skilltrail.adapters.cli.context import App, json_option, pass_app
-from skilltrail.adapters.cli.output import say_json, say_text
+from skilltrail.adapters.cli.output import say, say_json, say_text
 from skilltrail.domain.errors import InvalidInputError, NotFoundError
 from skilltrail.domain.text.showing import readable_text
 from skilltrail.domain.tree import DOCUMENT, File, digest_of
@@ -51,6 +51,9 @@ def command(app: App, name: str, path: str, at: str | None, raw: bool, as_json: 
 
 def _recorded(library: Library, reference: Reference, path: str) -> Shown:
     entry = resolve(library, reference)
+    skill = library.views.skill(entry.key)
+    if reference.revision is None and skill and skill.status == "archived":
+        say(f"'{skill.name}' is archived; this was its last revision.", colour="yellow", err=True)
     about = {
         **entry.key._asdict(),
         "revision": entry.revision,

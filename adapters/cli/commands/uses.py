@@ -41,7 +41,7 @@ def command(
     elif uses:
         stream_table(_HEADER, map(_row, uses))
     else:
-        say("No such use is on record. An agent may also go on following text that it was handed earlier.")
+        say("No such use is on record. For text that was handed out earlier and kept, ask with --until.")
     if kept_from := pruned_until(app.repository, since):
         say(f"Uses before {short_time(kept_from)} were pruned, and are not shown.", colour="yellow", err=True)
 
