@@ -7,6 +7,7 @@ from itertools import islice
 
 from skilltrail.domain.contents import Contents
 from skilltrail.domain.errors import ConflictError
+from skilltrail.domain.records import Record
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.projections.views import Views
 from skilltrail.service.ports import Ledger
@@ -26,6 +27,13 @@ class Holders:
         self._ledger = ledger
         self._fetch = views.blob
 
+    def catch_up(self) -> None:
+        """In short steps. Outside a transaction, others can write between them."""
+        after = self._position()
+        while page := list(islice(self._ledger.records(after), _PAGE)):
+            self._take(page, after)
+            after = self._position()
+
     def content_of(self, key: SkillKey) -> set[str]:
         """A skill's trees and files, less those that anything else in the history names."""
         return self._only_of(key, is_text=False)
@@ -36,36 +44,38 @@ class Holders:
 
     def skills_naming(self, digests: Iterable[str]) -> set[str]:
         query = "SELECT skill FROM holders WHERE digest = ?"
-        with self._database.write():
-            self._catch_up()
-            return {skill for digest in digests for (skill,) in self._database.rows(query, (digest,))}
+        self.catch_up()
+        return {skill for digest in digests for (skill,) in self._database.rows(query, (digest,))}
 
     def _only_of(self, key: SkillKey, *, is_text: bool) -> set[str]:
         query = """SELECT digest FROM holders AS own WHERE skill = ? AND is_text = ? AND NOT EXISTS (
             SELECT 1 FROM holders WHERE digest = own.digest
             AND (skill != own.skill OR is_text > own.is_text))"""
-        with self._database.write():
-            self._catch_up()
-            return {digest for (digest,) in self._database.rows(query, (str(key), is_text))}
+        self.catch_up()
+        return {digest for (digest,) in self._database.rows(query, (str(key), is_text))}
 
-    def _catch_up(self) -> None:
-        database = self._database
-        records = self._ledger.records(database.value("SELECT position FROM holders_position") or 0)
-        while page := list(islice(records, _PAGE)):
-            contents = Contents(self._fetch)
-            rows: set[tuple[str, str, bool]] = set()
-            for record in page:
-                skill = str(record.key)
-                rows.update((skill, digest, False) for digest in contents.reachable(record.trees()))
-                rows.update((skill, digest, True) for digest in record.texts())
-                if record.event.type == "deleted":
-                    # A deleted skill keeps nothing from being erased with the last one that shares it.
-                    rows = {row for row in rows if row[0] != skill or row[2]}
-                    database.run("DELETE FROM holders WHERE skill = ? AND is_text = 0", (skill,))
-            database.run_many("INSERT OR IGNORE INTO holders VALUES (?,?,?)", sorted(rows))
-            database.run(
-                "REPLACE INTO holders_position (rowid, position) VALUES (1, ?)", (page[-1].position,)
-            )
+    def _position(self) -> int:
+        return self._database.value("SELECT position FROM holders_position") or 0
+
+    def _take(self, page: list[Record], after: int) -> None:
+        contents, database = Contents(self._fetch), self._database
+        rows: set[tuple[str, str, bool]] = set()
+        deleted = []
+        for record in page:
+            skill = str(record.key)
+            rows.update((skill, digest, False) for digest in contents.reachable(record.trees()))
+            rows.update((skill, digest, True) for digest in record.texts())
+            if record.event.type == "deleted":
+                # A deleted skill keeps nothing from being erased with the last one that shares it.
+                rows = {row for row in rows if row[0] != skill or row[2]}
+                deleted.append((skill,))
+        with database.write(durable=False):
+            if self._position() == after:  # Else another process was quicker.
+                database.run_many("DELETE FROM holders WHERE skill = ? AND is_text = 0", deleted)
+                database.run_many("INSERT OR IGNORE INTO holders VALUES (?,?,?)", sorted(rows))
+                database.run(
+                    "REPLACE INTO holders_position (rowid, position) VALUES (1, ?)", (after + len(page),)
+                )
 
 
 def check_not_in_use(digests: Collection[str], views: Views) -> None:

@@ -52,6 +52,9 @@ class Writer:
     def execute(
         self, batch: Sequence[commands.AnyCommand], actor: Actor, request: Request | None = None
     ) -> Receipt:
+        if any(isinstance(command, commands.Delete) and command.hard for command in batch):
+            # The first time, this reads the whole history, which must not happen under the lock.
+            Holders(self._views, self._nearby).catch_up()
         with self._ledger.transaction():
             if request and (earlier := self._requests.recall(actor, request)):
                 return earlier
