@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import AwareDatetime, ConfigDict, Field, StrictBool, StrictInt, ValidationError
@@ -18,6 +19,10 @@ from skilltrail.domain.tree import File
 Text = Annotated[str, Field(min_length=0)]
 Note = Annotated[str, Field(max_length=MAX_REASON_LENGTH)]
 Json = Annotated[str, Field(max_length=2**20)]
+# Bounded, since a time at the calendar's edge has no spelling in UTC.
+Moment = Annotated[
+    AwareDatetime, Field(ge=datetime(2, 1, 1, tzinfo=UTC), lt=datetime(9999, 1, 1, tzinfo=UTC))
+]
 Scope = Annotated[str, Field(pattern=SCOPE_PATTERN)]
 
 
@@ -193,7 +198,7 @@ class ImportEntry(SkillCommand):
 
     type: Literal["import_entry"] = "import_entry"
     event: ForeignEvent
-    occurred_at: AwareDatetime
+    occurred_at: Moment
     # These are kept in the event itself, so they must be too short and plain to hold a secret.
     id: Annotated[str, Field(pattern=r"^skl-[0-9a-f]{1,16}$")] | None = None
     action: Annotated[str, Field(pattern=r"^[a-z_]{1,16}$")] | None = None

@@ -194,7 +194,7 @@ class PostgresDatabase:
             "connect_timeout": min(int(patience), 5),
             "fallback_application_name": "skilltrail",
         }
-        options = defaults | self._options | {"client_encoding": "UTF8"}
+        options: dict[str, Any] = defaults | self._options | {"client_encoding": "UTF8"}
         connection = Connection.connect(autocommit=True, row_factory=dict_row, **options)
         try:
             connection.patience = patience

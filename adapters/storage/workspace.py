@@ -12,7 +12,7 @@ from skilltrail.domain.errors import StoreError
 from skilltrail.domain.scopes import PROJECT_PREFIX, USER
 from skilltrail.domain.tree import digest_of
 from skilltrail.projections.folders.manifest import Root
-from skilltrail.projections.folders.swap import link_new
+from skilltrail.projections.folders.swap import write_once
 from skilltrail.service.ports import DefaultFolder, Layout
 
 PROJECT_FOLDER = ".skilltrail"
@@ -153,14 +153,6 @@ def _first_line(path: str) -> str:
 
 
 def _write_once(path: str, line: str) -> None:
-    """Of several processes that race here, one wins, and none sees a half-written file."""
-    if os.path.exists(path):
-        return
-    staged = f"{path}.{os.urandom(4).hex()}"
-    with suppress(OSError):
-        try:
-            with open(staged, "wb") as file:
-                file.write(os.fsencode(line) + b"\n")
-            link_new(staged, path)
-        finally:
-            os.unlink(staged)
+    if not os.path.exists(path):
+        with suppress(OSError):
+            write_once(path, os.fsencode(line) + b"\n")

@@ -80,9 +80,8 @@ def policy(call: Call) -> object:
 
 
 def log(call: Call) -> object:
-    wanted = Selection(
-        *map(call.text, ("name", "scope", "actor", "event", "id")), after=call.number("after", 0)
-    )
+    filters: dict[str, Any] = {name: call.text(name) for name in ("name", "scope", "actor", "event", "id")}
+    wanted = Selection(after=call.number("after", 0))._replace(**filters)
     entries = call.repository.trail.entries(wanted, limit=call.number("limit", MAX_ENTRIES, MAX_ENTRIES))
     return {"entries": [entry.as_dict() for entry in entries]}
 

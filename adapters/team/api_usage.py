@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Annotated, Any
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, PositiveInt
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt
 
 from skilltrail.adapters.storage.local import LocalStore
 from skilltrail.adapters.storage.outbox import BATCH_EVENTS
@@ -12,6 +12,7 @@ from skilltrail.adapters.team.api_history import MAX_ENTRIES, Name
 from skilltrail.adapters.team.guard import Call
 from skilltrail.adapters.team.usage_events import accepted, as_seen_by, is_open_to
 from skilltrail.domain.clock import timestamp
+from skilltrail.domain.commands import Moment
 from skilltrail.domain.errors import SkillError
 from skilltrail.domain.events import Frozen
 from skilltrail.domain.scopes import USER, SkillKey
@@ -26,7 +27,7 @@ class _Batch(Frozen):
 
 
 class _Prune(Frozen):
-    before: AwareDatetime
+    before: Moment
 
 
 class _Rewritten(BaseModel):

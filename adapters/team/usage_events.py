@@ -5,18 +5,17 @@ from __future__ import annotations
 from functools import lru_cache
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, AwareDatetime, Field, StrictBool, TypeAdapter, ValidationError
+from pydantic import AfterValidator, Field, StrictBool, TypeAdapter, ValidationError
 
 from skilltrail.domain.actors import Actor, agent_named, is_agent
 from skilltrail.domain.clock import now, timestamp
-from skilltrail.domain.commands import Scope, invalid_input
-from skilltrail.domain.errors import InvalidInputError
+from skilltrail.domain.commands import Moment, Scope, invalid_input
 from skilltrail.domain.events import Frozen
 from skilltrail.domain.roles import check_role
 from skilltrail.domain.secrets.redaction import redact_text
+from skilltrail.projections.tallies import OBSERVED
 from skilltrail.service.disclosure import sees_everything
 
-OBSERVED = "skill:trajectory_observed"
 MAX_CALLS = 10_000
 
 # Names repeat from event to event.
@@ -27,7 +26,7 @@ Milliseconds = Annotated[float, Field(ge=0, lt=1e15)]
 
 
 class _Event(Frozen):
-    timestamp: AwareDatetime
+    timestamp: Moment
     agent: Label = ""
 
 
@@ -76,12 +75,10 @@ _ANY_EVENT: TypeAdapter[_Invoked | _Completed | _Observed] = TypeAdapter(
 def accepted(fields: object, sender: Actor) -> dict[str, Any]:
     try:
         event = _ANY_EVENT.validate_python(fields)
-        # An event may be old, having waited in an outbox. One from the future would never be pruned.
-        moment = min(timestamp(event.timestamp), now())
     except ValidationError as error:
         raise invalid_input(error) from None
-    except OverflowError:
-        raise InvalidInputError("Cannot use timestamp: it is out of range.") from None
+    # An event may be old, having waited in an outbox. One from the future would never be pruned.
+    moment = min(timestamp(event.timestamp), now())
     stored = {"type": event.type, **event.model_dump(), "timestamp": moment, "agent": sender.name}
     if isinstance(event, _Observed):
         check_role(sender, "agent", "record a run")

@@ -80,6 +80,7 @@ _CLOUDS: Shapes = (
 _CODE: Shapes = (
     ("GitHub token", "ghp_ gho_ ghs_ ghu_ ghr_", "<a30><u0+>"),
     ("GitHub token", "github_pat_", "<u36+>"),
+    ("Skilltrail token", "skt_", "<h64>"),
     ("GitLab token", "glpat- gldt- glrt- glrtr- glcbt- glptt- glft- glffct-", r"<u20+>(?:\.<u2+>)*"),
     ("GitLab token", "glimt- glagent- gloas- glsoat- glwt- GR1348941", r"<u20+>(?:\.<u2+>)*"),
     ("Atlassian token", "ATATT3 ATCTT3", "<b60+>"),

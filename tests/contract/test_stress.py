@@ -1,5 +1,6 @@
 """Several processes at once, and processes that are killed."""
 
+import multiprocessing
 import os
 import random
 import signal
@@ -12,7 +13,6 @@ import pytest
 from skilltrail import SkillError, SkillManager, SkillRepository
 from skilltrail.projections.audit import Selection
 from tests.support import BODY, processes
-from tests.team.places import environment
 
 LINES = "".join(f"Step {number} is old.\n" for number in range(200))
 
@@ -55,7 +55,7 @@ def decide(barrier, settings, verdict, ids):
 
 
 def use(barrier, settings, times):
-    os.environ.update(environment(settings))
+    os.environ.update({f"SKILLTRAIL_{name.upper()}": value for name, value in settings.items()})
     manager = SkillManager()
     barrier.wait()
     bodies = [manager.get_instructions("steps") for _ in range(times)]
@@ -69,6 +69,32 @@ def approve_until_killed(settings, connection):
         connection.send(("starting", proposal.id))
         repository.approve(proposal.id)
         connection.send(("approved", proposal.id))
+
+
+def kill_approvers(_, author, reviewer):
+    """In a process of its own, with no threads and with the store loaded, so that forks are quick."""
+    author, forking = SkillRepository(**author), multiprocessing.get_context("fork")
+    rng, acknowledged, proposed = random.Random(1), set(), []
+    for _ in range(200):
+        while len(author.views.pending()) < 3:
+            proposed.append(
+                author.write_file("steps", f"assets/{len(proposed) % 150}", str(len(proposed))).id
+            )
+        ours, theirs = forking.Pipe()
+        worker = forking.Process(target=approve_until_killed, args=(reviewer, theirs))
+        worker.start()
+        theirs.close()
+        ours.recv()
+        for _ in range(rng.randrange(150_000)):  # The moment of the kill: up to a few milliseconds in.
+            pass
+        with suppress(ProcessLookupError):
+            os.kill(worker.pid, signal.SIGKILL)
+        worker.join()
+        with ours, suppress(EOFError, OSError):
+            while True:
+                stage, proposal_id = ours.recv()
+                acknowledged |= {proposal_id} if stage == "approved" else set()
+    return [(proposed, acknowledged)]
 
 
 @pytest.fixture
@@ -127,27 +153,8 @@ def test_200_concurrent_uses_are_all_counted(shared_place, author, steps):
     assert sum(totals.uses for totals in author.store.usage.totals(steps)) == 200
 
 
-def test_200_kills_while_approving_leave_nothing_applied_but_pending(shared_place, author, reviewer, steps):
-    rng, acknowledged, proposed = random.Random(1), set(), []
-    for _ in range(200):
-        while len(author.views.pending()) < 3:
-            proposed.append(
-                author.write_file("steps", f"assets/{len(proposed) % 150}", str(len(proposed))).id
-            )
-        ours, theirs = processes().Pipe()
-        worker = processes().Process(target=approve_until_killed, args=(reviewer, theirs))
-        worker.start()
-        theirs.close()
-        ours.recv()
-        for _ in range(rng.randrange(150_000)):  # The moment of the kill: up to a few milliseconds in.
-            pass
-        with suppress(ProcessLookupError):
-            os.kill(worker.pid, signal.SIGKILL)
-        worker.join()
-        with ours, suppress(EOFError, OSError):
-            while True:
-                stage, proposal_id = ours.recv()
-                acknowledged |= {proposal_id} if stage == "approved" else set()
+def test_200_kills_while_approving_leave_nothing_applied_but_pending(shared_place, reviewer, steps):
+    [(proposed, acknowledged)] = together(kill_approvers, [(shared_place.settings("agent:bot"), reviewer)])
 
     reopened = shared_place.open("user:ada")
     applied = Counter(entry.id for entry in reopened.trail.entries(Selection(event="file_written")))
