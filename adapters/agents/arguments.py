@@ -6,6 +6,8 @@ import logging
 import os
 from collections.abc import Iterable
 
+from skilltrail.domain.errors import InvalidInputError
+
 log = logging.getLogger("skilltrail")
 
 
@@ -21,6 +23,12 @@ def texts_in(value: object) -> list[str]:
         else:
             log.warning("Ignored a %s that is neither a name nor a path.", type(item).__name__)
     return texts
+
+
+def folder_in(value: object) -> str:
+    if folder := _as_text(value):
+        return folder
+    raise InvalidInputError("That is not a folder's path; give it as text or as a Path.")
 
 
 def count_or(default: int, value: object) -> int:

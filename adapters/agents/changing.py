@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import logging
 
-from skilltrail.adapters.agents.answers import Answer, answering
+from skilltrail.adapters.agents.answers import Answer, answering, failure
+from skilltrail.adapters.agents.arguments import folder_in
 from skilltrail.adapters.agents.reading import ReadingManager
+from skilltrail.domain.errors import InvalidInputError
+from skilltrail.domain.names import is_name
 from skilltrail.domain.results import Outcome
 from skilltrail.service.discovery import PathLike
 from skilltrail.service.reviewing import diff_report
@@ -128,9 +131,8 @@ class ChangingManager(ReadingManager):
         *,
         reason: str | None = None,
     ) -> Answer:
-        return self._answer(
-            self.repository.restore(name, skill_dir=skill_dir, propose=propose, reason=reason)
-        )
+        folder = None if skill_dir is None else folder_in(skill_dir)
+        return self._answer(self.repository.restore(name, skill_dir=folder, propose=propose, reason=reason))
 
     @answering
     def rollback_skill(
@@ -141,17 +143,42 @@ class ChangingManager(ReadingManager):
 
     create = create_skill
     edit = edit_skill
-    patch = patch_skill
     write_file = write_skill_file
     remove_file = remove_skill_file
 
-    def delete(self, name: str, propose: bool | None = None, *, reason: str | None = None) -> Answer:
-        return self.delete_skill(name, propose=propose, reason=reason)
+    def patch(
+        self,
+        name: str,
+        old: str = "",
+        new: str | None = None,
+        file_path: str | None = None,
+        replace_all: bool = False,
+        propose: bool | None = None,
+        *,
+        old_string: str = "",
+        new_string: str | None = None,
+        reason: str | None = None,
+        allow_secrets: bool = False,
+    ) -> Answer:
+        """`patch_skill`, with the two texts under either pair of names."""
+        if (new := new_string if new is None else new) is None:
+            return failure(InvalidInputError("A patch needs the new text; give '' to delete the old."))
+        old = old or old_string
+        return self.patch_skill(
+            name, old, new, file_path, replace_all, propose, reason=reason, allow_secrets=allow_secrets
+        )
+
+    def delete(
+        self, name: str, propose: bool | None = None, *, hard: bool = False, reason: str | None = None
+    ) -> Answer:
+        return self.delete_skill(name, hard, propose, reason=reason)
 
     def list_archived_skills(self) -> list[str]:
         return sorted({skill.name for skill in self.repository.archived()})
 
     def list_pending(self, name: str | None = None) -> list[Answer]:
+        if name is not None and not is_name(name):
+            return []
         self.repository.check_folders()
         return [proposal.as_dict() for proposal in self.repository.pending(name)]
 

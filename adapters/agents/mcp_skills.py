@@ -10,6 +10,7 @@ from typing import Any
 from urllib.parse import quote, unquote
 
 from anyio.to_thread import run_sync
+from mcp.extensions.skills._frontmatter import parse_frontmatter
 from mcp.extensions.skills.catalog import SkillCatalog
 from mcp.extensions.skills.server import Skills
 from mcp.extensions.skills.types import (
@@ -20,6 +21,7 @@ from mcp.extensions.skills.types import (
     ListSkillsRequestParams,
     ListSkillsResult,
     Skill,
+    SkillResource,
 )
 from mcp.server.context import CallNext, HandlerResult, ServerRequestContext
 from mcp.shared.exceptions import MCPError
@@ -30,11 +32,13 @@ from mcp_types import (
     ReadResourceResult,
     TextResourceContents,
 )
+from pydantic import ValidationError
 
 from skilltrail.adapters.agents.tool_backend import ToolBackend, offered, readable_paths
 from skilltrail.domain.errors import InvalidInputError, NotFoundError, SkillError
-from skilltrail.domain.tree import DOCUMENT, is_document
-from skilltrail.service.catalog import Catalog, Listing
+from skilltrail.domain.tree import DOCUMENT, digest_of, is_document
+from skilltrail.service.catalog import Catalog
+from skilltrail.service.listings import Listing
 
 log = logging.getLogger("skilltrail")
 
@@ -46,16 +50,17 @@ PAGE = 200
 MOST_PAGES = 80
 
 
-def uri_of(name: str) -> str:
-    return f"{SCHEME}{quote(name)}/{DOCUMENT}"
+def uri_of(name: str, path: str = DOCUMENT) -> str:
+    # Hosts also build these from the links in SKILL.md, so only what must be escaped is.
+    return SCHEME + quote(f"{name}/{path}", safe="/!$&'()*+,;=:@")
 
 
 class ApprovedSkills(Skills):
     def __init__(self, backend: ToolBackend) -> None:
         super().__init__(list_skills=self._list, get_skill=self._get)
         self._backend = backend
-        # By name: the tree that was judged, and its entry or the reason why it has none.
-        self._entries: dict[str, tuple[str, Skill | str]] = {}
+        # By name: the tree that was judged, and its entry if it can be listed.
+        self._entries: dict[str, tuple[str, Skill | None]] = {}
 
     async def read_resource(
         self, ctx: Context, params: ReadResourceRequestParams
@@ -88,10 +93,8 @@ class ApprovedSkills(Skills):
         def page() -> ListSkillsResult:
             catalog = self._backend.level_catalog()
             skills, cursor = _page(catalog, params.cursor)
-            entries = [self._entry(catalog, skill) for skill in skills]
-            return ListSkillsResult(
-                skills=[it for it in entries if isinstance(it, Skill)], next_cursor=cursor
-            )
+            entries = [entry for skill in skills if (entry := self._listed(catalog, skill))]
+            return ListSkillsResult(skills=entries, next_cursor=cursor)
 
         return await run_sync(page)
 
@@ -100,24 +103,30 @@ class ApprovedSkills(Skills):
             catalog, (name, path) = self._backend.level_catalog(), _parts_of(params.uri)
             if params.uri != uri_of(name):
                 raise NotFoundError(f"There is no skill at {path[:120]!r}; a skill is skill://NAME/SKILL.md.")
-            found = self._entry(catalog, offered(catalog, name))
-            if isinstance(found, str):
-                raise InvalidInputError(f"The Skills extension refuses {found}; read it with skill_view.")
-            return found
+            try:
+                return _entry(name, _files(catalog, offered(catalog, name)))
+            except ValueError as error:
+                cause = error.errors()[0]["msg"] if isinstance(error, ValidationError) else str(error)
+                why = " ".join(cause.removeprefix("Value error, ").split())
+                raise InvalidInputError(
+                    f"The Skills extension refuses '{name}' ({why}); read it with skill_view."
+                ) from None
 
         try:
             return GetSkillResult(skill=await run_sync(entry))
         except SkillError as error:
             raise MCPError(INVALID_PARAMS, str(error), {"uri": params.uri}) from error
 
-    def _entry(self, catalog: Catalog, skill: Listing) -> Skill | str:
-        tree, entry = self._entries.get(skill.name, ("", ""))
+    def _listed(self, catalog: Catalog, skill: Listing) -> Skill | None:
+        """Some hosts reject a whole list for one untidy field, so the SDK's strictest rules apply here."""
+        tree, entry = self._entries.get(skill.name, ("", None))
         if tree != skill.version:
             try:
-                entry = _judged(catalog, skill)
+                files = {f"{skill.name}/{path}": content for path, content in _files(catalog, skill).items()}
+                entry = SkillCatalog(files).skills[uri_of(skill.name)]
             except (ValueError, SkillError) as error:
-                entry = str(error).rstrip(".")
-                log.info("Served by the tools alone: %r", entry)
+                entry = None
+                log.info("Left out of skills/list: %r", str(error))
             self._entries[skill.name] = skill.version, entry
         return entry
 
@@ -138,16 +147,24 @@ class ApprovedSkills(Skills):
         return BlobResourceContents(uri=uri, mime_type=kind or "application/octet-stream", blob=blob)
 
 
-def _judged(catalog: Catalog, skill: Listing) -> Skill:
-    """The SDK applies the extension's rules, and raises ValueError for a skill that breaks one."""
+def _files(catalog: Catalog, skill: Listing) -> dict[str, bytes]:
     paths = [DOCUMENT, *(path for path in readable_paths(catalog, skill) if not is_document(path))]
     too_large = ValueError(f"{skill.name}: hosts take {MAX_RESOURCES_PER_SKILL} files and 16 MiB at most")
     if len(paths) > MAX_RESOURCES_PER_SKILL:
         raise too_large
-    files = {f"{skill.name}/{path}": catalog.read(skill, path).content for path in paths}
+    files = {path: catalog.read(skill, path).content for path in paths}
     if sum(map(len, files.values())) > MAX_TOTAL_SIZE:
         raise too_large
-    return SkillCatalog(files).skills[uri_of(skill.name)]
+    return files
+
+
+def _entry(name: str, files: dict[str, bytes]) -> Skill:
+    """Held only to what the protocol itself checks. The frontmatter is read as the client will read it."""
+    resources = [
+        SkillResource(uri=uri_of(name, path), digest=f"sha256:{digest_of(content)}", size=len(content))
+        for path, content in files.items()
+    ]
+    return Skill(uri=uri_of(name), frontmatter=parse_frontmatter(files[DOCUMENT]), resources=resources)
 
 
 def _page(catalog: Catalog, cursor: str | None) -> tuple[list[Listing], str | None]:

@@ -1,12 +1,10 @@
-"""What the tools do: one agent's view of the library, and everything that a model may ask of it."""
+"""One agent's view of the library, and what the tools that only read make of it."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from difflib import get_close_matches
 from functools import cached_property
 from itertools import islice
-from typing import NamedTuple
 
 from skilltrail.adapters.agents.answers import Answer
 from skilltrail.adapters.agents.arguments import count_or
@@ -16,7 +14,8 @@ from skilltrail.domain.errors import InvalidInputError, NotAllowedError, NotFoun
 from skilltrail.domain.text.document import decode
 from skilltrail.domain.traits import decode_traits
 from skilltrail.domain.tree import is_document
-from skilltrail.service.catalog import Catalog, Listing
+from skilltrail.service.catalog import Catalog
+from skilltrail.service.listings import Listing
 from skilltrail.service.prompting import LONGEST_WHEN_CROWDED, shortened
 from skilltrail.service.repository import SkillService
 
@@ -26,68 +25,6 @@ MOST_RESULTS = 50
 MOST_FILES_LISTED = 200
 # Characters of a support file in one answer.
 FILE_PART = 50_000
-
-
-class Request(NamedTuple):
-    """The arguments of `skill_manage`, as a model sent them."""
-
-    action: str
-    name: str | None
-    content: str | None
-    category: str | None
-    file_path: str | None
-    file_content: str | None
-    old_string: str | None
-    new_string: str | None
-    replace_all: bool
-    propose: bool | None
-    description: str | None
-    reason: str | None
-    hard: bool
-    revision: int | None
-    skill_dir: str | None
-
-    def need(self, argument: str) -> str:
-        value = getattr(self, argument)
-        if not isinstance(value, str):
-            raise InvalidInputError(
-                f"The action '{self.action}' needs `{argument}` as text; call again with it."
-            )
-        return value
-
-
-_CHANGES: dict[str, Callable[[ChangingManager, str, Request], Answer]] = {
-    "create": lambda m, name, r: m.create_skill(
-        name,
-        r.need("content"),
-        r.category or None,
-        r.propose,
-        description=r.description or None,
-        reason=r.reason,
-    ),
-    "edit": lambda m, name, r: m.edit_skill(name, r.need("content"), r.propose, reason=r.reason),
-    "patch": lambda m, name, r: m.patch_skill(
-        name,
-        r.need("old_string"),
-        r.need("new_string"),
-        r.file_path or None,
-        r.replace_all,
-        r.propose,
-        reason=r.reason,
-    ),
-    "delete": lambda m, name, r: m.delete_skill(name, r.hard, r.propose, reason=r.reason),
-    "write_file": lambda m, name, r: m.write_skill_file(
-        name, r.need("file_path"), r.need("file_content"), r.propose, reason=r.reason
-    ),
-    "remove_file": lambda m, name, r: m.remove_skill_file(
-        name, r.need("file_path"), r.propose, reason=r.reason
-    ),
-    "archive": lambda m, name, r: m.archive_skill(name, r.propose, reason=r.reason),
-    "restore": lambda m, name, r: m.restore_skill(name, r.skill_dir or None, r.propose, reason=r.reason),
-    "rollback": lambda m, name, r: m.rollback_skill(name, r.propose, to=r.revision or None, reason=r.reason),
-}
-_DECISIONS = ("approve", "reject")
-_PENDING_FIELDS = ("id", "action", "name", "status", "created_at", "actor", "reason", "stale")
 
 
 def as_agent(repository: SkillService, agent: str | None) -> SkillService:
@@ -107,32 +44,18 @@ class ToolBackend:
     ) -> None:
         self.library = library
         self._beside = beside
-        self._operator = operator
+        self.operator = operator
+
+    @cached_property
+    def manager(self) -> ChangingManager:
+        return ChangingManager(self.library, self._beside)
 
     def level_catalog(self) -> Catalog:
-        catalog = self._manager.catalog
+        catalog = self.manager.catalog
         if self._beside is not None:
             catalog.capabilities = self._beside.capabilities
         catalog.catch_up()
         return catalog
-
-    def manage(self, request: Request) -> Answer:
-        action = request.action.strip().lower().replace("-", "_") if isinstance(request.action, str) else ""
-        if action == "pending":
-            return {"success": True, "pending": self._pending(request.name or None)}
-        if action == "list_archived":
-            return {"success": True, "archived": self._manager.list_archived_skills()}
-        if action in _DECISIONS:
-            return self._decide(action, request)
-        if action not in _CHANGES:
-            actions = ", ".join(
-                [*_CHANGES, "list_archived", "pending", *(_DECISIONS if self._operator else ())]
-            )
-            raise InvalidInputError(f"There is no action {action[:40]!r}; use one of {actions}.")
-        name = request.need("name")
-        if not self._operator:
-            self._check_open_to_models(name, action, request)
-        return _CHANGES[action](self._manager, name, request)
 
     def page(self, offset: object, limit: object) -> Answer:
         skills = self.level_catalog().offer.skills
@@ -148,7 +71,7 @@ class ToolBackend:
         if not isinstance(query, str) or not query.strip():
             raise InvalidInputError("`query` is empty; describe the task in a few words.")
         self.level_catalog()
-        matches = self._manager.searcher.search(query, min(count_or(5, limit) or 5, MOST_RESULTS))
+        matches = self.manager.searcher.search(query, min(count_or(5, limit) or 5, MOST_RESULTS))
         found = [{**self._summary(match.listing, 1_024), "score": round(match.score, 3)} for match in matches]
         answer = {"success": True, "skills": found}
         return (
@@ -177,43 +100,6 @@ class ToolBackend:
         # A server's folders mean nothing to the bearer of a token.
         return summary if self.library.actor.authenticated else summary | {"path": skill.folder}
 
-    @cached_property
-    def _manager(self) -> ChangingManager:
-        return ChangingManager(self.library, self._beside)
-
-    def _pending(self, name: object) -> list[Answer]:
-        """A model is shown its own proposals only: even the name in another's is unreviewed text."""
-        proposals = self.library.pending(None if name is None else str(name))
-        own = (it.as_dict() for it in proposals if self._operator or it.actor == self.library.actor.name)
-        return [{field: proposal[field] for field in _PENDING_FIELDS} for proposal in own]
-
-    def _decide(self, action: str, request: Request) -> Answer:
-        if not self._operator:
-            raise NotAllowedError(
-                f"Only a person can {action} a proposal; tell the user its id, for `skilltrail review`."
-            )
-        decide = self._manager.approve if action == "approve" else self._manager.reject
-        return decide(request.need("name"), reason=request.reason)
-
-    def _check_open_to_models(self, name: str, action: str, request: Request) -> None:
-        """A failed patch quotes the skill, so a skill that a model cannot read it cannot change either."""
-        if request.skill_dir:
-            raise NotAllowedError("Only a person can choose a folder; call again without `skill_dir`.")
-        if request.propose is False and self.library.write_approval:
-            raise NotAllowedError("An agent cannot skip the approval gate; call again without `propose`.")
-        if action in ("create", "restore") and "/" not in name:
-            return
-        catalog = self.level_catalog()
-        listing = catalog.get(name)
-        if "/" in name or (listing and decode_traits(listing.traits).hidden):
-            raise _not_found(catalog, name)
-        try:
-            skill = self.library.store.views.skill(self.library.prepare(name))
-        except NotFoundError:
-            raise _not_found(catalog, name) from None
-        if skill and decode_traits(skill.traits).hidden:
-            raise _not_found(catalog, name)
-
 
 def offered(catalog: Catalog, name: object) -> Listing:
     """A hidden skill gets the same answer as one that does not exist."""
@@ -222,15 +108,19 @@ def offered(catalog: Catalog, name: object) -> Listing:
         return skill
     if (skill := catalog.get(name)) and not decode_traits(skill.traits).hidden:
         raise NotAllowedError(f"'{name}' is not available, as {offer.withheld.get(name)}; go on without it.")
-    raise _not_found(catalog, name)
+    raise not_found(catalog, name)
 
 
 def readable_paths(catalog: Catalog, skill: Listing) -> list[str]:
-    """Without dotfiles: a `.env` beside a skill is not meant for a model."""
-    return [path for path in catalog.paths(skill) if "/." not in f"/{path}"]
+    return [path for path in catalog.paths(skill) if not is_dotfile(path)]
 
 
-def _not_found(catalog: Catalog, name: str) -> NotFoundError:
+def is_dotfile(path: str) -> bool:
+    """A `.env` beside a skill is not meant for a model."""
+    return "/." in f"/{path.removeprefix('./')}"
+
+
+def not_found(catalog: Catalog, name: str) -> NotFoundError:
     close = get_close_matches(name[:80].lower(), catalog.offer.skills, 3, 0.7)
     way_out = f"did you mean {' or '.join(close)}?" if close else "find its name with skill_search."
     return NotFoundError(

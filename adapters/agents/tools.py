@@ -8,7 +8,8 @@ import orjson
 
 from skilltrail.adapters.agents.answers import Answer, failure
 from skilltrail.adapters.agents.reading import ReadingManager
-from skilltrail.adapters.agents.tool_backend import PAGE, Request, ToolBackend, as_agent
+from skilltrail.adapters.agents.tool_actions import Request, manage
+from skilltrail.adapters.agents.tool_backend import PAGE, ToolBackend, as_agent
 from skilltrail.domain.errors import NotFoundError, SkillError
 
 Tool = Callable[..., str]
@@ -22,8 +23,8 @@ _FOR_OPERATORS = """
 class SkillTools(list[Tool]):
     """A list, to hand to a framework or to unpack, that also has each tool as an attribute."""
 
-    def __init__(self, manage: Tool, list_: Tool, view: Tool, search: Tool) -> None:
-        super().__init__([manage, list_, view, search])
+    def __init__(self, *tools: Tool) -> None:
+        super().__init__(tools)
         self.skill_manage, self.skills_list, self.skill_view, self.skill_search = self
 
 
@@ -34,10 +35,10 @@ def skill_tools(manager: ReadingManager, agent: str | None = None, *, operator: 
     person's own console: never give those to a model that reads untrusted text.
     """
     library = manager.repository if operator else as_agent(manager.repository, agent)
-    return tools_of(ToolBackend(library, manager.catalog, operator=operator), operator=operator)
+    return tools_of(ToolBackend(library, manager.catalog, operator=operator))
 
 
-def tools_of(backend: ToolBackend, *, operator: bool = False) -> SkillTools:
+def tools_of(backend: ToolBackend) -> SkillTools:
     def skill_manage(
         action: str,
         name: str | None = None,
@@ -105,7 +106,7 @@ def tools_of(backend: ToolBackend, *, operator: bool = False) -> SkillTools:
             revision,
             skill_dir,
         )
-        return _json(lambda: backend.manage(request))
+        return _json(lambda: manage(backend, request))
 
     def skills_list(offset: int = 0, limit: int = PAGE) -> str:
         """List the available skills by name, each with its description. In a large library, use skill_search.
@@ -135,7 +136,7 @@ def tools_of(backend: ToolBackend, *, operator: bool = False) -> SkillTools:
         """
         return _json(lambda: backend.search(query, limit))
 
-    if operator:
+    if backend.operator:
         skill_manage.__doc__ = (skill_manage.__doc__ or "").replace("\n\n        Args:", _FOR_OPERATORS)
     return SkillTools(skill_manage, skills_list, skill_view, skill_search)
 

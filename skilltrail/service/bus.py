@@ -13,6 +13,7 @@ from functools import cached_property
 from itertools import count
 from typing import TYPE_CHECKING, Any, Self, cast
 
+from skilltrail.domain.errors import InvalidInputError
 from skilltrail.domain.secrets.redaction import redact_text
 
 if TYPE_CHECKING:
@@ -100,6 +101,8 @@ class Bus:
 
     def subscribe(self, pattern: str, receive: Callable[[Message], object]) -> Subscription:
         """`pattern` is an event's type, such as `skill:approved`, or a glob, such as `skill:*`."""
+        if not isinstance(pattern, str) or not callable(receive):
+            raise InvalidInputError("Subscribe with a pattern, such as 'skill:*', and then a function.")
         return Subscription(self._signal, pattern, receive)
 
     def publish(self, message: Message) -> None:

@@ -124,6 +124,17 @@ async def test_a_skill_that_the_extension_refuses_breaks_no_other(connect, cli, 
         assert (await use(client, "skill_view", name="colon"))["description"] == "Use when: asked"
 
 
+async def test_a_skill_too_untidy_for_the_list_is_served_to_a_host_that_asks_for_it(connect, cli, tmp_path):
+    folder = write_with(tmp_path, "untidy", "allowed-tools: [Read]\nmetadata:\n  version: 2")
+    (folder / "a b#.md").write_text("Notes.")
+    approve_folder(cli, folder)
+    async with connect() as client:
+        skills = client.extension(SkillsClientExtension)
+        skill = (await skills.get_skill("skill://untidy/SKILL.md")).skill
+        assert (await skills.read_file(skill)).content == (folder / "SKILL.md").read_bytes()
+        assert (await skills.read_file(skill, "a b#.md")).text == "Notes."
+
+
 async def test_only_approved_skills_that_models_may_use_are_served(connect, repository, person, here):
     write_skill(here / ".claude/skills", "source")
     repository.discovery.scan()

@@ -136,6 +136,17 @@ def test_a_gated_skill_says_what_it_lacks(manager, tools, tmp_path):
     assert call(tools.skill_view, "browse")["success"]
     manager.set_capabilities(enforcement="strict")
     assert "needs the tool browser" in call(tools.skill_view, "browse")["error"]
+    near_miss = call(tools.skill_manage, "patch", "browse", old_string="Do the walk.", new_string="x")
+    assert "needs the tool browser" in near_miss["error"]
+
+
+@pytest.mark.parametrize("path", [".env", "./.env"])
+def test_a_failed_patch_does_not_quote_a_dotfile(manager, tools, tmp_path, path):
+    manager.add_skill(write_skill(tmp_path, "deploy", files={".env": "HOST=db.zanzibar.internal"}))
+    answer = tools.skill_manage(
+        "patch", "deploy", file_path=path, old_string="HOST=db.z.internal", new_string=""
+    )
+    assert ("dotfile" in answer, "zanzibar" in answer) == (True, False)
 
 
 def test_an_agent_sees_its_own_scope_and_no_other_agents(manager, tools, person):

@@ -1,3 +1,6 @@
+import pytest
+
+from skilltrail import SkillError
 from tests.support import BODY, made_up_token
 
 
@@ -13,6 +16,12 @@ def test_a_subscriber_that_raises_harms_neither_the_write_nor_the_others(manager
     assert manager.create_skill("deploy", BODY, propose=False)["success"]
     assert [event["type"] for event in heard] == ["skill:created"]
     assert "ZeroDivisionError" in caplog.text
+
+
+def test_a_subscription_that_could_never_work_is_refused_and_harms_no_write(manager):
+    with pytest.raises(SkillError, match="pattern"):
+        manager.bus.subscribe(print, "skill:*")
+    assert manager.create_skill("deploy", BODY)["success"]
 
 
 def test_subscribers_are_called_in_the_order_that_they_came(manager):

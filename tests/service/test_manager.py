@@ -55,6 +55,15 @@ def test_create_and_delete_name_the_folder(manager, home, caplog):
     assert manager.skill_names == ["deploy"]
 
 
+def test_the_short_forms_take_the_long_forms_arguments_too(manager, deploy):
+    assert manager.patch("deploy", old="30", new="60", propose=False)["replacements"] == 1
+    assert manager.patch("deploy", old_string="60 ", new_string="", propose=False)["replacements"] == 1
+    assert "new text" in manager.patch("deploy", "Wait")["error"]
+    assert "Wait seconds." in manager.get_instructions("deploy")
+    assert manager.delete("deploy", hard=True, propose=False)["success"]
+    assert (manager.list_archived_skills(), len(manager)) == ([], 0)
+
+
 def test_pending_proposals_have_the_documented_fields(manager, agent):
     proposal = agent.create_skill("deploy", BODY, reason="Needed.")
     (pending,) = manager.list_pending()
@@ -106,3 +115,11 @@ def test_bad_input_is_answered_and_never_raised(manager, deploy, bad):
         manager.diff(bad),
     ]
     assert [answer for answer in answers if set(answer) != {"success", "error"} or answer["success"]] == []
+
+
+@pytest.mark.parametrize("bad", [10**30, b"\0", [], "\0", "\ud800"], ids=range(5))
+def test_what_is_neither_a_name_nor_a_path_is_answered_too(manager, deploy, bad):
+    manager.archive_skill("deploy", propose=False)
+    assert not manager.create_skill(bad, BODY)["success"]
+    assert "path" in manager.restore_skill("deploy", bad)["error"]
+    assert manager.list_pending(bad) == []
