@@ -7,14 +7,13 @@ from skilltrail.domain.contents import Contents
 from skilltrail.domain.errors import ConflictError, InvalidInputError, StaleError
 from skilltrail.domain.events import Change
 from skilltrail.domain.gate import check_expected
-from skilltrail.domain.landing import REMOVALS, landing, merged_tree
+from skilltrail.domain.landing import TEXTLESS, landing, merged_tree
 from skilltrail.domain.limits import WRITTEN
 from skilltrail.domain.paths import check_new_path
 from skilltrail.domain.skill import Proposal, Skill
+from skilltrail.domain.text.merge import marker_left
 from skilltrail.domain.tree import File
 from skilltrail.domain.validation import check_tree
-
-_CONFLICT_MARKER = b"<<<<<<< current"
 
 
 def amended_change(skill: Skill, proposal: Proposal, command: Amend, contents: Contents) -> Change:
@@ -23,7 +22,7 @@ def amended_change(skill: Skill, proposal: Proposal, command: Amend, contents: C
     This is also how a stale proposal's conflicts are resolved: by giving each conflicted file.
     """
     change = proposal.change
-    if change.action in (*REMOVALS, "restore", "rollback"):
+    if change.action in TEXTLESS:
         raise InvalidInputError(f"A proposal to {change.action} has no text to edit; approve or reject it.")
     try:
         digest = landing(skill, change, contents)
@@ -34,10 +33,9 @@ def amended_change(skill: Skill, proposal: Proposal, command: Amend, contents: C
             raise StaleError(f"{proposal.id} is stale: {error}. Reject it and propose it anew.") from None
         start, conflicts = merged_tree(skill, change, contents)
         check_expected(proposal.id, command.expect, contents.add_tree(start))
-        if unresolved := [
-            path for path in conflicts if _CONFLICT_MARKER in command.files.get(path, _CONFLICT_MARKER)
-        ]:
-            raise ConflictError(f"{unresolved[0]} still has conflicts; resolve them, then save.") from None
+        for path in conflicts:
+            marked = contents.read(start[path].digest) if path in start else b""
+            _check_resolved(path, marked, command.files.get(path))
     for path in command.files.keys() - start.keys():
         check_new_path(path)
     files = {
@@ -50,3 +48,10 @@ def amended_change(skill: Skill, proposal: Proposal, command: Amend, contents: C
         return change
     upstream = change.source and (change.upstream or change.tree)
     return change.model_copy(update={"base": skill.live_tree, "tree": tree, "upstream": upstream})
+
+
+def _check_resolved(path: str, marked: bytes, resolved: bytes | None) -> None:
+    if resolved is None:
+        raise ConflictError(f"{path} still has conflicts; resolve them, then save.")
+    if marker := marker_left(marked, resolved):
+        raise ConflictError(f"{path} still has conflicts; keep what is right, and delete each line {marker}.")

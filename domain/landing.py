@@ -26,6 +26,8 @@ Action = Literal[
 Status = Literal["absent", "active", "archived", "deleted"]
 
 REMOVALS = ("archive", "delete")
+# These bring no text of their own, so there is nothing in them to merge or to edit.
+TEXTLESS = (*REMOVALS, "restore", "rollback")
 
 
 class Standing(Protocol):
@@ -63,7 +65,7 @@ def landing(skill: Standing, change: Intent, contents: Contents) -> str:
         raise StaleError(f"'{name}' is {skill.status} now")
     if skill.tree == change.base:
         return change.tree
-    if change.action in (*REMOVALS, "restore", "rollback"):
+    if change.action in TEXTLESS:
         raise StaleError(f"'{name}' has changed since")
     try:
         return _merged(skill, change, contents)

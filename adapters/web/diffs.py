@@ -11,6 +11,7 @@ from skilltrail.adapters.web.filters import marked
 from skilltrail.domain.findings import Finding
 from skilltrail.domain.text.diff import CONTEXT, FileDiff, Hunk, Kind, Line, compare
 from skilltrail.domain.text.lines import find_changes, split_lines
+from skilltrail.domain.text.merge import CURRENT_MARKER, DIVIDER, PROPOSED_MARKER
 from skilltrail.domain.text.remarks import remarks_on
 from skilltrail.domain.text.showing import readable_text, visible
 from skilltrail.domain.tree import Files, is_document
@@ -18,9 +19,9 @@ from skilltrail.domain.tree import Files, is_document
 # A browser slows down beyond this. The page then says how much is left out, and links to all of it.
 MOST_LINES = 3_000
 _AFTER_MARKER: dict[tuple[Kind, str], Kind] = {
-    ("context", "<<<<<<< current"): "removed",
-    ("removed", "======="): "added",
-    ("added", ">>>>>>> proposed"): "context",
+    ("context", CURRENT_MARKER): "removed",
+    ("removed", DIVIDER): "added",
+    ("added", PROPOSED_MARKER): "context",
 }
 
 

@@ -12,6 +12,8 @@ from skilltrail.domain.text.lines import find_changes, split_lines
 
 _T = TypeVar("_T")
 
+CURRENT_MARKER, DIVIDER, PROPOSED_MARKER = MARKERS = "<<<<<<< current", "=======", ">>>>>>> proposed"
+
 
 class Merged(NamedTuple):
     content: bytes
@@ -60,6 +62,15 @@ def merge(base: bytes, ours: bytes, theirs: bytes) -> Merged:
     return Merged(encode_like(mark, text.replace("\n", line_end)), conflicts)
 
 
+def marker_left(marked: bytes, resolved: bytes) -> str | None:
+    """A marker of the conflicts in `marked` that `resolved` still has. The text's own `=======` is none."""
+    before, after = (
+        Counter(map(str.strip, split_lines(decode(content, "replace")))) for content in (marked, resolved)
+    )
+    conflicts = before[CURRENT_MARKER]
+    return next((marker for marker in MARKERS if after[marker] > max(before[marker] - conflicts, 0)), None)
+
+
 def _changed_one(base: _T, ours: _T, theirs: _T) -> _T:
     return theirs if ours == base else ours
 
@@ -85,7 +96,7 @@ def _merge_lines(base: list[str], ours: list[str], theirs: list[str]) -> tuple[l
         proposed = _applied(base, start, end, [edit for edit in group if not edit.is_ours])
         lines = _resolved(group, original, current, proposed)
         if lines is None or disputed.intersection(original).difference(current, proposed):
-            lines = ["<<<<<<< current\n", *current, "=======\n", *proposed, ">>>>>>> proposed\n"]
+            lines = [f"{CURRENT_MARKER}\n", *current, f"{DIVIDER}\n", *proposed, f"{PROPOSED_MARKER}\n"]
             conflicts += 1
         merged += base[done:start] + lines
         done = end

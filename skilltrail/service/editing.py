@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from skilltrail.domain.errors import ConflictError, NotAllowedError
-from skilltrail.domain.landing import REMOVALS
+from skilltrail.domain.landing import TEXTLESS
 from skilltrail.domain.results import Outcome
 from skilltrail.domain.text.retyping import is_typable
 from skilltrail.domain.tree import is_document
@@ -15,7 +15,7 @@ from skilltrail.service.repository import SkillService
 
 def editable_files(preview: Preview) -> dict[str, bytes]:
     """The text files that a reviewer can edit, SKILL.md first. Of a stale proposal, those in conflict."""
-    if preview.proposal.action in (*REMOVALS, "restore", "rollback"):
+    if preview.proposal.action in TEXTLESS:
         return {}
     files = preview.conflicts if preview.proposal.stale else preview.after
     paths = sorted(files, key=lambda path: (not is_document(path), path))

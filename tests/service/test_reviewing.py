@@ -1,3 +1,6 @@
+import pytest
+
+from skilltrail.domain.errors import ConflictError
 from skilltrail.service.reviewing import Inspector
 from tests.support import BODY
 
@@ -30,3 +33,21 @@ def test_remembered_findings_follow_the_library(repository):
     assert [finding.kind for finding in inspector.findings(repository.preview(second.id))] == ["duplicate"]
     repository.archive("deploy", approve=True)
     assert inspector.findings(repository.preview(second.id)) == []
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_no_marker_of_a_conflict_goes_live_but_a_headings_underline_does(repository, encoding):
+    def write(text, **options):
+        return repository.write_file("deploy", "references/a.md", text.encode(encoding), **options)
+
+    repository.create("deploy", BODY, approve=True)
+    write("Waiting\n=======\n\n30\n", approve=True)
+    stale = write("Waiting\n=======\n\n90\n")
+    write("Waiting\n=======\n\n60\n", approve=True)
+    for left in ("<<<<<<< current\n", "=======\n", ">>>>>>> proposed\r\n"):
+        with pytest.raises(ConflictError, match=left.strip()):
+            repository.amend(
+                stale.id, {"references/a.md": f"Waiting\n=======\n\n75\n{left}".encode(encoding)}
+            )
+    repository.amend(stale.id, {"references/a.md": "Waiting\n=======\n\n75\n".encode(encoding)})
+    assert repository.approve(stale.id).status == "applied"
