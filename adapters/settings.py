@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import logging
 import os
 from typing import NamedTuple
 
 from skilltrail.domain.actors import Actor, actor_named
 from skilltrail.domain.limits import DEFAULT_MAX_PENDING
+from skilltrail.logs import log
 from skilltrail.service.discovery import PathLike, absolute
 
 LOCAL = "local"
@@ -66,7 +66,7 @@ def _max_pending() -> int:
     if not text:
         return DEFAULT_MAX_PENDING
     if not text.isdecimal():
-        logging.getLogger("skilltrail").warning(
+        log.warning(
             "SKILL_MAX_PENDING is %r, which is not a whole number; using %d.", text, DEFAULT_MAX_PENDING
         )
         return DEFAULT_MAX_PENDING

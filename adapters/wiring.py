@@ -9,7 +9,6 @@ import weakref
 from skilltrail.adapters.extras import needs_extra
 from skilltrail.adapters.settings import LOCAL, MEMORY, Settings, read_settings
 from skilltrail.adapters.storage.local import LocalStore
-from skilltrail.adapters.storage.postgres_url import SCHEME, read_postgres_url
 from skilltrail.adapters.storage.workspace import LocalWorkspace
 from skilltrail.domain.errors import StoreError
 from skilltrail.domain.tree import digest_of
@@ -56,7 +55,7 @@ def _open(settings: Settings, as_found: bool) -> tuple[Store, Workspace]:
         return LocalStore(workspace.store_folder, settings.max_pending, as_found=as_found), workspace
     if settings.store == MEMORY:
         return LocalStore(None, settings.max_pending), _temporary_workspace()
-    if re.match(SCHEME, settings.store):
+    if settings.store.lower().startswith("postgres"):
         return _open_postgres(settings, as_found)
     if re.match("(?i)https?://", settings.store):
         return _open_server(settings, as_found)
@@ -66,6 +65,7 @@ def _open(settings: Settings, as_found: bool) -> tuple[Store, Workspace]:
 def _open_postgres(settings: Settings, as_found: bool) -> tuple[Store, Workspace]:
     with needs_extra("postgres"):
         from skilltrail.adapters.storage.postgres import PostgresStore
+    from skilltrail.adapters.storage.postgres_url import read_postgres_url
 
     url = read_postgres_url(settings.store)
     workspace = _workspace_for(url.name, settings)

@@ -7,8 +7,6 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
-import orjson
-
 Enforcement = Literal["strict", "warn", "off"]
 
 _LISTS = ("requires_tools", "requires_servers", "requires_env", "fallback_for_tools", "fallback_for_servers")
@@ -70,21 +68,19 @@ def is_true(value: object) -> bool:
 
 
 def encode_traits(fields: Mapping[str, Any]) -> str:
-    """The traits in a frontmatter, as text to store. Most skills have none, which is the empty text."""
+    """The traits in a frontmatter, a line each. Most skills have none, which is the empty text."""
     metadata = fields.get("metadata")
     merged = {**(metadata if isinstance(metadata, dict) else {}), **fields}
     values = {str(key).replace("-", "_"): value for key, value in merged.items()}
     hidden = is_true(values.get("disable_model_invocation"))
-    traits = [hidden, *(names_in(values.get(key)) for key in _LISTS)]
-    return orjson.dumps(traits).decode() if any(traits) else ""
+    lists = ("\t".join(" ".join(name.split()) for name in names_in(values.get(key))) for key in _LISTS)
+    return "\n".join(("hidden" if hidden else "", *lists)).rstrip("\n")
 
 
 @lru_cache(maxsize=1024)
 def decode_traits(encoded: str) -> Traits:
-    if not encoded:
-        return Traits()
-    hidden, *lists = orjson.loads(encoded)
-    return Traits(hidden, *map(tuple, lists))
+    hidden, *lists = encoded.split("\n")
+    return Traits(bool(hidden), *(tuple(filter(None, names.split("\t"))) for names in lists))
 
 
 def names_in(value: object) -> list[str]:

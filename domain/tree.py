@@ -6,8 +6,7 @@ from collections.abc import Iterable, Mapping
 from hashlib import sha256
 from typing import NamedTuple
 
-import orjson
-
+from skilltrail.deferred import orjson
 from skilltrail.domain.errors import InvalidInputError
 
 DOCUMENT = "SKILL.md"

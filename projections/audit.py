@@ -7,8 +7,7 @@ from collections.abc import Callable, Iterator
 from copy import copy
 from typing import Any, NamedTuple
 
-import orjson
-
+from skilltrail.deferred import orjson
 from skilltrail.domain.contents import Contents
 from skilltrail.domain.errors import NotFoundError
 from skilltrail.domain.results import Revision

@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
-import orjson
-
+from skilltrail.deferred import orjson
 from skilltrail.domain.chain import FORMAT, check_format
 from skilltrail.domain.errors import ConflictError, StoreError
 from skilltrail.domain.scopes import SkillKey

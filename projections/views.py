@@ -11,7 +11,7 @@ from skilltrail.domain.scopes import SkillKey
 from skilltrail.projections.database import Database
 
 # Raise this when a view's columns or meaning change: stores then rebuild their views on opening.
-VIEWS_VERSION = 2
+VIEWS_VERSION = 3
 
 TABLES = {
     "skills": """(scope TEXT, name TEXT, status TEXT, revision INTEGER, tree TEXT, document TEXT,

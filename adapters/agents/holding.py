@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import os
 from collections.abc import Iterable, Iterator
 
@@ -11,12 +10,11 @@ from skilltrail.adapters.agents.loaded import LoadedSkill, LoadedSkills
 from skilltrail.domain.errors import StoreError
 from skilltrail.domain.traits import tools_in
 from skilltrail.domain.tree import is_document
+from skilltrail.logs import log
 from skilltrail.service.catalog import Catalog, Changes
 from skilltrail.service.discovery import PathLike, absolute
 from skilltrail.service.reporting import Warner, report
 from skilltrail.service.repository import SkillService
-
-log = logging.getLogger("skilltrail")
 
 Folders = PathLike | Iterable[PathLike] | None
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
@@ -16,6 +15,7 @@ from skilltrail.domain.defaults import AUTO_PROPOSE_THRESHOLD, MIN_RUNS, UNUSED_
 from skilltrail.domain.errors import InvalidInputError, SkillError
 from skilltrail.domain.results import Outcome
 from skilltrail.domain.secrets.redaction import redact_text
+from skilltrail.logs import log
 
 if TYPE_CHECKING:
     from pydantic_ai.capabilities import AbstractCapability
@@ -24,8 +24,6 @@ if TYPE_CHECKING:
     from skilltrail.adapters.learning.functions import Confirm, LearnedTool
     from skilltrail.adapters.learning.recording import Recording
     from skilltrail.service.observing import Observer
-
-log = logging.getLogger("skilltrail")
 
 
 class LearningManager(ReadingManager):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import os
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -14,6 +13,7 @@ from skilltrail.adapters.agents.holding import Folders
 from skilltrail.adapters.settings import MEMORY
 from skilltrail.adapters.wiring import SkillRepository
 from skilltrail.domain.errors import SkillError, StoreError
+from skilltrail.logs import log
 from skilltrail.projections.search.index import DEFAULT_THRESHOLD
 from skilltrail.service.bus import Bus
 from skilltrail.service.catalog import Catalog, Listing
@@ -21,8 +21,6 @@ from skilltrail.service.discovery import PathLike, absolute
 from skilltrail.service.reporting import Warner
 from skilltrail.service.searching import Searcher
 from skilltrail.service.sections import DEFAULT_SECTION_BUDGET, Entry, render_section
-
-log = logging.getLogger("skilltrail")
 
 
 class SkillsManager:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
@@ -15,12 +14,11 @@ from skilltrail.domain.actors import Actor
 from skilltrail.domain.learning.skills import LearnedSkill
 from skilltrail.domain.learning.toolbox import Tool, toolbox_of
 from skilltrail.domain.secrets.redaction import redact_text
+from skilltrail.logs import log
 from skilltrail.service.equipping import declare_tools, last_declared, runnable_skills
 
 if TYPE_CHECKING:
     from skilltrail.adapters.agents.learning import LearningManager
-
-log = logging.getLogger("skilltrail")
 
 
 class AgentRun:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import logging
 import os
 import time
 from dataclasses import dataclass, field, replace
@@ -23,11 +22,10 @@ from skilltrail.adapters.learning.executor import REQUEST, Arguments, Denied, Ex
 from skilltrail.domain.actors import agent_named
 from skilltrail.domain.errors import InvalidInputError, SkillError
 from skilltrail.domain.learning.skills import LearnedSkill
+from skilltrail.logs import log
 
 if TYPE_CHECKING:
     from skilltrail.adapters.agents.learning import LearningManager
-
-log = logging.getLogger("skilltrail")
 
 
 @dataclass

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
@@ -13,11 +12,10 @@ from skilltrail.domain.actors import Actor
 from skilltrail.domain.defaults import AUTO_PROPOSE_THRESHOLD
 from skilltrail.domain.errors import InvalidInputError
 from skilltrail.domain.learning.runs import Run
+from skilltrail.logs import log
 from skilltrail.service.library import Library
 from skilltrail.service.observing import Observer
 from skilltrail.service.proposing import learn
-
-log = logging.getLogger("skilltrail")
 
 
 class Counts(NamedTuple):

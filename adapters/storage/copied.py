@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import glob
-import logging
 import os
 import time
 from abc import ABC, abstractmethod
@@ -20,13 +19,13 @@ from skilltrail.adapters.storage.upstream import BRIEF, PATIENT, Upstream, Upstr
 from skilltrail.domain.errors import StoreError
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.tree import digest_of
+from skilltrail.logs import log
 from skilltrail.service.ports import Arrivals, StoredRow, UnreachableError
 
 if TYPE_CHECKING:
     from skilltrail.domain.records import Head, Record
     from skilltrail.domain.skill import Skill
 
-log = logging.getLogger("skilltrail")
 
 DOWN_FILE = "unreachable"
 

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import glob
-import logging
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from skilltrail.adapters.storage.sqlite import SqliteDatabase
@@ -13,13 +12,13 @@ from skilltrail.adapters.storage.upstream import Page, Upstream
 from skilltrail.domain.chain import GENESIS, link, unseal
 from skilltrail.domain.clock import now
 from skilltrail.domain.errors import StoreError
+from skilltrail.logs import log
 from skilltrail.projections.views import Views
 
 if TYPE_CHECKING:
     from skilltrail.adapters.storage.ledger import SqliteLedger
     from skilltrail.domain.records import Sealed
 
-log = logging.getLogger("skilltrail")
 
 COPY_SCHEMA = (
     # Tokens of different roles can share a home, and a server gives each other blobs for the same records.
@@ -85,9 +84,8 @@ class Copier:
             self._generation = generation
         return ledger
 
-    def append(self, batch: Sequence[Sealed], blobs: Mapping[str, bytes], end: int) -> bool:
-        """Adds what the shared store has up to `end`. Returns whether anything was erased."""
-        self._ledger().append(batch, blobs)
+    def advance(self, batch: Sequence[Sealed], end: int) -> bool:
+        """Notes that the copy has taken these, and all up to `end`. Returns whether anything was erased."""
         self._database.run("INSERT OR REPLACE INTO pulled VALUES (?, ?)", (self._audience, end))
         if erased := any(item.record.event.erasures() for item in batch):
             self._database.run("UPDATE copy SET erasures = erasures + 1")
@@ -141,9 +139,10 @@ class Copier:
         from skilltrail.domain.records import Sealed, read_record
 
         batch = [Sealed(read_record(state), state) for state in page.states[known:]]
-        if self.append(batch, page.blobs, end):
+        self._ledger().copy_in(batch, page.blobs)
+        if self.advance(batch, end):
             # What the store still has after an erasure was added again later.
-            self._ledger().append([], page.blobs)
+            self._ledger().copy_in([], page.blobs)
 
     def _start_anew(self) -> None:
         """The old copy is kept: after a restore from a backup, it may be the only record of what was lost."""

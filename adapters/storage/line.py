@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import os
 import threading
 import time
@@ -12,9 +11,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from skilltrail.domain.errors import SkillError
+from skilltrail.logs import log
 from skilltrail.service.ports import UnreachableError
-
-log = logging.getLogger("skilltrail")
 
 T = TypeVar("T")
 

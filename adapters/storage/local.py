@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import os
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -13,6 +12,7 @@ from skilltrail.adapters.storage.deliveries import DELIVERIES_TABLE, is_first_de
 from skilltrail.adapters.storage.sqlite import SqliteDatabase
 from skilltrail.domain.actors import Actor
 from skilltrail.domain.chain import FORMAT, check_format
+from skilltrail.logs import log
 from skilltrail.projections.database import Database
 from skilltrail.projections.folders.manifest import MANIFEST_SCHEMA
 from skilltrail.projections.usage import UsageLog
@@ -22,7 +22,6 @@ if TYPE_CHECKING:
     from skilltrail.adapters.storage.ledger import SqliteLedger
     from skilltrail.service.ports import Arrivals, Executor, Ledger
 
-log = logging.getLogger("skilltrail")
 
 HISTORY_FILE = "history.db"
 USAGE_FILE = "usage.db"

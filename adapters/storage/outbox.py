@@ -7,7 +7,6 @@ a lost answer loses or doubles an event.
 from __future__ import annotations
 
 import atexit
-import logging
 import os
 import threading
 import weakref
@@ -24,10 +23,9 @@ from skilltrail.adapters.storage.sqlite import SqliteDatabase
 from skilltrail.adapters.storage.upstream import BRIEF, PATIENT, UpstreamUsage
 from skilltrail.domain.errors import SkillError
 from skilltrail.domain.scopes import SkillKey
+from skilltrail.logs import log
 from skilltrail.projections.usage import Totals, UsageFilter, UsageLog, UsageState
 from skilltrail.service.ports import UnreachableError
-
-log = logging.getLogger("skilltrail")
 
 BATCH_EVENTS = 2_000
 BATCH_BYTES = 4 * 2**20

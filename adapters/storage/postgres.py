@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
@@ -19,14 +18,13 @@ from skilltrail.adapters.storage.upstream import EVERYTHING, PATIENT, settled
 from skilltrail.domain.actors import Actor
 from skilltrail.domain.contents import Contents
 from skilltrail.domain.errors import StoreError
+from skilltrail.logs import log
 from skilltrail.projections.database import Database
 from skilltrail.service.ports import Executor, Ledger, Receipt, Request, StoredRow
 
 if TYPE_CHECKING:
     from skilltrail.domain.commands import AnyCommand
     from skilltrail.domain.records import Sealed
-
-log = logging.getLogger("skilltrail")
 
 
 class PostgresStore(CopiedStore):
@@ -78,7 +76,8 @@ class _PostgresLedger(UpstreamLedger):
         first = self._copier.progress().head + 1
         self._has_loose_blobs |= not batch
         self._history.append(first, batch, blobs)
-        self._copier.append(batch, blobs, first + len(batch) - 1)
+        self._copier.ledger().append(batch, blobs)
+        self._copier.advance(batch, first + len(batch) - 1)
 
     def blob(self, digest: str) -> bytes | None:
         return self._history.blob(digest)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import os
 import threading
 import time
@@ -19,10 +18,9 @@ from skilltrail.adapters.storage.postgres_url import PostgresUrl, malformed_url
 from skilltrail.adapters.storage.sqlite import LOCK_TIMEOUT_SECONDS
 from skilltrail.adapters.storage.upstream import PATIENT, is_readable
 from skilltrail.domain.errors import InvalidInputError, StoreError
+from skilltrail.logs import log
 from skilltrail.projections.database import Arguments, Row
 from skilltrail.service.ports import UnreachableError
-
-log = logging.getLogger("skilltrail")
 
 T = TypeVar("T")
 

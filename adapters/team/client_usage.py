@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -10,9 +9,8 @@ from skilltrail.adapters.storage.upstream import BRIEF
 from skilltrail.adapters.team.transport import Transport
 from skilltrail.domain.errors import NotAllowedError
 from skilltrail.domain.scopes import SkillKey
+from skilltrail.logs import log
 from skilltrail.projections.usage import Totals, UsageFilter, UsageState
-
-log = logging.getLogger("skilltrail")
 
 
 class ServerUsage:

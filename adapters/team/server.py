@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-import logging
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from typing import NamedTuple
@@ -24,9 +23,8 @@ from skilltrail.adapters.team.mcp_over_http import McpServers
 from skilltrail.adapters.team.news import News
 from skilltrail.domain.errors import NotFoundError, SkillError, StoreError
 from skilltrail.domain.roles import Role
+from skilltrail.logs import log
 from skilltrail.service.repository import SkillService
-
-log = logging.getLogger("skilltrail")
 
 
 class Endpoint(NamedTuple):
@@ -46,7 +44,7 @@ class TeamApp:
         self._news = News(repository.store)
         self._mcp = McpServers(self._guard)
         self._page = page
-        live = Live(self._guard, self._news)
+        live = Live(self._store, self._guard, self._news)
         self.endpoints = (
             Endpoint("GET", "/v1/history", "reader", live.history),
             Endpoint("POST", "/v1/commands", "agent", live.commands),

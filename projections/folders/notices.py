@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import logging
 from typing import Literal, NamedTuple
 
 from skilltrail.domain.results import Outcome
-
-log = logging.getLogger("skilltrail")
+from skilltrail.logs import log
 
 
 class Notice(NamedTuple):

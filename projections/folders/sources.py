@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
+import marshal
 import os
 import re
 from collections.abc import Container
 from contextlib import suppress
 from typing import NamedTuple
-
-import orjson
 
 from skilltrail.domain.errors import InvalidInputError, SkillError
 from skilltrail.domain.scopes import SOURCE_PREFIX, SkillKey
@@ -77,9 +76,7 @@ class SourceFolder:
 
     def __init__(self, path: str, cache: str | None) -> None:
         self.path = path
-        self._cache = cache and os.path.join(
-            cache, f"{digest_of(os.fsencode(path))[:32]}.{_CACHE_VERSION}.json"
-        )
+        self._cache = cache and os.path.join(cache, f"{digest_of(os.fsencode(path))[:32]}.{_CACHE_VERSION}")
         self._read = self._load_cache()
         self._scanned = False
         self._passed_over: list[Skipped] = []
@@ -146,19 +143,19 @@ class SourceFolder:
         self.skills = skills
 
     def _load_cache(self) -> dict[str, SourceSkill]:
-        with suppress(OSError, ValueError, TypeError, LookupError):
+        with suppress(OSError, EOFError, ValueError, TypeError, LookupError):
             with open(self._cache or "", "rb") as file:
                 check, _, body = file.read().partition(b"\n")
             if check.decode() == digest_of(body):
-                return {row[0]: SourceSkill._make(row) for row in orjson.loads(body)}
+                return {row[0]: SourceSkill._make(row) for row in marshal.loads(body)}
         return {}
 
     def _save_cache(self) -> None:
         if not self._cache:
             return
         # The cache only saves time: a torn or missing one is noticed by its digest, and made again.
-        with suppress(OSError, orjson.JSONEncodeError):
-            body = orjson.dumps([tuple(skill) for skill in self._read.values()])
+        with suppress(OSError):
+            body = marshal.dumps([tuple(skill) for skill in self._read.values()])
             os.makedirs(os.path.dirname(self._cache), mode=0o700, exist_ok=True)
             with open(self._cache, "wb") as file:
                 file.write(digest_of(body).encode() + b"\n" + body)

@@ -6,8 +6,7 @@ import os
 from contextlib import suppress
 from typing import NamedTuple
 
-import orjson
-
+from skilltrail.deferred import orjson
 from skilltrail.projections.database import Database
 from skilltrail.projections.folders.bundles import choose, find_bundles
 from skilltrail.projections.folders.manifest import Manifest, Root

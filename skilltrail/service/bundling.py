@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Iterable
 
 from skilltrail.domain.bundles import Bundle
 from skilltrail.domain.text.showing import visible
+from skilltrail.logs import log
 from skilltrail.projections.folders.bundles import Bundles, Choice, choose, find_bundles
 from skilltrail.service.discovery import Discovery
-
-log = logging.getLogger("skilltrail")
 
 
 class BundleRegistry:

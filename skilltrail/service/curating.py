@@ -2,25 +2,24 @@
 
 from __future__ import annotations
 
-import logging
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, NamedTuple
 
+from skilltrail.deferred import commands
 from skilltrail.domain.actors import Actor, is_agent
 from skilltrail.domain.defaults import UNUSED_DAYS
 from skilltrail.domain.errors import InvalidInputError, SkillError
 from skilltrail.domain.learning.curation import Outcomes, archive_reason, rollback_reason
 from skilltrail.domain.results import Outcome
+from skilltrail.logs import log
 from skilltrail.projections.audit import LANDING, HistoryEntry, Selection
 from skilltrail.projections.usage import Totals, UsageFilter
 from skilltrail.projections.views import SkillView
-from skilltrail.service.deferred import commands
 from skilltrail.service.library import Library
 
 if TYPE_CHECKING:
     from skilltrail.domain.commands import Archive, Rollback
 
-log = logging.getLogger("skilltrail")
 
 CURATOR = Actor("system:curator")
 

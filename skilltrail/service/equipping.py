@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Collection
 from contextlib import suppress
 
+from skilltrail.deferred import commands
 from skilltrail.domain.actors import Actor
 from skilltrail.domain.errors import ConflictError, InvalidInputError, NotAllowedError, NotFoundError
 from skilltrail.domain.learning.toolbox import Toolbox, summarised
@@ -13,12 +13,10 @@ from skilltrail.domain.results import Outcome
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.secrets.redaction import redact_text
 from skilltrail.domain.tree import digest_of
+from skilltrail.logs import log
 from skilltrail.projections.audit import Selection
 from skilltrail.service.candidacy import Approved, approved_skills, declared_toolbox, learned_in
-from skilltrail.service.deferred import commands
 from skilltrail.service.library import Library
-
-log = logging.getLogger("skilltrail")
 
 
 def declare_tools(library: Library, agent: Actor, toolbox: Toolbox) -> None:

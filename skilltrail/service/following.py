@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import heapq
-import logging
 import re
 import threading
 from collections import deque
@@ -12,13 +11,12 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from skilltrail.domain.errors import ConflictError, InvalidInputError
+from skilltrail.logs import log
 from skilltrail.projections.audit import Selection
 from skilltrail.service.bus import Message
 from skilltrail.service.disclosure import trail_for
 from skilltrail.service.library import Library
 from skilltrail.service.ports import UnreachableError
-
-log = logging.getLogger("skilltrail")
 
 # How soon a use is noticed. A change to the history ends the wait early.
 POLL_SECONDS = 0.1
@@ -75,13 +73,13 @@ class Follower:
 
     def poll(self) -> Iterator[Message]:
         """The events that are there now. It never waits."""
-        while not self._stopped.is_set() and (self._fetched or self._fetch()):
-            yield from self._take()
+        self._is_level = False
+        yield from self._drain()
 
     def __iter__(self) -> Iterator[Message]:
         """Waits for more, until `stop` is called."""
         while not self._stopped.is_set():
-            yield from self.poll()
+            yield from self._drain()
             self._wait()
 
     async def __aiter__(self) -> AsyncIterator[Message]:
@@ -99,6 +97,10 @@ class Follower:
     def stop(self) -> None:
         """Ends the iteration. Any thread may call it."""
         self._stopped.set()
+
+    def _drain(self) -> Iterator[Message]:
+        while not self._stopped.is_set() and (self._fetched or self._fetch()):
+            yield from self._take()
 
     def _wait(self) -> None:
         if not self._stopped.is_set():
@@ -119,7 +121,7 @@ class Follower:
     def _read(self) -> list[tuple[Message, Cursor]]:
         cursor, library = self.cursor, self._library
         # On a shared store each look is a round trip, so what a wait has just brought in goes out first.
-        is_level, self._is_level = self._is_level, False
+        is_level, self._is_level = self._is_level, self._is_level and not self._wants_usage
         # Usage first: the revision that a use names is then sure to be in the history that is read next.
         usage = self._usage_after(cursor.usage) if self._wants_usage and not is_level else []
         trail = trail_for(library.actor, library.store.views) if is_level else library.trail

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import copy
-import logging
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Self
 
+from skilltrail.deferred import commands
 from skilltrail.domain.actors import AGENT_PREFIX, Actor
 from skilltrail.domain.contents import Contents
 from skilltrail.domain.errors import ConflictError, NotAllowedError, NotFoundError, SkillError, StoreError
@@ -17,6 +17,7 @@ from skilltrail.domain.results import Outcome
 from skilltrail.domain.roles import Bearer
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.tree import Files
+from skilltrail.logs import log
 from skilltrail.projections.audit import AuditTrail, Selection
 from skilltrail.projections.folders.inspection import DiskEdit
 from skilltrail.projections.folders.keeper import FolderKeeper, Notice
@@ -26,7 +27,6 @@ from skilltrail.projections.folders.swap import remove_tree
 from skilltrail.projections.queue import find_proposal
 from skilltrail.projections.views import SkillView, Views
 from skilltrail.service.bus import Bus
-from skilltrail.service.deferred import commands
 from skilltrail.service.disclosure import may_see_proposal, trail_for
 from skilltrail.service.discovery import Discovery
 from skilltrail.service.ports import Arrivals, Layout, Receipt, Request, Store, Workspace
@@ -34,8 +34,6 @@ from skilltrail.service.previews import PendingProposal, Preview, assess, previe
 
 if TYPE_CHECKING:
     from skilltrail.domain.commands import AnyCommand
-
-log = logging.getLogger("skilltrail")
 
 
 class Library:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import os
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
@@ -10,9 +9,8 @@ from typing import NamedTuple
 
 from skilltrail.domain.text.showing import visible
 from skilltrail.domain.traits import Capabilities, decode_traits
+from skilltrail.logs import log
 from skilltrail.service.listings import Listing
-
-log = logging.getLogger("skilltrail")
 
 
 class Offer(NamedTuple):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+from skilltrail.deferred import commands
 from skilltrail.domain.actors import Actor
 from skilltrail.domain.defaults import MIN_RUNS
 from skilltrail.domain.errors import ConflictError, SkillError
@@ -17,7 +18,6 @@ from skilltrail.domain.learning.tallies import Evidence
 from skilltrail.domain.learning.toolbox import Tool, Toolbox
 from skilltrail.service.candidacy import approved_skills, declared_toolbox, refused_patterns
 from skilltrail.service.candidates import current_tallies, encode_evidence, list_candidates
-from skilltrail.service.deferred import commands
 from skilltrail.service.library import Library
 
 if TYPE_CHECKING:

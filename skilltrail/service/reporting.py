@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import logging
 import os
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from skilltrail.domain.text.showing import visible
+from skilltrail.logs import log
 from skilltrail.projections.folders.sources import SourceFolder
 from skilltrail.projections.folders.walking import Skipped
 from skilltrail.service.catalog import Catalog
-
-log = logging.getLogger("skilltrail")
 
 MOST_WARNINGS = 10
 

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING, Literal, TypedDict
 
+from skilltrail.deferred import commands
 from skilltrail.domain.errors import (
     ConflictError,
     InvalidInputError,
@@ -21,7 +22,6 @@ from skilltrail.domain.tree import Files
 from skilltrail.projections.folders.sources import source_key
 from skilltrail.projections.folders.survey import survey
 from skilltrail.projections.queue import find_proposal
-from skilltrail.service.deferred import commands
 from skilltrail.service.discovery import Found, PathLike, absolute
 from skilltrail.service.library import Library
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import os
 import time
 from collections.abc import Iterator
@@ -13,9 +12,8 @@ from skilltrail.domain.clock import now
 from skilltrail.domain.errors import StoreError
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.secrets.redaction import redact_text
+from skilltrail.logs import log
 from skilltrail.service.library import Library
-
-log = logging.getLogger("skilltrail")
 
 UNREVIEWED = "unreviewed"
 MAX_RUN_ID_LENGTH = 256
