@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import logging
 import os
 from collections.abc import Iterable
 
 from skilltrail.domain.errors import InvalidInputError
-
-log = logging.getLogger("skilltrail")
+from skilltrail.logs import log
 
 
 def texts_in(value: object) -> list[str]:

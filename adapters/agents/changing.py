@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-import logging
-
 from skilltrail.adapters.agents.answers import Answer, answering, failure
 from skilltrail.adapters.agents.arguments import folder_in
 from skilltrail.adapters.agents.reading import ReadingManager
 from skilltrail.domain.errors import InvalidInputError
 from skilltrail.domain.names import is_name
 from skilltrail.domain.results import Outcome
+from skilltrail.logs import log
 from skilltrail.service.discovery import PathLike
 from skilltrail.service.reviewing import diff_report
-
-log = logging.getLogger("skilltrail")
 
 
 class ChangingManager(ReadingManager):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from functools import wraps
@@ -22,10 +21,9 @@ from skilltrail.adapters.agents.mcp_skills import ApprovedSkills, uri_of
 from skilltrail.adapters.agents.tool_backend import ToolBackend, as_agent
 from skilltrail.adapters.agents.tools import Tool, tools_of
 from skilltrail.domain.errors import StoreError
+from skilltrail.logs import log
 from skilltrail.service.listings import Listing
 from skilltrail.service.repository import SkillService
-
-log = logging.getLogger("skilltrail")
 
 POLL_SECONDS = 0.5
 INSTRUCTIONS = (

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import mimetypes
 from base64 import b64encode
 from bisect import bisect_right
@@ -37,10 +36,9 @@ from pydantic import ValidationError
 from skilltrail.adapters.agents.tool_backend import ToolBackend, offered, readable_paths
 from skilltrail.domain.errors import InvalidInputError, NotFoundError, SkillError
 from skilltrail.domain.tree import DOCUMENT, digest_of, is_document
+from skilltrail.logs import log
 from skilltrail.service.catalog import Catalog
 from skilltrail.service.listings import Listing
-
-log = logging.getLogger("skilltrail")
 
 Context = ServerRequestContext[Any, Any]
 

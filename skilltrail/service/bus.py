@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import sys
 import threading
 from collections import deque
@@ -15,6 +14,7 @@ from typing import TYPE_CHECKING, Any, Self, cast
 
 from skilltrail.domain.errors import InvalidInputError
 from skilltrail.domain.secrets.redaction import redact_text
+from skilltrail.logs import log
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
@@ -23,7 +23,6 @@ if TYPE_CHECKING:
 
     from skilltrail.service.awaiting import Awaiter
 
-log = logging.getLogger("skilltrail")
 
 Message = dict[str, Any]
 _order = count()
