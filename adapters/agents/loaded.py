@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from skilltrail.domain.errors import SkillError
 from skilltrail.domain.text.document import decode, read_document
 from skilltrail.domain.traits import Traits, decode_traits, is_true
-from skilltrail.service.catalog import Catalog, Listing
+from skilltrail.service.catalog import Catalog
+from skilltrail.service.listings import Listing
 from skilltrail.service.statistics import Counts, patch_count
 
 if TYPE_CHECKING:

@@ -16,8 +16,9 @@ from skilltrail.domain.errors import SkillError, StoreError
 from skilltrail.logs import log
 from skilltrail.projections.search.index import DEFAULT_THRESHOLD
 from skilltrail.service.bus import Bus
-from skilltrail.service.catalog import Catalog, Listing
+from skilltrail.service.catalog import Catalog
 from skilltrail.service.discovery import PathLike, absolute
+from skilltrail.service.listings import Listing
 from skilltrail.service.reporting import Warner
 from skilltrail.service.searching import Searcher
 from skilltrail.service.sections import DEFAULT_SECTION_BUDGET, Entry, render_section

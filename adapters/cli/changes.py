@@ -36,7 +36,7 @@ _DONE = {
     "remove_file": "Removed a file of",
     "rollback": "Rolled back",
     "archive": "Archived",
-    "delete": "Removed",
+    "delete": "Deleted",
     "restore": "Restored",
 }
 
@@ -81,7 +81,13 @@ def say_outcome(outcome: Outcome, repository: SkillRepository) -> None:
         approved = f"Approved {outcome.id}. " if outcome.id else ""
         folder = None if outcome.action in ("archive", "delete") else repository.folder_of(outcome.key)
         where = f": revision {outcome.revision} is in {folder}" if folder else "."
-        say(f"{approved}{_DONE[outcome.action]} {outcome.name}{where}")
+        skill = repository.store.views.skill(outcome.key)
+        action = (
+            "archive"
+            if outcome.action == "delete" and skill and skill.status == "archived"
+            else outcome.action
+        )
+        say(f"{approved}{_DONE[action]} {outcome.name}{where}")
 
 
 def given_bytes(content: str | None, file: BinaryIO | None) -> bytes | None:

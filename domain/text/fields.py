@@ -132,7 +132,7 @@ def _is_stray(line: str) -> bool:
 
 
 def _restore_cut_prose(reader: ValueReader, text: str, values: dict[str, Value]) -> None:
-    for field in {field.key: field for field in find_fields(text.split("\n"))}.values():
+    for field in {field.key: field for field in find_fields(dedent(text).split("\n"))}.values():
         value = values.get(field.key)
         if field.key not in _PROSE_FIELDS or not isinstance(value, str):
             continue

@@ -22,6 +22,7 @@ MAX_COMPATIBILITY_LENGTH = 500
 
 _TEXT_FIELDS = ("license", "compatibility", "allowed-tools")
 _STANDARD_FIELDS = frozenset({"name", "description", "metadata", *_TEXT_FIELDS})
+_ONE_WORD = r":[ \t]+(\S+)[ \t]*\r?$"
 _RESERVED_NAMES = ("synced", "anthropic-skills")
 
 
@@ -59,8 +60,12 @@ def _layout_warnings(content: bytes) -> Iterator[str]:
         yield "Some readers end the frontmatter at any '---'; remove the one inside it."
     if re.search(r"[\x85\u2028\u2029\ufeff]|\r(?!\n)", frontmatter):
         yield "The frontmatter has an unusual line break, which strict hosts refuse; use LF or CRLF."
-    for key, typed in re.findall(r"(?m)^(name|description):[ \t]+(\S+)[ \t]*\r?$", frontmatter):
-        if not reads_as_text(typed):
+    metadata = "".join(re.findall(r"(?m)^metadata:.*\n((?:[ \t].*\n)*)", frontmatter))
+    for key, typed in [
+        *re.findall(rf"(?m)^(name|description){_ONE_WORD}", frontmatter),
+        *re.findall(rf"(?m)^[ \t]+([\w-]{{1,40}}){_ONE_WORD}", metadata),
+    ]:
+        if not reads_as_text(typed) and typed.count(".") < 2:  # A version such as 1.0.0 is text.
             yield f"Other tools read the {key} {typed[:40]} as a number, date or boolean; put it in quotes."
 
 

@@ -13,21 +13,17 @@ from skilltrail.domain.text.document import body_of
 from skilltrail.domain.traits import Capabilities, enforcement_named
 from skilltrail.domain.tree import DOCUMENT, File
 from skilltrail.projections.folders.sources import SourceFolder, SourceSkill
-from skilltrail.projections.views import SkillView
-from skilltrail.service.discovery import Shelf
 from skilltrail.service.library import Library
 from skilltrail.service.listings import (
     Listing,
-    approved_listing,
     location_of,
     paths_of,
     read_file,
     source_listing,
 )
 from skilltrail.service.offering import Offer, make_offer
+from skilltrail.service.shelves import Shelves
 from skilltrail.service.tracing import Use, record_use
-
-__all__ = ["Catalog", "Changes", "Listing"]
 
 Layer = Mapping[str, Listing | SourceSkill]
 
@@ -47,12 +43,8 @@ class Catalog:
 
     def __init__(self, library: Library, *, approved: bool = True, beside: Catalog | None = None) -> None:
         self.library = library
-        self._with_approved = approved
         self._lock = threading.RLock()
-        self._position = library.views.position()
-        self._store_generation = library.store.generation
-        self._own_shelves: list[Shelf] = []
-        self._shelves: dict[Shelf, dict[str, Listing]] = {}
+        self._shelves = Shelves(library, with_own=approved)
         self._discovered = -1
         self._listings: dict[str, Listing] = {}
         self._offer: Offer | None = None
@@ -64,7 +56,8 @@ class Catalog:
         # Told which skills have changed or gone.
         self.on_change: Callable[[Iterable[str]], None] = lambda _: None
         if beside is not None:
-            self._start_from(beside)
+            with beside._lock:
+                self._shelves.start_from(beside._shelves)
         self.take_in_sources()
         _watch(library, self._take_own_change)
 
@@ -100,26 +93,17 @@ class Catalog:
 
     def reload(self) -> Changes:
         """Looks at the disk and the history."""
-        if self._with_approved or self._shelves:
+        if self._shelves.are_in_use:
             self.library.check_folders()
         self.library.discovery.scan()
         return self.catch_up()
 
     def catch_up(self) -> Changes:
         """Takes in the history, and what the last scan found. It touches no folder, so it is cheap."""
-        views = self.library.views
+        self.library.store.refresh()
         with self._lock:
-            if self._store_generation != self.library.store.generation:
-                # The store was restored from a backup, so positions may have gone back.
-                self._store_generation, self._position = self.library.store.generation, views.position()
-                self._own_shelves, self._shelves = [], {}
-            changed = views.changed_since(self._position)
-            self._position = changed[-1].position if changed else self._position
-            moved = [*map(self._put, changed), self._shelve()]
-            if any(moved) or self._discovered != self.library.discovery.generation:
-                changes = self._merge()
-            else:
-                changes = Changes([], [], [])
+            moved = self._shelves.catch_up() or self._discovered != self.library.discovery.generation
+            changes = self._merge() if moved else Changes([], [], [])
             if self._offer and not self._offer.still_holds(self._capabilities):
                 self._moved(())
             return changes
@@ -127,14 +111,14 @@ class Catalog:
     def take_in_sources(self) -> None:
         """After a skill was added to the discovery."""
         with self._lock:
-            self._shelve()
+            self._shelves.follow_reach()
             self._merge()
 
     def clear(self) -> None:
         """Empty until the next reload."""
         with self._lock:
             self.library.discovery.clear()
-            self._own_shelves, self._shelves = [], {}
+            self._shelves.clear()
             self._merge()
 
     def layers(self) -> list[Layer]:
@@ -143,13 +127,12 @@ class Catalog:
         with self._lock:
             return [
                 *(layer for folder in discovery.named() for layer in self.layers_in(folder)),
-                *(self._shelves[shelf] for shelf in self._own_shelves),
+                *self._shelves.own(),
                 *(folder.skills for folder in discovery.defaults()),
             ]
 
     def layers_in(self, folder: SourceFolder) -> list[Layer]:
-        shelves = self.library.discovery.shelves_in(folder)
-        return [folder.skills, *(self._shelves.get(shelf, {}) for shelf in shelves)]
+        return [folder.skills, *self._shelves.inside(folder)]
 
     def paths(self, listing: Listing) -> list[str]:
         return paths_of(listing, self.library.contents())
@@ -164,49 +147,16 @@ class Catalog:
         return body_of(self.read(listing).content)
 
     def record_use(self, listing: Listing, run_id: str | None = None) -> Use:
-        digest = listing.approved.tree if listing.approved else None
-        return record_use(self.library, listing.key, listing.revision, digest, run_id=run_id)
-
-    def _start_from(self, other: Catalog) -> None:
-        with other._lock:
-            self._position, self._store_generation = other._position, other._store_generation
-            self._shelves = {shelf: dict(listings) for shelf, listings in other._shelves.items()}
-
-    def _shelve(self) -> bool:
-        """Loads the shelves that have come into reach, and says whether any came or went."""
-        library, discovery = self.library, self.library.discovery
-        own = [
-            Shelf(scope, os.path.dirname(library.folder_of(SkillKey(scope, "")) or ""))
-            for scope in (library.scopes() if self._with_approved else ())
-        ]
-        wanted = {*own, *(shelf for folder in discovery.named() for shelf in discovery.shelves_in(folder))}
-        if own == self._own_shelves and wanted == self._shelves.keys():
-            return False
-        self._shelves = {s: self._shelves[s] if s in self._shelves else self._load(s) for s in wanted}
-        self._own_shelves = own
-        return True
-
-    def _load(self, shelf: Shelf) -> dict[str, Listing]:
-        skills = self.library.store.views.active(shelf.scope)
-        return {s.name: approved_listing(s, shelf.folder) for s in skills if _takes(shelf, s)}
-
-    def _put(self, skill: SkillView) -> bool:
-        shelves = [shelf for shelf in self._shelves if _takes(shelf, skill)]
-        for shelf in shelves:
-            if skill.status == "active":
-                self._shelves[shelf][skill.name] = approved_listing(skill, shelf.folder)
-            else:
-                self._shelves[shelf].pop(skill.name, None)
-        return bool(shelves)
+        return record_use(self.library, listing.key, listing.revision, listing.tree, run_id=run_id)
 
     def _take_own_change(self, key: SkillKey) -> None:
         library = self.library
         with self._lock:
             if key.is_source:
                 library.discovery.read_again(library.folder_of(key) or "", key.name)
-            elif not ((skill := library.store.views.skill(key)) and self._put(skill)):
+            elif not ((skill := library.store.views.skill(key)) and self._shelves.put(skill)):
                 # A project's first skill brings its scope into reach.
-                if key.scope in library.scopes() and self._shelve():
+                if key.scope in library.scopes() and self._shelves.follow_reach():
                     self._merge()
                 return
             winner = next((layer[key.name] for layer in self.layers() if key.name in layer), None)
@@ -240,10 +190,6 @@ class Catalog:
         self._offer = None
         self.generation += 1
         self.on_change(names)
-
-
-def _takes(shelf: Shelf, skill: SkillView) -> bool:
-    return skill.scope == shelf.scope and (shelf.names is None or skill.name in shelf.names)
 
 
 def _watch(library: Library, method: Callable[[SkillKey], None]) -> None:

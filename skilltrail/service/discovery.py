@@ -7,6 +7,7 @@ import threading
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from skilltrail.domain.tree import DOCUMENT
 from skilltrail.projections.folders.manifest import Manifest
 from skilltrail.projections.folders.sources import SourceFolder, SourceSkill
 from skilltrail.service.ports import Workspace
@@ -131,14 +132,19 @@ class Discovery:
         return folder.skills
 
     def holder_of(self, name: str) -> str | None:
-        """The source folder that has this name, judged without reading any."""
-        for folder in (*self.named(), *self.defaults()):
+        """The source folder that has this name, whether or not a scan has seen it."""
+        scanned = [*self.named(), *self.defaults()]
+        # These may hold thousands of skills, so only the likeliest place in each is looked at afresh.
+        crowded = {*(folder.path for folder in scanned), *self._workspace.layout().libraries.values()}
+        for folder in scanned:
             if (skill := folder.skills.get(name)) and os.path.isdir(skill.folder):
                 return skill.folder
         for path in (*self._named, *self._searched()):
             place = f"{path}{os.sep}{name}"
-            if os.path.isfile(f"{place}{os.sep}SKILL.md") and place not in self._generated(path)[1]:
+            if os.path.isfile(f"{place}{os.sep}{DOCUMENT}") and place not in self._generated(path)[1]:
                 return place
+            if path not in crowded and (skill := self.look_in(path).get(name)):
+                return skill.folder
         return None
 
     def read_again(self, real_folder: str, name: str) -> None:

@@ -11,7 +11,8 @@ from skilltrail.domain.text.lint import Problem, lint
 from skilltrail.domain.tree import DOCUMENT, find_document
 from skilltrail.projections.folders.survey import survey
 from skilltrail.projections.folders.walking import Skipped, skill_folders
-from skilltrail.service.catalog import Catalog, Listing
+from skilltrail.service.catalog import Catalog
+from skilltrail.service.listings import Listing
 
 
 class Linted(NamedTuple):

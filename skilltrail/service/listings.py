@@ -38,6 +38,10 @@ class Listing(NamedTuple):
     def revision(self) -> int | None:
         return self.approved.revision if self.approved else None
 
+    @property
+    def tree(self) -> str | None:
+        return self.approved.tree if self.approved else None
+
     def has_content_of(self, other: Listing) -> bool:
         return (self.version, self.folder) == (other.version, other.folder)
 

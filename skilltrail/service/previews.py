@@ -12,7 +12,7 @@ from skilltrail.domain.tree import Files, changed_paths, find_document
 from skilltrail.projections.views import PendingView, Views
 
 
-class Standing(NamedTuple):
+class _Standing(NamedTuple):
     name: str
     status: Status
     tree: str | None
@@ -114,6 +114,6 @@ def differing_files(before: str | None, after: str | None, contents: Contents) -
     return contents.files(before, paths), contents.files(after, paths)
 
 
-def _standing(view: PendingView, views: Views) -> Standing:
+def _standing(view: PendingView, views: Views) -> _Standing:
     skill = views.skill(view.key)
-    return Standing(view.name, skill.status, skill.tree) if skill else Standing(view.name, "absent", None)
+    return _Standing(view.name, skill.status, skill.tree) if skill else _Standing(view.name, "absent", None)

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from skilltrail.domain.errors import StoreError
 from skilltrail.domain.text.showing import visible
-from skilltrail.service.catalog import Catalog, Listing
+from skilltrail.service.catalog import Catalog
+from skilltrail.service.listings import Listing
 
 # In characters: about 10,000 tokens, or a hundred skills.
 DEFAULT_BUDGET = 40_000

@@ -11,8 +11,9 @@ from skilltrail.domain.errors import SkillError
 from skilltrail.domain.text.document import body_of
 from skilltrail.projections.folders.sources import document_digest
 from skilltrail.projections.search.index import DEFAULT_THRESHOLD, Hit, Indexed, SearchIndex
-from skilltrail.service.catalog import Catalog, Listing
+from skilltrail.service.catalog import Catalog
 from skilltrail.service.library import Library
+from skilltrail.service.listings import Listing
 
 
 class Match(NamedTuple):

@@ -108,3 +108,9 @@ def test_the_demo_runs_in_a_home_of_its_own(cli, home):
         "byte for byte",
     ):
         assert moment in ran.out
+
+
+def test_delete_says_whether_the_skill_can_come_back(cli):
+    cli("create", "notes", "--content", "Write it down.", "--approve")
+    assert cli("delete", "notes", "--approve").out.endswith("Archived notes.\n")
+    assert cli("delete", "notes", "--hard", "--approve").out.endswith("Deleted notes.\n")

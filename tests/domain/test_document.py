@@ -206,3 +206,8 @@ def test_any_frontmatter_is_read_as_json_or_refused(frontmatter):
         return
     assert orjson.loads(orjson.dumps(document.fields)) == document.fields
     assert document.body == "Body."
+
+
+def test_an_indented_frontmatter_keeps_a_description_past_its_hash():
+    content = b"---\n  name: fix\n  description: Fix issue #12 fast\n---\nSteps."
+    assert read_document(content, "fix").description == "Fix issue #12 fast"

@@ -41,6 +41,7 @@ def test_a_standard_skill_has_no_problems(content):
         (with_field("compatibility: " + "x" * 501), "allow 500"),
         (with_field("allowed-tools:\n  - Read"), "one string"),
         (with_field("metadata:\n  tags:\n    - a"), "names to strings"),
+        (with_field("metadata:\n  release: 1.0.0\n  version: 1.0"), "the version 1.0 as a number"),
         (with_field("version: 2"), "outside the standard ('version')"),
         (with_field("name: deploy"), "given twice"),
     ],

@@ -103,8 +103,9 @@ def test_a_skill_over_a_limit_can_shrink_but_not_grow(repository, refused, cli, 
 def test_a_missing_skill_and_a_name_in_use_are_refused_when_proposed(repository, refused, home):
     write_skill(home / "skills", "dropped")
     write_skill(".claude/skills", "theirs")
+    write_skill(".agents/skills/category", "folder", files={"SKILL.md": skill_text("nested")})
     refused("not found", repository.edit, "missing", BODY)
-    for name in ("deploy", "dropped", "theirs"):
+    for name in ("deploy", "dropped", "theirs", "nested"):
         refused("already exists", repository.create, name, BODY)
 
 
