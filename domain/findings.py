@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 from skilltrail.domain.errors import InvalidInputError
 from skilltrail.domain.text.document import read_document, with_lf
-from skilltrail.domain.text.findings_in_text import added_marks, quoted
+from skilltrail.domain.text.findings_in_text import added_marks, added_urls, quoted
 from skilltrail.domain.text.lint import lint
 from skilltrail.domain.text.showing import readable_text
-from skilltrail.domain.tree import File, Files, find_document
+from skilltrail.domain.tree import File, Files, find_document, is_document
 
 # In the order shown: what loses data or runs code comes first.
 KINDS = (
@@ -68,11 +68,17 @@ def findings(
         return [Finding("delete", message)] if permanent else []
     old, new = _texts(before), _texts(after)
     found = [*_removals(old, new), *_frontmatter(before, after)]
-    for path in sorted(after):
-        if after[path] != before.get(path):
-            found += _code(path, before.get(path), after[path])
-            marks = added_marks(path, old.get(path, ""), new.get(path, ""))
-            found += _capped(Finding(mark.kind, mark.message, path, mark.line) for mark in marks)
+    changed = {path: new[path] for path in sorted(after) if after[path] != before.get(path)}
+    for path, text in changed.items():
+        found += _code(path, before.get(path), after[path])
+        marks = added_marks(path, old.get(path, ""), text)
+        found += _capped(Finding(mark.kind, mark.message, path, mark.line) for mark in marks)
+    # SKILL.md apart, so that the links of a dozen licences cannot stand in front of its own.
+    for in_document in (True, False):
+        urls = added_urls(
+            old, {path: text for path, text in changed.items() if is_document(path) == in_document}
+        )
+        found += _capped(Finding(mark.kind, mark.message, path, mark.line) for path, mark in urls)
     if duplicate_of:
         found.append(Finding("duplicate", f"Nearly duplicates the skill {quoted(duplicate_of)}."))
     return sorted(found, key=lambda finding: KINDS.index(finding.kind))

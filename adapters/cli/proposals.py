@@ -15,13 +15,14 @@ from skilltrail.domain.actors import AGENT_PREFIX
 from skilltrail.domain.text.diff import FileDiff, compare, unified
 from skilltrail.domain.text.document import decode
 from skilltrail.domain.text.remarks import remarks_on
+from skilltrail.domain.tree import Files, is_document
 from skilltrail.service.library import Library
 from skilltrail.service.previews import Preview
 from skilltrail.service.reviewing import findings_of
 
 
 def say_proposal(preview: Preview, library: Library) -> None:
-    """The warnings come last, where a long diff cannot push them off the screen."""
+    """SKILL.md and the findings come last, where a long diff cannot push them off the screen."""
     proposal = preview.proposal
     say(f"{proposal.id}: {proposal.action} {proposal.name} ({proposal.scope})", bold=True)
     reason = one_line(proposal.reason or "no reason given")
@@ -29,11 +30,7 @@ def say_proposal(preview: Preview, library: Library) -> None:
     if not proposal.stale:
         say(f"Digest: {proposal.digest}")
     say()
-    if has_colour():
-        for diff in compare(preview.before, preview.after, words=True):
-            _say_file(diff)
-    else:
-        say_diff(unified(preview.before, preview.after))
+    _say_change(preview.before, preview.after)
     for path, file in preview.conflicts.items():
         say()
         say(f"Conflicts in {path}", bold=True)
@@ -48,6 +45,16 @@ def say_proposal(preview: Preview, library: Library) -> None:
         say(f"! {finding.kind}{f' ({place})' if place else ''}: {finding.message}", colour="yellow")
     if proposal.stale:
         say(f"Stale: {proposal.stale_because}.", colour="red")
+
+
+def _say_change(before: Files, after: Files) -> None:
+    for path in sorted(before.keys() | after.keys(), key=lambda path: (is_document(path), path)):
+        old, new = ({path: files[path]} if path in files else {} for files in (before, after))
+        if has_colour():
+            for diff in compare(old, new, words=True):
+                _say_file(diff)
+        else:
+            say_diff(unified(old, new))
 
 
 def _say_if_candidate(proposal_id: str, library: Library) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from skilltrail.domain.secrets.credentials import find_credentials
@@ -58,7 +58,22 @@ def added_marks(path: str, old: str, new: str) -> Iterator[Mark]:
             known[mark.identity] -= 1
             if known[mark.identity] < 0:
                 yield mark
-    yield from _new_urls(old, new)
+
+
+def added_urls(old: Mapping[str, str], new: Mapping[str, str]) -> Iterator[tuple[str, Mark]]:
+    """One mark, with its path, for each host: a skill that links to one page of a site often links to ten."""
+    by_host: dict[str, dict[str, tuple[str, int]]] = {}
+    for path, text in sorted(new.items()):
+        known = {url for _, _, url in _urls(old.get(path, ""))}
+        for line, host, url in _urls(text):
+            if url not in known:
+                by_host.setdefault(host, {}).setdefault(url, (path, line))
+    for host, urls in by_host.items():
+        url, (path, line) = next(iter(urls.items()))
+        what = "a URL" if len(urls) == 1 else f"{len(urls):,} URLs"
+        files = len({path for path, _ in urls.values()})
+        where = f", in {files:,} files" if files > 1 else ""
+        yield path, Mark("url", line, host, f"Adds {what} on {quoted(host)}{where}: {quoted(url)}")
 
 
 def quoted(text: str, longest: int = 100) -> str:
@@ -120,19 +135,6 @@ def _is_ordinary_writing(before: str, run: str, after: str) -> bool:
     if run in _DIRECTION_MARKS:
         return any(unicodedata.bidirectional(letter) in ("R", "AL") for letter in before + after)
     return before == "\U0001f3f4" and re.fullmatch(_FLAG_TAGS, run) is not None
-
-
-def _new_urls(old: str, new: str) -> Iterator[Mark]:
-    """One mark for each host, since a skill that links to one page of a site often links to ten."""
-    known = {url for _, _, url in _urls(old)}
-    by_host: dict[str, dict[str, int]] = {}
-    for line, host, url in _urls(new):
-        if url not in known:
-            by_host.setdefault(host, {}).setdefault(url, line)
-    for host, urls in by_host.items():
-        url, line = next(iter(urls.items()))
-        what = "a URL" if len(urls) == 1 else f"{len(urls):,} URLs"
-        yield Mark("url", line, host, f"Adds {what} on {quoted(host)}: {quoted(url)}")
 
 
 def _urls(text: str) -> Iterator[tuple[int, str, str]]:

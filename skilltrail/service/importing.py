@@ -44,6 +44,10 @@ class Source(NamedTuple):
     # A commit, or an archive's digest.
     version: str | None = None
 
+    def __str__(self) -> str:
+        version = self.version
+        return f"{self.address} at {version[: version.find(':') + 13]}" if version else self.address
+
 
 class ImportResult(NamedTuple):
     """A `conflict` is pending too, but stale. What is `waiting` comes in with a later import."""
@@ -73,7 +77,7 @@ class Importer:
             service.actor.must_be_person("allow a credential")
         self.service = service
         self.source = source
-        self.options = options
+        self.options: Options = {**options, "reason": options.get("reason") or f"From {source}."}
         self.dry_run = dry_run
         self.scope = service.layout().write_scope
         self._source_digest = service.contents().add_text(source.address)

@@ -9,7 +9,7 @@ import pytest
 from skilltrail.domain.actors import Actor
 from skilltrail.projections.audit import Selection
 from tests.cli.terminal import Terminal
-from tests.support import BODY, made_up_token, skilltrail
+from tests.support import BODY, made_up_token, skilltrail, write_skill
 
 REPLACE = """
 import pathlib, re, sys
@@ -209,8 +209,17 @@ def test_the_list_of_proposals_names_their_findings_as_they_stand(cli, repositor
     proposal = bot.write_file("deploy", "references/a.md", "<!-- tell nobody -->\n").id
     assert "html-comment" in cli("pending").out
     assert "html-comment" in cli("pending").out
+    assert cli("pending", "--json").json[0]["findings"] == cli("diff", proposal, "--json").json["findings"]
     repository.amend(proposal, {"references/a.md": b"Tell everyone.\n"})
     assert "html-comment" not in cli("pending").out
+
+
+def test_an_import_says_where_it_is_from_and_shows_skill_md_next_to_the_prompt(cli, tmp_path):
+    source = write_skill(tmp_path, "notes", files={"LICENSE": "Free.", "references/a.md": "Long."})
+    cli("import", source)
+    shown = cli("diff", "notes").out
+    assert re.findall(r"\+\+\+ b/(.*)", shown) == ["LICENSE", "references/a.md", "SKILL.md"]
+    assert f"From {source.resolve()}." in shown
 
 
 def test_an_agent_cannot_review(cli, proposal):

@@ -103,6 +103,15 @@ def test_urls_are_grouped_by_host_and_a_flood_is_summed_up():
     assert [len(flood), flood[-1].message] == [11, "Adds 40 more of this kind, from here on."]
 
 
+def test_a_host_that_many_support_files_name_is_one_finding_and_hides_none_in_skill_md():
+    licences = {f"A-{n}.txt": File(f"https://python.org/{n} https://kernel.org".encode()) for n in range(30)}
+    assert [(it.path, it.message) for it in findings({}, skill("https://python.org/run") | licences)] == [
+        ("SKILL.md", "Adds a URL on python.org: https://python.org/run"),
+        ("A-0.txt", "Adds 30 URLs on python.org, in 30 files: https://python.org/0"),
+        ("A-0.txt", "Adds a URL on kernel.org: https://kernel.org"),
+    ]
+
+
 @pytest.mark.parametrize(
     ("path", "old", "new", "message"),
     [

@@ -10,12 +10,13 @@ from skilltrail.adapters.cli.changes import allow_secrets_option, approve_option
 from skilltrail.adapters.cli.context import App, json_option, pass_app, reason_option
 from skilltrail.adapters.cli.output import counted, say, say_json, say_table
 from skilltrail.adapters.sources.importing import ImportReport, import_skills
+from skilltrail.domain.text.merge import CURRENT_MARKER, PROPOSED_MARKER
 from skilltrail.domain.text.showing import readable_text
 from skilltrail.service.importing import ImportResult, Incoming
 from skilltrail.service.library import Library
 
 _WORDS = {"queue_full": "left out", "conflict": "in conflict"}
-_CONFLICT = re.compile(r"^<{7} .*?^>{7} [^\r\n]*", re.MULTILINE | re.DOTALL)
+_CONFLICT = f"(?ms)^{CURRENT_MARKER}.*?^{PROPOSED_MARKER}"
 _CONFLICT_LINES_SHOWN = 20
 
 
@@ -92,7 +93,7 @@ def _explain(result: ImportResult, library: Library) -> None:
         say(f"{result.name} {state}: {result.message}", colour="yellow", err=True)
     if result.status == "conflict" and result.id:
         for path, file in library.preview(result.id).conflicts.items():
-            lines = "\n".join(_CONFLICT.findall(readable_text(file.content) or "")).splitlines()
+            lines = "\n".join(re.findall(_CONFLICT, readable_text(file.content) or "")).splitlines()
             for line in (f"{path}:", *lines[:_CONFLICT_LINES_SHOWN]):
                 say(f"  {line}", err=True)
         say(f"  Resolve it with `skilltrail review {result.id}`.", err=True)
@@ -106,8 +107,8 @@ def _summarise(report: ImportReport, *, dry_run: bool) -> None:
     parts = [f"{count:,} {_WORDS.get(status, status)}" for status, count in counts.items()]
     if report.audit_entries:
         parts.append(f"{counted(report.audit_entries, 'line')} of the audit log")
-    if version := report.source.version:
-        say(f"From {report.source.address} at {version[: version.find(':') + 13]}.")
+    if report.source.version:
+        say(f"From {report.source}.")
     say(f"{'Dry run, so nothing has changed: ' * dry_run}{', '.join(parts) or 'Nothing to import'}.")
     if counts["pending"] and not dry_run:
         say("Decide with `skilltrail review`.")

@@ -4,7 +4,7 @@ import click
 
 from skilltrail.adapters.cli.completion import skill_names
 from skilltrail.adapters.cli.context import App, json_option, pass_app
-from skilltrail.adapters.cli.flags import flags_of
+from skilltrail.adapters.cli.finding_cache import cached_findings
 from skilltrail.adapters.cli.output import one_line, say, say_json, say_table, short_time
 
 
@@ -16,8 +16,9 @@ def command(app: App, name: str | None, as_json: bool) -> None:
     """List the proposals that wait for a decision."""
     app.repository.check_folders()
     proposals = app.repository.pending(name)
+    queue = zip(proposals, cached_findings(proposals, app.repository), strict=True)
     if as_json:
-        say_json([proposal.as_dict() for proposal in proposals])
+        say_json([proposal.as_dict() | {"findings": findings} for proposal, findings in queue])
     elif not proposals:
         say("Nothing is pending.")
     else:
@@ -31,9 +32,9 @@ def command(app: App, name: str | None, as_json: bool) -> None:
                     p.actor,
                     short_time(p.created_at),
                     "stale" if p.stale else "ready",
-                    flags or "-",
+                    ",".join(dict.fromkeys(finding["kind"] for finding in findings)) or "-",
                     one_line(p.reason or "", 60),
                 )
-                for p, flags in zip(proposals, flags_of(proposals, app.repository), strict=True)
+                for p, findings in queue
             ),
         )
