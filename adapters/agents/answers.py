@@ -8,6 +8,9 @@ from typing import Any, ParamSpec
 
 from skilltrail.domain.errors import SkillError
 from skilltrail.domain.secrets.redaction import redact_text
+from skilltrail.logs import log
+
+_MAX_CAUSE_LENGTH = 300  # A provider's error can hold its whole response.
 
 Answer = dict[str, Any]
 P = ParamSpec("P")
@@ -28,3 +31,11 @@ def answering(method: Callable[P, Answer]) -> Callable[P, Answer]:
             return failure(error)
 
     return answer
+
+
+def log_failure(consequence: str, error: Exception) -> str:
+    """For what is not worth breaking an agent's run for. Returns the cause, redacted."""
+    is_ours = isinstance(error, SkillError)
+    cause = redact_text(str(error)) if is_ours else redact_text(repr(error))[:_MAX_CAUSE_LENGTH]
+    log.warning("%s %s", consequence, cause)
+    return cause

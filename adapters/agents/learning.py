@@ -3,24 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from functools import cached_property
+from contextlib import contextmanager, suppress
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
-from skilltrail.adapters.agents.answers import Answer, answering
+from skilltrail.adapters.agents.answers import Answer, answering, log_failure
 from skilltrail.adapters.agents.reading import ReadingManager
 from skilltrail.adapters.extras import needs_extra
 from skilltrail.domain.actors import Actor, agent_named
 from skilltrail.domain.defaults import AUTO_PROPOSE_THRESHOLD, MIN_RUNS, UNUSED_DAYS
 from skilltrail.domain.errors import InvalidInputError, SkillError
 from skilltrail.domain.results import Outcome
-from skilltrail.domain.secrets.redaction import redact_text
-from skilltrail.logs import log
 
 if TYPE_CHECKING:
     from pydantic_ai.capabilities import AbstractCapability
     from pydantic_ai.models import Model
 
+    from skilltrail.adapters.learning.background import Background
     from skilltrail.adapters.learning.functions import Confirm, LearnedTool
     from skilltrail.adapters.learning.recording import Recording
     from skilltrail.service.observing import Observer
@@ -34,6 +33,7 @@ class LearningManager(ReadingManager):
     auto_propose_threshold = AUTO_PROPOSE_THRESHOLD
     # Drafts candidates. None: SKILLTRAIL_MODEL, if that is set.
     learning_model: Model | str | None = None
+    _drafting: Background | None = None
 
     def observe(
         self,
@@ -53,10 +53,10 @@ class LearningManager(ReadingManager):
             if run_id is not None and self._observer.has_seen(actor, run.id):
                 return {"success": True, "status": "unchanged", "run_id": run.id}
             is_due = self._observer.observe(actor, run, self.auto_propose_threshold)
-        except Exception as error:  # Nothing about observing is worth breaking the agent's run for.
-            return {"success": False, "error": _logged("A run was not observed.", error)}
+        except Exception as error:
+            return {"success": False, "error": log_failure("A run was not observed.", error)}
         if is_due:
-            self._learn(agent, self.auto_propose_threshold)
+            self._wake(agent)
         return {"success": True, "status": "observed", "run_id": run.id}
 
     @contextmanager
@@ -75,18 +75,20 @@ class LearningManager(ReadingManager):
 
     def learn(self, agent: str, *, min_runs: int = MIN_RUNS) -> list[Answer]:
         """Mines now for what recurs in `min_runs` runs, and returns the agent's `candidates`."""
+        self._finish_drafting()
         self._learn(agent, min_runs)
         return self.candidates(agent)
 
     def candidates(self, agent: str | None = None) -> list[Answer]:
-        """The pending ones, best first."""
+        """The pending ones, best first. It waits for any that a model is drafting."""
         from skilltrail.service.candidates import list_candidates
 
+        self._finish_drafting()
         try:
             scope = None if agent is None else _agent(agent).name
             return [candidate.as_dict() for candidate in list_candidates(self.repository, scope)]
         except SkillError as error:
-            _logged("The candidates cannot be listed.", error)
+            log_failure("The candidates cannot be listed.", error)
             return []
 
     @answering
@@ -157,7 +159,7 @@ class LearningManager(ReadingManager):
         try:
             return [one.as_dict() for one in curate(self.repository, unused_days=unused_days)]
         except SkillError as error:
-            _logged("Nothing was curated.", error)
+            log_failure("Nothing was curated.", error)
             return []
 
     @cached_property
@@ -166,14 +168,30 @@ class LearningManager(ReadingManager):
 
         return Observer(self.repository)
 
+    def _wake(self, agent: str) -> None:
+        from skilltrail.adapters.learning.models import chosen_model
+
+        learn = partial(self._learn, agent, self.auto_propose_threshold)
+        if chosen_model(self.learning_model):
+            with suppress(RuntimeError):  # The process is ending, or has no thread to spare.
+                from skilltrail.adapters.learning.background import Background
+
+                self._drafting = self._drafting or Background()
+                return self._drafting.start(agent, learn)
+        return learn()
+
+    def _finish_drafting(self) -> None:
+        if self._drafting:
+            self._drafting.wait()
+
     def _learn(self, agent: str, min_runs: int) -> None:
-        from skilltrail.adapters.learning.models import drafter_for
+        from skilltrail.adapters.learning.models import author_for
         from skilltrail.service.proposing import learn
 
         try:
-            learn(self.repository, _agent(agent), drafter_for(self.learning_model), min_runs)
+            learn(self.repository, _agent(agent), author_for(self.learning_model), min_runs)
         except Exception as error:
-            _logged("No candidate was proposed.", error)
+            log_failure("No candidate was proposed.", error)
 
 
 def _agent(name: object) -> Actor:
@@ -185,9 +203,3 @@ def _agent(name: object) -> Actor:
 def _answer(outcome: Outcome) -> Answer:
     answer = {"success": True, "skill": outcome.name, "status": outcome.status, "id": outcome.id}
     return answer | {"note": outcome.note} if outcome.note else answer
-
-
-def _logged(consequence: str, error: Exception) -> str:
-    cause = redact_text(str(error) if isinstance(error, SkillError) else repr(error))
-    log.warning("%s %s", consequence, cause)
-    return cause

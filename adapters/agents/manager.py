@@ -8,6 +8,7 @@ from skilltrail.adapters.agents.auditing import AuditingManager
 from skilltrail.adapters.agents.changing import ChangingManager
 from skilltrail.adapters.agents.learning import LearningManager
 from skilltrail.adapters.wiring import SkillRepository
+from skilltrail.domain.defaults import AUTO_PROPOSE_THRESHOLD
 from skilltrail.service.discovery import PathLike
 from skilltrail.service.prompting import DEFAULT_BUDGET
 
@@ -32,7 +33,7 @@ class SkillManager(ChangingManager, AuditingManager, LearningManager):
         learning: bool = False,
         prompt_budget: int | None = DEFAULT_BUDGET,
         enforcement_level: str | None = None,
-        auto_propose_threshold: int = 5,
+        auto_propose_threshold: int = AUTO_PROPOSE_THRESHOLD,
         learning_model: Model | str | None = None,
     ) -> None:
         super().__init__(
@@ -51,4 +52,5 @@ class SkillManager(ChangingManager, AuditingManager, LearningManager):
         self.close()
 
     def close(self) -> None:
+        self._finish_drafting()
         self.repository.close()

@@ -9,12 +9,11 @@ from typing import TYPE_CHECKING
 from pydantic_ai.messages import ModelMessage
 from pydantic_ai.tools import ToolDefinition
 
+from skilltrail.adapters.agents.answers import log_failure
 from skilltrail.adapters.learning.messages import last_exchange
 from skilltrail.domain.actors import Actor
 from skilltrail.domain.learning.skills import LearnedSkill
 from skilltrail.domain.learning.toolbox import Tool, toolbox_of
-from skilltrail.domain.secrets.redaction import redact_text
-from skilltrail.logs import log
 from skilltrail.service.equipping import declare_tools, last_declared, runnable_skills
 
 if TYPE_CHECKING:
@@ -76,4 +75,4 @@ def _logging_failure(consequence: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        log.warning("%s %s", consequence, redact_text(str(error)))
+        log_failure(consequence, error)

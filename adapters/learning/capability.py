@@ -17,12 +17,12 @@ from pydantic_ai.tools import ToolDefinition
 from pydantic_ai.toolsets import AbstractToolset, ToolsetTool, WrapperToolset
 from pydantic_core import SchemaValidator
 
+from skilltrail.adapters.agents.answers import log_failure
 from skilltrail.adapters.learning.agent_run import AgentRun
 from skilltrail.adapters.learning.executor import REQUEST, Arguments, Denied, Execution, Unconfirmed
 from skilltrail.domain.actors import agent_named
 from skilltrail.domain.errors import InvalidInputError, SkillError
 from skilltrail.domain.learning.skills import LearnedSkill
-from skilltrail.logs import log
 
 if TYPE_CHECKING:
     from skilltrail.adapters.agents.learning import LearningManager
@@ -46,7 +46,7 @@ class Learning(AbstractCapability[Any]):
         try:
             return replace(self, _run=AgentRun(self.manager, agent_named(name or "agent")))
         except InvalidInputError as error:
-            log.warning("This run is not observed. %s", error)
+            log_failure("This run is not observed.", error)
             return self
 
     def get_wrapper_toolset(self, toolset: AbstractToolset[Any]) -> AbstractToolset[Any] | None:

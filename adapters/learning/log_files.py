@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from skilltrail.adapters.learning.logs import read_log
-from skilltrail.adapters.learning.models import drafter_for
+from skilltrail.adapters.learning.models import author_for
 from skilltrail.domain.actors import Actor
 from skilltrail.domain.defaults import AUTO_PROPOSE_THRESHOLD
 from skilltrail.domain.errors import InvalidInputError
@@ -33,7 +33,7 @@ def observe_logs(library: Library, agent: Actor, paths: Iterable[Path]) -> Count
             is_due |= observer.observe(agent, run, AUTO_PROPOSE_THRESHOLD)
             observed += 1
     if is_due:
-        learn(library, agent, drafter_for(None), AUTO_PROPOSE_THRESHOLD)
+        learn(library, agent, author_for(None), AUTO_PROPOSE_THRESHOLD)
     return Counts(observed, len(runs) - observed)
 
 

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import logging
 import os
 from collections.abc import Coroutine, Sequence
 from contextvars import copy_context
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from skilltrail.adapters.agents.answers import log_failure
 from skilltrail.adapters.extras import needs_extra
 from skilltrail.domain.learning.drafts import Draft
-from skilltrail.domain.secrets.redaction import redact_text
-from skilltrail.service.proposing import Brief, Drafter
+from skilltrail.service.proposing import Author, Brief
 
 if TYPE_CHECKING:
     from pydantic_ai.models import Model
@@ -23,7 +22,7 @@ def chosen_model(given: Model | str | None) -> Model | str | None:
     return given or os.environ.get("SKILLTRAIL_MODEL", "").strip() or None
 
 
-def drafter_for(given: Model | str | None) -> Drafter | None:
+def author_for(given: Model | str | None) -> Author | None:
     model = chosen_model(given)
     if model is None:
         return None
@@ -41,8 +40,7 @@ def drafter_for(given: Model | str | None) -> Drafter | None:
 
 
 def warn_of_plain_draft(error: Exception) -> None:
-    cause = redact_text(str(error) or type(error).__name__)[:300]
-    logging.getLogger("skilltrail").warning("The model gave no draft, so a plain one is used. %s", cause)
+    log_failure("The model gave no draft, so a plain one is used.", error)
 
 
 def wait_for(work: Coroutine[Any, Any, T]) -> T:

@@ -20,15 +20,15 @@ class Draft(NamedTuple):
     prompt: str
 
 
-def plain_draft(steps: Steps, taken: Container[str] = ()) -> Draft:
-    """A draft that needs no model. `taken` holds the names of other skills and candidates."""
+def plain_draft(steps: Steps) -> Draft:
+    """A draft that needs no model."""
     half = (MAX_NAME_LENGTH - len("-then-")) // 2
     ends = (_slug(tool.rpartition("__")[2], half) or _slug(tool, half) for tool in (steps[0], steps[-1]))
     tools = [show_tool(tool) for tool in steps]
     sequence = ", then ".join(_shortened(tool) for tool in tools)
     numbered = "\n".join(f"{number}. Call `{tool}`." for number, tool in enumerate(tools, 1))
     return Draft(
-        name=skill_name("-then-".join(filter(None, ends)), taken),
+        name=skill_name("-then-".join(filter(None, ends))),
         description=f"Calls {sequence}, as one step. Use it when a task needs these tools in this order.",
         prompt=(
             "Carry out the request with these tools, in this order:\n\n"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import orjson
 
 from skilltrail.domain.actors import AGENT_PREFIX
-from skilltrail.domain.errors import InvalidInputError, NotAllowedError
+from skilltrail.domain.errors import InvalidInputError
 from skilltrail.domain.learning.candidate import Candidate
 from skilltrail.domain.learning.runs import Run
 from skilltrail.domain.learning.tallies import NO_EVIDENCE, Evidence
@@ -17,6 +17,7 @@ from skilltrail.projections.queue import find_proposal
 from skilltrail.projections.tallies import Tallies
 from skilltrail.projections.views import PendingView
 from skilltrail.service.candidacy import declared_toolbox, learned_in, pending_candidates
+from skilltrail.service.editing import save_edit
 from skilltrail.service.library import Library
 from skilltrail.service.repository import SkillService
 
@@ -54,11 +55,7 @@ def approve_with_prompt(
     if not isinstance(prompt, str) or opens_frontmatter(prompt):
         raise InvalidInputError("Give the prompt as text, without frontmatter.")
     document = edited_document(repository.contents().files(view.tree)[DOCUMENT].content, prompt)
-    edited = repository.amend(view.id, {DOCUMENT: document}, expect=view.tree)
-    try:
-        return repository.approve(view.id, reason=reason, expect=edited.digest)
-    except NotAllowedError as error:
-        return edited._replace(note=f"The edit is saved. {error}")
+    return save_edit(repository, view.id, {DOCUMENT: document}, seen=view.tree, approve=True, reason=reason)
 
 
 def current_tallies(library: Library) -> Tallies:

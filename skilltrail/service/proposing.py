@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from skilltrail.deferred import commands
 from skilltrail.domain.actors import Actor
 from skilltrail.domain.defaults import MIN_RUNS
-from skilltrail.domain.errors import ConflictError, SkillError
+from skilltrail.domain.errors import ConflictError, InvalidInputError, SkillError
 from skilltrail.domain.learning.candidate import Candidate
 from skilltrail.domain.learning.drafts import Draft, plain_draft, skill_name, tool_name
 from skilltrail.domain.learning.mining import Pattern, mine, plan_queue
@@ -36,12 +36,13 @@ class Brief(NamedTuple):
 
 
 # Gives None where it has no draft, and never raises.
-Drafter = Callable[[Sequence[Brief]], Sequence[Draft | None]]
+Author = Callable[[Sequence[Brief]], Sequence[Draft | None]]
 
 
-def learn(library: Library, agent: Actor, drafter: Drafter | None = None, min_runs: int = MIN_RUNS) -> None:
-    proposer = _Proposer(library, agent.name)
-    batch = proposer.commands(drafter, min_runs)
+def learn(library: Library, agent: Actor, author: Author | None = None, min_runs: int = MIN_RUNS) -> None:
+    if not isinstance(min_runs, int):
+        raise InvalidInputError("The runs in which a pattern must occur are a whole number, such as 3.")
+    batch = _Proposer(library, agent.name).commands(author, min_runs)
     for result in speaking_for(library, agent).execute(batch) if batch else ():
         # A conflict means that another process got there first.
         if isinstance(result, SkillError) and not isinstance(result, ConflictError):
@@ -62,7 +63,7 @@ class _Proposer:
         self._toolbox = declared_toolbox(library.views, scope)
         self._approved = [approved.skill for approved in approved_skills(library.views, scope)]
 
-    def commands(self, drafter: Drafter | None, min_runs: int) -> list[AnyCommand]:
+    def commands(self, author: Author | None, min_runs: int) -> list[AnyCommand]:
         plan = plan_queue(list(self._pending), self._mine(min_runs))
         outdone = [self._pending[steps] for steps in plan.supersede]
         batch: list[AnyCommand] = [
@@ -72,18 +73,19 @@ class _Proposer:
         for candidate in self._pending.values():
             if candidate not in outdone:
                 batch += self._renewal(candidate)
-        briefs = [self._brief(pattern) for pattern in plan.propose]
-        drafts = drafter(briefs) if drafter and briefs else [None] * len(briefs)
-        taken = self._names_in_use() - {candidate.skill.name for candidate in outdone} if briefs else set()
-        for (steps, evidence), drafted in zip(plan.propose, drafts, strict=True):
-            draft = drafted or plain_draft(steps)
-            name = skill_name(draft.name, taken)
+        freed = {candidate.skill.name for candidate in outdone}
+        return [*batch, *self._proposals(plan.propose, author, freed)] if plan.propose else batch
+
+    def _proposals(
+        self, patterns: list[Pattern], author: Author | None, freed: set[str]
+    ) -> Iterator[AnyCommand]:
+        drafts = author(list(map(self._brief, patterns))) if author else [None] * len(patterns)
+        taken = self._names_in_use() - freed
+        for (steps, evidence), drafted in zip(patterns, drafts, strict=True):
+            wanted, description, prompt = drafted or plain_draft(steps)
+            name, permissions = skill_name(wanted, taken), self._toolbox.permissions_for(steps)
             taken.add(name)
-            skill = LearnedSkill(
-                name, draft.description, draft.prompt, steps, self._toolbox.permissions_for(steps)
-            )
-            batch.append(self._proposal(skill, evidence))
-        return batch
+            yield self._proposal(LearnedSkill(name, description, prompt, steps, permissions), evidence)
 
     def _mine(self, min_runs: int) -> list[Pattern]:
         library, barred = self._library, _OWN_TOOLS | {skill.tool_name for skill in self._approved}

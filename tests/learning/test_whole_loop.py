@@ -1,6 +1,7 @@
 import asyncio
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import pytest
@@ -64,6 +65,17 @@ def test_one_model_object_drafts_again_and_again_even_inside_an_event_loop(manag
     manager.learning_model = infer_model("openai-chat:mock")
     asyncio.run(work())
     assert [candidate["name"] for candidate in manager.candidates()] == ["review-pr", "review-pr-2"]
+
+
+def test_a_run_does_not_wait_for_the_model_that_drafts(manager, model_server):
+    answer, next_call = threading.Event(), model_server.next_call
+    model_server.next_call = lambda request: answer.wait(20) and next_call(request)
+    seen = []
+    manager.bus.subscribe("skill:candidate_proposed", lambda _: seen.extend(manager.candidates()))
+    observe_reviews(manager)
+    assert manager.list_pending() == []
+    answer.set()
+    assert [candidate["name"] for candidate in manager.candidates() + seen] == ["review-pr"] * 2
 
 
 def test_the_example_reviews_in_one_call_at_the_end():

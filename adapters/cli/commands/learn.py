@@ -24,7 +24,7 @@ from skilltrail.domain.errors import NotFoundError
 def command(app: App, agent: str | None, model: str | None, min_runs: int, as_json: bool) -> None:
     """Propose skills from the observed runs of one agent, or of all."""
     from skilltrail.adapters.cli.candidates import say_candidates
-    from skilltrail.adapters.learning.models import drafter_for
+    from skilltrail.adapters.learning.models import author_for
     from skilltrail.service.candidates import current_tallies, list_candidates
     from skilltrail.service.proposing import learn
 
@@ -35,7 +35,7 @@ def command(app: App, agent: str | None, model: str | None, min_runs: int, as_js
         others = f"choose from {', '.join(observed)}" if observed else "start with `skilltrail observe FILE`"
         raise NotFoundError(f"No run of {scope} was observed; {others}.")
     for name in [scope] if scope else observed:
-        learn(repository, agent_named(name), drafter_for(model), min_runs)
+        learn(repository, agent_named(name), author_for(model), min_runs)
     candidates = list_candidates(repository, scope)
     if as_json:
         say_json([candidate.as_dict() for candidate in candidates])
