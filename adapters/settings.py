@@ -57,8 +57,9 @@ def _login() -> str:
 
     try:
         return getpass.getuser()
-    except (KeyError, OSError):
-        return f"uid-{os.getuid()}"  # A container's user often has no name.
+    except (ImportError, KeyError, OSError):
+        # A container's user often has no name, and neither has a Windows service's.
+        return f"uid-{os.getuid()}" if hasattr(os, "getuid") else "unknown"
 
 
 def _max_pending() -> int:

@@ -45,5 +45,13 @@ class StoreError(SkillError):
     """The store cannot be reached, written or understood."""
 
 
+class UnwritableError(StoreError):
+    """The store is locked, read-only or out of space. What it holds can still be read."""
+
+
+class DamagedError(StoreError):
+    """A file of the store is corrupt."""
+
+
 class MissingExtraError(SkillError):
     """The feature needs an extra that is not installed."""

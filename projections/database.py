@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
 from typing import Any, Protocol
 
 Row = tuple[Any, ...]
 Arguments = Sequence[object] | Mapping[str, object]
+
+_hurry: ContextVar[bool | None] = ContextVar("hurry", default=None)
 
 
 class Database(Protocol):
@@ -26,3 +29,30 @@ class Database(Protocol):
 
     def read(self) -> AbstractContextManager[None]:
         """Queries inside see one state of the database."""
+
+
+@contextmanager
+def hurrying(hurry: bool = True) -> Iterator[None]:
+    """For writes that a reader makes in passing: they give up early on a lock whose holder seems stuck.
+
+    The outermost caller decides.
+    """
+    token = _hurry.set(hurry if _hurry.get() is None else _hurry.get())
+    try:
+        yield
+    finally:
+        _hurry.reset(token)
+
+
+def is_hurrying() -> bool:
+    return bool(_hurry.get())
+
+
+def not_as_defined(database: Database, tables: Mapping[str, str]) -> list[str]:
+    """The tables that are missing, or whose columns are not those given."""
+    found: dict[str, str] = dict(database.rows("SELECT name, sql FROM sqlite_master WHERE type = 'table'"))
+    return [
+        table
+        for table, columns in tables.items()
+        if found.get(table, "").split() != f"CREATE TABLE {table} {columns}".split()
+    ]

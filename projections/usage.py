@@ -7,24 +7,25 @@ from typing import Any, NamedTuple
 
 from skilltrail.deferred import orjson
 from skilltrail.domain.chain import FORMAT, check_format
-from skilltrail.domain.errors import ConflictError, StoreError
+from skilltrail.domain.errors import ConflictError, DamagedError, StoreError
 from skilltrail.domain.scopes import SkillKey
-from skilltrail.projections.database import Database, Row
+from skilltrail.projections.database import Database, Row, not_as_defined
 
-_SCHEMA = (
+_TABLES = {
     # AUTOINCREMENT: a position is never used twice, even after everything is pruned.
-    "CREATE TABLE usage (position INTEGER PRIMARY KEY AUTOINCREMENT, time TEXT, event BLOB)",
+    "usage": "(position INTEGER PRIMARY KEY AUTOINCREMENT, time TEXT, event BLOB)",
     # Revision 0 stands for a source skill's unreviewed text.
-    """CREATE TABLE totals (scope TEXT, name TEXT, revision INTEGER, uses INTEGER, successes INTEGER,
+    "totals": """(scope TEXT, name TEXT, revision INTEGER, uses INTEGER, successes INTEGER,
         failures INTEGER, duration_ms REAL, last_used TEXT,
         PRIMARY KEY (name, scope, revision)) WITHOUT ROWID""",
-    "CREATE TABLE hash_key (key BLOB NOT NULL)",
-    "INSERT INTO hash_key VALUES (randomblob(32))",
-)
+    "hash_key": "(key BLOB NOT NULL)",
+}
 _ADD_TO_TOTALS = """INSERT INTO totals VALUES (?,?,?,?,?,?,?,?) ON CONFLICT DO UPDATE SET
     uses = uses + excluded.uses, successes = successes + excluded.successes,
     failures = failures + excluded.failures, duration_ms = duration_ms + excluded.duration_ms,
     last_used = max(last_used, excluded.last_used)"""
+
+_IS_READABLE = "(json_valid(CAST(event AS TEXT)) AND CAST(event AS TEXT) LIKE '{%') IS TRUE"
 
 
 class Totals(NamedTuple):
@@ -149,19 +150,37 @@ class UsageLog:
             database.run("DELETE FROM sqlite_sequence WHERE name = 'usage'")
             database.run("INSERT INTO sqlite_sequence VALUES ('usage', ?)", (state.position,))
 
+    def mend(self) -> None:
+        """Makes the tables that are missing, and removes the events that cannot be read."""
+        self._prepare()
+        with self._database.write():
+            self._make_tables([])
+            self._database.run(f"DELETE FROM usage WHERE NOT {_IS_READABLE}")
+
     def _prepare(self) -> None:
-        version = self._database.value("PRAGMA user_version")
-        check_format(version)
-        if not version:
-            with self._database.write():
-                if not self._database.value("PRAGMA user_version"):
-                    for statement in (*_SCHEMA, f"PRAGMA user_version={FORMAT}"):
-                        self._database.run(statement)
+        database = self._database
+        check_format(database.value("PRAGMA user_version"))
+        if not_as_defined(database, _TABLES):
+            with database.write():
+                self._make_tables(not_as_defined(database, _TABLES))
         self._prepared = True
+
+    def _make_tables(self, missing: list[str]) -> None:
+        database = self._database
+        for table in missing:
+            database.run(f"CREATE TABLE IF NOT EXISTS {table} {_TABLES[table]}")
+        database.run("INSERT INTO hash_key SELECT randomblob(32) WHERE NOT EXISTS (SELECT 1 FROM hash_key)")
+        if "totals" in missing:
+            events = _events(database.rows(f"SELECT position, event FROM usage WHERE {_IS_READABLE}"))
+            database.run_many(_ADD_TO_TOTALS, filter(None, map(totals_of, events)))
+        database.run(f"PRAGMA user_version={FORMAT}")
 
 
 def _events(rows: list[Row]) -> list[dict[str, Any]]:
-    return [{**orjson.loads(event), "position": position} for position, event in rows]
+    try:
+        return [{**orjson.loads(event), "position": position} for position, event in rows]
+    except (ValueError, TypeError) as error:
+        raise DamagedError("The usage log has a damaged event; `skilltrail rebuild` removes it.") from error
 
 
 def _encoded(event: Mapping[str, Any]) -> bytes:

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from skilltrail.domain.errors import StoreError
 from skilltrail.domain.landing import Action, Status
 from skilltrail.domain.scopes import SkillKey
-from skilltrail.projections.database import Database
+from skilltrail.projections.database import Database, not_as_defined
 
 # Raise this when a view's columns or meaning change: stores then rebuild their views on opening.
-VIEWS_VERSION = 3
+VIEWS_VERSION = 4
 
 TABLES = {
     "skills": """(scope TEXT, name TEXT, status TEXT, revision INTEGER, tree TEXT, document TEXT,
@@ -31,6 +32,8 @@ TABLES = {
     "holders": """(skill TEXT, digest TEXT, is_text INTEGER,
         PRIMARY KEY (skill, is_text, digest)) WITHOUT ROWID""",
     "holders_position": "(position INTEGER)",
+    # Has a row once anything but a projection has changed a view.
+    "touched": "(one INTEGER PRIMARY KEY)",
 }
 INDEXES = {
     "skills_by_position": "skills (position)",
@@ -39,6 +42,13 @@ INDEXES = {
     "audit_by_event": "audit (event)",
     "holders_by_digest": "holders (digest)",
     "audit_by_id": "audit (id) WHERE id IS NOT NULL",
+}
+# Filling the two large tables is not watched, as that would slow every commit and every erasure.
+_WATCHED = {
+    f"{table}_on_{change}": f"{change} ON {table}"
+    for table in TABLES
+    for change in ("insert", "update", "delete")
+    if table != "touched" and (change != "insert" or table not in ("audit", "holders"))
 }
 # It is made last, so it also shows that the views are whole.
 _MARK = f"views_version_{VIEWS_VERSION}"
@@ -135,14 +145,31 @@ class Views:
         digest: str | None = self.database.value(query, (event, scope))
         return digest
 
+    def last_erasure(self) -> int:
+        """The position of the last event that may have erased content, or 0."""
+        query = "SELECT max(position) FROM audit WHERE event = ?"
+        return max(self.database.value(query, (event,)) or 0 for event in ("purged", "deleted"))
+
     def missing(self) -> list[str]:
-        """The tables and indexes that should be there and are not."""
+        """The tables, indexes and triggers that are not there as they should be."""
         present = {name for (name,) in self.database.rows("SELECT name FROM sqlite_master")}
-        return [name for name in (*TABLES, *INDEXES, _MARK) if name not in present]
+        others = [name for name in (*INDEXES, *_WATCHED, _MARK) if name not in present]
+        return [*not_as_defined(self.database, TABLES), *others]
+
+    def are_touched(self) -> bool:
+        return bool(self.database.value("SELECT 1 FROM touched"))
+
+    @contextmanager
+    def projecting(self) -> Iterator[None]:
+        """Inside a write transaction. Changes made outside this block get the views rebuilt."""
+        were_touched = self.are_touched()
+        yield
+        if not were_touched:
+            self.database.run("DELETE FROM touched")
 
     def witnessed(self) -> int:
         """How many events there have been, as far as the folders and damaged views can still tell."""
-        delivered = self.database.value("SELECT position FROM folders_position")
+        delivered = self.database.value("SELECT CAST(position AS INTEGER) FROM folders_position") or 0
         try:
             return int(max(delivered, self.database.value("SELECT count(*) FROM audit WHERE position > 0")))
         except StoreError:
@@ -155,7 +182,7 @@ class Views:
             self.database.run("UPDATE folders_position SET position = 0")
 
     def are_current(self) -> bool:
-        if self.missing():
+        if self.missing() or self.are_touched():
             return False
         behind = "SELECT coalesce((SELECT max(position) FROM audit), 0) < (SELECT max(rowid) FROM events)"
         return not self.database.value(behind)
@@ -171,6 +198,9 @@ class Views:
             self.database.run(f"CREATE TABLE {table} {columns}")
 
     def index(self) -> None:
+        for trigger, change in _WATCHED.items():
+            mark = "INSERT INTO touched SELECT 1 WHERE NOT EXISTS (SELECT 1 FROM touched)"
+            self.database.run(f"CREATE TRIGGER {trigger} AFTER {change} BEGIN {mark}; END")
         for index, columns in {**INDEXES, _MARK: "settings (value)"}.items():
             self.database.run(f"CREATE INDEX {index} ON {columns}")
 

@@ -16,10 +16,11 @@ from skilltrail.adapters.storage.local import USAGE_FILE, LocalStore
 from skilltrail.adapters.storage.outbox import SharedUsage, forget_derived
 from skilltrail.adapters.storage.sqlite import SqliteDatabase
 from skilltrail.adapters.storage.upstream import BRIEF, PATIENT, Upstream, UpstreamUsage
-from skilltrail.domain.errors import StoreError
+from skilltrail.domain.errors import StoreError, UnwritableError
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.tree import digest_of
 from skilltrail.logs import log
+from skilltrail.projections.database import hurrying
 from skilltrail.service.ports import Arrivals, StoredRow, UnreachableError
 
 if TYPE_CHECKING:
@@ -84,7 +85,9 @@ class CopiedStore(LocalStore):
     def refresh(self) -> None:
         # A caller inside a transaction wants one state of the views.
         if not self.database.is_in_transaction():
-            self._catch_up()
+            self.mend()
+            with hurrying():
+                self._catch_up()
 
     def level(self) -> None:
         self._copier.catch_up(PATIENT)
@@ -128,7 +131,7 @@ class CopiedStore(LocalStore):
                 with suppress(UnreachableError):
                     self._line.call(lambda: self._copier.catch_up(BRIEF, wait))
                     level = True
-        except BrokenChainError as error:
+        except (BrokenChainError, UnwritableError) as error:
             self._complain(str(error))
         self._report()
         return level

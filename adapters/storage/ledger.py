@@ -21,7 +21,7 @@ from skilltrail.projections.replay import project
 from skilltrail.projections.views import Views
 from skilltrail.service.ports import StoredRow
 
-# Loading a skill replays at most this many events, however long its history.
+# A skill's next load replays at most this many events after a change, however long its history.
 SNAPSHOT_INTERVAL = 64
 CACHED_SKILLS = 256
 PAGE = 500
@@ -90,17 +90,27 @@ class SqliteLedger:
         return cast(Snapshot, loaded).skill
 
     def append(self, batch: Sequence[Sealed], blobs: Mapping[str, bytes]) -> None:
-        """Stores the records and their blobs, erases what they erase, and updates the views."""
+        self.copy_in(batch, blobs)
+        query = "SELECT max(originator_version) FROM snapshots WHERE originator_id = ?"
+        for key, version in {item.record.key: item.record.version for item in batch}.items():
+            if version >= SNAPSHOT_INTERVAL + (self._database.value(query, (str(key),)) or 0):
+                snapshot: Any = Snapshot(self.load(key))
+                with self._views.projecting():
+                    self._database.run("DELETE FROM snapshots WHERE originator_id = ?", (str(key),))
+                    self._snapshots.put([snapshot])
+
+    def copy_in(self, batch: Sequence[Sealed], blobs: Mapping[str, bytes]) -> None:
+        """Stores the records and their blobs, erases what they erase, and updates the views.
+
+        It takes no snapshots, which only a machine that changes the skill has a use for.
+        """
         records = [item.record for item in batch]
         self._events.put(cast(Any, batch))
         self._database.run_many("INSERT OR IGNORE INTO blobs VALUES (?, ?)", blobs.items())
         if erased := [(digest,) for record in records for digest in record.event.erasures()]:
             self._database.run_many("DELETE FROM blobs WHERE digest = ?", erased)
-        project(self._database, records, Contents(lambda digest: blobs.get(digest) or self.blob(digest)))
-        for key in {record.key for record in records if record.version % SNAPSHOT_INTERVAL == 0}:
-            snapshot: Any = Snapshot(self.load(key))
-            self._database.run("DELETE FROM snapshots WHERE originator_id = ?", (str(key),))
-            self._snapshots.put([snapshot])
+        with self._views.projecting():
+            project(self._database, records, Contents(lambda digest: blobs.get(digest) or self.blob(digest)))
 
     def blob(self, digest: str) -> bytes | None:
         return self._views.blob(digest)

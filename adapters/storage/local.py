@@ -14,9 +14,10 @@ from skilltrail.domain.actors import Actor
 from skilltrail.domain.chain import FORMAT, check_format
 from skilltrail.logs import log
 from skilltrail.projections.database import Database
-from skilltrail.projections.folders.manifest import MANIFEST_SCHEMA
+from skilltrail.projections.folders import manifest
+from skilltrail.projections.folders.workshop import SET_ASIDE
 from skilltrail.projections.usage import UsageLog
-from skilltrail.projections.views import Views
+from skilltrail.projections.views import TABLES, Views
 
 if TYPE_CHECKING:
     from skilltrail.adapters.storage.ledger import SqliteLedger
@@ -34,14 +35,18 @@ class LocalStore:
 
     def __init__(self, folder: str | None, max_pending: int, *, as_found: bool = False) -> None:
         self._max_pending = max_pending
+        self._set_aside = os.path.join(folder or "", SET_ASIDE)
         self.database = SqliteDatabase(folder and os.path.join(folder, HISTORY_FILE))
         self._usage_database = SqliteDatabase(folder and os.path.join(folder, USAGE_FILE))
         self.usage = UsageLog(self._usage_database)
         self.views = Views(self.database)
         version = self.database.value("PRAGMA user_version")
         check_format(version)
-        if not version or not (as_found or self.views.are_current()):
-            self._prepare()
+        if not version:
+            self._create()
+        self._as_found = as_found
+        self._sound_schema: int | None = None
+        self.mend()
 
     @property
     def shared(self) -> Database:
@@ -89,6 +94,22 @@ class LocalStore:
 
     def refresh(self) -> None:
         """Every writer updates these views in its own commit, so there is nothing to bring in."""
+        self.mend()
+
+    def mend(self) -> None:
+        database = self.database
+        if self._as_found or database.is_in_transaction():
+            return
+        schema = database.value("PRAGMA schema_version")
+        if schema == self._sound_schema and not self.views.are_touched():
+            return
+        self._mend_manifest()
+        if not self.views.are_current():
+            with database.write():
+                if not self.views.are_current():
+                    self._replay()
+                    log.warning("The views were missing, altered or behind, and have been rebuilt.")
+        self._sound_schema = schema
 
     def level(self) -> None:
         """Like `refresh`, but it raises if the store does not answer."""
@@ -103,11 +124,13 @@ class LocalStore:
         """Every writer tends this machine's folders itself."""
 
     def rebuild_views(self) -> int:
-        from skilltrail.projections.replay import rebuild
+        from skilltrail.adapters.storage.salvage import abandon_corrupt, set_aside_if_corrupt
 
-        with self.database.write():
-            self.own_ledger.forget()
-            return rebuild(self.database, self.own_ledger.records(), self.views.blob)
+        abandon_corrupt(self.database, (*TABLES, *manifest.TABLES))
+        self._mend_manifest()
+        set_aside_if_corrupt(self._usage_database, self._set_aside)
+        self.usage.mend()
+        return self._replay()
 
     def scrub(self) -> None:
         self.database.scrub()
@@ -117,21 +140,30 @@ class LocalStore:
         self._usage_database.close()
 
     def _schema(self) -> tuple[str, ...]:
-        return *_SCHEMA, *MANIFEST_SCHEMA
+        return *_SCHEMA, *manifest.SCHEMA
 
-    def _prepare(self) -> None:
+    def _create(self) -> None:
         with self.database.write():
             if not self.database.value("PRAGMA user_version"):
                 for statement in self._schema():
                     self.database.run(statement)
-                self.database.run(f"PRAGMA user_version={FORMAT}")
-            if self.views.are_current():
-                return
-            if self.database.value("SELECT 1 FROM events LIMIT 1"):
-                self.rebuild_views()
-                log.warning("The views were missing or behind the history, and have been rebuilt.")
-            else:
                 self.views.reset()
+                self.database.run(f"PRAGMA user_version={FORMAT}")
+
+    def _mend_manifest(self) -> None:
+        if not manifest.is_sound(self.database):
+            manifest.mend(self.database)
+            log.warning(
+                "The record of the skill folders was damaged, and has been mended; "
+                "`skilltrail status` shows which folders are still synced."
+            )
+
+    def _replay(self) -> int:
+        from skilltrail.projections.replay import rebuild
+
+        with self.database.write():
+            self.own_ledger.forget()
+            return rebuild(self.database, self.own_ledger.records(), self.views.blob)
 
 
 # PostgreSQL takes these as they are. They are no part of the history, nor of a backup.

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from eventsourcing.persistence import Mapper, StoredEvent
 
+from skilltrail.domain.errors import DamagedError
 from skilltrail.domain.records import Sealed, read_record
 from skilltrail.domain.skill import Skill, evolve
 
@@ -46,7 +47,12 @@ class SnapshotMapper(RecordMapper):
         return StoredEvent(str(skill.key), skill.version, "snapshot", skill.model_dump_json().encode())
 
     def to_domain_event(self, stored_event: StoredEvent) -> Any:
-        return Snapshot(Skill.model_validate_json(stored_event.state))
+        try:
+            return Snapshot(Skill.model_validate_json(stored_event.state))
+        except ValueError as error:
+            raise DamagedError(
+                f"The snapshot of {stored_event.originator_id} is damaged; run `skilltrail rebuild`."
+            ) from error
 
 
 def replay_skill(start: Snapshot | None, stream: Iterable[Snapshot | Sealed]) -> Snapshot | None:

@@ -15,7 +15,7 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg.rows import DictRow, dict_row, tuple_row
 
 from skilltrail.adapters.storage.postgres_url import PostgresUrl, malformed_url
-from skilltrail.adapters.storage.sqlite import LOCK_TIMEOUT_SECONDS
+from skilltrail.adapters.storage.sqlite_files import LOCK_TIMEOUT_SECONDS
 from skilltrail.adapters.storage.upstream import PATIENT, is_readable
 from skilltrail.domain.errors import InvalidInputError, StoreError
 from skilltrail.logs import log

@@ -8,23 +8,18 @@ import threading
 import time
 import weakref
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from itertools import count
 from typing import Any
 
+from skilltrail.adapters.storage.sqlite_errors import code_of, explained, locked
+from skilltrail.adapters.storage.sqlite_files import LOCK_TIMEOUT_SECONDS, Stamp, connect, stamp_of
 from skilltrail.domain.errors import InvalidInputError, StoreError
-from skilltrail.projections.database import Arguments, Row
+from skilltrail.projections.database import Arguments, Row, is_hurrying
 
-LOCK_TIMEOUT_SECONDS = 15.0
-
-_ADVICE = {
-    sqlite3.SQLITE_BUSY: "is locked by a process that does not let go; end that process and try again",
-    sqlite3.SQLITE_FULL: "cannot grow because the disk is full; free some space and try again",
-    sqlite3.SQLITE_READONLY: "is read-only; make it writable, or point SKILLTRAIL_HOME elsewhere",
-    sqlite3.SQLITE_CANTOPEN: "cannot be opened; check that its folder is writable",
-    sqlite3.SQLITE_CORRUPT: "is damaged; load a backup into a new home",
-    sqlite3.SQLITE_NOTADB: "is not a database; move it away and load a backup",
-}
+# To someone in a hurry, a holder of the lock that commits nothing for this long is stuck.
+STUCK_SECONDS = 1.0
+_LONGEST_PAUSE_SECONDS = 0.02
 
 
 class SqliteDatabase:
@@ -35,6 +30,9 @@ class SqliteDatabase:
         self._lock = threading.RLock()
         self._open: sqlite3.Connection | None = None
         self._durable = True
+        self._frozen_at: Stamp | None = None
+        # The version of the data when the lock's holder was found to be stuck.
+        self._stuck_at: int | None = None
         _databases[next(_numbers)] = self
 
     def rows(self, sql: str, arguments: Arguments = ()) -> list[Row]:
@@ -53,12 +51,28 @@ class SqliteDatabase:
         with self.connection() as connection:
             connection.executemany(sql, rows)
 
-    def write(self, *, durable: bool = True) -> AbstractContextManager[None]:
-        # A plain BEGIN takes the lock late, and then fails at once where it would have to wait.
-        return self._transaction("BEGIN IMMEDIATE", durable)
+    @contextmanager
+    def write(self, *, durable: bool = True) -> Iterator[None]:
+        # Between attempts the connection is free, so that other threads can go on reading.
+        for _ in self._attempts():
+            with self.connection(writing=True) as connection:
+                if connection.in_transaction:
+                    yield
+                    return
+                if self._begin_writing(connection, durable):
+                    with connection:
+                        yield
+                    return
 
-    def read(self) -> AbstractContextManager[None]:
-        return self._transaction("BEGIN", None)
+    @contextmanager
+    def read(self) -> Iterator[None]:
+        with self.connection() as connection:
+            if connection.in_transaction:
+                yield
+                return
+            connection.execute("BEGIN")
+            with connection:
+                yield
 
     def is_in_transaction(self) -> bool:
         """Whether the calling thread is."""
@@ -66,12 +80,12 @@ class SqliteDatabase:
             return self._open is not None and self._open.in_transaction
 
     @contextmanager
-    def connection(self) -> Iterator[sqlite3.Connection]:
+    def connection(self, *, writing: bool = False) -> Iterator[sqlite3.Connection]:
         with self._lock:
             try:
-                yield self._open or self._connect()
+                yield self._connected(writing=writing)
             except sqlite3.Error as error:
-                raise self._explained(error) from error
+                raise explained(error, self.path) from error
 
     def save_as(self, path: str) -> None:
         """Copies what is committed, also while this process is in the middle of a transaction."""
@@ -83,10 +97,12 @@ class SqliteDatabase:
 
     def scrub(self) -> None:
         """Drops the write-ahead log, the last place that still holds deleted bytes."""
-        if self.value("PRAGMA wal_checkpoint(TRUNCATE)"):
+        with self.connection() as connection, _waiting(connection, 0.1 if is_hurrying() else None):
+            is_held = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()[0][0]
+        if is_held:
             raise StoreError(
                 f"The content is erased, but a long-running reader keeps a copy in {self.path}-wal; "
-                "when it has finished, run `skilltrail rebuild`."
+                "the first command after it has finished removes that."
             )
 
     def close(self) -> None:
@@ -96,65 +112,70 @@ class SqliteDatabase:
                 self._close_connection()
                 self._open = None
 
-    @contextmanager
-    def _transaction(self, begin: str, durable: bool | None) -> Iterator[None]:
-        with self.connection() as connection:
-            if connection.in_transaction:
-                yield
-                return
-            if durable is not None and durable != self._durable:
-                connection.execute(f"PRAGMA synchronous={'FULL' if durable else 'NORMAL'}")
-                self._durable = durable
-            connection.execute(begin)
-            try:
-                yield
-                connection.commit()
-            except BaseException:
-                connection.rollback()
+    def _attempts(self) -> Iterator[None]:
+        """Goes on for as long as it is worth waiting for the write lock, and then raises."""
+        yield
+        started = moved = time.monotonic()
+        version, pause = self._stuck_at, 0.001
+        if version is not None:
+            moved -= STUCK_SECONDS
+        while (now := time.monotonic()) < started + LOCK_TIMEOUT_SECONDS:
+            if version != (version := self.value("PRAGMA data_version")):
+                moved = now
+            if is_hurrying() and now >= moved + STUCK_SECONDS:
+                self._stuck_at = version
+                break
+            time.sleep(pause)
+            pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
+            yield
+        raise locked(self.path)
+
+    def _begin_writing(self, connection: sqlite3.Connection, durable: bool) -> bool:
+        if durable != self._durable:
+            connection.execute(f"PRAGMA synchronous={'FULL' if durable else 'NORMAL'}")
+            self._durable = durable
+        try:
+            with _waiting(connection, 0):
+                # A plain BEGIN takes the lock late, and then fails at once where it would have to wait.
+                connection.execute("BEGIN IMMEDIATE")
+        except sqlite3.OperationalError as error:
+            if code_of(error) != sqlite3.SQLITE_BUSY:
                 raise
+            return False
+        self._stuck_at = None
+        return True
 
     def _execute(self, sql: str, arguments: Arguments) -> tuple[list[Row], int]:
         try:
-            cursor = (self._open or self._connect()).execute(sql, arguments)
+            cursor = self._connected().execute(sql, arguments)
             return cursor.fetchall(), cursor.lastrowid or 0
         except UnicodeEncodeError as error:
             raise InvalidInputError("That text is not valid Unicode; remove the broken character.") from error
         except sqlite3.Error as error:
-            raise self._explained(error) from error
+            raise explained(error, self.path) from error
 
-    def _connect(self) -> sqlite3.Connection:
-        connection = sqlite3.connect(
-            self.path or ":memory:", LOCK_TIMEOUT_SECONDS, isolation_level=None, check_same_thread=False
-        )
-        try:
-            _use_write_ahead_log(connection)
-            connection.executescript("PRAGMA synchronous=FULL; PRAGMA fullfsync=ON; PRAGMA secure_delete=ON")
-        except BaseException:
-            connection.close()
-            raise
-        self._open, self._durable = connection, True
-        self._close_connection = weakref.finalize(self, connection.close)
-        # A daemon thread may still be using it then.
-        self._close_connection.atexit = False
-        return connection
-
-    def _explained(self, error: sqlite3.Error) -> StoreError:
-        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-        advice = _ADVICE.get(code, f"failed ({error}); check the disk, then run `skilltrail rebuild`")
-        return StoreError(f"The store {self.path or 'in memory'} {advice}.")
+    def _connected(self, *, writing: bool = False) -> sqlite3.Connection:
+        is_frozen = self._frozen_at and self._open and not self._open.in_transaction
+        if is_frozen and (writing or stamp_of(str(self.path)) != self._frozen_at):
+            self.close()
+        if self._open is None:
+            self._open, self._frozen_at = connect(self.path)
+            self._durable, self._stuck_at = True, None
+            self._close_connection = weakref.finalize(self, self._open.close)
+            # A daemon thread may still be using it then.
+            self._close_connection.atexit = False
+        return self._open
 
 
-def _use_write_ahead_log(connection: sqlite3.Connection) -> None:
-    # The switch ignores the busy timeout, so processes that make one new file at once must retry.
-    deadline = time.monotonic() + LOCK_TIMEOUT_SECONDS
-    while True:
-        try:
-            connection.execute("PRAGMA journal_mode=WAL")
-            return
-        except sqlite3.OperationalError as error:
-            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
-                raise
-            time.sleep(0.005)
+@contextmanager
+def _waiting(connection: sqlite3.Connection, seconds: float | None) -> Iterator[None]:
+    """How long SQLite itself waits for a lock. None: as long as usual."""
+    usual = LOCK_TIMEOUT_SECONDS
+    connection.execute(f"PRAGMA busy_timeout={1000 * (usual if seconds is None else seconds):.0f}")
+    try:
+        yield
+    finally:
+        connection.execute(f"PRAGMA busy_timeout={1000 * usual:.0f}")
 
 
 # A connection that is carried over fork() loses acknowledged writes, so none is open at that moment.

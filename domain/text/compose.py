@@ -42,10 +42,13 @@ def new_document(
 
 
 def edited_document(current: bytes, content: str) -> bytes:
-    """Content with frontmatter replaces the whole file; content without it replaces the body."""
+    """Content with frontmatter replaces the whole text; content without it replaces the body.
+
+    Either way the file keeps its encoding and its line ends, so that a diff shows only what was changed.
+    """
     content = _checked(content)
     if opens_frontmatter(content):
-        return _utf8(content.lstrip())
+        return _in_the_style_of(current, content.lstrip())
     text = decode(current)
     line_end = line_end_of(text)
     body_start = find_frontmatter(text).body_start
@@ -60,6 +63,14 @@ def edited_document(current: bytes, content: str) -> bytes:
 def reads_as_text(typed: str) -> bool:
     """Whether YAML takes this, without quotes, as text rather than a number, date, boolean or null."""
     return typed.lower() not in _TYPED_WORDS and not re.fullmatch(_NUMBER_OR_DATE, typed)
+
+
+def _in_the_style_of(current: bytes, content: str) -> bytes:
+    text = decode(current, "replace")
+    line_end = line_end_of(text)
+    if line_end_of(content) != line_end:
+        content = with_lf(content).replace("\n", line_end)
+    return encode_like(current, content)
 
 
 def _checked(content: str) -> str:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
+from itertools import takewhile
 from typing import Literal, NamedTuple
 
 from skilltrail.domain.contents import Contents
@@ -90,7 +91,8 @@ class Inspector(NamedTuple):
         if base is None:
             held = all(self.views.accounts_for(entry.digest) for entry in look.seen.values())
             return look if held else look._replace(verdict="edited", problem="its skill was erased")
-        edited = self._edited_tree(root, name, look.seen, base, target)
+        ours = [base, target, *self._passed_over(key, placed.tree, contents)]
+        edited = self._edited_tree(root, name, look.seen, ours)
         if edited == base:
             return look
         unchanged = contents.files(
@@ -108,13 +110,23 @@ class Inspector(NamedTuple):
             return look
         return look._replace(verdict="occupied")
 
-    def _edited_tree(self, root: Root, name: str, seen: Tree, base: Tree, target: Tree) -> dict[str, Entry]:
-        """The base with what a person changed, leaving out what a half-finished write of ours did."""
+    def _passed_over(self, key: SkillKey, placed: str, contents: Contents) -> list[Tree]:
+        """The revisions since the one that was placed. A write of any of them may have been cut short."""
+        skill = self.views.skill(key)
+        if key.is_source or not skill or (skill.tree, skill.status) == (placed, "active"):
+            return []
+        newest_first = (str(entry.digest) for entry in reversed(self.trail.revisions(key)))
+        trees = (_tree_unless_erased(tree, contents) for tree in takewhile(placed.__ne__, newest_first))
+        return list(filter(None, trees))
+
+    def _edited_tree(self, root: Root, name: str, seen: Tree, ours: Sequence[Tree]) -> dict[str, Entry]:
+        """The first of `ours` with what a person changed, leaving out what a half-finished write did."""
+        base = ours[0]
         edited = dict(base)
         being_deleted = not find_document(seen)
         for path in seen.keys() | base.keys():
             entry = seen.get(path)
-            if entry in (base.get(path), target.get(path)):
+            if any(entry == tree.get(path) for tree in ours):
                 continue
             if entry:
                 edited[path] = entry

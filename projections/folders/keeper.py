@@ -19,7 +19,7 @@ from skilltrail.projections.folders.manifest import Manifest, Placed, Root
 from skilltrail.projections.folders.notices import Notice, failed, occupied
 from skilltrail.projections.folders.rescue import Rescue
 from skilltrail.projections.folders.survey import UNWATCHED
-from skilltrail.projections.folders.swap import GRACE_SECONDS, remove_tree
+from skilltrail.projections.folders.swap import GRACE_SECONDS, remove_if_hollow, remove_tree
 from skilltrail.projections.folders.targets import Targets
 from skilltrail.projections.folders.workshop import Workshop
 from skilltrail.projections.views import Views
@@ -78,7 +78,15 @@ class FolderKeeper:
         """Looks at every folder of these roots: saves edits, and writes what is missing or outdated."""
         roots = [self.targets.follow(root) for root in roots if self.keeps(root)]
         notices = self._reconcile((root, name) for root in roots for name in self._doubtful(root))
+        if not _any_failed(notices):
+            self.manifest.note_checked(roots)
         return notices + self.sweep(roots) + self.catch_up()
+
+    def resume(self) -> None:
+        """Finishes what a process that was killed left undone."""
+        self.catch_up()
+        if unchecked := self.manifest.unchecked():
+            self.check(unchecked)
 
     def check_skill(self, key: SkillKey) -> None:
         """Before a command: an edit on disk must be on record first. Raises if a source's cannot be."""
@@ -115,9 +123,12 @@ class FolderKeeper:
 
     def drop_spare_copies(self) -> None:
         """After an erasure, the copies that were moved aside cannot wait out their grace period."""
-        for aside in self._workshop.asides(self.manifest.roots()):
-            if not self._rescue.unaccounted(aside):
-                remove_tree(aside.path)
+        with self._database.write(durable=False):
+            roots = self.manifest.roots()
+            self._workshop.drop_staged(roots)
+            for aside in self._workshop.asides(roots):
+                if not self._rescue.unaccounted(aside):
+                    remove_tree(aside.path)
 
     def _roots_of(self, scope: str) -> list[Root]:
         roots = self.manifest.roots_of(scope)
@@ -140,6 +151,7 @@ class FolderKeeper:
     def _reconcile(self, jobs: Iterable[tuple[Root, str]], advance_to: int | None = None) -> list[Notice]:
         notices: list[Notice] = []
         todo = list(jobs)
+        self.targets.note_made(todo)
         remaining = iter(todo)
         for done in range(0, len(todo) or bool(advance_to), _BATCH):
             edited = []
@@ -177,12 +189,12 @@ class FolderKeeper:
                 self.manifest.place(root, name, None)
             if not saved and look.verdict != "outdated":
                 return look
-            if root.kind == "target" and look.seen and not look.placed:
-                self.targets.note_taken_over(root, name)
             tree, watch = wanted.tree if wanted else None, look.watch
             if changed_paths(look.seen, contents.tree(tree)):
                 self._workshop.write(root, name, look, tree, contents)
                 watch = UNWATCHED
+            if not wanted and (look.placed or look.seen):
+                remove_if_hollow(root.folder(name))
             self.manifest.place(root, name, wanted and Placed(wanted.scope, wanted.tree, watch))
             return look
 

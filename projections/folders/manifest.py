@@ -8,19 +8,33 @@ from typing import Literal, NamedTuple
 
 import orjson
 
-from skilltrail.projections.database import Database, Row
+from skilltrail.projections.database import Database, Row, not_as_defined
 from skilltrail.projections.folders.survey import Watch
 
-MANIFEST_SCHEMA = (
-    """CREATE TABLE roots (id INTEGER PRIMARY KEY AUTOINCREMENT, path BLOB UNIQUE NOT NULL,
-        kind TEXT NOT NULL, scopes BLOB NOT NULL, names BLOB)""",
-    """CREATE TABLE folders (root INTEGER, name TEXT, scope TEXT, tree TEXT, paths BLOB, stamp INTEGER,
+TABLES = {
+    "roots": """(id INTEGER PRIMARY KEY AUTOINCREMENT, path BLOB UNIQUE NOT NULL, kind TEXT NOT NULL,
+        scopes BLOB NOT NULL, names BLOB)""",
+    "folders": """(root INTEGER, name TEXT, scope TEXT, tree TEXT, paths BLOB, stamp INTEGER,
         PRIMARY KEY (root, name)) WITHOUT ROWID""",
-    "CREATE TABLE targets (root INTEGER PRIMARY KEY, terms BLOB NOT NULL)",
-    "CREATE TABLE taken_over (root INTEGER, name TEXT, PRIMARY KEY (root, name)) WITHOUT ROWID",
-    "CREATE TABLE folders_position (position INTEGER NOT NULL)",
-    "INSERT INTO folders_position VALUES (0)",
-)
+    "targets": "(root INTEGER PRIMARY KEY, terms BLOB NOT NULL)",
+    # The folders in targets that were not there before Skilltrail wrote them.
+    "made": "(root INTEGER, name TEXT, PRIMARY KEY (root, name)) WITHOUT ROWID",
+    # Roots that are new or changed, until all their folders have been brought into line.
+    "unchecked": "(root INTEGER PRIMARY KEY)",
+    "folders_position": "(position INTEGER NOT NULL)",
+    # The last erasure that has been cleaned up after.
+    "scrubbed_position": "(position INTEGER NOT NULL)",
+}
+SCHEMA = tuple(f"CREATE TABLE {table} {columns}" for table, columns in TABLES.items())
+_BY_ROOT = ("folders", "targets", "made", "unchecked")
+_IS_LIST = "(json_valid(CAST({0} AS TEXT)) AND CAST({0} AS TEXT) LIKE '[%')"
+_UNREADABLE = {
+    "roots": f"""typeof(path) != 'blob' OR kind NOT IN ('library', 'target', 'source')
+        OR NOT {_IS_LIST.format("scopes")} OR names IS NOT NULL AND NOT {_IS_LIST.format("names")}""",
+    "targets": f"NOT {_IS_LIST.format('terms')}",
+}
+# A watch that is not trusted costs one more look, so any value will do for its paths.
+_WATCH = "CAST(coalesce(paths, '') AS BLOB), stamp"
 
 # "library": a scope's write path. "target": copies for a harness. "source": one skill's own folder.
 RootKind = Literal["library", "target", "source"]
@@ -80,20 +94,35 @@ class Manifest:
         statement = """INSERT INTO roots VALUES (NULL, ?, ?, ?, ?) ON CONFLICT (path) DO UPDATE
             SET kind = excluded.kind, scopes = excluded.scopes, names = excluded.names RETURNING *"""
         chosen = None if names is None else orjson.dumps(names)
-        return self._root(self._database.rows(statement, (*stored, chosen))[0])
+        with self._database.write(durable=False):
+            root = self._root(self._database.rows(statement, (*stored, chosen))[0])
+            if kind != "source":
+                self._database.run("INSERT OR IGNORE INTO unchecked VALUES (?)", (root.id,))
+        return root
+
+    def unchecked(self) -> list[Root]:
+        query = "SELECT * FROM roots WHERE id IN (SELECT root FROM unchecked)"
+        return [self._root(row) for row in self._database.rows(query)]
+
+    def note_checked(self, roots: Sequence[Root]) -> None:
+        """A root that has changed again since it was checked stays unchecked."""
+        if checked := [(root.id,) for root in self.unchecked() if root in roots]:
+            with self._database.write(durable=False):
+                self._database.run_many("DELETE FROM unchecked WHERE root = ?", checked)
 
     def move_root(self, root: Root, path: str) -> None:
         statement = "UPDATE OR IGNORE roots SET path = ? WHERE id = ?"
-        self._database.run(statement, (self._stored(path), root.id))
+        with self._database.write(durable=False):
+            self._database.run(statement, (self._stored(path), root.id))
 
     def forget_root(self, root: Root) -> None:
         with self._database.write(durable=False):
-            for table in ("folders", "targets", "taken_over"):
+            for table in _BY_ROOT:
                 self._database.run(f"DELETE FROM {table} WHERE root = ?", (root.id,))
             self._database.run("DELETE FROM roots WHERE id = ?", (root.id,))
 
     def placed(self, root: Root, name: str) -> Placed | None:
-        query = "SELECT scope, tree, paths, stamp FROM folders WHERE root = ? AND name = ?"
+        query = f"SELECT scope, tree, {_WATCH} FROM folders WHERE root = ? AND name = ?"
         rows = self._database.rows(query, (root.id, name))
         return _placed(*rows[0]) if rows else None
 
@@ -105,7 +134,7 @@ class Manifest:
                 query = "SELECT name, tree FROM skills WHERE scope = ? AND status = 'active'"
                 wanted.update(self._database.rows(query, (scope,)))
             placed = self._database.rows(
-                "SELECT name, tree, paths, stamp FROM folders WHERE root = ?", (root.id,)
+                f"SELECT name, tree, {_WATCH} FROM folders WHERE root = ?", (root.id,)
             )
         if root.names is not None:
             wanted = {name: tree for name, tree in wanted.items() if name in root.names}
@@ -132,10 +161,23 @@ class Manifest:
 
     def position(self) -> int:
         """The folders reflect the history at least up to here."""
-        return int(self._database.value("SELECT position FROM folders_position"))
+        return self._position_in("folders_position")
 
     def advance(self, position: int) -> None:
-        self._database.run("UPDATE folders_position SET position = ?", (position,))
+        self._set_position("folders_position", position)
+
+    def scrubbed(self) -> int:
+        return self._position_in("scrubbed_position")
+
+    def note_scrubbed(self, position: int) -> None:
+        self._set_position("scrubbed_position", position)
+
+    def _position_in(self, table: str) -> int:
+        return self._database.value(f"SELECT CAST(position AS INTEGER) FROM {table}") or 0
+
+    def _set_position(self, table: str, position: int) -> None:
+        with self._database.write(durable=False):
+            self._database.run(f"REPLACE INTO {table} (rowid, position) VALUES (1, ?)", (position,))
 
     def _stored(self, path: str) -> bytes:
         return os.fsencode(path.removeprefix(self._home))
@@ -146,6 +188,26 @@ class Manifest:
         return Root(
             number, os.path.join(self._home, os.fsdecode(path)), kind, tuple(orjson.loads(scopes)), chosen
         )
+
+
+def is_sound(database: Database) -> bool:
+    return not not_as_defined(database, TABLES) and not any(
+        database.value(f"SELECT 1 FROM {table} WHERE {unreadable}")
+        for table, unreadable in _UNREADABLE.items()
+    )
+
+
+def mend(database: Database) -> None:
+    """Keeps what can be read. Folders that it forgets are taken over again, if they hold a revision."""
+    with database.write():
+        for table in not_as_defined(database, TABLES):
+            database.run(f"DROP TABLE IF EXISTS {table}")
+            database.run(f"CREATE TABLE {table} {TABLES[table]}")
+        for table, unreadable in _UNREADABLE.items():
+            database.run(f"DELETE FROM {table} WHERE {unreadable}")
+        for table in _BY_ROOT:
+            database.run(f"DELETE FROM {table} WHERE root NOT IN (SELECT id FROM roots)")
+        database.run("INSERT OR IGNORE INTO unchecked SELECT id FROM roots WHERE kind != 'source'")
 
 
 def _placed(scope: str, tree: str, paths: bytes, stamp: int | None) -> Placed:

@@ -17,11 +17,12 @@ from contextlib import suppress
 from functools import cache
 from typing import NamedTuple
 
+from skilltrail.domain.paths import is_ignored
 from skilltrail.domain.tree import File
 
 GRACE_SECONDS = 2.0
 WORK_FOLDER = ".skilltrail-work"
-_NEW = "new"
+_NEW, _NEW_FILE = "new", "new-file"
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 
 
@@ -75,7 +76,7 @@ def create_folder(folder: str, files: Mapping[str, File], work: str) -> None:
 
 def replace_file(target: str, file: File | None, aside: str, work: str) -> None:
     """Raises FileExistsError if someone saves a new file there at that very moment. None removes."""
-    staged = f"{work}{os.sep}{_NEW}-file"
+    staged = f"{work}{os.sep}{_NEW_FILE}"
     if file is not None:
         # A killed run may have left this name linked to a live file.
         with suppress(FileNotFoundError):
@@ -97,13 +98,27 @@ def replace_file(target: str, file: File | None, aside: str, work: str) -> None:
             os.unlink(staged)
 
 
-def prune_empty_folders(folder: str, path: str, *, including_itself: bool) -> None:
-    """Removes the folders above a removed file, where nothing else is in them."""
+def drop_staged(work: str) -> None:
+    """What a killed process was about to put in place. The caller holds the store's lock."""
+    remove_tree(f"{work}{os.sep}{_NEW}")
+    with suppress(OSError):
+        os.unlink(f"{work}{os.sep}{_NEW_FILE}")
+
+
+def prune_empty_folders(folder: str, path: str) -> None:
+    """Removes the folders between a skill's and a removed file, where nothing else is in them."""
     with suppress(OSError):
         while path := path.rpartition("/")[0]:
             os.rmdir(f"{folder}/{path}")
-        if including_itself:
-            os.rmdir(folder)
+
+
+def remove_if_hollow(folder: str) -> None:
+    """Removes a folder that holds nothing but empty ones."""
+    with suppress(OSError):
+        for entry in [] if os.path.islink(folder) else list(os.scandir(folder)):
+            if entry.is_dir() and not is_ignored(entry.name):
+                remove_if_hollow(entry.path)
+        os.rmdir(folder)
 
 
 def remove_tree(path: str) -> None:

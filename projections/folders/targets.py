@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -83,15 +84,25 @@ class Targets(NamedTuple):
                 os.unlink(os.path.join(root.path, OWNER_FILE))
                 os.rmdir(root.path)
 
-    def note_taken_over(self, root: Root, name: str) -> None:
-        self.database.run("INSERT OR IGNORE INTO taken_over VALUES (?, ?)", (root.id, name))
+    def note_made(self, jobs: Iterable[tuple[Root, str]]) -> None:
+        """Before they are written: a folder that a killed process made must not pass for someone else's."""
+        absent = [(r.id, name) for r, name in jobs if r.kind == "target" and not _has_entries(r.folder(name))]
+        if absent:
+            with self.database.write(durable=False):
+                self.database.run_many("INSERT OR IGNORE INTO made VALUES (?, ?)", absent)
 
     def taken_over(self, root: Root) -> list[str]:
         """The skills whose folders were there before they were synced."""
-        rows = self.database.rows("SELECT name FROM taken_over WHERE root = ?", (root.id,))
-        return [name for (name,) in rows]
+        query = "SELECT name FROM folders WHERE root = ?1 EXCEPT SELECT name FROM made WHERE root = ?1"
+        return [name for (name,) in self.database.rows(query, (root.id,))]
 
     def _named_owner(self, path: str) -> str | None:
         with suppress(OSError), open(os.path.join(path, OWNER_FILE), "rb") as file:
             return os.fsdecode(file.read(4096).rstrip(b"\r\n"))
         return None
+
+
+def _has_entries(folder: str) -> bool:
+    with suppress(OSError):
+        return bool(os.listdir(folder))
+    return False

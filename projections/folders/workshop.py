@@ -50,8 +50,12 @@ class Workshop:
 
     def asides(self, roots: Iterable[Root]) -> Iterator[Aside]:
         """Those in the store's own work folder, and those beside `roots`."""
-        for work in dict.fromkeys((self._near, *map(self._far_work, roots))):
+        for work in self._work_folders(roots):
             yield from swap.asides_in(work)
+
+    def drop_staged(self, roots: Iterable[Root]) -> None:
+        for work in self._work_folders(roots):
+            swap.drop_staged(work)
 
     def is_aside(self, root: Root, name: str, path: str) -> bool:
         return any(
@@ -108,6 +112,9 @@ class Workshop:
         moment = time.strftime("%Y%m%d-%H%M%S", time.gmtime(seconds))
         return os.path.join(self._set_aside, f"{aside.name}-{moment}-{rest:09}")
 
+    def _work_folders(self, roots: Iterable[Root]) -> Iterable[str]:
+        return dict.fromkeys((self._near, *map(self._far_work, roots)))
+
     def _far_work(self, root: Root) -> str:
         beside = os.path.dirname(root.path) if root.kind == "source" else root.path
         return os.path.join(beside, self._far_name)
@@ -130,7 +137,7 @@ def _write(root: Root, name: str, look: Look, tree: str | None, contents: Conten
         with suppress(FileExistsError):
             swap.replace_file(place, file, f"{aside.path}/{path}", work)
         if file is None:
-            swap.prune_empty_folders(folder, path, including_itself=not target)
+            swap.prune_empty_folders(folder, path)
 
 
 def _place_of(root: Root, folder: str, path: str, look: Look, *, removing: bool) -> str:

@@ -23,6 +23,7 @@ class Holders:
     """
 
     def __init__(self, views: Views, ledger: Ledger) -> None:
+        self._views = views
         self._database = views.database
         self._ledger = ledger
         self._fetch = views.blob
@@ -69,7 +70,7 @@ class Holders:
                 # A deleted skill keeps nothing from being erased with the last one that shares it.
                 rows = {row for row in rows if row[0] != skill or row[2]}
                 deleted.append((skill,))
-        with database.write(durable=False):
+        with database.write(durable=False), self._views.projecting():
             if self._position() == after:  # Else another process was quicker.
                 database.run_many("DELETE FROM holders WHERE skill = ? AND is_text = 0", deleted)
                 database.run_many("INSERT OR IGNORE INTO holders VALUES (?,?,?)", sorted(rows))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import os
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Self
@@ -19,6 +20,7 @@ from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.tree import Files
 from skilltrail.logs import log
 from skilltrail.projections.audit import AuditTrail, Selection
+from skilltrail.projections.database import hurrying
 from skilltrail.projections.folders.inspection import DiskEdit
 from skilltrail.projections.folders.keeper import FolderKeeper, Notice
 from skilltrail.projections.folders.manifest import Root
@@ -34,6 +36,8 @@ from skilltrail.service.previews import PendingProposal, Preview, assess, previe
 
 if TYPE_CHECKING:
     from skilltrail.domain.commands import AnyCommand
+
+_WARN_AGAIN_SECONDS = 60
 
 
 class Library:
@@ -60,12 +64,15 @@ class Library:
         self.watchers: list[Callable[[SkillKey], None]] = []
         self._committing = threading.RLock()
         self._layout: Layout | None = None
+        self._warned: dict[str, float] = {}
         if as_found:
             return
         store.refresh()
-        with self._tending():
+        with self._tending(), hurrying():
             self.layout()
-            self.folders.catch_up()
+            self.folders.resume()
+            if store.views.last_erasure() != self.folders.manifest.scrubbed():
+                self.leave_no_trace()
         store.watch(self._take_in)
 
     def __enter__(self) -> Self:
@@ -108,7 +115,7 @@ class Library:
         known = manifest.root_at(path)
         if known and known.scopes == (scope,):
             return
-        with self._tending():
+        with self._tending(), hurrying():
             if known:
                 manifest.forget_root(known)
             moved = [
@@ -182,7 +189,7 @@ class Library:
     def check_folders(self) -> list[Notice]:
         """Saves what was edited on disk in the folders in reach, and writes what is missing there."""
         self.store.refresh()
-        with self._tending():
+        with self._tending(), hurrying():
             return self.folders.check([root for root in self.folders.manifest.roots() if self._is_near(root)])
         return []
 
@@ -218,6 +225,7 @@ class Library:
         return _outcome(self.execute([command])[0])
 
     def _commit(self, batch: Sequence[AnyCommand], request: Request | None = None) -> Receipt:
+        self.store.mend()
         with self._committing:
             receipt = self.store.executor.execute(batch, self.actor, request)
             if receipt.positions and self.bus.has_subscribers:
@@ -254,15 +262,26 @@ class Library:
         try:
             yield
         except (StoreError, OSError) as error:
-            log.warning("The skill folders may be behind the history. %s", error)
+            self.warn(f"The skill folders may be behind the history. {error}")
         finally:
             self.bus.flush()
 
+    def warn(self, message: str) -> None:
+        """A fault that lasts is met by every read, and is logged only now and then."""
+        if (now := time.monotonic()) >= self._warned.get(message, now):
+            self._warned[message] = now + _WARN_AGAIN_SECONDS
+            log.warning("%s", message)
+
     def leave_no_trace(self) -> None:
-        """After an erasure: clears every other place on this machine that may hold the content."""
+        """After an erasure: clears every other place on this machine that may hold the content.
+
+        If this is cut short, the next open does it again.
+        """
+        erasure = self.store.views.last_erasure()
         self.folders.drop_spare_copies()
         remove_tree(self.workspace.cache_folder)
         self.store.scrub()
+        self.folders.manifest.note_scrubbed(erasure)
 
     def _candidates(self, name: str, prefer: str) -> list[SkillView]:
         named = self.discovery.find_named(name)

@@ -112,6 +112,9 @@ class Store(Protocol):
     def refresh(self) -> None:
         """Brings the views level with what other machines have written, unless the store is down."""
 
+    def mend(self) -> None:
+        """Makes the views anew if anything else has changed them. `refresh` does this too."""
+
     def wait(self, position: int, seconds: float) -> None:
         """Returns once the views are past `position`, or the time is up. An outage is no error."""
 

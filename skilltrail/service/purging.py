@@ -8,6 +8,7 @@ from typing import NamedTuple
 from skilltrail.domain import commands
 from skilltrail.domain.errors import ConflictError, SkillError
 from skilltrail.domain.leaks import Leak
+from skilltrail.domain.roles import check_role
 from skilltrail.projections.folders.strays import files_holding, leftovers_holding, rewrite
 from skilltrail.projections.tallies import Tallies
 from skilltrail.service.library import Library
@@ -35,6 +36,7 @@ def purge(
     With `confirmed`, it refuses if it would now change or reject anything that that plan did not.
     """
     plan = plan_purge(library, target)
+    check_role(library.actor, "admin", "purge")
     if confirmed is not None and not _steps_of(plan) <= _steps_of(confirmed):
         raise ConflictError("More holds that content than was confirmed; run the purge again to see what.")
     leak = target if isinstance(target, Leak) else None
@@ -45,6 +47,11 @@ def purge(
     # Saving an edit that was made on disk meanwhile can have added to what holds the text.
     rest = plan_purge(library, target) if plan.mends and leak else plan
     digests = plan.digests | rest.digests
+    # The text is kept nowhere, so what needs it comes before the commit. The next open can do the rest.
+    if leak:
+        library.store.usage.rewrite(plan.usage)
+        Tallies(library.store.usage).forget(leak.spellings)
+    _clean_files(library, plan, leak)
     if not plan.is_empty:
         pending = [view.id for view in rest.rejections if library.views.proposal(view.id)]
         batch: list[commands.AnyCommand] = [commands.Reject(id=id_, reason=reason) for id_ in pending]
@@ -52,10 +59,6 @@ def purge(
         for result in library.execute(batch):
             if isinstance(result, SkillError):
                 raise result
-    _clean_files(library, plan, leak)
-    if leak:
-        library.store.usage.rewrite(plan.usage)
-        Tallies(library.store.usage).forget(leak.spellings)
     library.leave_no_trace()
     others = files_holding(library.workspace.home, leak.is_in) if leak else []
     kept = [*plan.kept, *(f"{path} has it, and is not a file that this store keeps." for path in others)]

@@ -12,7 +12,7 @@ from skilltrail.domain.clock import now
 from skilltrail.domain.errors import StoreError
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.secrets.redaction import redact_text
-from skilltrail.logs import log
+from skilltrail.projections.database import hurrying
 from skilltrail.service.library import Library
 
 UNREVIEWED = "unreviewed"
@@ -94,7 +94,8 @@ def record(library: Library, kind: str, fields: dict[str, Any]) -> None:
     """`fields` must be redacted already. A log that cannot be written never stops the agent."""
     message = {"type": kind, "timestamp": now(), **fields}
     try:
-        message["position"] = library.store.usage.append(message)
+        with hurrying():
+            message["position"] = library.store.usage.append(message)
     except StoreError as error:
-        log.warning("A %s event was not recorded. %s", kind, error)
+        library.warn(f"A {kind} event was not recorded. {error}")
     library.bus.publish(message)

@@ -14,6 +14,7 @@ from skilltrail.adapters.harnesses import claude_code
 from skilltrail.adapters.harnesses.detaching import detached
 from skilltrail.adapters.wiring import SkillRepository
 from skilltrail.domain.actors import AGENT_PREFIX
+from skilltrail.projections.database import hurrying
 
 _MAX_EVENT_BYTES = 64 * 2**20
 
@@ -32,4 +33,6 @@ def command(app: App, harness: tuple[str, ...]) -> None:
 def _handle(app: App, event: dict[str, object], recorded: Callable[[], None]) -> None:
     actor = AGENT_PREFIX + claude_code.AGENT
     os.chdir(os.environ.get("CLAUDE_PROJECT_DIR") or ".")
-    claude_code.handle(event, partial(SkillRepository, home=app.home, store=app.store, actor=actor), recorded)
+    opener = partial(SkillRepository, home=app.home, store=app.store, actor=actor)
+    with hurrying(False):  # Nobody waits for this process.
+        claude_code.handle(event, opener, recorded)
