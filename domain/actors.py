@@ -31,7 +31,9 @@ def is_agent(name: str) -> bool:
 
 
 def actor_named(name: str, *, authenticated: bool = False) -> Actor:
-    name = name.strip()
+    name = name.strip() if isinstance(name, str) else ""
+    if is_agent(name):
+        name = AGENT_PREFIX + name[len(AGENT_PREFIX) :]  # One agent has one scope, however it is spelt.
     if not 0 < len(name) <= MAX_ACTOR_LENGTH or not name.isprintable() or name == DISK:
         raise InvalidInputError(
             f"An actor is named by 1 to {MAX_ACTOR_LENGTH} printable characters other than '{DISK}', "
@@ -43,4 +45,4 @@ def actor_named(name: str, *, authenticated: bool = False) -> Actor:
 def agent_named(name: str) -> Actor:
     """The actor for an agent, named with or without the prefix."""
     name = name.strip()
-    return actor_named(AGENT_PREFIX + (name[len(AGENT_PREFIX) :] if is_agent(name) else name))
+    return actor_named(name if is_agent(name) else AGENT_PREFIX + name)

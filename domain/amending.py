@@ -6,7 +6,7 @@ from skilltrail.domain.commands import Amend
 from skilltrail.domain.contents import Contents
 from skilltrail.domain.errors import ConflictError, InvalidInputError, StaleError
 from skilltrail.domain.events import Change
-from skilltrail.domain.gate import check_expected
+from skilltrail.domain.gate import check_expected, stale
 from skilltrail.domain.landing import TEXTLESS, landing, merged_tree
 from skilltrail.domain.limits import WRITTEN
 from skilltrail.domain.paths import check_new_path
@@ -30,7 +30,7 @@ def amended_change(skill: Skill, proposal: Proposal, command: Amend, contents: C
         start = contents.tree(digest)
     except StaleError as error:
         if skill.live_tree is None or change.base is None:
-            raise StaleError(f"{proposal.id} is stale: {error}. Reject it and propose it anew.") from None
+            raise stale(proposal.id, error) from None
         start, conflicts = merged_tree(skill, change, contents)
         check_expected(proposal.id, command.expect, contents.add_tree(start))
         for path in conflicts:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from skilltrail.domain import commands
 from skilltrail.domain.contents import Contents
-from skilltrail.domain.errors import ConflictError, NotFoundError
+from skilltrail.domain.errors import ConflictError, InvalidInputError, NotFoundError
 from skilltrail.domain.events import Change
 from skilltrail.domain.landing import Action
 from skilltrail.domain.limits import IMPORTED, WRITTEN, Limits
@@ -15,9 +15,10 @@ from skilltrail.domain.paths import check_new_path, check_path
 from skilltrail.domain.results import Revision
 from skilltrail.domain.skill import Skill
 from skilltrail.domain.text.compose import edited_document, new_document
+from skilltrail.domain.text.document import decode, read_document, text_field
 from skilltrail.domain.text.patch import patch
-from skilltrail.domain.tree import DOCUMENT, File, Files, document_path, is_document
-from skilltrail.domain.validation import check_tree
+from skilltrail.domain.tree import DOCUMENT, File, Files, document_path, find_document, is_document
+from skilltrail.domain.validation import check_frontmatter_kept, check_tree
 
 
 class Drafter:
@@ -50,7 +51,8 @@ class Drafter:
             base = self._revision(command.base).tree
         path, file = self._file(base, DOCUMENT)
         WRITTEN.check(path, len(command.content.encode()), len(file.content))
-        content = edited_document(file.content, command.content)
+        edited = edited_document(file.content, command.content)
+        content = _with_name_and_description(file.content, edited, self._skill.name)
         return self._writing("edit", base, {path: file._replace(content=content)})
 
     def _patch(self, command: commands.Patch) -> Change:
@@ -133,7 +135,11 @@ class Drafter:
 
     def _writing(self, action: Action, base: str | None, files: Files) -> Change:
         tree = self._contents.add_files(files, onto=self._contents.tree(base))
-        return Change(action=action, base=base, tree=self._checked(base, tree, WRITTEN))
+        self._checked(base, tree, WRITTEN)
+        if base and (path := find_document(files)):
+            before = self._contents.files(base, [path])[path].content
+            check_frontmatter_kept(self._skill.name, before, files[path].content, is_patch=action == "patch")
+        return Change(action=action, base=base, tree=tree)
 
     def _checked(self, base: str | None, tree: str, limits: Limits) -> str:
         before, after = self._contents.tree(base), self._contents.tree(tree)
@@ -165,3 +171,15 @@ class Drafter:
             return path, files[path]
         listed = ", ".join(list(self._contents.tree(tree))[:10])
         raise NotFoundError(f"'{self._skill.name}' has no file {path!r}; it has {listed}.")
+
+
+def _with_name_and_description(old: bytes, new: bytes, name: str) -> bytes:
+    """A new frontmatter that leaves out either of these keeps the old one's."""
+    try:
+        before, after = read_document(old, name), read_document(new, name)
+    except InvalidInputError:
+        return new  # Validation says what is wrong with it.
+    if not any(before.fields.get(key) and not after.fields.get(key) for key in ("name", "description")):
+        return new
+    called = text_field(after.fields, "name") or name
+    return new_document(called, decode(new), description=before.description)

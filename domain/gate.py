@@ -164,7 +164,7 @@ class Gate(NamedTuple):
         try:
             tree = landing(self.skill, change, self.contents)
         except StaleError as error:
-            raise StaleError(f"{proposal.id} is stale: {error}. Reject it and propose it anew.") from None
+            raise stale(proposal.id, error) from None
         check_expected(proposal.id, expect, tree)
         others = [who for who, approved in proposal.approvals.items() if approved == tree and who != name]
         if not self.policy.allows_self_approval(self.actor):
@@ -282,6 +282,10 @@ class Gate(NamedTuple):
             replacements=change.replacements,
             note=note,
         )
+
+
+def stale(proposal_id: str, because: StaleError) -> StaleError:
+    return StaleError(f"{proposal_id} is stale: {because}. Reject it and propose it anew.")
 
 
 def check_expected(proposal_id: str, expect: str | None, tree: Digest) -> None:

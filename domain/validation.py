@@ -46,6 +46,24 @@ def check_shape(name: str, before: Tree, after: Tree, contents: Contents) -> Non
         )
 
 
+def check_frontmatter_kept(name: str, before: bytes, after: bytes, *, is_patch: bool) -> None:
+    """Refuses what Skilltrail would still load, and other tools would not.
+
+    A whole new text is its author's to lay out, but a patch that spoils the fields is a slip.
+    """
+    old, new = read_document(before, name), read_document(after, name)
+    called = new.fields.get("name", "")
+    if called not in (name, old.fields.get("name", "")):
+        change = f"rename '{name}' to {str(called)[:80]!r}" if called else f"take the name out of '{name}'"
+        raise InvalidInputError(f"That would {change}; keep the line 'name: {name}' in the frontmatter.")
+    if not is_patch:
+        return
+    if new.warnings and not old.warnings:
+        raise InvalidInputError(f"That would break the frontmatter. {new.warnings[0]}")
+    if old.fields.get("description") and not new.fields.get("description"):
+        raise InvalidInputError("That would take the description out of the frontmatter; change it instead.")
+
+
 def _name_in(tree: Tree, name: str, contents: Contents) -> str:
     path = document_path(tree)
     try:

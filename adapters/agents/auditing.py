@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Self
 
 from skilltrail.adapters.agents.answers import Answer, answering, failure
 from skilltrail.adapters.agents.reading import ReadingManager
-from skilltrail.domain.errors import InvalidInputError, SkillError
+from skilltrail.domain.errors import SkillError
+from skilltrail.domain.names import check_is_text
 from skilltrail.service.tracing import Invocation, timed_use
 
 if TYPE_CHECKING:
@@ -64,8 +65,7 @@ class AuditingManager(ReadingManager):
         """Uses and outcomes, in all and for each of the `revisions`. Pruning does not change them."""
         from skilltrail.service.statistics import patch_count, statistics, usage_of
 
-        if not isinstance(name, str):
-            raise InvalidInputError("A skill's name must be text.")
+        check_is_text(name)
         library, listing = self.repository, self.catalog.get(name)
         used = usage_of(library, listing.key) if listing else statistics(library, name)[0]
         return {"success": True, **used.as_dict(), "patch_count": patch_count(library, used.key)}
@@ -81,8 +81,9 @@ class AuditingManager(ReadingManager):
             yield Invocation()
             return
         listing = skill.listing
-        digest = listing.approved.tree if listing.approved else None
-        with timed_use(self.repository, listing.key, listing.revision, digest, run_id=run_id) as invocation:
+        with timed_use(
+            self.repository, listing.key, listing.revision, listing.tree, run_id=run_id
+        ) as invocation:
             invocation.instructions = skill.instructions
             yield invocation
 

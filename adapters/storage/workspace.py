@@ -88,6 +88,10 @@ class LocalWorkspace:
                 defaults |= {
                     os.path.join(folder, tool, SKILLS): folder == here for tool in (*ours, *OTHER_TOOLS)
                 }
+                if ours and _first_line(os.path.join(base, OWNER_FILE)):
+                    # Another store's folder is that store's to write.
+                    is_ours = os.path.join(os.path.realpath(base), SKILLS) in libraries.values()
+                    defaults[os.path.join(base, SKILLS)] &= is_ours
         praison = os.path.expanduser(
             os.environ.get("PRAISONAI_HOME") or os.path.join(user_home, ".praisonai")
         )

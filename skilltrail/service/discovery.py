@@ -155,9 +155,8 @@ class Discovery:
             held = [(folder, path) for folder, path in held if os.path.realpath(path) == real_folder]
             for folder, path in held:
                 folder.read_again(path)
-            for folder in () if held else folders:
-                if is_or_holds(os.path.realpath(folder.path), real_folder):  # It was restored.
-                    self._scan(folder)
+            for folder in () if held else folders:  # It was restored, perhaps behind a link.
+                self._scan(folder)
             self.generation += 1
 
     @property

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import TYPE_CHECKING, Literal, TypedDict
 
 from skilltrail.deferred import commands
@@ -12,23 +11,25 @@ from skilltrail.domain.errors import (
     ConflictError,
     InvalidInputError,
     NotAllowedError,
-    NotFoundError,
     SkillError,
 )
 from skilltrail.domain.names import check_name
 from skilltrail.domain.results import Mode, Outcome
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.tree import Files
-from skilltrail.projections.folders.sources import source_key
 from skilltrail.projections.folders.survey import survey
 from skilltrail.projections.queue import find_proposal
-from skilltrail.service.discovery import Found, PathLike, absolute
+from skilltrail.service.discovery import PathLike, absolute
 from skilltrail.service.library import Library
+from skilltrail.service.locating import link_in_the_way, locate, outranking
 
 if TYPE_CHECKING:
     from typing import Unpack
 
     from skilltrail.projections.views import PendingView
+
+
+Prefer = Literal["active", "archived"]
 
 
 class Options(TypedDict, total=False):
@@ -61,12 +62,12 @@ class SkillService(Library):
         category: str | None = None,
         **options: Unpack[Options],
     ) -> Outcome:
+        check_name(name)
         key = SkillKey(self.layout().write_scope, name)
         command = commands.Create(
             **self.envelope(key, options), content=content, description=description, category=category
         )
-        check_name(name)
-        if holder := self.occupant(key) or self.discovery.holder_of(name):
+        if holder := self.occupant(key) or outranking(self, key) or self.discovery.holder_of(name):
             raise ConflictError(
                 f"Skill '{name}' already exists at {holder}; edit it, or choose another name."
             )
@@ -112,6 +113,8 @@ class SkillService(Library):
             content=commands.Binary(base64=content) if isinstance(content, bytes) else content,
             executable=executable,
         )
+        if link := link_in_the_way(self, command.key, [command.file_path.removeprefix("./")]):
+            raise ConflictError(link)
         return self.run(command)
 
     def remove_file(self, name: str, file_path: str, **options: Unpack[Options]) -> Outcome:
@@ -171,11 +174,11 @@ class SkillService(Library):
         )
         return self.run(command)
 
-    def prepare(self, name: str, prefer: Literal["active", "archived"] = "active") -> SkillKey:
+    def prepare(self, name: str, prefer: Prefer = "active", *, allow_secrets: bool = False) -> SkillKey:
         """Finds the skill to change, and puts on record what has happened to it on disk."""
-        if not isinstance(name, str):
-            raise InvalidInputError("A skill's name must be text.")
-        key = self._locate(name, prefer)
+        key = locate(self, name, prefer)
+        if allow_secrets is True and key.is_source:
+            self._record_with_secrets(key)
         try:
             self.folders.check_skill(key)
         finally:
@@ -211,36 +214,17 @@ class SkillService(Library):
             raise NotAllowedError("An agent cannot skip the approval gate; leave out propose=False.")
         return "propose" if (self.write_approval if propose is None else propose) else "direct"
 
-    def _for(
-        self, name: str, options: Options, prefer: Literal["active", "archived"] = "active"
-    ) -> _Envelope:
+    def _for(self, name: str, options: Options, prefer: Prefer = "active") -> _Envelope:
         self._mode(options.get("propose"), approve=False)  # A refusal must come before anything is recorded.
-        return self.envelope(self.prepare(name, prefer), options)
+        key = self.prepare(name, prefer, allow_secrets=options.get("allow_secrets", False))
+        return self.envelope(key, options)
 
-    def _locate(self, name: str, prefer: str) -> SkillKey:
-        """The skill that an agent gets under this name, which may be a source with no history yet."""
-        if prefer == "archived":
-            return self.find(name, prefer=prefer).key
-        if found := self.discovery.find_named(name):
-            return self._adopt(found)
-        with suppress(NotFoundError):
-            known = self.find(name)
-            if known.status == "active" and ("/" in name or not known.key.is_source):
-                return known.key
-        if found := self.discovery.find_default(name):
-            return self._adopt(found)
-        known = self.find(name)
-        if known.key.is_source and known.status == "active":
-            raise NotFoundError(f"Skill '{name}' is not in the folders searched; discover its folder first.")
-        return known.key
-
-    def _adopt(self, found: Found) -> SkillKey:
-        folder = found.skill.folder
-        if not found.writable:
-            raise NotAllowedError(f"{folder} is read-only from here; import it to have a copy to change.")
-        key = source_key(folder, found.skill.name)
-        self.folders.manifest.save_root(os.path.realpath(folder), "source", [key.scope], [key.name])
-        return key
+    def _record_with_secrets(self, key: SkillKey) -> None:
+        if (folder := self.folder_of(key)) and (files := survey(folder).read()):
+            seen = commands.RecordDiskEdit(
+                scope=key.scope, name=key.name, files=files, allow_secrets=True, reason="Seen on disk."
+            )
+            self.run(seen)
 
     def _scope_at(self, skill_dir: PathLike) -> str:
         self.actor.must_be_person("choose where a skill is restored")
@@ -262,6 +246,8 @@ class SkillService(Library):
             folder = self.folder_of(view.key)
             if not folder or not os.path.isdir(folder):
                 return f"The folder of '{view.name}' is not on this machine any more; reject {view.id}."
+            if link := link_in_the_way(self, view.key, self.contents().tree(view.tree)):
+                return link
         brings_folder = view.base is None or view.action == "restore"
         holder = self.occupant(view.key) if brings_folder else None
         if holder and not self.holds(holder, self.contents().files(view.tree)):

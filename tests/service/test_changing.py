@@ -6,7 +6,7 @@ from skilltrail import SkillRepository
 from skilltrail.domain import errors
 from skilltrail.domain.text.document import read_document
 from skilltrail.projections.audit import Selection
-from tests.support import BODY, files_holding, files_under, skill_text, write_skill
+from tests.support import BODY, files_holding, files_under, made_up_token, skill_text, write_skill
 
 
 @pytest.fixture(autouse=True)
@@ -48,6 +48,28 @@ def test_a_change_cannot_break_the_frontmatter_rename_the_skill_or_remove_its_do
     refused("rename", repository.edit, "deploy", skill_text("other"))
     refused("frontmatter", repository.write_file, "deploy", "SKILL.md", "Bare text.")
     refused("must keep", repository.remove_file, "deploy", "SKILL.md")
+
+
+def test_a_change_cannot_spoil_the_frontmatter_for_other_tools_either(repository, refused):
+    refused("rename", repository.patch, "deploy", "name: deploy", "name: Ship It")
+    refused("rename", repository.edit, "deploy", skill_text("Ship It"))
+    refused("take the name", repository.patch, "deploy", "name: deploy\n", "")
+    refused("take the description", repository.patch, "deploy", "description:", "descriptio:")
+    refused("break the frontmatter", repository.patch, "deploy", "description: ", "description: [")
+
+
+def test_a_frontmatter_that_came_untidy_can_still_be_changed(repository, cli, tmp_path):
+    document = skill_text("My Notes", description="Use when: asked")
+    cli("import", write_skill(tmp_path, "notes", files={"SKILL.md": document}), "--approve")
+    assert repository.patch("notes", "asked", "told").status == "pending"
+    assert repository.patch("notes", "My Notes", "notes").status == "pending"
+
+
+def test_an_edit_keeps_the_name_and_description_that_its_frontmatter_leaves_out(repository):
+    description = repository.find("deploy").description
+    repository.edit("deploy", "---\nlicense: MIT\n---\nShip it.", propose=False)
+    document = read_document(repository.files("deploy")["SKILL.md"].content, "")
+    assert document.fields == {"name": "deploy", "license": "MIT", "description": description}
 
 
 def test_a_patch_keeps_the_mode_and_the_line_ends(repository, home):
@@ -107,6 +129,39 @@ def test_a_missing_skill_and_a_name_in_use_are_refused_when_proposed(repository,
     refused("not found", repository.edit, "missing", BODY)
     for name in ("deploy", "dropped", "theirs", "nested"):
         refused("already exists", repository.create, name, BODY)
+
+
+def test_a_new_skill_that_the_projects_own_would_hide_is_refused(repository, refused, tmp_path, monkeypatch):
+    (tmp_path / "work/.skilltrail/skills").mkdir(parents=True)
+    repository.create("notes", BODY, propose=False)
+    monkeypatch.chdir(tmp_path / "work/.skilltrail")
+    refused("already exists", repository.create, "notes", BODY)
+
+
+def test_a_folder_that_another_store_generated_is_read_only(repository, tmp_path):
+    (tmp_path / "work/.skilltrail/skills").mkdir(parents=True)
+    repository.create("notes", BODY, propose=False)
+    with SkillRepository(store=":memory:") as other, pytest.raises(errors.NotAllowedError, match="read-only"):
+        other.patch("notes", "30", "60", propose=False)
+
+
+def test_a_file_behind_a_link_out_of_a_source_skill_is_refused(repository, tmp_path):
+    folder = write_skill(tmp_path / "work/.claude/skills", "theirs")
+    earlier = repository.write_file("theirs", "scripts/a.py", "a")
+    (folder / "scripts").symlink_to(tmp_path / "user")
+    with pytest.raises(errors.ConflictError, match="is a link"):
+        repository.write_file("theirs", "scripts/b.py", "b")
+    with pytest.raises(errors.ConflictError, match="is a link"):
+        repository.approve(earlier.id)
+
+
+def test_a_source_skill_with_a_credential_is_changed_only_on_a_persons_word(repository, refused):
+    folder = write_skill(".claude/skills", "theirs", f"Use {made_up_token()}.")
+    refused("credential", repository.patch, "theirs", "Use", "Send")
+    with SkillRepository(actor="agent:bot") as agent:
+        refused("only a person", agent.patch, "theirs", "Use", "Send", allow_secrets=True)
+    repository.patch("theirs", "Use", "Send", allow_secrets=True, approve=True)
+    assert "Send" in (folder / "SKILL.md").read_text()
 
 
 def test_a_folder_that_appears_before_the_approval_is_not_overwritten(repository, home):

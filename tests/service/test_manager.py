@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from tests.support import BODY
+from tests.support import BODY, write_skill
 
 CHANGES = {
     "edit": (lambda m, **o: m.edit_skill("deploy", "New text.", **o), {}),
@@ -123,3 +123,11 @@ def test_what_is_neither_a_name_nor_a_path_is_answered_too(manager, deploy, bad)
     assert not manager.create_skill(bad, BODY)["success"]
     assert "path" in manager.restore_skill("deploy", bad)["error"]
     assert manager.list_pending(bad) == []
+
+
+def test_a_linked_source_skill_is_back_as_soon_as_it_is_restored(manager, tmp_path):
+    (tmp_path / "work/deploy").symlink_to(write_skill(tmp_path / "elsewhere", "deploy"))
+    manager.discover(tmp_path / "work")
+    manager.archive_skill("deploy", propose=False)
+    manager.restore_skill("deploy", propose=False)
+    assert manager.skill_names == ["deploy"]
