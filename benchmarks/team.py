@@ -8,6 +8,7 @@ home of its own, as on a machine of its own, and all of them share this machine'
 
 from __future__ import annotations
 
+import gc
 import multiprocessing
 import os
 import statistics
@@ -100,6 +101,8 @@ def together(
         _forking.Process(target=lambda job=job: results.put(work(barrier.wait, *job)), daemon=True)
         for job in jobs
     ]
+    # Else each child's first collection would copy the whole heap that it shares with the others.
+    gc.freeze()
     for worker in workers:
         worker.start()
     barrier.wait(300)

@@ -2,48 +2,59 @@
 
 from __future__ import annotations
 
+from functools import cache
+
 from skilltrail.adapters.storage.upstream import PAGE_BYTES, PAGE_RECORDS, Page
 from skilltrail.domain import events
 from skilltrail.domain.actors import Actor
 from skilltrail.domain.chain import GENESIS, unseal
 from skilltrail.domain.contents import Contents
-from skilltrail.domain.records import Record, read_record
+from skilltrail.domain.records import read_record
 from skilltrail.projections.audit import AuditTrail
 from skilltrail.projections.views import Views
 from skilltrail.service.disclosure import may_see_record
 
 
-def page_after(after: int, views: Views, actor: Actor) -> Page:
-    query = "SELECT CAST(state AS BLOB) FROM events WHERE rowid >= ? ORDER BY rowid LIMIT ?"
-    with views.database.read():
-        states = [state for (state,) in views.database.rows(query, (after, PAGE_RECORDS + 1))]
-        if after and not states:
+class Feed:
+    """Makes pages for any number of actors from one reading. Use it inside one read of the views."""
+
+    def __init__(self, views: Views) -> None:
+        self._views = views
+        self._head = views.position()
+        self._states = cache(self._states_from)
+        self._record = cache(read_record)
+        self._blobs = cache(self._blobs_of)
+
+    def page(self, after: int, actor: Actor) -> Page:
+        if after > self._head:
             return Page(None)
-        anchor = unseal(states.pop(0))[0] if after else GENESIS
+        states = self._states(after)
+        anchor, states = (unseal(states[0])[0], states[1:]) if after else (GENESIS, states)
         blobs: dict[str, bytes] = {}
         size = count = 0
         for state in states:
-            record = read_record(state)
-            if may_see_record(actor, views, record):
-                for digest in _news_in(record, views) - blobs.keys():
-                    if (content := views.blob(digest)) is not None:
-                        blobs[digest] = content
-                        size += len(content)
+            if may_see_record(actor, self._views, self._record(state)):
+                blobs |= self._blobs(state)
+                size += sum(map(len, self._blobs(state).values()))
             count += 1
             if size > PAGE_BYTES:
                 break
-        return Page(anchor, states[:count], blobs, after + count < views.position())
+        return Page(anchor, states[:count], blobs, after + count < self._head)
 
+    def _states_from(self, position: int) -> list[bytes]:
+        query = "SELECT CAST(state AS BLOB) FROM events WHERE rowid >= ? ORDER BY rowid LIMIT ?"
+        return [state for (state,) in self._views.database.rows(query, (position, PAGE_RECORDS + 1))]
 
-def _news_in(record: Record, views: Views) -> set[str]:
-    """Its blobs, less those of the revision that was live just before it: every copy has these."""
-    contents = Contents(views.blob)
-    digests = record.blobs(contents)
-    if digests and (live := _live_revision(record.event)):
-        digests -= contents.reachable(
-            [AuditTrail(views.database, views.blob).revision(record.key, live).tree]
-        )
-    return digests
+    def _blobs_of(self, state: bytes) -> dict[str, bytes]:
+        """A record's, less those of the revision that was live just before it: every copy has these."""
+        views, record = self._views, self._record(state)
+        contents = Contents(views.blob)
+        digests = record.blobs(contents)
+        if digests and (live := _live_revision(record.event)):
+            digests -= contents.reachable(
+                [AuditTrail(views.database, views.blob).revision(record.key, live).tree]
+            )
+        return {digest: content for digest in digests if (content := views.blob(digest)) is not None}
 
 
 def _live_revision(event: events.Event) -> int | None:

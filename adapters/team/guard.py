@@ -80,7 +80,7 @@ class Guard:
         self.writes = Throttle(limits.writes, "writes")
         self._reads = Throttle(limits.reads, "reads")
         self._repository = repository
-        self._tokens = Tokens(repository)
+        self.tokens = Tokens(repository)
         self._open: Counter[str] = Counter()
 
     def admit(self, request: Request, role: Role) -> Call:
@@ -93,7 +93,7 @@ class Guard:
     def identify(self, request: Request) -> Call:
         """Nothing is cached, so a revocation holds from the next request on, on every server."""
         scheme, _, secret = request.headers.get("authorization", "").partition(" ")
-        identity = self._tokens.identify(secret.strip()) if scheme.lower() == "bearer" else None
+        identity = self.tokens.identify(secret.strip()) if scheme.lower() == "bearer" else None
         if identity is None:
             raise NoTokenError
         return Call(self._repository.acting_as(identity.actor), request, token_digest(secret.strip()))

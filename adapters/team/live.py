@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import asyncio
 import time
 from base64 import b64encode
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from itertools import islice
 
 import orjson
@@ -14,8 +15,8 @@ from starlette.responses import StreamingResponse
 from skilltrail.adapters.storage.local import LocalStore
 from skilltrail.adapters.storage.upstream import Page
 from skilltrail.adapters.team.api_history import Commands, execute
-from skilltrail.adapters.team.feed import page_after
-from skilltrail.adapters.team.guard import SAFE_HEADERS, Call, Guard
+from skilltrail.adapters.team.feed import Feed
+from skilltrail.adapters.team.guard import SAFE_HEADERS, Call, Guard, NoTokenError
 from skilltrail.adapters.team.news import News
 from skilltrail.adapters.team.usage_events import as_seen_by
 from skilltrail.domain.errors import InvalidInputError, SkillError
@@ -32,7 +33,11 @@ _EVENTS_AT_ONCE = 500
 
 
 class Live:
-    def __init__(self, guard: Guard, news: News) -> None:
+    _answering: asyncio.Task[tuple[set[str], list[Page]]]
+
+    def __init__(self, store: LocalStore, guard: Guard, news: News) -> None:
+        self._store = store
+        self._woken: list[tuple[Call, int]] = []
         self._guard = guard
         self._news = news
 
@@ -44,11 +49,12 @@ class Live:
 
     async def history(self, call: Call) -> object:
         after, wait = call.number("after", 0), _seconds(call.text("wait"))
-        page = await run_sync(_level_page, call, after)
-        if wait and page.anchor and not page.states:
+        if wait:
             with self._guard.kept_open(call):
-                if await self._news.after(after, wait):
-                    page = await run_sync(self._page_after_waiting, call, after)
+                await self._news.after(after, wait)
+            page = await self._page_for_woken(call, after)
+        else:
+            [page] = await run_sync(self._pages, [(call, after)], True)
         return {
             "anchor": page.anchor,
             "records": [state.decode() for state in page.states],
@@ -71,9 +77,29 @@ class Live:
             self._guard.writes.owe(call.key, len(batch.commands) - 1)
         return execute(call, batch)
 
-    def _page_after_waiting(self, call: Call, after: int) -> Page:
-        repository = self._guard.identify(call.request).repository
-        return page_after(after, repository.store.views, repository.actor)
+    async def _page_for_woken(self, call: Call, after: int) -> Page:
+        """Those whom the same news woke share one look at the tokens and at the history."""
+        if not self._woken:
+            self._answering = asyncio.create_task(self._answer_woken())
+        index = len(self._woken)
+        self._woken.append((call, after))
+        withdrawn, pages = await asyncio.shield(self._answering)
+        if call.key in withdrawn:
+            raise NoTokenError
+        return pages[index]
+
+    async def _answer_woken(self) -> tuple[set[str], list[Page]]:
+        woken, self._woken = self._woken, []
+        return await run_sync(lambda: (self._guard.tokens.withdrawn(), self._pages(woken, False)))
+
+    def _pages(self, asked: Sequence[tuple[Call, int]], must_level: bool) -> list[Page]:
+        views = self._store.views
+        # To a client that is ahead of them, views that lag would look like a history that was replaced.
+        if must_level or max(after for _, after in asked) > views.position():
+            self._store.level()
+        with views.database.read():
+            feed = Feed(views)
+            return [feed.page(after, call.repository.actor) for call, after in asked]
 
     async def _stream(self, call: Call, follower: Follower) -> AsyncIterator[bytes]:
         try:
@@ -98,14 +124,6 @@ class Live:
             % (event["cursor"].encode(), event["type"].encode(), orjson.dumps(as_seen_by(reader, event)))
             for event in islice(follower.poll(), _EVENTS_AT_ONCE)
         )
-
-
-def _level_page(call: Call, after: int) -> Page:
-    store = call.repository.store
-    assert isinstance(store, LocalStore)
-    # A page from views that lag would look to the client like a history that was replaced.
-    store.level()
-    return page_after(after, store.views, call.repository.actor)
 
 
 def _seconds(text: str | None) -> float:

@@ -18,16 +18,16 @@ class News:
         self._waiting: dict[asyncio.Future[None], int] = {}
         self._watcher: asyncio.Task[None] | None = None
 
-    async def after(self, position: int, seconds: float) -> bool:
-        """Whether the history has passed the position, or been replaced, within that time."""
+    async def after(self, position: int, seconds: float) -> None:
+        """Returns when the history has passed the position or been replaced, or the time is up."""
         woken = asyncio.get_running_loop().create_future()
         self._waiting[woken] = position
         if self._watcher is None or self._watcher.done():
-            self._position = position
+            self._position = -1
             self._watcher = asyncio.create_task(self._watch())
         try:
             self.announce(self._position)
-            return bool((await asyncio.wait([woken], timeout=seconds))[0])
+            await asyncio.wait([woken], timeout=seconds)
         finally:
             del self._waiting[woken]
 

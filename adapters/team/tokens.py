@@ -79,6 +79,11 @@ class Tokens:
                 return Identity(Bearer(token.actor, token.role), token.role)
         return None
 
+    def withdrawn(self) -> set[str]:
+        """The digests of the tokens that are revoked or expired."""
+        query = "SELECT digest FROM tokens WHERE revoked_at IS NOT NULL OR expires_at <= ?"
+        return {digest for (digest,) in self._database.rows(query, (now(),))}
+
     def issue(self, actor: str, role: Role, *, days: int | None = None) -> tuple[Token, str]:
         """The token, and its secret, which cannot be had again."""
         self._check_allowed()

@@ -102,7 +102,7 @@ def test_a_store_restored_from_a_backup_is_noticed_and_the_old_copy_kept(postgre
     agent.reload()
 
     assert names(bot) == sorted(agent.skill_names) == ["kept", "later"]
-    assert not Path(bot.folder_of(lost)).exists()
+    assert not Path(bot.folder_of(lost), "SKILL.md").exists()
     assert [path for path in files_holding(tmp_path / "here", DOOMED) if "replaced-" in path]
     assert "replaced or restored" in caplog.text
     assert bot.create("lost", BODY).status == "pending"

@@ -1,14 +1,17 @@
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 import click
 
 from skilltrail.adapters.cli.context import App, json_option, pass_app
 from skilltrail.adapters.cli.output import say, say_json, say_table, short_time
-from skilltrail.adapters.team.client import ServerStore
-from skilltrail.adapters.team.client_tokens import ServerTokens
-from skilltrail.adapters.team.tokens import Tokens
 from skilltrail.domain.actors import is_agent
 from skilltrail.domain.roles import ROLES, Role
+
+if TYPE_CHECKING:
+    from skilltrail.adapters.team.client_tokens import ServerTokens
+    from skilltrail.adapters.team.tokens import Tokens
 
 
 @click.group("token")
@@ -74,6 +77,10 @@ def revoke(app: App, token_id: str, as_json: bool) -> None:
 
 
 def _tokens(app: App) -> Tokens | ServerTokens:
+    from skilltrail.adapters.team.client import ServerStore
+    from skilltrail.adapters.team.client_tokens import ServerTokens
+    from skilltrail.adapters.team.tokens import Tokens
+
     repository = app.repository
     repository.actor.must_be_person("manage tokens")
     store = repository.store
