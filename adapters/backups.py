@@ -16,6 +16,7 @@ from pydantic import TypeAdapter
 
 from skilltrail.domain.chain import FORMAT, check_format
 from skilltrail.domain.errors import ConflictError, InvalidInputError
+from skilltrail.projections.tallies import TallyState
 from skilltrail.projections.usage import Totals, UsageState
 from skilltrail.service import copying
 from skilltrail.service.copying import Copy, Summary
@@ -25,6 +26,7 @@ from skilltrail.service.library import Library
 KIND = "skilltrail-backup"
 MAX_LINE_BYTES = 256 * 2**20
 _EVENT, _BLOB, _USAGE, _TOTALS, _END = b'{"hash":', b'{"blob":', b'{"usage":', b'{"totals":', b'{"end":'
+_LEARNING = b'{"learning":'
 
 
 def backup(library: Library, path: PathLike) -> Summary:
@@ -80,6 +82,11 @@ class BackupFile:
             state = self._header["usage_position"], bytes.fromhex(self._header["hash_key"]), totals
             return TypeAdapter(UsageState).validate_python(state)
 
+    def tally_state(self) -> TallyState | None:
+        with self._reading():
+            states = [orjson.loads(line)["learning"] for line in self._section(_LEARNING)]
+            return TypeAdapter(TallyState).validate_python(states[0]) if states else None
+
     def _section(self, opening: bytes) -> Iterator[bytes]:
         checksum, end = sha256(), None
         for line in _lines_in(self._file):
@@ -117,6 +124,8 @@ def _lines(copy: Copy) -> Iterator[bytes]:
             yield orjson.dumps({"blob": digest, "base64": b64encode(content).decode()})
     yield from (orjson.dumps({"usage": event}) for event in copy.usage())
     yield from (orjson.dumps({"totals": Totals._asdict(totals)}) for totals in usage.totals)
+    if tallies := copy.tally_state():
+        yield orjson.dumps({"learning": tallies._asdict()}, default=tuple)
 
 
 def _write(file: BinaryIO, lines: Iterable[bytes]) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
@@ -9,6 +10,7 @@ import orjson
 
 from skilltrail.domain.learning.runs import Call, Run, Steps
 from skilltrail.domain.learning.tallies import MAX_TALLIES, Evidence, Tally, tally_run, to_forget
+from skilltrail.projections.database import Row
 from skilltrail.projections.usage import UsageLog
 
 OBSERVED = "skill:trajectory_observed"
@@ -25,6 +27,10 @@ _READ = """SELECT steps, tally, mined FROM learning_tallies
     WHERE agent = ? AND steps IN (SELECT value FROM json_each(?))"""
 _COUNT = """INSERT INTO learning_agents VALUES (?, ?, 0)
     ON CONFLICT DO UPDATE SET tallies = tallies + excluded.tallies"""
+_WRITE = "INSERT OR REPLACE INTO learning_tallies VALUES (?,?,?,?,?,?)"
+_NOTE_RUN = "INSERT OR REPLACE INTO learning_runs VALUES (?,?,?)"
+_POSITION = "SELECT position FROM learning_position"
+_ADVANCE = "INSERT OR REPLACE INTO learning_position VALUES (1, ?)"
 _PAGE = 500
 
 
@@ -34,6 +40,28 @@ class Growth(NamedTuple):
     agent: str
     runs: int
     runs_when_mined: int
+
+
+class TallyState(NamedTuple):
+    """What the runs up to a position came to. A backup carries it, since those runs may have been pruned."""
+
+    position: int
+    # Each with its agent, its runs at the last mining, and the position of its latest run.
+    tallies: list[tuple[str, Tally, int, int]]
+    # Agent, id and position.
+    runs: list[tuple[str, str, int]]
+
+
+def tally_state(log: UsageLog) -> TallyState | None:
+    """Writes nothing. None where no run was ever tallied."""
+    database = log.database
+    with database.read():
+        if not database.value("SELECT 1 FROM sqlite_master WHERE name = 'learning_position'"):
+            return None
+        rows = database.rows("SELECT agent, tally, mined, touched FROM learning_tallies")
+        tallies = [(agent, Tally.from_json(tally), mined, touched) for agent, tally, mined, touched in rows]
+        runs = database.rows("SELECT agent, id, position FROM learning_runs")
+        return TallyState(database.value(_POSITION), tallies, runs) if runs else None
 
 
 class Tallies:
@@ -55,7 +83,7 @@ class Tallies:
                     if event["type"] == OBSERVED and event["position"] > done:
                         grown.update(self._add(event))
                 last = max(done, events[-1]["position"])
-                self._database.run("INSERT OR REPLACE INTO learning_position VALUES (1, ?)", (last,))
+                self._database.run(_ADVANCE, (last,))
             if len(events) < _PAGE:
                 break
         return grown
@@ -103,12 +131,25 @@ class Tallies:
         held = b"\0".join(c if isinstance(c, bytes) else str(c).encode() for row in rows for c in row)
         if any(spelling in held for spelling in spellings):
             with self._database.write():
-                for table in _TABLES:
-                    self._database.run(f"DELETE FROM {table}")
+                self._empty()
             self._database.value("PRAGMA wal_checkpoint(TRUNCATE)")
 
+    def restore(self, state: TallyState) -> None:
+        database = self._database
+        with database.write():
+            self._empty()
+            database.run_many(_WRITE, [_row(*held) for held in state.tallies])
+            database.run_many(_NOTE_RUN, state.runs)
+            counts = Counter(agent for agent, *_ in state.tallies)
+            database.run_many(_COUNT, [(agent, counts[agent]) for agent in {run[0] for run in state.runs}])
+            database.run(_ADVANCE, (state.position,))
+
+    def _empty(self) -> None:
+        for table in _TABLES:
+            self._database.run(f"DELETE FROM {table}")
+
     def _position(self) -> int:
-        return self._database.value("SELECT position FROM learning_position") or 0
+        return self._database.value(_POSITION) or 0
 
     def _add(self, event: Mapping[str, Any]) -> Iterable[Growth]:
         try:
@@ -119,16 +160,12 @@ class Tallies:
         if self.position_of(agent, run.id):
             return ()
         database = self._database
-        database.run("INSERT INTO learning_runs VALUES (?,?,?)", (agent, run.id, position))
+        database.run(_NOTE_RUN, (agent, run.id, position))
         stored = database.rows(_READ, (agent, orjson.dumps(list(added)).decode()))
         tallies = added | {key: Tally.from_json(tally).plus(added[key]) for key, tally, _ in stored}
         mined = {key: runs for key, _, runs in stored}
         database.run_many(
-            "INSERT OR REPLACE INTO learning_tallies VALUES (?,?,?,?,?,?)",
-            [
-                (agent, key, tally.to_json(), tally.evidence.runs, mined.get(key, 0), position)
-                for key, tally in tallies.items()
-            ],
+            _WRITE, [_row(agent, it, mined.get(key, 0), position) for key, it in tallies.items()]
         )
         if len(stored) < len(added) or not added:
             self._count(agent, len(added) - len(stored))
@@ -152,6 +189,10 @@ def event_fields(agent: str, run: Run) -> dict[str, Any]:
 def _run_of(event: Mapping[str, Any]) -> Run:
     calls = tuple(Call(**call) for call in event["calls"])
     return Run(str(event["run_id"]), calls, bool(event["succeeded"]), event["task"])
+
+
+def _row(agent: str, tally: Tally, mined: int, touched: int) -> Row:
+    return agent, _key(tally.steps), tally.to_json(), tally.evidence.runs, mined, touched
 
 
 def _key(steps: Steps) -> str:

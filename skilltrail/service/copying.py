@@ -11,6 +11,7 @@ from skilltrail.domain.errors import ConflictError, InvalidInputError
 from skilltrail.domain.integrity import BlobCheck, ChainCheck, DamageError
 from skilltrail.domain.records import Sealed, read_record
 from skilltrail.projections.replay import uncollected
+from skilltrail.projections.tallies import Tallies, TallyState, tally_state
 from skilltrail.projections.usage import UsageFilter, UsageState
 from skilltrail.service.library import Library
 from skilltrail.service.ports import Ledger
@@ -33,6 +34,8 @@ class Copy(Protocol):
 
     def usage_state(self) -> UsageState: ...
 
+    def tally_state(self) -> TallyState | None: ...
+
 
 class Summary(NamedTuple):
     events: int
@@ -45,7 +48,8 @@ class Summary(NamedTuple):
 def copy_of(library: Library) -> Iterator[Copy]:
     """The store at one moment, whatever others write meanwhile."""
     library.actor.must_be_person("back up the history")
-    # Usage first, so that no use names a revision that the copy lacks.
+    # In this order, so that no tally counts a run, and no use names a revision, that the copy lacks.
+    tallies = tally_state(library.store.usage)
     usage = library.store.usage.state()
     views = library.views
     with views.database.read():
@@ -54,7 +58,7 @@ def copy_of(library: Library) -> Iterator[Copy]:
             raise DamageError(
                 "tail", f"The history ends at {last} but its views at {seen}; run `skilltrail verify`."
             )
-        yield _StoreCopy(library, last, usage)
+        yield _StoreCopy(library, last, usage, tallies)
 
 
 def check(copy: Copy) -> Summary:
@@ -66,12 +70,14 @@ def load(library: Library, copy: Copy) -> Summary:
     store = library.store
     _check_empty(library)
     summary, erased = _checked(copy)
-    usage = copy.usage_state()
+    usage, tallies = copy.usage_state(), copy.tally_state()
     with store.ledger.transaction():
         _check_empty(library)
         revived = _load_blobs(store.ledger, copy.blobs(), erased)
         _load_events(store.ledger, copy.states(), revived)
         store.usage.restore(usage, copy.usage())
+    if tallies and tallies.position <= usage.position:
+        Tallies(store.usage).restore(tallies)
     library.check_folders()
     return summary
 
@@ -79,10 +85,11 @@ def load(library: Library, copy: Copy) -> Summary:
 class _StoreCopy:
     label = "The store"
 
-    def __init__(self, library: Library, last: int, usage: UsageState) -> None:
+    def __init__(self, library: Library, last: int, usage: UsageState, tallies: TallyState | None) -> None:
         self._store = library.store
         self._last = last
         self._usage = usage
+        self._tallies = tallies
 
     def states(self) -> Iterator[bytes]:
         return islice(self._store.ledger.states(), self._last)
@@ -96,6 +103,9 @@ class _StoreCopy:
 
     def usage_state(self) -> UsageState:
         return self._usage
+
+    def tally_state(self) -> TallyState | None:
+        return self._tallies
 
 
 @uncollected()

@@ -27,6 +27,17 @@ def test_the_fifth_similar_run_proposes_a_candidate_even_with_approval_off():
         assert (candidate["name"], candidate["tool_name"], candidate["steps"]) == (SKILL, TOOL, STEPS)
 
 
+def test_a_backup_carries_the_counts_of_pruned_runs(manager, cli, tmp_path):
+    observe_reviews(manager, 3)
+    assert cli("prune", "--before", "tomorrow").status == 0
+    observe_reviews(manager, 1)
+    cli("backup", "saved.jsonl")
+    assert cli("--home", tmp_path / "new", "load", "saved.jsonl").status == 0
+    with SkillManager(home=tmp_path / "new") as loaded:
+        observe_reviews(loaded, 1)
+        assert [candidate["evidence"]["runs"] for candidate in loaded.candidates()] == [5]
+
+
 def test_the_threshold_can_be_set():
     with SkillManager(auto_propose_threshold=2) as manager:
         observe_reviews(manager, 2)
