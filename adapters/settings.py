@@ -43,7 +43,7 @@ def read_settings(
     approval = os.environ.get("SKILL_WRITE_APPROVAL", "") if write_approval is None else str(write_approval)
     return Settings(
         home=absolute(home or os.environ.get("SKILLTRAIL_HOME") or "~/.skilltrail"),
-        store=store or os.environ.get("SKILLTRAIL_STORE", "").strip() or LOCAL,
+        store=str(store or "") or os.environ.get("SKILLTRAIL_STORE", "").strip() or LOCAL,
         actor=actor_named(actor or os.environ.get("SKILLTRAIL_ACTOR") or f"user:{_login()}"),
         write_approval=approval.strip().lower() not in _OFF,
         max_pending=_max_pending(),

@@ -20,6 +20,14 @@ class Bundle(NamedTuple):
     instruction: str = ""
 
 
+class Choice(NamedTuple):
+    # Each once, in the order first met.
+    skills: list[str]
+    # Nested ones too.
+    bundles: list[str]
+    unknown: list[str]
+
+
 def read_bundle(content: bytes, stem: str) -> Bundle:
     """`stem`, the file's name without its suffix, names a bundle that does not name itself."""
     # Imported here so that expanding selectors never loads yaml.
@@ -36,24 +44,34 @@ def read_bundle(content: bytes, stem: str) -> Bundle:
     )
 
 
-def expand(selectors: Iterable[str], bundles: Mapping[str, Bundle]) -> list[str]:
-    """The skills selected, each once, in the order first met. Bundles may include each other."""
+def choose(selectors: Iterable[str], bundles: Mapping[str, Bundle]) -> Choice:
+    """Bundles may include each other. An unknown one selects nothing, and stops no other selector."""
     skills: dict[str, None] = {}
-    opened: set[str] = set()
+    met: dict[str, None] = {}
     waiting = list(selectors)[::-1]
     while waiting:
         selector = waiting.pop().strip()
         name = selector.removeprefix(MARKER)
         if name == selector:
             skills[name] = None
-        elif name not in bundles:
-            known = ", ".join(MARKER + other for other in sorted(bundles)[:10])
-            way_out = f"choose from {known}" if known else "define it in a 'bundles' folder beside the skills"
-            raise NotFoundError(f"There is no bundle {selector[:80]!r}; {way_out}.")
-        elif name not in opened:
-            opened.add(name)
-            waiting += reversed(bundles[name].skills)
-    return list(skills)
+        elif name not in met:
+            met[name] = None
+            waiting += reversed(bundles[name].skills if name in bundles else ())
+    return Choice(list(skills), [it for it in met if it in bundles], [it for it in met if it not in bundles])
+
+
+def expand(selectors: Iterable[str], bundles: Mapping[str, Bundle]) -> list[str]:
+    """The skills selected. An unknown bundle is an error."""
+    choice = choose(selectors, bundles)
+    if choice.unknown:
+        raise no_such_bundle(choice.unknown[0], bundles)
+    return choice.skills
+
+
+def no_such_bundle(name: str, bundles: Iterable[str]) -> NotFoundError:
+    known = ", ".join(MARKER + other for other in sorted(bundles)[:10])
+    way_out = f"choose from {known}" if known else "define it in a 'bundles' folder beside the skills"
+    return NotFoundError(f"There is no bundle {MARKER + name[:80]!r}; {way_out}.")
 
 
 def _members(listed: object) -> tuple[str, ...]:

@@ -1,13 +1,13 @@
-"""Finding the bundles beside skills, and choosing among them."""
+"""Finding the bundles beside skills."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from skilltrail.domain.bundles import Bundle, expand, read_bundle
+from skilltrail.domain.bundles import Bundle, read_bundle
 from skilltrail.domain.errors import InvalidInputError
 from skilltrail.domain.limits import WRITTEN
 from skilltrail.projections.folders.walking import NEVER_LIVE, Skipped
@@ -21,13 +21,6 @@ class Bundles(NamedTuple):
     # The file of each.
     paths: dict[str, str]
     skipped: list[Skipped]
-
-
-class Choice(NamedTuple):
-    skills: list[str]
-    # In the order met, nested ones too.
-    bundles: list[str]
-    unknown: list[str]
 
 
 def find_bundles(folders: Iterable[str]) -> Bundles:
@@ -46,26 +39,6 @@ def find_bundles(folders: Iterable[str]) -> Bundles:
         else:
             found.skipped.append(Skipped(path, f"'@{bundle.name}' is also the name of {first}"))
     return found
-
-
-def choose(selectors: Iterable[str], bundles: Mapping[str, Bundle]) -> Choice:
-    """An unknown bundle selects nothing, and does not stop the other selectors."""
-    opened = _Opened(bundles)
-    skills = expand(selectors, opened)
-    return Choice(skills, [it for it in opened if it in bundles], [it for it in opened if it not in bundles])
-
-
-class _Opened(dict[str, Bundle]):
-    """Answers to any name, and keeps those that were asked for."""
-
-    def __init__(self, known: Mapping[str, Bundle]) -> None:
-        self._known = known
-
-    def __contains__(self, _: object) -> bool:
-        return True
-
-    def __missing__(self, name: str) -> Bundle:
-        return self.setdefault(name, self._known.get(name, Bundle(name)))
 
 
 def _files_in(folder: str) -> Iterator[tuple[str, str]]:

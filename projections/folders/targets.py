@@ -8,8 +8,9 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from skilltrail.deferred import orjson
+from skilltrail.domain.bundles import choose
 from skilltrail.projections.database import Database
-from skilltrail.projections.folders.bundles import choose, find_bundles
+from skilltrail.projections.folders.bundles import find_bundles
 from skilltrail.projections.folders.manifest import Manifest, Root
 from skilltrail.projections.folders.swap import write_once
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from skilltrail.domain.bundles import Bundle
+from skilltrail.domain.bundles import Bundle, Choice, choose
 from skilltrail.domain.text.showing import visible
 from skilltrail.logs import log
-from skilltrail.projections.folders.bundles import Bundles, Choice, choose, find_bundles
+from skilltrail.projections.folders.bundles import Bundles, find_bundles
 from skilltrail.service.discovery import Discovery
 
 

@@ -14,6 +14,7 @@ from skilltrail.deferred import commands
 from skilltrail.domain.actors import AGENT_PREFIX, Actor
 from skilltrail.domain.contents import Contents
 from skilltrail.domain.errors import ConflictError, NotAllowedError, NotFoundError, SkillError, StoreError
+from skilltrail.domain.names import check_is_text
 from skilltrail.domain.results import Outcome
 from skilltrail.domain.roles import Bearer
 from skilltrail.domain.scopes import SkillKey
@@ -22,8 +23,9 @@ from skilltrail.logs import log
 from skilltrail.projections.audit import AuditTrail, Selection
 from skilltrail.projections.database import hurrying
 from skilltrail.projections.folders.inspection import DiskEdit
-from skilltrail.projections.folders.keeper import FolderKeeper, Notice
+from skilltrail.projections.folders.keeper import FolderKeeper
 from skilltrail.projections.folders.manifest import Root
+from skilltrail.projections.folders.notices import Notice
 from skilltrail.projections.folders.sources import source_key
 from skilltrail.projections.folders.swap import remove_tree
 from skilltrail.projections.queue import find_proposal
@@ -165,6 +167,7 @@ class Library:
 
         `scope/name` picks a scope.
         """
+        check_is_text(name)
         if "/" in name:
             skills = list(filter(None, [self.views.skill(SkillKey.parse(name))]))
             skills = [skill for skill in skills if not self.actor.is_agent or self._in_reach(skill.scope)]

@@ -7,12 +7,12 @@ import time
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
-from skilltrail.domain.bundles import MARKER, expand
+from skilltrail.domain.bundles import MARKER, choose, expand
 from skilltrail.domain.errors import ConflictError, InvalidInputError, NotFoundError
 from skilltrail.domain.names import check_name
 from skilltrail.domain.scopes import PROJECT_PREFIX, USER
 from skilltrail.domain.tree import find_document
-from skilltrail.projections.folders.bundles import choose, find_bundles
+from skilltrail.projections.folders.bundles import find_bundles
 from skilltrail.projections.folders.manifest import Root
 from skilltrail.projections.folders.notices import Notice
 from skilltrail.projections.folders.targets import Terms

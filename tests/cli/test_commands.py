@@ -114,3 +114,10 @@ def test_delete_says_whether_the_skill_can_come_back(cli):
     cli("create", "notes", "--content", "Write it down.", "--approve")
     assert cli("delete", "notes", "--approve").out.endswith("Archived notes.\n")
     assert cli("delete", "notes", "--hard", "--approve").out.endswith("Deleted notes.\n")
+
+
+def test_a_pending_record_says_what_was_proposed_and_where_it_would_land(cli, home):
+    cli("create", "notes", "--content", "Write it down.", "--category", "office")
+    payload = cli("pending", "--json").json[0]["payload"]
+    assert payload.pop("content").endswith("Write it down.\n")
+    assert payload == {"category": "office", "base_dir": str(home / "skills")}

@@ -2,9 +2,11 @@
 
 import logging
 import re
+from pathlib import Path
 
 import pytest
 
+from skilltrail import SkillError, SkillManager
 from tests.support import BODY, write_skill
 
 CHANGES = {
@@ -113,6 +115,7 @@ def test_bad_input_is_answered_and_never_raised(manager, deploy, bad):
         manager.approve(bad),
         manager.reject(bad),
         manager.diff(bad),
+        manager.share_skill(bad, "bot"),
     ]
     assert [answer for answer in answers if set(answer) != {"success", "error"} or answer["success"]] == []
 
@@ -131,3 +134,9 @@ def test_a_linked_source_skill_is_back_as_soon_as_it_is_restored(manager, tmp_pa
     manager.archive_skill("deploy", propose=False)
     manager.restore_skill("deploy", propose=False)
     assert manager.skill_names == ["deploy"]
+
+
+@pytest.mark.parametrize("setting", [{"actor": 7}, {"store": Path("skills.db")}], ids=str)
+def test_a_setting_of_the_wrong_kind_is_explained(setting):
+    with pytest.raises(SkillError, match=next(iter(setting))):
+        SkillManager(**setting)

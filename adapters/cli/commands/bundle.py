@@ -5,8 +5,8 @@ import click
 from skilltrail.adapters.cli.context import App, json_option, pass_app
 from skilltrail.adapters.cli.folders import dirs_option, discovery_for
 from skilltrail.adapters.cli.output import one_line, say, say_json, say_table, say_text
-from skilltrail.domain.bundles import MARKER, expand
-from skilltrail.projections.folders.bundles import Bundles, choose, find_bundles
+from skilltrail.domain.bundles import MARKER, choose, no_such_bundle
+from skilltrail.projections.folders.bundles import Bundles, find_bundles
 from skilltrail.service.catalog import Catalog
 
 
@@ -48,7 +48,7 @@ def show(app: App, name: str, dirs: tuple[str, ...], as_json: bool) -> None:
     """Show a bundle's skills, with those of the bundles in it."""
     found, name = _bundles(app, dirs), name.strip().removeprefix(MARKER)
     if name not in found.by_name:
-        expand([MARKER + name], found.by_name)  # Raises, naming the bundles that there are.
+        raise no_such_bundle(name, found.by_name)
     bundle, choice = found.by_name[name], choose([MARKER + name], found.by_name)
     app.repository.discovery.scan()
     catalog = Catalog(app.repository)

@@ -1,11 +1,19 @@
 from __future__ import annotations
 
+import os
+from contextlib import suppress
+
 import click
 
 from skilltrail.adapters.cli.completion import skill_names
 from skilltrail.adapters.cli.context import App, json_option, pass_app
 from skilltrail.adapters.cli.finding_cache import cached_findings
 from skilltrail.adapters.cli.output import one_line, say, say_json, say_table, short_time
+from skilltrail.domain.errors import SkillError
+from skilltrail.domain.text.document import decode, read_document
+from skilltrail.domain.tree import document_path
+from skilltrail.service.library import Library
+from skilltrail.service.previews import PendingProposal
 
 
 @click.command("pending")
@@ -18,7 +26,12 @@ def command(app: App, name: str | None, as_json: bool) -> None:
     proposals = app.repository.pending(name)
     queue = zip(proposals, cached_findings(proposals, app.repository), strict=True)
     if as_json:
-        say_json([proposal.as_dict() | {"findings": findings} for proposal, findings in queue])
+        say_json(
+            [
+                it.as_dict() | {"findings": findings, "payload": _payload(it, app.repository)}
+                for it, findings in queue
+            ]
+        )
     elif not proposals:
         say("Nothing is pending.")
     else:
@@ -38,3 +51,16 @@ def command(app: App, name: str | None, as_json: bool) -> None:
                 for p, findings in queue
             ),
         )
+
+
+def _payload(proposal: PendingProposal, library: Library) -> dict[str, object]:
+    """SKILL.md as it was proposed, and where it would land."""
+    folder, contents = library.folder_of(proposal.key), library.contents()
+    content = category = None
+    with suppress(SkillError):
+        view = library.store.views.proposal(proposal.id)
+        tree = contents.tree(view and view.tree)
+        document = contents.read(tree[document_path(tree)].digest)
+        metadata = read_document(document, proposal.name).fields.get("metadata")
+        content, category = decode(document), metadata.get("category") if isinstance(metadata, dict) else None
+    return {"content": content, "category": category, "base_dir": folder and os.path.dirname(folder)}
