@@ -161,14 +161,19 @@ class AuditTrail:
         entry = self.revision_entry(key, number)
         return Revision(number, str(entry.digest), (entry.details or {}).get("previous"))
 
+    def revision_with(self, key: SkillKey, tree: str) -> HistoryEntry | None:
+        """The entry that made the highest revision with these files."""
+        rows = self._revising(key, "AND tree = ? ORDER BY revision DESC, position DESC LIMIT 1", tree)
+        return self._entries(rows)[0] if rows else None
+
     def was_revision(self, key: SkillKey, tree: str) -> bool:
-        return bool(self._revising(key, "AND tree = ? ORDER BY position DESC LIMIT 1", tree))
+        return self.revision_with(key, tree) is not None
 
     def knows_id(self, proposal_id: str) -> bool:
         return bool(self._database.value("SELECT 1 FROM audit WHERE id = ? LIMIT 1", (proposal_id,)))
 
     def _revising(self, key: SkillKey, rest: str, *arguments: object) -> list[Row]:
-        query = f"""SELECT * FROM audit INDEXED BY audit_by_name WHERE scope = ? AND name = ?
+        query = f"""SELECT * FROM audit INDEXED BY audit_by_revision WHERE scope = ? AND name = ?
             AND position <= ? AND event IN {REVISING!r} {rest}"""
         return self._database.rows(query, (*key, self._through, *arguments))
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from skilltrail.domain.errors import StoreError
 from skilltrail.domain.landing import Action, Status
 from skilltrail.domain.scopes import SkillKey
+from skilltrail.projections.audit import REVISING
 from skilltrail.projections.database import Database, not_as_defined
 
 # Raise this when a view's columns or meaning change: stores then rebuild their views on opening.
@@ -38,6 +39,7 @@ TABLES = {
 INDEXES = {
     "skills_by_position": "skills (position)",
     "audit_by_name": "audit (name)",
+    "audit_by_revision": f"audit (name, revision) WHERE event IN {REVISING!r}",
     "audit_by_actor": "audit (actor)",
     "audit_by_event": "audit (event)",
     "holders_by_digest": "holders (digest)",
@@ -118,6 +120,12 @@ class Views:
 
     def active(self, scope: str) -> list[SkillView]:
         return self._skills("scope = ? AND status = 'active'", (scope,))
+
+    def count_active(self, scopes: Sequence[str]) -> int:
+        """A name that several of the scopes have counts once."""
+        marks = ",".join("?" * len(scopes))
+        query = f"SELECT count(DISTINCT name) FROM skills WHERE status = 'active' AND scope IN ({marks})"
+        return int(self.database.value(query, scopes))
 
     def archived(self) -> list[SkillView]:
         return self._skills("status = 'archived' ORDER BY name, position", ())

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import logging
+import gc
 import os
 import sys
 from importlib import import_module
@@ -11,8 +11,9 @@ import click
 
 from skilltrail.adapters.cli import commands
 from skilltrail.adapters.cli.context import App
-from skilltrail.adapters.cli.output import NoticeHandler, complain
+from skilltrail.adapters.cli.output import complain, say_notice
 from skilltrail.domain.errors import SkillError
+from skilltrail.logs import warnings_shown_by
 
 SECTIONS = {
     "Start": "demo init import status",
@@ -66,10 +67,9 @@ def cli(ctx: click.Context, home: str | None, store: str | None, actor: str | No
 
 def run(arguments: list[str] | None = None) -> int:
     """Runs a command, and returns its exit status. Every failure is one line on standard error."""
-    handler = NoticeHandler(logging.WARNING)
-    logging.getLogger("skilltrail").addHandler(handler)
     try:
-        return cli.main(arguments, "skilltrail", standalone_mode=False) or 0
+        with warnings_shown_by(say_notice):
+            return cli.main(arguments, "skilltrail", standalone_mode=False) or 0
     except click.exceptions.NoArgsIsHelpError as error:
         click.echo(error.ctx.get_help())
         return 0
@@ -84,8 +84,6 @@ def run(arguments: list[str] | None = None) -> int:
         complain(str(error))
     except OSError as error:
         complain(f"{error.filename}: {error.strerror}." if error.filename else f"{error}.")
-    finally:
-        logging.getLogger("skilltrail").removeHandler(handler)
     return 1
 
 
@@ -93,4 +91,10 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         # A console's code page must not make a skill unprintable.
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    sys.exit(run())
+    # Nearly all that a command makes stays in use until it ends, so looking for garbage is seldom worth it.
+    gc.set_threshold(100_000)
+    # No plugin is to see a skill's text, and finding them reads the metadata of every installed package.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
+    status = run()
+    gc.freeze()
+    sys.exit(status)

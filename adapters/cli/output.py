@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-import json
-import logging
 import os
 import sys
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 import click
-import orjson
 
-from skilltrail.domain.secrets.redaction import redact_text
+from skilltrail.deferred import orjson
 from skilltrail.domain.text.showing import visible
 
 if TYPE_CHECKING:
@@ -34,8 +31,7 @@ def styled(text: str, colour: str | None = None, *, bold: bool = False) -> str:
 
 
 def say_text(text: str) -> None:
-    for line in text.replace("\r\n", "\n").removesuffix("\n").split("\n"):
-        say(line)
+    click.echo("\n".join(map(visible, text.replace("\r\n", "\n").removesuffix("\n").split("\n"))))
 
 
 def say_diff(diff: str) -> None:
@@ -66,7 +62,13 @@ def say_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     click.echo("\n".join(lines[1:]))
 
 
+def say_notice(message: str) -> None:
+    say(one_line(message), colour="yellow", err=True)
+
+
 def complain(message: str) -> None:
+    from skilltrail.domain.secrets.redaction import redact_text
+
     say(f"Error: {one_line(redact_text(message))}", err=True)
 
 
@@ -87,10 +89,7 @@ def _escaped(text: str) -> str:
     """JSON allows some characters raw that a terminal would obey or hide."""
     if text.isprintable():
         return text
+    import json
+
     unseen = (character for character in set(text) if visible(character) != character)
     return text.translate({ord(character): json.dumps(character)[1:-1] for character in unseen})
-
-
-class NoticeHandler(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        say(one_line(record.getMessage()), colour="yellow", err=True)

@@ -16,7 +16,7 @@ from skilltrail.projections.folders.survey import HAS_EXECUTABLE_BIT, survey
 def compare_folders(inspector: Inspector, root: Root) -> int:
     """Returns the number of folders that were compared, and raises for the first that differs."""
     differing, watches = inspector.manifest.compare(root)
-    names = sorted((*differing, *(name for name, _ in watches)))
+    names = sorted((*differing, *(name for name, *_ in watches)))
     for name in names:
         if _difference(inspector, root, name):
             # Folders are written under this lock, so a second look cannot catch one half done.

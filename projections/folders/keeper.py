@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import time
 from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
@@ -13,20 +12,19 @@ from skilltrail.domain.errors import ConflictError
 from skilltrail.domain.results import Outcome
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.tree import changed_paths
+from skilltrail.logs import log
 from skilltrail.projections.audit import AuditTrail
 from skilltrail.projections.folders.inspection import DiskEdit, Inspector, Look
 from skilltrail.projections.folders.manifest import Manifest, Placed, Root
 from skilltrail.projections.folders.notices import Notice, failed, occupied
 from skilltrail.projections.folders.rescue import Rescue
-from skilltrail.projections.folders.survey import UNWATCHED
+from skilltrail.projections.folders.survey import UNWATCHED, is_unchanged
 from skilltrail.projections.folders.swap import GRACE_SECONDS, remove_if_hollow, remove_tree
 from skilltrail.projections.folders.targets import Targets
 from skilltrail.projections.folders.workshop import Workshop
 from skilltrail.projections.views import Views
 
 __all__ = ["FolderKeeper", "Notice", "Places"]
-
-log = logging.getLogger("skilltrail")
 
 # Folders written under one hold of the store's lock, so that other writers get their turn.
 _BATCH = 200
@@ -138,8 +136,10 @@ class FolderKeeper:
 
     def _doubtful(self, root: Root) -> list[str]:
         """The names whose folder is not known, from file times alone, to be right."""
-        trees, stamps = self.manifest.compare(root)
-        return [*trees, *(name for name, watch in stamps if not watch.holds(root.folder(name)))]
+        differing, watched = self.manifest.compare(root)
+        return differing + [
+            name for name, paths, stamp in watched if not is_unchanged(root.folder(name), paths, stamp)
+        ]
 
     def _needs_work(self, root: Root, name: str) -> bool:
         wanted = self.inspector.wanted(root, name)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from functools import cache
 from typing import Literal, NamedTuple
 
 import orjson
@@ -126,8 +127,8 @@ class Manifest:
         rows = self._database.rows(query, (root.id, name))
         return _placed(*rows[0]) if rows else None
 
-    def compare(self, root: Root) -> tuple[list[str], list[tuple[str, Watch]]]:
-        """The names whose recorded tree is not the one wanted, and a watch for each of the others."""
+    def compare(self, root: Root) -> tuple[list[str], list[tuple[str, str, int | None]]]:
+        """The names whose recorded tree is not the one wanted, and each other with its watch's fields."""
         wanted: dict[str, str] = {}
         with self._database.read():
             for scope in reversed(root.scopes):
@@ -138,10 +139,10 @@ class Manifest:
             )
         if root.names is not None:
             wanted = {name: tree for name, tree in wanted.items() if name in root.names}
-        differing, watches = [], []
+        differing, watches, decoded = [], [], cache(os.fsdecode)  # Most skills have the same paths.
         for name, tree, paths, stamp in placed:
             if wanted.pop(name, None) == tree:
-                watches.append((name, Watch(os.fsdecode(paths), stamp)))
+                watches.append((name, decoded(paths), stamp))
             else:
                 differing.append(name)
         return [*differing, *wanted], watches

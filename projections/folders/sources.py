@@ -14,7 +14,7 @@ from skilltrail.domain.scopes import SOURCE_PREFIX, SkillKey
 from skilltrail.domain.text.document import read_document
 from skilltrail.domain.traits import encode_traits
 from skilltrail.domain.tree import DOCUMENT, digest_of, find_document
-from skilltrail.projections.folders.survey import UNWATCHED, Watch, survey
+from skilltrail.projections.folders.survey import UNWATCHED, is_unchanged, survey
 from skilltrail.projections.folders.walking import Skipped, skill_folders
 
 # Raise this when the reader changes what it makes of a file.
@@ -88,7 +88,7 @@ class SourceFolder:
 
         def is_known(folder: str) -> bool:
             skill = before.get(folder)
-            if not (skill and Watch(skill.paths, skill.stamp).holds(folder)):
+            if not (skill and is_unchanged(folder, skill.paths, skill.stamp)):
                 return False
             unchanged[folder] = skill
             return True

@@ -29,12 +29,7 @@ class Watch(NamedTuple):
     stamp: int | None
 
     def holds(self, folder: str) -> bool:
-        if self.stamp is None:
-            return False
-        try:
-            return self.stamp == _stamp([os.stat(folder + path) for path in self.paths.split("\0")])
-        except OSError:
-            return False
+        return is_unchanged(folder, *self)
 
     @classmethod
     def of(cls, seen: dict[str, os.stat_result], started_ns: int) -> Watch:
@@ -46,6 +41,14 @@ class Watch(NamedTuple):
 
 
 UNWATCHED = Watch("", None)
+
+
+def is_unchanged(folder: str, paths: str, stamp: int | None) -> bool:
+    """Takes a watch's fields, since making a `Watch` for each of thousands of folders would show."""
+    try:
+        return stamp is not None and stamp == _stamp([os.stat(folder + path) for path in paths.split("\0")])
+    except OSError:
+        return False
 
 
 class Survey(NamedTuple):

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from skilltrail.domain.actors import DISK
 from skilltrail.projections.folders.notices import Notice
 from skilltrail.projections.folders.workshop import SET_ASIDE
 from skilltrail.service.catalog import Catalog
+from skilltrail.service.discovery import Discovery
 from skilltrail.service.library import Library
 from skilltrail.service.previews import PendingProposal
 from skilltrail.service.reporting import Shadowed, shadowed
@@ -51,24 +52,30 @@ def overview(library: Library, personal: str) -> Overview:
     layout = library.layout()
     synced = [describe(library, root, notices) for root in library.folders.targets.roots()]
     written = (*layout.libraries.values(), *(target.folder for target in synced))
+    apart = library.acting_as(library.actor)
+    apart.discovery = library.discovery.another(enabled=library.discovery.enabled)
+    apart.discovery.scan()
     set_aside = os.path.join(library.workspace.home, SET_ASIDE)
     return Overview(
         home=library.workspace.home,
         write_folder=layout.libraries[layout.write_scope],
         write_approval=library.write_approval,
-        approved=len(library.active()),
+        approved=library.views.count_active(library.scopes()),
         archived=len(library.archived()),
         pending=library.pending(),
-        shadowed=_shadowed(library, synced, personal),
-        unreviewed=[
-            Unreviewed(name, skill.folder)
-            for folder in written
-            for name, skill in library.discovery.look_in(folder).items()
-        ],
+        shadowed=_shadowed(apart, synced, personal),
+        unreviewed=list(_unreviewed(apart.discovery, written)),
         set_aside=[os.path.join(set_aside, name) for name in _names_in(set_aside)],
         failures=[notice for notice in notices if notice.kind == "failed"],
         synced=synced,
     )
+
+
+def _unreviewed(discovery: Discovery, folders: Iterable[str]) -> Iterator[Unreviewed]:
+    scanned = {folder.path: folder.skills for folder in discovery.defaults()}
+    for folder in folders:
+        skills = scanned[folder] if folder in scanned else discovery.look_in(folder)
+        yield from (Unreviewed(name, skill.folder) for name, skill in skills.items())
 
 
 def _shadowed(library: Library, synced: list[Synced], personal: str) -> list[Shadowed]:
@@ -76,11 +83,10 @@ def _shadowed(library: Library, synced: list[Synced], personal: str) -> list[Sha
     occupied = (notice for target in synced for notice in target.notices if notice.kind == "occupied")
     for_harnesses = [Shadowed(notice.name, "the approved skill", notice.folder) for notice in occupied]
     for_harnesses += _hidden_in_claude_code(synced, personal)
+    if len(library.scopes()) == 1 and not any(folder.skills for folder in library.discovery.defaults()):
+        return for_harnesses  # A clash takes two places.
     winners = {it.by for it in for_harnesses}
-    apart = library.acting_as(library.actor)
-    apart.discovery = library.discovery.another(enabled=library.discovery.enabled)
-    apart.discovery.scan()
-    return [*for_harnesses, *(it for it in shadowed(Catalog(apart)) if it.path not in winners)]
+    return [*for_harnesses, *(it for it in shadowed(Catalog(library)) if it.path not in winners)]
 
 
 def _hidden_in_claude_code(synced: list[Synced], personal: str) -> Iterator[Shadowed]:

@@ -3,17 +3,20 @@ from __future__ import annotations
 import re
 import sys
 from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
 
 import click
 
 from skilltrail.adapters.cli.changes import allow_secrets_option, approve_option
 from skilltrail.adapters.cli.context import App, json_option, pass_app, reason_option
 from skilltrail.adapters.cli.output import counted, say, say_json, say_table
-from skilltrail.adapters.sources.importing import ImportReport, import_skills
 from skilltrail.domain.text.merge import CURRENT_MARKER, PROPOSED_MARKER
 from skilltrail.domain.text.showing import readable_text
-from skilltrail.service.importing import ImportResult, Incoming
 from skilltrail.service.library import Library
+
+if TYPE_CHECKING:
+    from skilltrail.adapters.sources.importing import ImportReport
+    from skilltrail.service.importing import ImportResult, Incoming
 
 _WORDS = {"queue_full": "left out", "conflict": "in conflict"}
 _CONFLICT = f"(?ms)^{CURRENT_MARKER}.*?^{PROPOSED_MARKER}"
@@ -44,6 +47,8 @@ def command(
     SOURCE is a folder, a .skill, zip or tar file, a git URL, owner/repo[/path][#ref] on GitHub,
     or a PraisonAI home.
     """
+    from skilltrail.adapters.sources.importing import import_skills
+
     report = import_skills(
         app.repository,
         source,
