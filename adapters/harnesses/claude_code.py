@@ -97,9 +97,8 @@ def _identify(library: Library, held: Held) -> tuple[SkillKey, int | None, str |
     placed = root and library.folders.manifest.placed(root, name)
     key = SkillKey(placed.scope, name) if placed else source_key(held.folder, name)
     for scope in (key.scope, *(root.scopes if root else ())):
-        for entry in reversed(library.trail.revisions(SkillKey(scope, name))):
-            if entry.digest == held.tree:
-                return entry.key, entry.revision, entry.digest
+        if held.tree and (entry := library.trail.revision_with(SkillKey(scope, name), held.tree)):
+            return entry.key, entry.revision, entry.digest
     return key, None, None
 
 

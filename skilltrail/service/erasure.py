@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable
 from itertools import islice
 
 from skilltrail.domain.contents import Contents
 from skilltrail.domain.errors import ConflictError
-from skilltrail.domain.records import Record
 from skilltrail.domain.scopes import SkillKey
+from skilltrail.projections.replay import uncollected
 from skilltrail.projections.views import Views
 from skilltrail.service.ports import Ledger
 
-_PAGE = 5_000
+# Digests land all over the index, so a step rewrites most of it, however few events it takes in.
+_STEP = 60_000
 
 
 class Holders:
@@ -29,11 +31,10 @@ class Holders:
         self._fetch = views.blob
 
     def catch_up(self) -> None:
-        """In short steps. Outside a transaction, others can write between them."""
-        after = self._position()
-        while page := list(islice(self._ledger.records(after), _PAGE)):
-            self._take(page, after)
-            after = self._position()
+        """In steps. Outside a transaction, others can write between them."""
+        with uncollected():
+            while self._take_step(after=self._position()):
+                pass
 
     def content_of(self, key: SkillKey) -> set[str]:
         """A skill's trees and files, less those that anything else in the history names."""
@@ -58,25 +59,36 @@ class Holders:
     def _position(self) -> int:
         return self._database.value("SELECT position FROM holders_position") or 0
 
-    def _take(self, page: list[Record], after: int) -> None:
-        contents, database = Contents(self._fetch), self._database
-        rows: set[tuple[str, str, bool]] = set()
-        deleted = []
-        for record in page:
-            skill = str(record.key)
-            rows.update((skill, digest, False) for digest in contents.reachable(record.trees()))
-            rows.update((skill, digest, True) for digest in record.texts())
+    def _take_step(self, after: int) -> bool:
+        """False if there was nothing to take in."""
+        trees: defaultdict[str, set[str]] = defaultdict(set)
+        texts: defaultdict[str, set[str]] = defaultdict(set)
+        deleted, count = [], 0
+        for record in islice(self._ledger.records(after), _STEP):
+            skill, count = str(record.key), count + 1
+            trees[skill].update(record.trees())
+            texts[skill].update(record.texts())
             if record.event.type == "deleted":
                 # A deleted skill keeps nothing from being erased with the last one that shares it.
-                rows = {row for row in rows if row[0] != skill or row[2]}
+                trees[skill].clear()
                 deleted.append((skill,))
+        if not count:
+            return False
+        rows = [
+            (skill, digest, is_text)
+            for skill in sorted(trees)
+            for is_text, digests in enumerate((Contents(self._fetch).reachable(trees[skill]), texts[skill]))
+            for digest in sorted(digests)
+        ]
+        database = self._database
         with database.write(durable=False), self._views.projecting():
             if self._position() == after:  # Else another process was quicker.
                 database.run_many("DELETE FROM holders WHERE skill = ? AND is_text = 0", deleted)
-                database.run_many("INSERT OR IGNORE INTO holders VALUES (?,?,?)", sorted(rows))
+                database.run_many("INSERT OR IGNORE INTO holders VALUES (?,?,?)", rows)
                 database.run(
-                    "REPLACE INTO holders_position (rowid, position) VALUES (1, ?)", (after + len(page),)
+                    "REPLACE INTO holders_position (rowid, position) VALUES (1, ?)", (after + count,)
                 )
+        return True
 
 
 def check_not_in_use(digests: Collection[str], views: Views) -> None:
