@@ -30,7 +30,7 @@ def amended_change(skill: Skill, proposal: Proposal, command: Amend, contents: C
         start = contents.tree(digest)
     except StaleError as error:
         if skill.live_tree is None or change.base is None:
-            raise stale(proposal.id, error) from None
+            raise stale(skill, proposal, error) from None
         start, conflicts = merged_tree(skill, change, contents)
         check_expected(proposal.id, command.expect, contents.add_tree(start))
         for path in conflicts:

@@ -62,6 +62,8 @@ class SkillCommand(Command):
 class ChangeCommand(SkillCommand):
     mode: Mode = "propose"
     allow_secrets: StrictBool = False
+    # The pending proposal that brings the skill in, for a change that is to wait behind it.
+    after: Text | None = None
 
 
 class Create(ChangeCommand):

@@ -31,6 +31,8 @@ class Drafter:
         self._allow_secrets = allow_secrets
 
     def draft(self, command: commands.AnyChange) -> Change:
+        if command.after:
+            self._skill = _as_if_approved(self._skill, command.after)
         draft: Callable[[commands.AnyChange], Change] = getattr(self, f"_{command.type}")
         return draft(command)
 
@@ -171,6 +173,13 @@ class Drafter:
             return path, files[path]
         listed = ", ".join(list(self._contents.tree(tree))[:10])
         raise NotFoundError(f"'{self._skill.name}' has no file {path!r}; it has {listed}.")
+
+
+def _as_if_approved(skill: Skill, proposal_id: str) -> Skill:
+    proposal = skill.pending.get(proposal_id)
+    if skill.live_tree or proposal is None or proposal.change.base:
+        raise ConflictError(f"{proposal_id[:80]!r} is not waiting to bring '{skill.name}' in; try again.")
+    return skill.model_copy(update={"status": "active", "tree": proposal.change.tree, "previous": None})
 
 
 def _with_name_and_description(old: bytes, new: bytes, name: str) -> bytes:

@@ -164,7 +164,7 @@ class Gate(NamedTuple):
         try:
             tree = landing(self.skill, change, self.contents)
         except StaleError as error:
-            raise stale(proposal.id, error) from None
+            raise stale(self.skill, proposal, error) from None
         check_expected(proposal.id, expect, tree)
         others = [who for who, approved in proposal.approvals.items() if approved == tree and who != name]
         if not self.policy.allows_self_approval(self.actor):
@@ -284,8 +284,14 @@ class Gate(NamedTuple):
         )
 
 
-def stale(proposal_id: str, because: StaleError) -> StaleError:
-    return StaleError(f"{proposal_id} is stale: {because}. Reject it and propose it anew.")
+def stale(skill: Skill, proposal: Proposal, because: StaleError) -> StaleError:
+    first = [
+        other.id
+        for other in skill.pending.values()
+        if not skill.live_tree and (other.change.base, other.change.tree) == (None, proposal.change.base)
+    ]
+    way_out = f"Approve {first[0]} first." if first else "Reject it and propose it anew."
+    return StaleError(f"{proposal.id} is stale: {because}. {way_out}")
 
 
 def check_expected(proposal_id: str, expect: str | None, tree: Digest) -> None:

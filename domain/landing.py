@@ -62,7 +62,8 @@ def landing(skill: Standing, change: Intent, contents: Contents) -> str:
         return change.tree
     wanted = ("archived",) if change.action == "restore" else ("active",)
     if skill.status not in wanted and not (change.permanent and skill.status == "archived"):
-        raise StaleError(f"'{name}' is {skill.status} now")
+        state = "not approved yet" if skill.status == "absent" else f"{skill.status} now"
+        raise StaleError(f"'{name}' is {state}")
     if skill.tree == change.base:
         return change.tree
     if change.action in TEXTLESS:

@@ -29,6 +29,8 @@ def check_scope(actor: Actor, key: SkillKey) -> None:
 
 
 def _least_role(command: commands.AnyCommand) -> Role:
+    if isinstance(command, commands.AnyChange) and command.after:
+        return "reviewer"  # Building on a proposal shows its text, which may be someone else's.
     if isinstance(command, commands.AnyChange | commands.Supersede | commands.DeclareTools):
         return "agent"
     if isinstance(command, commands.AnyVerdict | commands.ImportEntry):

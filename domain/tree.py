@@ -40,6 +40,11 @@ def encode_tree(tree: Tree) -> bytes:
     return orjson.dumps([[path, *tree[path]] for path in sorted(tree)])
 
 
+def digest_of_files(files: Files) -> str:
+    """That of a revision with these files."""
+    return digest_of(encode_tree(tree_of(files)))
+
+
 def decode_tree(encoded: bytes) -> dict[str, Entry]:
     return {path: Entry(digest, executable) for path, digest, executable in orjson.loads(encoded)}
 

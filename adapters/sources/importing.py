@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from difflib import get_close_matches
 from typing import NamedTuple, Unpack
 
+from skilltrail.adapters.settings import read_settings
 from skilltrail.adapters.sources.folders import FolderOfSkills
 from skilltrail.adapters.sources.opening import Opened, open_source
 from skilltrail.adapters.sources.praison import TOOL, PraisonHome
@@ -15,6 +16,7 @@ from skilltrail.projections.folders.walking import Skipped
 from skilltrail.service.discovery import PathLike
 from skilltrail.service.importing import Importer, ImportResult, ImportStatus, Incoming, Source
 from skilltrail.service.migrating import Migration
+from skilltrail.service.rehearsing import Rehearsal
 from skilltrail.service.repository import Options, SkillService
 
 # Passes the skills on as they are read, given their number.
@@ -48,14 +50,22 @@ def import_skills(
     A source that cannot be used raises, and changes nothing. A bad skill is a result, and stops no other.
     """
     picked = frozenset([only] if isinstance(only, str) else only)
+    rehearsal = _rehearsal(repository) if dry_run else None
     with open_source(source) as opened:
-        job = _Job(Importer(repository, opened.source, options, dry_run=dry_run), opened, picked, progress)
+        job = _Job(Importer(repository, opened.source, options, rehearsal), opened, picked, progress)
         home = PraisonHome.find(opened.folder)
         report = job.migrate(home) if home else job.bring_folder()
     return report._replace(
         results=[result._replace(place=opened.shown(result.place)) for result in report.results],
         remarks=[Skipped(*map(opened.shown, remark)) for remark in (*opened.remarks, *report.remarks)],
     )
+
+
+def _rehearsal(repository: SkillService) -> Rehearsal:
+    if repository.actor.authenticated:
+        return Rehearsal(repository, None)  # A server has a cap of its own.
+    settings = read_settings(home=None, store=None, actor=repository.actor.name, write_approval=None)
+    return Rehearsal(repository, settings.max_pending)
 
 
 class _Job(NamedTuple):
@@ -83,8 +93,8 @@ class _Job(NamedTuple):
         results = [failure for failure in home.failures if self._takes(failure.name)]
         results += migration.bring_archive(skill for skill in home.archived() if self._takes(skill.name))
         results += self._bring(home.live)
-        live = {result.name for result in results if result.status == "imported"}
-        results += migration.bring_queue((it for it in home.proposals if self._takes(it.name)), live)
+        arrived = {result.name for result in results if result.status in ("imported", "pending")}
+        results += migration.bring_queue((it for it in home.proposals if self._takes(it.name)), arrived)
         return ImportReport(self.opened.source, results, [*home.live.remarks, *home.remarks], entries)
 
     def _bring(self, skills: FolderOfSkills) -> Iterator[ImportResult]:

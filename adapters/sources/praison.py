@@ -17,7 +17,7 @@ from skilltrail.domain.errors import InvalidInputError
 from skilltrail.domain.events import ForeignEvent
 from skilltrail.domain.names import check_name
 from skilltrail.domain.text.document import decode
-from skilltrail.domain.tree import digest_of, encode_tree, find_document, tree_of
+from skilltrail.domain.tree import digest_of_files, find_document
 from skilltrail.projections.folders.sources import read_source
 from skilltrail.projections.folders.walking import Skipped
 from skilltrail.service.importing import ImportResult, Incoming
@@ -111,7 +111,7 @@ class PraisonHome:
             with suppress(InvalidInputError):
                 action = str(_object(_read_text(os.path.join(folder, _PROPOSAL))).get("action"))
             change = commands.Archive(name=skill.name) if action in ("delete", "archive") else None
-            label = f"{_PENDING}/{skill.name} ({digest_of(encode_tree(tree_of(skill.files)))[:8]})"
+            label = f"{_PENDING}/{skill.name} ({digest_of_files(skill.files)[:8]})"
             yield ForeignProposal(label, skill.name, folder, change, skill.files)
 
     def _audit_log(self) -> Iterator[ForeignEntry]:

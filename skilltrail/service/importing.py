@@ -15,7 +15,7 @@ from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.text.document import read_document
 from skilltrail.domain.tree import Files, document_path
 from skilltrail.projections.views import SkillView
-from skilltrail.service.rehearsing import rehearse
+from skilltrail.service.rehearsing import Rehearsal
 from skilltrail.service.repository import Options, SkillService
 
 # One commit holds this much, so that memory stays small and other writers get their turn.
@@ -66,10 +66,10 @@ class Step(NamedTuple):
 
 
 class Importer:
-    """With `dry_run`, the results say what would happen."""
+    """With a `rehearsal`, the results say what would happen."""
 
     def __init__(
-        self, service: SkillService, source: Source, options: Options, *, dry_run: bool = False
+        self, service: SkillService, source: Source, options: Options, rehearsal: Rehearsal | None = None
     ) -> None:
         if options.get("approve"):
             service.actor.must_be_person("approve")
@@ -78,7 +78,7 @@ class Importer:
         self.service = service
         self.source = source
         self.options: Options = {**options, "reason": options.get("reason") or f"From {source}."}
-        self.dry_run = dry_run
+        self.rehearsal = rehearsal
         self.scope = service.layout().write_scope
         self._source_digest = service.contents().add_text(source.address)
 
@@ -108,7 +108,7 @@ class Importer:
         if departures != "keep":
             batch += self._departures(seen, self.options if departures == "archive" else self.for_review())
         yield from self.commit(batch)
-        if not self.dry_run:
+        if not self.rehearsal:
             # Looking now spares the next reader from reading every new file.
             self.service.check_folders()
 
@@ -129,10 +129,10 @@ class Importer:
 
     def commit(self, steps: Sequence[Step]) -> list[ImportResult]:
         batch = [step.command for step in steps]
-        if self.dry_run or not batch:
-            outcomes = [rehearse(self.service, command) for command in batch]
+        if self.rehearsal:
+            outcomes = list(map(self.rehearsal.run, batch))
         else:
-            outcomes = self.service.execute(batch)
+            outcomes = self.service.execute(batch) if batch else []
         return list(map(self._result, steps, outcomes))
 
     def _step(self, skill: Incoming) -> Step:
@@ -171,7 +171,7 @@ class Importer:
                 yield Step(skill.name, command, "It is gone from the source; approve to archive it.")
 
     def _save_edits(self, key: SkillKey) -> None:
-        if not self.dry_run:
+        if not self.rehearsal:
             self.service.folders.check_skill(key)
 
     def _synced_folders(self) -> set[str]:

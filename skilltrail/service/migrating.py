@@ -13,8 +13,9 @@ from skilltrail.domain.errors import InvalidInputError, SkillError
 from skilltrail.domain.events import ForeignEvent
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.text.document import decode
-from skilltrail.domain.tree import Files, digest_of, encode_tree, is_document, tree_of
+from skilltrail.domain.tree import Files, digest_of_files, is_document
 from skilltrail.projections.audit import Selection
+from skilltrail.projections.views import PendingView, SkillView
 from skilltrail.service.importing import BATCH_COMMANDS, Importer, ImportResult, Incoming, Step
 
 
@@ -61,7 +62,7 @@ class Migration:
             if known[same] < 0:
                 reason = f"From the audit log of {self._tool}."
                 new.append(commands.ImportEntry(scope=self._scope, reason=reason, **entry._asdict()))
-        for start in () if self._importer.dry_run else range(0, len(new), BATCH_COMMANDS):
+        for start in () if self._importer.rehearsal else range(0, len(new), BATCH_COMMANDS):
             for result in self._service.execute(new[start : start + BATCH_COMMANDS]):
                 if isinstance(result, SkillError):
                     raise result
@@ -73,7 +74,7 @@ class Migration:
             key = SkillKey(self._scope, skill.name)
             if skill.problem:
                 yield ImportResult(skill.name, skill.place, "failed", message=skill.problem)
-            elif self._service.trail.was_revision(key, digest_of(encode_tree(tree_of(skill.files)))):
+            elif self._service.trail.was_revision(key, digest_of_files(skill.files)):
                 yield ImportResult(skill.name, skill.place, "unchanged")
             elif self._importer.active(skill.name):
                 yield _waiting(skill.name, skill.place, f"'{skill.name}' is active here; archive it first.")
@@ -81,29 +82,32 @@ class Migration:
                 yield self._archive(skill)
 
     def bring_queue(
-        self, proposals: Iterable[ForeignProposal], live: Container[str]
+        self, proposals: Iterable[ForeignProposal], arrived: Container[str]
     ) -> Iterator[ImportResult]:
-        """After the live skills, of which `live` names those that are approved by now, or would be."""
+        """After the live skills, of which `arrived` names those that are approved or pending, or would be."""
+        rehearsal = self._importer.rehearsal
         for proposal in proposals:
             name, place = proposal.name, proposal.place
             reason = f"Pending in {self._tool} as {proposal.label}."
             earlier = self._service.trail.entries(Selection(name=name, scope=self._scope, event="proposed"))
-            creates = proposal.change is None or isinstance(proposal.change, commands.Create)
+            base = self._importer.active(name) or self._pending_import(name)
             if any(entry.reason == reason for entry in earlier):
                 yield ImportResult(name, place, "unchanged")
-            elif self._importer.active(name) or (creates and not self._awaits_approval(name)):
-                yield from self._propose(proposal, reason)
-            elif self._importer.dry_run and name in live:
-                yield ImportResult(name, place, "pending")
+            elif base or proposal.change is None or isinstance(proposal.change, commands.Create):
+                yield from self._propose(proposal, base, reason)
+            elif rehearsal and name in arrived:
+                yield ImportResult(name, place, "pending" if rehearsal.admit() else "queue_full")
             else:
-                yield _waiting(name, place, f"It changes '{name}', which is not approved here yet.")
+                yield _waiting(name, place, f"It changes '{name}', which is neither approved nor pending.")
 
-    def _awaits_approval(self, name: str) -> bool:
-        """Whether the live skill of that name is itself in the queue."""
-        return any(
-            view.scope == self._scope and view.action == "import" and not self._is_foreign(view.reason)
-            for view in self._service.views.pending(name)
+    def _pending_import(self, name: str) -> PendingView | None:
+        """The latest proposal that brings in the live skill of that name."""
+        imports = (
+            view
+            for view in reversed(self._service.views.pending(name))
+            if view.scope == self._scope and view.action == "import" and not view.base
         )
+        return next((view for view in imports if not self._is_foreign(view.reason)), None)
 
     def _is_foreign(self, reason: str | None) -> bool:
         return (self._service.contents().text(reason) or "").startswith(f"Pending in {self._tool} ")
@@ -117,28 +121,33 @@ class Migration:
         result = importer.commit([Step(skill.place, arrive), Step(skill.place, leave)])[0]
         if result.status == "pending":
             # Approving that proposal later would make the skill live.
-            if result.id and not importer.dry_run:
+            if result.id and not importer.rehearsal:
                 self._service.reject(result.id, reason="An archived skill is not proposed.")
             return _waiting(skill.name, skill.place, "The policy here lets nothing in without a review.")
         return result._replace(status="archived") if result.status == "imported" else result
 
-    def _propose(self, proposal: ForeignProposal, reason: str) -> list[ImportResult]:
+    def _propose(
+        self, proposal: ForeignProposal, base: SkillView | PendingView | None, reason: str
+    ) -> list[ImportResult]:
         key = SkillKey(self._scope, proposal.name)
         envelope = self._service.envelope(key, self._importer.for_review() | {"reason": reason})
         try:
-            changes = [proposal.change] if proposal.change else self._changes_towards(proposal)
+            changes = [proposal.change] if proposal.change else self._changes_towards(proposal, base)
         except InvalidInputError as error:
             return [ImportResult(proposal.name, proposal.place, "failed", message=str(error))]
-        steps = [Step(proposal.place, change.model_copy(update=envelope)) for change in changes]
+        fields = {**envelope, "after": base.id if isinstance(base, PendingView) else None}
+        steps = [Step(proposal.place, change.model_copy(update=fields)) for change in changes]
         return self._importer.commit(steps) or [ImportResult(proposal.name, proposal.place, "unchanged")]
 
-    def _changes_towards(self, proposal: ForeignProposal) -> list[commands.AnyChange]:
+    def _changes_towards(
+        self, proposal: ForeignProposal, base: SkillView | PendingView | None
+    ) -> list[commands.AnyChange]:
         """Never an import from the home itself: the next update of the live skill would undo that."""
         name = proposal.name
-        if not (skill := self._importer.active(name)):
+        if not base:
             address = f"{self._importer.source.address} (pending)"
             return [self._importer.command_for(Incoming(name, proposal.place, proposal.files), {}, address)]
-        present = self._service.contents().files(skill.tree)
+        present = self._service.contents().files(base.tree)
         return [
             commands.Edit(name=name, content=decode(file.content))
             if is_document(path)

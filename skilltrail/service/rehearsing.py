@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from functools import partial
+from math import inf
 
 from skilltrail.domain import commands
 from skilltrail.domain.actors import Actor
 from skilltrail.domain.drafting import Drafter
-from skilltrail.domain.errors import SkillError, StoreError
+from skilltrail.domain.errors import QueueFullError, SkillError, StoreError
 from skilltrail.domain.gate import Gate
 from skilltrail.domain.results import Outcome
 from skilltrail.domain.scopes import SkillKey
@@ -18,29 +19,42 @@ from skilltrail.service.library import Library
 _NO_ID = "the proposal"
 
 
-def rehearse(library: Library, command: commands.AnyChange) -> Outcome | SkillError:
-    """The real checks and the real gate, but not the pending cap. A new proposal has no id."""
-    contents = library.contents()
-    policy = policy_in(library.views)
-    skill = library.store.ledger.load(command.key)
-    revision = partial(library.trail.revision, command.key)
-    try:
-        change = Drafter(skill, contents, revision, allow_secrets=command.allow_secrets).draft(command)
-        gate = Gate(skill, library.actor, None, policy, contents, _Stage())
-        result = gate.submit(change, command.mode).result
-    except StoreError:
-        raise
-    except SkillError as error:
-        return error
-    return result._replace(id=None) if isinstance(result, Outcome) and result.id == _NO_ID else result
+class Rehearsal:
+    """The real checks and the real gate. It is that gate's surroundings too, and keeps count of the queue.
 
+    `max_pending` is None where it is not known, as of a server.
+    """
 
-class _Stage:
+    def __init__(self, library: Library, max_pending: int | None) -> None:
+        self._library = library
+        self._room = inf if max_pending is None else max_pending - library.views.count_capped()
+
+    def run(self, command: commands.AnyChange) -> Outcome | SkillError:
+        """A new proposal has no id."""
+        library, contents = self._library, self._library.contents()
+        skill = library.store.ledger.load(command.key)
+        gate = Gate(skill, library.actor, None, policy_in(library.views), contents, self)
+        revision = partial(library.trail.revision, command.key)
+        try:
+            change = Drafter(skill, contents, revision, allow_secrets=command.allow_secrets).draft(command)
+            result = gate.submit(change, command.mode).result
+        except StoreError:
+            raise
+        except SkillError as error:
+            return error
+        return result._replace(id=None) if isinstance(result, Outcome) and result.id == _NO_ID else result
+
+    def admit(self) -> bool:
+        """Counts one more proposal, and says whether the queue would take it."""
+        self._room -= 1
+        return self._room >= 0
+
     def new_id(self) -> str:
         return _NO_ID
 
     def check_room(self) -> None:
-        pass
+        if not self.admit():
+            raise QueueFullError("The queue would be full; decide some first, or raise SKILL_MAX_PENDING.")
 
     def check_share(self, actor: Actor) -> None:
         pass

@@ -8,8 +8,11 @@ from importlib.util import find_spec
 
 import pytest
 
+from skilltrail import SkillRepository
 from skilltrail.adapters.sources.importing import import_skills
+from skilltrail.domain.errors import StaleError
 from skilltrail.projections.audit import Selection
+from skilltrail.service.verifying import verify
 from tests.support import BODY, files_under, write_skill
 
 LIVING = """
@@ -117,20 +120,39 @@ def test_importing_again_doubles_nothing_not_even_what_was_rejected(repository, 
     assert repository.views.position() == position
 
 
-def test_without_approve_nothing_is_live_and_changes_wait_for_their_skills(repository, praison):
-    report = import_skills(repository, praison)
-    assert (repository.active(), report.counts()["waiting"]) == ([], 4)
-    for name in ("deploy", "notes"):
-        repository.approve(name)
+def test_without_approve_nothing_is_live_and_changes_are_pending_behind_their_skills(repository, praison):
     import_skills(repository, praison)
-    assert queue(repository) == QUEUE
+    assert (repository.active(), queue(repository)) == (
+        [],
+        [("import", "deploy"), ("import", "notes"), *QUEUE],
+    )
+    ids = [proposal.id for proposal in repository.pending()]
+    with pytest.raises(StaleError, match=f"not approved yet. Approve {ids[0]} first"):
+        repository.approve(ids[3])
+    for proposal in ids[:6]:
+        repository.approve(proposal)
+    assert "Compile it.\nWait 60 seconds." in text_of(repository, "deploy")
+    assert "Newer notes." in text_of(repository, "notes")
+    assert verify(repository).ok
 
 
-def test_a_dry_run_foretells_the_import(repository, praison):
-    foretold = import_skills(repository, praison, approve=True, dry_run=True)
-    assert repository.views.position() == 0
-    done = import_skills(repository, praison, approve=True)
+def test_a_change_never_brings_in_a_skill_that_was_rejected(repository, praison):
+    import_skills(repository, praison)
+    arrival, patch, _ = repository.pending("deploy")
+    repository.reject(arrival.id)
+    with pytest.raises(StaleError, match="Reject it"):
+        repository.approve(patch.id)
+
+
+@pytest.mark.parametrize(("approve", "cap"), [(True, 100), (False, 100), (False, 4), (True, 2)])
+def test_a_dry_run_foretells_the_import(praison, monkeypatch, approve, cap):
+    monkeypatch.setenv("SKILL_MAX_PENDING", str(cap))
+    with SkillRepository() as repository:
+        foretold = import_skills(repository, praison, approve=approve, dry_run=True)
+        assert repository.views.position() == 0
+        done = import_skills(repository, praison, approve=approve)
     assert (foretold.counts(), foretold.audit_entries) == (done.counts(), done.audit_entries)
+    assert ("queue_full" in done.counts()) == (cap < 100)
 
 
 def test_a_broken_queue_is_reported_and_stops_nothing_else(repository, praison):

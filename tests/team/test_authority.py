@@ -101,6 +101,13 @@ def test_each_role_is_refused_the_commands_above_it(team):
     assert team.repository.views.position() == position
 
 
+def test_an_agent_cannot_read_a_proposal_by_building_on_it(team):
+    [waiting] = team.repository.pending("waiting")
+    edit = {"type": "edit", "name": "waiting", "content": "Mine.", "after": waiting.id}
+    assert errors(send(team, "agent:bot", edit)) == {"NotAllowedError"}
+    assert errors(send(team, "user:rev", edit)) == {None}
+
+
 def test_a_lock_holds_against_every_change_also_with_a_persons_token(team):
     change_policy(team.open("user:ada"), lambda policy: policy.locking("deploy*"))
     assert errors(send(team, "agent:bot", *CHANGES)) == {"NotAllowedError"}
