@@ -44,7 +44,16 @@ class Line:
             self._down(error)
             raise
 
-    def answered(self) -> None:
+    def confirm(self, ask: Callable[[], object]) -> None:
+        """Before a write to a store that counts as down: better a quick refusal than a doubtful outcome."""
+        if os.path.exists(self._marker):
+            try:
+                ask()
+            except UnreachableError as error:
+                raise UnreachableError(f"{error} Nothing was changed.") from error
+            self._answered()
+
+    def _answered(self) -> None:
         self._warned = False
         with suppress(OSError):
             os.unlink(self._marker)
@@ -67,7 +76,7 @@ class Line:
             return
         except SkillError:
             pass  # A refusal is an answer, and the next call will meet it too.
-        self.answered()
+        self._answered()
 
     def _down(self, error: UnreachableError) -> UnreachableError:
         if not self._warned:

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from skilltrail.adapters.storage.copied import CopiedStore, UpstreamLedger
 from skilltrail.adapters.storage.copier import Copier
-from skilltrail.adapters.storage.line import Line
 from skilltrail.adapters.storage.postgres_history import PostgresHistory
 from skilltrail.adapters.storage.postgres_url import PostgresUrl
 from skilltrail.adapters.storage.postgres_usage import PostgresUsage
@@ -44,7 +43,7 @@ class PostgresStore(CopiedStore):
 
     @cached_property
     def executor(self) -> Executor:
-        return _PostgresExecutor(self._writer(), self._history, self._line)
+        return _PostgresExecutor(self._writer(), self._history, self._confirm_up)
 
     def receive_usage(self, batch: str, events: Sequence[Mapping[str, Any]]) -> None:
         self._shared_usage.deliver(batch, events, PATIENT)
@@ -103,15 +102,15 @@ class _PostgresLedger(UpstreamLedger):
 class _PostgresExecutor:
     """Names every batch, so that it can find out what became of a commit whose answer was lost."""
 
-    def __init__(self, writer: Executor, history: PostgresHistory, line: Line) -> None:
+    def __init__(self, writer: Executor, history: PostgresHistory, confirm_up: Callable[[], None]) -> None:
         self._writer = writer
         self._history = history
-        self._line = line
+        self._confirm_up = confirm_up
 
     def execute(self, batch: Sequence[AnyCommand], actor: Actor, request: Request | None = None) -> Receipt:
+        self._confirm_up()
         named = request or Request(os.urandom(16).hex())
         receipt = settled(lambda: self._writer.execute(batch, actor, named))
-        self._line.answered()
         if receipt.erased:
             self._history.database.drop_dead_rows("blobs")
         return receipt

@@ -24,7 +24,7 @@ from skilltrail.domain.results import Outcome
 from skilltrail.domain.roles import Bearer
 from skilltrail.projections.database import Database
 from skilltrail.service.disclosure import sees_everything
-from skilltrail.service.ports import Executor, Ledger, Receipt, Request, StoredRow
+from skilltrail.service.ports import Executor, Ledger, Receipt, Request, StoredRow, UnreachableError
 from skilltrail.service.receipts import decode_receipt
 
 if TYPE_CHECKING:
@@ -66,16 +66,24 @@ class ServerStore(CopiedStore):
         results: list[Outcome | SkillError] = []
         written: list[range] = []
         erased = False
+        self._confirm_up()
         for part in _in_parts(batch):
             body = {"request_id": os.urandom(16).hex(), "for_agent": actor.is_agent, "commands": part}
             try:
                 receipt = settled(partial(self._post, body))
             except InvalidInputError as error:
                 receipt = Receipt([error] * len(part), range(0))
+            except UnreachableError as error:
+                if not written:
+                    raise
+                raise UnreachableError(
+                    f"{self.transport.name} went away after {len(results):,} of {len(batch):,} commands, "
+                    "which stand; repeat this when it is back.",
+                    uncertain=True,
+                ) from error
             results += receipt.results
             written += filter(None, [receipt.positions])
             erased |= receipt.erased
-        self._line.answered()
         # The write stands, even if the server has gone away since.
         with suppress(SkillError):
             self._copier.catch_up(PATIENT)

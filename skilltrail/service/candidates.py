@@ -83,6 +83,8 @@ def _first_evidence(library: Library, view: PendingView) -> Evidence:
     try:
         fields = orjson.loads(library.contents().text(view.candidate) or "")
         counts = int(fields["runs"]), int(fields["successes"]), int(fields["calls_saved"])
+        if not all(0 <= count < 2**53 for count in counts):
+            return NO_EVIDENCE  # A client of a server can send anything.
         return Evidence(*counts, tuple(map(str, fields["samples"])))
     except (ValueError, KeyError, TypeError):
         return NO_EVIDENCE  # The skill was shared, or its evidence erased.

@@ -158,6 +158,7 @@ class Decider:
             if is_agent(actor.name) and actor.name != command.scope:
                 raise NotAllowedError(f"{actor.name} can declare only its own tools.")
             tools = contents.add_text(command.tools)
+            _check_readable(contents.read(tools))
             unchanged = tools == self._views.setting("tools_declared", command.scope)
             return None if unchanged else events.ToolsDeclared(value=tools)
         actor.must_be_person(command.type.replace("_", " "))
@@ -177,3 +178,10 @@ class Decider:
                 return events.EntryImported(
                     event=command.event, occurred_at=occurred_at, id=command.id, action=command.action
                 )
+
+
+def _check_readable(tools: bytes) -> None:
+    """Everyone's list of candidates reads each agent's tools, so one bad declaration would spoil it."""
+    from skilltrail.domain.learning.toolbox import Toolbox
+
+    Toolbox.from_json(tools)

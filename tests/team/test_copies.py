@@ -25,7 +25,7 @@ def names(repository):
 
 
 def python(code, settings):
-    command = [sys.executable, "-c", f"from skilltrail import *\n{code}"]
+    command = [sys.executable, "-c", f"from skilltrail import SkillManager, SkillRepository\n{code}"]
     return subprocess.run(
         command,
         env=os.environ | environment(settings),

@@ -11,7 +11,9 @@ import pytest
 
 from skilltrail import SkillRepository
 from skilltrail.adapters.storage import postgres_database
+from skilltrail.adapters.storage.upstream import BRIEF
 from skilltrail.adapters.team.transport import Transport
+from skilltrail.domain.commands import Create
 from skilltrail.domain.errors import StoreError
 from skilltrail.projections.audit import Selection
 from skilltrail.service.ports import UnreachableError
@@ -55,6 +57,10 @@ def test_a_silent_server_is_waited_for_once_and_by_no_later_process(server, monk
         monkeypatch.setattr("skilltrail.adapters.storage.copied.BRIEF", 600)
         with SkillRepository(**settings) as later:
             assert [len(later.active()) for _ in range(50)] == [1] * 50
+        monkeypatch.setattr("skilltrail.adapters.storage.copied.BRIEF", 0.05)
+        with pytest.raises(StoreError, match="Nothing was changed"):
+            bot.create("other", BODY)
+        monkeypatch.setattr("skilltrail.adapters.storage.copied.BRIEF", BRIEF)
     server.start()
     land(server, "news")
     eventually(lambda: len(bot.active()) == 2)
@@ -69,6 +75,7 @@ def test_a_frozen_postgresql_does_not_freeze_a_read(postgres, monkeypatch):
         assert [len(bot.active()) for _ in range(50)] == [1] * 50
     finally:
         cluster().signal_all(signal.SIGCONT)
+    monkeypatch.setattr("skilltrail.adapters.storage.copied.BRIEF", BRIEF)
     land(postgres, "news")
     eventually(lambda: len(bot.active()) == 2)
 
@@ -112,14 +119,30 @@ def test_a_commit_that_gets_no_answer_is_applied_once(postgres, monkeypatch, rea
 
 
 def test_a_write_that_nobody_can_vouch_for_says_that_it_may_have_been_made(server, monkeypatch):
-    def never_answer(*_):
-        raise UnreachableError("Gone.", uncertain=True)
+    def never_answer(transport, method, *rest):
+        if method == "POST":
+            raise UnreachableError("Gone.", uncertain=True)
+        return send(transport, method, *rest)
 
-    bot = server.open("agent:bot")
+    bot, send = server.open("agent:bot"), Transport.send
     monkeypatch.setattr("skilltrail.adapters.storage.upstream.SETTLING_SECONDS", 0.01)
     monkeypatch.setattr(Transport, "send", never_answer)
     with pytest.raises(StoreError, match="may have been made"):
         bot.create("deploy", BODY)
+
+
+def test_a_long_batch_that_is_cut_short_says_how_far_it_got(server, monkeypatch):
+    bot, send = server.open("agent:bot"), Transport.send
+
+    def send_then_stop(transport, *request):
+        answer = send(transport, *request)
+        server.stop()
+        return answer
+
+    monkeypatch.setattr("skilltrail.adapters.team.client._REQUEST_BYTES", 1)
+    monkeypatch.setattr(Transport, "send", send_then_stop)
+    with pytest.raises(StoreError, match="after 1 of 2 commands"):
+        bot.execute([Create(name=name, content=BODY) for name in ("one", "two")])
 
 
 @pytest.mark.parametrize("served", [False, True] if os.environ.get("EVERY_STORE") else [False])

@@ -1,6 +1,7 @@
 """The event stream, and MCP over HTTP."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, contextmanager
 
 import anyio
@@ -14,7 +15,7 @@ from skilltrail.adapters.team.tokens import Tokens
 from skilltrail.projections.audit import Selection
 from tests.support import BODY
 from tests.team.conftest import ask, connect, land
-from tests.team.places import Served
+from tests.team.places import Served, eventually
 
 
 @contextmanager
@@ -66,6 +67,16 @@ def test_a_stream_ends_when_its_token_is_revoked(server):
         tokens.revoke(tokens.list()[0].id)
         land(server)
         assert [event["event"] for event in events] == ["error"]
+
+
+def test_a_request_that_waits_for_news_gets_none_if_its_token_was_revoked_meanwhile(server):
+    token, tokens = server.token("agent:bot"), Tokens(server.repository)
+    with ThreadPoolExecutor() as pool:
+        waiting = pool.submit(ask, server, token, "GET", "/v1/history?wait=25")
+        eventually(lambda: server.app._news._waiting)
+        tokens.revoke(tokens.list()[0].id)
+        land(server)
+    assert waiting.result().status == 401
 
 
 def test_a_token_keeps_only_so_many_streams_open(home):

@@ -1,0 +1,14 @@
+"""What a command costs does not grow with its skill's history."""
+
+from skilltrail.adapters.storage import mappers
+
+
+def test_each_event_is_replayed_once_by_a_process_that_keeps_deciding(bot, land, deploy, monkeypatch):
+    replayed, evolve = [], mappers.evolve
+    monkeypatch.setattr(
+        mappers, "evolve", lambda skill, record: replayed.append(record) or evolve(skill, record)
+    )
+    for seconds in range(30, 40):
+        land(bot.patch("deploy", f"Wait {seconds}", f"Wait {seconds + 1}"))
+    # The author and the reviewer may each have a cache.
+    assert 0 < len(replayed) <= 2 * bot.views.position()

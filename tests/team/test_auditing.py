@@ -1,0 +1,113 @@
+"""What an audit says on a shared store: to each role, from a damaged copy, and during an outage."""
+
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from skilltrail.adapters.projection import Projection
+from skilltrail.domain.errors import ConflictError, NotAllowedError
+from skilltrail.domain.leaks import Leak
+from skilltrail.service.past import library_at
+from skilltrail.service.ports import UnreachableError
+from skilltrail.service.purge_plans import plan_purge
+from skilltrail.service.purging import purge
+from skilltrail.service.statistics import prune, statistics
+from skilltrail.service.verifying import verify
+from tests.support import BODY
+from tests.team.conftest import land
+
+LEAK = "the door code is 4711"
+
+
+def alter_copy(repository, statement):
+    with closing(sqlite3.connect(repository.store.database.path, isolation_level=None)) as copy:
+        assert copy.execute(statement).rowcount
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "UPDATE events SET state = CAST(replace(state, 'user:approver', 'user:eve') AS BLOB) WHERE rowid = 3",
+        "UPDATE blobs SET content = 'Forged.'",
+        "DELETE FROM blobs",
+    ],
+)
+def test_verify_finds_damage_to_this_machines_copy_and_rebuild_fetches_it_anew(remote, damage):
+    land(remote)
+    alter_copy(remote.open("user:ada"), damage)
+    found = remote.open("user:ada", as_found=True)
+    assert verify(found).part == "copy"
+    found.rebuild()
+    assert (verify(found).problem, found.trail.revisions(found.find("deploy").key)[0].approved_by) == (
+        None,
+        ("user:approver",),
+    )
+
+
+def test_rebuild_keeps_an_agents_copy_although_it_lacks_what_is_withheld(server):
+    server.open("agent:author", "authors").create("deploy", BODY)
+    agent = server.open("agent:bot")
+    assert (agent.rebuild(), agent.store.generation) == (1, 0)
+
+
+def test_withheld_text_is_not_said_to_be_erased(server):
+    proposal = server.open("agent:author", "authors").create("deploy", BODY)
+    agent = server.manager("agent:bot")
+    assert [entry["diff"] for entry in agent.history(diffs=True)] == ["[withheld]\n"]
+    assert "someone else's proposal" in agent.at(1).diff(proposal.id)["error"]
+
+
+@pytest.mark.parametrize(
+    ("actor", "deed", "needed"),
+    [
+        ("agent:bot", verify, "reviewer to verify"),
+        ("agent:bot", lambda library: prune(library, "now"), "admin to prune"),
+        ("user:rita", lambda library: plan_purge(library, Leak(LEAK)), "admin to purge"),
+    ],
+)
+def test_a_refusal_comes_first_and_names_the_role_that_would_do(server, actor, deed, needed):
+    server.token("user:rita", "reviewer")
+    with pytest.raises(NotAllowedError, match=needed):
+        deed(server.open(actor))
+
+
+def test_a_purge_that_needs_a_second_person_asks_for_all_approvals_at_once(server):
+    for name in ("one", "two"):
+        land(server, name, BODY + LEAK)
+    ada = server.open("user:ada")
+    with pytest.raises(ConflictError, match=r"approve skl-\w+ skl-\w+`"):
+        purge(ada, Leak(LEAK))
+    for proposal in ada.pending():
+        server.open("user:bob").approve(proposal.view.id)
+    assert purge(ada, Leak(LEAK)).erased == 2
+
+
+def test_a_run_is_not_recorded_under_another_name_than_was_asked(server):
+    agent = server.manager("agent:bot")
+    assert "token is that of agent:bot" in agent.observe("other", [{"tool": "fetch"}])["error"]
+    assert agent.repository.store.usage.position() == 0
+
+
+def test_an_outage_leaves_the_past_readable_and_gives_no_stale_statistics(server):
+    land(server)
+    ada = server.open("user:ada")
+    server.stop()
+    assert len(library_at(ada, 1).pending()) == 1
+    with pytest.raises(UnreachableError):
+        statistics(ada)
+    server.start()
+
+
+def test_a_running_projection_waits_out_an_outage(server, monkeypatch):
+    class Stopping(Projection):
+        def apply(self, event):
+            raise KeyboardInterrupt(event["type"])
+
+    land(server)
+    ada = server.open("user:ada")
+    server.stop()
+    wait, restart = ada.store.wait, [server.start]
+    monkeypatch.setattr(ada.store, "wait", lambda *given: restart.pop()() if restart else wait(*given))
+    with Stopping(ada, "mine.db") as projection, pytest.raises(KeyboardInterrupt, match="skill:proposed"):
+        projection.run()
