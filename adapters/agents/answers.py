@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, ParamSpec
+from typing import Any, ParamSpec, TypeVar
 
-from skilltrail.domain.errors import SkillError
+from skilltrail.domain.errors import SkillError, StoreError
 from skilltrail.domain.secrets.redaction import redact_text
 from skilltrail.logs import log
 
@@ -14,6 +14,7 @@ _MAX_CAUSE_LENGTH = 300  # A provider's error can hold its whole response.
 
 Answer = dict[str, Any]
 P = ParamSpec("P")
+T = TypeVar("T")
 
 
 def failure(error: SkillError) -> Answer:
@@ -29,8 +30,27 @@ def answering(method: Callable[P, Answer]) -> Callable[P, Answer]:
             return method(*args, **kwargs)
         except SkillError as error:
             return failure(error)
+        except OSError as error:
+            return failure(StoreError(f"{error.filename or 'The disk'}: {error.strerror or error}."))
 
     return answer
+
+
+def or_else(default: Callable[[], T], consequence: str) -> Callable[[Callable[P, T]], Callable[P, T]]:
+    """For a call whose result has no place for an error: a store that fails is logged."""
+
+    def decorate(method: Callable[P, T]) -> Callable[P, T]:
+        @wraps(method)
+        def call(*args: P.args, **kwargs: P.kwargs) -> T:
+            try:
+                return method(*args, **kwargs)
+            except StoreError as error:
+                log_failure(consequence, error)
+                return default()
+
+        return call
+
+    return decorate
 
 
 def log_failure(consequence: str, error: Exception) -> str:

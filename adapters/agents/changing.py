@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from skilltrail.adapters.agents.answers import Answer, answering, failure
+from skilltrail.adapters.agents.answers import Answer, answering, or_else, failure
 from skilltrail.adapters.agents.arguments import folder_in
 from skilltrail.adapters.agents.reading import ReadingManager
 from skilltrail.domain.errors import InvalidInputError
@@ -170,9 +170,11 @@ class ChangingManager(ReadingManager):
     ) -> Answer:
         return self.delete_skill(name, hard, propose, reason=reason)
 
+    @or_else(list[str], "The archive cannot be listed.")
     def list_archived_skills(self) -> list[str]:
         return sorted({skill.name for skill in self.repository.archived()})
 
+    @or_else(list[Answer], "The proposals cannot be listed.")
     def list_pending(self, name: str | None = None) -> list[Answer]:
         if name is not None and not is_name(name):
             return []

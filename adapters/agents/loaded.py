@@ -8,6 +8,7 @@ from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from skilltrail.adapters.agents.answers import or_else
 from skilltrail.domain.errors import SkillError
 from skilltrail.domain.text.document import decode, read_document
 from skilltrail.domain.traits import Traits, decode_traits, is_true
@@ -100,9 +101,11 @@ class SkillProperties:
         return self._counts().last_used
 
     @property
+    @or_else(int, "The patches cannot be counted.")
     def patch_count(self) -> int:
         return patch_count(self._catalog.library, self._listing.key)
 
+    @or_else(lambda: Counts.of([]), "The uses cannot be counted.")
     def _counts(self) -> Counts:
         return Counts.of(self._catalog.library.store.usage.totals(self._listing.key))
 

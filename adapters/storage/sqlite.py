@@ -159,7 +159,7 @@ class SqliteDatabase:
         if is_frozen and (writing or stamp_of(str(self.path)) != self._frozen_at):
             self.close()
         if self._open is None:
-            self._open, self._frozen_at = connect(self.path)
+            self._open, self._frozen_at = connect(self.path, writing=writing)
             self._durable, self._stuck_at = True, None
             self._close_connection = weakref.finalize(self, self._open.close)
             # A daemon thread may still be using it then.

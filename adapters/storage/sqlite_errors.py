@@ -36,7 +36,7 @@ def explained(error: sqlite3.Error, path: str | None) -> StoreError:
     store, code = f"The store {path or 'in memory'}", code_of(error)
     if code == sqlite3.SQLITE_BUSY:
         return locked(path)
-    if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+    if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB) or str(error).startswith("no such "):
         return DamagedError(
             f"{store} is damaged; run `skilltrail rebuild`, and if that fails, load a backup into a new home."
         )

@@ -14,7 +14,7 @@ LOCK_TIMEOUT_SECONDS = 15.0
 Stamp = tuple[int, ...]
 
 
-def connect(path: str | None) -> tuple[sqlite3.Connection, Stamp | None]:
+def connect(path: str | None, *, writing: bool) -> tuple[sqlite3.Connection, Stamp | None]:
     """With a stamp, the connection is frozen: it only reads, and only while `stamp_of` gives the same.
 
     Even a reader must make two files beside the database, which a read-only or full disk does not allow.
@@ -22,7 +22,7 @@ def connect(path: str | None) -> tuple[sqlite3.Connection, Stamp | None]:
     try:
         return _opened(path or ":memory:"), None
     except sqlite3.Error as error:
-        if not (path and may_be_readable(error) and (stamp := stamp_of(path))):
+        if writing or not (path and may_be_readable(error) and (stamp := stamp_of(path))):
             raise
     from pathlib import Path
 

@@ -55,7 +55,7 @@ def read_source(folder: str) -> SourceSkill:
         found = survey(folder)
         watch, path = found.watch, find_document(found.files) or DOCUMENT
         if path not in found.files:
-            raise InvalidInputError("it is missing, or a link that leads nowhere.")
+            raise InvalidInputError("it is missing, no ordinary file, or a link that leads nowhere.")
         content = found.read_file(path).content
         document = read_document(content, os.path.basename(folder))
     except (SkillError, OSError) as error:

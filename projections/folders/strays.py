@@ -5,9 +5,15 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from typing import BinaryIO
 
+from skilltrail.domain.limits import IMPORTED
 from skilltrail.projections.folders.keeper import Places
 from skilltrail.projections.folders.swap import WORK_FOLDER
+
+_WINDOW_BYTES = 2 * IMPORTED.file
+# More than any spelling of the longest text that can be purged.
+_OVERLAP_BYTES = 4 * 2**20
 
 
 def strays_holding(places: Places, holds: Callable[[bytes], bool]) -> list[str]:
@@ -23,7 +29,7 @@ def files_holding(folder: str, holds: Callable[[bytes], bool]) -> list[str]:
     found = []
     for path in _files_under(folder):
         with suppress(FileNotFoundError), open(path, "rb") as file:
-            if holds(file.read()):
+            if any(map(holds, _windows(file))):
                 found.append(path)
     return sorted(found)
 
@@ -35,6 +41,14 @@ def rewrite(path: str, clean: Callable[[bytes], bytes]) -> None:
         file.seek(0)
         file.write(cleaned)
         file.truncate()
+
+
+def _windows(file: BinaryIO) -> Iterator[bytes]:
+    """A file that could be part of a skill comes whole; a larger one in overlapping pieces."""
+    while len(window := file.read(_WINDOW_BYTES)) == _WINDOW_BYTES:
+        yield window
+        file.seek(-_OVERLAP_BYTES, os.SEEK_CUR)
+    yield window
 
 
 def _files_under(folder: str) -> Iterator[str]:

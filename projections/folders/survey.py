@@ -9,6 +9,7 @@ import time
 from collections.abc import Container, Iterable
 from typing import NamedTuple
 
+from skilltrail.domain.errors import InvalidInputError
 from skilltrail.domain.limits import IMPORTED, MAX_FILES, check_totals
 from skilltrail.domain.paths import check_path, is_ignored
 from skilltrail.domain.tree import File, is_document
@@ -17,6 +18,7 @@ from skilltrail.projections.folders.swap import GRACE_SECONDS
 # A file's clock ticks coarsely, so a write just after a look could leave its times as they were.
 _TICK_NS = 20_000_000
 _WHOLE_SECOND_TICK_NS = 2_000_000_000
+_MAX_ENTRIES = 4 * MAX_FILES
 _TEMPORARY = r"(?i)(?:^|[._-])tmp|\.temp$|^sed[a-z0-9]{6}$"
 HAS_EXECUTABLE_BIT = os.name != "nt"
 
@@ -58,10 +60,16 @@ class Survey(NamedTuple):
     # Links that lead outside the skill, or nowhere.
     unfollowed: list[str]
     watch: Watch
+    # Whether it stopped before it had listed every folder.
+    is_cut_short: bool
 
     def read(self) -> dict[str, File]:
         """Every file. Sizes are checked before anything is read."""
         check_totals(len(self.files), sum(status.st_size for status in self.files.values()))
+        if self.is_cut_short:
+            raise InvalidInputError(
+                f"The skill has more than {_MAX_ENTRIES:,} files and folders; move some out."
+            )
         for path, status in self.files.items():
             IMPORTED.check(path, status.st_size)
         return {path: self.read_file(path) for path in self.files}
@@ -99,9 +107,10 @@ def survey(folder: str) -> Survey:
     seen: dict[str, os.stat_result] = {}
     files: dict[str, os.stat_result] = {}
     unfollowed: list[str] = []
-    todo = [""]
-    while todo and len(files) <= MAX_FILES and len(seen) <= 4 * MAX_FILES:
-        inner = todo.pop()
+    # Each folder, and whether a link led to it. Links that lead on to more folders could multiply without end.
+    todo = [("", False)]
+    while todo and len(files) <= MAX_FILES and len(seen) + len(unfollowed) <= _MAX_ENTRIES:
+        inner, is_linked = todo.pop()
         try:
             seen[inner] = os.stat(folder + inner)
             entries = list(os.scandir(folder + inner))
@@ -111,14 +120,14 @@ def survey(folder: str) -> Survey:
             path = f"{inner}/{entry.name}"
             if is_ignored(entry.name):
                 continue
-            if entry.is_symlink() and not _may_follow(folder, path):
+            if entry.is_symlink() and (not _may_follow(folder, path) or (is_linked and entry.is_dir())):
                 unfollowed.append(path[1:])
             elif entry.is_dir():
-                todo.append(path)
+                todo.append((path, is_linked or entry.is_symlink()))
             elif status := _status_of_file(entry.path):
                 seen[path] = files[path[1:]] = status
     # A link that is not followed has no stamp, so a skill with one is always looked at afresh.
-    return Survey(folder, files, unfollowed, UNWATCHED if unfollowed else Watch.of(seen, started))
+    return Survey(folder, files, unfollowed, UNWATCHED if unfollowed else Watch.of(seen, started), bool(todo))
 
 
 def _status_of_file(path: str) -> os.stat_result | None:
