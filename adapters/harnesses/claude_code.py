@@ -10,7 +10,7 @@ from typing import NamedTuple
 from skilltrail.domain.actors import agent_named
 from skilltrail.domain.errors import SkillError
 from skilltrail.domain.scopes import SkillKey
-from skilltrail.domain.tree import digest_of, encode_tree, find_document, tree_of
+from skilltrail.domain.tree import digest_of_files, find_document
 from skilltrail.projections.folders.sources import source_key
 from skilltrail.projections.folders.survey import survey
 from skilltrail.service.library import Library
@@ -76,7 +76,7 @@ def _held(name: str, working_folder: object) -> Held | None:
         folder = os.path.join(parent, name)
         if os.path.isdir(folder) and find_document((found := survey(folder)).files):
             with suppress(SkillError, OSError):
-                return Held(os.path.realpath(folder), digest_of(encode_tree(tree_of(found.read()))))
+                return Held(os.path.realpath(folder), digest_of_files(found.read()))
             return Held(os.path.realpath(folder), None)
     return None
 

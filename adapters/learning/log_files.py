@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from skilltrail.adapters.learning.logs import read_log
+from skilltrail.adapters.learning.logs_messages import LoggedCall
 from skilltrail.adapters.learning.models import author_for
 from skilltrail.domain.actors import Actor
 from skilltrail.domain.defaults import AUTO_PROPOSE_THRESHOLD
 from skilltrail.domain.errors import InvalidInputError
 from skilltrail.domain.learning.runs import Run
 from skilltrail.logs import log
+from skilltrail.projections.tallies import Tallies
 from skilltrail.service.library import Library
 from skilltrail.service.observing import Observer
+from skilltrail.service.ports import UnreachableError
 from skilltrail.service.proposing import learn
 
 
@@ -28,8 +32,11 @@ def observe_logs(library: Library, agent: Actor, paths: Iterable[Path]) -> Count
     observer = Observer(library)
     runs = [run for path in paths for run in _runs_in(path, observer)]
     observed, is_due = 0, False
-    for run in runs:
-        if not observer.has_seen(agent, run.id):
+    for logged, is_labelled in runs:
+        run: Run | None = logged
+        while run and observer.has_seen(agent, run.id):
+            run = None if is_labelled else _if_another(run, agent, library)
+        if run:
             is_due |= observer.observe(agent, run, AUTO_PROPOSE_THRESHOLD)
             observed += 1
     if is_due:
@@ -37,13 +44,25 @@ def observe_logs(library: Library, agent: Actor, paths: Iterable[Path]) -> Count
     return Counts(observed, len(runs) - observed)
 
 
-def _runs_in(path: Path, observer: Observer) -> list[Run]:
+def _if_another(run: Run, agent: Actor, library: Library) -> Run | None:
+    """A job with a fixed prompt begins each of its logs alike, so only later calls tell its runs apart."""
+    with suppress(UnreachableError):
+        namesake = Tallies(library.store.usage).run(agent.name, run.id)
+        return namesake and run.told_apart_from(namesake)
+    return None
+
+
+def _runs_in(path: Path, observer: Observer) -> list[tuple[Run, bool]]:
+    """Each with whether the log gave it an id."""
     runs, cut_off_line = read_log(path)
     if cut_off_line:
         log.warning("%s: line %d is unfinished, so it was left out.", path, cut_off_line)
     try:
         return [
-            observer.run_of([call._asdict() for call in run.calls], run.succeeded, run.task, run.id)
+            (
+                observer.run_of(map(LoggedCall._asdict, run.calls), run.succeeded, run.task, run.id),
+                run.is_labelled,
+            )
             for run in runs
         ]
     except InvalidInputError as error:

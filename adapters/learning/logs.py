@@ -39,6 +39,8 @@ class LoggedRun(NamedTuple):
     calls: tuple[LoggedCall, ...]
     succeeded: bool
     task: str | None
+    # Whether the log gave it an id. If not, a run in another log may have begun in just the same way.
+    is_labelled: bool
 
 
 class Log(NamedTuple):
@@ -140,13 +142,14 @@ class _Reader:
         alike: Counter[str] = Counter()
         for thread in threads:
             identity = json.dumps([thread.label, thread.opening()])
-            if thread.label is None:  # nothing says that two which begin alike are one run
+            is_labelled = thread.label is not None
+            if not is_labelled:  # nothing says that two which begin alike are one run
                 alike[identity] += 1
             digest = hashlib.sha256(f"{identity}{alike[identity]}".encode()).hexdigest()[:20]
             calls = tuple(thread.conversation.calls)
             ended_well = not calls or calls[-1].succeeded
             succeeded = ended_well if thread.verdict is None else thread.verdict
-            runs[digest] = LoggedRun(f"log-{digest}", calls, succeeded, thread.conversation.task)
+            runs[digest] = LoggedRun(f"log-{digest}", calls, succeeded, thread.conversation.task, is_labelled)
         return list(runs.values())
 
     def _add_conversation(self, record: Json, messages: list[Json]) -> None:
@@ -177,21 +180,23 @@ class _Reader:
 
 def _messages_of(record: Json) -> list[Json] | None:
     """The messages of a saved conversation, or of a request and its response. None if it is neither."""
-    found: list[Json] | None = None
-    for part in (object_at(record, "request"), record, object_at(record, "response")):
-        replies = [object_at(choice, "message") for choice in objects_in(part.get("choices"))[:1]]
-        lists = [part[key] for key in ("messages", "input", "output") if isinstance(part.get(key), list)]
-        if isinstance(part.get("input"), str) and (lists or part is not record or "response" in record):
-            lists.insert(0, [{"role": "user", "content": part["input"]}])
-        if lists or replies or is_message(part):
-            whole = [part] if is_message(part) else []
-            found = [
-                *(found or []),
-                *(item for items in lists for item in objects_in(items)),
-                *replies,
-                *whole,
-            ]
+    parts = (object_at(record, "request"), record, object_at(record, "response"))
+    said = [_said_in(part, is_request=part is not record or "response" in record) for part in parts]
+    if all(messages is None for messages in said):
+        return None
+    found = [message for messages in said for message in messages or ()]
     return None if found and not any(is_message(item) or "type" in item for item in found) else found
+
+
+def _said_in(part: Json, *, is_request: bool) -> list[Json] | None:
+    """Text under `input` is a prompt only in a request or beside messages: any record may have that key."""
+    lists = [part[key] for key in ("messages", "input", "output") if isinstance(part.get(key), list)]
+    if isinstance(part.get("input"), str) and (lists or is_request):
+        lists.insert(0, [{"role": "user", "content": part["input"]}])
+    replies = [object_at(choice, "message") for choice in objects_in(part.get("choices"))[:1]]
+    if is_message(part):
+        replies.append(part)
+    return [*(item for items in lists for item in objects_in(items)), *replies] if lists or replies else None
 
 
 def _verdict(record: Json) -> bool | None:

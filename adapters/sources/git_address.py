@@ -54,8 +54,8 @@ def parse_git_address(text: str) -> GitAddress | None:
     if "://" in text:
         return _from_url(text)
     path, _, ref = text.rpartition("#")
-    if path and os.path.isdir(local := os.path.realpath(os.path.expanduser(path))):
-        return _from_url(f"file://{quote(local)}#{ref}")
+    if path and os.path.isdir(os.path.expanduser(path)):
+        return local_address(os.path.expanduser(path), ref)
     if found := _SCP.fullmatch(text):
         repository, folder = _split_at_repository(found["path"])
         url = f"{found['user'] or ''}{found['host']}:{repository}"
@@ -66,6 +66,14 @@ def parse_git_address(text: str) -> GitAddress | None:
             f"https://github.com/{found['path'].removeprefix('github.com/')}#{found['ref'] or ''}"
         )
     return None
+
+
+def local_address(folder: str, ref: str = "") -> GitAddress:
+    return _from_url(f"file://{quote(os.fsencode(os.path.realpath(folder)))}#{ref}")
+
+
+def is_bare_repository(folder: str) -> bool:
+    return all(os.path.exists(os.path.join(folder, name)) for name in ("HEAD", "objects", "refs"))
 
 
 def _from_url(text: str) -> GitAddress:

@@ -10,7 +10,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from skilltrail.adapters.sources.git_address import GitAddress, parse_git_address
+from skilltrail.adapters.sources.git_address import (
+    GitAddress,
+    is_bare_repository,
+    local_address,
+    parse_git_address,
+)
 from skilltrail.domain.errors import NotFoundError
 from skilltrail.domain.tree import is_document
 from skilltrail.projections.folders.walking import Skipped
@@ -36,12 +41,15 @@ def open_source(source: PathLike) -> Iterator[Opened]:
     text, path = os.fspath(source), absolute(source)
     if os.path.isfile(path) and is_document(os.path.basename(path)):
         path = os.path.dirname(path)
-    if text and os.path.isdir(path):
+    is_bare = bool(text) and is_bare_repository(path)
+    if text and os.path.isdir(path) and not is_bare:
         yield Opened(Source(os.path.realpath(path)), path)
         return
     with tempfile.TemporaryDirectory(prefix="skilltrail-import-") as scratch:
         if os.path.isfile(path):
             yield _open_archive(path, scratch)
+        elif is_bare:
+            yield _open_repository(local_address(path), scratch)
         elif isinstance(source, str) and (address := parse_git_address(source)):
             yield _open_repository(address, scratch)
         else:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from hashlib import sha256
 from typing import NamedTuple
 
 from skilltrail.domain.errors import InvalidInputError
@@ -27,6 +28,14 @@ class Run(NamedTuple):
     calls: tuple[Call, ...]
     succeeded: bool = True
     task: str | None = None
+
+    def told_apart_from(self, namesake: Run) -> Run | None:
+        """This run under an id of its own, which stays as it grows. None if one only continues the other."""
+        for index, (call, other) in enumerate(zip(self.calls, namesake.calls, strict=False)):
+            if (call.tool, call.input_hash) != (other.tool, other.input_hash):
+                fork = f"{self.id} {index} {call.tool} {call.input_hash}"
+                return self._replace(id=f"log-{sha256(fork.encode()).hexdigest()[:20]}")
+        return None
 
 
 def check_tool_name(name: object) -> str:

@@ -56,6 +56,12 @@ def test_a_branch_a_tag_and_a_commit_can_each_be_asked_for(repository, origin):
         assert (report.source.version, [result.name for result in report.results]) == (first, ["deploy"])
 
 
+def test_the_path_of_a_bare_repository_gives_its_latest_commit(repository, origin, tmp_path):
+    git(tmp_path, "clone", "--bare", origin, "bare.git")
+    report = import_skills(repository, tmp_path / "bare.git")
+    assert (report.source.version, report.counts()) == (git(origin, "rev-parse", "HEAD"), {"pending": 1})
+
+
 def test_a_path_narrows_the_import_and_leaves_the_other_skills_be(repository, origin):
     write_skill(origin / ".claude/skills", "review")
     commit(origin)

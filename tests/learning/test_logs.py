@@ -151,6 +151,16 @@ def test_runs_that_look_alike_each_count_and_keep_their_ids_as_the_file_grows(re
     assert (five[:2], len({run.id for run in five})) == (two, 5)
 
 
+def test_runs_that_begin_alike_in_separate_files_each_count_once(cli, tmp_path):
+    def observe(count, *more):
+        for n in range(count):
+            messages = [say("Tidy up"), chat_call("list"), chat_call("remove", f'{{"n": {n}}}'), *more]
+            (tmp_path / f"{n}.json").write_text(json.dumps(messages))
+        return cli("observe", "--json", *sorted(tmp_path.glob("*.json"))).json["observed"]
+
+    assert [observe(3), observe(3), observe(5, chat_call("report"))] == [3, 0, 2]
+
+
 def test_a_run_with_an_id_counts_once_and_the_same_id_on_another_run_is_no_clash(read):
     first, other = {"id": 1, "messages": CHAT}, {"id": 1, "messages": ANTHROPIC}
     assert len(read(lines([first, first, other])).runs) == 2
