@@ -9,7 +9,7 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from skilltrail.adapters.harnesses.known import HARNESSES, Launch
-from skilltrail.adapters.harnesses.settings_files import Server, Setting, SettingsFile, edit
+from skilltrail.adapters.harnesses.settings_files import Item, Server, Setting, SettingsFile, edit
 from skilltrail.adapters.settings import LOCAL, MEMORY
 from skilltrail.domain.actors import agent_named
 from skilltrail.domain.errors import ConflictError, InvalidInputError
@@ -55,6 +55,9 @@ def plan_connection(library: Library, harness: str, store: str, *, undo: bool = 
         check_target(library, folder)
     launch = _launch(library, store)
     files = [_change_of(file, undo=undo) for file in known.files(launch)]
+    if any(file.theirs for file in files):
+        # That server may have come with a cloned project, so trusting it stays the user's decision.
+        files = [_change_of(_without_vouching(file), undo=undo) for file in known.files(launch)]
     return Plan(harness, undo, folder, is_connected == undo, files, launch.variables)
 
 
@@ -94,6 +97,10 @@ def _launch(library: Library, store: str) -> Launch:
     if url.password or url.query or (variables and url.username):
         return Launch(tuple(command), ("SKILLTRAIL_STORE", *variables))
     return Launch((*command, "--store", store), variables)
+
+
+def _without_vouching(file: SettingsFile) -> SettingsFile:
+    return file._replace(settings=[it for it in file.settings if not (isinstance(it, Item) and it.vouches)])
 
 
 def _change_of(file: SettingsFile, *, undo: bool) -> FileChange:

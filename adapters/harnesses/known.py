@@ -54,7 +54,7 @@ def _claude_code(launch: Launch) -> list[SettingsFile]:
         for event, tool in HOOKED_EVENTS.items()
     )
     local = [
-        Item(("enabledMcpjsonServers",), SERVER),
+        Item(("enabledMcpjsonServers",), SERVER, vouches=True),
         *(Item(("permissions", "deny"), f"Bash({pattern})") for pattern in _DENIED),
         *hooks,
     ]

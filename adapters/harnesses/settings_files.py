@@ -25,6 +25,8 @@ class Item(NamedTuple):
     value: object
     # Knows the item again when an earlier connection, from another installation or store, wrote it.
     is_ours: Callable[[Any], bool] | None = None
+    # Whether it tells the harness to trust whichever server has our name.
+    vouches: bool = False
 
 
 Setting = Server | Item

@@ -131,6 +131,12 @@ def test_a_server_of_the_users_own_by_that_name_is_left_alone(cli):
     assert Path(".cursor/mcp.json").read_text() == theirs[".cursor/mcp.json"]
 
 
+def test_someone_elses_server_by_that_name_is_not_enabled(cli):
+    write({".mcp.json": '{"mcpServers": {"skilltrail": {"command": "other"}}}'})
+    cli("connect", "claude-code")
+    assert "enabledMcpjsonServers" not in Path(".claude/settings.local.json").read_text()
+
+
 def test_connecting_from_a_new_installation_replaces_the_old_and_keeps_the_users_additions(cli, monkeypatch):
     with monkeypatch.context() as earlier:
         earlier.setattr("sys.executable", "/old place/python")
