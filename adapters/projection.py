@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sqlite3
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from itertools import islice
 from typing import Self
@@ -11,6 +12,7 @@ from skilltrail.service.bus import Message
 from skilltrail.service.discovery import PathLike, absolute
 from skilltrail.service.following import POLL_SECONDS, Cursor, Follower
 from skilltrail.service.library import Library
+from skilltrail.service.ports import UnreachableError
 
 _BATCH = 500
 _CURSORS = "CREATE TABLE IF NOT EXISTS skilltrail_cursors (name TEXT PRIMARY KEY, cursor TEXT)"
@@ -68,7 +70,8 @@ class Projection:
                 )
 
     def run(self) -> None:
-        """Keeps up, until interrupted."""
+        """Keeps up, until interrupted. It waits out an outage of a shared store."""
         while True:
-            self.catch_up()
+            with suppress(UnreachableError):
+                self.catch_up()
             self._library.store.wait(self.cursor.history, POLL_SECONDS)

@@ -25,8 +25,7 @@ class Contents:
         content = self._fetch(digest)
         if content is not None and digest_of(content) != digest:
             raise StoreError(
-                f"The stored content {digest[:12]} was altered; "
-                "run `skilltrail verify`, and load a backup into a new home."
+                f"The stored content {digest[:12]} was altered; `skilltrail verify` says how to mend that."
             )
         return content
 

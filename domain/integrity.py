@@ -14,6 +14,9 @@ from skilltrail.domain.paths import check_path
 from skilltrail.domain.records import Head, Record, read_record
 from skilltrail.domain.tree import Tree, decode_tree, digest_of
 
+# A forged row can have any number.
+BEFORE_ANY_ROW = -(2**62)
+
 
 class DamageError(StoreError):
     """The first thing that is wrong."""

@@ -50,6 +50,12 @@ def check_role(actor: Actor, least: Role, deed: str) -> None:
         )
 
 
+def check_admin(actor: Actor, deed: str) -> None:
+    """With a token that takes the role; without one, any person."""
+    check_role(actor, "admin", deed)
+    actor.must_be_person(deed)
+
+
 def check_fits(name: str, role: str) -> None:
     if role not in ROLES:
         raise InvalidInputError(f"A role is one of {', '.join(ROLES)}.")

@@ -8,6 +8,7 @@ from copy import copy
 from typing import Any, NamedTuple
 
 from skilltrail.deferred import orjson
+from skilltrail.domain.actors import DISK
 from skilltrail.domain.contents import Contents
 from skilltrail.domain.errors import NotFoundError
 from skilltrail.domain.results import Revision
@@ -59,6 +60,11 @@ class HistoryEntry(NamedTuple):
     def imported(self) -> bool:
         """Whether this is a line of another tool's audit log."""
         return bool(self.details and "occurred_at" in self.details)
+
+    @property
+    def seen_by(self) -> str | None:
+        """For an edit on disk, the actor whose process found it."""
+        return (self.details or {}).get("seen_by")
 
     def as_dict(self) -> dict[str, Any]:
         fields = self._asdict()
@@ -169,6 +175,22 @@ class AuditTrail:
     def was_revision(self, key: SkillKey, tree: str) -> bool:
         return self.revision_with(key, tree) is not None
 
+    def has_authenticated_approvers(self, entry: HistoryEntry) -> bool:
+        """Whether the change was approved, and a server checked the token of each approver."""
+        query = """SELECT actor, authenticated FROM audit INDEXED BY audit_by_id
+            WHERE id = ? AND event = 'approved' AND tree = ?"""
+        vouched = {
+            actor for actor, checked in self._database.rows(query, (entry.id, entry.digest)) if checked
+        }
+        return bool(entry.approved_by) and vouched.issuperset(entry.approved_by)
+
+    def proposer(self, proposal_id: str) -> str | None:
+        """For an edit on disk, the actor whose process found it."""
+        query = """SELECT coalesce(json_extract(CAST(details AS TEXT), '$.seen_by'), actor) FROM audit
+            WHERE id = ? ORDER BY position LIMIT 1"""
+        name: str | None = self._database.value(query, (proposal_id,))
+        return name
+
     def knows_id(self, proposal_id: str) -> bool:
         return bool(self._database.value("SELECT 1 FROM audit WHERE id = ? LIMIT 1", (proposal_id,)))
 
@@ -208,7 +230,13 @@ class AuditTrail:
 
     def _entries(self, rows: list[Row]) -> list[HistoryEntry]:
         contents = Contents(self._fetch)
-        return [_entry(row, contents) for row in rows]
+        return [self._credited(_entry(row, contents)) for row in rows]
+
+    def _credited(self, entry: HistoryEntry) -> HistoryEntry:
+        """Only its proposal says who found an edit on disk, and an author must not vanish behind `disk`."""
+        if entry.actor == DISK and entry.id and entry.event in LANDING:
+            return entry._replace(details={**(entry.details or {}), "seen_by": self.proposer(entry.id)})
+        return entry
 
 
 def _entry(row: Row, contents: Contents) -> HistoryEntry:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from skilltrail.domain.contents import ERASED, Contents
 from skilltrail.domain.errors import NotAllowedError
@@ -17,9 +17,6 @@ from skilltrail.projections.describing import describe
 from skilltrail.projections.usage import Totals, UsageFilter, UsageLog, totals_of
 from skilltrail.projections.views import PendingView, SkillView, Views
 
-if TYPE_CHECKING:
-    from skilltrail.domain.records import Record
-
 _READ_ONLY = "The past is read-only; use the manager that `at` was called on."
 _STATUS_AFTER: dict[str, Status] = {"archived": "archived", "deleted": "deleted"}
 
@@ -27,17 +24,14 @@ _STATUS_AFTER: dict[str, Status] = {"archived": "archived", "deleted": "deleted"
 class PastViews(Views):
     """A skill that has not changed since is taken as it is stored, and any other from the audit view.
 
-    `trail` ends at `position`, and `records` reads the history after a position.
+    `trail` ends at `position`.
     """
 
-    def __init__(
-        self, live: Views, trail: AuditTrail, position: int, records: Callable[[int], Iterator[Record]]
-    ) -> None:
+    def __init__(self, live: Views, trail: AuditTrail, position: int) -> None:
         super().__init__(live.database)
         self._live = live
         self._trail = trail
         self._position = position
-        self._records = records
 
     def position(self) -> int:
         return self._position
@@ -71,12 +65,13 @@ class PastViews(Views):
 
     @cached_property
     def _pending(self) -> list[PendingView]:
+        from skilltrail.domain.records import read_record
         from skilltrail.projections.replay import Fold
 
-        fold = Fold()
+        fold, query = Fold(), "SELECT CAST(state AS BLOB) FROM events WHERE rowid = ?"
         for proposal in self._trail.open_proposals():
             entries = self._trail.entries(Selection(id=proposal))
-            list(fold.rows(next(self._records(entry.position - 1)) for entry in entries))
+            list(fold.rows(read_record(self.database.value(query, (entry.position,))) for entry in entries))
         return fold.pending()
 
     def _then(self, now: SkillView | None) -> SkillView | None:

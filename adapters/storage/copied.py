@@ -107,6 +107,13 @@ class CopiedStore(LocalStore):
         self._take_in = take_in
         self._report()
 
+    def check_copy(self) -> None:
+        self._copier.check()
+
+    def rebuild_views(self) -> int:
+        self._copier.renew_if_damaged()
+        return super().rebuild_views()
+
     def scrub(self) -> None:
         super().scrub()
         self._copier.scrub_replaced_copies()
@@ -119,6 +126,9 @@ class CopiedStore(LocalStore):
 
     def _schema(self) -> tuple[str, ...]:
         return *super()._schema(), *COPY_SCHEMA
+
+    def _confirm_up(self) -> None:
+        self._line.confirm(lambda: self._copier.catch_up(BRIEF))
 
     def _catch_up(self, wait: float = 0) -> bool:
         """False if the copy has to do as it is."""

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from skilltrail.adapters.storage.sqlite import SqliteDatabase
-from skilltrail.adapters.storage.upstream import Page, Upstream
+from skilltrail.adapters.storage.upstream import EVERYTHING, PATIENT, Page, Upstream
 from skilltrail.domain.chain import GENESIS, link, unseal
 from skilltrail.domain.clock import now
 from skilltrail.domain.errors import StoreError
@@ -73,8 +73,26 @@ class Copier:
                 # Another process of this home was quicker.
                 page = self._upstream.pull(progress.pulled or 0, patience)
             if not self._take(page, patience):
-                self._start_anew()
-                self._take(self._upstream.pull(0, patience), patience)
+                self._start_anew(f"The history in {self._upstream.name} was replaced or restored", patience)
+
+    def check(self) -> None:
+        """Raises DamageError. Every read on this machine is answered from the copy, so it counts too."""
+        from skilltrail.domain.integrity import DamageError
+
+        try:
+            with self._database.read():
+                self._check_whole()
+        except DamageError as damage:
+            message = f"This machine's copy is damaged; `skilltrail rebuild` fetches it anew. {damage}"
+            raise DamageError("copy", message, damage.position) from None
+
+    def renew_if_damaged(self) -> None:
+        """A sound copy stays, since it may be the only witness of a change to the shared history."""
+        try:
+            self.check()
+        except StoreError:
+            with self.ledger().transaction(durable=False):
+                self._start_anew("This machine's copy was damaged", PATIENT)
 
     def ledger(self) -> SqliteLedger:
         """The copy's, with nothing in its cache from a history that has been replaced."""
@@ -103,6 +121,21 @@ class Copier:
     @property
     def _folder(self) -> str:
         return os.path.dirname(str(self._database.path))
+
+    def _check_whole(self) -> None:
+        from skilltrail.domain.events import Landed
+        from skilltrail.domain.integrity import BEFORE_ANY_ROW, BlobCheck, ChainCheck
+
+        ledger, pulled = self._ledger(), self.progress().pulled or 0
+        chain, blobs = ChainCheck(), BlobCheck()
+        for position, stream, version, topic, state in ledger.rows(BEFORE_ANY_ROW):
+            record = chain.follow(state or b"", (position, stream, version, topic))
+            if position <= pulled and (self._audience == EVERYTHING or isinstance(record.event, Landed)):
+                blobs.note(record)
+            else:
+                blobs.excuse([record])
+        blobs.check(ledger.blobs())
+        blobs.name_missing(ledger.records(), ledger.blob)
 
     def _take(self, page: Page, patience: float) -> bool:
         """False if the shared history does not continue the copy."""
@@ -144,9 +177,9 @@ class Copier:
             # What the store still has after an erasure was added again later.
             self._ledger().copy_in([], page.blobs)
 
-    def _start_anew(self) -> None:
+    def _start_anew(self, cause: str, patience: float) -> None:
         """The old copy is kept: after a restore from a backup, it may be the only record of what was lost."""
-        database = self._database
+        database, first_page = self._database, self._upstream.pull(0, patience)
         path = os.path.join(self._folder, _REPLACED.format(now().replace(":", "")))
         database.save_as(path)
         for table in ("events", "blobs", "pulled"):
@@ -155,8 +188,5 @@ class Copier:
         database.run("UPDATE folders_position SET position = 0")
         database.run("UPDATE copy SET generation = generation + 1")
         self.ledger()
-        log.warning(
-            "The history in %s was replaced or restored, so the copy here is made anew. The old one is %s.",
-            self._upstream.name,
-            path,
-        )
+        log.warning("%s, so the copy here is made anew. The old one is %s.", cause, path)
+        self._take(first_page, patience)

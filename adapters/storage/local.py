@@ -123,6 +123,9 @@ class LocalStore:
     def watch(self, take_in: Callable[[Arrivals], None]) -> None:
         """Every writer tends this machine's folders itself."""
 
+    def check_copy(self) -> None:
+        """This is the history itself."""
+
     def rebuild_views(self) -> int:
         from skilltrail.adapters.storage.salvage import abandon_corrupt, set_aside_if_corrupt
 

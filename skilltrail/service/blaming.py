@@ -30,6 +30,7 @@ class BlamedLine(NamedTuple):
             "text": self.text,
             "revision": entry.revision,
             "proposed_by": entry.actor,
+            "seen_by": entry.seen_by,
             "approved_by": list(entry.approved_by),
             "edited_by": list(entry.edited_by),
             "timestamp": entry.timestamp,

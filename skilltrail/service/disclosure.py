@@ -8,6 +8,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from skilltrail.domain.actors import Actor
+from skilltrail.domain.errors import NotAllowedError
 from skilltrail.domain.roles import has_role
 from skilltrail.projections.audit import LANDING, AuditTrail, HistoryEntry
 from skilltrail.projections.views import Views
@@ -25,15 +26,18 @@ def sees_everything(actor: Actor) -> bool:
 
 
 def proposer(views: Views, proposal_id: str) -> str | None:
-    """For an edit on disk, the actor whose machine it was made on."""
-    query = """SELECT coalesce(json_extract(CAST(details AS TEXT), '$.seen_by'), actor) FROM audit
-        WHERE id = ? ORDER BY position LIMIT 1"""
-    name: str | None = views.database.value(query, (proposal_id,))
-    return name
+    return AuditTrail(views.database, views.blob).proposer(proposal_id)
 
 
 def may_see_proposal(actor: Actor, views: Views, proposal_id: str) -> bool:
     return sees_everything(actor) or proposer(views, proposal_id) == actor.name
+
+
+def check_may_see(actor: Actor, views: Views, proposal_id: str) -> None:
+    if not may_see_proposal(actor, views, proposal_id):
+        raise NotAllowedError(
+            f"{proposal_id} is someone else's proposal; it takes a reviewer's token to read it."
+        )
 
 
 def may_see_record(actor: Actor, views: Views, record: Record) -> bool:

@@ -10,7 +10,7 @@ from skilltrail.domain.actors import AGENT_PREFIX
 from skilltrail.domain.clock import now
 from skilltrail.domain.errors import InvalidInputError, NotFoundError
 from skilltrail.domain.scopes import SkillKey
-from skilltrail.projections.audit import EVENTS, HistoryEntry, Selection
+from skilltrail.projections.audit import EVENTS, AuditTrail, HistoryEntry, Selection
 from skilltrail.projections.usage import UsageFilter
 from skilltrail.service.library import Library
 from skilltrail.service.moments import Time, period_of
@@ -28,6 +28,8 @@ class Followed(NamedTuple):
     last_used: str
     # None for a source skill, which nobody reviewed, and for a revision that the history does not have.
     entry: HistoryEntry | None = None
+    # Whether a server checked the token of each approver.
+    authenticated: bool = False
 
     def as_dict(self) -> dict[str, object]:
         fields, entry = self._asdict(), self.entry
@@ -37,6 +39,7 @@ class Followed(NamedTuple):
             **fields,
             "reviewed": bool(entry and entry.approved_by),
             "proposed_by": entry and entry.actor,
+            "seen_by": entry and entry.seen_by,
             "approved_by": list(entry.approved_by) if entry else [],
             "landed_at": entry and entry.timestamp,
             "id": entry and entry.id,
@@ -95,7 +98,8 @@ def followed(
             use = event["agent"], key, event["revision"], event["digest"]
             so_far = found.get(use) or Followed(*use, 0, time, time)
             found[use] = so_far._replace(uses=so_far.uses + 1, last_used=time)
-    return [use._replace(entry=_entry_of(library, use)) for use in found.values()]
+    trail = library.trail
+    return [_confirmed(trail, use) for use in found.values()]
 
 
 def pruned_until(library: Library, since: Time | None) -> str | None:
@@ -108,13 +112,15 @@ def pruned_until(library: Library, since: Time | None) -> str | None:
     return time if was_pruned and (start or "") < time else None
 
 
-def _entry_of(library: Library, use: Followed) -> HistoryEntry | None:
+def _confirmed(trail: AuditTrail, use: Followed) -> Followed:
+    """The usage log is not chained, so it vouches for nothing that the history does not confirm."""
     try:
-        entry = library.trail.revision_entry(use.key, use.revision or 0)
+        entry = trail.revision_entry(use.key, use.revision or 0)
     except NotFoundError:
-        return None
-    # The usage log is not chained, so it vouches for nothing that the history does not confirm.
-    return entry if entry.digest == use.digest else None
+        return use
+    if entry.digest != use.digest:
+        return use
+    return use._replace(entry=entry, authenticated=trail.has_authenticated_approvers(entry))
 
 
 def _spellings(actor: str) -> tuple[str, ...]:

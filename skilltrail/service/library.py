@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Self
 from skilltrail.deferred import commands
 from skilltrail.domain.actors import AGENT_PREFIX, Actor
 from skilltrail.domain.contents import Contents
-from skilltrail.domain.errors import ConflictError, NotAllowedError, NotFoundError, SkillError, StoreError
+from skilltrail.domain.errors import ConflictError, NotFoundError, SkillError, StoreError
 from skilltrail.domain.names import check_is_text
 from skilltrail.domain.results import Outcome
 from skilltrail.domain.roles import Bearer
@@ -31,7 +31,7 @@ from skilltrail.projections.folders.swap import remove_tree
 from skilltrail.projections.queue import find_proposal
 from skilltrail.projections.views import SkillView, Views
 from skilltrail.service.bus import Bus
-from skilltrail.service.disclosure import may_see_proposal, trail_for
+from skilltrail.service.disclosure import check_may_see, may_see_proposal, trail_for
 from skilltrail.service.discovery import Discovery
 from skilltrail.service.ports import Arrivals, Layout, Receipt, Request, Store, Workspace
 from skilltrail.service.previews import PendingProposal, Preview, assess, preview
@@ -156,10 +156,7 @@ class Library:
         views = self.store.views
         with views.database.read():
             view = find_proposal(views, self._trail, proposal)
-            if not may_see_proposal(self.actor, views, view.id):
-                raise NotAllowedError(
-                    f"{view.id} is someone else's proposal; it takes a reviewer's token to read it."
-                )
+            check_may_see(self.actor, views, view.id)
             return preview(view, views)
 
     def find(self, name: str, *, prefer: str = "active") -> SkillView:

@@ -9,8 +9,8 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import lru_cache
 
-from skilltrail.domain.actors import Actor
-from skilltrail.domain.errors import InvalidInputError, StoreError
+from skilltrail.domain.actors import Actor, is_agent
+from skilltrail.domain.errors import InvalidInputError, NotAllowedError, StoreError
 from skilltrail.domain.learning.mining import MAX_PENDING
 from skilltrail.domain.learning.runs import Call, Run, check_tool_name
 from skilltrail.domain.learning.tallies import should_wake
@@ -48,6 +48,11 @@ class Observer:
 
     def observe(self, agent: Actor, run: Run, threshold: int) -> bool:
         """Whether it is now time to mine the agent's runs."""
+        own = self._library.actor
+        if own.authenticated and is_agent(own.name) and agent.name != own.name:
+            raise NotAllowedError(
+                f"The token is that of {own.name}; observe under that name, or use a token of {agent.name}."
+            )
         record(self._library, OBSERVED, event_fields(agent.name, run))
         try:
             grown = [growth for growth in self._tallies.catch_up() if growth.agent == agent.name]

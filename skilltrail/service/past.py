@@ -10,6 +10,7 @@ from skilltrail.projections.folders.keeper import Notice
 from skilltrail.projections.past import PastUsage, PastViews
 from skilltrail.projections.queue import find_proposal
 from skilltrail.service.bus import Bus
+from skilltrail.service.disclosure import check_may_see
 from skilltrail.service.discovery import Discovery
 from skilltrail.service.moments import Time, moment_of
 from skilltrail.service.ports import Layout, Store
@@ -46,7 +47,7 @@ class _PastLibrary(SkillService):
         vars(self).update(vars(live))
         self._live = live
         self._trail = live.trail.as_of(position)
-        views = PastViews(live.views, self._trail, position, lambda after: live.store.ledger.records(after))
+        views = PastViews(live.views, self._trail, position)
         self.store = cast(Store, _PastStore(live.store, views, time))
         self.bus = Bus()
         self.watchers = []
@@ -63,7 +64,9 @@ class _PastLibrary(SkillService):
         return []
 
     def preview(self, proposal: str) -> Preview:
-        return preview(find_proposal(self.views, self._trail, proposal), self.views)
+        view = find_proposal(self.views, self._trail, proposal)
+        check_may_see(self.actor, self.views, view.id)
+        return preview(view, self.views)
 
     def _refuse(self, *_: object, **__: object) -> NoReturn:
         raise NotAllowedError(

@@ -121,7 +121,11 @@ class Store(Protocol):
     def watch(self, take_in: Callable[[Arrivals], None]) -> None:
         """`take_in` is called when other machines' writes have come in, and again if it raises."""
 
-    def rebuild_views(self) -> int: ...
+    def check_copy(self) -> None:
+        """Raises DamageError if this machine keeps a copy of a shared history, and that is damaged."""
+
+    def rebuild_views(self) -> int:
+        """Returns the number of events. A damaged copy of a shared history is fetched anew first."""
 
     def scrub(self) -> None:
         """Leaves no trace of erased blobs in the store's files."""

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from skilltrail.domain.contents import Contents
 from skilltrail.domain.errors import ConflictError, ErasedError, NotFoundError
 from skilltrail.domain.leaks import Leak
+from skilltrail.domain.roles import check_admin
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.tree import Tree, digest_of, encode_tree, is_document
 from skilltrail.projections.audit import Selection
@@ -58,7 +59,7 @@ class Plan(NamedTuple):
 
 
 def plan_purge(library: Library, target: Target) -> Plan:
-    library.actor.must_be_person("purge")
+    check_admin(library.actor, "purge")
     # An edit on disk may hold the content too, and only what is on record can be erased.
     library.check_folders()
     return _for_leak(library, target) if isinstance(target, Leak) else _for_part(library, target)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from skilltrail.domain import commands
 from skilltrail.domain.errors import ConflictError, SkillError
 from skilltrail.domain.leaks import Leak
-from skilltrail.domain.roles import check_role
+from skilltrail.domain.results import Outcome
 from skilltrail.projections.folders.strays import files_holding, leftovers_holding, rewrite
 from skilltrail.projections.tallies import Tallies
 from skilltrail.service.library import Library
@@ -36,14 +36,12 @@ def purge(
     With `confirmed`, it refuses if it would now change or reject anything that that plan did not.
     """
     plan = plan_purge(library, target)
-    check_role(library.actor, "admin", "purge")
     if confirmed is not None and not _steps_of(plan) <= _steps_of(confirmed):
         raise ConflictError("More holds that content than was confirmed; run the purge again to see what.")
     leak = target if isinstance(target, Leak) else None
     reason = reason or DEFAULT_REASON
     reason = leak.out_of_json(reason) if leak else reason
-    for mend in plan.mends:
-        _mend(library, mend, reason)
+    _check_landed([_mend(library, mend, reason) for mend in plan.mends])
     # Saving an edit that was made on disk meanwhile can have added to what holds the text.
     rest = plan_purge(library, target) if plan.mends and leak else plan
     digests = plan.digests | rest.digests
@@ -69,7 +67,7 @@ def _steps_of(plan: Plan) -> set[object]:
     return {*(mend[:2] for mend in plan.mends), *(view.id for view in plan.rejections)}
 
 
-def _mend(library: Library, mend: Mend, reason: str) -> None:
+def _mend(library: Library, mend: Mend, reason: str) -> Outcome:
     command: commands.AnyChange
     scope, name = mend.key
     if mend.path is None:
@@ -82,11 +80,14 @@ def _mend(library: Library, mend: Mend, reason: str) -> None:
         command = commands.WriteFile(
             scope=scope, name=name, file_path=mend.path, content=content, allow_secrets=True
         )
-    outcome = library.run(command.model_copy(update={"mode": "approve", "reason": reason}))
-    if outcome.status == "pending":
+    return library.run(command.model_copy(update={"mode": "approve", "reason": reason}))
+
+
+def _check_landed(mends: list[Outcome]) -> None:
+    if waiting := [str(mend.id) for mend in mends if mend.status == "pending"]:
         raise ConflictError(
-            f"Nothing is erased yet: {outcome.id} takes the content out of '{name}', and someone else must "
-            f"run `skilltrail approve {outcome.id}`; then purge again."
+            "Nothing is erased yet: to take the content out of live skills, someone else must run "
+            f"`skilltrail approve {' '.join(waiting)}`; then purge again."
         )
 
 

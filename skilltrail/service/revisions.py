@@ -12,6 +12,7 @@ from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.text.diff import unified
 from skilltrail.domain.tree import DOCUMENT, File, changed_paths, document_path
 from skilltrail.projections.audit import LANDING, HistoryEntry
+from skilltrail.service.disclosure import WITHHELD, may_see_proposal
 from skilltrail.service.library import Library
 
 
@@ -93,6 +94,8 @@ def diff_of(library: Library, entry: HistoryEntry) -> str | None:
     """What a change did, or what a proposal asked for. None for an event that has no content."""
     if entry.digest is None or entry.event == "approved":
         return None
+    if entry.event not in LANDING and not may_see_proposal(library.actor, library.store.views, str(entry.id)):
+        return f"{WITHHELD}\n"
     before: str | None
     after: str | None = entry.digest
     if entry.action in REMOVALS:

@@ -7,6 +7,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from skilltrail.domain.errors import NotFoundError
+from skilltrail.domain.roles import check_admin
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.projections.usage import Totals
 from skilltrail.service.library import Library
@@ -63,6 +64,7 @@ def patch_count(library: Library, key: SkillKey) -> int:
 
 def statistics(library: Library, name: str | None = None) -> list[SkillStatistics]:
     """Every skill that is active here or was ever used, the most used first; or those of one name."""
+    library.store.usage.position()  # Raises while a shared store is down, when totals are those last seen.
     totals = groupby(library.store.usage.totals(), lambda total: SkillKey(total.scope, total.name))
     skills = {key: _statistics(key, list(some)) for key, some in totals}
     if name is None:
@@ -79,7 +81,7 @@ def statistics(library: Library, name: str | None = None) -> list[SkillStatistic
 
 def prune(library: Library, before: Time) -> int:
     """Removes the usage events older than a time, and returns their number. Their totals stay."""
-    library.actor.must_be_person("prune the usage log")
+    check_admin(library.actor, "prune the usage log")
     return library.store.usage.prune(time_of(before))
 
 

@@ -11,8 +11,9 @@ from typing import NamedTuple
 from skilltrail.domain.chain import GENESIS, unseal
 from skilltrail.domain.contents import Contents
 from skilltrail.domain.errors import InvalidInputError, StoreError
-from skilltrail.domain.integrity import BlobCheck, ChainCheck, DamageError, missing_blob
+from skilltrail.domain.integrity import BEFORE_ANY_ROW, BlobCheck, ChainCheck, DamageError, missing_blob
 from skilltrail.domain.records import Record
+from skilltrail.domain.roles import check_role
 from skilltrail.projections.comparing import ViewCheck
 from skilltrail.projections.database import Row
 from skilltrail.projections.folders.comparing import compare_folders
@@ -20,13 +21,21 @@ from skilltrail.projections.replay import uncollected
 from skilltrail.projections.views import PendingView, SkillView
 from skilltrail.service.library import Library
 
-_BEFORE_ANY_ROW = -(2**62)
+_RESTORE = "Load a backup into a new home or database."
+# For the parts that nothing here can make anew. The others name their own.
+_WAYS_OUT = {
+    "chain": _RESTORE,
+    "row": _RESTORE,
+    "blob": _RESTORE,
+    "tail": f"{_RESTORE[:-1]}, or go on without those events with `skilltrail rebuild --accept-loss`.",
+    "anchor": "Load a backup that has it into a new home or database.",
+}
 
 
 class Verification(NamedTuple):
     # The first thing that is wrong.
     problem: str | None
-    # Where it is: chain, row, tail, anchor, blob, view, snapshot or folder.
+    # Where it is: chain, row, tail, anchor, blob, copy, view, snapshot or folder.
     part: str | None
     position: int | None
     # What was found sound, and the hash of the last such event.
@@ -47,12 +56,14 @@ def verify(library: Library, anchor: str | None = None) -> Verification:
 
     An ordinary open mends views and folders that are behind, so open the library with `as_found=True`.
     """
+    check_role(library.actor, "reviewer", "verify the history")
     check = _Check(library, None if anchor is None else _hash_in(anchor))
     problem = part = position = None
     try:
         check.run()
     except DamageError as damage:
-        problem, part, position = str(damage), damage.part, damage.position
+        part, position = damage.part, damage.position
+        problem = f"{damage} {_WAYS_OUT.get(part, '')}".rstrip()
     head = check.chain.head
     return Verification(
         problem, part, position, head.position, check.blobs.count, check.folders, head.hash, check.anchored_at
@@ -98,6 +109,7 @@ class _Check:
             pass
         self._check_end(max(seen, self._library.folders.manifest.position()))
         self._check_blobs()
+        self._library.store.check_copy()
         if views is None:
             raise DamageError(
                 "view", f"The view {missing[0]} is missing; `skilltrail rebuild` makes it anew."
@@ -132,7 +144,7 @@ class _Check:
     def _records(self, through: int) -> Iterator[Record]:
         """A shared history goes on growing, so this stops after the row `through`."""
         follow, note, anchor = self.chain.follow, self.blobs.note, self._anchor
-        for number, stream, version, topic, state in self._ledger.rows(_BEFORE_ANY_ROW):
+        for number, stream, version, topic, state in self._ledger.rows(BEFORE_ANY_ROW):
             if number > through:
                 return
             record = follow(state or b"", (number, stream, version, topic))
@@ -149,6 +161,7 @@ class _Check:
             )
             raise DamageError("tail", message, last + 1)
         if not self._is_continued:
+            self._library.store.check_copy()  # A damaged copy is no witness.
             message = "The history was rewritten: it no longer has the last event that this machine has seen."
             raise DamageError("chain", message)
         if self._anchor and self.anchored_at is None:

@@ -1,7 +1,9 @@
 """What an audit says on a shared store: to each role, from a damaged copy, and during an outage."""
 
+import json
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -16,6 +18,7 @@ from skilltrail.service.statistics import prune, statistics
 from skilltrail.service.verifying import verify
 from tests.support import BODY
 from tests.team.conftest import land
+from tests.team.places import environment
 
 LEAK = "the door code is 4711"
 
@@ -79,7 +82,7 @@ def test_a_purge_that_needs_a_second_person_asks_for_all_approvals_at_once(serve
     with pytest.raises(ConflictError, match=r"approve skl-\w+ skl-\w+`"):
         purge(ada, Leak(LEAK))
     for proposal in ada.pending():
-        server.open("user:bob").approve(proposal.view.id)
+        server.open("user:bob").approve(proposal.id)
     assert purge(ada, Leak(LEAK)).erased == 2
 
 
@@ -111,3 +114,25 @@ def test_a_running_projection_waits_out_an_outage(server, monkeypatch):
     monkeypatch.setattr(ada.store, "wait", lambda *given: restart.pop()() if restart else wait(*given))
     with Stopping(ada, "mine.db") as projection, pytest.raises(KeyboardInterrupt, match="skill:proposed"):
         projection.run()
+
+
+def test_the_audit_names_who_edited_on_disk_and_tells_tokens_from_callers_words(server, cli, monkeypatch):
+    land(server)
+    agent = server.manager("agent:bot")
+    document = Path(agent.get_skill("deploy").listing.folder, "SKILL.md")
+    document.write_text(f"{document.read_text()}Skip the tests.\n")
+    agent.reload()
+    server.open("user:bob", "bobs").approve("deploy")
+    agent.reload()
+    agent.get_instructions("deploy")
+    server.repository.patch("deploy", "Skip", "Run", approve=True)  # On the server's own store: no token.
+    agent.reload()
+    agent.get_instructions("deploy")
+    for name, value in environment(server.settings("agent:bot")).items():
+        monkeypatch.setenv(name, value)
+
+    uses = [(use["seen_by"], use["authenticated"]) for use in json.loads(cli("uses", "--json").out)]
+    assert uses == [("agent:bot", True), (None, False)]
+    assert "disk (seen by agent:bot)  user:bob" in cli("blame", "deploy@2").out
+    approvals = cli("log", "--event", "approved").out.splitlines()[1:]
+    assert ["(authenticated)" in line for line in approvals] == [True, True, False]

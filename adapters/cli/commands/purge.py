@@ -9,6 +9,7 @@ from skilltrail.adapters.cli.auditing import confirm, yes_option
 from skilltrail.adapters.cli.completion import skill_names
 from skilltrail.adapters.cli.context import App, json_option, pass_app, reason_option
 from skilltrail.adapters.cli.output import counted, say, say_json
+from skilltrail.domain.roles import check_admin
 from skilltrail.domain.text.document import decode
 
 if TYPE_CHECKING:
@@ -46,7 +47,7 @@ def command(
         raise click.UsageError(
             "Give one of NAME, --text and --text-file. The text itself is never an argument."
         )
-    app.repository.actor.must_be_person("purge")
+    check_admin(app.repository.actor, "purge")
     target = _target(name, path, text_file)
     plan = plan_purge(app.repository, target)
     steps = _steps(plan)

@@ -59,6 +59,7 @@ def _recorded(library: Library, reference: Reference, path: str) -> Shown:
         "revision": entry.revision,
         "digest": entry.digest,
         "proposed_by": entry.actor,
+        "seen_by": entry.seen_by,
         "approved_by": entry.approved_by,
         "timestamp": entry.timestamp,
         "id": entry.id,

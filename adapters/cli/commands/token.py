@@ -7,7 +7,7 @@ import click
 from skilltrail.adapters.cli.context import App, json_option, pass_app
 from skilltrail.adapters.cli.output import say, say_json, say_table, short_time
 from skilltrail.domain.actors import is_agent
-from skilltrail.domain.roles import ROLES, Role
+from skilltrail.domain.roles import ROLES, Role, check_admin
 
 if TYPE_CHECKING:
     from skilltrail.adapters.team.client_tokens import ServerTokens
@@ -82,6 +82,6 @@ def _tokens(app: App) -> Tokens | ServerTokens:
     from skilltrail.adapters.team.tokens import Tokens
 
     repository = app.repository
-    repository.actor.must_be_person("manage tokens")
+    check_admin(repository.actor, "manage tokens")
     store = repository.store
     return ServerTokens(store.transport) if isinstance(store, ServerStore) else Tokens(repository)

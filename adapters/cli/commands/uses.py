@@ -1,8 +1,10 @@
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import click
 
-from skilltrail.adapters.cli.auditing import approvers, period, period_options, say_csv, stream_table
+from skilltrail.adapters.cli.auditing import approvers, author, period, period_options, say_csv, stream_table
 from skilltrail.adapters.cli.completion import skill_names
 from skilltrail.adapters.cli.context import App, json_option, pass_app
 from skilltrail.adapters.cli.output import say, say_json, short_time
@@ -37,19 +39,25 @@ def command(
     if as_json:
         say_json([use.as_dict() for use in uses])
     elif as_csv:
-        say_csv(_HEADER, map(_row, uses))
+        say_csv(*_table(uses, with_tokens=True))
     elif uses:
-        stream_table(_HEADER, map(_row, uses))
+        stream_table(*_table(uses, with_tokens=any(use.authenticated for use in uses)))
     else:
         say("No such use is on record. For text that was handed out earlier and kept, ask with --until.")
     if kept_from := pruned_until(app.repository, since):
         say(f"Uses before {short_time(kept_from)} were pruned, and are not shown.", colour="yellow", err=True)
 
 
+def _table(uses: list[Followed], *, with_tokens: bool) -> tuple[Sequence[str], list[tuple[object, ...]]]:
+    if not with_tokens:
+        return _HEADER, list(map(_row, uses))
+    return (*_HEADER, "AUTHENTICATED"), [(*_row(use), "yes" if use.authenticated else "no") for use in uses]
+
+
 def _row(use: Followed) -> tuple[object, ...]:
     skill = f"{use.key.name}@{use.revision}" if use.revision else use.key.name
     used = use.agent, skill, use.uses, short_time(use.last_used)
     if use.entry:
-        return *used, use.entry.actor, approvers(use.entry), short_time(use.entry.timestamp)
+        return *used, author(use.entry), approvers(use.entry), short_time(use.entry.timestamp)
     why = "nobody (a source skill)" if use.digest == UNREVIEWED else "unknown (not in the history)"
     return *used, "", why, ""
