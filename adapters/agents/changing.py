@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from skilltrail.adapters.agents.answers import Answer, answering, or_else, failure
+from skilltrail.adapters.agents.answers import Answer, answering, failure, or_else
 from skilltrail.adapters.agents.arguments import folder_in
 from skilltrail.adapters.agents.reading import ReadingManager
 from skilltrail.domain.errors import InvalidInputError

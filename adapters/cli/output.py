@@ -51,7 +51,13 @@ def has_colour() -> bool:
 
 
 def say_json(value: object) -> None:
-    click.echo(_escaped(orjson.dumps(value).decode()).encode())
+    try:
+        text = _escaped(orjson.dumps(value).decode())
+    except orjson.JSONEncodeError:  # A path that is not Unicode.
+        import json
+
+        text = json.dumps(value)
+    click.echo(text.encode())
 
 
 def say_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

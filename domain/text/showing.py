@@ -33,6 +33,11 @@ def readable_text(content: bytes) -> str | None:
     return text if is_mostly_text or _opens_with_text(content) else None
 
 
+def as_unicode(path: str) -> str:
+    """A path as text that can be stored, also where its bytes are not UTF-8."""
+    return path.encode(errors="backslashreplace").decode()
+
+
 def visible(line: str) -> str:
     """`line` with the characters that a screen would hide or obey spelled out, as `<U+001B>` or `<0xFF>`."""
     return line if line.isascii() and line.isprintable() else re.sub(_UNSEEN, _spelled, line)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import errno
 import os
+import sys
 from collections.abc import Callable, Collection, Sequence
 from itertools import takewhile
 from typing import Literal, NamedTuple
@@ -65,6 +67,8 @@ class Inspector(NamedTuple):
             return Look("occupied", placed)
         up_to_date = bool(placed and wanted and (placed.scope, placed.tree) == (wanted.scope, wanted.tree))
         base = _tree_unless_erased(placed.tree, contents) if placed else None
+        if sys.getfilesystemencoding() != "utf-8":
+            _check_spelling([*(base or ()), *contents.tree(wanted and wanted.tree)])
         if placed and base and placed.watch.holds(root.folder(name)):
             return Look("current" if up_to_date else "outdated", placed, base, placed.watch, ())
         try:
@@ -133,6 +137,12 @@ class Inspector(NamedTuple):
             elif not being_deleted and not self.is_aside(root, name, path):
                 del edited[path]
         return edited
+
+
+def _check_spelling(paths: Sequence[str]) -> None:
+    """This process would give such a file another name than others do, and take theirs for an edit."""
+    if not all(map(str.isascii, paths)):
+        raise OSError(errno.EILSEQ, "a file's name needs UTF-8, which this locale lacks; set PYTHONUTF8=1")
 
 
 def _is_no_plain_folder(path: str) -> bool:

@@ -107,7 +107,7 @@ def survey(folder: str) -> Survey:
     seen: dict[str, os.stat_result] = {}
     files: dict[str, os.stat_result] = {}
     unfollowed: list[str] = []
-    # Each folder, and whether a link led to it. Links that lead on to more folders could multiply without end.
+    # Each folder, and whether a link led to it. Links from there to more folders would multiply.
     todo = [("", False)]
     while todo and len(files) <= MAX_FILES and len(seen) + len(unfollowed) <= _MAX_ENTRIES:
         inner, is_linked = todo.pop()

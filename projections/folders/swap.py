@@ -144,7 +144,7 @@ def link_new(source: str, target: str) -> None:
         os.link(source, target)
     except OSError as error:
         # Some file systems have no hard links.
-        if error.errno not in (errno.EPERM, errno.ENOTSUP) or os.path.lexists(target):
+        if error.errno not in (errno.EPERM, errno.ENOTSUP, errno.EINVAL) or os.path.lexists(target):
             raise
         os.rename(source, target)
 

@@ -8,6 +8,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from skilltrail.domain.paths import is_ignored
+from skilltrail.domain.text.showing import as_unicode
 from skilltrail.domain.tree import is_document
 
 MAX_DEPTH = 8
@@ -39,8 +40,8 @@ def skill_folders(
             if is_known(folder):
                 yield folder
                 continue
-            if (name := os.path.basename(folder)) != _spelled(name):
-                skipped.append(Skipped(_spelled(folder), "its name is not Unicode; rename it"))
+            if (name := os.path.basename(folder)) != as_unicode(name):
+                skipped.append(Skipped(as_unicode(folder), "its name is not Unicode; rename it"))
                 continue
             try:
                 entries = [entry for entry in os.scandir(folder) if entry.path not in exclude]
@@ -56,10 +57,6 @@ def skill_folders(
                 below += [entry.path for entry in entries if _leads_on(entry, links_followed)]
         level = below
     skipped += [Skipped(folder, f"it is more than {MAX_DEPTH} folders deep") for folder in level]
-
-
-def _spelled(path: str) -> str:
-    return path.encode(errors="backslashreplace").decode()
 
 
 def _leads_on(entry: os.DirEntry[str], links_followed: set[str]) -> bool:

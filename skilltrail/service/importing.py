@@ -13,6 +13,7 @@ from skilltrail.domain.landing import landing
 from skilltrail.domain.results import Outcome
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.text.document import read_document
+from skilltrail.domain.text.showing import as_unicode
 from skilltrail.domain.tree import Files, document_path
 from skilltrail.projections.views import SkillView
 from skilltrail.service.rehearsing import Rehearsal
@@ -76,7 +77,7 @@ class Importer:
         if options.get("allow_secrets"):
             service.actor.must_be_person("allow a credential")
         self.service = service
-        self.source = source
+        self.source = source = source._replace(address=as_unicode(source.address))
         self.options: Options = {**options, "reason": options.get("reason") or f"From {source}."}
         self.rehearsal = rehearsal
         self.scope = service.layout().write_scope
