@@ -52,6 +52,7 @@ def build_store(home: Path, events: int, skills: int = 10_000) -> Path:
         repository.rebuild()
     with closing(sqlite3.connect(home / HISTORY_FILE)) as database, database:
         database.executemany("INSERT INTO snapshots VALUES (?,?,'snapshot',?)", list(_snapshots(database)))
+        database.execute("DELETE FROM touched")  # Or the first command would rebuild the views.
     return home
 
 

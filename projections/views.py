@@ -106,6 +106,9 @@ class Views:
         content: bytes | None = self.database.value(query, (digest,))
         return content
 
+    def has_blob(self, digest: str) -> bool:
+        return bool(self.database.value("SELECT 1 FROM blobs WHERE digest = ?", (digest,)))
+
     def accounts_for(self, digest: str) -> bool:
         """Whether the history holds this content, or has erased it on purpose."""
         query = "SELECT 1 FROM blobs WHERE digest = ?1 UNION ALL SELECT 1 FROM erased WHERE digest = ?1"

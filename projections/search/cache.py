@@ -6,7 +6,7 @@ import os
 import sys
 import time
 import zlib
-from collections.abc import Collection, Iterator, Set
+from collections.abc import Callable, Collection, Iterator, Set
 from contextlib import suppress
 from pathlib import Path
 from weakref import WeakValueDictionary
@@ -60,6 +60,13 @@ class SegmentCache:
             if rank >= SPARE_FILES or status.st_mtime < time.time() - SPARE_SECONDS:
                 _remove(path)
 
+    def keep_only(self, is_held: Callable[[str], bool]) -> None:
+        """Removes every file but the whole segments that were made only from content with a held digest."""
+        with suppress(OSError):
+            for path in list(self._folder.iterdir()) if self._folder else ():
+                if path.suffix != SUFFIX or not _is_made_of(path, is_held):
+                    _remove(path)
+
     def _files(self, excluded: Collection[str]) -> list[tuple[Path, os.stat_result]]:
         files = []
         with suppress(OSError):
@@ -85,6 +92,15 @@ def _read(path: Path, wanted: Set[Entry]) -> Segment | None:
     with suppress(OSError):
         os.utime(path)  # still in use, so `tidy` spares it
     return _in_memory.setdefault(path, decode(entries, arrays))
+
+
+def _is_made_of(path: Path, is_held: Callable[[str], bool]) -> bool:
+    try:
+        content = path.read_bytes()
+        entries = decode_header(content.partition(b"\n")[0])
+    except (OSError, ValueError):
+        return False
+    return path.name == _name(content) and all(is_held(digest) for _, digest in entries)
 
 
 def _name(*parts: bytes) -> str:

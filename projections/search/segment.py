@@ -16,9 +16,13 @@ Entry = tuple[str, str]  # a skill's key and its content digest
 Weights = Mapping[int, int]  # how strongly, up to 255, a skill is about each term, by its id
 
 
-def term_id(term: str) -> int:
+def term_ids(terms: Iterable[str]) -> Iterator[int]:
     """Terms are stored as hashes. Two that collide are taken for one, which costs a stray match at worst."""
-    return crc32(term.encode())
+    return map(crc32, map(str.encode, terms))
+
+
+def term_id(term: str) -> int:
+    return next(term_ids((term,)))
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import unicodedata
 from functools import cache
+from itertools import chain
 from typing import TYPE_CHECKING
 
 from skilltrail.projections.search.english import COMMON_WORDS, EVERYDAY_WORDS, FUNCTION_WORDS
@@ -15,7 +16,10 @@ if TYPE_CHECKING:
 COMMON = 0.5  # what a common word proves, where a word of a trade proves 1
 EVERYDAY = 0.7
 LONGEST_WORD = 64  # bytes; anything longer is a digest or encoded data
+REMEMBERED_CHUNKS = 30_000
 
+# Puts ASCII in lower case, and a space for each of its characters that no word has.
+_CUT = bytes(c if c > 127 or chr(c).isalnum() or chr(c) in "+#" else ord(" ") for c in range(256)).lower()
 _SPELLED_OUT = {"c++": "cpp ", "c#": "csharp ", "f#": "fsharp "}
 _INVISIBLE_OR_ACCENT = "[\u00ad\u200c\u200d\u2060\u0300-\u036f]"
 # Runs of one script that does not mark where words end.
@@ -26,8 +30,28 @@ _UNSPACED = (
 )
 
 
+class _Stems(dict[bytes, tuple[str, ...]]):
+    """Skills share most of their words, and looking one up takes a fraction of the time of stemming it."""
+
+    def __missing__(self, chunk: bytes) -> tuple[str, ...]:
+        stems = tuple(_analyze(chunk.decode()))
+        if len(self) >= REMEMBERED_CHUNKS:
+            self.clear()
+        if len(chunk) <= LONGEST_WORD:
+            self[chunk] = stems
+        return stems
+
+
+_stems = _Stems()
+
+
 def words(text: str) -> list[str]:
     """Stems in order, without case, accents or English function words."""
+    chunks = text.encode(errors="replace").translate(_CUT).split()
+    return list(chain.from_iterable(map(_stems.__getitem__, chunks)))
+
+
+def _analyze(text: str) -> list[str]:
     if not text.isascii():
         text = re.sub(r"[^\x00-\x7f]+", _plain, text)
     text = text.lower()
@@ -49,8 +73,8 @@ def specificity(word: str) -> float:
 
 
 def _plain(run: re.Match[str]) -> str:
-    text = run[0].encode(errors="replace").decode()  # lone surrogates
-    text = re.sub(_INVISIBLE_OR_ACCENT, "", unicodedata.normalize("NFKD", text.replace("™", " ")).casefold())
+    text = unicodedata.normalize("NFKD", run[0].replace("™", " ")).casefold()
+    text = re.sub(_INVISIBLE_OR_ACCENT, "", text)
     text = unicodedata.normalize("NFC", text)
     return text if max(text, default="") < "\u0e00" else re.sub(_UNSPACED, _pieces, text)
 

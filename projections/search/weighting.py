@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 
-from skilltrail.projections.search.segment import Weights, term_id
+from skilltrail.projections.search.segment import Weights, term_id, term_ids
 from skilltrail.projections.search.terms import pairs, words
 
 FULL_WEIGHT = 180  # the stored form of 1; weights reach 1 + DESCRIBED, and must fit a byte
@@ -50,14 +50,18 @@ def weigh(name: str, description: str, body: str) -> Weights:
     _add(mentions, Counter(named + pairs(named)), TITLE)
     _add(mentions, described, TITLE * per_mention)
 
-    strengths = {term: count / (count + HALF_SATURATION) for term, count in mentions.items()}
+    # Most terms are mentioned equally often, so each count is weighed once.
+    by_count = {count: _weight(count) for count in set(mentions.values())}
+    weights = dict(zip(term_ids(mentions), map(by_count.__getitem__, mentions.values()), strict=True))
     for term, count in described.items():
-        strengths[term] += DESCRIBED * count / (count + 1 / per_mention)
-
-    weights = {term_id(term): round(FULL_WEIGHT * strength) or 1 for term, strength in strengths.items()}
+        weights[term_id(term)] = _weight(mentions[term], DESCRIBED * count / (count + 1 / per_mention))
     weights[term_id(exact_name_term(named))] = FULL_WEIGHT
     name_words = set(named)
     return weights | {term_id(name_term(word)): WHOLE_NAME // len(name_words) for word in name_words}
+
+
+def _weight(mentions: float, bonus: float = 0) -> int:
+    return round(FULL_WEIGHT * (mentions / (mentions + HALF_SATURATION) + bonus)) or 1
 
 
 def _body_mentions(body: str) -> dict[str, float]:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 from typing import NamedTuple
 
 from skilltrail.domain.errors import SkillError
 from skilltrail.domain.text.document import body_of
+from skilltrail.projections.caches import search_folder
 from skilltrail.projections.folders.sources import document_digest
 from skilltrail.projections.search.index import DEFAULT_THRESHOLD, Hit, Indexed, SearchIndex
 from skilltrail.service.catalog import Catalog
@@ -31,6 +31,11 @@ class Match(NamedTuple):
         }
 
 
+def index_approved(library: Library) -> None:
+    """Does now what the next search would have to wait for."""
+    Searcher(Catalog(library), library, include_withheld=True).search("")
+
+
 class Searcher:
     """Follows its catalog, and indexes only what has changed there.
 
@@ -40,7 +45,7 @@ class Searcher:
     def __init__(self, catalog: Catalog, library: Library, *, include_withheld: bool = False) -> None:
         self._catalog = catalog
         self._include_withheld = include_withheld
-        self._index = SearchIndex(Path(library.workspace.cache_folder, "search"))
+        self._index = SearchIndex(search_folder(library.workspace.cache_folder))
         self._lock = threading.Lock()
         self._generation = -1
         self._listings: Mapping[str, Listing] = {}

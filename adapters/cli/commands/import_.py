@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 _WORDS = {"queue_full": "left out", "conflict": "in conflict"}
 _CONFLICT = f"(?ms)^{CURRENT_MARKER}.*?^{PROPOSED_MARKER}"
 _CONFLICT_LINES_SHOWN = 20
+# From this many skills on, reading them takes long enough to notice.
+_MANY = 50
 
 
 @click.command("import")
@@ -69,6 +71,8 @@ def command(
     else:
         _summarise(report, dry_run=dry_run)
     counts = report.counts()
+    if not dry_run and counts["imported"] >= _MANY:
+        _index(app.repository)
     if counts["queue_full"]:
         say(
             f"{counted(counts['queue_full'], 'skill')} would pass the pending cap; "
@@ -82,11 +86,20 @@ def command(
 
 
 def _with_progress_bar(skills: Iterable[Incoming], count: int) -> Iterator[Incoming]:
-    hidden = count < 50 or not sys.stderr.isatty()
+    hidden = count < _MANY or not sys.stderr.isatty()
     with click.progressbar(
         skills, count, "Importing", file=sys.stderr, show_pos=True, hidden=hidden, update_min_steps=25
     ) as progress:
         yield from progress
+
+
+def _index(library: Library) -> None:
+    """Whoever imports expects to wait. An agent in the middle of a turn does not."""
+    from skilltrail.service.searching import index_approved
+
+    if sys.stderr.isatty():
+        say("Indexing them for search.", err=True)
+    index_approved(library)
 
 
 def _explain(result: ImportResult, library: Library) -> None:
