@@ -13,7 +13,7 @@ from starlette.responses import Response
 from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from skilltrail.adapters.web import audit, proposals, skills
+from skilltrail.adapters.web import audit, editing, library, proposals, skills
 from skilltrail.adapters.web.door import MAX_FORM_BYTES, Door
 from skilltrail.adapters.web.guard import Guard, origin_of
 from skilltrail.adapters.web.site import FOLDER, Identify, Reopen, Site
@@ -23,8 +23,8 @@ _READING = {
     "/": proposals.queue,
     "/pulse": proposals.pulse,
     "/proposals/{id}": proposals.proposal,
-    "/skills": skills.library,
-    "/archive": skills.archive,
+    "/skills": library.active,
+    "/archive": library.archived,
     "/skills/{name}": skills.text,
     "/skills/{name}/files": skills.files,
     "/skills/{name}/timeline": skills.timeline,
@@ -35,8 +35,8 @@ _READING = {
 _DECIDING = (
     ("POST", "/proposals/{id}/approve", proposals.approve),
     ("POST", "/proposals/{id}/reject", proposals.reject),
-    ("GET", "/proposals/{id}/edit", proposals.editor),
-    ("POST", "/proposals/{id}/edit", proposals.edit),
+    ("GET", "/proposals/{id}/edit", editing.editor),
+    ("POST", "/proposals/{id}/edit", editing.edit),
     ("GET", "/skills/{name}/rollback", skills.rollback_preview),
     ("POST", "/skills/{name}/rollback", skills.rollback),
     ("POST", "/skills/{name}/restore", skills.restore),

@@ -11,24 +11,21 @@ from starlette.responses import PlainTextResponse, Response
 
 from skilltrail.adapters.web.diffs import Spread, line_counts, spread
 from skilltrail.adapters.web.sessions import Notice
-from skilltrail.adapters.web.visit import FILE_FIELD, Visit, status_of, typed_files
+from skilltrail.adapters.web.visit import Visit
 from skilltrail.domain.errors import (
     AlreadyDecidedError,
     ConflictError,
     InvalidInputError,
     NotAllowedError,
     NotFoundError,
-    SkillError,
 )
 from skilltrail.domain.landing import REMOVALS
 from skilltrail.domain.text.document import decode
-from skilltrail.domain.text.retyping import for_typing, retyped
-from skilltrail.domain.tree import digest_of
 from skilltrail.projections.audit import HistoryEntry, Selection
 from skilltrail.projections.paging import SkillPager
 from skilltrail.service.candidates import candidate_of, sample_runs
 from skilltrail.service.disclosure import may_see_proposal
-from skilltrail.service.editing import editable_files, save_edit
+from skilltrail.service.editing import editable_files
 from skilltrail.service.previews import PendingProposal, Preview, differing_files
 
 PAGE = 25
@@ -40,12 +37,6 @@ class Row(NamedTuple):
     kinds: list[str]
     added: int
     removed: int
-
-
-class Field(NamedTuple):
-    name: str
-    label: str
-    text: str
 
 
 def queue(visit: Visit) -> Response:
@@ -70,7 +61,7 @@ def pulse(visit: Visit) -> Response:
 def proposal(visit: Visit) -> Response:
     repository = visit.repository
     try:
-        preview = _preview(visit)
+        preview = preview_of(visit)
     except AlreadyDecidedError:
         return _decided(visit)
     findings = visit.site.inspector.findings(preview)
@@ -98,7 +89,7 @@ def approve(visit: Visit) -> Response:
     try:
         outcome = visit.repository.approve(visit.part("id"), reason=visit.reason(), expect=digest)
     except (ConflictError, NotAllowedError) as error:
-        return _shown_again(visit, f"Not approved. {error}")
+        return shown_again(visit, f"Not approved. {error}")
     # Not on to the next proposal, where a second click would approve what nobody has read.
     return visit.report(outcome, "/")
 
@@ -107,68 +98,8 @@ def reject(visit: Visit) -> Response:
     try:
         outcome = visit.repository.reject(visit.part("id"), reason=visit.reason())
     except ConflictError as error:
-        return _shown_again(visit, f"Not rejected. {error}")
+        return shown_again(visit, f"Not rejected. {error}")
     return visit.report(outcome, "/")
-
-
-def editor(visit: Visit) -> Response:
-    try:
-        preview = _preview(visit)
-    except AlreadyDecidedError as error:
-        return _shown_again(visit, str(error))
-    if visit.query("seen") not in ("", preview.seen):
-        return _shown_again(visit, "This proposal changed since you opened it; this is how it stands now.")
-    if not editable_files(preview):
-        return _shown_again(visit, "This proposal has no text to edit.")
-    return _editor(visit, preview)
-
-
-def edit(visit: Visit) -> Response:
-    """Whatever goes wrong, the answer holds the text that was typed."""
-    preview = None
-    try:
-        preview = _preview(visit)
-        files = {
-            path: retyped(content, typed)
-            for path, content in editable_files(preview).items()
-            if (typed := visit.form.get(_field_name(path))) is not None
-        }
-        outcome = save_edit(
-            visit.repository,
-            preview.proposal.id,
-            files,
-            seen=visit.form.get("seen", ""),
-            approve="approve" in visit.form,
-            reason=visit.reason(),
-        )
-    except SkillError as error:
-        if preview and preview.seen == visit.form.get("seen"):
-            return _editor(visit, preview, error)
-        unsent = typed_files(visit.form)
-        if preview and editable_files(preview):
-            return _editor(visit, preview, error, unsent)
-        return visit.page("problem.html", status=status_of(error), message=str(error), unsent=unsent)
-    return visit.report(outcome, "/")
-
-
-def _editor(
-    visit: Visit, preview: Preview, error: SkillError | None = None, outdated: list[str] | None = None
-) -> Response:
-    """Text that is `outdated` is shown apart: saving it again would undo the change made meanwhile."""
-    typed = {} if outdated else visit.form
-    fields = [
-        Field(name := _field_name(path), path, typed.get(name, for_typing(content)))
-        for path, content in editable_files(preview).items()
-    ]
-    return visit.page(
-        "edit.html",
-        status=status_of(error) if error else 200,
-        proposal=preview.proposal,
-        seen=preview.seen,
-        fields=fields,
-        error=error and str(error),
-        unsent=outdated or [],
-    )
 
 
 def _decided(visit: Visit) -> Response:
@@ -191,7 +122,7 @@ def _offered(visit: Visit, entry: HistoryEntry) -> Spread:
     return spread(*differing_files(*trees, repository.contents()), whole=bool(visit.query("whole")))
 
 
-def _preview(visit: Visit) -> Preview:
+def preview_of(visit: Visit) -> Preview:
     repository, proposal_id = visit.repository, visit.part("id")
     known = repository.trail.knows_id(proposal_id)
     if not (known and may_see_proposal(repository.actor, repository.views, proposal_id)):
@@ -201,9 +132,5 @@ def _preview(visit: Visit) -> Preview:
     return repository.preview(proposal_id)
 
 
-def _shown_again(visit: Visit, why: str) -> Response:
+def shown_again(visit: Visit, why: str) -> Response:
     return visit.go_to(f"/proposals/{quote(visit.part('id'))}", Notice("warning", why))
-
-
-def _field_name(path: str) -> str:
-    return FILE_FIELD + digest_of(path.encode())[:16]

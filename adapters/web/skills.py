@@ -1,4 +1,4 @@
-"""The library, and a skill with its history."""
+"""A skill: its text, files and history, and rolling it back or restoring it."""
 
 from __future__ import annotations
 
@@ -20,7 +20,6 @@ from skilltrail.domain.text.document import Document, read_document
 from skilltrail.domain.text.showing import readable_text, visible
 from skilltrail.domain.tree import Tree, document_path, is_document
 from skilltrail.projections.audit import LANDING, Selection
-from skilltrail.projections.paging import SkillPager
 from skilltrail.projections.views import SkillView
 from skilltrail.service.blaming import blame as blame_of
 from skilltrail.service.previews import differing_files
@@ -29,7 +28,6 @@ from skilltrail.service.statistics import Counts, usage_of
 PAGE = 50
 _LINES = 1_000
 _BARS = 12
-_MOST_MATCHES = 100
 
 
 class Bar(NamedTuple):
@@ -40,14 +38,6 @@ class Bar(NamedTuple):
     succeeded: float
     failed: float
     whole: float
-
-
-def library(visit: Visit) -> Response:
-    return _listing(visit, archived=False)
-
-
-def archive(visit: Visit) -> Response:
-    return _listing(visit, archived=True)
 
 
 def text(visit: Visit) -> Response:
@@ -148,29 +138,6 @@ def restore(visit: Visit) -> Response:
     return visit.report(visit.repository.restore(str(skill.key), approve=True), skill_link(skill.key))
 
 
-def _listing(visit: Visit, *, archived: bool) -> Response:
-    database, text = visit.repository.views.database, visit.query("q")
-    pager = SkillPager(database, "archived" if archived else "active", "-".join(text.lower().split()))
-    if text and not archived:
-        # Names are matched too: that finds half a word, and the skills of other projects and agents.
-        named = pager.skills(_MOST_MATCHES)
-        matches = list(dict.fromkeys([*named, *visit.site.inspector.likeness.search(text, _MOST_MATCHES)]))
-        paging = visit.paging(PAGE, len(matches))
-        skills = matches[paging.offset :][:PAGE]
-    else:
-        paging = visit.paging(PAGE, pager.count())
-        skills = pager.skills(PAGE, paging.offset)
-    usage = visit.repository.store.usage
-    return visit.page(
-        "library.html",
-        archived=archived,
-        text=text,
-        skills=[(_described(visit, it), Counts.of(usage.totals(it.key)).use_count) for it in skills],
-        counts={status: SkillPager(database, status).count() for status in ("active", "archived")},
-        paging=paging,
-    )
-
-
 def _skill(visit: Visit) -> SkillView:
     name = visit.part("name")
     skill = visit.repository.views.skill(SkillKey(visit.query("scope") or USER, name))
@@ -180,7 +147,7 @@ def _skill(visit: Visit) -> SkillView:
         raise NotFoundError(
             f"No skill named {name[:80]!r} has been approved; the library lists those that have."
         )
-    return _described(visit, skill)
+    return described(visit, skill)
 
 
 def _tab(visit: Visit, skill: SkillView, tab: str, **values: object) -> Response:
@@ -208,7 +175,7 @@ def _document(visit: Visit, skill: SkillView) -> Document | None:
     return None
 
 
-def _described(visit: Visit, skill: SkillView) -> SkillView:
+def described(visit: Visit, skill: SkillView) -> SkillView:
     """The views keep no description of an archived skill."""
     document = _document(visit, skill) if skill.status == "archived" else None
     return skill._replace(description=document.description) if document else skill

@@ -1,0 +1,44 @@
+"""The approved skills and the archive, as lists to search."""
+
+from __future__ import annotations
+
+from starlette.responses import Response
+
+from skilltrail.adapters.web.skills import described
+from skilltrail.adapters.web.visit import Visit
+from skilltrail.projections.paging import SkillPager
+from skilltrail.service.statistics import Counts
+
+PAGE = 50
+_MOST_MATCHES = 100
+
+
+def active(visit: Visit) -> Response:
+    return _listing(visit, archived=False)
+
+
+def archived(visit: Visit) -> Response:
+    return _listing(visit, archived=True)
+
+
+def _listing(visit: Visit, *, archived: bool) -> Response:
+    database, text = visit.repository.views.database, visit.query("q")
+    pager = SkillPager(database, "archived" if archived else "active", "-".join(text.lower().split()))
+    if text and not archived:
+        # Names are matched too: that finds half a word, and the skills of other projects and agents.
+        named = pager.skills(_MOST_MATCHES)
+        matches = list(dict.fromkeys([*named, *visit.site.inspector.likeness.search(text, _MOST_MATCHES)]))
+        paging = visit.paging(PAGE, len(matches))
+        skills = matches[paging.offset :][:PAGE]
+    else:
+        paging = visit.paging(PAGE, pager.count())
+        skills = pager.skills(PAGE, paging.offset)
+    usage = visit.repository.store.usage
+    return visit.page(
+        "library.html",
+        archived=archived,
+        text=text,
+        skills=[(described(visit, it), Counts.of(usage.totals(it.key)).use_count) for it in skills],
+        counts={status: SkillPager(database, status).count() for status in ("active", "archived")},
+        paging=paging,
+    )
