@@ -67,8 +67,8 @@ class Inspector(NamedTuple):
             return Look("occupied", placed)
         up_to_date = bool(placed and wanted and (placed.scope, placed.tree) == (wanted.scope, wanted.tree))
         base = _tree_unless_erased(placed.tree, contents) if placed else None
-        if sys.getfilesystemencoding() != "utf-8":
-            _check_spelling([*(base or ()), *contents.tree(wanted and wanted.tree)])
+        target = contents.tree(wanted.tree) if wanted else {}
+        _check_spelling([*(base or ()), *target])
         if placed and base and placed.watch.holds(root.folder(name)):
             return Look("current" if up_to_date else "outdated", placed, base, placed.watch, ())
         try:
@@ -80,7 +80,6 @@ class Inspector(NamedTuple):
             return Look(
                 "edited" if placed or root.kind == "source" else "occupied", placed, problem=str(error)
             )
-        target = contents.tree(wanted.tree) if wanted else {}
         files = _with_known_modes(files, {**target, **(base or {})})
         look = Look("outdated", placed, tree_of(files), found.watch, found.unfollowed)
         if up_to_date and placed and look.seen == target and look.watch == placed.watch:
@@ -141,7 +140,7 @@ class Inspector(NamedTuple):
 
 def _check_spelling(paths: Sequence[str]) -> None:
     """This process would give such a file another name than others do, and take theirs for an edit."""
-    if not all(map(str.isascii, paths)):
+    if sys.getfilesystemencoding() != "utf-8" and not all(map(str.isascii, paths)):
         raise OSError(errno.EILSEQ, "a file's name needs UTF-8, which this locale lacks; set PYTHONUTF8=1")
 
 

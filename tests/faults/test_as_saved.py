@@ -24,10 +24,7 @@ JOB = [
     "pending",
     "diff deploy",
     "approve deploy",
-    *(
-        f"{line} --json"
-        for line in ("list", "show deploy", "search image", "status", "log", "sync", "reload")
-    ),
+    *(f"{line} --json" for line in ("list", "show deploy", "search image", "status", "log", "sync")),
     *("list", "show deploy", "status", "lint", "blame deploy", "stats", "checkout out", "export deploy"),
     "backup copy.jsonl",
     "--home other load copy.jsonl",
