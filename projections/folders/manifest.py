@@ -7,14 +7,13 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Literal, NamedTuple
 
-import orjson
-
+from skilltrail.deferred import orjson
 from skilltrail.projections.database import Database, Row, not_as_defined
 from skilltrail.projections.folders.survey import Watch
 
 TABLES = {
     "roots": """(id INTEGER PRIMARY KEY AUTOINCREMENT, path BLOB UNIQUE NOT NULL, kind TEXT NOT NULL,
-        scopes BLOB NOT NULL, names BLOB)""",
+        scopes TEXT NOT NULL, names BLOB)""",
     "folders": """(root INTEGER, name TEXT, scope TEXT, tree TEXT, paths BLOB, stamp INTEGER,
         PRIMARY KEY (root, name)) WITHOUT ROWID""",
     "targets": "(root INTEGER PRIMARY KEY, terms BLOB NOT NULL)",
@@ -31,7 +30,8 @@ _BY_ROOT = ("folders", "targets", "made", "unchecked")
 _IS_LIST = "(json_valid(CAST({0} AS TEXT)) AND CAST({0} AS TEXT) LIKE '[%')"
 _UNREADABLE = {
     "roots": f"""typeof(path) != 'blob' OR kind NOT IN ('library', 'target', 'source')
-        OR NOT {_IS_LIST.format("scopes")} OR names IS NOT NULL AND NOT {_IS_LIST.format("names")}""",
+        OR typeof(scopes) != 'text' OR scopes NOT LIKE char(10) || '_%' || char(10)
+        OR names IS NOT NULL AND NOT {_IS_LIST.format("names")}""",
     "targets": f"NOT {_IS_LIST.format('terms')}",
 }
 # A watch that is not trusted costs one more look, so any value will do for its paths.
@@ -80,7 +80,7 @@ class Manifest:
         return self._root(rows[0]) if rows else None
 
     def roots_of(self, scope: str) -> list[Root]:
-        rows = self._database.rows("SELECT * FROM roots WHERE instr(scopes, ?)", (orjson.dumps(scope),))
+        rows = self._database.rows("SELECT * FROM roots WHERE instr(scopes, ?)", (_as_lines([scope]),))
         return [self._root(row) for row in rows]
 
     def root_at(self, path: str) -> Root | None:
@@ -91,7 +91,7 @@ class Manifest:
     def save_root(
         self, path: str, kind: RootKind, scopes: Sequence[str], names: Sequence[str] | None = None
     ) -> Root:
-        stored = self._stored(path), kind, orjson.dumps(scopes)
+        stored = self._stored(path), kind, _as_lines(scopes)
         statement = """INSERT INTO roots VALUES (NULL, ?, ?, ?, ?) ON CONFLICT (path) DO UPDATE
             SET kind = excluded.kind, scopes = excluded.scopes, names = excluded.names RETURNING *"""
         chosen = None if names is None else orjson.dumps(names)
@@ -187,7 +187,7 @@ class Manifest:
         number, path, kind, scopes, names = row
         chosen = None if names is None else frozenset(orjson.loads(names))
         return Root(
-            number, os.path.join(self._home, os.fsdecode(path)), kind, tuple(orjson.loads(scopes)), chosen
+            number, os.path.join(self._home, os.fsdecode(path)), kind, tuple(scopes[1:-1].split("\n")), chosen
         )
 
 
@@ -213,3 +213,8 @@ def mend(database: Database) -> None:
 
 def _placed(scope: str, tree: str, paths: bytes, stamp: int | None) -> Placed:
     return Placed(scope, tree, Watch(os.fsdecode(paths), stamp))
+
+
+def _as_lines(scopes: Sequence[str]) -> str:
+    """With a line break on each side of each scope, so that a search for one cannot match part of another."""
+    return "\n".join(("", *scopes, ""))
