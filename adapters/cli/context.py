@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import click
 
+from skilltrail.adapters.settings import Settings, read_settings
 from skilltrail.adapters.wiring import SkillRepository
 
 
@@ -21,6 +22,10 @@ class App:
         if self._repository is None:
             self._repository = SkillRepository(home=self.home, store=self.store, actor=self.actor)
         return self._repository
+
+    @property
+    def settings(self) -> Settings:
+        return read_settings(home=self.home, store=self.store, actor=self.actor, write_approval=None)
 
     def close(self) -> None:
         if self._repository is not None:

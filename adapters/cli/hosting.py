@@ -14,7 +14,7 @@ import click
 from skilltrail.adapters.cli.context import App
 from skilltrail.adapters.cli.output import say
 from skilltrail.adapters.extras import needs_extra
-from skilltrail.adapters.settings import MEMORY, read_settings
+from skilltrail.adapters.settings import MEMORY
 from skilltrail.adapters.wiring import SkillRepository
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ def serve(app: App, port: int, host: str = DEFAULT_HOST, public_url: str | None 
         from skilltrail.adapters.web.serving import Server
 
     opened = partial(SkillRepository, home=app.home, store=app.store, actor=app.actor, approved_only=True)
-    store = read_settings(home=app.home, store=app.store, actor=app.actor, write_approval=None).store
+    store = app.settings.store
     reopen = None if store == MEMORY else partial(opened, as_found=True)
     with suppress(KeyboardInterrupt), opened() as repository:
         server = Server(repository, host, port, public_url=public_url, reopen=reopen)

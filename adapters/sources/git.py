@@ -137,19 +137,18 @@ class _Git:
                 "git is not installed; install it, or import a folder or a zip file."
             ) from None
         if done.returncode:
-            address = self._address
-            lines = address.scrubbed(done.stderr.decode(errors="replace")).strip().splitlines() or [
-                "no reason"
-            ]
-            cause = next(
-                (line for line in lines if not line.lower().startswith(("warning", "hint"))), lines[0]
-            )
-            version = f" at {address.ref}" if address.ref else ""
-            raise NotFoundError(
-                f"git could not fetch {address.repository}{version} ({redact_text(cause)[:300]}); "
-                "check the name, and that `git clone` can reach it."
-            )
+            raise self._failure(done.stderr.decode(errors="replace"))
         return done.stdout
+
+    def _failure(self, complaint: str) -> NotFoundError:
+        address = self._address
+        lines = address.scrubbed(complaint).strip().splitlines() or ["no reason"]
+        cause = next((line for line in lines if not line.lower().startswith(("warning", "hint"))), lines[0])
+        version = f" at {address.ref}" if address.ref else ""
+        return NotFoundError(
+            f"git could not fetch {address.repository}{version} ({redact_text(cause)[:300]}); "
+            "check the name, and that `git clone` can reach it."
+        )
 
 
 def _of_skills(blobs: Sequence[_Blob], links: dict[str, str]) -> list[_Blob]:
@@ -185,9 +184,8 @@ def _link(links: dict[str, str], folder: str) -> list[str]:
             os.symlink(links[path], place)
             made[path] = place
     inside = os.path.join(os.path.realpath(folder), "")
-    for path in [
-        path for path, place in made.items() if not f"{os.path.realpath(place)}/".startswith(inside)
-    ]:
+    leaving = [path for path, place in made.items() if not f"{os.path.realpath(place)}/".startswith(inside)]
+    for path in leaving:
         os.unlink(made.pop(path))
     return [path for path in links if path not in made]
 

@@ -172,8 +172,12 @@ def write_whole(path: str, content: bytes) -> None:
         with open(staged, "wb") as file:
             file.write(content)
         os.replace(staged, path)
+    except OSError as error:
+        raise OSError(
+            error.errno, error.strerror, path
+        ) from error  # The staged name means nothing to anyone.
     finally:
-        with suppress(FileNotFoundError):
+        with suppress(OSError):
             os.unlink(staged)
 
 

@@ -171,7 +171,13 @@ class Library:
         else:
             skills = self._candidates(name, prefer)
         if not skills:
-            raise NotFoundError(f"Skill {name[:80]!r} not found; `skilltrail list` shows the skills here.")
+            is_proposed = not self.actor.is_agent and self.pending(name)
+            advice = (
+                "it is only proposed, so approve it first"
+                if is_proposed
+                else "`skilltrail list` shows the skills here"
+            )
+            raise NotFoundError(f"Skill {name[:80]!r} not found; {advice}.")
         return skills[0]
 
     def files(self, name: str, revision: int | None = None) -> Files:

@@ -51,3 +51,11 @@ def test_nothing_is_overwritten_unasked(cli, deploy):
     assert [cli("export", "deploy", *more).status for more in ((), ("--to", "out", "--force"))] == [1, 1]
     assert files_under(Path()) == before
     assert cli("export", "deploy", "--force").status == 0
+
+
+def test_a_failed_export_names_its_true_cause(cli, repository, tmp_path):
+    repository.create("draft", "Not yet.")
+    assert "approve it first" in cli("export", "draft").err
+    repository.approve("draft")
+    too_long = tmp_path / f"{'x' * 300}.skill"
+    assert f"{too_long}: " in cli("export", "draft", "--to", too_long).err

@@ -11,7 +11,6 @@ from skilltrail.adapters.cli.delivery import say_stopped, say_synced, synced_as_
 from skilltrail.adapters.cli.output import counted, say, say_json
 from skilltrail.adapters.harnesses.connecting import Plan, carry_out, plan_connection
 from skilltrail.adapters.harnesses.known import HARNESSES
-from skilltrail.adapters.settings import read_settings
 from skilltrail.service.syncing import Synced
 
 
@@ -24,7 +23,7 @@ from skilltrail.service.syncing import Synced
 @pass_app
 def command(app: App, harness: str, undo: bool, dry_run: bool, yes: bool, as_json: bool) -> None:
     """Give an agent in this folder the approved skills, and the MCP server."""
-    store = read_settings(home=app.home, store=app.store, actor=app.actor, write_approval=None).store
+    store = app.settings.store
     plan = plan_connection(app.repository, harness, store, undo=undo)
     if not as_json:
         _say_plan(plan)

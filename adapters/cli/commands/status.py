@@ -10,7 +10,7 @@ from skilltrail.adapters.cli.context import App, json_option, pass_app
 from skilltrail.adapters.cli.delivery import short_path, summary_of, synced_as_dict
 from skilltrail.adapters.cli.output import one_line, say, say_json
 from skilltrail.adapters.harnesses.claude_code import personal_folder
-from skilltrail.adapters.settings import LOCAL, read_settings
+from skilltrail.adapters.settings import LOCAL
 from skilltrail.adapters.storage.local import HISTORY_FILE
 from skilltrail.service.overview import Overview, overview
 
@@ -24,7 +24,7 @@ _SHOWN = 3
 def command(app: App, as_json: bool) -> None:
     """Show what needs you, and where the store and the folders are."""
     found = overview(app.repository, personal_folder())
-    settings = read_settings(home=app.home, store=app.store, actor=app.actor, write_approval=None)
+    settings = app.settings
     store = shown_store(settings.store, found.home)
     if as_json:
         say_json(_as_dict(found, store))
