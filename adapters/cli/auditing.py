@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from skilltrail.adapters.cli.context import App
-from skilltrail.adapters.cli.output import counted, one_line, say, say_json
+from skilltrail.adapters.cli.output import one_line, say, say_json
 from skilltrail.adapters.wiring import SkillRepository
-from skilltrail.domain.text.showing import visible
+from skilltrail.domain.text.showing import counted, visible
 from skilltrail.projections.audit import LANDING, HistoryEntry
 from skilltrail.service.repository import SkillService
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 
-from skilltrail.adapters.cli.output import counted, say
+from skilltrail.adapters.cli.output import say
+from skilltrail.domain.text.showing import counted
 from skilltrail.service.syncing import BY_HAND, Synced
 
 

@@ -87,10 +87,6 @@ def short_time(timestamp: str) -> str:
     return f"{timestamp[:10]} {timestamp[11:19]}Z"
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
 def _escaped(text: str) -> str:
     """JSON allows some characters raw that a terminal would obey or hide."""
     if text.isprintable():

@@ -11,7 +11,7 @@ from markupsafe import Markup, escape
 
 from skilltrail.domain.actors import AGENT_PREFIX
 from skilltrail.domain.scopes import USER, SkillKey
-from skilltrail.domain.text.showing import visible
+from skilltrail.domain.text.showing import counted, visible
 
 _SPELLED = re.compile(r"&lt;(?:U\+[0-9A-F]{4,6}|0x[0-9A-F]{2})&gt;")
 _UNITS = (("year", 365 * 86_400), ("month", 30 * 86_400), ("day", 86_400), ("hour", 3_600), ("minute", 60))
@@ -42,10 +42,6 @@ def ago(timestamp: str) -> str:
 def moment(timestamp: str) -> str:
     """In the server's zone, which is also the one that a typed time is read in."""
     return f"{datetime.fromisoformat(timestamp).astimezone():%Y-%m-%d %H:%M:%S %Z}"
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def size(length: int) -> str:

@@ -43,6 +43,10 @@ def visible(line: str) -> str:
     return line if line.isascii() and line.isprintable() else re.sub(_UNSEEN, _spelled, line)
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
 def _spelled(match: re.Match[str]) -> str:
     code = ord(match[0])
     return f"<0x{code - 0xDC00:02X}>" if 0xDC80 <= code <= 0xDCFF else f"<U+{code:04X}>"

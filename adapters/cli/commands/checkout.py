@@ -4,8 +4,9 @@ import click
 
 from skilltrail.adapters.cli.auditing import at_option, repository_at
 from skilltrail.adapters.cli.context import App, json_option, pass_app
-from skilltrail.adapters.cli.output import counted, say, say_json
+from skilltrail.adapters.cli.output import say, say_json
 from skilltrail.domain.errors import ErasedError
+from skilltrail.domain.text.showing import counted
 from skilltrail.service.checkout import checkout
 
 

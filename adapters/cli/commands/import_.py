@@ -9,9 +9,9 @@ import click
 
 from skilltrail.adapters.cli.changes import allow_secrets_option, approve_option
 from skilltrail.adapters.cli.context import App, json_option, pass_app, reason_option
-from skilltrail.adapters.cli.output import counted, say, say_json, say_table
+from skilltrail.adapters.cli.output import say, say_json, say_table
 from skilltrail.domain.text.merge import CURRENT_MARKER, PROPOSED_MARKER
-from skilltrail.domain.text.showing import readable_text
+from skilltrail.domain.text.showing import counted, readable_text
 from skilltrail.service.library import Library
 
 if TYPE_CHECKING:

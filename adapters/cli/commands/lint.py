@@ -7,8 +7,9 @@ from collections.abc import Iterable
 import click
 
 from skilltrail.adapters.cli.context import App, json_option, pass_app
-from skilltrail.adapters.cli.output import counted, say, say_json
+from skilltrail.adapters.cli.output import say, say_json
 from skilltrail.domain.errors import NotFoundError
+from skilltrail.domain.text.showing import counted
 from skilltrail.domain.tree import is_document
 from skilltrail.projections.folders.walking import Skipped
 from skilltrail.service.catalog import Catalog

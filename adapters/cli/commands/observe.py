@@ -5,8 +5,9 @@ from pathlib import Path
 import click
 
 from skilltrail.adapters.cli.context import App, json_option, pass_app
-from skilltrail.adapters.cli.output import counted, say, say_json
+from skilltrail.adapters.cli.output import say, say_json
 from skilltrail.domain.actors import agent_named
+from skilltrail.domain.text.showing import counted
 
 
 @click.command("observe")

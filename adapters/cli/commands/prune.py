@@ -3,7 +3,8 @@ from __future__ import annotations
 import click
 
 from skilltrail.adapters.cli.context import App, json_option, pass_app
-from skilltrail.adapters.cli.output import counted, say, say_json
+from skilltrail.adapters.cli.output import say, say_json
+from skilltrail.domain.text.showing import counted
 from skilltrail.service.statistics import prune
 
 

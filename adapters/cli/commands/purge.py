@@ -8,9 +8,10 @@ import click
 from skilltrail.adapters.cli.auditing import confirm, yes_option
 from skilltrail.adapters.cli.completion import skill_names
 from skilltrail.adapters.cli.context import App, json_option, pass_app, reason_option
-from skilltrail.adapters.cli.output import counted, say, say_json
+from skilltrail.adapters.cli.output import say, say_json
 from skilltrail.domain.roles import check_admin
 from skilltrail.domain.text.document import decode
+from skilltrail.domain.text.showing import counted
 
 if TYPE_CHECKING:
     from skilltrail.service.purge_plans import Plan, Target

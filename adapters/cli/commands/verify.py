@@ -4,7 +4,8 @@ import click
 
 from skilltrail.adapters.cli.auditing import as_found
 from skilltrail.adapters.cli.context import App, json_option, pass_app
-from skilltrail.adapters.cli.output import counted, say, say_json
+from skilltrail.adapters.cli.output import say, say_json
+from skilltrail.domain.text.showing import counted
 
 
 @click.command("verify")
