@@ -128,7 +128,7 @@ def propose_and_approve(
 
 
 def commands(team: Team, label: str) -> None:
-    for writers in (1, 4):
+    for writers in (1, 2, 4):
         names = [f"skill-{writers}-{number}" for number in range(writers)]
         for name in names:
             team.land(name)

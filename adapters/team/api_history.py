@@ -17,13 +17,14 @@ from skilltrail.domain import commands
 from skilltrail.domain.actors import agent_named
 from skilltrail.domain.errors import NotFoundError
 from skilltrail.domain.events import Frozen
+from skilltrail.domain.integrity import BEFORE_ANY_ROW
 from skilltrail.domain.roles import Bearer
 from skilltrail.domain.scopes import USER, SkillKey
 from skilltrail.domain.text.diff import unified
 from skilltrail.domain.tree import File, digest_of
-from skilltrail.projections.audit import Selection
 from skilltrail.projections.views import SkillView
 from skilltrail.service.governing import policy_in
+from skilltrail.service.inquiring import selection_of
 from skilltrail.service.ports import Receipt, Request
 from skilltrail.service.tracing import record_use
 
@@ -80,8 +81,11 @@ def policy(call: Call) -> object:
 
 
 def log(call: Call) -> object:
-    filters: dict[str, Any] = {name: call.text(name) for name in ("name", "scope", "actor", "event", "id")}
-    wanted = Selection(after=call.number("after", 0))._replace(**filters)
+    filters = {name: call.text(name) for name in ("name", "actor", "event", "since", "until")}
+    wanted = selection_of(call.repository, **filters)
+    wanted = wanted._replace(
+        scope=call.text("scope") or wanted.scope, id=call.text("id"), after=call.number("after", 0)
+    )
     entries = call.repository.trail.entries(wanted, limit=call.number("limit", MAX_ENTRIES, MAX_ENTRIES))
     return {"entries": [entry.as_dict() for entry in entries]}
 
@@ -96,7 +100,7 @@ def execute(call: Call, batch: Commands) -> Receipt:
 
 def records(call: Call) -> object:
     """By default also any that someone has put before the first."""
-    rows = call.repository.store.ledger.rows(call.number("after", -(2**62)))
+    rows = call.repository.store.ledger.rows(call.number("after", BEFORE_ANY_ROW))
     return _lines(((*row[:-1], b64encode(row[-1]).decode()) for row in rows), 500)
 
 

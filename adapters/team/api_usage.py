@@ -18,6 +18,7 @@ from skilltrail.domain.events import Frozen
 from skilltrail.domain.scopes import USER, SkillKey
 from skilltrail.domain.secrets.redaction import redact_text
 from skilltrail.projections.usage import UsageFilter
+from skilltrail.service.moments import period_of
 from skilltrail.service.receipts import encode_error
 
 
@@ -59,7 +60,7 @@ def deliver(call: Call) -> object:
 
 
 def find(call: Call) -> object:
-    wanted = UsageFilter(call.text("containing") or "", call.text("since"), call.text("until"))
+    wanted = UsageFilter(call.text("containing") or "", *period_of(call.text("since"), call.text("until")))
     after, limit = call.number("after", 0), call.number("limit", MAX_ENTRIES, MAX_ENTRIES)
     page, reader = call.repository.store.usage.find(wanted, after, limit), call.repository.actor
     # That a withheld event matches would tell what is in it.

@@ -11,7 +11,7 @@ from skilltrail.adapters.storage.local import LocalStore
 from skilltrail.domain.actors import Actor, actor_named, agent_named, is_agent
 from skilltrail.domain.clock import now, timestamp
 from skilltrail.domain.errors import InvalidInputError, NotFoundError
-from skilltrail.domain.roles import Bearer, Role, check_fits, check_role
+from skilltrail.domain.roles import Bearer, Role, check_admin, check_fits
 from skilltrail.domain.tree import digest_of
 from skilltrail.service.library import Library
 
@@ -114,8 +114,7 @@ class Tokens:
         return list(map(Token._make, self._database.rows(query, (value,))))
 
     def _check_allowed(self) -> None:
-        check_role(self._actor, "admin", "manage tokens")
-        self._actor.must_be_person("manage tokens")
+        check_admin(self._actor, "manage tokens")
 
     def list(self) -> list[Token]:
         self._check_allowed()

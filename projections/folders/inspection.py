@@ -86,7 +86,7 @@ class Inspector(NamedTuple):
             return look._replace(verdict="current")
         if root.kind == "source" and up_to_date and not find_document(files):
             return Look("current")  # Moved away or deleted by its owner, whose folder it is.
-        if look.seen == target or not files:
+        if look.seen in (target, base) or not files:
             return look
         if not placed:
             return self._without_record(look, root, name, wanted, files)

@@ -17,7 +17,7 @@ from skilltrail.service.purging import purge
 from skilltrail.service.statistics import prune, statistics
 from skilltrail.service.verifying import verify
 from tests.support import BODY
-from tests.team.conftest import land
+from tests.team.conftest import ask, land
 from tests.team.places import environment
 
 LEAK = "the door code is 4711"
@@ -136,3 +136,16 @@ def test_the_audit_names_who_edited_on_disk_and_tells_tokens_from_callers_words(
     assert "disk (seen by agent:bot)  user:bob" in cli("blame", "deploy@2").out
     approvals = cli("log", "--event", "approved").out.splitlines()[1:]
     assert ["(authenticated)" in line for line in approvals] == [True, True, False]
+
+
+def test_the_api_reads_filters_as_the_command_line_does(server):
+    land(server)
+    server.manager("agent:bot").get_instructions("deploy")
+    server.open("agent:bot").store.usage.position()
+
+    def get(path):
+        return ask(server, server.token("agent:bot"), "GET", path)
+
+    assert len(get("/v1/log?actor=approver&since=yesterday").json["entries"]) == 1
+    assert len(get("/v1/usage?until=today").json["events"]) == 1
+    assert [get(path).status for path in ("/v1/log?event=aproved", "/v1/usage?since=soon")] == [400, 400]
