@@ -1,0 +1,21 @@
+"""A taste of `python -m benchmarks.fuzz`, and text of any shape around a secret."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from benchmarks.fuzz import fuzz_documents, fuzz_logs
+from skilltrail import redact
+from tests.support import made_up_token
+
+
+@pytest.mark.parametrize("fuzz", [fuzz_documents, fuzz_logs])
+def test_garbled_files_are_read_or_refused(fuzz):
+    result = fuzz(1_000)
+    assert (result.crashes, set(result.counts)) == ([], {"read", "refused"})
+
+
+@given(st.text(), st.sampled_from(" \n=:'\"(/"), st.integers(0, 99), st.text())
+def test_a_vendors_token_survives_redaction_in_no_text(before, gap, seed, after):
+    token = made_up_token(seed)
+    assert token[4:] not in str(redact({"note": [f"{before}{gap}{token} {after}"]}))
