@@ -19,7 +19,7 @@ from skilltrail.domain.errors import ConflictError, InvalidInputError
 from skilltrail.projections.tallies import TallyState
 from skilltrail.projections.usage import Totals, UsageState
 from skilltrail.service import copying
-from skilltrail.service.copying import Copy, Summary
+from skilltrail.service.copying import Backup, Summary
 from skilltrail.service.discovery import PathLike, absolute
 from skilltrail.service.library import Library
 
@@ -34,8 +34,8 @@ def backup(library: Library, path: PathLike) -> Summary:
     path = os.path.realpath(absolute(path))
     _check_replaceable(path)
     with _staged(path) as file:
-        with copying.copy_of(library) as copy:
-            _write(file, _lines(copy))
+        with copying.backup_of(library) as contents:
+            _write(file, _lines(contents))
         return copying.check(BackupFile(file, "The store's history"))
 
 
@@ -50,7 +50,7 @@ def load(library: Library, path: PathLike) -> Summary:
 
 
 class BackupFile:
-    """A `Copy`. Each of its streams reads the file from the start, and fails at the end if it has changed."""
+    """A `Backup`. Each stream reads the file from the start, and fails at the end if it has changed."""
 
     def __init__(self, file: BinaryIO, label: str) -> None:
         self._file = file
@@ -112,19 +112,19 @@ class BackupFile:
             raise InvalidInputError(f"{self.label} has a damaged line; use another backup.") from error
 
 
-def _lines(copy: Copy) -> Iterator[bytes]:
-    usage = copy.usage_state()
+def _lines(contents: Backup) -> Iterator[bytes]:
+    usage = contents.usage_state()
     header = {"kind": KIND, "format": FORMAT, "usage_position": usage.position}
     yield orjson.dumps({**header, "hash_key": usage.hash_key.hex()})
-    yield from copy.states()
-    for digest, content in copy.blobs():
+    yield from contents.states()
+    for digest, content in contents.blobs():
         try:
             yield orjson.dumps({"blob": digest, "text": content.decode()})
         except UnicodeDecodeError:
             yield orjson.dumps({"blob": digest, "base64": b64encode(content).decode()})
-    yield from (orjson.dumps({"usage": event}) for event in copy.usage())
+    yield from (orjson.dumps({"usage": event}) for event in contents.usage())
     yield from (orjson.dumps({"totals": Totals._asdict(totals)}) for totals in usage.totals)
-    if tallies := copy.tally_state():
+    if tallies := contents.tally_state():
         yield orjson.dumps({"learning": tallies._asdict()}, default=tuple)
 
 

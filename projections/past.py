@@ -102,9 +102,6 @@ class PastUsage(UsageLog):
             raise NotAllowedError(_READ_ONLY)
         return 0
 
-    def read(self, after: int = 0, limit: int = 1_000) -> list[dict[str, Any]]:
-        return self.find(UsageFilter(), after, limit)
-
     def find(self, wanted: UsageFilter, after: int = 0, limit: int = 1_000) -> list[dict[str, Any]]:
         until = self._time if wanted.until is None else min(wanted.until, self._time)
         return self._live.find(wanted._replace(until=until), after, limit)

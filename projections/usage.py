@@ -79,14 +79,13 @@ class UsageLog:
             )
 
     def read(self, after: int = 0, limit: int = 1_000) -> list[dict[str, Any]]:
-        query = "SELECT position, event FROM usage WHERE position > ? ORDER BY position LIMIT ?"
-        return _events(self.database.rows(query, (after, limit)))
+        return self.find(UsageFilter(), after, limit)
 
     def find(self, wanted: UsageFilter, after: int = 0, limit: int = 1_000) -> list[dict[str, Any]]:
-        query = """SELECT position, event FROM usage WHERE position > ? AND instr(event, ?)
+        query = """SELECT position, event FROM usage WHERE position > ? AND instr(event, ?) > 0
             AND time BETWEEN coalesce(?, time) AND coalesce(?, time) ORDER BY position LIMIT ?"""
-        containing = wanted.containing.encode() or b"{"
-        return _events(self.database.rows(query, (after, containing, wanted.since, wanted.until, limit)))
+        arguments = after, wanted.containing.encode(), wanted.since, wanted.until, limit
+        return decoded(self.database.rows(query, arguments))
 
     def stream(self, wanted: UsageFilter) -> Iterator[dict[str, Any]]:
         """Oldest first, in bounded memory."""
@@ -132,7 +131,7 @@ class UsageLog:
         with self.database.write():
             self.database.run_many(
                 "UPDATE usage SET event = ? WHERE position = ?",
-                [(_encoded(event), position) for position, event in events.items()],
+                [(encoded(event), position) for position, event in events.items()],
             )
         if self.database.value("PRAGMA wal_checkpoint(TRUNCATE)"):
             raise StoreError("A long-running reader keeps a copy of the usage log; purge again after it.")
@@ -143,7 +142,7 @@ class UsageLog:
         with database.write():
             if self.position():
                 raise ConflictError("This store has a usage log already; load into a new home or database.")
-            rows = ((event["position"], event["timestamp"], _encoded(event)) for event in events)
+            rows = ((event["position"], event["timestamp"], encoded(event)) for event in events)
             database.run_many("INSERT INTO usage VALUES (?,?,?)", rows)
             database.run_many(_ADD_TO_TOTALS, state.totals)
             database.run("UPDATE hash_key SET key = ?", (state.hash_key,))
@@ -171,19 +170,20 @@ class UsageLog:
             database.run(f"CREATE TABLE IF NOT EXISTS {table} {_TABLES[table]}")
         database.run("INSERT INTO hash_key SELECT randomblob(32) WHERE NOT EXISTS (SELECT 1 FROM hash_key)")
         if "totals" in missing:
-            events = _events(database.rows(f"SELECT position, event FROM usage WHERE {_IS_READABLE}"))
+            events = decoded(database.rows(f"SELECT position, event FROM usage WHERE {_IS_READABLE}"))
             database.run_many(_ADD_TO_TOTALS, filter(None, map(totals_of, events)))
         database.run(f"PRAGMA user_version={FORMAT}")
 
 
-def _events(rows: list[Row]) -> list[dict[str, Any]]:
+def decoded(rows: list[Row]) -> list[dict[str, Any]]:
+    """From rows of a position and an event."""
     try:
         return [{**orjson.loads(event), "position": position} for position, event in rows]
     except (ValueError, TypeError) as error:
         raise DamagedError("The usage log has a damaged event; `skilltrail rebuild` removes it.") from error
 
 
-def _encoded(event: Mapping[str, Any]) -> bytes:
+def encoded(event: Mapping[str, Any]) -> bytes:
     return orjson.dumps({field: value for field, value in event.items() if field != "position"})
 
 

@@ -75,9 +75,6 @@ class SharedUsage(UsageLog):
         with suppress(SkillError):
             self.flush(BRIEF)
 
-    def read(self, after: int = 0, limit: int = 1_000) -> list[dict[str, Any]]:
-        return self.find(UsageFilter(), after, limit)
-
     def find(self, wanted: UsageFilter, after: int = 0, limit: int = 1_000) -> list[dict[str, Any]]:
         self.flush()
         return self._line.call(lambda: self._upstream.find(wanted, after, limit))

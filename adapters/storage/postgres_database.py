@@ -14,13 +14,13 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.rows import DictRow, dict_row, tuple_row
 
+from skilltrail.adapters.storage.postgres_errors import explained, unreachable
 from skilltrail.adapters.storage.postgres_url import PostgresUrl, malformed_url
 from skilltrail.adapters.storage.sqlite_files import LOCK_TIMEOUT_SECONDS
 from skilltrail.adapters.storage.upstream import PATIENT, is_readable
-from skilltrail.domain.errors import InvalidInputError, StoreError
+from skilltrail.domain.errors import StoreError
 from skilltrail.logs import log
 from skilltrail.projections.database import Arguments, Row
-from skilltrail.service.ports import UnreachableError
 
 T = TypeVar("T")
 
@@ -33,16 +33,6 @@ _SESSION = f"""SET search_path = {SCHEMA}; SET default_transaction_isolation = '
     -- What is acknowledged is on disk, whatever the database's default.
     SELECT set_config('synchronous_commit', 'on', false)
         WHERE current_setting('synchronous_commit') = 'off'"""
-# A failure to connect carries no code. These are refusals, where any other is an outage.
-_REFUSALS = (
-    "authentication",
-    "does not exist",
-    "pg_hba.conf",
-    "password",
-    "SSL was required",
-    "certificate",
-    "invalid",
-)
 
 
 class Connection(psycopg.Connection[DictRow]):
@@ -110,7 +100,7 @@ class PostgresDatabase:
             try:
                 connection.commit()
             except psycopg.OperationalError as error:
-                raise self._unreachable(error, uncertain=True) from None
+                raise unreachable(self.url, error, uncertain=True) from None
 
     @contextmanager
     def connection(self, patience: float = PATIENT) -> Iterator[Connection]:
@@ -126,7 +116,7 @@ class PostgresDatabase:
             if connection:
                 connection.close()  # This also rolls back.
             if isinstance(error, psycopg.Error | UnicodeEncodeError):
-                raise self._explained(error, connected=bool(connection)) from None
+                raise explained(self.url, error, connected=bool(connection)) from None
             raise
         else:
             self._idle.append(connection)
@@ -202,31 +192,6 @@ class PostgresDatabase:
             connection.close()
             raise
         return connection
-
-    def _explained(self, error: Exception, *, connected: bool) -> Exception:
-        name = self.url.name
-        if isinstance(error, UnicodeEncodeError | psycopg.DataError):
-            return InvalidInputError("That text holds a character that PostgreSQL cannot store; remove it.")
-        if isinstance(error, psycopg.errors.LockNotAvailable):
-            return StoreError(f"{name} is locked by a client that does not let go; try again in a minute.")
-        if isinstance(error, psycopg.errors.InsufficientPrivilege):
-            return StoreError(
-                f"{name} refused ({self._cause(error)}); the user needs CREATE on the database at first, "
-                f"and from then on the use of the schema {SCHEMA} and its tables."
-            )
-        if not connected and any(refusal in str(error) for refusal in _REFUSALS):
-            return StoreError(f"{name} refused the connection ({self._cause(error)}); check the URL.")
-        if isinstance(error, psycopg.OperationalError | psycopg.errors.IdleInTransactionSessionTimeout):
-            return self._unreachable(error)
-        return StoreError(f"{name} failed ({self._cause(error)}); check the database's log.")
-
-    def _unreachable(self, error: Exception, *, uncertain: bool = False) -> UnreachableError:
-        message = f"{self.url.name} cannot be reached ({self._cause(error)}); check that it is running."
-        return UnreachableError(message, uncertain)
-
-    def _cause(self, error: Exception) -> str:
-        line = str(error).partition("\n")[0].rpartition("failed: ")[2].removeprefix("FATAL:")
-        return self.url.without_passwords(line.strip())
 
 
 _inherited: list[deque[Connection]] = []

@@ -12,7 +12,7 @@ from skilltrail.adapters.storage.postgres_database import PostgresDatabase
 from skilltrail.adapters.storage.upstream import BRIEF
 from skilltrail.domain.errors import ConflictError
 from skilltrail.domain.scopes import SkillKey
-from skilltrail.projections.usage import Totals, UsageFilter, UsageState, totals_of
+from skilltrail.projections.usage import Totals, UsageFilter, UsageState, decoded, encoded, totals_of
 
 USAGE_SCHEMA = (
     'CREATE TABLE usage (position BIGINT PRIMARY KEY, time TEXT COLLATE "C" NOT NULL, event BYTEA NOT NULL)',
@@ -48,8 +48,7 @@ class PostgresUsage:
         query = """SELECT position, event FROM usage WHERE position > ? AND position(?::bytea IN event) > 0
             AND time BETWEEN coalesce(?, time) AND coalesce(?, time) ORDER BY position LIMIT ?"""
         arguments = after, wanted.containing.encode(), wanted.since, wanted.until, limit
-        rows = self._database.rows(query, arguments)
-        return [{**orjson.loads(event), "position": position} for position, event in rows]
+        return decoded(self._database.rows(query, arguments))
 
     def position(self) -> int:
         return int(self._database.rows("SELECT position FROM usage_state", (), BRIEF)[0][0])
@@ -76,7 +75,7 @@ class PostgresUsage:
 
     def rewrite(self, events: Mapping[int, Mapping[str, Any]]) -> None:
         with self._database.write():
-            rows = [(_encoded(event), position) for position, event in events.items()]
+            rows = [(encoded(event), position) for position, event in events.items()]
             self._database.run_many("UPDATE usage SET event = ? WHERE position = ?", rows)
         self._database.drop_dead_rows("usage")
 
@@ -95,11 +94,7 @@ class PostgresUsage:
         ):
             copy.set_types(["int8", "text", "bytea"])
             for position, event in events:
-                copy.write_row((position, event["timestamp"], _encoded(event)))
+                copy.write_row((position, event["timestamp"], encoded(event)))
 
     def _add_to_totals(self, totals: Iterable[Totals]) -> None:
         self._database.run(_ADD_TO_TOTALS, (orjson.dumps([each._asdict() for each in totals]).decode(),))
-
-
-def _encoded(event: Mapping[str, Any]) -> bytes:
-    return orjson.dumps({field: value for field, value in event.items() if field != "position"})

@@ -20,7 +20,7 @@ _BATCH = 1_000
 _BATCH_BYTES = 8 * 2**20
 
 
-class Copy(Protocol):
+class Backup(Protocol):
     """All that a store holds, other than tokens and a machine's own folder paths."""
 
     # What to call it in a message.
@@ -45,10 +45,10 @@ class Summary(NamedTuple):
 
 
 @contextmanager
-def copy_of(library: Library) -> Iterator[Copy]:
+def backup_of(library: Library) -> Iterator[Backup]:
     """The store at one moment, whatever others write meanwhile."""
     library.actor.must_be_person("back up the history")
-    # In this order, so that no tally counts a run, and no use names a revision, that the copy lacks.
+    # In this order, so that no tally counts a run, and no use names a revision, that the backup lacks.
     tallies = tally_state(library.store.usage)
     usage = library.store.usage.state()
     views = library.views
@@ -58,31 +58,31 @@ def copy_of(library: Library) -> Iterator[Copy]:
             raise DamageError(
                 "tail", f"The history ends at {last} but its views at {seen}; run `skilltrail verify`."
             )
-        yield _StoreCopy(library, last, usage, tallies)
+        yield _StoreBackup(library, last, usage, tallies)
 
 
-def check(copy: Copy) -> Summary:
-    return _checked(copy)[0]
+def check(backup: Backup) -> Summary:
+    return _checked(backup)[0]
 
 
-def load(library: Library, copy: Copy) -> Summary:
+def load(library: Library, backup: Backup) -> Summary:
     library.actor.must_be_person("load a backup")
     store = library.store
     _check_empty(library)
-    summary, erased = _checked(copy)
-    usage, tallies = copy.usage_state(), copy.tally_state()
+    summary, erased = _checked(backup)
+    usage, tallies = backup.usage_state(), backup.tally_state()
     with store.ledger.transaction():
         _check_empty(library)
-        revived = _load_blobs(store.ledger, copy.blobs(), erased)
-        _load_events(store.ledger, copy.states(), revived)
-        store.usage.restore(usage, copy.usage())
+        revived = _load_blobs(store.ledger, backup.blobs(), erased)
+        _load_events(store.ledger, backup.states(), revived)
+        store.usage.restore(usage, backup.usage())
     if tallies and tallies.position <= usage.position:
         Tallies(store.usage).restore(tallies)
     library.check_folders()
     return summary
 
 
-class _StoreCopy:
+class _StoreBackup:
     label = "The store"
 
     def __init__(self, library: Library, last: int, usage: UsageState, tallies: TallyState | None) -> None:
@@ -109,31 +109,31 @@ class _StoreCopy:
 
 
 @uncollected()
-def _checked(copy: Copy) -> tuple[Summary, set[str]]:
+def _checked(backup: Backup) -> tuple[Summary, set[str]]:
     """With the digests that its events erase."""
     chain, blobs = ChainCheck(), BlobCheck()
     erased: set[str] = set()
     try:
-        for record in map(chain.follow, copy.states()):
+        for record in map(chain.follow, backup.states()):
             blobs.note(record)
             erased.update(record.event.erasures())
-        blobs.check(copy.blobs())
-        blobs.name_missing(map(read_record, copy.states()), lambda _: None)
+        blobs.check(backup.blobs())
+        blobs.name_missing(map(read_record, backup.states()), lambda _: None)
     except DamageError as damage:
         raise DamageError(
-            damage.part, f"{copy.label} does not verify, so nothing was written. {damage}"
+            damage.part, f"{backup.label} does not verify, so nothing was written. {damage}"
         ) from None
-    return Summary(chain.head.position, blobs.count, _count_usage(copy), chain.head.hash), erased
+    return Summary(chain.head.position, blobs.count, _count_usage(backup), chain.head.hash), erased
 
 
-def _count_usage(copy: Copy) -> int:
-    count, last, end = 0, 0, copy.usage_state().position
-    for event in copy.usage():
+def _count_usage(backup: Backup) -> int:
+    count, last, end = 0, 0, backup.usage_state().position
+    for event in backup.usage():
         match event:
             case {"position": int(position), "type": str(), "timestamp": str()} if last < position <= end:
                 count, last = count + 1, position
             case _:
-                raise InvalidInputError(f"{copy.label} has a damaged usage event after {last}.")
+                raise InvalidInputError(f"{backup.label} has a damaged usage event after {last}.")
     return count
 
 

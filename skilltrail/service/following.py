@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from skilltrail.domain.errors import ConflictError, InvalidInputError
 from skilltrail.logs import log
-from skilltrail.projections.audit import Selection
+from skilltrail.projections.audit import EVENTS, Selection
 from skilltrail.service.bus import Message
 from skilltrail.service.disclosure import trail_for
 from skilltrail.service.library import Library
@@ -23,6 +23,7 @@ POLL_SECONDS = 0.1
 # How soon `stop` is noticed by a follower of the history alone.
 QUIET_SECONDS = 0.5
 _USAGE_TYPES = ("skill:invoked", "skill:completed", "skill:trajectory_observed")
+_TYPES = (*(f"skill:{event}" for event in (*EVENTS, "entry_imported")), *_USAGE_TYPES)
 _PAGE = 500
 
 
@@ -56,6 +57,8 @@ class Follower:
     def __init__(
         self, library: Library, after: Cursor | str | int | None = None, pattern: str = "skill:*"
     ) -> None:
+        if not any(fnmatchcase(kind, pattern) for kind in _TYPES):
+            raise InvalidInputError(f"No event is like {pattern[:40]!r}; try skill:approved, or skill:*.")
         self._library = library
         self._pattern = pattern
         self._generation = library.store.generation

@@ -14,6 +14,7 @@ from skilltrail.projections.audit import EVENTS, AuditTrail, HistoryEntry, Selec
 from skilltrail.projections.usage import UsageFilter
 from skilltrail.service.library import Library
 from skilltrail.service.moments import Time, period_of
+from skilltrail.service.revisions import Reference, resolve
 
 
 class Followed(NamedTuple):
@@ -64,6 +65,10 @@ def selection_of(
             raise InvalidInputError(
                 f"{event[:40]!r} is not an event of the history; use {', '.join(EVENTS)}."
             )
+    if name and Reference.parse(name).revision is not None:
+        raise InvalidInputError(
+            "The log is that of a whole skill; leave out the @, or use `skilltrail show`."
+        )
     scope = None
     if name is not None and "/" in name:
         scope, name = SkillKey.parse(name)
@@ -85,7 +90,11 @@ def followed(
     since: Time | None = None,
     until: Time | None = None,
 ) -> list[Followed]:
-    """What agents were handed in a period, in the order of first use."""
+    """What agents were handed in a period, in the order of first use. `name` can be `NAME@REV`."""
+    digest = None
+    if name and (reference := Reference.parse(name)).revision is not None:
+        entry = resolve(library, reference)
+        name, digest = str(entry.key), entry.digest
     agents = _spellings(agent) if agent else ()
     narrowing = run_id or (agent and agent.strip()) or (name and name.rpartition("/")[2]) or "skill:invoked"
     found: dict[tuple[str, SkillKey, int | None, str], Followed] = {}
@@ -94,7 +103,8 @@ def followed(
         if event["type"] != "skill:invoked" or (agents and event["agent"] not in agents):
             continue
         key, time = SkillKey(event["scope"], event["skill"]), event["timestamp"]
-        if name in (None, key.name, str(key)) and run_id in (None, event["run_id"]):
+        is_meant = name in (None, key.name, str(key)) and digest in (None, event["digest"])
+        if is_meant and run_id in (None, event["run_id"]):
             use = event["agent"], key, event["revision"], event["digest"]
             so_far = found.get(use) or Followed(*use, 0, time, time)
             found[use] = so_far._replace(uses=so_far.uses + 1, last_used=time)

@@ -192,3 +192,17 @@ def test_the_newest_entries_are_found_without_reading_the_rest(home, selection):
             connection.set_progress_handler(lambda: steps.append(1), 1)
         manager.repository.trail.entries(selection, limit=5, newest_first=True)
     assert 0 < len(steps) < 1_000
+
+
+def test_uses_takes_a_revision_as_it_prints_one(story, agent, cli):
+    agent.get_instructions("deploy")
+    latest = story.find("deploy").revision
+    assert [f"deploy@{latest}" in cli("uses", f"deploy@{number}").out for number in (1, latest)] == [
+        False,
+        True,
+    ]
+
+
+@pytest.mark.parametrize("line", ["log deploy@1", "uses deploy@99", "tail --no-follow --event aproved"])
+def test_a_question_that_can_match_nothing_is_refused_rather_than_answered_with_nothing(story, cli, line):
+    assert cli(*line.split()).status == 1

@@ -15,7 +15,7 @@ _HEADER = ("AGENT", "SKILL", "USES", "LAST USED", "PROPOSED BY", "APPROVED BY", 
 
 
 @click.command("uses")
-@click.argument("name", required=False, shell_complete=skill_names)
+@click.argument("name", metavar="[NAME[@REV]]", required=False, shell_complete=skill_names)
 @click.option("--agent", metavar="NAME", help="Only what this agent was handed.")
 @click.option("--run", "run_id", metavar="ID", help="Only in this run.")
 @period_options
