@@ -2,8 +2,8 @@
 
     python -m benchmarks.team [commands] [uses] [followers]
 
-It starts a PostgreSQL of its own, with fsync on, and `skilltrail serve`. Every client is a process with a
-home of its own, as on a machine of its own, and all of them share this machine's cores with the store.
+It starts a PostgreSQL of its own, with fsync on, and `skilltrail serve`. Every client is a process, a
+home stands for a machine, and all of them share this machine's cores with the store.
 """
 
 from __future__ import annotations
@@ -30,7 +30,7 @@ from skilltrail.domain.scopes import USER, SkillKey
 from skilltrail.service.following import Follower
 from skilltrail.service.tracing import record_use
 
-COMMANDS = 2_000
+COMMANDS = 1_200
 USES = 20_000
 FOLLOWERS = 50
 APPROVALS = 40
@@ -128,14 +128,16 @@ def propose_and_approve(
 
 
 def commands(team: Team, label: str) -> None:
-    for writers in (1, 2, 4):
-        names = [f"skill-{writers}-{number}" for number in range(writers)]
-        for name in names:
-            team.land(name)
-        pairs = COMMANDS // 2 // writers
-        jobs = [(team.member("agent:a"), team.member("user:b"), name, pairs) for name in names]
+    """Each machine also copies the others' events and writes their folders, here on the same cores."""
+    for writers, machines in ((1, 1), (4, 1), (4, 4)):
+        authors = [team.member("agent:a") for _ in range(writers)]
+        jobs = []
+        for number, author in enumerate(authors):
+            team.land(name := f"skill-{writers}-{machines}-{number}")
+            at_home = author | {"home": authors[number % machines]["home"]}
+            jobs.append((at_home, team.member("user:b"), name, COMMANDS // 2 // writers))
         rate = _rate(COMMANDS, together(propose_and_approve, jobs))
-        print(f"{label}, {writers} writing: {rate} commands a second")
+        print(f"{label}, {writers} writing from {machines} home(s): {rate} commands a second")
 
 
 def read_skill(ready: Callable[[], object], settings: Settings, times: int) -> tuple[float, float]:
