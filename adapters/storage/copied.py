@@ -109,6 +109,11 @@ class CopiedStore(LocalStore):
 
     def check_copy(self) -> None:
         self._copier.check()
+        self._copier.check_nothing_is_lost()
+
+    def accept_loss(self) -> None:
+        self._copier.accept_loss()
+        super().accept_loss()
 
     def rebuild_views(self) -> int:
         self._copier.renew_if_damaged()

@@ -27,9 +27,12 @@ COPY_SCHEMA = (
     """CREATE TABLE copy (generation INTEGER, erasures INTEGER, generation_tended INTEGER,
         erasures_tended INTEGER)""",
     "INSERT INTO copy VALUES (0, 0, 0, 0)",
+    # The last record of each copy that the shared history did not continue, until its loss is accepted.
+    "CREATE TABLE witnessed (position INTEGER, hash TEXT, path TEXT)",
     "CREATE TABLE bearers (token_digest TEXT PRIMARY KEY, name TEXT, role TEXT) WITHOUT ROWID",
 )
 _REPLACED = "replaced-{}.db"
+_LAST_RECORD = "SELECT rowid, CAST(state AS BLOB) FROM events ORDER BY rowid DESC LIMIT 1"
 
 
 class BrokenChainError(StoreError):
@@ -73,7 +76,10 @@ class Copier:
                 # Another process of this home was quicker.
                 page = self._upstream.pull(progress.pulled or 0, patience)
             if not self._take(page, patience):
-                self._start_anew(f"The history in {self._upstream.name} was replaced or restored", patience)
+                [(position, state)] = self._database.rows(_LAST_RECORD) or [(0, b"")]
+                cause = f"The history in {self._upstream.name} was replaced or restored"
+                path = self._start_anew(cause, patience)
+                self._database.run("INSERT INTO witnessed VALUES (?,?,?)", (position, unseal(state)[0], path))
 
     def check(self) -> None:
         """Raises DamageError. Every read on this machine is answered from the copy, so it counts too."""
@@ -85,6 +91,23 @@ class Copier:
         except DamageError as damage:
             message = f"This machine's copy is damaged; `skilltrail rebuild` fetches it anew. {damage}"
             raise DamageError("copy", message, damage.position) from None
+
+    def check_nothing_is_lost(self) -> None:
+        """Raises DamageError. A copy follows a history that was cut, but must not forget that it did."""
+        from skilltrail.domain.integrity import DamageError
+
+        query = """SELECT position, hash, path, CAST(state AS BLOB) FROM witnessed
+            LEFT JOIN events ON events.rowid = position WHERE position > 0"""
+        for position, seen, path, state in self._database.rows(query):
+            if not state or unseal(state)[0] != seen:
+                message = (
+                    f"The history was cut or rewritten: it no longer has the event {position} in {path}."
+                )
+                raise DamageError("tail", message, position)
+
+    def accept_loss(self) -> None:
+        self.catch_up(PATIENT)
+        self._database.run("DELETE FROM witnessed")
 
     def renew_if_damaged(self) -> None:
         """A sound copy stays, since it may be the only witness of a change to the shared history."""
@@ -177,8 +200,8 @@ class Copier:
             # What the store still has after an erasure was added again later.
             self._ledger().copy_in([], page.blobs)
 
-    def _start_anew(self, cause: str, patience: float) -> None:
-        """The old copy is kept: after a restore from a backup, it may be the only record of what was lost."""
+    def _start_anew(self, cause: str, patience: float) -> str:
+        """Returns where the old copy is kept. It may be the only record of what a restore has lost."""
         database, first_page = self._database, self._upstream.pull(0, patience)
         path = os.path.join(self._folder, _REPLACED.format(now().replace(":", "")))
         database.save_as(path)
@@ -190,3 +213,4 @@ class Copier:
         self.ledger()
         log.warning("%s, so the copy here is made anew. The old one is %s.", cause, path)
         self._take(first_page, patience)
+        return path

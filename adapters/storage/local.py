@@ -126,6 +126,9 @@ class LocalStore:
     def check_copy(self) -> None:
         """This is the history itself."""
 
+    def accept_loss(self) -> None:
+        self.views.forget_witness()
+
     def rebuild_views(self) -> int:
         from skilltrail.adapters.storage.salvage import abandon_corrupt, set_aside_if_corrupt
 

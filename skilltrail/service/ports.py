@@ -122,7 +122,10 @@ class Store(Protocol):
         """`take_in` is called when other machines' writes have come in, and again if it raises."""
 
     def check_copy(self) -> None:
-        """Raises DamageError if this machine keeps a copy of a shared history, and that is damaged."""
+        """Raises DamageError if this machine's copy of a shared history is damaged, or has seen it cut."""
+
+    def accept_loss(self) -> None:
+        """Forgets having seen events that the history no longer has. The views must be rebuilt next."""
 
     def rebuild_views(self) -> int:
         """Returns the number of events. A damaged copy of a shared history is fetched anew first."""

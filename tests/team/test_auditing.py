@@ -18,7 +18,7 @@ from skilltrail.service.statistics import prune, statistics
 from skilltrail.service.verifying import verify
 from tests.support import BODY
 from tests.team.conftest import ask, land
-from tests.team.places import environment
+from tests.team.places import cluster, environment
 
 LEAK = "the door code is 4711"
 
@@ -149,3 +149,17 @@ def test_the_api_reads_filters_as_the_command_line_does(server):
     assert len(get("/v1/log?actor=approver&since=yesterday").json["entries"]) == 1
     assert len(get("/v1/usage?until=today").json["events"]) == 1
     assert [get(path).status for path in ("/v1/log?event=aproved", "/v1/usage?since=soon")] == [400, 400]
+
+
+@pytest.mark.parametrize("has_read_since", [False, True])
+def test_a_cut_shared_history_fails_verify_until_the_loss_is_accepted(postgres, has_read_since):
+    land(postgres)
+    postgres.open("user:ada")
+    cluster().run("DELETE FROM skilltrail.history WHERE notification_id > 1")
+    if has_read_since:
+        assert postgres.open("user:ada").active() == []
+    found = postgres.open("user:ada", as_found=True)
+    assert verify(found).part == "tail"
+    found.store.accept_loss()
+    found.rebuild()
+    assert verify(found).problem is None

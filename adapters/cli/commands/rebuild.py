@@ -17,7 +17,7 @@ def command(app: App, accept_loss: bool, as_json: bool) -> None:
     with as_found(app) as repository:
         if accept_loss:
             repository.actor.must_be_person("accept that events are lost")
-            repository.store.views.forget_witness()
+            repository.store.accept_loss()
         events = repository.rebuild()
     if as_json:
         say_json({"success": True, "events": events})
