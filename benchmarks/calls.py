@@ -10,6 +10,7 @@ from statistics import median
 
 from mcp import Client, StdioServerParameters
 from mcp.extensions.skills.client import SkillsClientExtension
+from mcp.extensions.skills.types import LIST_SKILLS, ListSkillsRequestParams
 
 from benchmarks.machine import Machine
 from benchmarks.peer_jobs import timed
@@ -61,13 +62,15 @@ async def time_mcp(machine: Machine, names: Sequence[str], tasks: Sequence[str])
             if (answer := await client.call_tool(tool, arguments(number))).is_error:
                 raise SystemExit(answer.content)
 
+        started = time.perf_counter()
         listed = (await skills.list_skills()).skills
+        figures["MCP: the first `skills/list`, every page"] = 1000 * (time.perf_counter() - started)
         calls: dict[str, Callable[[int], Awaitable[object]]] = {
             **{title: partial(call, *it) for title, it in tool_calls(names, tasks, "mcp").items()},
             "`tools/list`": lambda _: client.session.list_tools(),
             "`resources/list`, a page": lambda _: client.session.list_resources(),
             "`resources/read`": lambda n: client.read_resource(f"skill://{names[n]}/SKILL.md"),
-            "`skills/list`, a page": lambda _: skills.list_skills(),
+            "`skills/list`, a page": lambda _: client.request(LIST_SKILLS, ListSkillsRequestParams()),
             "`skills/get`": lambda n: skills.get_skill(listed[n % len(listed)].uri),
         }
         return figures | {f"MCP {title}": await _timed(it) for title, it in calls.items()}

@@ -5,6 +5,7 @@ from __future__ import annotations
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
 from copy import copy
+from functools import cache
 from typing import Any, NamedTuple
 
 from skilltrail.deferred import orjson
@@ -229,8 +230,8 @@ class AuditTrail:
         return search(range(1, last + 1), time, key=lambda position: self._database.value(query, (position,)))
 
     def _entries(self, rows: list[Row]) -> list[HistoryEntry]:
-        contents = Contents(self._fetch)
-        return [self._credited(_entry(row, contents)) for row in rows]
+        text_of = cache(Contents(self._fetch).text)
+        return [self._credited(_entry(row, text_of)) for row in rows]
 
     def _credited(self, entry: HistoryEntry) -> HistoryEntry:
         """Only its proposal says who found an edit on disk, and an author must not vanish behind `disk`."""
@@ -239,13 +240,13 @@ class AuditTrail:
         return entry
 
 
-def _entry(row: Row, contents: Contents) -> HistoryEntry:
+def _entry(row: Row, text_of: Callable[[str | None], str | None]) -> HistoryEntry:
     position, time, event, scope, name, actor, authenticated, id_, action, revision, tree, reason, encoded = (
         row
     )
     details = orjson.loads(encoded) if encoded else {}
     for text in details.keys() & ("source", "source_version", "value"):
-        details[text] = contents.text(details[text])
+        details[text] = text_of(details[text])
     return HistoryEntry(
         position,
         event,
@@ -255,7 +256,7 @@ def _entry(row: Row, contents: Contents) -> HistoryEntry:
         name,
         actor,
         revision,
-        contents.text(reason),
+        text_of(reason),
         scope,
         tree,
         bool(authenticated),

@@ -30,8 +30,9 @@ TABLES = {
     "snapshots": """(originator_id TEXT, originator_version INTEGER, topic TEXT, state BLOB,
         PRIMARY KEY (originator_id, originator_version))""",
     # Which skills name each blob. It is brought up to date only when something is to be erased.
+    # Its key is in the columns' order, or SQLite 3.40 would report it as corrupt.
     "holders": """(skill TEXT, digest TEXT, is_text INTEGER,
-        PRIMARY KEY (skill, is_text, digest)) WITHOUT ROWID""",
+        PRIMARY KEY (skill, digest, is_text)) WITHOUT ROWID""",
     "holders_position": "(position INTEGER)",
     # Has a row once anything but a projection has changed a view.
     "touched": "(one INTEGER PRIMARY KEY)",

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from typing import NamedTuple
 
 from skilltrail.domain.bundles import Bundle, read_bundle
@@ -44,15 +43,15 @@ def find_bundles(folders: Iterable[str]) -> Bundles:
 def _files_in(folder: str) -> Iterator[tuple[str, str]]:
     """Each file, with the name that its bundle has unless it states one."""
     for child in sorted(_names_in(folder), key=lambda child: child != _FOLDER):
-        for name in () if child in NEVER_LIVE else _names_in(os.path.join(folder, child)):
-            stem, suffix = os.path.splitext(name)
-            path = os.path.join(folder, child, name)
-            is_bundle = suffix.lower() in _SUFFIXES and (child == _FOLDER or stem.lower() == "bundle")
-            if is_bundle and os.path.isfile(path):
+        for name in () if child in NEVER_LIVE else _names_in(f"{folder}{os.sep}{child}", _SUFFIXES):
+            stem, path = os.path.splitext(name)[0], os.path.join(folder, child, name)
+            if (child == _FOLDER or stem.lower() == "bundle") and os.path.isfile(path):
                 yield path, stem if child == _FOLDER else child
 
 
-def _names_in(folder: str) -> list[str]:
-    with suppress(OSError):
-        return sorted(name for name in os.listdir(folder) if not name.startswith("."))
-    return []
+def _names_in(folder: str, endings: tuple[str, ...] = ("",)) -> list[str]:
+    try:
+        names = os.listdir(folder)
+    except OSError:
+        return []
+    return sorted([name for name in names if name.lower().endswith(endings) and not name.startswith(".")])

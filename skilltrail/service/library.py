@@ -27,7 +27,6 @@ from skilltrail.projections.folders.keeper import FolderKeeper
 from skilltrail.projections.folders.manifest import Root
 from skilltrail.projections.folders.notices import Notice
 from skilltrail.projections.folders.sources import source_key
-from skilltrail.projections.folders.swap import remove_tree
 from skilltrail.projections.queue import find_proposal
 from skilltrail.projections.views import SkillView, Views
 from skilltrail.service.bus import Bus
@@ -200,7 +199,7 @@ class Library:
         return []
 
     def rebuild(self) -> int:
-        """Makes every view, cache and folder anew from the history. Returns the number of events."""
+        """Makes every view and folder anew, and clears the cache. Returns the number of events."""
         count = self.store.rebuild_views()
         self.layout()
         self.folders.manifest.advance(0)
@@ -283,9 +282,11 @@ class Library:
 
         If this is cut short, the next open does it again.
         """
+        from skilltrail.projections.caches import clear_cache
+
         erasure = self.store.views.last_erasure()
         self.folders.drop_spare_copies()
-        remove_tree(self.workspace.cache_folder)
+        clear_cache(self.workspace.cache_folder, self.store.views)
         self.store.scrub()
         self.folders.manifest.note_scrubbed(erasure)
 

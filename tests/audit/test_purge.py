@@ -189,3 +189,23 @@ def test_a_source_can_be_imported_again_after_a_purge(repository, cli, leaked):
     repository.amend("deploy", {"SKILL.md": (fixed / "SKILL.md").read_bytes()})
     repository.approve("deploy")
     assert "Say nothing." in cli("show", "deploy").out
+
+
+def test_an_erasure_keeps_only_the_part_of_the_search_index_that_never_saw_the_content(repository, home, cli):
+    def segments():
+        cli("search", "anything")
+        return set((home / "cache/search").iterdir())
+
+    repository.create("kept", BODY, approve=True)
+    kept = segments()
+    repository.create("gone", LEAK, approve=True)
+    assert segments() > kept
+    assert cli("delete", "gone", "--hard", "--approve").status == 0
+    assert set((home / "cache/search").iterdir()) == kept
+
+
+def test_a_store_passes_the_database_check_after_an_erasure(repository, cli):
+    repository.create("deploy", BODY, reason="Needed.", approve=True)
+    repository.create("gone", LEAK, approve=True)
+    cli("delete", "gone", "--hard", "--approve")
+    assert repository.store.database.value("PRAGMA quick_check") == "ok"
