@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
 from skilltrail import SkillError, SkillManager, SkillRepository
-from skilltrail.adapters.storage.sqlite import SqliteDatabase
+from skilltrail.adapters.storage.local import LocalStore
 from skilltrail.projections.folders.swap import WORK_FOLDER
 from skilltrail.projections.replay import rebuild
 from skilltrail.projections.views import TABLES
@@ -259,10 +259,11 @@ class Library(RuleBasedStateMachine):
 
     @invariant()
     def the_views_equal_a_fresh_replay(self):
-        store, fresh = self.of("user:ada").store, SqliteDatabase(None)
+        store, fresh = self.of("user:ada").store, LocalStore(None, 0).database
         rebuild(fresh, store.ledger.records(), store.ledger.blob)
         with closing(sqlite3.connect(self.home / "history.db")) as stored:
-            for table in TABLES.keys() - {"snapshots"}:
+            # These are filled only when they are needed.
+            for table in TABLES.keys() - {"snapshots", "holders", "holders_position"}:
                 query = f"SELECT * FROM {table}"
                 assert set(stored.execute(query)) == set(fresh.rows(query))
 
