@@ -27,6 +27,8 @@ KIND = "skilltrail-backup"
 MAX_LINE_BYTES = 256 * 2**20
 _EVENT, _BLOB, _USAGE, _TOTALS, _END = b'{"hash":', b'{"blob":', b'{"usage":', b'{"totals":', b'{"end":'
 _LEARNING = b'{"learning":'
+# So many bytes tell the kinds of line apart.
+_TELLING = 3
 
 
 def backup(library: Library, path: PathLike) -> Summary:
@@ -61,6 +63,8 @@ class BackupFile:
         with self._reading():
             check_format(self._header["format"])
         self._checksum: str | None = None
+        # How its lines open, once it has been read to the end. A section that it lacks needs no reading.
+        self._openings: set[bytes] | None = None
 
     def states(self) -> Iterator[bytes]:
         return self._section(_EVENT)
@@ -88,7 +92,9 @@ class BackupFile:
             return TypeAdapter(TallyState).validate_python(states[0]) if states else None
 
     def _section(self, opening: bytes) -> Iterator[bytes]:
-        checksum, end = sha256(), None
+        if self._openings is not None and opening[:_TELLING] not in self._openings:
+            return
+        checksum, end, openings = sha256(), None, set()
         for line in _lines_in(self._file):
             if end is not None:
                 raise InvalidInputError(f"{self.label} goes on after its last line; use another backup.")
@@ -96,6 +102,7 @@ class BackupFile:
                 end = line
                 continue
             checksum.update(line + b"\n")
+            openings.add(line[:_TELLING])
             if line.startswith(opening):
                 yield line
         if end is None:
@@ -103,6 +110,7 @@ class BackupFile:
         self._checksum = self._checksum or checksum.hexdigest()
         if end != _end_line(checksum.hexdigest()) or checksum.hexdigest() != self._checksum:
             raise InvalidInputError(f"{self.label} does not match its checksum; use another backup.")
+        self._openings = openings
 
     @contextmanager
     def _reading(self) -> Iterator[None]:

@@ -16,7 +16,8 @@ from skilltrail.projections.usage import UsageFilter, UsageState
 from skilltrail.service.library import Library
 from skilltrail.service.ports import Ledger
 
-_BATCH = 1_000
+# A skill's SKILL.md is parsed once for each batch that changes it.
+_BATCH = 10_000
 _BATCH_BYTES = 8 * 2**20
 
 
@@ -162,6 +163,7 @@ def _load_blobs(ledger: Ledger, blobs: Iterable[tuple[str, bytes]], erased: set[
     return revived
 
 
+@uncollected()
 def _load_events(ledger: Ledger, states: Iterable[bytes], revived: set[str]) -> None:
     batch: list[Sealed] = []
     for state in states:
