@@ -35,6 +35,8 @@ class _PastStore:
     def refresh(self) -> None:
         """The past does not move."""
 
+    level = refresh
+
     def watch(self, _: object) -> None:
         """Nothing arrives."""
 

@@ -112,6 +112,9 @@ class Store(Protocol):
     def refresh(self) -> None:
         """Brings the views level with what other machines have written, unless the store is down."""
 
+    def level(self) -> None:
+        """Like `refresh`, but it raises if the store does not answer."""
+
     def mend(self) -> None:
         """Makes the views anew if anything else has changed them. `refresh` does this too."""
 

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Literal, TypedDict
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Literal, TypedDict, TypeVar
 
 from skilltrail.deferred import commands
 from skilltrail.domain.errors import (
     ConflictError,
     InvalidInputError,
     NotAllowedError,
+    NotFoundError,
     SkillError,
 )
 from skilltrail.domain.names import check_name
@@ -27,6 +28,8 @@ if TYPE_CHECKING:
     from typing import Unpack
 
     from skilltrail.projections.views import PendingView
+
+T = TypeVar("T")
 
 
 Prefer = Literal["active", "archived"]
@@ -151,7 +154,7 @@ class SkillService(Library):
         """`expect` is the digest that was reviewed: the approval fails if anything else would land."""
         self.actor.must_be_person("approve")
         command = commands.Approve(id=proposal, reason=reason, expect=expect)
-        view = find_proposal(self.views, self._trail, proposal)
+        view = self._surely(lambda: find_proposal(self.views, self._trail, proposal))
         return self.run(command.model_copy(update={"id": view.id, "obstacle": self._obstacle_to(view)}))
 
     def reject(self, proposal: str, *, reason: str | None = None) -> Outcome:
@@ -176,7 +179,7 @@ class SkillService(Library):
 
     def prepare(self, name: str, prefer: Prefer = "active", *, allow_secrets: bool = False) -> SkillKey:
         """Finds the skill to change, and puts on record what has happened to it on disk."""
-        key = locate(self, name, prefer)
+        key = self._surely(lambda: locate(self, name, prefer))
         if allow_secrets is True and key.is_source:
             self._record_with_secrets(key)
         try:
@@ -204,6 +207,14 @@ class SkillService(Library):
         if root and self.folders.manifest.placed(root, key.name):
             return None
         return folder if survey(folder).files or not os.path.isdir(folder) else None
+
+    def _surely(self, find: Callable[[], T]) -> T:
+        """While a shared store is down, what this machine's copy lacks may well be there."""
+        try:
+            return find()
+        except NotFoundError:
+            self.store.level()
+            return find()
 
     def _mode(self, propose: bool | None, *, approve: bool) -> Mode:
         if propose is not None and not isinstance(propose, bool):

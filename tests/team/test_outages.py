@@ -40,6 +40,16 @@ def test_an_agent_keeps_its_skills_while_the_server_is_down_and_a_write_fails_cl
     assert agent.usage("deploy")["use_count"] == 1
 
 
+def test_a_change_to_what_the_copy_has_not_seen_yet_blames_the_outage(server):
+    ada = server.open("user:ada")
+    land(server)
+    proposal = server.open("agent:bot", "there").patch("deploy", "30", "60")
+    server.stop()
+    for change in (lambda: ada.approve(proposal.id), lambda: ada.archive("deploy")):
+        with pytest.raises(StoreError, match="cannot be reached"):
+            change()
+
+
 def test_a_machine_that_never_reached_the_store_says_so_rather_than_show_no_skills(server):
     settings = server.settings("agent:bot")
     server.stop()
