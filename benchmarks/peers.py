@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.data import rows, write_library
+from benchmarks.machine import milliseconds
 from benchmarks.peer_jobs import timed
 
 HERE = Path(__file__).parent
@@ -115,10 +116,6 @@ def cell(job: str, size: int, theirs: float, ours: float) -> str:
     ratio = theirs / ours
     shown = f"{ratio:.1f}x" if ratio < 100 else f"{ratio:,.0f}x"
     return f"{milliseconds(theirs)} / {milliseconds(ours)} = {shown}" + f" (goal {goal}x)" * (ratio < goal)
-
-
-def milliseconds(value: float) -> str:
-    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 
 
 def main() -> None:

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from itertools import chain, islice
+from itertools import chain
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from skilltrail.adapters.cli.context import App
-from skilltrail.adapters.cli.output import one_line, say, say_json
+from skilltrail.adapters.cli.output import say, say_json, say_table
 from skilltrail.adapters.wiring import SkillRepository
-from skilltrail.domain.text.showing import counted, visible
+from skilltrail.domain.text.showing import counted
 from skilltrail.projections.audit import LANDING, HistoryEntry
 from skilltrail.service.repository import SkillService
 
@@ -81,13 +81,7 @@ def approvers(entry: HistoryEntry) -> str:
 
 def stream_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """In bounded memory, however many rows there are."""
-    cells = ([visible(one_line("" if cell is None else str(cell))) for cell in row] for row in rows)
-    first = list(islice(cells, _MEASURED_ROWS))
-    widths = [max(map(len, column)) for column in zip(header, *first, strict=True)]
-    lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in chain([header], first, cells))
-    say(next(lines), bold=True)
-    while page := list(islice(lines, _MEASURED_ROWS)):
-        click.echo("\n".join(page))
+    say_table(header, rows, _MEASURED_ROWS)
 
 
 def say_summary(done: str, summary: Summary, as_json: bool) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Iterable, Sequence
+from itertools import chain, islice
 from typing import TYPE_CHECKING
 
 import click
@@ -60,12 +61,15 @@ def say_json(value: object) -> None:
     click.echo(text.encode())
 
 
-def say_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    cells = [[visible(one_line("" if cell is None else str(cell))) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(header, *cells, strict=True)]
-    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in (header, *cells)]
-    say(lines[0], bold=True)
-    click.echo("\n".join(lines[1:]))
+def say_table(header: Sequence[str], rows: Iterable[Sequence[object]], measured: int | None = None) -> None:
+    """The columns fit the first `measured` rows, or all. Only that many are held at once."""
+    cells = (["" if cell is None else visible(one_line(str(cell))) for cell in row] for row in rows)
+    first = list(islice(cells, measured))
+    widths = [max(map(len, column)) for column in zip(header, *first, strict=True)]
+    lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in chain([header], first, cells))
+    say(next(lines), bold=True)
+    while page := list(islice(lines, measured)):
+        click.echo("\n".join(page))
 
 
 def say_notice(message: str) -> None:
