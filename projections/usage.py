@@ -160,7 +160,7 @@ class UsageLog:
         database = self._database
         check_format(database.value("PRAGMA user_version"))
         if not_as_defined(database, _TABLES):
-            with database.write():
+            with database.write(durable=False):
                 self._make_tables(not_as_defined(database, _TABLES))
         self._prepared = True
 

@@ -135,9 +135,12 @@ class Library(RuleBasedStateMachine):
         slots = {key: it for key, it in {**skill.slots, slot: value}.items() if it}
         return Change(name, action, skill.slots, slots)
 
-    @initialize()
-    def start_with_a_skill(self):
-        self.create("user:ada", True, "alpha", "red")
+    @initialize(both=st.booleans(), waiting=st.sampled_from([None, None, "archive", "delete"]))
+    def start_with_a_skill(self, both, waiting):
+        for name in ["alpha", "beta"][: 1 + both]:
+            self.create("user:ada", True, name, "red")
+        if waiting:
+            self.change_status("agent:bot", False, "alpha", waiting)
 
     @rule(actor=actors, direct=st.booleans(), name=names, value=values)
     def create(self, actor, direct, name, value):
@@ -232,8 +235,9 @@ class Library(RuleBasedStateMachine):
             if skill.status == "active"
         }
 
+    # Invariants run in the order of their names, and this one must look before a reload mends anything.
     @invariant()
-    def the_folders_hold_what_was_approved(self):
+    def all_folders_hold_what_was_approved(self):
         expected = {
             f"{name}/{path}": (content, False)
             for name, files in self.approved_files().items()
