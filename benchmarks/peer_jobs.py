@@ -8,6 +8,7 @@ import sys
 import time
 from collections.abc import Callable, Iterable
 from importlib import import_module
+from pathlib import Path
 from statistics import median
 from typing import Any
 
@@ -67,4 +68,5 @@ def selecting(package: str, folder: str, tasks: list[str]) -> dict[str, float]:
 if __name__ == "__main__":
     request = json.load(sys.stdin)
     job = managing if request.pop("job") == "managing" else selecting
-    print(json.dumps(job(**request)))
+    # Not on standard output, where the peers log.
+    Path(sys.argv[1]).write_text(json.dumps(job(**request)))

@@ -67,7 +67,8 @@ class Side:
 
     def job(self, **request: object) -> dict[str, float]:
         given = json.dumps({"package": self.package, **request})
-        figures: dict[str, float] = json.loads(self.run(HERE / "peer_jobs.py", given=given).splitlines()[-1])
+        self.run(HERE / "peer_jobs.py", self.home / "figures.json", given=given)
+        figures: dict[str, float] = json.loads((self.home / "figures.json").read_text())
         return figures
 
     def start(self, discover: str) -> float:
