@@ -17,16 +17,21 @@ class Contents:
     def __init__(self, fetch: Callable[[str], bytes | None]) -> None:
         self._fetch = fetch
         self._trees: dict[str, Tree] = {}
+        # One decision reads the same file several times in a row.
+        self._last: tuple[str | None, bytes | None] = None, None
         self.added: dict[str, bytes] = {}
 
     def find(self, digest: str) -> bytes | None:
         if digest in self.added:
             return self.added[digest]
+        if digest == self._last[0]:
+            return self._last[1]
         content = self._fetch(digest)
         if content is not None and digest_of(content) != digest:
             raise StoreError(
                 f"The stored content {digest[:12]} was altered; `skilltrail verify` says how to mend that."
             )
+        self._last = digest, content
         return content
 
     def read(self, digest: str) -> bytes:

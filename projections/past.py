@@ -15,7 +15,7 @@ from skilltrail.projections.audit import AuditTrail, Selection
 from skilltrail.projections.database import Database
 from skilltrail.projections.describing import describe
 from skilltrail.projections.usage import Totals, UsageFilter, UsageLog, totals_of
-from skilltrail.projections.views import PendingView, SkillView, Views
+from skilltrail.projections.views import Brief, PendingView, SkillView, Views
 
 _READ_ONLY = "The past is read-only; use the manager that `at` was called on."
 _STATUS_AFTER: dict[str, Status] = {"archived": "archived", "deleted": "deleted"}
@@ -51,6 +51,9 @@ class PastViews(Views):
 
     def active(self, scope: str) -> list[SkillView]:
         return [skill for skill in self._all if (skill.scope, skill.status) == (scope, "active")]
+
+    def briefs(self, scope: str) -> list[Brief]:
+        return [skill.brief for skill in self.active(scope)]
 
     def archived(self) -> list[SkillView]:
         return sorted((skill for skill in self._all if skill.status == "archived"), key=lambda s: s.name)

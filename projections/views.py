@@ -57,6 +57,10 @@ _WATCHED = {
 _MARK = f"views_version_{VIEWS_VERSION}"
 
 
+# What an agent needs of an active skill: name, description, traits, document, tree, revision and position.
+Brief = tuple[str, str, str, str, str, int, int]
+
+
 class SkillView(NamedTuple):
     scope: str
     name: str
@@ -74,6 +78,18 @@ class SkillView(NamedTuple):
     @property
     def key(self) -> SkillKey:
         return SkillKey(self.scope, self.name)
+
+    @property
+    def brief(self) -> Brief:
+        return (
+            self.name,
+            self.description,
+            self.traits,
+            self.document,
+            self.tree,
+            self.revision,
+            self.position,
+        )
 
 
 class PendingView(NamedTuple):
@@ -124,6 +140,11 @@ class Views:
 
     def active(self, scope: str) -> list[SkillView]:
         return self._skills("scope = ? AND status = 'active'", (scope,))
+
+    def briefs(self, scope: str) -> list[Brief]:
+        query = """SELECT name, description, traits, document, tree, revision, position FROM skills
+            WHERE scope = ? AND status = 'active'"""
+        return self.database.rows(query, (scope,))
 
     def count_active(self, scopes: Sequence[str]) -> int:
         """A name that several of the scopes have counts once."""

@@ -49,7 +49,9 @@ class Likeness:
                 self._search = catalog, Searcher(catalog, self._library, include_withheld=True)
         catalog, searcher = self._search
         catalog.catch_up()
-        return [skill for match in searcher.search(text, limit) if (skill := match.listing.approved)]
+        views = self._library.store.views
+        keys = (match.listing.key for match in searcher.search(text, limit) if match.listing.approved)
+        return [skill for skill in map(views.skill, keys) if skill and skill.status == "active"]
 
     def duplicated(self, name: str, document: bytes) -> str | None:
         """The name of another skill in reach that a SKILL.md nearly duplicates."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from skilltrail.domain.contents import Contents
@@ -12,48 +13,57 @@ from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.tree import DOCUMENT, File, document_path, is_document
 from skilltrail.projections.folders.sources import SourceSkill, source_key
 from skilltrail.projections.folders.survey import survey
-from skilltrail.projections.views import SkillView
+from skilltrail.projections.views import Brief
 
 
 class Listing(NamedTuple):
+    """Flat, and made straight from a row, since an agent starts by making one for each of thousands."""
+
     name: str
     description: str
-    folder: str
     # See domain.traits.
     traits: str
     # Identifies the text of SKILL.md.
     digest: str
     # Changes when any of the skill's files does. For an approved skill, the digest of its tree.
     version: str
-    # None for a source skill, which is served from the disk, unreviewed.
-    approved: SkillView | None
+    # These three are None for a source skill, which is served from the disk, unreviewed.
+    revision: int | None
+    position: int | None
+    scope: str | None
+    # A source skill's own folder, or the one that an approved skill's folder is in.
+    place: str
     # The name of a source skill's SKILL.md, as it was saved.
-    document: str = DOCUMENT
+    document: str
+
+    @property
+    def approved(self) -> bool:
+        return self.scope is not None
+
+    @property
+    def folder(self) -> str:
+        return f"{self.place}{os.sep}{self.name}" if self.scope else self.place
 
     @property
     def key(self) -> SkillKey:
-        return self.approved.key if self.approved else source_key(self.folder, self.name)
-
-    @property
-    def revision(self) -> int | None:
-        return self.approved.revision if self.approved else None
+        return SkillKey(self.scope, self.name) if self.scope else source_key(self.place, self.name)
 
     @property
     def tree(self) -> str | None:
-        return self.approved.tree if self.approved else None
+        return self.version if self.scope else None
 
     def has_content_of(self, other: Listing) -> bool:
         return (self.version, self.folder) == (other.version, other.folder)
 
 
-def approved_listing(skill: SkillView, shelf_folder: str) -> Listing:
-    folder = f"{shelf_folder}{os.sep}{skill.name}"
-    return Listing(skill.name, skill.description, folder, skill.traits, skill.document, skill.tree, skill)
+def approved_listings(briefs: Iterable[Brief], scope: str, shelf_folder: str) -> dict[str, Listing]:
+    shared = scope, shelf_folder, DOCUMENT
+    return {brief[0]: Listing._make(brief + shared) for brief in briefs}
 
 
 def source_listing(skill: SourceSkill) -> Listing:
     folder, name, description, traits, document, digest, others = skill[:7]
-    return Listing(name, description, folder, traits, digest, digest + others, None, document)
+    return Listing(name, description, traits, digest, digest + others, None, None, None, folder, document)
 
 
 def paths_of(listing: Listing, contents: Contents) -> list[str]:

@@ -85,7 +85,7 @@ class Prompter:
         waiting, queues = dict(skills), []
         for layer in self._catalog.layers():
             queue = [waiting.pop(name) for name in sorted(layer) if name in waiting]
-            queue.sort(key=lambda it: -it.approved.position if it.approved else 0)
+            queue.sort(key=lambda it: -(it.position or 0))
             queue.sort(key=lambda it: -uses.get(it.name, 0))
             queues.append(queue)
         return filter(None, chain.from_iterable(zip_longest(*queues, waiting.values())))

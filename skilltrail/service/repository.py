@@ -14,6 +14,7 @@ from skilltrail.domain.errors import (
     NotFoundError,
     SkillError,
 )
+from skilltrail.domain.landing import REMOVALS
 from skilltrail.domain.names import check_name
 from skilltrail.domain.results import Mode, Outcome
 from skilltrail.domain.scopes import SkillKey
@@ -250,7 +251,9 @@ class SkillService(Library):
     def _obstacle_to(self, view: PendingView) -> str | None:
         """What on this machine keeps a proposal from landing."""
         try:
-            self.folders.check_skill(view.key)
+            # Elsewhere an edit on disk changes no revision, and writing the folder will find it anyway.
+            if view.key.is_source or not self.write_approval or view.action in REMOVALS:
+                self.folders.check_skill(view.key)
         except ConflictError as error:
             return str(error)
         if view.key.is_source and view.base and view.action != "restore" and not view.permanent:

@@ -9,7 +9,7 @@ from skilltrail.projections.folders.sources import SourceFolder
 from skilltrail.projections.views import SkillView
 from skilltrail.service.discovery import Shelf
 from skilltrail.service.library import Library
-from skilltrail.service.listings import Listing, approved_listing
+from skilltrail.service.listings import Listing, approved_listings
 
 
 class Shelves:
@@ -72,14 +72,16 @@ class Shelves:
         shelves = [shelf for shelf in self._listings if _takes(shelf, skill)]
         for shelf in shelves:
             if skill.status == "active":
-                self._listings[shelf][skill.name] = approved_listing(skill, shelf.folder)
+                self._listings[shelf] |= approved_listings([skill.brief], shelf.scope, shelf.folder)
             else:
                 self._listings[shelf].pop(skill.name, None)
         return bool(shelves)
 
     def _load(self, shelf: Shelf) -> dict[str, Listing]:
-        skills = self._library.store.views.active(shelf.scope)
-        return {it.name: approved_listing(it, shelf.folder) for it in skills if _takes(shelf, it)}
+        briefs = self._library.store.views.briefs(shelf.scope)
+        if shelf.names is not None:
+            briefs = [brief for brief in briefs if brief[0] in shelf.names]
+        return approved_listings(briefs, shelf.scope, shelf.folder)
 
 
 def _takes(shelf: Shelf, skill: SkillView) -> bool:
