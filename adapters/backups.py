@@ -18,10 +18,10 @@ from skilltrail.domain.chain import FORMAT, check_format
 from skilltrail.domain.errors import ConflictError, InvalidInputError
 from skilltrail.projections.tallies import TallyState
 from skilltrail.projections.usage import Totals, UsageState
-from skilltrail.service import copying
-from skilltrail.service.copying import Backup, Summary
 from skilltrail.service.discovery import PathLike, absolute
 from skilltrail.service.library import Library
+from skilltrail.service.upkeep import backing_up
+from skilltrail.service.upkeep.backing_up import Backup, Summary
 
 KIND = "skilltrail-backup"
 MAX_LINE_BYTES = 256 * 2**20
@@ -36,9 +36,9 @@ def backup(library: Library, path: PathLike) -> Summary:
     path = os.path.realpath(absolute(path))
     _check_replaceable(path)
     with _staged(path) as file:
-        with copying.backup_of(library) as contents:
+        with backing_up.backup_of(library) as contents:
             _write(file, _lines(contents))
-        return copying.check(BackupFile(file, "The store's history"))
+        return backing_up.check(BackupFile(file, "The store's history"))
 
 
 def load(library: Library, path: PathLike) -> Summary:
@@ -48,7 +48,7 @@ def load(library: Library, path: PathLike) -> Summary:
             raise InvalidInputError(
                 "A backup is verified before it is loaded, so it cannot come from a pipe."
             )
-        return copying.load(library, BackupFile(file, os.fspath(path)))
+        return backing_up.load(library, BackupFile(file, os.fspath(path)))
 
 
 class BackupFile:

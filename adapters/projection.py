@@ -8,9 +8,9 @@ from fnmatch import fnmatchcase
 from itertools import islice
 from typing import Self
 
+from skilltrail.service.audit.following import POLL_SECONDS, Cursor, Follower
 from skilltrail.service.bus import Message
 from skilltrail.service.discovery import PathLike, absolute
-from skilltrail.service.following import POLL_SECONDS, Cursor, Follower
 from skilltrail.service.library import Library
 from skilltrail.service.ports import UnreachableError
 

@@ -22,8 +22,8 @@ from benchmarks.synthetic import START, build_store, skill_name
 from skilltrail import SkillManager, SkillRepository
 from skilltrail.adapters.backups import backup, load
 from skilltrail.projections.replay import Fold, uncollected
-from skilltrail.service.inquiring import selection_of
-from skilltrail.service.verifying import verify
+from skilltrail.service.audit.inquiring import selection_of
+from skilltrail.service.upkeep.verifying import verify
 
 
 @uncollected()

@@ -25,10 +25,10 @@ from skilltrail import SkillRepository
 from skilltrail.adapters.sources.importing import import_skills
 from skilltrail.domain.leaks import Leak
 from skilltrail.projections.audit import Selection
-from skilltrail.service.purging import purge
-from skilltrail.service.syncing import stop_syncing, sync_skills
+from skilltrail.service.delivery.syncing import stop_syncing, sync_skills
 from skilltrail.service.tracing import record_use
-from skilltrail.service.verifying import verify
+from skilltrail.service.upkeep.purging import purge
+from skilltrail.service.upkeep.verifying import verify
 
 NAMES = ("alpha", "beta", "gamma")
 # A home is checked whole after each kill, so it is replaced before that gets slow.

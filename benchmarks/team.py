@@ -27,7 +27,7 @@ from skilltrail import SkillManager, SkillRepository
 from skilltrail.adapters.team.tokens import Tokens
 from skilltrail.domain.actors import is_agent
 from skilltrail.domain.scopes import USER, SkillKey
-from skilltrail.service.following import Follower
+from skilltrail.service.audit.following import Follower
 from skilltrail.service.tracing import record_use
 
 COMMANDS = 1_200

@@ -11,8 +11,8 @@ if TYPE_CHECKING:
     from skilltrail.adapters.wiring import SkillRepository
     from skilltrail.domain.errors import SkillError
     from skilltrail.domain.secrets.redaction import redact
-    from skilltrail.service.exporting import export_skill
-    from skilltrail.service.syncing import sync_skills
+    from skilltrail.service.delivery.exporting import export_skill
+    from skilltrail.service.delivery.syncing import sync_skills
 
 __all__ = [
     "SkillError",

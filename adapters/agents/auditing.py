@@ -13,8 +13,8 @@ from skilltrail.domain.names import check_is_text
 from skilltrail.service.tracing import Invocation, timed_use
 
 if TYPE_CHECKING:
-    from skilltrail.service.following import Cursor, Follower
-    from skilltrail.service.moments import Time
+    from skilltrail.service.audit.following import Cursor, Follower
+    from skilltrail.service.audit.moments import Time
 
 
 class AuditingManager(ReadingManager):
@@ -34,8 +34,8 @@ class AuditingManager(ReadingManager):
         diffs: bool = False,
     ) -> list[Answer] | Answer:
         """Oldest first. Both ends of the period count. With `diffs`, each entry has a `diff`."""
-        from skilltrail.service.inquiring import selection_of
-        from skilltrail.service.revisions import diff_of
+        from skilltrail.service.audit.inquiring import selection_of
+        from skilltrail.service.audit.revisions import diff_of
 
         library = self.repository
         try:
@@ -49,7 +49,7 @@ class AuditingManager(ReadingManager):
 
     def at(self, position_or_time: int | Time) -> Self | Answer:
         """A read-only manager of the approved skills as they stood then. Its reads are not recorded."""
-        from skilltrail.service.past import library_at
+        from skilltrail.service.audit.past import library_at
 
         past = object.__new__(type(self))
         try:
@@ -63,7 +63,7 @@ class AuditingManager(ReadingManager):
     @answering
     def usage(self, name: str) -> Answer:
         """Uses and outcomes, in all and for each of the `revisions`. Pruning does not change them."""
-        from skilltrail.service.statistics import patch_count, statistics, usage_of
+        from skilltrail.service.audit.statistics import patch_count, statistics, usage_of
 
         check_is_text(name)
         library, listing = self.repository, self.catalog.get(name)
@@ -89,6 +89,6 @@ class AuditingManager(ReadingManager):
 
     def follow(self, after: Cursor | str | int | None = None, pattern: str = "skill:*") -> Follower:
         """Every process's events, from now or after a cursor. Raises for another store's cursor."""
-        from skilltrail.service.following import Follower
+        from skilltrail.service.audit.following import Follower
 
         return Follower(self.repository, after, pattern)

@@ -10,7 +10,7 @@ from skilltrail.domain.names import is_name
 from skilltrail.domain.results import Outcome
 from skilltrail.logs import log
 from skilltrail.service.discovery import PathLike
-from skilltrail.service.reviewing import diff_report
+from skilltrail.service.review.reviewing import diff_report
 
 
 class ChangingManager(ReadingManager):

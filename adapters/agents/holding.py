@@ -11,10 +11,10 @@ from skilltrail.domain.errors import StoreError
 from skilltrail.domain.traits import tools_in
 from skilltrail.domain.tree import is_document
 from skilltrail.logs import log
-from skilltrail.service.catalog import Catalog, Changes
 from skilltrail.service.discovery import PathLike, absolute
-from skilltrail.service.reporting import Warner, report
 from skilltrail.service.repository import SkillService
+from skilltrail.service.serving.catalog import Catalog, Changes
+from skilltrail.service.serving.reporting import Warner, report
 
 Folders = PathLike | Iterable[PathLike] | None
 

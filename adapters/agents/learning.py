@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from skilltrail.adapters.learning.background import Background
     from skilltrail.adapters.learning.functions import Confirm, LearnedTool
     from skilltrail.adapters.learning.recording import Recording
-    from skilltrail.service.observing import Observer
+    from skilltrail.service.learning.observing import Observer
 
 
 class LearningManager(ReadingManager):
@@ -81,7 +81,7 @@ class LearningManager(ReadingManager):
 
     def candidates(self, agent: str | None = None) -> list[Answer]:
         """The pending ones, best first. It waits for any that a model is drafting."""
-        from skilltrail.service.candidates import list_candidates
+        from skilltrail.service.learning.candidates import list_candidates
 
         self._finish_drafting()
         try:
@@ -94,7 +94,7 @@ class LearningManager(ReadingManager):
     @answering
     def approve_candidate(self, id: str, *, prompt: str, reason: str | None = None) -> Answer:
         """Approves with your own inner prompt. To approve a candidate as it is, call `approve`."""
-        from skilltrail.service.candidates import approve_with_prompt
+        from skilltrail.service.learning.candidates import approve_with_prompt
 
         return _answer(approve_with_prompt(self.repository, id, prompt, reason=reason))
 
@@ -111,7 +111,7 @@ class LearningManager(ReadingManager):
         A tool is `{name, description, permissions, destructive, needs_confirmation}`, or just a name.
         """
         from skilltrail.domain.learning.toolbox import toolbox_of
-        from skilltrail.service.equipping import declare_tools
+        from skilltrail.service.learning.equipping import declare_tools
 
         declare_tools(self.repository, _agent(agent), toolbox_of(tools, granted))
         return {"success": True}
@@ -119,7 +119,7 @@ class LearningManager(ReadingManager):
     @answering
     def share_skill(self, name: str, agent: str, *, reason: str | None = None) -> Answer:
         """Proposes that another agent get a learned skill."""
-        from skilltrail.service.equipping import share
+        from skilltrail.service.learning.equipping import share
 
         return _answer(share(self.repository, name, _agent(agent), reason=reason))
 
@@ -136,7 +136,7 @@ class LearningManager(ReadingManager):
         Raises SkillError without a model, or without the `llm` extra.
         """
         from skilltrail.adapters.learning.models import chosen_model
-        from skilltrail.service.equipping import runnable_skills
+        from skilltrail.service.learning.equipping import runnable_skills
 
         with needs_extra("llm"):
             from skilltrail.adapters.learning.functions import Functions, LearnedTool
@@ -154,7 +154,7 @@ class LearningManager(ReadingManager):
 
     def curate(self, *, unused_days: float = UNUSED_DAYS) -> list[Answer]:
         """Proposes rollbacks and archiving, and returns those proposals."""
-        from skilltrail.service.curating import curate
+        from skilltrail.service.learning.curating import curate
 
         try:
             return [one.as_dict() for one in curate(self.repository, unused_days=unused_days)]
@@ -164,7 +164,7 @@ class LearningManager(ReadingManager):
 
     @cached_property
     def _observer(self) -> Observer:
-        from skilltrail.service.observing import Observer
+        from skilltrail.service.learning.observing import Observer
 
         return Observer(self.repository)
 
@@ -186,7 +186,7 @@ class LearningManager(ReadingManager):
 
     def _learn(self, agent: str, min_runs: int) -> None:
         from skilltrail.adapters.learning.models import author_for
-        from skilltrail.service.proposing import learn
+        from skilltrail.service.learning.proposing import learn
 
         try:
             learn(self.repository, _agent(agent), author_for(self.learning_model), min_runs)

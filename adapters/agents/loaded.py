@@ -12,9 +12,9 @@ from skilltrail.adapters.agents.answers import or_else
 from skilltrail.domain.errors import SkillError
 from skilltrail.domain.text.document import decode, read_document
 from skilltrail.domain.traits import Traits, decode_traits, is_true
-from skilltrail.service.catalog import Catalog
-from skilltrail.service.listings import Listing
-from skilltrail.service.statistics import Counts, patch_count
+from skilltrail.service.audit.statistics import Counts, patch_count
+from skilltrail.service.serving.catalog import Catalog
+from skilltrail.service.serving.listings import Listing
 
 if TYPE_CHECKING:
     from pathlib import Path

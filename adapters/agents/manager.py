@@ -10,7 +10,7 @@ from skilltrail.adapters.agents.learning import LearningManager
 from skilltrail.adapters.wiring import SkillRepository
 from skilltrail.domain.defaults import AUTO_PROPOSE_THRESHOLD
 from skilltrail.service.discovery import PathLike
-from skilltrail.service.prompting import DEFAULT_BUDGET
+from skilltrail.service.serving.prompting import DEFAULT_BUDGET
 
 if TYPE_CHECKING:
     from pydantic_ai.models import Model

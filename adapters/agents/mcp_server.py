@@ -22,8 +22,8 @@ from skilltrail.adapters.agents.tool_backend import ToolBackend, as_agent
 from skilltrail.adapters.agents.tools import Tool, tools_of
 from skilltrail.domain.errors import StoreError
 from skilltrail.logs import log
-from skilltrail.service.listings import Listing
 from skilltrail.service.repository import SkillService
+from skilltrail.service.serving.listings import Listing
 
 POLL_SECONDS = 0.5
 INSTRUCTIONS = (

@@ -37,8 +37,8 @@ from skilltrail.adapters.agents.tool_backend import ToolBackend, offered, readab
 from skilltrail.domain.errors import InvalidInputError, NotFoundError, SkillError
 from skilltrail.domain.tree import DOCUMENT, digest_of, is_document
 from skilltrail.logs import log
-from skilltrail.service.catalog import Catalog
-from skilltrail.service.listings import Listing
+from skilltrail.service.serving.catalog import Catalog
+from skilltrail.service.serving.listings import Listing
 
 Context = ServerRequestContext[Any, Any]
 

@@ -9,7 +9,7 @@ from skilltrail.adapters.agents.manager import SkillManager
 from skilltrail.adapters.agents.tool_backend import ToolBackend, as_agent
 from skilltrail.adapters.agents.tools import tools_of
 from skilltrail.adapters.extras import needs_extra
-from skilltrail.service.prompting import Prompter
+from skilltrail.service.serving.prompting import Prompter
 
 with needs_extra("llm"):
     from anyio.to_thread import run_sync

@@ -10,15 +10,15 @@ from skilltrail.adapters.agents.arguments import count_or, texts_in
 from skilltrail.adapters.agents.holding import Folders, HoldingManager
 from skilltrail.adapters.agents.loaded import SkillMetadata
 from skilltrail.domain.traits import Capabilities, enforcement_named
-from skilltrail.service.catalog import Catalog
 from skilltrail.service.discovery import absolute
-from skilltrail.service.prompting import DEFAULT_BUDGET, Prompter, Wanted
 from skilltrail.service.repository import SkillService
+from skilltrail.service.serving.catalog import Catalog
+from skilltrail.service.serving.prompting import DEFAULT_BUDGET, Prompter, Wanted
 
 if TYPE_CHECKING:
     from skilltrail.domain.bundles import Bundle
-    from skilltrail.service.bundling import BundleRegistry
-    from skilltrail.service.searching import Searcher
+    from skilltrail.service.serving.bundling import BundleRegistry
+    from skilltrail.service.serving.searching import Searcher
 
 Names = str | Iterable[str] | None
 
@@ -119,14 +119,14 @@ class ReadingManager(HoldingManager):
     # These two are imported on first use, to keep an agent's start short.
     @cached_property
     def searcher(self) -> Searcher:
-        from skilltrail.service.searching import Searcher
+        from skilltrail.service.serving.searching import Searcher
 
         return Searcher(self.catalog, self.repository)
 
     @property
     def _bundles(self) -> BundleRegistry:
         if self._registry is None:
-            from skilltrail.service.bundling import BundleRegistry
+            from skilltrail.service.serving.bundling import BundleRegistry
 
             self._registry = BundleRegistry(self.repository.discovery)
         return self._registry

@@ -16,12 +16,12 @@ from skilltrail.domain.errors import SkillError, StoreError
 from skilltrail.logs import log
 from skilltrail.projections.search.index import DEFAULT_THRESHOLD
 from skilltrail.service.bus import Bus
-from skilltrail.service.catalog import Catalog
 from skilltrail.service.discovery import PathLike, absolute
-from skilltrail.service.listings import Listing
-from skilltrail.service.reporting import Warner
-from skilltrail.service.searching import Searcher
-from skilltrail.service.sections import DEFAULT_SECTION_BUDGET, Entry, render_section
+from skilltrail.service.serving.catalog import Catalog
+from skilltrail.service.serving.listings import Listing
+from skilltrail.service.serving.reporting import Warner
+from skilltrail.service.serving.searching import Searcher
+from skilltrail.service.serving.sections import DEFAULT_SECTION_BUDGET, Entry, render_section
 
 
 class SkillsManager:

@@ -14,10 +14,10 @@ from skilltrail.domain.errors import InvalidInputError, NotAllowedError, NotFoun
 from skilltrail.domain.text.document import decode
 from skilltrail.domain.traits import decode_traits
 from skilltrail.domain.tree import is_document
-from skilltrail.service.catalog import Catalog
-from skilltrail.service.listings import Listing
-from skilltrail.service.prompting import LONGEST_WHEN_CROWDED, shortened
 from skilltrail.service.repository import SkillService
+from skilltrail.service.serving.catalog import Catalog
+from skilltrail.service.serving.listings import Listing
+from skilltrail.service.serving.prompting import LONGEST_WHEN_CROWDED, shortened
 
 DEFAULT_AGENT = "assistant"
 PAGE = 100

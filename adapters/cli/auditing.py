@@ -16,7 +16,7 @@ from skilltrail.projections.audit import LANDING, HistoryEntry
 from skilltrail.service.repository import SkillService
 
 if TYPE_CHECKING:
-    from skilltrail.service.copying import Summary
+    from skilltrail.service.upkeep.backing_up import Summary
 
 F = TypeVar("F", bound=Callable[..., Any])
 # A streamed table takes its widths from this many rows.
@@ -39,7 +39,7 @@ def period(on: str | None, since: str | None, until: str | None) -> tuple[str | 
         raise click.UsageError("Give --on, or --since and --until, not both.")
     if on is None:
         return since, until
-    from skilltrail.service.moments import day_of
+    from skilltrail.service.audit.moments import day_of
 
     return day_of(on)
 
@@ -47,7 +47,7 @@ def period(on: str | None, since: str | None, until: str | None) -> tuple[str | 
 def repository_at(app: App, at: str | None) -> SkillService:
     if at is None:
         return app.repository
-    from skilltrail.service.past import library_at
+    from skilltrail.service.audit.past import library_at
 
     return library_at(app.repository, at)
 

@@ -8,7 +8,7 @@ from skilltrail.adapters.cli.output import one_line, say, say_table
 from skilltrail.domain.learning.candidate import Candidate
 from skilltrail.domain.learning.drafts import show_tool
 from skilltrail.domain.text.showing import counted
-from skilltrail.service.candidates import sample_runs
+from skilltrail.service.learning.candidates import sample_runs
 from skilltrail.service.library import Library
 
 

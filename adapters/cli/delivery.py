@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from skilltrail.adapters.cli.output import say
 from skilltrail.domain.text.showing import counted
-from skilltrail.service.syncing import BY_HAND, Synced
+from skilltrail.service.delivery.syncing import BY_HAND, Synced
 
 
 def short_path(path: str) -> str:

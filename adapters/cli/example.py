@@ -14,8 +14,8 @@ from skilltrail.adapters.settings import LOCAL
 from skilltrail.domain.actors import Actor
 from skilltrail.domain.results import Outcome
 from skilltrail.domain.tree import DOCUMENT
-from skilltrail.service.editing import save_edit
 from skilltrail.service.repository import SkillService
+from skilltrail.service.review.editing import save_edit
 from skilltrail.service.tracing import record_outcome, record_use
 
 YOU = "user:you"

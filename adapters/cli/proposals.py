@@ -18,7 +18,7 @@ from skilltrail.domain.text.remarks import remarks_on
 from skilltrail.domain.tree import Files, is_document
 from skilltrail.service.library import Library
 from skilltrail.service.previews import Preview
-from skilltrail.service.reviewing import findings_of
+from skilltrail.service.review.reviewing import findings_of
 
 
 def say_proposal(preview: Preview, library: Library) -> None:
@@ -59,7 +59,7 @@ def _say_change(before: Files, after: Files) -> None:
 
 def _say_if_candidate(proposal_id: str, library: Library) -> None:
     from skilltrail.adapters.cli.candidates import say_candidate
-    from skilltrail.service.candidates import candidate_of
+    from skilltrail.service.learning.candidates import candidate_of
 
     if candidate := candidate_of(library, proposal_id):
         say()

@@ -17,8 +17,8 @@ from skilltrail.adapters.cli.proposals import say_proposal
 from skilltrail.adapters.wiring import SkillRepository
 from skilltrail.domain.errors import AlreadyDecidedError, SkillError
 from skilltrail.domain.results import Outcome
-from skilltrail.service.editing import editable_files, save_edit
 from skilltrail.service.previews import Preview
+from skilltrail.service.review.editing import editable_files, save_edit
 
 _LABELS = {
     "approve": "[a]pprove",

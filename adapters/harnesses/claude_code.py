@@ -103,7 +103,7 @@ def _identify(library: Library, held: Held) -> tuple[SkillKey, int | None, str |
 
 
 def _sync(library: Library) -> None:
-    from skilltrail.service.syncing import sync_skills
+    from skilltrail.service.delivery.syncing import sync_skills
 
     sync_skills(library)
 

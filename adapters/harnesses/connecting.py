@@ -15,8 +15,15 @@ from skilltrail.domain.actors import agent_named
 from skilltrail.domain.errors import ConflictError, InvalidInputError
 from skilltrail.domain.text.document import decode, encode_like
 from skilltrail.projections.folders.swap import write_whole
+from skilltrail.service.delivery.syncing import (
+    Synced,
+    add_target,
+    check_target,
+    level,
+    stop_syncing,
+    target_at,
+)
 from skilltrail.service.library import Library
-from skilltrail.service.syncing import Synced, add_target, check_target, level, stop_syncing, target_at
 
 _MAX_SETTINGS_BYTES = 4 * 2**20
 

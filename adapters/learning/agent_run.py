@@ -14,7 +14,7 @@ from skilltrail.adapters.learning.messages import last_exchange
 from skilltrail.domain.actors import Actor
 from skilltrail.domain.learning.skills import LearnedSkill
 from skilltrail.domain.learning.toolbox import Tool, toolbox_of
-from skilltrail.service.equipping import declare_tools, last_declared, runnable_skills
+from skilltrail.service.learning.equipping import declare_tools, last_declared, runnable_skills
 
 if TYPE_CHECKING:
     from skilltrail.adapters.agents.learning import LearningManager

@@ -15,7 +15,7 @@ from skilltrail.adapters.learning.models import warn_of_plain_draft
 from skilltrail.domain.learning.drafts import Draft
 from skilltrail.domain.secrets.redaction import redact_text
 from skilltrail.domain.text.compose import MAX_DESCRIPTION_LENGTH
-from skilltrail.service.proposing import Brief
+from skilltrail.service.learning.proposing import Brief
 
 TIMEOUT_SECONDS = 60.0
 

@@ -20,10 +20,10 @@ from typing_extensions import TypedDict
 from skilltrail.domain.actors import Actor
 from skilltrail.domain.learning.skills import LearnedSkill
 from skilltrail.domain.secrets.redaction import redact_text
-from skilltrail.service.candidacy import declared_toolbox
-from skilltrail.service.equipping import skill_to_run
+from skilltrail.service.learning.candidacy import declared_toolbox
+from skilltrail.service.learning.equipping import skill_to_run
+from skilltrail.service.learning.proposing import speaking_for
 from skilltrail.service.library import Library
-from skilltrail.service.proposing import speaking_for
 from skilltrail.service.tracing import record_outcome, record_use
 
 MAX_MODEL_REQUESTS = 20

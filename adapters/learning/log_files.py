@@ -16,10 +16,10 @@ from skilltrail.domain.errors import InvalidInputError
 from skilltrail.domain.learning.runs import Run
 from skilltrail.logs import log
 from skilltrail.projections.tallies import Tallies
+from skilltrail.service.learning.observing import Observer
+from skilltrail.service.learning.proposing import learn
 from skilltrail.service.library import Library
-from skilltrail.service.observing import Observer
 from skilltrail.service.ports import UnreachableError
-from skilltrail.service.proposing import learn
 
 
 class Counts(NamedTuple):

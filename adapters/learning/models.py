@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from skilltrail.adapters.agents.answers import log_failure
 from skilltrail.adapters.extras import needs_extra
 from skilltrail.domain.learning.drafts import Draft
-from skilltrail.service.proposing import Author, Brief
+from skilltrail.service.learning.proposing import Author, Brief
 
 if TYPE_CHECKING:
     from pydantic_ai.models import Model

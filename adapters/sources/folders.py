@@ -14,7 +14,7 @@ from skilltrail.domain.paths import is_ignored
 from skilltrail.projections.folders.sources import SourceFolder, SourceSkill
 from skilltrail.projections.folders.survey import survey
 from skilltrail.projections.folders.walking import MAX_DEPTH, NEVER_LIVE, Skipped
-from skilltrail.service.importing import Incoming
+from skilltrail.service.delivery.importing import Incoming
 
 # Hidden folders are passed over, as most hold backups. These are where repositories publish skills.
 _HARNESS_FOLDER = re.compile(r"\.(agents?|claude|codex|copilot|cursor|gemini|github|kiro|opencode|windsurf)")

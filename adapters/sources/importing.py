@@ -13,11 +13,11 @@ from skilltrail.adapters.sources.opening import Opened, open_source
 from skilltrail.adapters.sources.praison import TOOL, PraisonHome
 from skilltrail.domain.errors import NotFoundError
 from skilltrail.projections.folders.walking import Skipped
+from skilltrail.service.delivery.importing import Importer, ImportResult, ImportStatus, Incoming, Source
+from skilltrail.service.delivery.migrating import Migration
 from skilltrail.service.discovery import PathLike
-from skilltrail.service.importing import Importer, ImportResult, ImportStatus, Incoming, Source
-from skilltrail.service.migrating import Migration
-from skilltrail.service.rehearsing import Rehearsal
 from skilltrail.service.repository import Options, SkillService
+from skilltrail.service.writing.rehearsing import Rehearsal
 
 # Passes the skills on as they are read, given their number.
 Progress = Callable[[Iterable[Incoming], int], Iterable[Incoming]]

@@ -19,8 +19,8 @@ from skilltrail.adapters.sources.git_address import (
 from skilltrail.domain.errors import NotFoundError
 from skilltrail.domain.tree import is_document
 from skilltrail.projections.folders.walking import Skipped
+from skilltrail.service.delivery.importing import Departures, Source
 from skilltrail.service.discovery import PathLike, absolute
-from skilltrail.service.importing import Departures, Source
 
 
 class Opened(NamedTuple):

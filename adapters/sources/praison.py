@@ -20,8 +20,8 @@ from skilltrail.domain.text.document import decode
 from skilltrail.domain.tree import digest_of_files, find_document
 from skilltrail.projections.folders.sources import read_source
 from skilltrail.projections.folders.walking import Skipped
-from skilltrail.service.importing import ImportResult, Incoming
-from skilltrail.service.migrating import ForeignEntry, ForeignProposal
+from skilltrail.service.delivery.importing import ImportResult, Incoming
+from skilltrail.service.delivery.migrating import ForeignEntry, ForeignProposal
 
 TOOL = "PraisonAI"
 _QUEUE, _AUDIT_LOG, _PENDING, _ARCHIVE = (

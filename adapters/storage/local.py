@@ -83,7 +83,7 @@ class LocalStore:
 
     def _writer(self) -> Executor:
         from skilltrail.adapters.storage.requests import StoredRequests
-        from skilltrail.service.writer import Writer
+        from skilltrail.service.writing.writer import Writer
 
         return Writer(
             self.ledger, self.views, StoredRequests(self.shared), self._max_pending, self.own_ledger

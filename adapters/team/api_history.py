@@ -23,10 +23,10 @@ from skilltrail.domain.scopes import USER, SkillKey
 from skilltrail.domain.text.diff import unified
 from skilltrail.domain.tree import File, digest_of
 from skilltrail.projections.views import SkillView
-from skilltrail.service.governing import policy_in
-from skilltrail.service.inquiring import selection_of
+from skilltrail.service.audit.inquiring import selection_of
 from skilltrail.service.ports import Receipt, Request
 from skilltrail.service.tracing import record_use
+from skilltrail.service.writing.governing import policy_in
 
 MAX_ENTRIES = 1_000
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{8,64}$")]

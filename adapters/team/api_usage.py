@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt
 
 from skilltrail.adapters.storage.local import LocalStore
-from skilltrail.adapters.storage.outbox import BATCH_EVENTS
+from skilltrail.adapters.storage.shared.outbox import BATCH_EVENTS
 from skilltrail.adapters.team.api_history import MAX_ENTRIES, Name
 from skilltrail.adapters.team.guard import Call
 from skilltrail.adapters.team.usage_events import accepted, as_seen_by, is_open_to
@@ -18,8 +18,8 @@ from skilltrail.domain.events import Frozen
 from skilltrail.domain.scopes import USER, SkillKey
 from skilltrail.domain.secrets.redaction import redact_text
 from skilltrail.projections.usage import UsageFilter
-from skilltrail.service.moments import period_of
-from skilltrail.service.receipts import encode_error
+from skilltrail.service.audit.moments import period_of
+from skilltrail.service.writing.receipts import encode_error
 
 
 class _Batch(Frozen):

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, NoReturn
 
 import orjson
 
-from skilltrail.adapters.storage.copied import CopiedStore, UpstreamLedger
-from skilltrail.adapters.storage.copier import Copier
-from skilltrail.adapters.storage.upstream import EVERYTHING, PATIENT, Page, settled
+from skilltrail.adapters.storage.shared.copied import CopiedStore, UpstreamLedger
+from skilltrail.adapters.storage.shared.copier import Copier
+from skilltrail.adapters.storage.shared.upstream import EVERYTHING, PATIENT, Page, settled
 from skilltrail.adapters.team.client_usage import ServerUsage
 from skilltrail.adapters.team.limits import LIMITS
 from skilltrail.adapters.team.tokens import token_digest
@@ -25,7 +25,7 @@ from skilltrail.domain.roles import Bearer
 from skilltrail.projections.database import Database
 from skilltrail.service.disclosure import sees_everything
 from skilltrail.service.ports import Executor, Ledger, Receipt, Request, StoredRow, UnreachableError
-from skilltrail.service.receipts import decode_receipt
+from skilltrail.service.writing.receipts import decode_receipt
 
 if TYPE_CHECKING:
     from skilltrail.domain.commands import AnyCommand

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from skilltrail.adapters.storage.upstream import BRIEF
+from skilltrail.adapters.storage.shared.upstream import BRIEF
 from skilltrail.adapters.team.transport import Transport
 from skilltrail.domain.errors import NotAllowedError
 from skilltrail.domain.scopes import SkillKey

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import cache
 
-from skilltrail.adapters.storage.upstream import PAGE_BYTES, PAGE_RECORDS, Page
+from skilltrail.adapters.storage.shared.upstream import PAGE_BYTES, PAGE_RECORDS, Page
 from skilltrail.domain import events
 from skilltrail.domain.actors import Actor
 from skilltrail.domain.chain import GENESIS, unseal

@@ -20,8 +20,8 @@ from skilltrail.domain.commands import invalid_input
 from skilltrail.domain.roles import Role, check_role
 from skilltrail.domain.secrets.redaction import redact_text
 from skilltrail.service.ports import UnreachableError
-from skilltrail.service.receipts import encode_error
 from skilltrail.service.repository import SkillService
+from skilltrail.service.writing.receipts import encode_error
 
 Model = TypeVar("Model", bound=BaseModel)
 

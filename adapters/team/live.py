@@ -13,17 +13,17 @@ from anyio.to_thread import run_sync
 from starlette.responses import StreamingResponse
 
 from skilltrail.adapters.storage.local import LocalStore
-from skilltrail.adapters.storage.upstream import Page
+from skilltrail.adapters.storage.shared.upstream import Page
 from skilltrail.adapters.team.api_history import Commands, execute
 from skilltrail.adapters.team.feed import Feed
 from skilltrail.adapters.team.guard import SAFE_HEADERS, Call, Guard, NoTokenError
 from skilltrail.adapters.team.news import News
 from skilltrail.adapters.team.usage_events import as_seen_by
 from skilltrail.domain.errors import InvalidInputError, SkillError
+from skilltrail.service.audit.following import Follower
 from skilltrail.service.disclosure import sees_everything
-from skilltrail.service.following import Follower
 from skilltrail.service.ports import Receipt
-from skilltrail.service.receipts import encode_error, encode_receipt
+from skilltrail.service.writing.receipts import encode_error, encode_receipt
 
 MAX_WAIT_SECONDS = 25.0
 # How soon a stream shows a usage event, or ends after its token is revoked.

@@ -16,12 +16,12 @@ from urllib.parse import quote, urlencode, urlsplit
 
 import orjson
 
-from skilltrail.adapters.storage.upstream import PATIENT, is_readable
+from skilltrail.adapters.storage.shared.upstream import PATIENT, is_readable
 from skilltrail.adapters.team.limits import LIMITS
 from skilltrail.adapters.team.tokens import is_token
 from skilltrail.domain.errors import InvalidInputError, NotAllowedError, SkillError, StoreError
 from skilltrail.service.ports import UnreachableError
-from skilltrail.service.receipts import decode_error
+from skilltrail.service.writing.receipts import decode_error
 
 CONNECT_SECONDS = 5.0
 Query = Mapping[str, object]

@@ -15,7 +15,7 @@ from skilltrail.domain.roles import check_role
 from skilltrail.domain.secrets.redaction import redact_text
 from skilltrail.projections.tallies import OBSERVED
 from skilltrail.service.disclosure import sees_everything
-from skilltrail.service.observing import MAX_CALLS
+from skilltrail.service.learning.observing import MAX_CALLS
 
 # Names repeat from event to event.
 _redacted = lru_cache(maxsize=4_096)(redact_text)

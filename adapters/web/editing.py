@@ -14,8 +14,8 @@ from skilltrail.domain.errors import (
 )
 from skilltrail.domain.text.retyping import for_typing, retyped
 from skilltrail.domain.tree import digest_of
-from skilltrail.service.editing import editable_files, save_edit
 from skilltrail.service.previews import Preview
+from skilltrail.service.review.editing import editable_files, save_edit
 
 
 class Field(NamedTuple):

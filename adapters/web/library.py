@@ -7,7 +7,7 @@ from starlette.responses import Response
 from skilltrail.adapters.web.skills import described
 from skilltrail.adapters.web.visit import Visit
 from skilltrail.projections.paging import SkillPager
-from skilltrail.service.statistics import Counts
+from skilltrail.service.audit.statistics import Counts
 
 PAGE = 50
 _MOST_MATCHES = 100
@@ -27,7 +27,7 @@ def _listing(visit: Visit, *, archived: bool) -> Response:
     if text and not archived:
         # Names are matched too: that finds half a word, and the skills of other projects and agents.
         named = pager.skills(_MOST_MATCHES)
-        matches = list(dict.fromkeys([*named, *visit.site.inspector.likeness.search(text, _MOST_MATCHES)]))
+        matches = list(dict.fromkeys([*named, *visit.site.screener.likeness.search(text, _MOST_MATCHES)]))
         paging = visit.paging(PAGE, len(matches))
         skills = matches[paging.offset :][:PAGE]
     else:

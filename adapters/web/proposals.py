@@ -23,10 +23,10 @@ from skilltrail.domain.landing import REMOVALS
 from skilltrail.domain.text.document import decode
 from skilltrail.projections.audit import HistoryEntry, Selection
 from skilltrail.projections.paging import SkillPager
-from skilltrail.service.candidates import candidate_of, sample_runs
 from skilltrail.service.disclosure import may_see_proposal
-from skilltrail.service.editing import editable_files
+from skilltrail.service.learning.candidates import candidate_of, sample_runs
 from skilltrail.service.previews import PendingProposal, Preview, differing_files
+from skilltrail.service.review.editing import editable_files
 
 PAGE = 25
 _FOLDER_CHECK_SECONDS = 20
@@ -46,7 +46,7 @@ def queue(visit: Visit) -> Response:
     for proposal_id in waiting[paging.offset :][:PAGE]:
         with suppress(AlreadyDecidedError):
             preview = visit.repository.preview(proposal_id)
-            kinds = dict.fromkeys(finding.kind for finding in visit.site.inspector.findings(preview))
+            kinds = dict.fromkeys(finding.kind for finding in visit.site.screener.findings(preview))
             rows.append(Row(preview.proposal, list(kinds), *line_counts(preview.before, preview.after)))
     is_new = not rows and not SkillPager(visit.repository.views.database, "active").count()
     return visit.page("queue.html", rows=rows, paging=paging, is_new=is_new)
@@ -64,7 +64,7 @@ def proposal(visit: Visit) -> Response:
         preview = preview_of(visit)
     except AlreadyDecidedError:
         return _decided(visit)
-    findings = visit.site.inspector.findings(preview)
+    findings = visit.site.screener.findings(preview)
     candidate = candidate_of(repository, preview.proposal.id)
     later = list(dropwhile(preview.proposal.id.__ne__, visit.waiting()))[1:]
     return visit.page(

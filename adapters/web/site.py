@@ -18,8 +18,8 @@ from skilltrail.domain.errors import SkillError
 from skilltrail.projections.audit import LANDING, REVISING
 from skilltrail.service.library import Library
 from skilltrail.service.repository import SkillService
-from skilltrail.service.reviewing import Inspector
-from skilltrail.service.verifying import Verification, verify
+from skilltrail.service.review.reviewing import Screener
+from skilltrail.service.upkeep.verifying import Verification, verify
 
 Identify = Callable[[str], Identity | None]
 Reopen = Callable[[], Library]
@@ -34,7 +34,7 @@ class Site:
         self.repository = repository
         self.secure = secure
         self.sessions = Sessions()
-        self.inspector = Inspector(repository)
+        self.screener = Screener(repository)
         self.templates = _templates()
         self.warming = Chore(self._warm)
         self.folder_check = Chore(repository.check_folders)
@@ -70,11 +70,11 @@ class Site:
         for name in self.templates.list_templates():
             self.templates.get_template(name)
         rendered("*warm*")
-        self.inspector.likeness.search("skill", 1)
+        self.screener.likeness.search("skill", 1)
         self.repository.check_folders()
         for view in self.repository.views.pending()[:_WARMED]:
             with suppress(SkillError):
-                self.inspector.findings(self.repository.preview(view.id))
+                self.screener.findings(self.repository.preview(view.id))
 
 
 def _templates() -> jinja2.Environment:

@@ -21,9 +21,9 @@ from skilltrail.domain.text.showing import readable_text, visible
 from skilltrail.domain.tree import Tree, document_path, is_document
 from skilltrail.projections.audit import LANDING, Selection
 from skilltrail.projections.views import SkillView
-from skilltrail.service.blaming import blame as blame_of
+from skilltrail.service.audit.blaming import blame as blame_of
+from skilltrail.service.audit.statistics import Counts, usage_of
 from skilltrail.service.previews import differing_files
-from skilltrail.service.statistics import Counts, usage_of
 
 PAGE = 50
 _LINES = 1_000

@@ -9,7 +9,7 @@ from itertools import groupby, zip_longest
 from typing import Literal, NamedTuple
 
 from skilltrail.domain.text.document import byte_order_mark
-from skilltrail.domain.text.lines import Change, find_changes, split_lines
+from skilltrail.domain.text.lines import LineChange, find_changes, split_lines
 from skilltrail.domain.text.showing import readable_text, visible
 from skilltrail.domain.tree import File, Files
 
@@ -141,7 +141,7 @@ def _line_ends(text: str) -> str:
 
 
 def _hunks(old: list[str], new: list[str], words: bool) -> Iterator[Hunk]:
-    near: list[Change] = []
+    near: list[LineChange] = []
     for change in find_changes(old, new):
         if near and change.start - near[-1].end > 2 * CONTEXT:
             yield _hunk(old, new, near, words)
@@ -151,13 +151,13 @@ def _hunks(old: list[str], new: list[str], words: bool) -> Iterator[Hunk]:
         yield _hunk(old, new, near, words)
 
 
-def _hunk(old: list[str], new: list[str], changes: list[Change], words: bool) -> Hunk:
+def _hunk(old: list[str], new: list[str], changes: list[LineChange], words: bool) -> Hunk:
     first, last = changes[0], changes[-1]
     above, below = min(CONTEXT, first.start), min(CONTEXT, len(old) - last.end)
     end, new_end = last.end + below, last.new_end + below
     lines: list[Line] = []
     done = first.start - above
-    for change in [*changes, Change(end, end, new_end, new_end)]:
+    for change in [*changes, LineChange(end, end, new_end, new_end)]:
         shift = change.new_start - change.start
         lines += [_line("context", i + 1, i + 1 + shift, old[i]) for i in range(done, change.start)]
         removed = [_line("removed", i + 1, None, old[i]) for i in range(change.start, change.end)]

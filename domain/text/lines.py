@@ -15,7 +15,7 @@ _STEPS = 400_000
 _Pair = tuple[int, int]
 
 
-class Change(NamedTuple):
+class LineChange(NamedTuple):
     """`old[start:end]` became `new[new_start:new_end]`."""
 
     start: int
@@ -30,7 +30,7 @@ def split_lines(text: str) -> list[str]:
     return [line + "\n" for line in lines] + ([last] if last else [])
 
 
-def find_changes(old: Sequence[str], new: Sequence[str], *, steps: int = _STEPS) -> list[Change]:
+def find_changes(old: Sequence[str], new: Sequence[str], *, steps: int = _STEPS) -> list[LineChange]:
     """The changes, in order, that turn `old` into `new`.
 
     They are the fewest possible. If finding those takes over `steps`, some cover more than they must.
@@ -50,7 +50,7 @@ def find_changes(old: Sequence[str], new: Sequence[str], *, steps: int = _STEPS)
         (len(old) - tail, len(new) - tail),
     ]
     return [
-        Change(i + 1, next_i, j + 1, next_j)
+        LineChange(i + 1, next_i, j + 1, next_j)
         for (i, j), (next_i, next_j) in pairwise(kept)
         if next_i - i > 1 or next_j - j > 1
     ]

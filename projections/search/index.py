@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from skilltrail.projections.search.cache import SegmentCache
-from skilltrail.projections.search.library import Library
+from skilltrail.projections.search.corpus import Corpus
 from skilltrail.projections.search.ranking import DEFAULT_THRESHOLD, Hit, rank
 from skilltrail.projections.search.segment import CAPACITY, Entry, Segment, Weights, build
 from skilltrail.projections.search.weighting import weigh
@@ -29,7 +29,7 @@ class SearchIndex:
 
     def __init__(self, folder: Path | None) -> None:
         self._cache = SegmentCache(folder)
-        self._library = Library({}, {})
+        self._corpus = Corpus({}, {})
 
     def update(self, versions: Mapping[str, str], load: Callable[[str], Indexed | None]) -> None:
         """Makes the index hold exactly these keys, each at the given content digest.
@@ -37,7 +37,7 @@ class SearchIndex:
         `load` is called only for what is in neither the index nor its folder. A key for which it returns
         None is left out until its digest changes. If it raises, the index stays as it was.
         """
-        before = self._library
+        before = self._corpus
         if versions == before.versions:
             return
         versions, segments = dict(versions), dict(before.segments)
@@ -48,15 +48,15 @@ class SearchIndex:
             segments[name] = segment
             missing.difference_update(segment.entries)
         built = self._store(_weighed(sorted(missing), load))
-        library = Library(versions, segments | built)
+        corpus = Corpus(versions, segments | built)
         if built:
-            library = self._merged(library)
-            self._cache.tidy(in_use=library.segments)
-        self._library = library
+            corpus = self._merged(corpus)
+            self._cache.tidy(in_use=corpus.segments)
+        self._corpus = corpus
 
     def search(self, text: str, limit: int = 10) -> list[Hit]:
         """The best matches first. The text is plain words: nothing in it is syntax."""
-        return rank(self._library, text, limit)
+        return rank(self._corpus, text, limit)
 
     def select(self, task: str, limit: int = 3, threshold: float = DEFAULT_THRESHOLD) -> list[Hit]:
         """Only the skills that fit the task: often none."""
@@ -68,18 +68,18 @@ class SearchIndex:
             segments[self._cache.save(segment)] = segment
         return segments
 
-    def _merged(self, library: Library) -> Library:
+    def _merged(self, corpus: Corpus) -> Corpus:
         """Keeps segments few, merging like with like so that a small change seldom rewrites a large one."""
         tiers: dict[int, list[str]] = {}
-        for name in library.segments:
-            if (share := library.share(name)) <= CAPACITY // 2:
+        for name in corpus.segments:
+            if (share := corpus.share(name)) <= CAPACITY // 2:
                 tiers.setdefault((share.bit_length() - 1) // 3, []).append(name)
         crowded = [name for tier in tiers.values() if len(tier) >= MERGE_WIDTH for name in tier]
         if not crowded:
-            return library
-        segments = dict(library.segments)
-        segments |= self._store(_current([segments.pop(name) for name in crowded], library.versions))
-        return Library(library.versions, segments)
+            return corpus
+        segments = dict(corpus.segments)
+        segments |= self._store(_current([segments.pop(name) for name in crowded], corpus.versions))
+        return Corpus(corpus.versions, segments)
 
 
 def _weighed(

@@ -9,7 +9,7 @@ from heapq import nlargest
 from math import hypot, log, sqrt
 from typing import NamedTuple
 
-from skilltrail.projections.search.library import Library, Postings
+from skilltrail.projections.search.corpus import Corpus, Postings
 from skilltrail.projections.search.terms import pairs, specificity, words
 from skilltrail.projections.search.weighting import FULL_WEIGHT, WHOLE_NAME, exact_name_term, name_term
 
@@ -42,51 +42,51 @@ class _Clue(NamedTuple):
     postings: Postings
 
 
-def rank(library: Library, text: str, limit: int) -> list[Hit]:
+def rank(corpus: Corpus, text: str, limit: int) -> list[Hit]:
     if len(text) > LONGEST_TEXT:
         text = f"{text[: LONGEST_TEXT // 2]} {text[-LONGEST_TEXT // 2 :]}"
     found = words(text)
-    fits = _fits(library, found, max(limit, SHORTLIST))
+    fits = _fits(corpus, found, max(limit, SHORTLIST))
     if limit < 1 or not fits:
         return []
-    best = sorted(fits, key=lambda skill: (-fits[skill], library.keys[skill]))[:limit]
+    best = sorted(fits, key=lambda skill: (-fits[skill], corpus.keys[skill]))[:limit]
 
     # "Send Acme an invoice for three days" shares one word with `invoices`, but that word is its name.
-    naming = _name_shares(library, best[:1], {word: specificity(word) for word in found})
+    naming = _name_shares(corpus, best[:1], {word: specificity(word) for word in found})
     fits[best[0]] = hypot(fits[best[0]], naming[best[0]] ** 2)
 
     chance = max(
-        CHANCE_FIT + CHANCE_GROWTH * sqrt(log(1 + library.size)), CHANCE_IN_LONG_TEXT * sqrt(len(set(found)))
+        CHANCE_FIT + CHANCE_GROWTH * sqrt(log(1 + corpus.size)), CHANCE_IN_LONG_TEXT * sqrt(len(set(found)))
     )
-    return [Hit(library.keys[skill], _score(fits[skill] / chance)) for skill in best]
+    return [Hit(corpus.keys[skill], _score(fits[skill] / chance)) for skill in best]
 
 
-def _fits(library: Library, found: list[str], shortlist: int) -> dict[int, float]:
+def _fits(corpus: Corpus, found: list[str], shortlist: int) -> dict[int, float]:
     """The evidence for each likely skill, relative to how much the text asks for."""
     # A pair may skip a word, so that "review Python code" finds "review code".
     phrases = [*pairs(found), *pairs(found, apart=2), exact_name_term(found)] if found else []
-    word_clues, phrase_clues = _clues(library, found), _clues(library, phrases)
+    word_clues, phrase_clues = _clues(corpus, found), _clues(corpus, phrases)
     clues = [_Clue(worth * specificity(word), postings) for word, (worth, postings) in word_clues.items()]
     clues += [_Clue(worth * PHRASE, postings) for worth, postings in phrase_clues.values() if postings.skills]
     evidence = _evidence(clues, shortlist)
-    named = _name_shares(library, evidence, dict.fromkeys(found, 1.0))
+    named = _name_shares(corpus, evidence, dict.fromkeys(found, 1.0))
 
     # Words that no skill holds count here too: they say that the text is about something else.
     asked = FULL_WEIGHT * hypot(*(clue.worth for clue in word_clues.values()))
     return {skill: total * (1 + NAMED * named[skill] ** 2) / asked for skill, total in evidence.items()}
 
 
-def _name_shares(library: Library, skills: Iterable[int], worths: dict[str, float]) -> dict[int, float]:
+def _name_shares(corpus: Corpus, skills: Iterable[int], worths: dict[str, float]) -> dict[int, float]:
     """How much of each skill's name the given words cover, from 0 to 1."""
     shares = dict.fromkeys(skills, 0.0)
-    _rescore(shares, (_Clue(worths[word] / WHOLE_NAME, library.postings(name_term(word))) for word in worths))
+    _rescore(shares, (_Clue(worths[word] / WHOLE_NAME, corpus.postings(name_term(word))) for word in worths))
     return shares
 
 
-def _clues(library: Library, terms: list[str]) -> dict[str, _Clue]:
-    clues, skills = {}, library.size + IMAGINED_SKILLS
+def _clues(corpus: Corpus, terms: list[str]) -> dict[str, _Clue]:
+    clues, skills = {}, corpus.size + IMAGINED_SKILLS
     for term, count in Counter(terms).items():
-        postings = library.postings(term)
+        postings = corpus.postings(term)
         clues[term] = _Clue(sqrt(count) * log(skills / (len(postings.skills) + IMAGINED_HOLDERS)), postings)
     return clues
 

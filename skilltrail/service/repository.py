@@ -23,7 +23,7 @@ from skilltrail.projections.folders.survey import survey
 from skilltrail.projections.queue import find_proposal
 from skilltrail.service.discovery import PathLike, absolute
 from skilltrail.service.library import Library
-from skilltrail.service.locating import link_in_the_way, locate, outranking
+from skilltrail.service.writing.locating import link_in_the_way, locate, outranking
 
 if TYPE_CHECKING:
     from typing import Unpack

@@ -9,7 +9,7 @@ import pytest
 from skilltrail import SkillManager
 from skilltrail.adapters.storage import workspace
 from skilltrail.projections.folders import sources, survey
-from skilltrail.service.catalog import Catalog
+from skilltrail.service.serving.catalog import Catalog
 from tests.agents.conftest import PDF, write_with
 from tests.support import BODY, skill_text, write_skill
 

@@ -11,8 +11,8 @@ from skilltrail.domain.events import Created
 from skilltrail.domain.records import Fact, Head, sealed
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.tree import File
-from skilltrail.service.statistics import prune
-from skilltrail.service.verifying import verify
+from skilltrail.service.audit.statistics import prune
+from skilltrail.service.upkeep.verifying import verify
 from tests.support import BODY, files_under
 
 

@@ -9,8 +9,8 @@ from skilltrail.domain.errors import ConflictError, ErasedError
 from skilltrail.domain.leaks import Leak
 from skilltrail.domain.policy import Policy
 from skilltrail.domain.tree import File
-from skilltrail.service.purge_plans import plan_purge
-from skilltrail.service.purging import purge
+from skilltrail.service.upkeep.purge_plans import plan_purge
+from skilltrail.service.upkeep.purging import purge
 from tests.support import BODY, files_holding, made_up_token, skill_text, skilltrail, write_skill
 
 # No rule knows this for a secret, which is how a leak gets in.

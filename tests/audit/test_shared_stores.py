@@ -4,12 +4,12 @@ from skilltrail import SkillRepository
 from skilltrail.adapters.backups import backup, load
 from skilltrail.domain.errors import ConflictError
 from skilltrail.domain.leaks import Leak
-from skilltrail.service.following import Follower
-from skilltrail.service.inquiring import followed
-from skilltrail.service.past import library_at
-from skilltrail.service.purging import purge
-from skilltrail.service.statistics import prune
-from skilltrail.service.verifying import verify
+from skilltrail.service.audit.following import Follower
+from skilltrail.service.audit.inquiring import followed
+from skilltrail.service.audit.past import library_at
+from skilltrail.service.audit.statistics import prune
+from skilltrail.service.upkeep.purging import purge
+from skilltrail.service.upkeep.verifying import verify
 from tests.audit.test_backup import everything_in
 from tests.audit.test_purge import LEAK
 from tests.support import BODY, files_holding

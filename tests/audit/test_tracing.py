@@ -12,7 +12,7 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 from skilltrail import SkillError
 from skilltrail.adapters.otel import instrument
 from skilltrail.adapters.projection import Projection
-from skilltrail.service.statistics import prune
+from skilltrail.service.audit.statistics import prune
 from tests.support import BODY, skilltrail
 
 
@@ -73,7 +73,7 @@ def test_usage_of_an_unknown_skill_is_a_failure(manager):
 
 
 def test_a_follower_resumes_from_any_event_with_none_missed(manager, monkeypatch):
-    monkeypatch.setattr("skilltrail.service.following._PAGE", 2)
+    monkeypatch.setattr("skilltrail.service.audit.following._PAGE", 2)
     heard = []
     manager.bus.subscribe("skill:*", heard.append)
     for number in range(4):

@@ -10,7 +10,7 @@ from benchmarks.synthetic import build_store
 from skilltrail import SkillError, SkillRepository
 from skilltrail.domain import commands
 from skilltrail.domain.tree import File
-from skilltrail.service.verifying import verify
+from skilltrail.service.upkeep.verifying import verify
 from tests.support import BODY, skill_text
 
 SWAP = "UPDATE events SET rowid = -2 WHERE rowid = 2; UPDATE events SET rowid = 2 WHERE rowid = 3;"

@@ -12,7 +12,7 @@ from skilltrail import SkillRepository
 from skilltrail.adapters.sources.importing import import_skills
 from skilltrail.domain.errors import StaleError
 from skilltrail.projections.audit import Selection
-from skilltrail.service.verifying import verify
+from skilltrail.service.upkeep.verifying import verify
 from tests.support import BODY, files_under, write_skill
 
 LIVING = """

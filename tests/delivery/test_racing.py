@@ -6,7 +6,7 @@ import pytest
 
 from benchmarks import racing_editor
 from skilltrail.projections.folders import swap
-from skilltrail.service.syncing import sync_skills
+from skilltrail.service.delivery.syncing import sync_skills
 from tests.support import BODY, files_holding, processes
 
 

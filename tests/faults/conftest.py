@@ -4,7 +4,7 @@ from contextlib import closing
 import pytest
 
 from skilltrail import SkillRepository
-from skilltrail.service.syncing import sync_skills
+from skilltrail.service.delivery.syncing import sync_skills
 from skilltrail.service.tracing import record_use
 from tests.support import BODY
 

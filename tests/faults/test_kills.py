@@ -9,8 +9,8 @@ from skilltrail import SkillRepository
 from skilltrail.domain import commands
 from skilltrail.projections.folders.keeper import FolderKeeper
 from skilltrail.projections.folders.manifest import Manifest
+from skilltrail.service.delivery.syncing import stop_syncing, sync_skills
 from skilltrail.service.library import Library
-from skilltrail.service.syncing import stop_syncing, sync_skills
 from tests.faults.probes import apart, command
 from tests.support import files_holding
 

@@ -1,7 +1,7 @@
 import pytest
 
 from skilltrail.domain.errors import ConflictError
-from skilltrail.service.reviewing import Inspector
+from skilltrail.service.review.reviewing import Screener
 from tests.support import BODY
 
 OTHER = "# Invoices\n\nAdd up each customer's hours, and send the total on the first of the month.\n"
@@ -26,13 +26,13 @@ def test_a_rewrite_into_a_copy_is_a_finding_and_a_small_edit_of_one_is_not(manag
 
 
 def test_remembered_findings_follow_the_library(repository):
-    inspector = Inspector(repository)
+    screener = Screener(repository)
     first, second = repository.create("deploy", BODY), repository.create("ship", BODY)
-    assert inspector.findings(repository.preview(second.id)) == []
+    assert screener.findings(repository.preview(second.id)) == []
     repository.approve(first.id)
-    assert [finding.kind for finding in inspector.findings(repository.preview(second.id))] == ["duplicate"]
+    assert [finding.kind for finding in screener.findings(repository.preview(second.id))] == ["duplicate"]
     repository.archive("deploy", approve=True)
-    assert inspector.findings(repository.preview(second.id)) == []
+    assert screener.findings(repository.preview(second.id)) == []
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])

@@ -80,7 +80,7 @@ def test_a_store_from_a_newer_version_is_refused(repository, home):
 
 def test_a_clock_that_steps_back_does_not_reorder_the_history(repository, monkeypatch):
     repository.create("first", BODY)
-    monkeypatch.setattr("skilltrail.service.writer.now", lambda: "2001-01-01T00:00:00.000000Z")
+    monkeypatch.setattr("skilltrail.service.writing.writer.now", lambda: "2001-01-01T00:00:00.000000Z")
     repository.create("second", BODY)
     first, second = repository.trail.entries(Selection())
     assert first.timestamp == second.timestamp

@@ -10,12 +10,12 @@ import pytest
 from skilltrail.adapters.projection import Projection
 from skilltrail.domain.errors import ConflictError, NotAllowedError
 from skilltrail.domain.leaks import Leak
-from skilltrail.service.past import library_at
+from skilltrail.service.audit.past import library_at
+from skilltrail.service.audit.statistics import prune, statistics
 from skilltrail.service.ports import UnreachableError
-from skilltrail.service.purge_plans import plan_purge
-from skilltrail.service.purging import purge
-from skilltrail.service.statistics import prune, statistics
-from skilltrail.service.verifying import verify
+from skilltrail.service.upkeep.purge_plans import plan_purge
+from skilltrail.service.upkeep.purging import purge
+from skilltrail.service.upkeep.verifying import verify
 from tests.support import BODY
 from tests.team.conftest import ask, land
 from tests.team.places import cluster, environment

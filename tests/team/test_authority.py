@@ -11,7 +11,7 @@ from skilltrail.domain import commands
 from skilltrail.domain.actors import agent_named
 from skilltrail.domain.errors import NotAllowedError
 from skilltrail.projections.audit import Selection
-from skilltrail.service.governing import change_policy
+from skilltrail.service.writing.governing import change_policy
 from tests.support import BODY, files_holding, skill_text
 from tests.team.conftest import ask, land, send
 from tests.team.places import Served

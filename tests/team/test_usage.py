@@ -2,11 +2,11 @@
 
 import pytest
 
-from skilltrail.adapters.storage.postgres_usage import PostgresUsage
+from skilltrail.adapters.storage.postgres.usage import PostgresUsage
 from skilltrail.adapters.team.client_usage import ServerUsage
 from skilltrail.domain.clock import now
 from skilltrail.projections.usage import UsageFilter
-from skilltrail.service.following import Follower
+from skilltrail.service.audit.following import Follower
 from skilltrail.service.ports import UnreachableError
 from skilltrail.service.tracing import record_outcome, record_use
 from tests.support import made_up_token

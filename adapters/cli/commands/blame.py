@@ -7,7 +7,7 @@ from skilltrail.adapters.cli.completion import name_argument
 from skilltrail.adapters.cli.context import App, json_option, pass_app
 from skilltrail.adapters.cli.output import say, say_json
 from skilltrail.domain.tree import DOCUMENT
-from skilltrail.service.blaming import BlamedLine, blame
+from skilltrail.service.audit.blaming import BlamedLine, blame
 
 _HEADER = ("REV", "DATE", "PROPOSED BY", "APPROVED BY", "LINE")
 

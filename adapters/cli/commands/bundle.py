@@ -7,7 +7,7 @@ from skilltrail.adapters.cli.folders import dirs_option, discovery_for
 from skilltrail.adapters.cli.output import one_line, say, say_json, say_table, say_text
 from skilltrail.domain.bundles import MARKER, choose, no_such_bundle
 from skilltrail.projections.folders.bundles import Bundles, find_bundles
-from skilltrail.service.catalog import Catalog
+from skilltrail.service.serving.catalog import Catalog
 
 
 @click.group("bundle")

@@ -7,7 +7,7 @@ from skilltrail.adapters.cli.context import App, json_option, pass_app
 from skilltrail.adapters.cli.output import say, say_json
 from skilltrail.domain.errors import ErasedError
 from skilltrail.domain.text.showing import counted
-from skilltrail.service.checkout import checkout
+from skilltrail.service.audit.checkout import checkout
 
 
 @click.command("checkout")

@@ -12,7 +12,7 @@ from skilltrail.adapters.cli.output import say, say_json
 from skilltrail.adapters.harnesses.connecting import Plan, carry_out, plan_connection
 from skilltrail.adapters.harnesses.known import HARNESSES
 from skilltrail.domain.text.showing import counted
-from skilltrail.service.syncing import Synced
+from skilltrail.service.delivery.syncing import Synced
 
 
 @click.command("connect")

@@ -5,8 +5,8 @@ import click
 from skilltrail.adapters.cli.completion import proposal_ids, skill_names
 from skilltrail.adapters.cli.context import App, json_option, pass_app
 from skilltrail.adapters.cli.output import say, say_diff, say_json
+from skilltrail.service.audit.revisions import Reference, diff_between, resolve
 from skilltrail.service.library import Library
-from skilltrail.service.revisions import Reference, diff_between, resolve
 
 
 @click.command("diff")
@@ -29,7 +29,7 @@ def command(app: App, first: str, second: str | None, as_json: bool) -> None:
 
 def _say_proposal(library: Library, proposal: str, as_json: bool) -> None:
     from skilltrail.adapters.cli.proposals import say_proposal
-    from skilltrail.service.reviewing import diff_report
+    from skilltrail.service.review.reviewing import diff_report
 
     preview = library.preview(proposal)
     if as_json:

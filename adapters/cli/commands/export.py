@@ -6,7 +6,7 @@ from skilltrail.adapters.cli.completion import name_argument
 from skilltrail.adapters.cli.context import App, json_option, pass_app
 from skilltrail.adapters.cli.delivery import short_path
 from skilltrail.adapters.cli.output import say, say_json
-from skilltrail.service.exporting import export_skill
+from skilltrail.service.delivery.exporting import export_skill
 
 
 @click.command("export")

@@ -16,7 +16,7 @@ from skilltrail.service.library import Library
 
 if TYPE_CHECKING:
     from skilltrail.adapters.sources.importing import ImportReport
-    from skilltrail.service.importing import ImportResult, Incoming
+    from skilltrail.service.delivery.importing import ImportResult, Incoming
 
 _WORDS = {"queue_full": "left out", "conflict": "in conflict"}
 _CONFLICT = f"(?ms)^{CURRENT_MARKER}.*?^{PROPOSED_MARKER}"
@@ -95,7 +95,7 @@ def _with_progress_bar(skills: Iterable[Incoming], count: int) -> Iterator[Incom
 
 def _index(library: Library) -> None:
     """Whoever imports expects to wait. An agent in the middle of a turn does not."""
-    from skilltrail.service.searching import index_approved
+    from skilltrail.service.serving.searching import index_approved
 
     if sys.stderr.isatty():
         say("Indexing them for search.", err=True)

@@ -10,7 +10,7 @@ from skilltrail.adapters.storage.workspace import OWNER_FILE, PROJECT_FOLDER, SK
 from skilltrail.domain.errors import ConflictError
 from skilltrail.domain.scopes import USER
 from skilltrail.projections.folders.swap import WORK_FOLDER
-from skilltrail.service.syncing import sync_skills
+from skilltrail.service.delivery.syncing import sync_skills
 
 _IGNORED = (f"/{SKILLS}/", f"/{SKILLS}-*/", f"/{OWNER_FILE}", f"{WORK_FOLDER}*/")
 

@@ -25,8 +25,8 @@ def command(app: App, agent: str | None, model: str | None, min_runs: int, as_js
     """Propose skills from the observed runs of one agent, or of all."""
     from skilltrail.adapters.cli.candidates import say_candidates
     from skilltrail.adapters.learning.models import author_for
-    from skilltrail.service.candidates import current_tallies, list_candidates
-    from skilltrail.service.proposing import learn
+    from skilltrail.service.learning.candidates import current_tallies, list_candidates
+    from skilltrail.service.learning.proposing import learn
 
     repository = app.repository
     observed = current_tallies(repository).agents()

@@ -12,9 +12,15 @@ from skilltrail.domain.errors import NotFoundError
 from skilltrail.domain.text.showing import counted
 from skilltrail.domain.tree import is_document
 from skilltrail.projections.folders.walking import Skipped
-from skilltrail.service.catalog import Catalog
 from skilltrail.service.discovery import absolute
-from skilltrail.service.linting import Linted, lint_everything, lint_folder, lint_folders, lint_listing
+from skilltrail.service.serving.catalog import Catalog
+from skilltrail.service.serving.linting import (
+    Linted,
+    lint_everything,
+    lint_folder,
+    lint_folders,
+    lint_listing,
+)
 
 
 @click.command("lint")

@@ -9,7 +9,7 @@ from skilltrail.adapters.cli.completion import skill_names
 from skilltrail.adapters.cli.context import App, json_option, pass_app
 from skilltrail.adapters.cli.output import one_line, say, say_diff, say_json, short_time
 from skilltrail.projections.audit import HistoryEntry
-from skilltrail.service.inquiring import selection_of
+from skilltrail.service.audit.inquiring import selection_of
 from skilltrail.service.library import Library
 
 _HEADER = ("#", "TIME", "EVENT", "SKILL", "REV", "ACTOR", "APPROVED BY", "PROPOSAL", "REASON")
@@ -80,7 +80,7 @@ def _row(entry: HistoryEntry) -> tuple[object, ...]:
 
 
 def _say_with_diffs(library: Library, entries: Iterable[HistoryEntry], as_json: bool) -> None:
-    from skilltrail.service.revisions import diff_of
+    from skilltrail.service.audit.revisions import diff_of
 
     for entry in entries:
         diff = diff_of(library, entry)

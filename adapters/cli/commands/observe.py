@@ -22,7 +22,7 @@ def command(app: App, files: tuple[Path, ...], agent: str | None, as_json: bool)
     """
     from skilltrail.adapters.cli.candidates import say_candidates
     from skilltrail.adapters.learning.log_files import observe_logs
-    from skilltrail.service.candidates import list_candidates
+    from skilltrail.service.learning.candidates import list_candidates
 
     repository = app.repository
     own = repository.actor.name if repository.actor.is_agent else "default"

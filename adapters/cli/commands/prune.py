@@ -5,7 +5,7 @@ import click
 from skilltrail.adapters.cli.context import App, json_option, pass_app
 from skilltrail.adapters.cli.output import say, say_json
 from skilltrail.domain.text.showing import counted
-from skilltrail.service.statistics import prune
+from skilltrail.service.audit.statistics import prune
 
 
 @click.command("prune")

@@ -14,7 +14,7 @@ from skilltrail.domain.text.document import decode
 from skilltrail.domain.text.showing import counted
 
 if TYPE_CHECKING:
-    from skilltrail.service.purge_plans import Plan, Target
+    from skilltrail.service.upkeep.purge_plans import Plan, Target
 
 
 @click.command("purge")
@@ -41,8 +41,8 @@ def command(
     as_json: bool,
 ) -> None:
     """Erase leaked text, or a skill, revision or file, for good."""
-    from skilltrail.service.purge_plans import plan_purge
-    from skilltrail.service.purging import purge
+    from skilltrail.service.upkeep.purge_plans import plan_purge
+    from skilltrail.service.upkeep.purging import purge
 
     if [name is not None, ask, text_file is not None].count(True) != 1:
         raise click.UsageError(
@@ -73,8 +73,8 @@ def command(
 
 def _target(name: str | None, path: str | None, text_file: BinaryIO | None) -> Target:
     from skilltrail.domain.leaks import MAX_LENGTH, Leak
-    from skilltrail.service.purge_plans import Part
-    from skilltrail.service.revisions import Reference
+    from skilltrail.service.audit.revisions import Reference
+    from skilltrail.service.upkeep.purge_plans import Part
 
     if name is not None:
         return Part(Reference.parse(name), path)

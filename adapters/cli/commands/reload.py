@@ -5,8 +5,8 @@ import click
 from skilltrail.adapters.cli.context import App, json_option, pass_app
 from skilltrail.adapters.cli.folders import dirs_option, discovery_for
 from skilltrail.adapters.cli.output import say, say_json, say_text
-from skilltrail.service.catalog import Catalog
-from skilltrail.service.reporting import report
+from skilltrail.service.serving.catalog import Catalog
+from skilltrail.service.serving.reporting import report
 
 
 @click.command("reload")

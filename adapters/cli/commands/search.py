@@ -5,8 +5,8 @@ import click
 from skilltrail.adapters.cli.context import App, json_option, pass_app
 from skilltrail.adapters.cli.folders import dirs_option, discovery_for
 from skilltrail.adapters.cli.output import one_line, say, say_json, say_table
-from skilltrail.service.catalog import Catalog
-from skilltrail.service.searching import Searcher
+from skilltrail.service.serving.catalog import Catalog
+from skilltrail.service.serving.searching import Searcher
 
 
 @click.command("search")

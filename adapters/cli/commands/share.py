@@ -17,7 +17,7 @@ from skilltrail.domain.actors import agent_named
 @pass_app
 def command(app: App, name: str, agent: str, reason: str | None, as_json: bool) -> None:
     """Propose that another agent get a learned skill."""
-    from skilltrail.service.equipping import share
+    from skilltrail.service.learning.equipping import share
 
     outcome = share(app.repository, name, agent_named(agent), reason=reason)
     if as_json:

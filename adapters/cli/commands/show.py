@@ -12,8 +12,8 @@ from skilltrail.domain.errors import InvalidInputError, NotFoundError
 from skilltrail.domain.text.showing import readable_text
 from skilltrail.domain.tree import DOCUMENT, File, digest_of
 from skilltrail.projections.folders.survey import survey
+from skilltrail.service.audit.revisions import Reference, file_of, path_in, resolve
 from skilltrail.service.library import Library
-from skilltrail.service.revisions import Reference, file_of, path_in, resolve
 from skilltrail.service.tracing import UNREVIEWED
 
 

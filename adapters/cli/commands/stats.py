@@ -7,7 +7,7 @@ from skilltrail.adapters.cli.completion import skill_names
 from skilltrail.adapters.cli.context import App, json_option, pass_app
 from skilltrail.adapters.cli.output import say_json, short_time
 from skilltrail.domain.scopes import USER
-from skilltrail.service.statistics import Counts, SkillStatistics, statistics
+from skilltrail.service.audit.statistics import Counts, SkillStatistics, statistics
 from skilltrail.service.tracing import UNREVIEWED
 
 _HEADER = ("SKILL", "USES", "SUCCEEDED", "FAILED", "MEAN MS", "LAST USED")

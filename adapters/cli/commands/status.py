@@ -12,7 +12,7 @@ from skilltrail.adapters.cli.output import one_line, say, say_json
 from skilltrail.adapters.harnesses.claude_code import personal_folder
 from skilltrail.adapters.settings import LOCAL
 from skilltrail.adapters.storage.local import HISTORY_FILE
-from skilltrail.service.overview import Overview, overview
+from skilltrail.service.review.overview import Overview, overview
 
 # Of each kind, so that everything fits on one screen.
 _SHOWN = 3

@@ -9,7 +9,7 @@ from skilltrail.adapters.cli.delivery import say_stopped, say_synced, synced_as_
 from skilltrail.adapters.cli.output import say, say_json
 from skilltrail.domain.bundles import MARKER
 from skilltrail.domain.errors import NotFoundError
-from skilltrail.service.syncing import Synced, stop_syncing, sync_skills, watch_targets
+from skilltrail.service.delivery.syncing import Synced, stop_syncing, sync_skills, watch_targets
 
 
 @click.command("sync")

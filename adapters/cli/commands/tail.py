@@ -4,8 +4,8 @@ import click
 
 from skilltrail.adapters.cli.context import App, json_option, pass_app
 from skilltrail.adapters.cli.output import one_line, say, say_json, short_time
+from skilltrail.service.audit.following import Follower
 from skilltrail.service.bus import Message
-from skilltrail.service.following import Follower
 
 
 @click.command("tail")

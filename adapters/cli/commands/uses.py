@@ -8,7 +8,7 @@ from skilltrail.adapters.cli.auditing import approvers, author, period, period_o
 from skilltrail.adapters.cli.completion import skill_names
 from skilltrail.adapters.cli.context import App, json_option, pass_app
 from skilltrail.adapters.cli.output import say, say_json, short_time
-from skilltrail.service.inquiring import Followed, followed, pruned_until
+from skilltrail.service.audit.inquiring import Followed, followed, pruned_until
 from skilltrail.service.tracing import UNREVIEWED
 
 _HEADER = ("AGENT", "SKILL", "USES", "LAST USED", "PROPOSED BY", "APPROVED BY", "LANDED")

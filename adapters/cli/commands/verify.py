@@ -14,7 +14,7 @@ from skilltrail.domain.text.showing import counted
 @pass_app
 def command(app: App, anchor: str | None, as_json: bool) -> None:
     """Check the chain, every blob, the views and the folders."""
-    from skilltrail.service.verifying import verify
+    from skilltrail.service.upkeep.verifying import verify
 
     with as_found(app) as repository:
         found = verify(repository, anchor)

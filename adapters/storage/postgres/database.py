@@ -1,0 +1,211 @@
+"""Connections to PostgreSQL: safe across threads and fork, with no wait that has no end."""
+
+from __future__ import annotations
+
+import os
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any, TypeVar
+
+import psycopg
+from psycopg.conninfo import conninfo_to_dict
+from psycopg.rows import DictRow, dict_row, tuple_row
+
+from skilltrail.adapters.storage.postgres.errors import explained, unreachable
+from skilltrail.adapters.storage.postgres.url import PostgresUrl, malformed_url
+from skilltrail.adapters.storage.shared.upstream import PATIENT, is_readable
+from skilltrail.adapters.storage.sqlite_files import LOCK_TIMEOUT_SECONDS
+from skilltrail.domain.errors import StoreError
+from skilltrail.logs import log
+from skilltrail.projections.database import Arguments, Row
+
+T = TypeVar("T")
+
+SCHEMA = "skilltrail"
+IDLE_CONNECTIONS = 8
+_SESSION = f"""SET search_path = {SCHEMA}; SET default_transaction_isolation = 'read committed';
+    SET lock_timeout = '{LOCK_TIMEOUT_SECONDS:.0f}s';
+    -- A client that freezes with the write lock must not hold up the team for good.
+    SET idle_in_transaction_session_timeout = '60s';
+    -- What is acknowledged is on disk, whatever the database's default.
+    SELECT set_config('synchronous_commit', 'on', false)
+        WHERE current_setting('synchronous_commit') = 'off'"""
+
+
+class Connection(psycopg.Connection[DictRow]):
+    # How long the server may stay silent. libpq itself would wait for a frozen one for ever.
+    patience = PATIENT
+    is_listening = False
+    was_notified = False
+    # eventsourcing's recorder, which knows this connection's ids of types.
+    recorder: Any = None
+
+    def wait(self, gen: Generator[Any, Any, T], *arguments: Any, **options: Any) -> T:
+        return super().wait(_unless_silent(gen, self.patience), *arguments, **options)
+
+    def rows(self, sql: str, arguments: Arguments = ()) -> list[Row]:
+        """Takes `?` for an argument, as SQLite does."""
+        cursor = self.cursor(row_factory=tuple_row, binary=True)
+        cursor.execute(sql.replace("?", "%s"), arguments)
+        return cursor.fetchall() if cursor.rownumber is not None else []
+
+
+class PostgresDatabase:
+    """Inside a transaction, a thread's queries all use that transaction's connection."""
+
+    def __init__(self, url: PostgresUrl, prepare: Callable[[Connection], None]) -> None:
+        try:
+            self._options = conninfo_to_dict(url.conninfo)
+        except (psycopg.Error, UnicodeError):
+            raise malformed_url() from None
+        self.url = url
+        self._prepare = prepare
+        self._idle: deque[Connection] = deque()
+        self._held = threading.local()
+        self._process = os.getpid()
+
+    def rows(self, sql: str, arguments: Arguments = (), patience: float = PATIENT) -> list[Row]:
+        with self.connection(patience) as connection:
+            return connection.rows(sql, arguments)
+
+    def value(self, sql: str, arguments: Arguments = ()) -> Any:
+        rows = self.rows(sql, arguments)
+        return rows[0][0] if rows else None
+
+    def run(self, sql: str, arguments: Arguments = ()) -> int:
+        self.rows(sql, arguments)
+        return 0
+
+    def run_many(self, sql: str, rows: Iterable[Arguments]) -> None:
+        with self.connection() as connection:
+            connection.cursor().executemany(sql.replace("?", "%s"), rows)
+
+    def write(self, *, durable: bool = True) -> AbstractContextManager[None]:
+        return self.transaction("BEGIN")
+
+    def read(self) -> AbstractContextManager[None]:
+        return self.transaction("BEGIN ISOLATION LEVEL REPEATABLE READ")
+
+    @contextmanager
+    def transaction(self, begin: str, patience: float = PATIENT) -> Iterator[None]:
+        with self.connection(patience) as connection:
+            if connection.pgconn.transaction_status != psycopg.pq.TransactionStatus.IDLE:
+                yield
+                return
+            connection.execute(begin, prepare=False)
+            yield
+            try:
+                connection.commit()
+            except psycopg.OperationalError as error:
+                raise unreachable(self.url, error, uncertain=True) from None
+
+    @contextmanager
+    def connection(self, patience: float = PATIENT) -> Iterator[Connection]:
+        if held := getattr(self._held, "connection", None):
+            yield held
+            return
+        connection = None
+        try:
+            connection = self._held.connection = self._take_idle() or self._connect(patience)
+            connection.patience = patience
+            yield connection
+        except BaseException as error:
+            if connection:
+                connection.close()  # This also rolls back.
+            if isinstance(error, psycopg.Error | UnicodeEncodeError):
+                raise explained(self.url, error, connected=bool(connection)) from None
+            raise
+        else:
+            self._idle.append(connection)
+            if len(self._idle) > IDLE_CONNECTIONS:
+                self._close_idle(1)
+        finally:
+            self._held.connection = None
+
+    def drop_dead_rows(self, table: str) -> None:
+        """Writes a table anew, since its files keep what was deleted until the space is needed."""
+        try:
+            with self.connection(patience=600) as connection:
+                # Everyone would queue behind a long wait for this lock.
+                connection.execute("SET lock_timeout = '2s'")
+                connection.execute(f"VACUUM FULL {table}")
+                connection.execute(_SESSION, prepare=False)
+        except StoreError as error:
+            log.warning(
+                "The content is erased; to clear it from the database's files, run VACUUM FULL %s.%s. %s",
+                SCHEMA,
+                table,
+                error,
+            )
+
+    def close(self) -> None:
+        self._leave_parents_connections()
+        self._close_idle(len(self._idle))
+
+    def __del__(self) -> None:
+        if hasattr(self, "_idle"):
+            self.close()
+
+    def _close_idle(self, count: int) -> None:
+        try:
+            for _ in range(count):
+                self._idle.popleft().close()
+        except IndexError:
+            return
+
+    def _leave_parents_connections(self) -> None:
+        # To close them after a fork would end the parent's sessions.
+        if self._process != os.getpid():
+            _inherited.append(self._idle)
+            self._idle, self._process = deque(), os.getpid()
+
+    def _take_idle(self) -> Connection | None:
+        self._leave_parents_connections()
+        while True:
+            try:
+                connection = self._idle.pop()
+            except IndexError:
+                return None
+            try:
+                # An idle connection has news only of a notification, or of the server's end.
+                while is_readable(connection.fileno()):
+                    connection.pgconn.consume_input()
+                return connection
+            except psycopg.OperationalError:
+                connection.close()
+
+    def _connect(self, patience: float) -> Connection:
+        defaults: dict[str, Any] = {
+            "connect_timeout": min(int(patience), 5),
+            "fallback_application_name": "skilltrail",
+        }
+        options: dict[str, Any] = defaults | self._options | {"client_encoding": "UTF8"}
+        connection = Connection.connect(autocommit=True, row_factory=dict_row, **options)
+        try:
+            connection.patience = patience
+            connection.execute(_SESSION, prepare=False)
+            self._prepare(connection)
+        except BaseException:
+            connection.close()
+            raise
+        return connection
+
+
+_inherited: list[deque[Connection]] = []
+
+
+def _unless_silent(steps: Generator[Any, Any, T], seconds: float) -> Generator[Any, Any, T]:
+    try:
+        wanted, heard = next(steps), time.monotonic()
+        while True:
+            if ready := (yield wanted):
+                heard = time.monotonic()
+            elif time.monotonic() - heard > seconds:
+                raise psycopg.OperationalError(f"no answer in {seconds:.0f} seconds")
+            wanted = steps.send(ready)
+    except StopIteration as done:
+        result: T = done.value
+        return result

@@ -1,0 +1,116 @@
+"""A store in PostgreSQL. Each machine decides on its own copy, while it holds the database's write lock."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from skilltrail.adapters.storage.postgres.history import PostgresHistory
+from skilltrail.adapters.storage.postgres.url import PostgresUrl
+from skilltrail.adapters.storage.postgres.usage import PostgresUsage
+from skilltrail.adapters.storage.shared.copied import CopiedStore, UpstreamLedger
+from skilltrail.adapters.storage.shared.copier import Copier
+from skilltrail.adapters.storage.shared.upstream import EVERYTHING, PATIENT, settled
+from skilltrail.domain.actors import Actor
+from skilltrail.domain.contents import Contents
+from skilltrail.domain.errors import StoreError
+from skilltrail.logs import log
+from skilltrail.projections.database import Database
+from skilltrail.service.ports import Executor, Ledger, Receipt, Request, StoredRow
+
+if TYPE_CHECKING:
+    from skilltrail.domain.commands import AnyCommand
+    from skilltrail.domain.records import Sealed
+
+
+class PostgresStore(CopiedStore):
+    def __init__(self, url: PostgresUrl, folder: str, max_pending: int, *, as_found: bool = False) -> None:
+        self._history = PostgresHistory(url)
+        self._shared_usage = PostgresUsage(self._history.database)
+        super().__init__(folder, max_pending, as_found=as_found)
+        self.connect(self._history, self._shared_usage, EVERYTHING)
+
+    @property
+    def shared(self) -> Database:
+        return self._history.database
+
+    @cached_property
+    def ledger(self) -> Ledger:
+        return _PostgresLedger(self._history, self._copier)
+
+    @cached_property
+    def executor(self) -> Executor:
+        return _PostgresExecutor(self._writer(), self._history, self._confirm_up)
+
+    def receive_usage(self, batch: str, events: Sequence[Mapping[str, Any]]) -> None:
+        self._shared_usage.deliver(batch, events, PATIENT)
+
+
+class _PostgresLedger(UpstreamLedger):
+    def __init__(self, history: PostgresHistory, copier: Copier) -> None:
+        super().__init__(copier)
+        self._history = history
+        self._has_loose_blobs = False
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        with ExitStack() as copy:
+            with self._history.locked():
+                self._copier.catch_up(PATIENT)
+                # Not synced: what a power cut takes from the copy is pulled again.
+                copy.enter_context(self._copier.ledger().transaction(durable=False))
+                self._has_loose_blobs = False
+                yield
+                if self._has_loose_blobs:
+                    self._place_blobs()
+            try:
+                copy.close()
+            except StoreError as error:
+                log.warning("The change is made, but this machine's copy is behind. %s", error)
+
+    def append(self, batch: Sequence[Sealed], blobs: Mapping[str, bytes]) -> None:
+        first = self._copier.progress().head + 1
+        self._has_loose_blobs |= not batch
+        self._history.append(first, batch, blobs)
+        self._copier.ledger().append(batch, blobs)
+        self._copier.advance(batch, first + len(batch) - 1)
+
+    def blob(self, digest: str) -> bytes | None:
+        return self._history.blob(digest)
+
+    def blobs(self) -> Iterator[tuple[str, bytes]]:
+        return self._history.blobs()
+
+    def rows(self, after: int = 0) -> Iterator[StoredRow]:
+        return self._history.rows(after)
+
+    def _place_blobs(self) -> None:
+        """A backup's blobs are loaded apart from its records, but copies must get each with its record."""
+        copy = self._copier.ledger()
+        positions: dict[str, int] = {}
+        for record in copy.records():
+            for digest in record.blobs(Contents(copy.blob)):
+                positions.setdefault(digest, record.position)
+            for digest in record.event.erasures():
+                positions.pop(digest, None)
+        self._history.place_blobs(positions)
+
+
+class _PostgresExecutor:
+    """Names every batch, so that it can find out what became of a commit whose answer was lost."""
+
+    def __init__(self, writer: Executor, history: PostgresHistory, confirm_up: Callable[[], None]) -> None:
+        self._writer = writer
+        self._history = history
+        self._confirm_up = confirm_up
+
+    def execute(self, batch: Sequence[AnyCommand], actor: Actor, request: Request | None = None) -> Receipt:
+        self._confirm_up()
+        named = request or Request(os.urandom(16).hex())
+        receipt = settled(lambda: self._writer.execute(batch, actor, named))
+        if receipt.erased:
+            self._history.database.drop_dead_rows("blobs")
+        return receipt

@@ -1,0 +1,1 @@
+"""This machine's copy of a shared store, whatever is behind it."""

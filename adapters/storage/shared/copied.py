@@ -1,0 +1,176 @@
+"""A shared store as one machine sees it: a local copy that is brought level before each read."""
+
+from __future__ import annotations
+
+import glob
+import os
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from skilltrail.adapters.storage.local import USAGE_FILE, LocalStore
+from skilltrail.adapters.storage.shared.copier import COPY_SCHEMA, BrokenChainError, Copier
+from skilltrail.adapters.storage.shared.line import Line
+from skilltrail.adapters.storage.shared.outbox import SharedUsage, forget_derived
+from skilltrail.adapters.storage.shared.upstream import BRIEF, PATIENT, Upstream, UpstreamUsage
+from skilltrail.adapters.storage.sqlite import SqliteDatabase
+from skilltrail.domain.errors import StoreError, UnwritableError
+from skilltrail.domain.scopes import SkillKey
+from skilltrail.domain.tree import digest_of
+from skilltrail.logs import log
+from skilltrail.projections.database import hurrying
+from skilltrail.service.ports import Arrivals, StoredRow, UnreachableError
+
+if TYPE_CHECKING:
+    from skilltrail.domain.records import Head, Record
+    from skilltrail.domain.skill import Skill
+
+
+DOWN_FILE = "unreachable"
+
+
+class UpstreamLedger(ABC):
+    """Skills are loaded from the copy. Records come from the shared store, which is thus verified."""
+
+    def __init__(self, copier: Copier) -> None:
+        self._copier = copier
+
+    @abstractmethod
+    def rows(self, after: int = 0) -> Iterator[StoredRow]: ...
+
+    def head(self) -> Head:
+        return self._copier.ledger().head()
+
+    def load(self, key: SkillKey) -> Skill:
+        return self._copier.ledger().load(key)
+
+    def states(self, after: int = 0) -> Iterator[bytes]:
+        return (row[-1] for row in self.rows(after))
+
+    def records(self, after: int = 0) -> Iterator[Record]:
+        from skilltrail.domain.records import read_record
+
+        return map(read_record, self.states(after))
+
+
+class CopiedStore(LocalStore):
+    """Subclasses say how writes reach the shared store, and call `connect` when they know who is asking."""
+
+    usage: SharedUsage
+
+    def __init__(self, folder: str, max_pending: int, *, as_found: bool) -> None:
+        super().__init__(folder, max_pending, as_found=as_found)
+        self._folder = folder
+        self._take_in: Callable[[Arrivals], None] | None = None
+        self._taken_in = 0
+        self._complaint = ""
+
+    def connect(self, upstream: Upstream, usage: UpstreamUsage, audience: str, sender: str = "") -> None:
+        """`sender` is whom the shared store takes this process's usage events to be from."""
+        self._upstream = upstream
+        self._copier = Copier(self.database, lambda: self.own_ledger, upstream, audience)
+        marker = os.path.join(self._folder, DOWN_FILE)
+        self._line = Line(upstream.name, marker, lambda: self._copier.catch_up(PATIENT))
+        if sender:
+            name = f"{digest_of(sender.encode())[:16]}-{USAGE_FILE}"
+            self._usage_database = SqliteDatabase(os.path.join(self._folder, name))
+        self.usage = SharedUsage(self._usage_database, usage, self._line)
+
+    @property
+    def generation(self) -> int:
+        return int(self.database.value("SELECT generation FROM copy"))
+
+    def refresh(self) -> None:
+        # A caller inside a transaction wants one state of the views.
+        if not self.database.is_in_transaction():
+            self.mend()
+            with hurrying():
+                self._catch_up()
+
+    def level(self) -> None:
+        self._copier.catch_up(PATIENT)
+        self._report()
+
+    def wait(self, position: int, seconds: float) -> None:
+        deadline = time.monotonic() + seconds
+        while self.views.position() <= position and (left := deadline - time.monotonic()) > 0:
+            generation = self.generation
+            if not self._catch_up(left):
+                time.sleep(max(0, min(deadline - time.monotonic(), 0.1)))
+            elif self.generation != generation:
+                return
+        self._report()
+
+    def watch(self, take_in: Callable[[Arrivals], None]) -> None:
+        self._take_in = take_in
+        self._report()
+
+    def check_copy(self) -> None:
+        self._copier.check()
+        self._copier.check_nothing_is_lost()
+
+    def accept_loss(self) -> None:
+        self._copier.accept_loss()
+        super().accept_loss()
+
+    def rebuild_views(self) -> int:
+        self._copier.renew_if_damaged()
+        return super().rebuild_views()
+
+    def scrub(self) -> None:
+        super().scrub()
+        self._copier.scrub_replaced_copies()
+        self._usage_database.scrub()
+
+    def close(self) -> None:
+        self.usage.close()
+        self._upstream.close()
+        super().close()
+
+    def _schema(self) -> tuple[str, ...]:
+        return *super()._schema(), *COPY_SCHEMA
+
+    def _confirm_up(self) -> None:
+        self._line.confirm(lambda: self._copier.catch_up(BRIEF))
+
+    def _catch_up(self, wait: float = 0) -> bool:
+        """False if the copy has to do as it is."""
+        level = False
+        try:
+            if self._copier.progress().pulled is None:
+                # An empty copy would pass for an empty library.
+                self._copier.catch_up(PATIENT)
+            else:
+                with suppress(UnreachableError):
+                    self._line.call(lambda: self._copier.catch_up(BRIEF, wait))
+                    level = True
+        except (BrokenChainError, UnwritableError) as error:
+            self._complain(str(error))
+        self._report()
+        return level
+
+    def _report(self) -> None:
+        query = """SELECT (SELECT max(rowid) FROM events), erasures, generation,
+            erasures != erasures_tended, generation != generation_tended FROM copy"""
+        position, erasures, generation, erased, replaced = self.database.rows(query)[0]
+        if not self._take_in or (position == self._taken_in and not erased and not replaced):
+            return
+        try:
+            if replaced:
+                for path in glob.glob(os.path.join(glob.escape(self._folder), f"*{USAGE_FILE}")):
+                    forget_derived(SqliteDatabase(path))
+            self._take_in(Arrivals(bool(erased), bool(replaced)))
+            if erased or replaced:
+                self.database.run(
+                    "UPDATE copy SET erasures_tended = ?, generation_tended = ?", (erasures, generation)
+                )
+            self._taken_in = position
+        except (StoreError, OSError) as error:
+            self._complain(f"The skill folders may be behind the history. {error}")
+
+    def _complain(self, message: str) -> None:
+        if message != self._complaint:
+            self._complaint = message
+            log.warning("%s", message)

@@ -1,0 +1,216 @@
+"""Brings this machine's copy level with a shared history, checking the chain as it goes."""
+
+from __future__ import annotations
+
+import glob
+import os
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from skilltrail.adapters.storage.shared.upstream import EVERYTHING, PATIENT, Page, Upstream
+from skilltrail.adapters.storage.sqlite import SqliteDatabase
+from skilltrail.domain.chain import GENESIS, link, unseal
+from skilltrail.domain.clock import now
+from skilltrail.domain.errors import StoreError
+from skilltrail.logs import log
+from skilltrail.projections.views import Views
+
+if TYPE_CHECKING:
+    from skilltrail.adapters.storage.ledger import SqliteLedger
+    from skilltrail.domain.records import Sealed
+
+
+COPY_SCHEMA = (
+    # Tokens of different roles can share a home, and a server gives each other blobs for the same records.
+    "CREATE TABLE pulled (audience TEXT PRIMARY KEY, position INTEGER NOT NULL) WITHOUT ROWID",
+    # `erasures` and `generation` count what has happened; the other two, what has been cleaned up after.
+    """CREATE TABLE copy (generation INTEGER, erasures INTEGER, generation_tended INTEGER,
+        erasures_tended INTEGER)""",
+    "INSERT INTO copy VALUES (0, 0, 0, 0)",
+    # The last record of each copy that the shared history did not continue, until its loss is accepted.
+    "CREATE TABLE witnessed (position INTEGER, hash TEXT, path TEXT)",
+    "CREATE TABLE bearers (token_digest TEXT PRIMARY KEY, name TEXT, role TEXT) WITHOUT ROWID",
+)
+_REPLACED = "replaced-{}.db"
+_LAST_RECORD = "SELECT rowid, CAST(state AS BLOB) FROM events ORDER BY rowid DESC LIMIT 1"
+
+
+class BrokenChainError(StoreError):
+    """What the shared store sent does not hash as it claims."""
+
+
+class Progress(NamedTuple):
+    generation: int
+    # The last record in the copy, and the last whose blobs this audience has pulled (None: never).
+    head: int
+    pulled: int | None
+    # The hash of the record at `pulled`.
+    anchor: str
+
+
+class Copier:
+    def __init__(
+        self, database: SqliteDatabase, ledger: Callable[[], SqliteLedger], upstream: Upstream, audience: str
+    ) -> None:
+        self._database = database
+        self._ledger = ledger
+        self._upstream = upstream
+        self._audience = audience
+        self._generation: int | None = None
+
+    def progress(self) -> Progress:
+        query = """SELECT generation, coalesce((SELECT max(rowid) FROM events), 0), position,
+            (SELECT CAST(state AS BLOB) FROM events WHERE rowid = position)
+            FROM copy LEFT JOIN pulled ON audience = ?"""
+        generation, head, pulled, state = self._database.rows(query, (self._audience,))[0]
+        return Progress(generation, head, pulled, unseal(state)[0] if state else GENESIS)
+
+    def catch_up(self, patience: float, wait: float = 0) -> None:
+        """All pages go in at once, so that no reader sees, and no folder gets, a state long past."""
+        before = self.progress()
+        page = self._upstream.pull(before.pulled or 0, patience, wait)
+        if not page.states and page.anchor == before.anchor and before.pulled == before.head:
+            return
+        with self.ledger().transaction(durable=False):
+            if (progress := self.progress()) != before:
+                # Another process of this home was quicker.
+                page = self._upstream.pull(progress.pulled or 0, patience)
+            if not self._take(page, patience):
+                [(position, state)] = self._database.rows(_LAST_RECORD) or [(0, b"")]
+                cause = f"The history in {self._upstream.name} was replaced or restored"
+                path = self._start_anew(cause, patience)
+                self._database.run("INSERT INTO witnessed VALUES (?,?,?)", (position, unseal(state)[0], path))
+
+    def check(self) -> None:
+        """Raises DamageError. Every read on this machine is answered from the copy, so it counts too."""
+        from skilltrail.domain.integrity import DamageError
+
+        try:
+            with self._database.read():
+                self._check_whole()
+        except DamageError as damage:
+            message = f"This machine's copy is damaged; `skilltrail rebuild` fetches it anew. {damage}"
+            raise DamageError("copy", message, damage.position) from None
+
+    def check_nothing_is_lost(self) -> None:
+        """Raises DamageError. A copy follows a history that was cut, but must not forget that it did."""
+        from skilltrail.domain.integrity import DamageError
+
+        query = """SELECT position, hash, path, CAST(state AS BLOB) FROM witnessed
+            LEFT JOIN events ON events.rowid = position WHERE position > 0"""
+        for position, seen, path, state in self._database.rows(query):
+            if not state or unseal(state)[0] != seen:
+                message = (
+                    f"The history was cut or rewritten: it no longer has the event {position} in {path}."
+                )
+                raise DamageError("tail", message, position)
+
+    def accept_loss(self) -> None:
+        self.catch_up(PATIENT)
+        self._database.run("DELETE FROM witnessed")
+
+    def renew_if_damaged(self) -> None:
+        """A sound copy stays, since it may be the only witness of a change to the shared history."""
+        try:
+            self.check()
+        except StoreError:
+            with self.ledger().transaction(durable=False):
+                self._start_anew("This machine's copy was damaged", PATIENT)
+
+    def ledger(self) -> SqliteLedger:
+        """The copy's, with nothing in its cache from a history that has been replaced."""
+        ledger, generation = self._ledger(), self._database.value("SELECT generation FROM copy")
+        if generation != self._generation:
+            ledger.forget()
+            self._generation = generation
+        return ledger
+
+    def advance(self, batch: Sequence[Sealed], end: int) -> bool:
+        """Notes that the copy has taken these, and all up to `end`. Returns whether anything was erased."""
+        self._database.run("INSERT OR REPLACE INTO pulled VALUES (?, ?)", (self._audience, end))
+        if erased := any(item.record.event.erasures() for item in batch):
+            self._database.run("UPDATE copy SET erasures = erasures + 1")
+        return erased
+
+    def scrub_replaced_copies(self) -> None:
+        erased = self._database.rows("SELECT digest FROM erased")
+        for path in glob.glob(os.path.join(glob.escape(self._folder), _REPLACED.format("*"))):
+            replaced = SqliteDatabase(path)
+            with replaced.write():
+                replaced.run_many("DELETE FROM blobs WHERE digest = ?", erased)
+            replaced.scrub()
+            replaced.close()
+
+    @property
+    def _folder(self) -> str:
+        return os.path.dirname(str(self._database.path))
+
+    def _check_whole(self) -> None:
+        from skilltrail.domain.events import Landed
+        from skilltrail.domain.integrity import BEFORE_ANY_ROW, BlobCheck, ChainCheck
+
+        ledger, pulled = self._ledger(), self.progress().pulled or 0
+        chain, blobs = ChainCheck(), BlobCheck()
+        for position, stream, version, topic, state in ledger.rows(BEFORE_ANY_ROW):
+            record = chain.follow(state or b"", (position, stream, version, topic))
+            if position <= pulled and (self._audience == EVERYTHING or isinstance(record.event, Landed)):
+                blobs.note(record)
+            else:
+                blobs.excuse([record])
+        blobs.check(ledger.blobs())
+        blobs.name_missing(ledger.records(), ledger.blob)
+
+    def _take(self, page: Page, patience: float) -> bool:
+        """False if the shared history does not continue the copy."""
+        while True:
+            progress = self.progress()
+            start = progress.pulled or 0
+            known = self._database.rows(
+                "SELECT CAST(state AS BLOB) FROM events WHERE rowid > ? ORDER BY rowid LIMIT ?",
+                (start, len(page.states)),
+            )
+            self._check_chain(page, start)
+            if page.anchor != progress.anchor or [state for (state,) in known] != list(
+                page.states[: len(known)]
+            ):
+                return False
+            end = start + len(page.states)
+            self._append_page(page, len(known), end)
+            if not page.more:
+                return end >= progress.head
+            page = self._upstream.pull(end, patience)
+
+    def _check_chain(self, page: Page, start: int) -> None:
+        previous = page.anchor or GENESIS
+        for position, state in enumerate(page.states, start + 1):
+            claimed, body = unseal(state)
+            if claimed != link(previous, body):
+                raise BrokenChainError(
+                    f"The history in {self._upstream.name} is damaged at position {position}; "
+                    "run `skilltrail verify`."
+                )
+            previous = claimed
+
+    def _append_page(self, page: Page, known: int, end: int) -> None:
+        from skilltrail.domain.records import Sealed, read_record
+
+        batch = [Sealed(read_record(state), state) for state in page.states[known:]]
+        self._ledger().copy_in(batch, page.blobs)
+        if self.advance(batch, end):
+            # What the store still has after an erasure was added again later.
+            self._ledger().copy_in([], page.blobs)
+
+    def _start_anew(self, cause: str, patience: float) -> str:
+        """Returns where the old copy is kept. It may be the only record of what a restore has lost."""
+        database, first_page = self._database, self._upstream.pull(0, patience)
+        path = os.path.join(self._folder, _REPLACED.format(now().replace(":", "")))
+        database.save_as(path)
+        for table in ("events", "blobs", "pulled"):
+            database.run(f"DELETE FROM {table}")
+        Views(database).reset()
+        database.run("UPDATE folders_position SET position = 0")
+        database.run("UPDATE copy SET generation = generation + 1")
+        self.ledger()
+        log.warning("%s, so the copy here is made anew. The old one is %s.", cause, path)
+        self._take(first_page, patience)
+        return path

@@ -1,0 +1,196 @@
+"""The usage log of a shared store. Events wait in a local outbox, and travel in named batches.
+
+A batch gets its name on disk before it is sent, and the store takes each name once, so neither a crash nor
+a lost answer loses or doubles an event.
+"""
+
+from __future__ import annotations
+
+import atexit
+import os
+import threading
+import weakref
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from itertools import accumulate
+from typing import Any
+
+import orjson
+
+from skilltrail.adapters.storage.shared.line import Line
+from skilltrail.adapters.storage.shared.upstream import BRIEF, PATIENT, UpstreamUsage
+from skilltrail.adapters.storage.sqlite import SqliteDatabase
+from skilltrail.domain.errors import SkillError
+from skilltrail.domain.scopes import SkillKey
+from skilltrail.logs import log
+from skilltrail.projections.usage import Totals, UsageFilter, UsageLog, UsageState
+from skilltrail.service.ports import UnreachableError
+
+BATCH_EVENTS = 2_000
+BATCH_BYTES = 4 * 2**20
+GATHERING_SECONDS = 0.1
+
+_SCHEMA = (
+    "CREATE TABLE IF NOT EXISTS outbox (number INTEGER PRIMARY KEY AUTOINCREMENT, event BLOB NOT NULL)",
+    # The batch that is under way: the outbox up to and with `last`.
+    "CREATE TABLE IF NOT EXISTS batch (name TEXT NOT NULL, last INTEGER NOT NULL)",
+    "CREATE TABLE IF NOT EXISTS shared_key (one INTEGER PRIMARY KEY, key BLOB NOT NULL)",
+)
+
+
+class SharedUsage(UsageLog):
+    """While the store is down, totals and the hash key are those last seen, and other reads fail."""
+
+    def __init__(self, database: SqliteDatabase, upstream: UpstreamUsage, line: Line) -> None:
+        super().__init__(database)
+        self._upstream = upstream
+        self._line = line
+        self._courier: threading.Thread | None = None
+        self._closing = threading.Event()
+        self._has_news = False
+
+    def append(self, event: Mapping[str, Any]) -> int:
+        """Returns 0: the event gets its position when it reaches the store."""
+        database = self.database
+        with database.write(durable=False):
+            database.run("INSERT INTO outbox VALUES (NULL, ?)", (orjson.dumps(event),))
+            self._has_news = True
+            if not (self._courier and self._courier.is_alive()):
+                self._send_courier()
+        return 0
+
+    def flush(self, patience: float = PATIENT) -> None:
+        """Delivers what is in the outbox by now, whichever process put it there."""
+        database = self.database
+        end = database.value("SELECT max(number) FROM outbox") or 0
+        while database.value("SELECT 1 FROM outbox WHERE number <= ? LIMIT 1", (end,)):
+            self._line.call(lambda: self._deliver_batch(patience))
+
+    def close(self) -> None:
+        """What cannot be delivered now is left for the next process."""
+        self._closing.set()
+        if courier := self._courier:
+            courier.join(BRIEF)
+        with suppress(SkillError):
+            self.flush(BRIEF)
+
+    def find(self, wanted: UsageFilter, after: int = 0, limit: int = 1_000) -> list[dict[str, Any]]:
+        self.flush()
+        return self._line.call(lambda: self._upstream.find(wanted, after, limit))
+
+    def position(self) -> int:
+        self.flush(BRIEF)
+        return self._line.call(self._upstream.position)
+
+    def totals(self, key: SkillKey | None = None) -> list[Totals]:
+        seen = super().totals(key)
+        try:
+            self.flush(BRIEF)
+            totals = self._line.call(lambda: self._upstream.totals(key))
+        except UnreachableError:
+            return seen
+        if changed := set(totals).difference(seen):
+            with self.database.write(durable=False):
+                self.database.run_many("INSERT OR REPLACE INTO totals VALUES (?,?,?,?,?,?,?,?)", changed)
+        return totals
+
+    def uses_by_name(self) -> dict[str, int]:
+        uses: Counter[str] = Counter()
+        for totals in self.totals():
+            uses[totals.name] += totals.uses
+        return dict(uses)
+
+    def hash_key(self) -> bytes:
+        try:
+            key = self._line.call(self._upstream.hash_key)
+        except UnreachableError:
+            if seen := self.database.value("SELECT key FROM shared_key"):
+                return bytes(seen)
+            raise
+        self.database.run("INSERT OR REPLACE INTO shared_key VALUES (1, ?)", (key,))
+        return key
+
+    def state(self) -> UsageState:
+        self.flush()
+        return self._upstream.state()
+
+    def prune(self, before: str) -> int:
+        self.flush()
+        return self._upstream.prune(before)
+
+    def rewrite(self, events: Mapping[int, Mapping[str, Any]]) -> None:
+        self._upstream.rewrite(events)
+
+    def restore(self, state: UsageState, events: Iterable[Mapping[str, Any]]) -> None:
+        self._upstream.restore(state, events)
+
+    def _prepare(self) -> None:
+        with self._database.write(durable=False):
+            for statement in _SCHEMA:
+                self._database.run(statement)
+        super()._prepare()
+
+    def _deliver_batch(self, patience: float) -> None:
+        database = self.database
+        with database.write():
+            under_way = database.rows("SELECT name, last FROM batch") or self._name_batch()
+            if not under_way:
+                return
+            name, last = under_way[0]
+            rows = database.rows("SELECT event FROM outbox WHERE number <= ? ORDER BY number", (last,))
+        self._upstream.deliver(name, [orjson.loads(event) for (event,) in rows], patience)
+        with database.write(durable=False):
+            database.run("DELETE FROM outbox WHERE number <= ?", (last,))
+            database.run("DELETE FROM batch WHERE name = ?", (name,))
+
+    def _name_batch(self) -> list[tuple[str, int]]:
+        query = "SELECT number, length(event) FROM outbox ORDER BY number LIMIT ?"
+        if not (waiting := self.database.rows(query, (BATCH_EVENTS,))):
+            return []
+        fitting = sum(total <= BATCH_BYTES for total in accumulate(size for _, size in waiting))
+        batch = os.urandom(16).hex(), waiting[max(fitting, 1) - 1][0]
+        self.database.run("INSERT INTO batch VALUES (?, ?)", batch)
+        return [batch]
+
+    def _send_courier(self) -> None:
+        self._closing.clear()
+        self._courier = threading.Thread(target=self._carry, name="skilltrail-usage", daemon=True)
+        self._courier.start()
+        _with_mail.add(self)
+
+    def _carry(self) -> None:
+        while not self._closing.wait(GATHERING_SECONDS):
+            try:
+                # The lock that `append` holds, so that no event is left behind as the courier stops.
+                with self.database.read():
+                    if not self._has_news:
+                        self._courier = None
+                        return
+                    self._has_news = False
+                self.flush()
+            except UnreachableError:
+                self._has_news = True
+            except SkillError as error:
+                log.warning("Usage events are kept on this machine for now. %s", error)
+
+
+def forget_derived(database: SqliteDatabase) -> None:
+    """Empties what was worked out from a usage log that has been replaced. The outbox stays."""
+    query = (
+        "SELECT name FROM sqlite_master WHERE type = 'table' AND (name = 'totals' OR name GLOB 'learning_*')"
+    )
+    with database.write():
+        for (table,) in database.rows(query):
+            database.run(f"DELETE FROM {table}")
+    database.close()
+
+
+_with_mail: weakref.WeakSet[SharedUsage] = weakref.WeakSet()
+
+
+@atexit.register
+def _deliver_at_exit() -> None:
+    for usage in list(_with_mail):
+        if usage._courier:
+            usage.close()

@@ -1,0 +1,74 @@
+"""Who wrote and who approved each line of a skill."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from skilltrail.domain.errors import ErasedError, InvalidInputError
+from skilltrail.domain.text.blame import blame as blame_versions
+from skilltrail.domain.text.showing import readable_text
+from skilltrail.domain.tree import DOCUMENT
+from skilltrail.projections.audit import HistoryEntry
+from skilltrail.service.audit.revisions import Reference, file_of, path_in, resolve
+from skilltrail.service.library import Library
+
+
+class BlamedLine(NamedTuple):
+    number: int
+    # Printable: what a screen would hide or obey is spelled out.
+    text: str
+    # The change that brought the line in.
+    entry: HistoryEntry
+    # The revision before that one was erased, so the line may be older.
+    or_earlier: bool = False
+
+    def as_dict(self) -> dict[str, object]:
+        entry = self.entry
+        return {
+            "line": self.number,
+            "text": self.text,
+            "revision": entry.revision,
+            "proposed_by": entry.actor,
+            "seen_by": entry.seen_by,
+            "approved_by": list(entry.approved_by),
+            "edited_by": list(entry.edited_by),
+            "timestamp": entry.timestamp,
+            "id": entry.id,
+            "or_earlier": self.or_earlier,
+        }
+
+
+def blame(library: Library, name: str, path: str = DOCUMENT, revision: int | None = None) -> list[BlamedLine]:
+    """`name` can also be `NAME@REV`."""
+    last = resolve(library, Reference.parse(name) if revision is None else Reference(name, str(revision)))
+    if readable_text(file_of(library, last, path)[1].content) is None:
+        raise InvalidInputError(f"{path} is binary, so it has no lines; `skilltrail log` shows its changes.")
+    entries = library.trail.as_of(last.position).revisions(last.key)
+    erased: set[int] = set()
+    lines = blame_versions(_versions(library, entries, path, erased))
+    return [
+        BlamedLine(number, text, entries[index], index - 1 in erased)
+        for number, (index, text) in enumerate(lines, 1)
+    ]
+
+
+def _versions(
+    library: Library, entries: Sequence[HistoryEntry], path: str, erased: set[int]
+) -> Iterator[tuple[int, bytes]]:
+    """Each version of the file, with the index of its entry. Those that are gone are added to `erased`."""
+    seen = None
+    for index, entry in enumerate(entries):
+        if not (entry.details or {}).get("previous") and entry.event != "rolled_back":
+            # A skill that is made anew under an old name owes nothing to the old one.
+            seen = None
+            yield index, b""
+        contents = library.contents()
+        try:
+            tree = contents.tree(entry.digest)
+            file = tree.get(path_in(tree, path))
+            if file != seen:
+                yield index, contents.read(file.digest) if file else b""
+                seen = file
+        except ErasedError:
+            erased.add(index)

@@ -1,0 +1,138 @@
+"""An auditor's questions, as they are typed."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import orjson
+
+from skilltrail.domain.actors import AGENT_PREFIX
+from skilltrail.domain.clock import now
+from skilltrail.domain.errors import InvalidInputError, NotFoundError
+from skilltrail.domain.scopes import SkillKey
+from skilltrail.projections.audit import EVENTS, AuditTrail, HistoryEntry, Selection
+from skilltrail.projections.usage import UsageFilter
+from skilltrail.service.audit.moments import Time, period_of
+from skilltrail.service.audit.revisions import Reference, resolve
+from skilltrail.service.library import Library
+
+
+class Followed(NamedTuple):
+    """One revision that one agent was handed, and the entry that says who proposed and approved it."""
+
+    agent: str
+    key: SkillKey
+    revision: int | None
+    digest: str
+    uses: int
+    first_used: str
+    last_used: str
+    # None for a source skill, which nobody reviewed, and for a revision that the history does not have.
+    entry: HistoryEntry | None = None
+    # Whether a server checked the token of each approver.
+    authenticated: bool = False
+
+    def as_dict(self) -> dict[str, object]:
+        fields, entry = self._asdict(), self.entry
+        del fields["key"], fields["entry"]
+        return {
+            **self.key._asdict(),
+            **fields,
+            "reviewed": bool(entry and entry.approved_by),
+            "proposed_by": entry and entry.actor,
+            "seen_by": entry and entry.seen_by,
+            "approved_by": list(entry.approved_by) if entry else [],
+            "landed_at": entry and entry.timestamp,
+            "id": entry and entry.id,
+        }
+
+
+def selection_of(
+    library: Library,
+    name: str | None = None,
+    *,
+    actor: str | None = None,
+    event: str | None = None,
+    since: Time | None = None,
+    until: Time | None = None,
+) -> Selection:
+    """`name` is a skill's in any scope, or `scope/name`. An actor's prefix can be left out."""
+    if not all(isinstance(text, str | None) for text in (name, actor, event)):
+        raise InvalidInputError("A skill, an actor and an event are each named by text.")
+    if event is not None:
+        event = event.strip().lower().removeprefix("skill:").replace("-", "_")
+        if event not in EVENTS:
+            raise InvalidInputError(
+                f"{event[:40]!r} is not an event of the history; use {', '.join(EVENTS)}."
+            )
+    if name and Reference.parse(name).revision is not None:
+        raise InvalidInputError(
+            "The log is that of a whole skill; leave out the @, or use `skilltrail show`."
+        )
+    scope = None
+    if name is not None and "/" in name:
+        scope, name = SkillKey.parse(name)
+    if actor is not None:
+        known = [one for one in _spellings(actor) if library.trail.entries(Selection(actor=one), limit=1)]
+        if len(known) > 1 and known[0] != actor.strip():
+            raise InvalidInputError(f"{actor!r} could be {known[0]} or {known[1]}; write the one you mean.")
+        actor = known[0] if known else actor
+    start, end = period_of(since, until)
+    return Selection(name=name, scope=scope, actor=actor, event=event, since=start, until=end)
+
+
+def followed(
+    library: Library,
+    name: str | None = None,
+    *,
+    agent: str | None = None,
+    run_id: str | None = None,
+    since: Time | None = None,
+    until: Time | None = None,
+) -> list[Followed]:
+    """What agents were handed in a period, in the order of first use. `name` can be `NAME@REV`."""
+    digest = None
+    if name and (reference := Reference.parse(name)).revision is not None:
+        entry = resolve(library, reference)
+        name, digest = str(entry.key), entry.digest
+    agents = _spellings(agent) if agent else ()
+    narrowing = run_id or (agent and agent.strip()) or (name and name.rpartition("/")[2]) or "skill:invoked"
+    found: dict[tuple[str, SkillKey, int | None, str], Followed] = {}
+    wanted = UsageFilter(orjson.dumps(narrowing).decode()[1:], *period_of(since, until))
+    for event in library.store.usage.stream(wanted):
+        if event["type"] != "skill:invoked" or (agents and event["agent"] not in agents):
+            continue
+        key, time = SkillKey(event["scope"], event["skill"]), event["timestamp"]
+        is_meant = name in (None, key.name, str(key)) and digest in (None, event["digest"])
+        if is_meant and run_id in (None, event["run_id"]):
+            use = event["agent"], key, event["revision"], event["digest"]
+            so_far = found.get(use) or Followed(*use, 0, time, time)
+            found[use] = so_far._replace(uses=so_far.uses + 1, last_used=time)
+    trail = library.trail
+    return [_confirmed(trail, use) for use in found.values()]
+
+
+def pruned_until(library: Library, since: Time | None) -> str | None:
+    """The time that the usage log now starts at, if pruning may have taken uses of a period from `since`."""
+    usage, (start, _) = library.store.usage, period_of(since, None)
+    if first := usage.read(0, 1):
+        was_pruned, time = first[0]["position"] > 1, first[0]["timestamp"]
+    else:
+        was_pruned, time = usage.position() > 0, now()
+    return time if was_pruned and (start or "") < time else None
+
+
+def _confirmed(trail: AuditTrail, use: Followed) -> Followed:
+    """The usage log is not chained, so it vouches for nothing that the history does not confirm."""
+    try:
+        entry = trail.revision_entry(use.key, use.revision or 0)
+    except NotFoundError:
+        return use
+    if entry.digest != use.digest:
+        return use
+    return use._replace(entry=entry, authenticated=trail.has_authenticated_approvers(entry))
+
+
+def _spellings(actor: str) -> tuple[str, ...]:
+    actor = actor.strip()
+    return actor, AGENT_PREFIX + actor, f"user:{actor}"

@@ -1,0 +1,89 @@
+"""How often skills were used, by whom, and how that came out."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+from skilltrail.domain.errors import NotFoundError
+from skilltrail.domain.roles import check_admin
+from skilltrail.domain.scopes import SkillKey
+from skilltrail.projections.usage import Totals
+from skilltrail.service.audit.moments import Time, time_of
+from skilltrail.service.audit.revisions import key_of
+from skilltrail.service.library import Library
+
+PATCHING = ("edited", "patched", "file_written", "file_removed")
+
+
+class Counts(NamedTuple):
+    use_count: int
+    succeeded: int
+    failed: int
+    # Of the uses that have an outcome.
+    mean_duration_ms: float | None
+    last_used: str | None
+
+    @classmethod
+    def of(cls, totals: Sequence[Totals]) -> Counts:
+        succeeded, failed = sum(t.successes for t in totals), sum(t.failures for t in totals)
+        duration, outcomes = sum(t.duration_ms for t in totals), succeeded + failed
+        return cls(
+            sum(t.uses for t in totals),
+            succeeded,
+            failed,
+            round(duration / outcomes, 3) if outcomes else None,
+            max((t.last_used for t in totals), default="") or None,
+        )
+
+
+class SkillStatistics(NamedTuple):
+    key: SkillKey
+    counts: Counts
+    # By revision number. None stands for a source skill's unreviewed text.
+    revisions: dict[int | None, Counts]
+
+    def as_dict(self) -> dict[str, object]:
+        revisions = [{"revision": number, **counts._asdict()} for number, counts in self.revisions.items()]
+        return {**self.key._asdict(), **self.counts._asdict(), "revisions": revisions}
+
+
+def usage_of(library: Library, key: SkillKey) -> SkillStatistics:
+    """With every revision, used or not."""
+    skill = library.views.skill(key)
+    used = _statistics(key, library.store.usage.totals(key))
+    numbers = range(1, skill.revision + 1 if skill else 1)
+    unused: dict[int | None, Counts] = dict.fromkeys(numbers, Counts.of([]))
+    return used._replace(revisions={**unused, **used.revisions})
+
+
+def patch_count(library: Library, key: SkillKey) -> int:
+    return sum(entry.event in PATCHING for entry in library.trail.revisions(key))
+
+
+def statistics(library: Library, name: str | None = None) -> list[SkillStatistics]:
+    """Every skill that is active here or was ever used, the most used first; or those of one name."""
+    library.store.usage.position()  # Raises while a shared store is down, when totals are those last seen.
+    totals = groupby(library.store.usage.totals(), lambda total: SkillKey(total.scope, total.name))
+    skills = {key: _statistics(key, list(some)) for key, some in totals}
+    if name is None:
+        skills = {skill.key: _statistics(skill.key, []) for skill in library.active()} | skills
+        return sorted(skills.values(), key=lambda skill: (-skill.counts.use_count, skill.key.name))
+    keys = [key for key in skills if name in (key.name, str(key))]
+    try:
+        keys.insert(0, key_of(library, name))
+    except NotFoundError:
+        if not keys:
+            raise
+    return [usage_of(library, key) for key in dict.fromkeys(keys)]
+
+
+def prune(library: Library, before: Time) -> int:
+    """Removes the usage events older than a time, and returns their number. Their totals stay."""
+    check_admin(library.actor, "prune the usage log")
+    return library.store.usage.prune(time_of(before))
+
+
+def _statistics(key: SkillKey, totals: Sequence[Totals]) -> SkillStatistics:
+    return SkillStatistics(key, Counts.of(totals), {t.revision or None: Counts.of([t]) for t in totals})

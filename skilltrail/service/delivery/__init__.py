@@ -1,0 +1,1 @@
+"""Bringing skills in, and handing them out."""

@@ -1,0 +1,75 @@
+"""A copy of one revision to hand to someone: a folder or a `.skill` file."""
+
+from __future__ import annotations
+
+import io
+import os
+import stat
+import tempfile
+import zipfile
+from typing import NamedTuple
+
+from skilltrail.domain.errors import ConflictError
+from skilltrail.domain.tree import Files
+from skilltrail.projections.folders import swap
+from skilltrail.service.audit.revisions import Reference, resolve
+from skilltrail.service.discovery import PathLike, absolute
+from skilltrail.service.library import Library
+from skilltrail.service.repository import SkillService
+
+_PACKED = (".skill", ".zip")
+_UNIX = 3
+
+
+class Exported(NamedTuple):
+    name: str
+    revision: int
+    digest: str
+    path: str
+
+
+def export_skill(
+    library: Library, skill: str, to: PathLike | None = None, *, force: bool = False
+) -> Exported:
+    """`skill` is `NAME` or `NAME@REV`. `to` is a .skill or .zip file, by default `NAME.skill`, or a folder,
+    in which the skill gets one of its own name. `force` replaces a file that differs, but never a folder.
+    """
+    entry = resolve(library, Reference.parse(skill))
+    files = library.contents().files(entry.digest)
+    path = absolute(f"{entry.name}.skill" if to is None else to)
+    if path.lower().endswith(_PACKED) and not os.path.isdir(path):
+        _write_file(path, packed(entry.name, files), force=force)
+    else:
+        path = path if os.path.basename(path) == entry.name else os.path.join(path, entry.name)
+        _write_folder(path, files)
+    return Exported(entry.name, entry.revision or 0, str(entry.digest), path)
+
+
+def packed(name: str, files: Files) -> bytes:
+    """The same bytes on every machine: no times, a fixed order, and no compression, as zlibs differ."""
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_STORED) as archive:
+        for path, file in sorted(files.items()):
+            info = zipfile.ZipInfo(f"{name}/{path}")
+            info.create_system = _UNIX
+            info.external_attr = (stat.S_IFREG | (0o755 if file.executable else 0o644)) << 16
+            archive.writestr(info, file.content)
+    return buffer.getvalue()
+
+
+def _write_file(path: str, content: bytes, *, force: bool) -> None:
+    if os.path.exists(path) and not force:
+        with open(path, "rb") as file:
+            if file.read(len(content) + 1) != content:
+                raise ConflictError(f"{path} exists with other content; name another file, or use --force.")
+    swap.write_whole(path, content)
+
+
+def _write_folder(path: str, files: Files) -> None:
+    if os.path.lexists(path) and (not os.path.isdir(path) or os.listdir(path)):
+        if SkillService.holds(path, files):
+            return
+        raise ConflictError(f"{path} exists with other content; move it away, or name another folder.")
+    os.makedirs(os.path.dirname(path), exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=swap.WORK_FOLDER, dir=os.path.dirname(path)) as work:
+        swap.create_folder(path, files, work)

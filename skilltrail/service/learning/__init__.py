@@ -1,0 +1,1 @@
+"""The loop from observed runs to learned skills."""

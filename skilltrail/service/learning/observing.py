@@ -1,0 +1,116 @@
+"""Records runs in the usage log. No input of a call gets past this module."""
+
+from __future__ import annotations
+
+import hashlib
+import json  # orjson refuses the lone surrogates and huge integers that real inputs hold
+import os
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from functools import lru_cache
+
+from skilltrail.domain.actors import Actor, is_agent
+from skilltrail.domain.errors import InvalidInputError, NotAllowedError, StoreError
+from skilltrail.domain.learning.mining import MAX_PENDING
+from skilltrail.domain.learning.runs import Call, Run, check_tool_name
+from skilltrail.domain.learning.tallies import should_wake
+from skilltrail.domain.secrets.redaction import redact, redact_text
+from skilltrail.projections.tallies import OBSERVED, Growth, Tallies, event_fields
+from skilltrail.service.learning.candidacy import pending_candidates
+from skilltrail.service.library import Library
+from skilltrail.service.ports import UnreachableError
+from skilltrail.service.tracing import record
+
+MAX_CALLS = 10_000
+MAX_TASK_LENGTH = 300
+MAX_RUN_ID_LENGTH = 200
+
+
+class Observer:
+    def __init__(self, library: Library) -> None:
+        self._library = library
+        self._key = library.store.usage.hash_key()
+        self._tallies = Tallies(library.store.usage)
+
+    def run_of(self, calls: object, succeeded: object, task: object = None, run_id: object = None) -> Run:
+        """Checks what a caller says of a run, hashes its inputs and redacts the rest."""
+        if isinstance(calls, str | bytes | Mapping) or not isinstance(calls, Iterable):
+            raise InvalidInputError("The calls must be a list, such as [{'tool': 'fetch', 'input': {}}].")
+        given = list(calls)
+        if len(given) > MAX_CALLS:
+            raise InvalidInputError(f"A run has at most {MAX_CALLS:,} calls; observe it in parts.")
+        return Run(_run_id(run_id), tuple(map(self._call, given)), _flag(succeeded), _task(task))
+
+    def has_seen(self, agent: Actor, run_id: str) -> bool:
+        with suppress(UnreachableError):  # A repeat that slips through is still tallied only once.
+            self._tallies.catch_up()
+        return self._tallies.position_of(agent.name, run_id) is not None
+
+    def observe(self, agent: Actor, run: Run, threshold: int) -> bool:
+        """Whether it is now time to mine the agent's runs."""
+        own = self._library.actor
+        if own.authenticated and is_agent(own.name) and agent.name != own.name:
+            raise NotAllowedError(
+                f"The token is that of {own.name}; observe under that name, or use a token of {agent.name}."
+            )
+        record(self._library, OBSERVED, event_fields(agent.name, run))
+        try:
+            grown = [growth for growth in self._tallies.catch_up() if growth.agent == agent.name]
+        except UnreachableError:
+            return False  # The run waits on this machine until the shared store is back.
+        if not self._tallies.position_of(agent.name, run.id):
+            raise StoreError("The run could not be written to the usage log; see `skilltrail status`.")
+        if not _wakes(grown, threshold):
+            return False
+        # A pattern rarer than all those in a full queue would seldom get a place in it.
+        is_full = len(pending_candidates(self._library.views, agent.name)) >= MAX_PENDING
+        return not is_full or _wakes(grown, max(threshold, self._tallies.weakest(agent.name)))
+
+    def _call(self, call: object) -> Call:
+        if not isinstance(call, Mapping):
+            raise InvalidInputError("A call is a dictionary of tool, input and succeeded.")
+        duration, turn = call.get("duration_ms"), call.get("turn") or 0
+        if duration is not None and not (isinstance(duration, int | float) and 0 <= duration < 1e15):
+            raise InvalidInputError("A call's duration_ms is a number that is not negative.")
+        if not isinstance(turn, int) or abs(turn) >= 2**63:
+            raise InvalidInputError("A call's turn is a whole number.")
+        tool = _redacted_name(check_tool_name(call.get("tool")))
+        return Call(tool, self._hash(call.get("input")), _flag(call.get("succeeded", True)), duration, turn)
+
+    def _hash(self, value: object) -> str:
+        try:
+            text = json.dumps(value, sort_keys=True)
+        except (TypeError, ValueError, RecursionError):
+            text = json.dumps(redact(value), sort_keys=True)  # This copy is always JSON.
+        return hashlib.blake2b(text.encode(), digest_size=16, key=self._key).hexdigest()
+
+
+_redacted_name = lru_cache(maxsize=1024)(redact_text)
+
+
+def _wakes(grown: Iterable[Growth], threshold: int) -> bool:
+    return any(should_wake(growth.runs, growth.runs_when_mined, threshold) for growth in grown)
+
+
+def _flag(value: object) -> bool:
+    if value not in (True, False):
+        raise InvalidInputError("`succeeded` must be True or False.")
+    return bool(value)
+
+
+def _run_id(given: object) -> str:
+    if given is None:
+        return f"run-{os.urandom(10).hex()}"
+    if not isinstance(given, str) or not 0 < len(given) <= MAX_RUN_ID_LENGTH or not given.isprintable():
+        raise InvalidInputError(f"A run's id is 1 to {MAX_RUN_ID_LENGTH} printable characters.")
+    # Redacted, two ids could become one.
+    return given if redact_text(given) == given else f"run-{hashlib.sha256(given.encode()).hexdigest()[:20]}"
+
+
+def _task(given: object) -> str | None:
+    if given is None:
+        return None
+    if not isinstance(given, str):
+        raise InvalidInputError("A run's task is text.")
+    # Cut only after redaction, which would not know half a secret.
+    return " ".join(redact_text(given).split())[:MAX_TASK_LENGTH] or None

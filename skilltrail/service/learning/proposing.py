@@ -1,0 +1,139 @@
+"""Mines an agent's tallies, and brings its queue of candidates into line with the result."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from skilltrail.deferred import commands
+from skilltrail.domain.actors import Actor
+from skilltrail.domain.defaults import MIN_RUNS
+from skilltrail.domain.errors import ConflictError, InvalidInputError, SkillError
+from skilltrail.domain.learning.candidate import Candidate
+from skilltrail.domain.learning.drafts import Draft, plain_draft, skill_name, tool_name
+from skilltrail.domain.learning.mining import Pattern, mine, plan_queue
+from skilltrail.domain.learning.runs import Steps
+from skilltrail.domain.learning.skills import LearnedSkill
+from skilltrail.domain.learning.tallies import Evidence
+from skilltrail.domain.learning.toolbox import Tool, Toolbox
+from skilltrail.service.learning.candidacy import approved_skills, declared_toolbox, refused_patterns
+from skilltrail.service.learning.candidates import current_tallies, encode_evidence, list_candidates
+from skilltrail.service.library import Library
+
+if TYPE_CHECKING:
+    from skilltrail.domain.commands import AnyCommand
+
+# Looking after skills is no habit to make a skill of.
+_OWN_TOOLS = frozenset({"skill_manage", "skills_list", "skill_view", "skill_search"})
+
+
+class Brief(NamedTuple):
+    """What a draft is made from. It holds no input of any call."""
+
+    steps: Steps
+    tools: tuple[Tool, ...]
+    tasks: tuple[str, ...]
+
+
+# Gives None where it has no draft, and never raises.
+Author = Callable[[Sequence[Brief]], Sequence[Draft | None]]
+
+
+def learn(library: Library, agent: Actor, author: Author | None = None, min_runs: int = MIN_RUNS) -> None:
+    if not isinstance(min_runs, int):
+        raise InvalidInputError("The runs in which a pattern must occur are a whole number, such as 3.")
+    batch = _Proposer(library, agent.name).commands(author, min_runs)
+    for result in speaking_for(library, agent).execute(batch) if batch else ():
+        # A conflict means that another process got there first.
+        if isinstance(result, SkillError) and not isinstance(result, ConflictError):
+            raise result
+
+
+def speaking_for(library: Library, agent: Actor) -> Library:
+    """What an agent earns is proposed in its name, unless a token says who is asking."""
+    return library if library.actor.authenticated else library.acting_as(agent)
+
+
+class _Proposer:
+    def __init__(self, library: Library, scope: str) -> None:
+        self._library = library
+        self._scope = scope
+        self._tallies = current_tallies(library)
+        self._pending = {one.skill.steps: one for one in list_candidates(library, scope)}
+        self._toolbox = declared_toolbox(library.views, scope)
+        self._approved = [approved.skill for approved in approved_skills(library.views, scope)]
+
+    def commands(self, author: Author | None, min_runs: int) -> list[AnyCommand]:
+        plan = plan_queue(list(self._pending), self._mine(min_runs))
+        outdone = [self._pending[steps] for steps in plan.supersede]
+        batch: list[AnyCommand] = [
+            commands.Supersede(id=candidate.id, reason="Other candidates save more calls.")
+            for candidate in outdone
+        ]
+        for candidate in self._pending.values():
+            if candidate not in outdone:
+                batch += self._renewal(candidate)
+        freed = {candidate.skill.name for candidate in outdone}
+        return [*batch, *self._proposals(plan.propose, author, freed)] if plan.propose else batch
+
+    def _proposals(
+        self, patterns: list[Pattern], author: Author | None, freed: set[str]
+    ) -> Iterator[AnyCommand]:
+        drafts = author(list(map(self._brief, patterns))) if author else [None] * len(patterns)
+        taken = self._names_in_use() - freed
+        for (steps, evidence), drafted in zip(patterns, drafts, strict=True):
+            wanted, description, prompt = drafted or plain_draft(steps)
+            name, permissions = skill_name(wanted, taken), self._toolbox.permissions_for(steps)
+            taken.add(name)
+            yield self._proposal(LearnedSkill(name, description, prompt, steps, permissions), evidence)
+
+    def _mine(self, min_runs: int) -> list[Pattern]:
+        library, barred = self._library, _OWN_TOOLS | {skill.tool_name for skill in self._approved}
+        self._tallies.mark_mined(self._scope)
+        mined = mine(
+            self._tallies.of(self._scope),
+            approved=[skill.steps for skill in self._approved],
+            rejected=refused_patterns(library.views, library.trail, self._scope),
+            pending=list(self._pending),
+            min_runs=min_runs,
+            usable=lambda tool: tool not in barred and _may_use(self._toolbox, tool),
+        )
+        self._tallies.set_weakest(self._scope, min((one.evidence.runs for one in mined), default=0))
+        return mined
+
+    def _renewal(self, candidate: Candidate) -> list[AnyCommand]:
+        """A candidate is proposed anew when its tools' permissions change, since SKILL.md states them."""
+        skill = candidate.skill._replace(permissions=candidate.required_permissions)
+        if skill == candidate.skill or skill.objection(self._toolbox):
+            return []
+        withdrawal = commands.Supersede(id=candidate.id, reason="Its tools need other permissions now.")
+        return [withdrawal, self._proposal(skill, candidate.evidence)]
+
+    def _brief(self, pattern: Pattern) -> Brief:
+        runs = (self._tallies.run(self._scope, run_id) for run_id in pattern.evidence.samples)
+        tools = tuple(map(self._toolbox.tool, dict.fromkeys(pattern.steps)))
+        return Brief(pattern.steps, tools, tuple(run.task for run in runs if run and run.task))
+
+    def _names_in_use(self) -> set[str]:
+        """A learned skill must hide neither another skill nor one of its agent's tools."""
+        views = self._library.views
+        scopes = {self._scope, *self._library.layout().libraries}
+        keys = [view.key for view in views.changed_since(0)] + [view.key for view in views.pending()]
+        skills = (key.name for key in keys if key.scope in scopes)
+        names = (*skills, *_OWN_TOOLS, *(self._toolbox.tools or ()))
+        return {tool_name(name).replace("_", "-") for name in names}
+
+    def _proposal(self, skill: LearnedSkill, evidence: Evidence) -> AnyCommand:
+        return commands.Create(
+            scope=self._scope,
+            name=skill.name,
+            content=skill.document(),
+            candidate=encode_evidence(evidence),
+            reason=f"Seen in {evidence.runs} runs, of which {evidence.successes} succeeded; "
+            f"it would have saved {evidence.calls_saved} calls.",
+        )
+
+
+def _may_use(toolbox: Toolbox, tool: str) -> bool:
+    granted = toolbox.granted
+    return toolbox.has(tool) and (granted is None or set(toolbox.permissions_for([tool])) <= set(granted))

@@ -1,0 +1,102 @@
+"""How things stand: what waits for a person, and where the store and the folders are."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from skilltrail.domain.actors import DISK
+from skilltrail.projections.folders.notices import Notice
+from skilltrail.projections.folders.workshop import SET_ASIDE
+from skilltrail.service.delivery.syncing import Synced, describe
+from skilltrail.service.discovery import Discovery
+from skilltrail.service.library import Library
+from skilltrail.service.previews import PendingProposal
+from skilltrail.service.serving.catalog import Catalog
+from skilltrail.service.serving.reporting import Shadowed, shadowed
+
+
+class Unreviewed(NamedTuple):
+    name: str
+    folder: str
+
+
+class Overview(NamedTuple):
+    home: str
+    write_folder: str
+    write_approval: bool
+    approved: int
+    archived: int
+    pending: list[PendingProposal]
+    shadowed: list[Shadowed]
+    # Skills that the history does not know, in folders that Skilltrail writes to.
+    unreviewed: list[Unreviewed]
+    set_aside: list[str]
+    # Folders that cannot be written.
+    failures: list[Notice]
+    synced: list[Synced]
+
+    @property
+    def stale(self) -> list[PendingProposal]:
+        return [proposal for proposal in self.pending if proposal.stale]
+
+    @property
+    def edited(self) -> list[PendingProposal]:
+        return [proposal for proposal in self.pending if proposal.actor == DISK]
+
+
+def overview(library: Library, personal: str) -> Overview:
+    """Saves what was edited on disk first, so that it shows. `personal` is Claude Code's own folder."""
+    notices = library.check_folders()
+    layout = library.layout()
+    synced = [describe(library, root, notices) for root in library.folders.targets.roots()]
+    written = (*layout.libraries.values(), *(target.folder for target in synced))
+    apart = library.acting_as(library.actor)
+    apart.discovery = library.discovery.another(enabled=library.discovery.enabled)
+    apart.discovery.scan()
+    set_aside = os.path.join(library.workspace.home, SET_ASIDE)
+    return Overview(
+        home=library.workspace.home,
+        write_folder=layout.libraries[layout.write_scope],
+        write_approval=library.write_approval,
+        approved=library.views.count_active(library.scopes()),
+        archived=len(library.archived()),
+        pending=library.pending(),
+        shadowed=_shadowed(apart, synced, personal),
+        unreviewed=list(_unreviewed(apart.discovery, written)),
+        set_aside=[os.path.join(set_aside, name) for name in _names_in(set_aside)],
+        failures=[notice for notice in notices if notice.kind == "failed"],
+        synced=synced,
+    )
+
+
+def _unreviewed(discovery: Discovery, folders: Iterable[str]) -> Iterator[Unreviewed]:
+    scanned = {folder.path: folder.skills for folder in discovery.defaults()}
+    for folder in folders:
+        skills = scanned[folder] if folder in scanned else discovery.look_in(folder)
+        yield from (Unreviewed(name, skill.folder) for name, skill in skills.items())
+
+
+def _shadowed(library: Library, synced: list[Synced], personal: str) -> list[Shadowed]:
+    """In a synced folder the harness decides which skill is used. Elsewhere a SkillManager does."""
+    occupied = (notice for target in synced for notice in target.notices if notice.kind == "occupied")
+    for_harnesses = [Shadowed(notice.name, "the approved skill", notice.folder) for notice in occupied]
+    for_harnesses += _hidden_in_claude_code(synced, personal)
+    if len(library.scopes()) == 1 and not any(folder.skills for folder in library.discovery.defaults()):
+        return for_harnesses  # A clash takes two places.
+    winners = {it.by for it in for_harnesses}
+    return [*for_harnesses, *(it for it in shadowed(Catalog(library)) if it.path not in winners)]
+
+
+def _hidden_in_claude_code(synced: list[Synced], personal: str) -> Iterator[Shadowed]:
+    """It lets a personal skill win over a project's."""
+    theirs = set(_names_in(personal)).difference(*(it.skills for it in synced if it.folder == personal))
+    for target in synced:
+        if target.folder.endswith(os.path.join(".claude", "skills")) and target.folder != personal:
+            for name in sorted(theirs.intersection(target.skills)):
+                yield Shadowed(name, os.path.join(target.folder, name), os.path.join(personal, name))
+
+
+def _names_in(folder: str) -> list[str]:
+    return sorted(os.listdir(folder)) if os.path.isdir(folder) else []

@@ -1,0 +1,1 @@
+"""What agents are offered: the catalog, the prompt and search."""

@@ -1,0 +1,88 @@
+"""The approved skills that one catalog has in reach, as of its last look at the history."""
+
+from __future__ import annotations
+
+import os
+
+from skilltrail.domain.scopes import SkillKey
+from skilltrail.projections.folders.sources import SourceFolder
+from skilltrail.projections.views import SkillView
+from skilltrail.service.discovery import Shelf
+from skilltrail.service.library import Library
+from skilltrail.service.serving.listings import Listing, approved_listings
+
+
+class Shelves:
+    """Those in the folders named for discovery and, `with_own`, the library's own. Its catalog locks it."""
+
+    def __init__(self, library: Library, *, with_own: bool) -> None:
+        self._library = library
+        self._with_own = with_own
+        self._position = library.views.position()
+        self._store_generation = library.store.generation
+        self._own: list[Shelf] = []
+        self._listings: dict[Shelf, dict[str, Listing]] = {}
+
+    @property
+    def are_in_use(self) -> bool:
+        return self._with_own or bool(self._listings)
+
+    def own(self) -> list[dict[str, Listing]]:
+        return [self._listings[shelf] for shelf in self._own]
+
+    def inside(self, folder: SourceFolder) -> list[dict[str, Listing]]:
+        return [self._listings.get(shelf, {}) for shelf in self._library.discovery.shelves_in(folder)]
+
+    def start_from(self, other: Shelves) -> None:
+        self._position, self._store_generation = other._position, other._store_generation
+        self._listings = {shelf: dict(listings) for shelf, listings in other._listings.items()}
+
+    def clear(self) -> None:
+        self._own, self._listings = [], {}
+
+    def catch_up(self) -> bool:
+        """Says whether anything moved."""
+        store = self._library.store
+        if self._store_generation != store.generation:
+            # The store was restored from a backup, so positions may have gone back.
+            self._store_generation, self._position = store.generation, store.views.position()
+            self.clear()
+        if changed := store.views.changed_since(self._position):
+            self._position = changed[-1].position
+        moved = [*map(self.put, changed), self.follow_reach()]
+        return any(moved)
+
+    def follow_reach(self) -> bool:
+        """Loads the shelves that have come into reach, and says whether any came or went."""
+        library, discovery = self._library, self._library.discovery
+        own = [
+            Shelf(scope, os.path.dirname(library.folder_of(SkillKey(scope, "")) or ""))
+            for scope in (library.scopes() if self._with_own else ())
+        ]
+        wanted = {*own, *(shelf for folder in discovery.named() for shelf in discovery.shelves_in(folder))}
+        held = self._listings
+        if own == self._own and wanted == held.keys():
+            return False
+        self._listings = {shelf: held[shelf] if shelf in held else self._load(shelf) for shelf in wanted}
+        self._own = own
+        return True
+
+    def put(self, skill: SkillView) -> bool:
+        """Says whether the skill belongs on any shelf here."""
+        shelves = [shelf for shelf in self._listings if _takes(shelf, skill)]
+        for shelf in shelves:
+            if skill.status == "active":
+                self._listings[shelf] |= approved_listings([skill.brief], shelf.scope, shelf.folder)
+            else:
+                self._listings[shelf].pop(skill.name, None)
+        return bool(shelves)
+
+    def _load(self, shelf: Shelf) -> dict[str, Listing]:
+        briefs = self._library.store.views.briefs(shelf.scope)
+        if shelf.names is not None:
+            briefs = [brief for brief in briefs if brief[0] in shelf.names]
+        return approved_listings(briefs, shelf.scope, shelf.folder)
+
+
+def _takes(shelf: Shelf, skill: SkillView) -> bool:
+    return skill.scope == shelf.scope and (shelf.names is None or skill.name in shelf.names)

@@ -1,0 +1,1 @@
+"""Verifying, backing up and purging a store."""

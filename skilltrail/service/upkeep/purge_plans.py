@@ -1,0 +1,204 @@
+"""What a purge would erase, and what would have to happen first. Planning erases nothing."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from skilltrail.domain.contents import Contents
+from skilltrail.domain.errors import ConflictError, ErasedError, NotFoundError
+from skilltrail.domain.leaks import Leak
+from skilltrail.domain.roles import check_admin
+from skilltrail.domain.scopes import SkillKey
+from skilltrail.domain.tree import Tree, digest_of, encode_tree, is_document
+from skilltrail.projections.audit import Selection
+from skilltrail.projections.folders.strays import strays_holding
+from skilltrail.projections.usage import UsageFilter
+from skilltrail.projections.views import PendingView, SkillView
+from skilltrail.service.audit.revisions import Reference, key_of, resolve
+from skilltrail.service.library import Library
+from skilltrail.service.writing.erasure import Holders
+
+
+class Part(NamedTuple):
+    """A skill, a revision of it, or a file of either."""
+
+    reference: Reference
+    path: str | None = None
+
+
+Target = Leak | Part
+
+
+class Mend(NamedTuple):
+    """A change that takes what is to be erased out of a live skill. No path: the skill is deleted."""
+
+    key: SkillKey
+    path: str | None = None
+    # None: the file is removed.
+    content: bytes | None = None
+
+
+class Plan(NamedTuple):
+    digests: frozenset[str]
+    mends: list[Mend]
+    rejections: list[PendingView]
+    # The skills that lose something from their past.
+    skills: list[str]
+    # Usage events as they will read afterwards, by position.
+    usage: dict[int, dict[str, Any]]
+    # Files that were set aside.
+    strays: list[str]
+    # What stays, and why.
+    kept: list[str]
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.digests or self.mends or self.usage or self.strays)
+
+
+def plan_purge(library: Library, target: Target) -> Plan:
+    check_admin(library.actor, "purge")
+    # An edit on disk may hold the content too, and only what is on record can be erased.
+    library.check_folders()
+    return _for_leak(library, target) if isinstance(target, Leak) else _for_part(library, target)
+
+
+def _for_leak(library: Library, leak: Leak) -> Plan:
+    views, ledger = library.views, library.store.ledger
+    digests = frozenset(digest for digest, content in ledger.blobs() if leak.is_in(content))
+    if views.setting("policy_set") in digests:
+        raise ConflictError("The policy in force holds that text; change it with `skilltrail policy` first.")
+    active = [skill for skill in views.changed_since(0) if skill.status == "active"] if digests else []
+    usage = {
+        event["position"]: cleaned
+        for event in library.store.usage.stream(UsageFilter())
+        if (cleaned := event | leak.out_of_json(_free_text_of(event))) != event
+    }
+    chained = sum(map(leak.is_in, ledger.states()))
+    return Plan(
+        digests,
+        [mend for skill in active for mend in _mends_of(skill, leak, digests, library.contents())],
+        _holding(views.pending(), digests, library.contents()),
+        sorted(Holders(views, ledger).skills_naming(digests)) if digests else [],
+        usage,
+        strays_holding(library.workspace, leak.is_in),
+        [f"{chained:,} events have it in a name, an actor or an id, which the hashes cover."] * bool(chained),
+    )
+
+
+def _free_text_of(event: dict[str, Any]) -> dict[str, Any]:
+    fixed = ("type", "timestamp", "outcome", "digest", "scope", "skill", "name")
+    return {field: value for field, value in event.items() if field not in fixed}
+
+
+def _mends_of(skill: SkillView, leak: Leak, digests: frozenset[str], contents: Contents) -> Iterator[Mend]:
+    for path, entry in contents.tree(skill.tree).items():
+        if leak.is_in(path.encode()):
+            raise ConflictError(
+                f"A file of the active skill '{skill.name}' has that text in its name; remove it with "
+                f"`skilltrail remove-file {skill.name} PATH --approve`, then purge again."
+            )
+        if entry.digest in digests:
+            yield Mend(skill.key, path, leak.out_of(contents.read(entry.digest)))
+    if skill.tree in digests:
+        raise ConflictError(
+            f"That is a digest of a file of '{skill.name}', not its text; name the file instead."
+        )
+
+
+def _for_part(library: Library, part: Part) -> Plan:
+    key, views, contents = _key_of(library, part.reference.name), library.views, library.contents()
+    holders, skill = Holders(views, library.store.ledger), views.skill(key)
+    live = contents.tree(skill.tree) if skill and skill.status == "active" else {}
+    own = holders.content_of(key)
+    kept: list[str] = []
+    if part.path is None and part.reference.revision is None:
+        files = _files_in(_trees_of(library, key), contents)
+        wanted = {*files, *own, *holders.texts_of(key)}
+        own |= holders.texts_of(key)
+        mends = [Mend(key)] if skill and skill.status != "deleted" else []
+    else:
+        files, wanted, mends = _within(library, key, part, live)
+        if part.path is None:
+            in_use = {entry.digest for entry in live.values()}
+            kept += [f"{files[digest]} is the same in the active revision." for digest in wanted & in_use]
+            wanted -= in_use
+    digests = frozenset(digest for digest in wanted & own if views.blob(digest) is not None)
+    shared = [files[d] for d in (wanted - own) & files.keys() if views.blob(d) is not None]
+    kept += [f"{path} is the same in another skill." for path in set(shared)]
+    pending = views.pending(key.name)
+    rejections = _holding((view for view in pending if view.key == key), digests, contents)
+    strays = strays_holding(library.workspace, lambda content: digest_of(content) in digests)
+    return Plan(digests, mends, rejections, [str(key)] if digests else [], {}, strays, sorted(kept))
+
+
+def _within(
+    library: Library, key: SkillKey, part: Part, live: Tree
+) -> tuple[dict[str, str], set[str], list[Mend]]:
+    """For a revision or a file: each file's path by its digest, the blobs meant, and the mends needed."""
+    contents, name = library.contents(), part.reference.name
+    if part.reference.revision is None:
+        trees = _trees_of(library, key)
+    else:
+        trees = {str(resolve(library, part.reference).digest)}
+    if part.path is None:
+        if live and trees == {digest_of(encode_tree(live))}:
+            raise ConflictError(
+                f"That revision is active; run `skilltrail rollback {name} --approve` and purge it again, "
+                "or have just the leaked text taken out with `skilltrail purge --text`."
+            )
+        files = _files_in(trees, contents)
+        return files, {*files, *trees}, []
+    path = part.path.removeprefix("./")
+    files = _files_in(trees, contents, path)
+    if not files:
+        raise NotFoundError(f"No such revision or proposal of '{key.name}' has a file {path[:120]!r}.")
+    in_use = [path for path, entry in live.items() if entry.digest in files]
+    if any(map(is_document, in_use)):
+        raise ConflictError(
+            f"An active skill needs its SKILL.md; take the leaked text out with `skilltrail purge --text`, "
+            f"or erase the whole skill with `skilltrail purge {name}`."
+        )
+    return files, set(files), [Mend(key, path) for path in in_use]
+
+
+def _key_of(library: Library, name: str) -> SkillKey:
+    """Also a skill that was only ever proposed."""
+    try:
+        return key_of(library, name)
+    except NotFoundError:
+        scope, _, bare = name.rpartition("/")
+        keys = {entry.key for entry in library.trail.stream(Selection(name=bare, scope=scope or None))}
+        if len(keys) > 1:
+            listed = ", ".join(sorted(map(str, keys)))
+            raise ConflictError(f"Several scopes have a '{name}'; name one of {listed}.") from None
+        if keys and bare:
+            return keys.pop()
+        raise
+
+
+def _trees_of(library: Library, key: SkillKey) -> set[str]:
+    entries = library.trail.stream(Selection(name=key.name, scope=key.scope))
+    return {entry.digest for entry in entries if entry.digest}
+
+
+def _files_in(trees: Iterable[str], contents: Contents, only: str | None = None) -> dict[str, str]:
+    files: dict[str, str] = {}
+    for tree in trees:
+        with suppress(ErasedError):
+            for path, entry in contents.tree(tree).items():
+                if only in (None, path) or (is_document(path) and is_document(only or "")):
+                    files[entry.digest] = path
+    return files
+
+
+def _holding(
+    pending: Iterable[PendingView], digests: frozenset[str], contents: Contents
+) -> list[PendingView]:
+    return [
+        view
+        for view in pending
+        if view.candidate in digests or not digests.isdisjoint(contents.reachable([view.tree]))
+    ]

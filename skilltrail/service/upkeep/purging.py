@@ -1,0 +1,101 @@
+"""Erasing content from everywhere that Skilltrail keeps it."""
+
+from __future__ import annotations
+
+import os
+from typing import NamedTuple
+
+from skilltrail.domain import commands
+from skilltrail.domain.errors import ConflictError, SkillError
+from skilltrail.domain.leaks import Leak
+from skilltrail.domain.results import Outcome
+from skilltrail.projections.folders.strays import files_holding, leftovers_holding, rewrite
+from skilltrail.projections.tallies import Tallies
+from skilltrail.service.library import Library
+from skilltrail.service.upkeep.purge_plans import Mend, Plan, Target, plan_purge
+
+DEFAULT_REASON = "Purging leaked content."
+
+
+class Purge(NamedTuple):
+    # How many of each.
+    erased: int
+    mended: int
+    rejected: int
+    usage_events: int
+    set_aside: int
+    # What stays, and why.
+    kept: list[str]
+
+
+def purge(
+    library: Library, target: Target, *, reason: str | None = None, confirmed: Plan | None = None
+) -> Purge:
+    """Carries out what `plan_purge` describes. Changes and rejections are recorded as the actor's own.
+
+    With `confirmed`, it refuses if it would now change or reject anything that that plan did not.
+    """
+    plan = plan_purge(library, target)
+    if confirmed is not None and not _steps_of(plan) <= _steps_of(confirmed):
+        raise ConflictError("More holds that content than was confirmed; run the purge again to see what.")
+    leak = target if isinstance(target, Leak) else None
+    reason = reason or DEFAULT_REASON
+    reason = leak.out_of_json(reason) if leak else reason
+    _check_landed([_mend(library, mend, reason) for mend in plan.mends])
+    # Saving an edit that was made on disk meanwhile can have added to what holds the text.
+    rest = plan_purge(library, target) if plan.mends and leak else plan
+    digests = plan.digests | rest.digests
+    # The text is kept nowhere, so what needs it comes before the commit. The next open can do the rest.
+    if leak:
+        library.store.usage.rewrite(plan.usage)
+        Tallies(library.store.usage).forget(leak.spellings)
+    _clean_files(library, plan, leak)
+    if not plan.is_empty:
+        pending = [view.id for view in rest.rejections if library.views.proposal(view.id)]
+        batch: list[commands.AnyCommand] = [commands.Reject(id=id_, reason=reason) for id_ in pending]
+        batch.append(commands.Purge(digests=tuple(digests), reason=reason))
+        for result in library.execute(batch):
+            if isinstance(result, SkillError):
+                raise result
+    library.leave_no_trace()
+    others = files_holding(library.workspace.home, leak.is_in) if leak else []
+    kept = [*plan.kept, *(f"{path} has it, and is not a file that this store keeps." for path in others)]
+    return Purge(len(digests), len(plan.mends), len(rest.rejections), len(plan.usage), len(plan.strays), kept)
+
+
+def _steps_of(plan: Plan) -> set[object]:
+    return {*(mend[:2] for mend in plan.mends), *(view.id for view in plan.rejections)}
+
+
+def _mend(library: Library, mend: Mend, reason: str) -> Outcome:
+    command: commands.AnyChange
+    scope, name = mend.key
+    if mend.path is None:
+        command = commands.Delete(scope=scope, name=name, hard=True)
+    elif mend.content is None:
+        command = commands.RemoveFile(scope=scope, name=name, file_path=mend.path)
+    else:
+        content = commands.Binary(base64=mend.content)
+        # It only takes text out, so any other credential on that line was allowed before.
+        command = commands.WriteFile(
+            scope=scope, name=name, file_path=mend.path, content=content, allow_secrets=True
+        )
+    return library.run(command.model_copy(update={"mode": "approve", "reason": reason}))
+
+
+def _check_landed(mends: list[Outcome]) -> None:
+    if waiting := [str(mend.id) for mend in mends if mend.status == "pending"]:
+        raise ConflictError(
+            "Nothing is erased yet: to take the content out of live skills, someone else must run "
+            f"`skilltrail approve {' '.join(waiting)}`; then purge again."
+        )
+
+
+def _clean_files(library: Library, plan: Plan, leak: Leak | None) -> None:
+    if leak is None:
+        for path in plan.strays:
+            os.unlink(path)
+        return
+    library.folders.drop_spare_copies()
+    for path in (*plan.strays, *leftovers_holding(library.workspace, leak.is_in)):
+        rewrite(path, leak.out_of)

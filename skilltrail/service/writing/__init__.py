@@ -1,0 +1,1 @@
+"""The write path: one command, from the lock to the commit."""
