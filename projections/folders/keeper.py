@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import time
 from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
@@ -53,7 +54,7 @@ class FolderKeeper:
         self.targets = Targets(views.database, self.manifest, places.store_folder)
         self.inspector = Inspector(views, trail, self.manifest, self._workshop.is_aside)
         self._rescue = Rescue(views, self.manifest, self._workshop, record, self._bring_up_to_date)
-        self._swept_at = -GRACE_SECONDS
+        self._sweep_due = 0.0
 
     def catch_up(self) -> list[Notice]:
         """Writes what has changed in the history, also what a crashed process left unwritten."""
@@ -68,7 +69,7 @@ class FolderKeeper:
             notices += found
             if self.manifest.position() < changed[-1].position:
                 break
-            if time.monotonic() - self._swept_at > GRACE_SECONDS:
+            if time.monotonic() > self._sweep_due:
                 notices += self.sweep([root for some in roots.values() for root in some])
         return notices
 
@@ -103,7 +104,8 @@ class FolderKeeper:
 
     def sweep(self, roots: Sequence[Root]) -> list[Notice]:
         """Lets go of the files that were moved aside, and saves any that an editor still wrote to."""
-        self._swept_at = time.monotonic()
+        # Spread out, or all the followers of one history would stop to sweep at the same approval.
+        self._sweep_due = time.monotonic() + GRACE_SECONDS * (1 + os.urandom(1)[0] / 128)
         ripe = [aside for aside in self._workshop.asides(roots) if aside.is_ripe]
         notices = [notice for aside in ripe if (notice := self._rescue.settle(aside))]
         if ripe:
