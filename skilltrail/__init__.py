@@ -32,11 +32,11 @@ _MODULES = {
     "SkillManager": "adapters.agents.manager",
     "SkillRepository": "adapters.wiring",
     "SkillsManager": "adapters.agents.selecting",
-    "export_skill": "service.exporting",
+    "export_skill": "service.delivery.exporting",
     "import_skills": "adapters.sources.importing",
     "redact": "domain.secrets.redaction",
     "skill_tools": "adapters.agents.tools",
-    "sync_skills": "service.syncing",
+    "sync_skills": "service.delivery.syncing",
 }
 
 

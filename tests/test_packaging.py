@@ -6,6 +6,10 @@ import sys
 import zipfile
 from pathlib import Path
 
+import pytest
+
+import skilltrail
+
 PROJECT = Path(__file__).parent.parent
 MAPPED = ("domain", "projections", "adapters")
 
@@ -30,3 +34,8 @@ def test_a_wheel_built_from_the_sdist_holds_every_module_and_template(tmp_path):
     (wheel,) = (copy / "dist").glob("*.whl")
     with zipfile.ZipFile(wheel) as archive:
         assert {name for name in archive.namelist() if ".dist-info/" not in name} == expected
+
+
+@pytest.mark.parametrize("name", skilltrail.__all__)
+def test_each_public_name_can_be_imported(name):
+    assert getattr(skilltrail, name).__name__ == name
