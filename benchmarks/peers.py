@@ -96,18 +96,14 @@ def install(environments: Path) -> None:
 
 
 def measure(
-    skills: list[dict[str, Any]], tasks: list[str], environments: Path
+    skills: list[dict[str, Any]], tasks: list[str], environments: Path, scratch: Path
 ) -> dict[str, tuple[float, float]]:
     """For each job: the peer's median and ours."""
-    with tempfile.TemporaryDirectory() as folder:
-        scratch = Path(folder)
-        library = write_library(skills, scratch / "library")
-        theirs = Side("praisonaiagents", environments, scratch).managing(library)
-        ours = Side("skilltrail", environments, scratch).managing(library)
-        for figures, package in ((theirs, "swarms"), (ours, "skilltrail")):
-            figures |= Side(package, environments, scratch).job(
-                job="selecting", folder=str(library), tasks=tasks
-            )
+    library = write_library(skills, scratch / f"library-{len(skills)}")
+    theirs = Side("praisonaiagents", environments, scratch).managing(library)
+    ours = Side("skilltrail", environments, scratch).managing(library)
+    for figures, package in ((theirs, "swarms"), (ours, "skilltrail")):
+        figures |= Side(package, environments, scratch).job(job="selecting", folder=str(library), tasks=tasks)
     theirs["whole prompt"] = theirs["prompt"]
     return {job: (theirs[job], ours[job]) for job in JOBS}
 
@@ -131,7 +127,12 @@ def main() -> None:
     rng = random.Random(arguments.seed)
     skills = list(rows(arguments.data, "skills"))
     tasks = rng.sample([task["text"] for task in rows(arguments.data, "tasks")], 200)
-    results = {size: measure(rng.sample(skills, size), tasks, environments) for size in arguments.sizes}
+    # Nothing is deleted until the end, since ext4 is slow to make files just after many were removed.
+    with tempfile.TemporaryDirectory() as scratch:
+        results = {
+            size: measure(rng.sample(skills, size), tasks, environments, Path(scratch))
+            for size in arguments.sizes
+        }
     print("| peer's ms / ours |", " | ".join(f"{size:,} skills" for size in results), "|")
     print("|---" * (len(results) + 1) + "|")
     for job, (title, _) in JOBS.items():
