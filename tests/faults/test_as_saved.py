@@ -67,6 +67,8 @@ sys.modules.update(dict.fromkeys("fcntl grp pty pwd resource termios tty".split(
 for name in "fork getuid geteuid getgid chown fchmod mkfifo register_at_fork setsid statvfs uname".split():
     delattr(os, name)
 del os.O_NONBLOCK, os.O_NOFOLLOW, signal.SIGKILL, signal.SIGURG, signal.SIGALRM, signal.SIGPIPE
+import shutil
+shutil._use_fd_functions = False  # As on Windows.
 for name in ("SKILLTRAIL_ACTOR", "LOGNAME", "USER", "LNAME", "USERNAME"):
     os.environ.pop(name, None)
 from skilltrail.projections.folders import swap
