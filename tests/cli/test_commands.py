@@ -88,6 +88,7 @@ def test_nothing_in_a_skill_sends_escapes_to_the_terminal(cli):
         assert not set("\x1b\x07\x9b") & set(ran.out + ran.err)
 
 
+@pytest.mark.skipif(not shutil.which("git"), reason="git is not installed")
 def test_init_keeps_generated_files_out_of_git(cli):
     subprocess.run(["git", "init", "-q"], check=True)
     cli("init")
