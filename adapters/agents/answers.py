@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
-from skilltrail.domain.errors import SkillError, StoreError
+from skilltrail.domain.errors import NotAllowedError, SkillError, StoreError
 from skilltrail.domain.secrets.redaction import redact_text
 from skilltrail.logs import log
 
@@ -37,14 +37,14 @@ def answering(method: Callable[P, Answer]) -> Callable[P, Answer]:
 
 
 def or_else(default: Callable[[], T], consequence: str) -> Callable[[Callable[P, T]], Callable[P, T]]:
-    """For a call whose result has no place for an error: a store that fails is logged."""
+    """For a call whose result has no place for an error: a store that fails or refuses is logged."""
 
     def decorate(method: Callable[P, T]) -> Callable[P, T]:
         @wraps(method)
         def call(*args: P.args, **kwargs: P.kwargs) -> T:
             try:
                 return method(*args, **kwargs)
-            except StoreError as error:
+            except (StoreError, NotAllowedError) as error:
                 log_failure(consequence, error)
                 return default()
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 
 from skilltrail.adapters.agents.arguments import texts_in
 from skilltrail.adapters.agents.loaded import LoadedSkill, LoadedSkills
-from skilltrail.domain.errors import StoreError
+from skilltrail.domain.errors import NotAllowedError, StoreError
 from skilltrail.domain.traits import tools_in
 from skilltrail.domain.tree import is_document
 from skilltrail.logs import log
@@ -63,10 +63,10 @@ class HoldingManager:
         return len(set[str]().union(*(layer for layers in found for layer in layers)))
 
     def reload(self) -> dict[str, list[str]]:
-        """Takes in what changed on disk and in the history. With the store out of reach, nothing moves."""
+        """Takes in what changed on disk and in the history. If the store fails or refuses, nothing moves."""
         try:
             changes = self.catalog.reload()
-        except StoreError as error:
+        except (StoreError, NotAllowedError) as error:
             log.warning("The skills were not reloaded. %s", error)
             changes = Changes([], [], [])
         self._warner.warn()

@@ -114,6 +114,18 @@ def test_a_client_whose_token_is_revoked_is_told_so(server):
         bot.active()
 
 
+def test_a_running_manager_keeps_serving_after_its_token_is_revoked(server, caplog):
+    server.open("user:ada").create("deploy", BODY)
+    server.open("user:bob").approve("deploy")
+    bot, tokens = server.manager("agent:bot"), Tokens(server.repository)
+    prompt = bot.to_prompt()
+    tokens.revoke(next(token.id for token in tokens.list() if token.actor == "agent:bot"))
+    assert (bot.reload(), "revoked" in caplog.text) == ({"added": [], "changed": [], "removed": []}, True)
+    assert (bot.to_prompt(), bot.get_instructions("deploy")) == (prompt, BODY.strip())
+    assert [match["name"] for match in bot.search("deploy")] == ["deploy"]
+    assert bot.list_pending() == bot.list_archived_skills() == []
+
+
 @pytest.mark.parametrize(
     ("actor", "role"), [("agent:bot", "reviewer"), ("AGENT:bot", "admin"), ("user:ada", "agent")]
 )
