@@ -152,6 +152,10 @@ class Views:
         query = f"SELECT count(DISTINCT name) FROM skills WHERE status = 'active' AND scope IN ({marks})"
         return int(self.database.value(query, scopes))
 
+    def scopes(self) -> list[str]:
+        """Those that have ever had a skill."""
+        return [scope for (scope,) in self.database.rows("SELECT DISTINCT scope FROM skills ORDER BY scope")]
+
     def archived(self) -> list[SkillView]:
         return self._skills("status = 'archived' ORDER BY name, position", ())
 

@@ -93,6 +93,12 @@ def test_checkout_overwrites_nothing(story, cli):
     assert (cli("checkout", "out").status, b"Mine." in files_under(mine)["SKILL.md"][0]) == (1, True)
 
 
+def test_checkout_refuses_a_mistyped_scope_but_not_one_that_was_still_empty(story, cli):
+    ran = cli("checkout", "out", "--scope", "usr")
+    assert (ran.status, "name one of user" in ran.err, Path("out").exists()) == (1, True, False)
+    assert "Wrote 0 skills" in cli("checkout", "out", "--scope", "user", "--at", 1).out
+
+
 def test_checkout_says_what_was_erased(story, cli):
     story.delete("deploy", hard=True, approve=True)
     ran = cli("checkout", "out", "--at", 3)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from typing import NamedTuple
 
-from skilltrail.domain.errors import ConflictError, ErasedError
+from skilltrail.domain.errors import ConflictError, ErasedError, NotFoundError
 from skilltrail.domain.names import check_name
 from skilltrail.domain.paths import check_path
 from skilltrail.projections.folders.swap import WORK_FOLDER, create_folder, remove_tree
@@ -27,6 +27,8 @@ def checkout(library: Library, folder: PathLike, scope: str | None = None) -> Ch
     folder, views = absolute(folder), library.views
     if os.path.lexists(folder) and (not os.path.isdir(folder) or os.listdir(folder)):
         raise ConflictError(f"{folder} is not an empty folder, and nothing is overwritten; name a new one.")
+    if scope is not None and scope not in (known := sorted({*library.scopes(), *views.scopes()})):
+        raise NotFoundError(f"There is no scope '{scope}'; name one of {', '.join(known)}.")
     os.makedirs(folder, exist_ok=True)
     work = os.path.join(folder, WORK_FOLDER)
     result = Checkout(folder, views.position(), {}, [])
