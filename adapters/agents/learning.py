@@ -133,18 +133,24 @@ class LearningManager(ReadingManager):
     ) -> list[LearnedTool]:
         """The agent's learned skills that may run with these functions, which are its ordinary tools.
 
-        Raises SkillError without a model, or without the `llm` extra.
+        Raises MissingExtraError without the `llm` extra.
         """
         from skilltrail.adapters.learning.models import chosen_model
         from skilltrail.service.learning.equipping import runnable_skills
 
         with needs_extra("llm"):
             from skilltrail.adapters.learning.functions import Functions, LearnedTool
-        if (model := chosen_model(model or self.learning_model)) is None:
-            raise InvalidInputError("A learned skill needs a model; pass model=, or set SKILLTRAIL_MODEL.")
-        actor, own = _agent(agent), Functions(functions, confirm)
-        runnable = runnable_skills(self.repository, actor, own.definitions)
-        return [LearnedTool(self.repository, actor, skill, own, model) for _, skill in runnable]
+        try:
+            if (model := chosen_model(model or self.learning_model)) is None:
+                raise InvalidInputError(
+                    "A learned skill needs a model; pass model=, or set SKILLTRAIL_MODEL."
+                )
+            actor, own = _agent(agent), Functions(functions, confirm)
+            runnable = runnable_skills(self.repository, actor, own.definitions)
+            return [LearnedTool(self.repository, actor, skill, own, model) for _, skill in runnable]
+        except Exception as error:  # What describes a function to a model can raise anything.
+            log_failure("No learned skill is offered.", error)
+            return []
 
     def learning_capability(self, agent: str | None = None) -> AbstractCapability[Any]:
         """For a pydantic-ai agent: declares its tools, observes its runs and offers its learned skills."""

@@ -13,7 +13,7 @@ from pydantic_ai.models import Model
 from skilltrail.adapters.learning.executor import REQUEST, Arguments, Denied, Execution, Unconfirmed
 from skilltrail.adapters.learning.models import wait_for
 from skilltrail.domain.actors import Actor
-from skilltrail.domain.errors import SkillError
+from skilltrail.domain.errors import InvalidInputError, SkillError
 from skilltrail.domain.learning.skills import LearnedSkill
 from skilltrail.service.library import Library
 
@@ -23,7 +23,10 @@ Confirm = Callable[[str, Arguments], bool | Awaitable[bool]]
 
 class Functions:
     def __init__(self, functions: Iterable[Callable[..., object]], confirm: Confirm | None) -> None:
-        tools = (Tool[object](function, takes_ctx=False) for function in functions)
+        given = list(functions) if isinstance(functions, Iterable) else None
+        if given is None or not all(map(callable, given)):
+            raise InvalidInputError("An agent's tools are given as a list of functions.")
+        tools = (Tool[object](function, takes_ctx=False) for function in given)
         self._tools = {tool.name: tool for tool in tools}
         self._confirm = confirm
         self.definitions = {name: tool.tool_def for name, tool in self._tools.items()}

@@ -65,6 +65,20 @@ def test_a_learned_tool_has_a_schema_and_reaches_only_its_constituents(manager, 
     assert [event["outcome"] for event in approved] == ["succeeded"]
 
 
+@pytest.mark.parametrize(
+    ("bad", "cause"),
+    [
+        ({"agent": None}, "named by text"),
+        ({"functions": None}, "list of functions"),
+        ({"functions": ["get_pr"]}, "list of functions"),
+        ({"model": None}, "needs a model"),
+    ],
+)
+def test_bad_arguments_give_no_learned_tools_and_log_why(manager, forge, caplog, bad, cause):
+    good = {"agent": "reviewer", "functions": forge.tools, "model": Script().model}
+    assert (manager.learned_tools(**good | bad), cause in caplog.text) == ([], True)
+
+
 def test_a_skill_belongs_to_the_agent_that_earned_it(manager, approved, forge):
     assert manager.learned_tools("other", forge.tools, model=Script().model) == []
 
