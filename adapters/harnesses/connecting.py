@@ -14,6 +14,7 @@ from skilltrail.adapters.settings import LOCAL, MEMORY
 from skilltrail.domain.actors import agent_named
 from skilltrail.domain.errors import ConflictError, InvalidInputError
 from skilltrail.domain.text.document import decode, encode_like
+from skilltrail.domain.text.showing import as_unicode, visible
 from skilltrail.projections.folders.swap import write_whole
 from skilltrail.service.delivery.syncing import (
     Synced,
@@ -97,6 +98,11 @@ def _launch(library: Library, store: str) -> Launch:
     command = [sys.executable, "-P", "-m", "skilltrail"]
     if library.workspace.home != os.path.realpath(os.path.expanduser("~/.skilltrail")):
         command += ["--home", library.workspace.home]
+    if unwritable := next((path for path in command if as_unicode(path) != path), None):
+        raise InvalidInputError(
+            f"The path {visible(unwritable)} is not UTF-8, so no settings file can name it; "
+            "rename that folder, then run connect again."
+        )
     if store == LOCAL:
         return Launch(tuple(command))
     url = urlsplit(store)

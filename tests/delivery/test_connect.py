@@ -1,4 +1,5 @@
 import json
+import sys
 import tomllib
 from pathlib import Path
 
@@ -200,3 +201,9 @@ def test_any_json_keeps_its_other_values_and_its_layout(document, value, indent)
     assert added.without(("new", "list", 0)).text == text.text
     for key in document:
         assert json.loads(text.without((key,)).text) == {k: v for k, v in document.items() if k != key}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere file names are always Unicode")
+def test_a_home_that_no_settings_file_can_name_is_refused(cli, tmp_path):
+    ran = cli("--home", tmp_path / "caf\udce9", "connect", "codex")
+    assert (ran.status, "caf<0xE9> is not UTF-8" in ran.err, list(Path().iterdir())) == (1, True, [])
