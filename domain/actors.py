@@ -30,6 +30,11 @@ def is_agent(name: str) -> bool:
     return name.lower().startswith(AGENT_PREFIX)
 
 
+def byline(actor: str, seen_by: str | None) -> str:
+    """An author as people are shown it, so that nobody vanishes behind `disk`."""
+    return f"{actor} (seen by {seen_by})" if seen_by else actor
+
+
 def actor_named(name: str, *, authenticated: bool = False) -> Actor:
     name = name.strip() if isinstance(name, str) else ""
     if is_agent(name):

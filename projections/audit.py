@@ -9,7 +9,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from skilltrail.deferred import orjson
-from skilltrail.domain.actors import DISK
+from skilltrail.domain.actors import DISK, byline
 from skilltrail.domain.contents import Contents
 from skilltrail.domain.errors import NotFoundError
 from skilltrail.domain.results import Revision
@@ -66,6 +66,10 @@ class HistoryEntry(NamedTuple):
     def seen_by(self) -> str | None:
         """For an edit on disk, the actor whose process found it."""
         return (self.details or {}).get("seen_by")
+
+    @property
+    def author(self) -> str:
+        return byline(self.actor, self.seen_by)
 
     def as_dict(self) -> dict[str, Any]:
         fields = self._asdict()

@@ -68,10 +68,6 @@ def confirm(question: str) -> None:
         raise click.ClickException("Not confirmed, so nothing was erased; answer y, or pass --yes.")
 
 
-def author(entry: HistoryEntry) -> str:
-    return f"{entry.actor} (seen by {entry.seen_by})" if entry.seen_by else entry.actor
-
-
 def approvers(entry: HistoryEntry) -> str:
     if entry.event not in LANDING:
         return ""

@@ -26,7 +26,7 @@ def say_proposal(preview: Preview, library: Library) -> None:
     proposal = preview.proposal
     say(f"{proposal.id}: {proposal.action} {proposal.name} ({proposal.scope})", bold=True)
     reason = one_line(proposal.reason or "no reason given")
-    say(f"Proposed by {proposal.actor} at {short_time(proposal.created_at)}: {reason}")
+    say(f"Proposed by {proposal.author} at {short_time(proposal.created_at)}: {reason}")
     if not proposal.stale:
         say(f"Digest: {proposal.digest}")
     say()

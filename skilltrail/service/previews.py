@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from skilltrail.domain.actors import DISK, byline
 from skilltrail.domain.contents import Contents
 from skilltrail.domain.errors import ErasedError, StaleError
 from skilltrail.domain.landing import REMOVALS, Status, landing, merged_tree
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.tree import Files, changed_paths, find_document
+from skilltrail.projections.audit import AuditTrail
 from skilltrail.projections.views import PendingView, Views
 
 
@@ -32,6 +34,12 @@ class PendingProposal(NamedTuple):
     stale_because: str | None
     # For a learned skill: its candidate, as JSON.
     candidate: str | None
+    # For an edit on disk: the actor whose process found it.
+    seen_by: str | None
+
+    @property
+    def author(self) -> str:
+        return byline(self.actor, self.seen_by)
 
     @property
     def stale(self) -> bool:
@@ -79,6 +87,7 @@ def assess(view: PendingView, views: Views, contents: Contents) -> PendingPropos
         digest,
         because,
         candidate,
+        AuditTrail(views.database, views.blob).proposer(view.id) if view.actor == DISK else None,
     )
 
 

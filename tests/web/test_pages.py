@@ -7,7 +7,7 @@ import pytest
 from skilltrail.adapters.web.diffs import MOST_LINES
 from skilltrail.adapters.web.markdown import parts_of, rendered
 from skilltrail.service.tracing import record_outcome, record_use
-from tests.support import BODY
+from tests.support import BODY, write_skill
 
 SKILL_PAGES = [f"/skills/deploy{tab}" for tab in ("", "/files", "/timeline", "/blame", "/revisions/1")]
 
@@ -171,3 +171,14 @@ def test_a_long_text_is_cut_into_pages_but_never_inside_code():
     text = "Some prose.\n\n" * 3_000 + "````\n```\n" + "code\n\n" * 3_000 + "````\n\nThe end."
     first, second = parts_of(text)
     assert (f"{first}\n{second}", second) == (text, "\nThe end.")
+
+
+def test_an_edit_on_disk_names_who_saw_it_wherever_it_is_shown(reviewer, repository, home, cli):
+    repository.create("deploy", BODY, approve=True)
+    write_skill(home / "skills", "deploy", "Edited by hand.")
+    shown = [cli("pending").out, cli("diff", "deploy").out]
+    [proposal] = repository.pending()
+    shown += map(reviewer.read, ("/", f"/proposals/{proposal.id}"))
+    repository.approve(proposal.id)
+    shown += map(reviewer.read, ("/audit", *(f"/skills/deploy{tab}" for tab in ("", "/timeline", "/blame"))))
+    assert [text for text in shown if "disk (seen by user:ada)" not in text] == []

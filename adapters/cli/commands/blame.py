@@ -2,7 +2,7 @@ from __future__ import annotations
 
 import click
 
-from skilltrail.adapters.cli.auditing import approvers, at_option, author, repository_at
+from skilltrail.adapters.cli.auditing import approvers, at_option, repository_at
 from skilltrail.adapters.cli.completion import name_argument
 from skilltrail.adapters.cli.context import App, json_option, pass_app
 from skilltrail.adapters.cli.output import say, say_json
@@ -36,4 +36,4 @@ def command(app: App, name: str, path: str, at: str | None, as_json: bool) -> No
 def _margin(line: BlamedLine) -> tuple[str, ...]:
     entry = line.entry
     revision = f"{'<=' * line.or_earlier}{entry.revision}"
-    return revision, entry.timestamp[:10], author(entry), approvers(entry), str(line.number)
+    return revision, entry.timestamp[:10], entry.author, approvers(entry), str(line.number)

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import click
 
-from skilltrail.adapters.cli.auditing import approvers, author, period, period_options, say_csv, stream_table
+from skilltrail.adapters.cli.auditing import approvers, period, period_options, say_csv, stream_table
 from skilltrail.adapters.cli.completion import skill_names
 from skilltrail.adapters.cli.context import App, json_option, pass_app
 from skilltrail.adapters.cli.output import one_line, say, say_diff, say_json, short_time
@@ -72,7 +72,7 @@ def _row(entry: HistoryEntry) -> tuple[object, ...]:
         event,
         entry.name,
         entry.revision,
-        author(entry),
+        entry.author,
         approvers(entry),
         entry.id,
         entry.reason,
@@ -90,7 +90,7 @@ def _say_with_diffs(library: Library, entries: Iterable[HistoryEntry], as_json: 
         position, time, event, *_ = _row(entry)
         skill = f"{entry.name}@{entry.revision}" if entry.revision else entry.name
         approved = approvers(entry) and f", approved by {approvers(entry)}"
-        say(f"#{position} {time} {event} {skill} by {author(entry)}{approved}", bold=True)
+        say(f"#{position} {time} {event} {skill} by {entry.author}{approved}", bold=True)
         if entry.reason:
             say(f"    {one_line(entry.reason)}")
         say_diff(diff or "")

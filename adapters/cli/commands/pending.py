@@ -42,7 +42,7 @@ def command(app: App, name: str | None, as_json: bool) -> None:
                     p.id,
                     p.action + " for good" * p.permanent,
                     p.name,
-                    p.actor,
+                    p.author,
                     short_time(p.created_at),
                     "stale" if p.stale else "ready",
                     ",".join(dict.fromkeys(finding["kind"] for finding in findings)) or "-",

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import click
 
-from skilltrail.adapters.cli.auditing import approvers, author, period, period_options, say_csv, stream_table
+from skilltrail.adapters.cli.auditing import approvers, period, period_options, say_csv, stream_table
 from skilltrail.adapters.cli.completion import skill_names
 from skilltrail.adapters.cli.context import App, json_option, pass_app
 from skilltrail.adapters.cli.output import say, say_json, short_time
@@ -58,6 +58,6 @@ def _row(use: Followed) -> tuple[object, ...]:
     skill = f"{use.key.name}@{use.revision}" if use.revision else use.key.name
     used = use.agent, skill, use.uses, short_time(use.last_used)
     if use.entry:
-        return *used, author(use.entry), approvers(use.entry), short_time(use.entry.timestamp)
+        return *used, use.entry.author, approvers(use.entry), short_time(use.entry.timestamp)
     why = "nobody (a source skill)" if use.digest == UNREVIEWED else "unknown (not in the history)"
     return *used, "", why, ""
