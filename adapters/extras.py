@@ -16,7 +16,11 @@ def needs_extra(extra: str) -> Iterator[None]:
     except ModuleNotFoundError as error:
         if (error.name or "").startswith("skilltrail"):
             raise
-        raise MissingExtraError(
-            f'This needs the {extra} extra; in a checkout of Skilltrail, run: pip install ".[{extra}]" '
-            f'(the requirement is "skilltrail[{extra}]").'
-        ) from error
+        raise MissingExtraError(f"This needs {how_to_get(extra)}.") from error
+
+
+def how_to_get(extra: str) -> str:
+    return (
+        f'the {extra} extra; in a checkout of Skilltrail, run: pip install ".[{extra}]" '
+        f'(the requirement is "skilltrail[{extra}]")'
+    )

@@ -207,3 +207,8 @@ def test_any_json_keeps_its_other_values_and_its_layout(document, value, indent)
 def test_a_home_that_no_settings_file_can_name_is_refused(cli, tmp_path):
     ran = cli("--home", tmp_path / "caf\udce9", "connect", "codex")
     assert (ran.status, "caf<0xE9> is not UTF-8" in ran.err, list(Path().iterdir())) == (1, True, [])
+
+
+def test_without_the_mcp_extra_connect_says_how_to_install_it(cli, monkeypatch):
+    monkeypatch.setitem(sys.modules, "mcp", None)
+    assert 'pip install ".[mcp]"' in cli("connect", "codex").out

@@ -9,6 +9,7 @@ import click
 from skilltrail.adapters.cli.context import App, json_option, pass_app
 from skilltrail.adapters.cli.delivery import say_stopped, say_synced, synced_as_dict
 from skilltrail.adapters.cli.output import say, say_json
+from skilltrail.adapters.extras import how_to_get
 from skilltrail.adapters.harnesses.connecting import Plan, carry_out, plan_connection
 from skilltrail.adapters.harnesses.known import HARNESSES
 from skilltrail.domain.text.showing import counted
@@ -62,7 +63,7 @@ def _say_plan(plan: Plan) -> None:
 
 def _say_next_steps(app: App, plan: Plan) -> None:
     if find_spec("mcp") is None:
-        say('The folder works now, but the MCP server needs: pip install "skilltrail[mcp]"', colour="yellow")
+        say(f"The folder works now, but the MCP server needs {how_to_get('mcp')}.", colour="yellow")
     if plan.variables:
         say(f"Set {' and '.join(plan.variables)} where the agent runs; credentials are not written to files.")
     if "SKILLTRAIL_TOKEN" in plan.variables:
