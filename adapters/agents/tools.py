@@ -2,6 +2,7 @@
 
 # No postponed annotations here: agent frameworks build each tool's schema from the real types.
 
+import re
 from collections.abc import Callable
 
 import orjson
@@ -14,10 +15,7 @@ from skilltrail.domain.errors import NotFoundError, SkillError
 
 Tool = Callable[..., str]
 
-_FOR_OPERATORS = """
-        - approve, reject: name (a proposal's id, or its skill's name), and optionally reason.
-
-        Args:"""
+_FOR_OPERATORS = "- approve, reject: name (a proposal's id, or its skill's name), and optionally reason."
 
 
 class SkillTools(list[Tool]):
@@ -137,7 +135,10 @@ def tools_of(backend: ToolBackend) -> SkillTools:
         return _json(lambda: backend.search(query, limit))
 
     if backend.operator:
-        skill_manage.__doc__ = (skill_manage.__doc__ or "").replace("\n\n        Args:", _FOR_OPERATORS)
+        # From Python 3.13 a docstring loses its indentation, so that is copied, not assumed.
+        skill_manage.__doc__ = re.sub(
+            r"\n(\n *)Args:", rf"\1{_FOR_OPERATORS}\g<0>", skill_manage.__doc__ or ""
+        )
     return SkillTools(skill_manage, skills_list, skill_view, skill_search)
 
 
