@@ -183,7 +183,11 @@ def test_a_projects_skills_reach_its_own_folder_and_not_the_personal_one(cli, re
 @pytest.mark.skipif(sys.platform == "win32", reason="It is stopped by a signal.")
 def test_watching_catches_an_edit_and_ends_quietly(repository, target):
     command = [sys.executable, "-m", "skilltrail", "sync", "--to", target, "--watch"]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as watcher:
+    # A test run in the background ignores Ctrl-C, and would hand that down.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    watcher = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+    signal.signal(signal.SIGINT, before)
+    with watcher:
         try:
             assert "Watching" in watcher.stderr.readline()
             (target / "deploy/notes.md").touch()

@@ -62,9 +62,8 @@ def test_a_reader_of_a_read_only_home_sees_later_approvals_and_writes_once_it_ma
 def small_disk(stocked, home):
     moved = home.rename(home.with_name("moved"))
     home.mkdir()
-    if subprocess.run(
-        ["mount", "-t", "tmpfs", "-o", "size=1m", "none", home], capture_output=True
-    ).returncode:
+    mount = ["mount", "-t", "tmpfs", "-o", "size=1m", "none", home]
+    if not shutil.which("mount") or subprocess.run(mount, capture_output=True).returncode:
         pytest.skip("this user may not mount a small disk")
     shutil.copytree(moved, home, dirs_exist_ok=True)
     yield home / "filler"
