@@ -55,3 +55,7 @@ class DamagedError(StoreError):
 
 class MissingExtraError(SkillError):
     """The feature needs an extra that is not installed."""
+
+
+# What a read can meet at any moment through no fault of its caller: an outage, or a token that was revoked.
+NO_ACCESS = (StoreError, NotAllowedError)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
-from skilltrail.domain.errors import NotAllowedError, SkillError, StoreError
+from skilltrail.domain.errors import NO_ACCESS, SkillError, StoreError
 from skilltrail.domain.secrets.redaction import redact_text
 from skilltrail.logs import log
 
@@ -44,7 +44,7 @@ def or_else(default: Callable[[], T], consequence: str) -> Callable[[Callable[P,
         def call(*args: P.args, **kwargs: P.kwargs) -> T:
             try:
                 return method(*args, **kwargs)
-            except (StoreError, NotAllowedError) as error:
+            except NO_ACCESS as error:
                 log_failure(consequence, error)
                 return default()
 

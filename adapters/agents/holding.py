@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 
 from skilltrail.adapters.agents.arguments import texts_in
 from skilltrail.adapters.agents.loaded import LoadedSkill, LoadedSkills
-from skilltrail.domain.errors import NotAllowedError, StoreError
+from skilltrail.domain.errors import NO_ACCESS
 from skilltrail.domain.traits import tools_in
 from skilltrail.domain.tree import is_document
 from skilltrail.logs import log
@@ -66,7 +66,7 @@ class HoldingManager:
         """Takes in what changed on disk and in the history. If the store fails or refuses, nothing moves."""
         try:
             changes = self.catalog.reload()
-        except (StoreError, NotAllowedError) as error:
+        except NO_ACCESS as error:
             log.warning("The skills were not reloaded. %s", error)
             changes = Changes([], [], [])
         self._warner.warn()

@@ -20,7 +20,7 @@ from mcp_types import CallToolResult, TextContent, ToolAnnotations
 from skilltrail.adapters.agents.mcp_skills import ApprovedSkills, uri_of
 from skilltrail.adapters.agents.tool_backend import ToolBackend, as_agent
 from skilltrail.adapters.agents.tools import Tool, tools_of
-from skilltrail.domain.errors import StoreError
+from skilltrail.domain.errors import NO_ACCESS
 from skilltrail.logs import log
 from skilltrail.service.repository import SkillService
 from skilltrail.service.serving.listings import Listing
@@ -98,7 +98,7 @@ class _Announcer:
             await anyio.sleep(POLL_SECONDS)
             try:
                 now = await run_sync(self._offered)
-            except StoreError as error:
+            except NO_ACCESS as error:
                 log.debug("The history cannot be watched for now. %s", error)
                 continue
             if now is not before and now != before:

@@ -3,8 +3,11 @@
 import re
 from pathlib import Path
 
+import anyio
 import pytest
+from mcp import Client
 
+from skilltrail.adapters.agents.mcp_server import build_server
 from skilltrail.adapters.team.limits import Limits, Rate, Throttle, TooManyRequestsError
 from skilltrail.adapters.team.tokens import Tokens
 from skilltrail.domain.errors import InvalidInputError, NotAllowedError
@@ -107,9 +110,14 @@ def test_an_expired_token_is_refused(server, monkeypatch):
     assert ask(server, secret, "GET", "/v1/me").status == 401
 
 
+def revoke(server, actor):
+    tokens = Tokens(server.repository)
+    tokens.revoke(next(token.id for token in tokens.list() if token.actor == actor))
+
+
 def test_a_client_whose_token_is_revoked_is_told_so(server):
-    bot, tokens = server.open("agent:bot"), Tokens(server.repository)
-    tokens.revoke(tokens.list()[0].id)
+    bot = server.open("agent:bot")
+    revoke(server, "agent:bot")
     with pytest.raises(NotAllowedError, match="revoked"):
         bot.active()
 
@@ -117,9 +125,9 @@ def test_a_client_whose_token_is_revoked_is_told_so(server):
 def test_a_running_manager_keeps_serving_after_its_token_is_revoked(server, caplog):
     server.open("user:ada").create("deploy", BODY)
     server.open("user:bob").approve("deploy")
-    bot, tokens = server.manager("agent:bot"), Tokens(server.repository)
+    bot = server.manager("agent:bot")
     prompt = bot.to_prompt()
-    tokens.revoke(next(token.id for token in tokens.list() if token.actor == "agent:bot"))
+    revoke(server, "agent:bot")
     assert (bot.reload(), "revoked" in caplog.text) == ({"added": [], "changed": [], "removed": []}, True)
     assert (bot.to_prompt(), bot.get_instructions("deploy")) == (prompt, BODY.strip())
     assert [match["name"] for match in bot.search("deploy")] == ["deploy"]
@@ -229,3 +237,26 @@ def test_a_malformed_request_gets_a_sentence_and_changes_nothing(server, path, b
     answer = ask(server, server.token("user:ada"), "POST" if body else "GET", path, body)
     assert (answer.status, answer.json["error"]) == (400, "InvalidInputError")
     assert server.repository.views.position() == 0
+
+
+def test_a_prompt_over_its_budget_is_still_made_after_the_token_is_revoked(server):
+    for name in ("deploy", "triage"):
+        server.open("user:bob").approve(server.open("user:ada").create(name, BODY).id)
+    bot = server.manager("agent:bot")
+    bot.prompt_budget = len(bot.to_prompt()) - 1
+    revoke(server, "agent:bot")
+    assert "1 more skill is left out" in bot.to_prompt()
+
+
+def test_an_mcp_server_outlives_its_token_and_tells_the_model_why_it_fails(server, monkeypatch, caplog):
+    async def listed():
+        async with Client(build_server(server.open("agent:bot"), "bot")) as client:
+            revoke(server, "agent:bot")
+            with anyio.fail_after(30):
+                while "cannot be watched" not in caplog.text:
+                    await anyio.sleep(0.01)
+            return await client.call_tool("skills_list", {})
+
+    monkeypatch.setattr("skilltrail.adapters.agents.mcp_server.POLL_SECONDS", 0.01)
+    caplog.set_level("DEBUG", "skilltrail")
+    assert "revoked" in anyio.run(listed).content[0].text

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, zip_longest
 from typing import NamedTuple
 
-from skilltrail.domain.errors import StoreError
+from skilltrail.domain.errors import NO_ACCESS
 from skilltrail.domain.text.showing import visible
 from skilltrail.service.serving.catalog import Catalog
 from skilltrail.service.serving.listings import Listing
@@ -95,7 +95,7 @@ class Prompter:
         if self._uses is None:
             try:
                 self._uses = self._catalog.library.store.usage.uses_by_name()
-            except StoreError:
+            except NO_ACCESS:
                 self._uses = {}
         return self._uses
 
