@@ -93,6 +93,8 @@ import sys
 from skilltrail import SkillManager
 manager = SkillManager()
 manager.discover()
+assert manager.to_prompt()
+assert not {"orjson", "logging"} & sys.modules.keys()
 assert manager.get_instructions("deploy")
 print(*sys.modules)
 """).split()
