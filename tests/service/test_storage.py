@@ -94,8 +94,24 @@ from skilltrail import SkillManager
 manager = SkillManager()
 manager.discover()
 assert manager.to_prompt()
-assert not {"orjson", "logging"} & sys.modules.keys()
 assert manager.get_instructions("deploy")
 print(*sys.modules)
 """).split()
     assert not {"pydantic", "eventsourcing", "yaml", "click", "mcp", "starlette", "psycopg"} & set(loaded)
+
+
+def test_a_start_on_unchanged_folders_loads_neither_orjson_nor_logging(repository):
+    repository.create("deploy", BODY, approve=True)
+    manifest = repository.folders.manifest
+    # A folder's times are trusted only once the clock has moved past them.
+    while manifest.placed(manifest.roots()[0], "deploy").watch.stamp is None:
+        repository.check_folders()
+    loaded = python("""
+import sys
+from skilltrail import SkillManager
+manager = SkillManager()
+manager.discover()
+assert manager.to_prompt()
+print(*sys.modules)
+""").split()
+    assert not {"orjson", "logging"} & set(loaded)
