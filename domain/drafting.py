@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import Any
 
 from skilltrail.domain import commands
 from skilltrail.domain.contents import Contents
@@ -33,8 +34,20 @@ class Drafter:
     def draft(self, command: commands.AnyChange) -> Change:
         if command.after:
             self._skill = _as_if_approved(self._skill, command.after)
-        draft: Callable[[commands.AnyChange], Change] = getattr(self, f"_{command.type}")
-        return draft(command)
+        drafts: dict[type, Callable[[Any], Change]] = {
+            commands.Create: self._create,
+            commands.Edit: self._edit,
+            commands.Patch: self._patch,
+            commands.WriteFile: self._write_file,
+            commands.RemoveFile: self._remove_file,
+            commands.Archive: self._archive,
+            commands.Delete: self._delete,
+            commands.Restore: self._restore,
+            commands.Rollback: self._rollback,
+            commands.Import: self._import,
+            commands.RecordDiskEdit: self._record_disk_edit,
+        }
+        return drafts[type(command)](command)
 
     def _create(self, command: commands.Create) -> Change:
         name = self._skill.name

@@ -10,7 +10,7 @@ from skilltrail.domain.actors import DISK, Actor, is_agent
 from skilltrail.domain.contents import Contents
 from skilltrail.domain.errors import ConflictError, NotAllowedError, SkillError, StaleError
 from skilltrail.domain.events import Change, Digest
-from skilltrail.domain.landing import REMOVALS, landing
+from skilltrail.domain.landing import STATUS_CHANGES, landing
 from skilltrail.domain.policy import Policy
 from skilltrail.domain.records import Fact
 from skilltrail.domain.results import Mode, Outcome, Progress
@@ -236,7 +236,7 @@ class Gate(NamedTuple):
                 return _REVISED[action](**common, previous=previous)
 
     def _changes_nothing(self, change: Change) -> bool:
-        if change.action in (*REMOVALS, "restore"):
+        if change.action in STATUS_CHANGES:
             return False
         if change.base is None:
             # Importing the same version again does not bring back what a person has archived.
@@ -247,7 +247,7 @@ class Gate(NamedTuple):
         return self.skill.revision if self.skill.status == "active" else None
 
     def _revision_after(self, change: Change) -> int:
-        return self.skill.revision + (change.action not in (*REMOVALS, "restore"))
+        return self.skill.revision + (change.action not in STATUS_CHANGES)
 
     def _may_write_directly(self) -> bool:
         return self.policy.allows_direct_write(self.actor, self.skill.name)

@@ -26,8 +26,10 @@ Action = Literal[
 Status = Literal["absent", "active", "archived", "deleted"]
 
 REMOVALS = ("archive", "delete")
+# These change whether a skill is live, and make no revision.
+STATUS_CHANGES = (*REMOVALS, "restore")
 # These bring no text of their own, so there is nothing in them to merge or to edit.
-TEXTLESS = (*REMOVALS, "restore", "rollback")
+TEXTLESS = (*STATUS_CHANGES, "rollback")
 
 
 class Standing(Protocol):

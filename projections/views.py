@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
+from skilltrail.domain.actors import DISK
 from skilltrail.domain.errors import StoreError
 from skilltrail.domain.landing import Action, Status
 from skilltrail.domain.scopes import SkillKey
@@ -172,9 +173,8 @@ class Views:
 
     def count_capped(self) -> int:
         """Edits on disk and candidates have bounds of their own."""
-        return int(
-            self.database.value("SELECT count(*) FROM pending WHERE actor != 'disk' AND candidate IS NULL")
-        )
+        query = "SELECT count(*) FROM pending WHERE actor != ? AND candidate IS NULL"
+        return int(self.database.value(query, (DISK,)))
 
     def setting(self, event: str, scope: str = "") -> str | None:
         """The digest of a setting's latest value."""

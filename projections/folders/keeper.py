@@ -25,8 +25,6 @@ from skilltrail.projections.folders.targets import Targets
 from skilltrail.projections.folders.workshop import Workshop
 from skilltrail.projections.views import Views
 
-__all__ = ["FolderKeeper", "Notice", "Places"]
-
 # Folders written under one hold of the store's lock, so that other writers get their turn.
 _BATCH = 200
 

@@ -6,7 +6,7 @@ from typing import Any, NoReturn, cast
 
 from skilltrail.domain.errors import NotAllowedError
 from skilltrail.projections.audit import AuditTrail
-from skilltrail.projections.folders.keeper import Notice
+from skilltrail.projections.folders.notices import Notice
 from skilltrail.projections.past import PastUsage, PastViews
 from skilltrail.projections.queue import find_proposal
 from skilltrail.service.audit.moments import Time, moment_of
