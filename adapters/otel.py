@@ -27,6 +27,8 @@ _ATTRIBUTES = {
 
 
 class HasBus(Protocol):
+    """A manager or a repository."""
+
     @property
     def bus(self) -> Bus: ...
 
@@ -37,7 +39,7 @@ def instrument(source: HasBus, tracer_provider: trace.TracerProvider | None = No
 
 
 class Spans:
-    """Call it with each event, from a bus or from a follower."""
+    """A subscriber that turns uses into spans. Call it with each event, from a bus or from a follower."""
 
     def __init__(self, tracer_provider: trace.TracerProvider | None = None) -> None:
         self._tracer = trace.get_tracer("skilltrail", tracer_provider=tracer_provider)

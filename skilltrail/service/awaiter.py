@@ -1,0 +1,92 @@
+"""The bridge from a sender that is not async to receivers that are."""
+
+from __future__ import annotations
+
+import asyncio
+import threading
+import weakref
+from collections import deque
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+OnFailure = Callable[[Exception], None]
+_by_owner: dict[int, Awaiter] = {}
+
+
+class Awaiter:
+    """A queue of one receiver's results, awaited in order: on its loop, else the sender's, else a thread."""
+
+    def __init__(self) -> None:
+        self._loop: asyncio.AbstractEventLoop | None = None
+        self._queue: deque[tuple[Awaitable[object], OnFailure]] = deque()
+        self._lock = threading.Lock()
+        self._idle = threading.Event()
+        self._idle.set()
+
+    @classmethod
+    def of(cls, owner: object) -> Awaiter:
+        """The same one for as long as `owner` lives."""
+        if id(owner) not in _by_owner:
+            with suppress(TypeError):  # blinker holds strongly what has no weak reference.
+                weakref.finalize(owner, _by_owner.pop, id(owner), None)
+        return _by_owner.setdefault(id(owner), cls())
+
+    def use_running_loop(self) -> None:
+        self._loop = _running_loop()
+
+    def add(self, awaitable: Awaitable[object], on_failure: OnFailure) -> None:
+        with self._lock:
+            self._queue.append((awaitable, on_failure))
+            if self._idle.is_set():
+                self._idle.clear()
+                self._start(self._loop or _running_loop())
+
+    def wait(self, timeout: float | None) -> bool:
+        return self._idle.wait(timeout)
+
+    async def drain(self) -> None:
+        await asyncio.to_thread(self._idle.wait)
+
+    def _start(self, loop: asyncio.AbstractEventLoop | None) -> None:
+        if loop and loop.is_running():
+            loop.call_soon_threadsafe(self._start_task, loop)
+        else:
+            # Not a daemon, so a script that ends at once still delivers its events.
+            threading.Thread(target=self._run_alone, name="skilltrail-subscriber", daemon=False).start()
+
+    def _start_task(self, loop: asyncio.AbstractEventLoop) -> None:
+        self._task = loop.create_task(self._await_all())  # A loop holds its tasks only weakly.
+        self._task.add_done_callback(self._hand_over)
+
+    def _hand_over(self, task: asyncio.Task[None]) -> None:
+        """A loop that shuts down cancels its tasks. The events that still wait must not be lost with it."""
+        if task.cancelled():
+            self._start(None)
+
+    def _run_alone(self) -> None:
+        try:
+            asyncio.run(self._await_all())
+        except asyncio.CancelledError:
+            self._start(None)
+
+    async def _await_all(self) -> None:
+        while waiting := self._next():
+            awaitable, on_failure = waiting
+            try:
+                await awaitable
+            except Exception as error:
+                on_failure(error)
+
+    def _next(self) -> tuple[Awaitable[object], OnFailure] | None:
+        with self._lock:
+            if self._queue:
+                return self._queue.popleft()
+            self._idle.set()
+            return None
+
+
+def _running_loop() -> asyncio.AbstractEventLoop | None:
+    try:
+        return asyncio.get_running_loop()
+    except RuntimeError:
+        return None
