@@ -11,7 +11,7 @@ from eventsourcing.application import AggregateNotFoundError, Repository
 from eventsourcing.persistence import EventStore
 from eventsourcing.sqlite import SQLiteAggregateRecorder, SQLiteApplicationRecorder, SQLiteDatastore
 
-from skilltrail.adapters.storage.mappers import RecordMapper, Snapshot, SnapshotMapper, replay_skill
+from skilltrail.adapters.storage.mappers import RECORDS, SNAPSHOTS, Snapshot, replay_skill
 from skilltrail.adapters.storage.sqlite import SqliteDatabase
 from skilltrail.domain.contents import Contents
 from skilltrail.domain.records import Head, Record, Sealed, read_record
@@ -28,12 +28,15 @@ PAGE = 500
 BLOB_PAGE = 16
 
 
-class _SharedDatastore(SQLiteDatastore):
-    """Lends the recorders our connection, so that events, blobs and views share one commit."""
+class _SingleConnectionDatastore(SQLiteDatastore):
+    """Runs the recorders on our connection, so that events, blobs and views share one commit.
+
+    eventsourcing has no way to join a transaction. Its own pool connects on demand, and is never asked.
+    """
 
     def __init__(self, database: SqliteDatabase) -> None:
+        super().__init__(":memory:", originator_id_type="text")
         self._database = database
-        self.originator_id_type = "text"
 
     @contextmanager
     def transaction(self, *, commit: bool) -> Iterator[Any]:
@@ -42,18 +45,14 @@ class _SharedDatastore(SQLiteDatastore):
             cursor.row_factory = sqlite3.Row
             yield cursor
 
-    def close(self) -> None:
-        """The connection is not ours to close."""
-
 
 class SqliteLedger:
     def __init__(self, database: SqliteDatabase) -> None:
         self._database = database
         self._views = Views(database)
-        datastore = _SharedDatastore(database)
-        self._recorder = SQLiteApplicationRecorder(datastore, "events")
-        self._events = EventStore(RecordMapper(), self._recorder)
-        self._snapshots = EventStore(SnapshotMapper(), SQLiteAggregateRecorder(datastore, "snapshots"))
+        datastore = _SingleConnectionDatastore(database)
+        self._events = EventStore(RECORDS, SQLiteApplicationRecorder(datastore, "events"))
+        self._snapshots = EventStore(SNAPSHOTS, SQLiteAggregateRecorder(datastore, "snapshots"))
         self.forget()
 
     def forget(self) -> None:

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from eventsourcing.persistence import Mapper, StoredEvent
+from eventsourcing.persistence import JSONTranscoder, Mapper, StoredEvent
 
 from skilltrail.domain.errors import DamagedError
 from skilltrail.domain.records import Sealed, read_record
@@ -30,8 +30,7 @@ class Snapshot(NamedTuple):
 
 
 class RecordMapper(Mapper[str]):
-    def __init__(self) -> None:
-        """Records encode themselves, so there is no transcoder to pass on."""
+    """Stores a sealed record as the bytes that were hashed."""
 
     def to_stored_event(self, domain_event: Any) -> StoredEvent:
         record, state = domain_event
@@ -41,7 +40,9 @@ class RecordMapper(Mapper[str]):
         return Sealed(read_record(stored_event.state), stored_event.state)
 
 
-class SnapshotMapper(RecordMapper):
+class SnapshotMapper(Mapper[str]):
+    """Stores a snapshot as its skill's JSON."""
+
     def to_stored_event(self, domain_event: Any) -> StoredEvent:
         skill = domain_event.skill
         return StoredEvent(str(skill.key), skill.version, "snapshot", skill.model_dump_json().encode())
@@ -55,7 +56,13 @@ class SnapshotMapper(RecordMapper):
             ) from error
 
 
+# A mapper requires a transcoder, though our models encode themselves.
+RECORDS = RecordMapper(JSONTranscoder())
+SNAPSHOTS = SnapshotMapper(JSONTranscoder())
+
+
 def replay_skill(start: Snapshot | None, stream: Iterable[Snapshot | Sealed]) -> Snapshot | None:
+    """The projector function that eventsourcing's repository folds a skill's events with."""
     skill = start.skill if start else None
     for item in stream:
         if isinstance(item, Snapshot):

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
-from typing import TYPE_CHECKING, Any
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING
 
 from skilltrail.adapters.storage.deliveries import DELIVERIES_TABLE
 from skilltrail.adapters.storage.local import ACCESS_SCHEMA
@@ -76,13 +76,14 @@ class PostgresHistory:
 
     def append(self, first: int, batch: Sequence[Sealed], blobs: Mapping[str, bytes]) -> None:
         """Under the lock. `first` is the next position."""
-        from skilltrail.adapters.storage.mappers import RecordMapper
+        from skilltrail.adapters.storage.mappers import RECORDS
+        from skilltrail.adapters.storage.postgres.recorder import recorder_on
 
         with self.database.connection() as connection:
             connection.rows(_ADD_BLOBS, (first, list(blobs), list(blobs.values()), first))
             if batch:
-                connection.recorder = connection.recorder or _recorder(connection)
-                connection.recorder.insert_events(list(map(RecordMapper().to_stored_event, batch)))
+                connection.recorder = connection.recorder or recorder_on(connection, TABLE)
+                connection.recorder.insert_events(list(map(RECORDS.to_stored_event, batch)))
             if erased := [digest for item in batch for digest in item.record.event.erasures()]:
                 connection.rows("DELETE FROM blobs WHERE digest = ANY(?)", (erased,))
 
@@ -144,28 +145,11 @@ def _prepare(connection: Connection) -> None:
 
 
 def _create_tables(connection: Connection) -> None:
+    from skilltrail.adapters.storage.postgres.recorder import recorder_on
+
     # An administrator may have made the schema for a user who cannot, and IF NOT EXISTS needs that right too.
     if not connection.rows("SELECT 1 FROM pg_namespace WHERE nspname = ?", (SCHEMA,)):
         connection.execute(f"CREATE SCHEMA {SCHEMA}")
-    _recorder(connection).create_table()
+    recorder_on(connection, TABLE).create_table()
     for statement in _TABLES:
         connection.execute(statement, prepare=False)
-
-
-def _recorder(connection: Connection) -> Any:
-    from eventsourcing.postgres import PostgresApplicationRecorder, PostgresDatastore
-
-    class LentDatastore(PostgresDatastore):
-        """Lends the recorder our connection, so that events, blobs and receipts share one commit."""
-
-        def __init__(self) -> None:
-            self.schema, self.originator_id_type, self.lock_timeout = SCHEMA, "text", 15
-            # One round trip, and no lock of the recorder's own: we hold one from before we decide.
-            self.enable_db_functions = True
-            self.db_type_names, self.psycopg_type_adapters, self.psycopg_python_types = set(), {}, {}
-
-        @contextmanager
-        def get_connection(self) -> Iterator[Connection]:
-            yield connection
-
-    return PostgresApplicationRecorder(LentDatastore(), events_table_name=TABLE)
