@@ -1,9 +1,10 @@
-"""Finding text that was quoted with other white space or quotes, and fitting its replacement in."""
+"""Finding text, also if it was quoted with other white space or quotes, and fitting its replacement in."""
 
 from __future__ import annotations
 
 import re
 from bisect import bisect_right
+from collections.abc import Callable
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -15,6 +16,10 @@ _DOUBLE_QUOTES = "\u201c\u201d\u201e\u201f\u00ab\u00bb"
 _MAX_OVERLAPS = 100
 _MAX_LOOK_BACK = 10_000
 _NOT_SPACE = re.compile(r"\S+")
+_JOINER = r"[.,'\u2019-]"
+_INSIDE_WORD = re.compile(
+    rf"(?<={LETTER})(?={_JOINER}?{LETTER})|(?<={LETTER}{_JOINER})(?={LETTER})|(?<=\d)(?=:\d)|(?<=\d:)(?=\d)"
+)
 
 Span = tuple[int, int]
 
@@ -33,11 +38,27 @@ class _Edges(NamedTuple):
     trail: str
 
 
-def find_loosely(text: str, old: str, start: int, *, overlapping: bool) -> list[Span]:
-    """Where the words of `old` stand in `text[start:]`, from the first one's start to the last one's end.
+def find_words(text: str, old: str, start: int, *, overlapping: bool) -> list[Span]:
+    """Where `old` stands exactly in `text[start:]` and splits no word: `30 s` is not in `130 s` or `1.30 s`.
 
     With `overlapping`, a second match may overlap the first, which shows that the first is ambiguous.
     """
+    return _spans(text, old, start, overlapping, lambda *ends: not any(_splits(text, end) for end in ends))
+
+
+def find_anywhere(text: str, old: str, start: int, *, overlapping: bool) -> list[Span]:
+    """Like `find_words`, but also inside words."""
+    return _spans(text, old, start, overlapping, lambda *_: True)
+
+
+def count_loosely(text: str, old: str) -> int:
+    """How often `old` occurs, also inside words, with any white space and any style of quotes."""
+    squeezed, needle = (re.sub(r"\s+", " ", _plain_quotes(it)) for it in (text, old))
+    return squeezed.count(needle)
+
+
+def find_loosely(text: str, old: str, start: int, *, overlapping: bool) -> list[Span]:
+    """Like `find_words`, with any white space and quotes, from the first word's start to the last's end."""
     needle = " ".join(_plain_quotes(old).split())
     words = _plain_quotes(text[start:]).split()
     squeezed = " ".join(words)
@@ -50,19 +71,29 @@ def find_loosely(text: str, old: str, start: int, *, overlapping: bool) -> list[
         word = bisect_right(squeezed_starts, place) - 1
         return true_starts[word] + place - squeezed_starts[word]
 
+    def is_edge(place: int, quoted: str) -> bool:
+        is_at_space = place in (0, len(squeezed)) or " " in squeezed[place - 1 : place + 1]
+        return is_at_space or not (quoted in " \t" or _splits(squeezed, place))
+
+    spans = _spans(squeezed, needle, 0, overlapping, lambda a, b: is_edge(a, old[0]) and is_edge(b, old[-1]))
+    return [(true_place(first), true_place(end - 1) + 1) for first, end in spans]
+
+
+def _spans(
+    text: str, needle: str, start: int, overlapping: bool, accepts: Callable[[int, int], bool]
+) -> list[Span]:
     spans: list[Span] = []
     overlaps = 0
-    place = squeezed.find(needle)
+    place = text.find(needle, start)
     while place >= 0:
         end = place + len(needle)
-        is_whole = _is_edge(squeezed, place, old[0]) and _is_edge(squeezed, end, old[-1])
-        if is_whole:
-            spans.append((true_place(place), true_place(end - 1) + 1))
-        looks_inside = not is_whole or (overlapping and len(spans) == 1)
-        following = squeezed.find(needle, place + 1 if looks_inside else end)
+        if is_match := accepts(place, end):
+            spans.append((place, end))
+        looks_inside = not is_match or (overlapping and len(spans) == 1)
+        following = text.find(needle, place + 1 if looks_inside else end)
         # Text that repeats itself could match at every character, each time at the needle's full cost.
         if 0 <= following < end and (overlaps := overlaps + 1) > _MAX_OVERLAPS:
-            following = squeezed.find(needle, end)
+            following = text.find(needle, end)
         place = following
     return spans
 
@@ -143,14 +174,8 @@ def _plain_quotes(text: str) -> str:
     return text
 
 
-def _is_edge(squeezed: str, place: int, quoted: str) -> bool:
-    """Whether a match may end here: `30  seconds` is in neither `130 seconds` nor `1.30 seconds`."""
-    if place in (0, len(squeezed)) or " " in squeezed[place - 1 : place + 1]:
-        return True
-    if quoted in " \t":
-        return False
-    around = squeezed[max(0, place - 2) : place].rjust(2) + squeezed[place : place + 2].ljust(2)
-    return not re.match(f".{LETTER}{{2}}|.?{LETTER}[.,'-]{LETTER}", around)
+def _splits(text: str, place: int) -> bool:
+    return _INSIDE_WORD.match(text, place) is not None
 
 
 def _edges(text: str) -> _Edges:

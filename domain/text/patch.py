@@ -8,7 +8,14 @@ from typing import NamedTuple
 
 from skilltrail.domain.errors import InvalidInputError
 from skilltrail.domain.text.document import decode, encode_like, find_frontmatter, line_end_of, with_lf
-from skilltrail.domain.text.fuzzy import Replacement, find_loosely, fitted
+from skilltrail.domain.text.fuzzy import (
+    Replacement,
+    count_loosely,
+    find_anywhere,
+    find_loosely,
+    find_words,
+    fitted,
+)
 from skilltrail.domain.text.nearest import nearest_text
 
 MAX_GROWTH = 16 * 1024 * 1024
@@ -24,16 +31,19 @@ def patch(
 ) -> Patched:
     """Replace `old` where it stands exactly or else differs only in white space and the style of quotes.
 
-    In a document, the frontmatter is searched only if the body has no match. The rest of the file keeps
-    its bytes, and `new` takes the file's line ends.
+    A match that splits a word or a number counts only if there is no other. In a document, the frontmatter
+    is searched only if the body has no match. The rest of the file keeps its bytes, and `new` takes the
+    file's line ends.
     """
     if not old:
         raise InvalidInputError("The text to replace is empty; quote the text that should change.")
     raw = decode(content)
     text, old, new = with_lf(raw), with_lf(old), with_lf(new)
-    for start in _starts(text, is_document):
-        if found := _find(text, old, new, start, replace_all):
-            return Patched(encode_like(content, _spliced(raw, found)), len(found))
+    starts = _starts(text, is_document)
+    for find in (_whole_words, _parts_of_words):
+        for start in starts:
+            if found := find(text, old, new, start, replace_all):
+                return Patched(encode_like(content, _spliced(raw, found)), len(found))
     raise _miss(text, old)
 
 
@@ -44,16 +54,21 @@ def _starts(text: str, is_document: bool) -> list[int]:
         return [0]  # A patch may be what mends the frontmatter.
 
 
-def _find(text: str, old: str, new: str, start: int, replace_all: bool) -> list[Replacement]:
-    if (first := text.find(old, start)) < 0:
-        spans = find_loosely(text, old, start, overlapping=not replace_all)
-        _check_count(len(spans), new, replace_all)
-        return fitted(text, spans, old, new)
-    if text.find(old, first + 1) < 0:
-        return [Replacement(first, first + len(old), new)]
-    # Two matches that overlap count as one, but are as ambiguous as any two.
-    _check_count(max(2, text.count(old, start)), new, replace_all)
-    return [Replacement(*match.span(), new) for match in re.compile(re.escape(old)).finditer(text, start)]
+def _whole_words(text: str, old: str, new: str, start: int, replace_all: bool) -> list[Replacement]:
+    exact = find_words(text, old, start, overlapping=not replace_all)
+    spans = exact or find_loosely(text, old, start, overlapping=not replace_all)
+    _check_count(len(spans), new, replace_all)
+    return [Replacement(*span, new) for span in exact] or fitted(text, spans, old, new)
+
+
+def _parts_of_words(text: str, old: str, new: str, start: int, replace_all: bool) -> list[Replacement]:
+    spans = find_anywhere(text, old, start, overlapping=not replace_all)
+    _check_count(len(spans), new, replace_all)
+    if spans and (readings := count_loosely(text[start:], old)) > len(spans):
+        raise InvalidInputError(
+            f"The text to replace matches {readings:,} times, each inside a word; quote whole words."
+        )
+    return [Replacement(*span, new) for span in spans]
 
 
 def _check_count(matches: int, new: str, replace_all: bool) -> None:

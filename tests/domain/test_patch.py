@@ -164,3 +164,39 @@ def test_loose_matches_side_by_side_are_each_replaced(new, data):
     text = spaced(data, ["before", "\u2019x", "\u2019x", "\u2019x", "after"])
     result = patch(text.encode(), spaced(data, ["'x"]), spaced(data, new), replace_all=True)
     assert (result.content.decode().split(), result.replacements) == (["before", *new * 3, "after"], 3)
+
+
+@pytest.mark.parametrize("replace_all", [False, True])
+@pytest.mark.parametrize("meant", ["30 seconds", "30\nseconds", "30\r\n  seconds", "30\u00a0seconds"])
+@pytest.mark.parametrize(
+    "other", ["130 seconds", "1.30 seconds", "1:30 seconds", "20-30 seconds", "30 secondsX"]
+)
+def test_a_match_that_splits_a_word_never_wins_over_whole_words(other, meant, replace_all):
+    result = patched(f"Allow {other}. Wait {meant}.", "30 seconds", "1 minute", replace_all=replace_all)
+    assert result == f"Allow {other}. Wait 1 minute."
+
+
+def test_whole_words_in_the_frontmatter_win_over_part_of_a_number_in_the_body():
+    text = SKILL.replace("30  seconds", "130 seconds")
+    assert patched(text, "30 seconds", "1 s", is_document=True) == text.replace("Wait 30 seconds", "Wait 1 s")
+
+
+@pytest.mark.parametrize("replace_all", [False, True])
+def test_part_of_a_word_with_a_second_reading_is_refused(replace_all):
+    with pytest.raises(InvalidInputError, match="quote whole words"):
+        patched("Allow 130 seconds. Wait 30\nseconds.", "30 second", "x", replace_all=replace_all)
+
+
+@pytest.mark.parametrize(
+    ("text", "old", "result"),
+    [
+        ("It was recieved.", "ciev", "It was rexed."),
+        ("colours, coloured", "colour", "xs, xed"),
+        ("等待三十秒后 三十秒", "三十秒", "等待x后 x"),
+        ("รอสามนาที สาม", "สาม", "รอxนาที x"),
+        ("서버를 서버", "서버", "x를 x"),
+        ("काम का", "का", "काम x"),
+    ],
+)
+def test_parts_of_words_and_scripts_without_spaces_can_be_patched(text, old, result):
+    assert patched(text, old, "x", replace_all=True) == result
