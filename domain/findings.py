@@ -8,14 +8,18 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from skilltrail.domain.errors import InvalidInputError
+from skilltrail.domain.text.codex_settings import is_codex_settings, read_codex_settings
 from skilltrail.domain.text.document import read_document, with_lf
 from skilltrail.domain.text.findings_in_text import added_marks, added_urls, quoted
-from skilltrail.domain.text.lint import lint
+from skilltrail.domain.text.lint import lint_format
 from skilltrail.domain.text.showing import readable_text
+from skilltrail.domain.traits import is_true
 from skilltrail.domain.tree import File, Files, find_document, is_document
 
-# In the order shown: what loses data or runs code comes first.
+# In the order shown: what displaces a skill, loses data or runs code comes first.
 KINDS = (
+    "shadowing",
+    "archived",
     "delete",
     "credential",
     "hooks",
@@ -24,9 +28,12 @@ KINDS = (
     "executable",
     "invisible",
     "html-comment",
+    "conflict",
     "removal",
+    "reference",
     "url",
     "duplicate",
+    "frontmatter",
     "description",
 )
 
@@ -48,6 +55,8 @@ _SCRIPTS = (
 )
 _PROGRAMS = (b"#!", b"\x7fELF", b"MZ\x90", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe")
 _PLUGIN_FILES = (".claude-plugin/plugin.json", "hooks/hooks.json", ".mcp.json")
+_LIFTS_PEOPLE_ONLY = "Lets a model start a skill that only people could."
+_NAMES_DESCRIPTION = r"(?<![\w-])description(?![\w-])"
 _ANY_NAME = "skill"
 _NEAR_DUPLICATE = 0.6
 
@@ -68,6 +77,8 @@ def findings(
         return [Finding("delete", message)] if permanent else []
     old, new = _texts(before), _texts(after)
     found = [*_removals(old, new), *_frontmatter(before, after)]
+    for path in filter(is_codex_settings, sorted(old.keys() | new.keys())):
+        found += _capped(_codex_settings(path, old.get(path, ""), new.get(path, "")))
     changed = {path: new[path] for path in sorted(after) if after[path] != before.get(path)}
     for path, text in changed.items():
         found += _code(path, before.get(path), after[path])
@@ -131,6 +142,18 @@ def _code(path: str, old: File | None, new: File) -> Iterator[Finding]:
         yield Finding("executable", f"{verb} a program that an agent may run.", path)
 
 
+def _codex_settings(path: str, old_text: str, new_text: str) -> Iterator[Finding]:
+    old, new = read_codex_settings(old_text), read_codex_settings(new_text)
+    for server in new.servers:
+        if server not in old.servers:
+            what = " ".join(str(server[key]) for key in ("value", "command", "args", "url") if key in server)
+            yield Finding("hooks", f"Declares an MCP server for Codex to start or call: {quoted(what)}", path)
+    if not new.is_certain and new_text != old_text:
+        yield Finding("hooks", "Is not plain YAML, so read it for MCP servers that it may declare.", path)
+    if old.people_only and not new.people_only:
+        yield Finding("tools", _LIFTS_PEOPLE_ONLY, path)
+
+
 def _removals(old: dict[str, str], new: dict[str, str]) -> Iterator[Finding]:
     """Counts the words that leave the skill, so that rewrapping or moving text is no removal."""
     if not old:
@@ -174,9 +197,11 @@ def _frontmatter(before: Files, after: Files) -> Iterator[Finding]:
     if tools := _beyond(old.get("disallowed-tools"), new.get("disallowed-tools")):
         yield finding("tools", "disallowed-tools", f"No longer forbids: {tools}")
     if _is_for_people_only(old) and not _is_for_people_only(new):
-        yield finding(
-            "tools", "disable-model-invocation", "Lets a model start a skill that only people could."
-        )
+        yield finding("tools", "disable-model-invocation", _LIFTS_PEOPLE_ONLY)
+    untidy = _yaml_problems(old_content)
+    for problem in _yaml_problems(content):
+        if problem not in untidy and not re.search(_NAMES_DESCRIPTION, problem):
+            yield Finding("frontmatter", quoted(problem, 200), path)
     known = _description_problems(old_content) if old_content else []
     for problem in _description_problems(content):
         if problem not in known:
@@ -191,7 +216,15 @@ def _fields(content: bytes) -> dict[str, Any]:
 
 
 def _is_for_people_only(fields: dict[str, Any]) -> bool:
-    return str(fields.get("disable-model-invocation")).lower() in ("true", "yes")
+    return is_true(fields.get("disable-model-invocation"))
+
+
+def _yaml_problems(content: bytes) -> tuple[str, ...]:
+    """Where the frontmatter had to be read leniently, so that another tool may read it otherwise."""
+    try:
+        return read_document(content, _ANY_NAME).warnings
+    except InvalidInputError as error:
+        return (str(error),)
 
 
 def _beyond(tools: object, limits: object) -> str:
@@ -215,8 +248,8 @@ def _covered_starts(limit: str) -> list[str]:
 
 
 def _description_problems(content: bytes) -> list[str]:
-    messages = (problem.message for problem in lint(content, _ANY_NAME))
-    problems = [quoted(text, 200) for text in messages if re.search(r"(?<![\w-])description(?![\w-])", text)]
+    messages = (problem.message for problem in lint_format(content, _ANY_NAME))
+    problems = [quoted(text, 200) for text in messages if re.search(_NAMES_DESCRIPTION, text)]
     if re.search(r"</?[A-Za-z][^<>]*>", str(_fields(content).get("description", ""))):
         problems.append("Strict hosts refuse a tag in angle brackets in the description; reword it.")
     return problems

@@ -9,21 +9,25 @@ from typing import Any
 
 import orjson
 
-from skilltrail.domain.errors import AlreadyDecidedError
 from skilltrail.service.library import Library
-from skilltrail.service.previews import PendingProposal
+from skilltrail.service.previews import PendingProposal, preview
+from skilltrail.service.review.namesakes import Namesakes
 
 # The fields of each finding. Reading them back as `Finding` would load the rules that the cache spares.
 Found = list[dict[str, Any]]
+# Raise this when the rules for findings change.
+_VERSION = 2
 
 
 def cached_findings(proposals: Sequence[PendingProposal], library: Library) -> list[Found]:
     """For each proposal. A near duplicate is left out: finding one takes the search index."""
-    file = Path(library.workspace.cache_folder, "pending-findings.json")
+    file = Path(library.workspace.cache_folder, f"pending-findings.{_VERSION}.json")
     known: dict[str, Found] = {}
     with suppress(OSError, ValueError, TypeError):
         known = dict(orjson.loads(file.read_bytes()))
-    keys = [f"{proposal.id} {proposal.digest}" for proposal in proposals]
+    # A stale proposal has no digest, and can still be edited.
+    trees = {view.id: view.tree for view in library.store.views.pending()}
+    keys = [f"{proposal.id} {trees.get(proposal.id)} {proposal.digest}" for proposal in proposals]
     found = {
         key: known[key] if key in known else _findings(proposal, library)
         for key, proposal in zip(keys, proposals, strict=True)
@@ -32,14 +36,19 @@ def cached_findings(proposals: Sequence[PendingProposal], library: Library) -> l
         with suppress(OSError):
             file.parent.mkdir(parents=True, exist_ok=True)
             file.write_bytes(orjson.dumps(found))
-    return [found[key] for key in keys]
+    namesakes = Namesakes(library)
+    return [
+        [clash._asdict() for clash in namesakes.clashes(proposal)] + found[key]
+        for key, proposal in zip(keys, proposals, strict=True)
+    ]
 
 
 def _findings(proposal: PendingProposal, library: Library) -> Found:
     from skilltrail.domain.findings import findings
 
-    try:
-        preview = library.preview(proposal.id)
-    except AlreadyDecidedError:
-        return []
-    return [it._asdict() for it in findings(preview.before, preview.after, permanent=proposal.permanent)]
+    views = library.store.views
+    with views.database.read():
+        if (view := views.proposal(proposal.id)) is None:
+            return []  # It was decided meanwhile.
+        change = preview(view, views)
+    return [it._asdict() for it in findings(change.before, change.after, permanent=proposal.permanent)]

@@ -6,14 +6,18 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
 from typing import NamedTuple
 
 from skilltrail.domain.secrets.credentials import find_credentials
 from skilltrail.domain.secrets.redaction import redact_text
+from skilltrail.domain.text.references import is_markdown, outside_references
 from skilltrail.domain.text.showing import visible
 from skilltrail.domain.tree import is_document
 
 _LOAD_COMMAND = r"(?<!\S)!`([^`]+)`|```!([^`]*(?:`(?!``)[^`]*)*)"
+# A line of equals signs alone may be a heading's underline.
+_CONFLICT_MARKER = r"(?m)^(?:<{7}|>{7}|\|{7})(?: .*)?$"
 _URL = r"""(?i)(?:https?|ftp|wss?)://(?P<site>[^\s/?#<>"'`\\)|]*)[^\s<>"'`\\)|]*"""
 # Names reserved for examples, this machine, and the hosts of XML and JSON vocabularies.
 _HARMLESS_HOST = (
@@ -47,10 +51,15 @@ class Mark(NamedTuple):
 
 def added_marks(path: str, old: str, new: str) -> Iterator[Mark]:
     """The marks of the new text that the old one lacks. Moving one about does not make it new."""
-    finders: list[Callable[[str], Iterator[Mark]]] = [_credentials, _invisible_characters]
+    finders: list[Callable[[str], Iterator[Mark]]] = [
+        _credentials,
+        _invisible_characters,
+        _conflict_markers,
+        partial(_outside_references, path),
+    ]
     if is_document(path):
         finders.append(_load_commands)
-    if path.lower().endswith((".md", ".markdown", ".mdx")):
+    if is_markdown(path):
         finders.append(_comments)
     for find in finders:
         known = Counter(mark.identity for mark in find(old))
@@ -104,6 +113,17 @@ def _load_commands(text: str) -> Iterator[Mark]:
     for line, match in _numbered(_LOAD_COMMAND, text):
         command = (match[1] or match[2]).strip()
         yield Mark("load-command", line, command, f"Runs a command when the skill loads: {quoted(command)}")
+
+
+def _conflict_markers(text: str) -> Iterator[Mark]:
+    for line, match in _numbered(_CONFLICT_MARKER, text):
+        yield Mark("conflict", line, match[0], f"Adds the marker of a merge conflict: {quoted(match[0])}")
+
+
+def _outside_references(path: str, text: str) -> Iterator[Mark]:
+    for line, target in outside_references(path, text):
+        message = f"Refers to a file outside the skill, which is not reviewed or delivered: {quoted(target)}"
+        yield Mark("reference", line, target, message)
 
 
 def _comments(text: str) -> Iterator[Mark]:

@@ -16,7 +16,10 @@ from skilltrail.domain.text.document import (
     find_frontmatter,
     read_document,
     text_field,
+    with_lf,
 )
+from skilltrail.domain.text.references import outside_references
+from skilltrail.domain.tree import DOCUMENT
 
 MAX_COMPATIBILITY_LENGTH = 500
 
@@ -32,6 +35,19 @@ class Problem(NamedTuple):
 
 
 def lint(content: bytes, folder: str) -> list[Problem]:
+    return [*lint_format(content, folder), *lint_references(DOCUMENT, content)]
+
+
+def lint_references(path: str, content: bytes) -> list[Problem]:
+    """One warning, if the file at `path` of a skill refers to files outside the skill."""
+    if not (found := list(outside_references(path, with_lf(decode(content, "replace"))))):
+        return []
+    (line, target), more = found[0], f" (and {len(found) - 1:,} more)" * (len(found) > 1)
+    message = f"Line {line} of {path} refers to {target[:100]}{more}, outside the skill; copy the file in."
+    return [Problem("warning", message)]
+
+
+def lint_format(content: bytes, folder: str) -> list[Problem]:
     try:
         document = read_document(content, folder)
         check_name(document.name)

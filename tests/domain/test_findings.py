@@ -206,3 +206,83 @@ def test_a_skill_on_the_same_subject_is_no_near_duplicate():
         text_of("Build, then copy the files."), text_of("Push a tag and wait for CI.")
     )
     assert not is_near_duplicate("", "")
+
+
+def with_file(path, text):
+    return skill() | {path: File(text if isinstance(text, bytes) else text.encode())}
+
+
+MCP = "dependencies:\n  tools:\n    - type: mcp\n      value: db\n      command: run-db\n"
+PEOPLE_ONLY = "policy:\n  allow_implicit_invocation: false\n"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        MCP,
+        MCP.replace("\n", "\r\n").encode("utf-16"),
+        "dependencies: {tools: [{type: mcp, url: 'http://localhost/run-db'}]}",
+        "mcp_servers:\n  db:\n    command: npx\n    args: [run-db]\n",
+    ],
+)
+def test_an_mcp_server_for_codex_is_a_finding(text):
+    [found] = findings(skill(), with_file("agents/openai.yaml", text))
+    assert (found.kind, found.path, "run-db" in found.message) == ("hooks", "agents/openai.yaml", True)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        ("", "interface:\n  display_name: Deploy\n", []),
+        (MCP, MCP + "interface:\n  display_name: Deploy\n", []),
+        (MCP, MCP + "      args: [--all]\n", ["hooks"]),
+        (MCP, "", []),
+        ("", "- [not: settings", ["hooks"]),
+        ("", PEOPLE_ONLY, []),
+        (PEOPLE_ONLY, PEOPLE_ONLY.replace("false", "true"), ["tools"]),
+        (PEOPLE_ONLY, None, ["tools"]),
+    ],
+)
+def test_only_what_codex_is_newly_allowed_is_a_finding(old, new, expected):
+    after = skill() if new is None else with_file("agents/openai.yaml", new)
+    assert kinds(with_file("agents/openai.yaml", old), after) == expected
+
+
+@pytest.mark.parametrize("fields", ["license: a\nlicense: b\n", "when_to_use: Use when: asked\n"])
+def test_untidy_frontmatter_is_a_finding_when_it_is_new(fields):
+    assert kinds(skill(), skill(fields=fields)) == ["frontmatter"]
+    assert kinds(skill(fields=fields), skill("Read it twice.\n", fields)) == []
+
+
+@pytest.mark.parametrize(
+    ("text", "lines"),
+    [
+        ("<<<<<<< HEAD\na\n=======\nb\n>>>>>>> main\n", [1, 5]),
+        ("a\r\n>>>>>>>\r\n", [2]),
+        ("Waiting\n=======\n", []),
+    ],
+)
+def test_a_conflict_marker_is_a_finding_and_an_underline_is_not(text, lines):
+    found = findings(skill(), with_file("notes.md", text))
+    assert [(it.kind, it.line) for it in found] == [("conflict", line) for line in lines]
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "is_outside"),
+    [
+        ("notes.md", "See [the rules](../../x.md).", True),
+        ("notes.md", "Read `./../shared/x.md`.", True),
+        ("notes.md", "Read docs/../../x.md.", True),
+        ("notes.md", "```sh\npython ../other/scripts/run.py\n```", True),
+        ("notes.md", "```sh\n${CLAUDE_PLUGIN_ROOT}/bin/run\n```", True),
+        ("references/a.md", "See [it](../../x.md).", True),
+        ("references/a.md", "Run ${CLAUDE_SKILL_DIR}/../run.", True),
+        ("setup.txt", "$CLAUDE_PLUGIN_ROOT/run", True),
+        ("references/a.md", "See [it](../SKILL.md).", False),
+        ("notes.md", "```ts\nimport { db } from '../db';\n```", False),
+        ("notes.md", "Refuse `../` and `../../etc/passwd`, as in /api/.../users.", False),
+        ("notes.md", "Fetch http://localhost/a/../../b.md.", False),
+    ],
+)
+def test_a_reference_is_a_finding_only_if_it_leaves_the_skill(path, text, is_outside):
+    assert kinds(skill(), with_file(path, text)) == ["reference"] * is_outside

@@ -44,6 +44,11 @@ def test_a_standard_skill_has_no_problems(content):
         (with_field("metadata:\n  release: 1.0.0\n  version: 1.0"), "the version 1.0 as a number"),
         (with_field("version: 2"), "outside the standard ('version')"),
         (with_field("name: deploy"), "given twice"),
+        (
+            CLEAN + "See [it](../../x.md), and ../y.md.",
+            "Line 6 of SKILL.md refers to ../../x.md (and 1 more)",
+        ),
+        (CLEAN + "Run `${CLAUDE_PLUGIN_ROOT}/run.sh`.", "refers to ${CLAUDE_PLUGIN_ROOT}/run.sh, outside"),
     ],
 )
 def test_what_other_tools_would_trip_on_is_one_warning(text, said):

@@ -2,7 +2,7 @@ import pytest
 
 from skilltrail.domain.errors import ConflictError
 from skilltrail.service.review.reviewing import Screener
-from tests.support import BODY
+from tests.support import BODY, write_skill
 
 OTHER = "# Invoices\n\nAdd up each customer's hours, and send the total on the first of the month.\n"
 
@@ -51,3 +51,13 @@ def test_no_marker_of_a_conflict_goes_live_but_a_headings_underline_does(reposit
             )
     repository.amend(stale.id, {"references/a.md": "Waiting\n=======\n\n75\n".encode(encoding)})
     assert repository.approve(stale.id).status == "applied"
+
+
+def test_lint_warns_of_a_reference_that_leaves_the_skill_from_any_page(cli, repository, tmp_path):
+    pages = {"references/a.md": "See ../SKILL.md, and ../../x.md."}
+    repository.create("deploy", BODY, approve=True)
+    repository.write_file("deploy", *next(iter(pages.items())), approve=True)
+    for target in ("deploy", write_skill(tmp_path, "deploy", files=pages)):
+        assert [row["message"] for row in cli("lint", target, "--json").json] == [
+            "Line 1 of references/a.md refers to ../../x.md, outside the skill; copy the file in."
+        ]

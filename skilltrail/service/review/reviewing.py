@@ -10,6 +10,7 @@ from skilltrail.domain.tree import Files, digest_of, find_document
 from skilltrail.service.library import Library
 from skilltrail.service.previews import Preview
 from skilltrail.service.review.likeness import Likeness, are_alike
+from skilltrail.service.review.namesakes import Namesakes
 
 if TYPE_CHECKING:
     from skilltrail.domain.findings import Finding
@@ -29,26 +30,28 @@ class Screener:
 
     def __init__(self, library: Library) -> None:
         self.likeness = Likeness(library)
+        self._namesakes = Namesakes(library)
         self._inspections: dict[tuple[str, str | None, str], _Inspection] = {}
 
     def findings(self, preview: Preview) -> list[Finding]:
-        from skilltrail.domain.findings import findings
+        from skilltrail.domain.findings import Finding, findings
 
         proposal, before, after = preview.proposal, _document(preview.before), _document(preview.after)
         key = proposal.id, preview.seen, digest_of(before)
         known = self._inspections.get(key)
         is_new_text = known.is_new_text if known else _is_new_text(before, after)
-        # Other skills come and go, so this one finding is checked every time.
+        # Other skills come and go, so these findings are checked every time.
         duplicate_of = self.likeness.duplicated(proposal.name, after) if is_new_text else None
+        clashes = [Finding(*clash) for clash in self._namesakes.clashes(proposal)]
         if known and known.duplicate_of == duplicate_of:
-            return known.findings
+            return clashes + known.findings
         found = findings(
             preview.before, preview.after, permanent=proposal.permanent, duplicate_of=duplicate_of
         )
         if len(self._inspections) >= _REMEMBERED:
             self._inspections.clear()
         self._inspections[key] = _Inspection(found, is_new_text, duplicate_of)
-        return found
+        return clashes + found
 
 
 def findings_of(preview: Preview, library: Library) -> list[Finding]:

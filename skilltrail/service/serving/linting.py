@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 from skilltrail.domain.errors import SkillError
-from skilltrail.domain.text.lint import Problem, lint
-from skilltrail.domain.tree import DOCUMENT, find_document
+from skilltrail.domain.text.lint import Problem, lint, lint_references
+from skilltrail.domain.text.references import is_markdown
+from skilltrail.domain.tree import DOCUMENT, File, find_document, is_document
 from skilltrail.projections.folders.survey import survey
 from skilltrail.projections.folders.walking import Skipped, skill_folders
 from skilltrail.service.serving.catalog import Catalog
@@ -34,6 +36,7 @@ def lint_folder(folder: str) -> Linted:
         if name not in found.files:
             raise FileNotFoundError(0, "It is missing, or a link that leads nowhere")
         problems = lint(found.read_file(name).content, os.path.basename(folder))
+        problems += _lint_pages(found.files, found.read_file)
     except OSError as error:
         return Linted(os.path.join(folder, name), [Problem("error", f"{error.strerror}.")])
     except SkillError as error:
@@ -49,7 +52,8 @@ def lint_folder(folder: str) -> Linted:
 def lint_listing(catalog: Catalog, skill: Listing) -> Linted:
     if not skill.approved:
         return lint_folder(skill.folder)
-    return Linted(catalog.location(skill), lint(catalog.read(skill).content, skill.name))
+    pages = _lint_pages(catalog.paths(skill), partial(catalog.read, skill))
+    return Linted(catalog.location(skill), lint(catalog.read(skill).content, skill.name) + pages)
 
 
 def lint_everything(catalog: Catalog) -> Iterator[Linted]:
@@ -58,3 +62,14 @@ def lint_everything(catalog: Catalog) -> Iterator[Linted]:
     discovery = catalog.library.discovery
     for folder in (*discovery.named(), *discovery.defaults()):
         yield from (lint_folder(skill.folder) for skill in (*folder.unreadable(), *folder.outranked()))
+
+
+def _lint_pages(paths: Iterable[str], read: Callable[[str], File]) -> list[Problem]:
+    """The Markdown files other than SKILL.md. One that cannot be read does not stop the skill loading."""
+    problems = []
+    for path in sorted(path for path in paths if is_markdown(path) and not is_document(path)):
+        try:
+            problems += lint_references(path, read(path).content)
+        except (OSError, SkillError) as error:
+            problems.append(Problem("warning", f"{path} was not checked: {error}"))
+    return problems

@@ -1,0 +1,91 @@
+"""What a proposal would do to the other skills of its name."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+from skilltrail.domain.actors import AGENT_PREFIX
+from skilltrail.domain.landing import REMOVALS
+from skilltrail.domain.scopes import PROJECT_PREFIX, SOURCE_PREFIX, USER, SkillKey
+from skilltrail.projections.views import SkillView
+from skilltrail.service.discovery import Discovery
+from skilltrail.service.library import Library
+from skilltrail.service.previews import PendingProposal
+
+# Of two skills with one name, an agent is served the one whose kind of scope comes first.
+_PRECEDENCE = (AGENT_PREFIX, PROJECT_PREFIX, USER, SOURCE_PREFIX)
+
+
+class Clash(NamedTuple):
+    """The fields of a finding. It is no `Finding`, so that `pending` need not load the rules for text."""
+
+    kind: str
+    message: str
+    path: None = None
+    line: None = None
+
+
+class Namesakes:
+    """Finds clashes of names. They depend on the other skills, so none is ever remembered."""
+
+    def __init__(self, library: Library) -> None:
+        self._library = library
+
+    def clashes(self, proposal: PendingProposal) -> list[Clash]:
+        named = [it for it in self._library.store.views.named(proposal.name) if self._may_see(it, proposal)]
+        is_active = any(it.key == proposal.key and it.status == "active" for it in named)
+        is_removal = proposal.action in REMOVALS
+        if proposal.stale or is_active != is_removal:
+            return []  # No skill comes or goes.
+        clashes = []
+        for rival, wins in self._rivals(proposal.key, named):
+            if not is_removal:
+                effect = f"Is hidden by {rival}, which" if wins else f"Hides {rival}: this one"
+                clashes.append(Clash("shadowing", f"{effect} is served to an agent that has both."))
+            elif not wins:
+                clashes.append(Clash("shadowing", f"Uncovers {rival}, which is then served in its place."))
+        for skill in named if not is_removal and proposal.action not in ("restore", "rollback") else ():
+            if skill.status == "archived":
+                effect = ", which then leaves the archive" if skill.key == proposal.key else ""
+                clashes.append(
+                    Clash("archived", f"Takes the name of the archived skill {skill.key}{effect}.")
+                )
+        return clashes
+
+    def _rivals(self, key: SkillKey, named: list[SkillView]) -> Iterator[tuple[str, bool]]:
+        """Each skill that an agent could have beside this one, and whether it wins over this one."""
+        library = self._library
+        folders = {library.folder_of(key)}
+        for skill in named:
+            if skill.status == "active" and skill.key != key and self._can_meet(skill.scope, key.scope):
+                folders.add(library.folder_of(skill.key))
+                yield f"the skill {skill.key}", self._rank(skill.scope) < self._rank(key.scope)
+        discovered = library.discovery.find_named(key.name)
+        folder = discovered.skill.folder if discovered else self._default_folders.holder_of(key.name)
+        if folder and os.path.realpath(folder) not in {os.path.realpath(it) for it in folders if it}:
+            yield f"the source skill in {folder}", discovered is not None
+
+    @cached_property
+    def _default_folders(self) -> Discovery:
+        """Agents find skills there, even if the reviewer's own program looks in no folder."""
+        discovery = self._library.discovery.another(enabled=True)
+        discovery.scan()
+        return discovery
+
+    def _may_see(self, skill: SkillView, proposal: PendingProposal) -> bool:
+        library = self._library
+        return not library.actor.is_agent or skill.scope in (proposal.scope, *library.scopes())
+
+    def _can_meet(self, one: str, other: str) -> bool:
+        """Two agents never share their skills, and two projects only if one lies in the other."""
+        return _kind(one) != _kind(other) or {one, other} <= set(self._library.scopes())
+
+    def _rank(self, scope: str) -> tuple[int, int]:
+        return _kind(scope), [*self._library.scopes(), scope].index(scope)
+
+
+def _kind(scope: str) -> int:
+    return next(rank for rank, prefix in enumerate(_PRECEDENCE) if scope.startswith(prefix))
