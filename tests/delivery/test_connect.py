@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from mcp import Client, StdioServerParameters
 
-from skilltrail.adapters.harnesses.connecting import plan_connection
+from skilltrail.adapters.harnesses.connection import plan_connection
+from skilltrail.adapters.harnesses.definitions import HARNESSES
 from skilltrail.adapters.harnesses.json_text import JsonText
-from skilltrail.adapters.harnesses.known import HARNESSES
 from tests.support import BODY, files_under
 
 THEIRS = {

@@ -10,8 +10,8 @@ from skilltrail.adapters.cli.context import App, json_option, pass_app
 from skilltrail.adapters.cli.delivery import say_stopped, say_synced, synced_as_dict
 from skilltrail.adapters.cli.output import say, say_json
 from skilltrail.adapters.extras import how_to_get
-from skilltrail.adapters.harnesses.connecting import Plan, carry_out, plan_connection
-from skilltrail.adapters.harnesses.known import HARNESSES
+from skilltrail.adapters.harnesses.connection import Plan, carry_out, plan_connection
+from skilltrail.adapters.harnesses.definitions import HARNESSES
 from skilltrail.domain.text.showing import counted
 from skilltrail.service.delivery.syncing import Synced
 

@@ -11,7 +11,7 @@ import click
 
 from skilltrail.adapters.cli.context import App, pass_app
 from skilltrail.adapters.harnesses import claude_code
-from skilltrail.adapters.harnesses.detaching import detached
+from skilltrail.adapters.harnesses.background import detached
 from skilltrail.adapters.wiring import SkillRepository
 from skilltrail.domain.actors import AGENT_PREFIX
 from skilltrail.projections.database import hurrying

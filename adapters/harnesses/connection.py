@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from skilltrail.adapters.harnesses.known import HARNESSES, Launch
+from skilltrail.adapters.harnesses.definitions import HARNESSES, Launch
 from skilltrail.adapters.harnesses.settings_files import Item, Server, Setting, SettingsFile, edit
 from skilltrail.adapters.settings import LOCAL, MEMORY
 from skilltrail.domain.actors import agent_named
