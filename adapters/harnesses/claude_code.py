@@ -36,7 +36,11 @@ def personal_folder() -> str:
 
 
 def handle(
-    event: Mapping[str, object], open_library: Callable[[], Library], recorded: Callable[[], None]
+    event: Mapping[str, object],
+    open_library: Callable[[], Library],
+    recorded: Callable[[], None],
+    *,
+    record_prompts: bool = False,
 ) -> None:
     """`recorded` is called once nothing is left to do that the agent should wait for."""
     kind = event.get("hook_event_name")
@@ -55,7 +59,7 @@ def handle(
             recorded()
         _sync(library)
         if kind == "Stop" and isinstance(transcript := event.get("transcript_path"), str):
-            _observe(library, transcript)
+            _observe(library, transcript, record_prompts)
 
 
 def _skill_used(event: Mapping[str, object]) -> str | None:
@@ -108,11 +112,11 @@ def _sync(library: Library) -> None:
     sync_skills(library)
 
 
-def _observe(library: Library, transcript: str) -> None:
+def _observe(library: Library, transcript: str, record_prompts: bool) -> None:
     from pathlib import Path
 
     from skilltrail.adapters.learning.log_files import observe_logs
 
     # On a server the actor is the token's, which may be a person's.
     agent = library.actor if library.actor.is_agent else agent_named(AGENT)
-    observe_logs(library, agent, [Path(transcript).expanduser()])
+    observe_logs(library, agent, [Path(transcript).expanduser()], record_prompts=record_prompts)

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import os
+import shlex
 import sys
 from contextlib import suppress
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from skilltrail.adapters.harnesses.definitions import HARNESSES, Launch
+from skilltrail.adapters.harnesses.definitions import HARNESSES
+from skilltrail.adapters.harnesses.launcher import FOLDER, Launcher
 from skilltrail.adapters.harnesses.settings_files import Item, Server, Setting, SettingsFile, edit
 from skilltrail.adapters.settings import LOCAL, MEMORY
 from skilltrail.domain.actors import agent_named
@@ -27,6 +29,7 @@ from skilltrail.service.delivery.syncing import (
 from skilltrail.service.library import Library
 
 _MAX_SETTINGS_BYTES = 4 * 2**20
+_IGNORE_FILE = os.path.join(FOLDER, ".gitignore")
 
 
 class FileChange(NamedTuple):
@@ -46,27 +49,34 @@ class Plan(NamedTuple):
     files: list[FileChange]
     # Those that the agent's environment must have.
     variables: tuple[str, ...]
+    record_prompts: bool
 
     @property
     def is_done(self) -> bool:
         return not self.changes_folder and not any(file.changed for file in self.files)
 
 
-def plan_connection(library: Library, harness: str, store: str, *, undo: bool = False) -> Plan:
+def plan_connection(
+    library: Library, harness: str, store: str, *, undo: bool = False, record_prompts: bool = False
+) -> Plan:
     """Changes nothing. Raises if any part of the plan could not be carried out."""
     library.actor.must_be_person("connect or disconnect a harness")
     known = HARNESSES[harness]
+    if record_prompts and (undo or not known.has_hooks):
+        why = "undoing records nothing" if undo else f"{harness} gets no hooks, so no prompt is seen"
+        raise InvalidInputError(f"Leave out --record-prompts: {why}.")
     folder = os.path.normpath(known.folder)
     root = target_at(library, folder)
     is_connected = bool(root and harness in library.folders.targets.terms(root).wanted_by)
     if not undo:
         check_target(library, folder)
-    launch = _launch(library, store)
-    files = [_change_of(file, undo=undo) for file in known.files(launch)]
+    launcher = _launcher(library, harness, store)._replace(record_prompts=record_prompts)
+    files = [_change_of(file, undo=undo) for file in known.files(launcher)]
     if any(file.theirs for file in files):
         # That server may have come with a cloned project, so trusting it stays the user's decision.
-        files = [_change_of(_without_vouching(file), undo=undo) for file in known.files(launch)]
-    return Plan(harness, undo, folder, is_connected == undo, files, launch.variables)
+        files = [_change_of(_without_vouching(file), undo=undo) for file in known.files(launcher)]
+    files = [*_launcher_changes(launcher, undo=undo), *files]
+    return Plan(harness, undo, folder, is_connected == undo, files, launcher.variables, record_prompts)
 
 
 def carry_out(library: Library, plan: Plan) -> Synced | None:
@@ -91,7 +101,7 @@ def carry_out(library: Library, plan: Plan) -> Synced | None:
     return synced
 
 
-def _launch(library: Library, store: str) -> Launch:
+def _launcher(library: Library, harness: str, store: str) -> Launcher:
     if store == MEMORY:
         raise InvalidInputError("A store in memory ends with this command; connect one that lasts.")
     # The full path works whatever the harness's PATH is, and -P keeps the project's own modules out.
@@ -100,16 +110,34 @@ def _launch(library: Library, store: str) -> Launch:
         command += ["--home", library.workspace.home]
     if unwritable := next((path for path in command if as_unicode(path) != path), None):
         raise InvalidInputError(
-            f"The path {visible(unwritable)} is not UTF-8, so no settings file can name it; "
+            f"The path {visible(unwritable)} is not UTF-8, so no launcher can name it; "
             "rename that folder, then run connect again."
         )
     if store == LOCAL:
-        return Launch(tuple(command))
+        return Launcher(harness, tuple(command))
     url = urlsplit(store)
     variables = ("SKILLTRAIL_TOKEN",) if url.scheme.startswith("http") else ()
     if url.password or url.query or (variables and url.username):
-        return Launch(tuple(command), ("SKILLTRAIL_STORE", *variables))
-    return Launch((*command, "--store", store), variables)
+        return Launcher(harness, tuple(command), ("SKILLTRAIL_STORE", *variables))
+    return Launcher(harness, (*command, "--store", store), variables)
+
+
+def _launcher_changes(launcher: Launcher, *, undo: bool) -> list[FileChange]:
+    """The ignore file is written before the scripts, and stays until the last harness's are gone."""
+    scripts = {os.path.normpath(path): text for path, text in launcher.scripts().items()}
+    if link := next(filter(os.path.islink, (FOLDER, _IGNORE_FILE, *scripts)), None):
+        raise ConflictError(f"{link} is a link, so nothing was changed; remove it, then run connect again.")
+    command = Item(("command",), shlex.join(launcher.command))
+    consent = [Item(("record_prompts",), launcher.record_prompts)] * HARNESSES[launcher.harness].has_hooks
+    changes = [_replaced(path, "" if undo else text, command, *consent) for path, text in scripts.items()]
+    is_shared = any(os.path.exists(f"{FOLDER}/{other}") for other in HARNESSES if other != launcher.harness)
+    ignore = _replaced(_IGNORE_FILE, "" if undo and not is_shared else "*\n", Item(("ignore",), "*"))
+    return [*changes, ignore] if undo else [ignore, *changes]
+
+
+def _replaced(path: str, text: str, *settings: Setting) -> FileChange:
+    before, after = _read(path), text.encode()
+    return FileChange(path, before, after, list(settings) if before != after else [], [])
 
 
 def _without_vouching(file: SettingsFile) -> SettingsFile:

@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+import tomllib
 from collections.abc import Callable, Mapping, Sequence
+from difflib import ndiff
 from typing import Any, Literal, NamedTuple
 
+import tomlkit
+
 from skilltrail.adapters.harnesses.json_text import JsonText, value_at
-from skilltrail.adapters.harnesses.toml_text import TomlText
+from skilltrail.adapters.harnesses.launcher import FOLDER
+from skilltrail.domain.text.document import line_end_of
 
 Syntax = Literal["json", "json with comments", "toml"]
 
@@ -45,6 +50,35 @@ class Edited(NamedTuple):
     theirs: list[Server]
 
 
+class TomlText:
+    """A TOML file, of which one table is changed and no other line. Raises ValueError if it is not TOML."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        # Harnesses read it strictly, and so does tomllib.
+        self.value = tomllib.loads(text)
+
+    def with_value(self, path: Sequence[str], table: Mapping[str, Any]) -> TomlText:
+        (parent, name), end = path, line_end_of(self.text)
+        if not isinstance(self.value.get(parent, {}), dict):
+            raise ValueError(f"{parent} is not a table")
+        if (present := value_at(self.value, path)) is None:
+            added = tomlkit.dumps({parent: {name: table}}).replace("\n", end)
+            return TomlText(self.text + end * bool(self.text) + added)
+        document = tomlkit.parse(self.text)
+        value_at(document, path).update({key: it for key, it in table.items() if present.get(key) != it})
+        return TomlText(document.as_string())
+
+    def without(self, path: Sequence[str]) -> TomlText:
+        document = tomlkit.parse(self.text)
+        del value_at(document, path[:-1])[path[-1]]
+        # tomlkit also drops the comments below a table, which are about the next one.
+        lines = ndiff(self.text.splitlines(keepends=True), document.as_string().splitlines(keepends=True))
+        text = "".join(it[2:] for it in lines if it[0] in " +" or it[1:].lstrip().startswith("#"))
+        # A table at the end goes with the line break that was put before it.
+        return TomlText(text.removesuffix(line_end_of(text)) if self.text.startswith(text) else text)
+
+
 def edit(file: SettingsFile, text: str, *, undo: bool) -> Edited:
     """No text is an empty file. Raises ValueError for text that cannot be changed with certainty."""
     is_toml = file.syntax == "toml"
@@ -71,8 +105,12 @@ def _check_servers_are_nested(document: object, key: str) -> None:
 
 
 def _is_ours_or_free(server: object) -> bool:
-    arguments = server.get("args") if isinstance(server, dict) else None
-    return server is None or (isinstance(arguments, list) and arguments[1:3] == ["-m", "skilltrail"])
+    match server:
+        case None | {"args": [_, "-m", "skilltrail", *_]}:  # Older settings name Python itself.
+            return True
+        case {"args": [_, str(script), *_]}:
+            return FOLDER in script
+    return False
 
 
 def _edited(document: JsonText | TomlText, setting: Setting, *, undo: bool) -> str:

@@ -27,10 +27,15 @@ class Counts(NamedTuple):
     known: int
 
 
-def observe_logs(library: Library, agent: Actor, paths: Iterable[Path]) -> Counts:
-    """Every file is read before any run is recorded, and mining waits until all are."""
+def observe_logs(
+    library: Library, agent: Actor, paths: Iterable[Path], *, record_prompts: bool = False
+) -> Counts:
+    """Every file is read before any run is recorded, and mining waits until all are.
+
+    A run keeps the start of its prompt only with `record_prompts`.
+    """
     observer = Observer(library)
-    runs = [run for path in paths for run in _runs_in(path, observer)]
+    runs = [run for path in paths for run in _runs_in(path, observer, record_prompts)]
     observed, is_due = 0, False
     for logged, is_labelled in runs:
         run: Run | None = logged
@@ -52,7 +57,7 @@ def _if_another(run: Run, agent: Actor, library: Library) -> Run | None:
     return None
 
 
-def _runs_in(path: Path, observer: Observer) -> list[tuple[Run, bool]]:
+def _runs_in(path: Path, observer: Observer, record_prompts: bool) -> list[tuple[Run, bool]]:
     """Each with whether the log gave it an id."""
     runs, cut_off_line = read_log(path)
     if cut_off_line:
@@ -60,7 +65,12 @@ def _runs_in(path: Path, observer: Observer) -> list[tuple[Run, bool]]:
     try:
         return [
             (
-                observer.run_of(map(LoggedCall._asdict, run.calls), run.succeeded, run.task, run.id),
+                observer.run_of(
+                    map(LoggedCall._asdict, run.calls),
+                    run.succeeded,
+                    run.task if record_prompts else None,
+                    run.id,
+                ),
                 run.is_labelled,
             )
             for run in runs

@@ -1,4 +1,6 @@
 import json
+import os
+import subprocess
 import sys
 import tomllib
 from pathlib import Path
@@ -12,7 +14,7 @@ from mcp import Client, StdioServerParameters
 from skilltrail.adapters.harnesses.connection import plan_connection
 from skilltrail.adapters.harnesses.definitions import HARNESSES
 from skilltrail.adapters.harnesses.json_text import JsonText
-from tests.support import BODY, files_under
+from tests.support import BODY, files_holding, files_under
 
 THEIRS = {
     ".mcp.json": '{"mcpServers": {"db": {"command": "db", "env": {"NOTE": "private"}}}}',
@@ -25,6 +27,14 @@ THEIRS = {
     ".gemini/settings.json": '{\n  // Dark, at "night".\n  "ui": {"url": "http://x"} /* Last. */\n}\n',
     ".vscode/mcp.json": '{\n  "servers": {\n    "db": {} // Local.\n  },\n  "inputs": []\n}\n',
 }
+SERVERS = [
+    ("claude-code", ".mcp.json", "mcpServers"),
+    ("codex", ".codex/config.toml", "mcp_servers"),
+    ("cursor", ".cursor/mcp.json", "mcpServers"),
+    ("gemini", ".gemini/settings.json", "mcpServers"),
+    ("copilot", ".github/mcp.json", "mcpServers"),
+    ("copilot", ".vscode/mcp.json", "servers"),
+]
 
 
 @pytest.fixture(autouse=True)
@@ -59,15 +69,7 @@ def test_connecting_twice_is_connecting_once_and_undoing_restores_every_byte(cli
     assert (files_under(Path()), set(Path().rglob("*"))) == (before, entries)
 
 
-@pytest.mark.parametrize(
-    ("harness", "path", "key"),
-    [
-        ("claude-code", ".mcp.json", "mcpServers"),
-        ("codex", ".codex/config.toml", "mcp_servers"),
-        ("cursor", ".cursor/mcp.json", "mcpServers"),
-        ("copilot", ".vscode/mcp.json", "servers"),
-    ],
-)
+@pytest.mark.parametrize(("harness", "path", "key"), [it for it in SERVERS if "db" in THEIRS.get(it[1], "")])
 def test_the_server_stands_beside_the_users_own(cli, harness, path, key):
     write(THEIRS)
     cli("connect", harness)
@@ -75,10 +77,90 @@ def test_the_server_stands_beside_the_users_own(cli, harness, path, key):
     assert (list(servers), servers["skilltrail"]["args"][-2:]) == (["db", "skilltrail"], ["--agent", harness])
 
 
-def test_the_server_starts_as_written_and_finds_the_store(cli):
-    cli("connect", "gemini")
+def git(*arguments):
+    command = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.com", *map(str, arguments)]
+    return subprocess.run(command, check=True, capture_output=True, text=True).stdout
+
+
+@pytest.mark.parametrize("harness", HARNESSES)
+def test_what_is_committed_holds_no_path_of_this_machine_and_a_clone_connects(
+    cli, harness, tmp_path, monkeypatch
+):
+    write(THEIRS)
+    cli("connect", harness)
+    outside_the_skills = "--", ".", f":!{HARNESSES[harness].folder}"
+    git("init")
+    git("add", *outside_the_skills)
+    git("commit", "-m", "Connect")
+    committed = git("show")
+    assert ("--agent" in committed, str(tmp_path) in committed, sys.prefix in committed) == (
+        True,
+        False,
+        False,
+    )
+
+    git("clone", ".", tmp_path / "clone")
+    monkeypatch.chdir(tmp_path / "clone")
+    monkeypatch.setattr("sys.executable", "/their place/python")
+    assert cli("--home", tmp_path / "theirs", "connect", harness).status == 0
+    assert git("status", "--porcelain", *outside_the_skills) == ""
+    assert "'/their place/python'" in Path(".skilltrail-local", harness).read_text()
+
+
+@pytest.mark.parametrize("steps", [["--undo"], ["--yes", "--undo"]], ids=["undone", "upgraded first"])
+@pytest.mark.parametrize("harness", ["claude-code", "codex"])
+def test_settings_that_name_python_itself_are_upgraded_and_undone(cli, harness, steps):
+    arguments = ["-P", "-m", "skilltrail", "--home", "/old/home", "mcp", "--agent", harness]
+    hook = {"type": "command", "command": "/old/python -P -m skilltrail hook claude-code 2>/dev/null || true"}
+    mine = THEIRS[".codex/config.toml"]
+    older = {
+        "claude-code": {
+            ".mcp.json": json.dumps(
+                {"mcpServers": {"skilltrail": {"command": "/old/python", "args": arguments}}}
+            ),
+            ".claude/settings.local.json": json.dumps({"hooks": {"Stop": [{"hooks": [hook]}]}}),
+        },
+        "codex": {
+            ".codex/config.toml": (
+                f'{mine}\n[mcp_servers.skilltrail]\ncommand = "/old/python"\nargs = {json.dumps(arguments)}\n'
+            )
+        },
+    }
+    write(older[harness])
+    for step in steps:
+        assert (cli("connect", harness, step).status, files_holding(Path(), "/old/")) == (0, [])
+    assert files_under(Path()) == (
+        {".codex/config.toml": (mine.encode(), False)} if harness == "codex" else {}
+    )
+
+
+@pytest.mark.parametrize(
+    "text", ["a = 1", "a = 1\r\n\r\n[b]\r\nc = 1\r\n\r\n# Last.\r\n", "mcp_servers.db.c = 1\n"]
+)
+def test_toml_gets_its_bytes_back(cli, text):
+    write({".codex/config.toml": text})
+    assert [cli("connect", "codex", step).status for step in ("--yes", "--undo")] == [0, 0]
+    assert Path(".codex/config.toml").read_bytes() == text.encode()
+
+
+def test_the_launcher_is_not_written_through_a_link(cli, tmp_path):
+    (tmp_path / "mine").mkdir()
+    Path(".skilltrail-local").symlink_to(tmp_path / "mine")
+    assert (cli("connect", "codex").status, files_under(tmp_path / "mine")) == (1, {})
+
+
+@pytest.mark.parametrize(("harness", "path", "key"), SERVERS)
+def test_the_server_starts_as_written_from_a_subfolder_with_nothing_on_the_path(cli, harness, path, key):
+    cli("connect", harness)
     Path("click.py").write_text("raise SystemExit('A module of the project was run.')")
-    server = StdioServerParameters(**settings(".gemini/settings.json")["mcpServers"]["skilltrail"])
+    Path("src").mkdir()
+    entry = settings(path)[key]["skilltrail"]
+    server = StdioServerParameters(
+        command=entry["command"],
+        args=[it.replace("${workspaceFolder}", os.getcwd()) for it in entry["args"]],
+        env={"PATH": "/nowhere", "PYTHONPATH": os.environ.get("PYTHONPATH", "")},
+        cwd="src",
+    )
 
     async def listed():
         async with Client(server) as client:
@@ -115,6 +197,7 @@ def test_a_dry_run_shows_the_changes_and_makes_none(cli):
         ("cursor", ".cursor/mcp.json", "[]"),
         ("copilot", ".github/mcp.json", '{"db": {"command": "db"}}'),
         ("codex", ".codex/config.toml", "model = "),
+        ("codex", ".codex/config.toml", "[[mcp_servers]]\n"),
         ("codex", ".codex/config.toml", 'mcp_servers = { db = { command = "db" } }'),
     ],
 )

@@ -11,7 +11,7 @@ import pytest
 from skilltrail import SkillRepository
 from skilltrail.adapters.harnesses.claude_code import handle
 from skilltrail.projections.folders.keeper import FolderKeeper
-from tests.support import BODY, write_skill
+from tests.support import BODY, files_holding, skilltrail, write_skill
 
 USE = {"hook_event_name": "PostToolUse", "tool_name": "Skill", "tool_input": {"skill": "deploy"}}
 TYPED = {"hook_event_name": "UserPromptExpansion", "command_name": "deploy"}
@@ -81,7 +81,8 @@ def test_what_is_no_skill_folder_is_not_recorded(repository, name):
     assert uses(repository) == []
 
 
-def test_the_end_of_a_turn_records_its_run_once(repository, tmp_path):
+@pytest.fixture
+def stop(tmp_path):
     call = {"type": "tool_use", "id": "t1", "name": "Bash", "input": {"command": "ls"}}
     rows = [
         ("user", "List the files."),
@@ -92,8 +93,51 @@ def test_the_end_of_a_turn_records_its_run_once(repository, tmp_path):
         json.dumps({"type": r, "uuid": f"u{n}", "message": {"content": c}}) for n, (r, c) in enumerate(rows)
     )
     (tmp_path / "session.jsonl").write_text("\n".join(lines))
+    return {"hook_event_name": "Stop", "transcript_path": str(tmp_path / "session.jsonl")}
+
+
+def recorded_tasks(repository):
+    """Waits for the hook's own process."""
+    deadline = time.monotonic() + 30
+    while not (events := repository.store.usage.read()) and time.monotonic() < deadline:
+        time.sleep(0.01)
+    return [event.get("task") for event in events]
+
+
+@needs_a_shell
+@pytest.mark.parametrize(
+    ("connections", "task"),
+    [([[]], None), ([["--record-prompts"]], "List the files."), ([["--record-prompts"], []], None)],
+)
+def test_a_prompt_is_kept_only_if_the_last_connect_asked(cli, repository, home, stop, connections, task):
+    for options in connections:
+        said = cli("connect", "claude-code", *options).out
+    assert ("No prompt text is kept" in said, f"on this machine, in {home}" in said) == (not task, True)
+    assert run_hook(json.dumps(stop)) == (0, "")
+    assert recorded_tasks(repository) == [task]
+    assert bool(files_holding(home, "List the files")) == bool(task)
+
+
+def test_a_hook_that_names_python_itself_keeps_no_prompt(repository, stop):
+    skilltrail("hook", "claude-code", input=json.dumps(stop))
+    assert recorded_tasks(repository) == [None]
+
+
+@pytest.mark.parametrize(("options", "task"), [([], None), (["--record-prompts"], "List the files.")])
+def test_observe_keeps_a_prompt_only_if_asked(cli, repository, stop, options, task):
+    cli("observe", stop["transcript_path"], *options)
+    assert recorded_tasks(repository) == [task]
+
+
+@pytest.mark.parametrize("arguments", [["codex"], ["claude-code", "--undo"]])
+def test_recording_prompts_is_refused_where_none_would_be(cli, arguments):
+    ran = cli("connect", *arguments, "--record-prompts")
+    assert (ran.status, "Leave out --record-prompts" in ran.err) == (1, True)
+
+
+def test_the_end_of_a_turn_records_its_run_once(repository, stop):
     for _ in range(2):
-        send({"hook_event_name": "Stop", "transcript_path": str(tmp_path / "session.jsonl")})
+        send(stop)
     assert [event["type"] for event in repository.store.usage.read()] == ["skill:trajectory_observed"]
 
 

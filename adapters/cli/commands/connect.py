@@ -3,6 +3,7 @@ from __future__ import annotations
 import json
 import sys
 from importlib.util import find_spec
+from urllib.parse import urlsplit
 
 import click
 
@@ -12,28 +13,35 @@ from skilltrail.adapters.cli.output import say, say_json
 from skilltrail.adapters.extras import how_to_get
 from skilltrail.adapters.harnesses.connection import Plan, carry_out, plan_connection
 from skilltrail.adapters.harnesses.definitions import HARNESSES
+from skilltrail.adapters.settings import LOCAL
 from skilltrail.domain.text.showing import counted
 from skilltrail.service.delivery.syncing import Synced
 
 
 @click.command("connect")
 @click.argument("harness", type=click.Choice(list(HARNESSES), case_sensitive=False))
+@click.option("--record-prompts", is_flag=True, help="Keep the start of each prompt, for learning.")
 @click.option("--undo", is_flag=True, help="Take out what connecting put in.")
 @click.option("--dry-run", "-n", is_flag=True, help="Show the changes, and make none.")
 @click.option("--yes", "-y", is_flag=True, help="Do not ask first. Only a terminal is asked.")
 @json_option
 @pass_app
-def command(app: App, harness: str, undo: bool, dry_run: bool, yes: bool, as_json: bool) -> None:
+def command(
+    app: App, harness: str, record_prompts: bool, undo: bool, dry_run: bool, yes: bool, as_json: bool
+) -> None:
     """Give an agent in this folder the approved skills, and the MCP server."""
     store = app.settings.store
-    plan = plan_connection(app.repository, harness, store, undo=undo)
+    plan = plan_connection(app.repository, harness, store, undo=undo, record_prompts=record_prompts)
+    recording = _recording(app, plan)
     if not as_json:
         _say_plan(plan)
+        if recording:
+            say(recording)
         if not (plan.is_done or dry_run or yes) and sys.stdin.isatty():
             click.confirm("Go ahead?", default=True, abort=True)
     synced = None if dry_run else carry_out(app.repository, plan)
     if as_json:
-        say_json(_as_dict(plan, synced, dry_run=dry_run))
+        say_json(_as_dict(plan, synced, dry_run=dry_run) | {"recording": recording})
     elif dry_run:
         say("Dry run, so nothing has changed.")
     elif synced:
@@ -61,6 +69,25 @@ def _say_plan(plan: Plan) -> None:
             say(f"{file.path} has your own {'.'.join(server.path)}, which is left as it is.", colour="yellow")
 
 
+def _recording(app: App, plan: Plan) -> str | None:
+    """What will be recorded of the agent's work, and where it goes."""
+    if plan.undo:
+        return None
+    what = "each skill that the agent reads through the MCP server"
+    prompts = "No prompt text is kept."
+    if HARNESSES[plan.harness].has_hooks:
+        what = "each use of a skill, and each turn's tool calls (names, outcomes and hashes of inputs)"
+        prompts = "No prompt text is kept, unless you connect with --record-prompts."
+    if plan.record_prompts:
+        prompts = "The start of each prompt is recorded too, with secrets redacted."
+    url = urlsplit(app.settings.store)
+    place = f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path}"
+    where = (
+        f"kept on this machine, in {app.settings.home}" if app.settings.store == LOCAL else f"sent to {place}"
+    )
+    return f"Recorded, and {where}: {what}. {prompts}"
+
+
 def _say_next_steps(app: App, plan: Plan) -> None:
     if find_spec("mcp") is None:
         say(f"The folder works now, but the MCP server needs {how_to_get('mcp')}.", colour="yellow")
@@ -84,6 +111,7 @@ def _as_dict(plan: Plan, synced: Synced | None, *, dry_run: bool) -> dict[str, o
         "harness": plan.harness,
         "undo": plan.undo,
         "dry_run": dry_run,
+        "record_prompts": plan.record_prompts,
         "changed": not plan.is_done,
         "folder": plan.folder,
         "settings": changes,

@@ -12,6 +12,7 @@ import click
 from skilltrail.adapters.cli.context import App, pass_app
 from skilltrail.adapters.harnesses import claude_code
 from skilltrail.adapters.harnesses.background import detached
+from skilltrail.adapters.harnesses.launcher import RECORD_PROMPTS
 from skilltrail.adapters.wiring import SkillRepository
 from skilltrail.domain.actors import AGENT_PREFIX
 from skilltrail.projections.database import hurrying
@@ -35,4 +36,4 @@ def _handle(app: App, event: dict[str, object], recorded: Callable[[], None]) ->
     os.chdir(os.environ.get("CLAUDE_PROJECT_DIR") or ".")
     opener = partial(SkillRepository, home=app.home, store=app.store, actor=actor)
     with hurrying(False):  # Nobody waits for this process.
-        claude_code.handle(event, opener, recorded)
+        claude_code.handle(event, opener, recorded, record_prompts=os.environ.get(RECORD_PROMPTS) == "1")

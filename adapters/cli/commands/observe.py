@@ -13,9 +13,12 @@ from skilltrail.domain.text.showing import counted
 @click.command("observe")
 @click.argument("files", metavar="FILE...", nargs=-1, required=True, type=click.Path(path_type=Path))
 @click.option("--agent", metavar="NAME", help="Whose runs they are. [the actor if an agent, or default]")
+@click.option("--record-prompts", is_flag=True, help="Keep the start of each prompt, as the run's task.")
 @json_option
 @pass_app
-def command(app: App, files: tuple[Path, ...], agent: str | None, as_json: bool) -> None:
+def command(
+    app: App, files: tuple[Path, ...], agent: str | None, record_prompts: bool, as_json: bool
+) -> None:
     """Read an agent's runs from OpenAI, Anthropic or Claude Code logs.
 
     A run that was read before is not counted again. If any file is bad, nothing is recorded.
@@ -27,7 +30,7 @@ def command(app: App, files: tuple[Path, ...], agent: str | None, as_json: bool)
     repository = app.repository
     own = repository.actor.name if repository.actor.is_agent else "default"
     actor = agent_named(own if agent is None else agent)
-    observed, known = observe_logs(repository, actor, files)
+    observed, known = observe_logs(repository, actor, files, record_prompts=record_prompts)
     candidates = list_candidates(repository, actor.name)
     if as_json:
         shown = [candidate.as_dict() for candidate in candidates]
