@@ -1,6 +1,7 @@
 import csv
 import io
 import os
+import re
 import time
 
 import pytest
@@ -8,7 +9,8 @@ import pytest
 from benchmarks.synthetic import build_store
 from skilltrail import SkillManager, SkillRepository
 from skilltrail.projections.audit import Selection
-from tests.support import BODY, write_skill
+from skilltrail.service.tracing import record_use
+from tests.support import BODY, skill_text, write_skill
 
 
 @pytest.fixture(autouse=True)
@@ -206,3 +208,37 @@ def test_uses_takes_a_revision_as_it_prints_one(story, agent, cli):
 @pytest.mark.parametrize("line", ["log deploy@1", "uses deploy@99", "tail --no-follow --event aproved"])
 def test_a_question_that_can_match_nothing_is_refused_rather_than_answered_with_nothing(story, cli, line):
     assert cli(*line.split()).status == 1
+
+
+@pytest.fixture
+def edited(repository, bot, agent, cli):
+    """The agent used a text that Ada edited in review. Then a project got a skill of the same name."""
+    proposal = bot.create("deploy", BODY)
+    repository.amend(proposal.id, {"SKILL.md": skill_text("deploy", "Ada's words.\n").encode()})
+    repository.approve(proposal.id)
+    agent.reload()
+    agent.get_instructions("deploy")
+    cli("init")
+    with SkillRepository() as project:
+        assert project.create("deploy", "The project's.\n", approve=True).scope != "user"
+
+
+@pytest.mark.parametrize("line", ["uses", "uses --csv", "uses --json", "log --diff", "tail --no-follow"])
+def test_a_printed_reference_leads_to_the_same_bytes_and_the_editor_is_named(edited, cli, line):
+    printed = cli(*line.split()).out
+    reference = re.search(r"[\w:/]*deploy@1", printed)[0]
+    assert cli("show", reference, "--raw").out == skill_text("deploy", "Ada's words.\n")
+    assert re.search(r"edited.by\W+user:ada", printed)
+
+
+def test_show_names_the_editor_and_the_tables_name_the_scope(edited, cli):
+    assert "edited by user:ada" in cli("show", "user/deploy").err
+    assert cli("show", "user/deploy", "--json").json["edited_by"] == ["user:ada"]
+    assert ["user/deploy" in cli(command).out for command in ("log", "stats")] == [True, True]
+
+
+def test_a_use_of_unreviewed_text_is_not_shown_as_an_approved_revision(story, cli):
+    record_use(story, story.find("deploy").key, None, None)
+    (use,) = cli("uses", "--json").json
+    ran = cli("show", use["reference"], "--raw")
+    assert (use["reference"], ran.status, ran.out) == ("user/deploy@unreviewed", 1, "")

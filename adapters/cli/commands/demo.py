@@ -2,14 +2,20 @@ from __future__ import annotations
 
 import click
 
+from skilltrail.adapters.cli.context import App, pass_app
 from skilltrail.adapters.cli.hosting import port_option, serve
 
 
 @click.command("demo")
 @click.option("--serve", "on_page", is_flag=True, help="Open the review page on an example store instead.")
 @port_option(0)
-def command(on_page: bool, port: int) -> None:
+@pass_app
+def command(given: App, on_page: bool, port: int) -> None:
     """Watch a short story run in a temporary home."""
+    if given.home or given.store or given.actor:
+        raise click.UsageError("The demo has a home of its own; leave out --home, --store and --actor.")
+    if port and not on_page:
+        raise click.UsageError("--port goes with --serve.")
     if on_page:
         from skilltrail.adapters.cli.example import example_store
 

@@ -70,7 +70,7 @@ def _row(entry: HistoryEntry) -> tuple[object, ...]:
         entry.position,
         time,
         event,
-        entry.name,
+        entry.name and str(entry.key),
         entry.revision,
         entry.author,
         approvers(entry),
@@ -87,8 +87,8 @@ def _say_with_diffs(library: Library, entries: Iterable[HistoryEntry], as_json: 
         if as_json:
             say_json({**entry.as_dict(), "diff": diff})
             continue
-        position, time, event, *_ = _row(entry)
-        skill = f"{entry.name}@{entry.revision}" if entry.revision else entry.name
+        position, time, event, key, *_ = _row(entry)
+        skill = f"{key}@{entry.revision}" if entry.revision else key
         approved = approvers(entry) and f", approved by {approvers(entry)}"
         say(f"#{position} {time} {event} {skill} by {entry.author}{approved}", bold=True)
         if entry.reason:

@@ -23,7 +23,8 @@ from skilltrail.service.previews import PendingProposal
 def command(app: App, name: str | None, as_json: bool) -> None:
     """List the proposals that wait for a decision."""
     app.repository.check_folders()
-    proposals = app.repository.pending(name)
+    scope, _, bare_name = (name or "").rpartition("/")
+    proposals = [it for it in app.repository.pending(name and bare_name) if scope in ("", it.scope)]
     queue = zip(proposals, cached_findings(proposals, app.repository), strict=True)
     if as_json:
         say_json(

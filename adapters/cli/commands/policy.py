@@ -11,6 +11,8 @@ from skilltrail.adapters.cli.output import say, say_json
 if TYPE_CHECKING:
     from skilltrail.domain.policy import Policy
 
+# A --json before the subcommand counts too.
+_AS_JSON = "skilltrail.policy.json"
 _SELF_APPROVAL = {"allow": True, "refuse": False, "default": None}
 _SAID = {True: "allowed", False: "refused", None: "refused through a server, else allowed (the default)"}
 
@@ -20,6 +22,7 @@ _SAID = {True: "allowed", False: "refused", None: "refused through a server, els
 @click.pass_context
 def command(context: click.Context, as_json: bool) -> None:
     """Show or change who may approve what. A PATTERN is a skill's name, or a glob such as 'deploy-*'."""
+    context.meta[_AS_JSON] = as_json
     if context.invoked_subcommand is None:
         context.invoke(show, as_json=as_json)
 
@@ -32,7 +35,7 @@ def show(app: App, as_json: bool) -> None:
     from skilltrail.service.writing.governing import policy_in
 
     policy = policy_in(app.repository.views)
-    if as_json:
+    if as_json or click.get_current_context().meta[_AS_JSON]:
         say_json(policy.model_dump())
         return
     counts = [f"{count} for {pattern}" for pattern, count in policy.approvals.items()]

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import click
 
-from skilltrail.adapters.cli.auditing import at_option, repository_at
+from skilltrail.adapters.cli.auditing import approvers, at_option, repository_at
 from skilltrail.adapters.cli.completion import name_argument
 from skilltrail.adapters.cli.context import App, json_option, pass_app
 from skilltrail.adapters.cli.output import say, say_json, say_text
@@ -36,7 +36,9 @@ def command(app: App, name: str, path: str, at: str | None, raw: bool, as_json: 
     if raw and as_json:
         raise click.UsageError("Give --raw or --json, not both.")
     library, reference = repository_at(app, at), Reference.parse(name)
-    shown = _source(library, reference, path) or _recorded(library, reference, path)
+    if reference.revision == UNREVIEWED:
+        raise NotFoundError("Nobody reviewed that text, so the history has no revision of it to show.")
+    shown = (at is None and _source(library, reference, path)) or _recorded(library, reference, path)
     content = shown.file.content
     if raw:
         click.echo(content, nl=False)
@@ -54,6 +56,9 @@ def _recorded(library: Library, reference: Reference, path: str) -> Shown:
     skill = library.views.skill(entry.key)
     if reference.revision is None and skill and skill.status == "archived":
         say(f"'{skill.name}' is archived; this was its last revision.", colour="yellow", err=True)
+    if entry.edited_by:
+        credit = f"proposed by {entry.author}, and approved by {approvers(entry)}"
+        say(f"{entry.key}@{entry.revision} was {credit}.", colour="yellow", err=True)
     about = {
         **entry.key._asdict(),
         "revision": entry.revision,
@@ -61,6 +66,7 @@ def _recorded(library: Library, reference: Reference, path: str) -> Shown:
         "proposed_by": entry.actor,
         "seen_by": entry.seen_by,
         "approved_by": entry.approved_by,
+        "edited_by": entry.edited_by,
         "timestamp": entry.timestamp,
         "id": entry.id,
         "reason": entry.reason,
@@ -86,7 +92,11 @@ def _source(library: Library, reference: Reference, path: str) -> Shown | None:
             f"'{name}' has no file {path[:120]!r}; it has {', '.join(sorted(folder.files)[:10])}."
         )
     about = {"name": name, "folder": folder.folder, "revision": None, "digest": UNREVIEWED}
-    return Shown(path, folder.read_file(path), {**about, "approved_by": (), "files": sorted(folder.files)})
+    return Shown(
+        path,
+        folder.read_file(path),
+        {**about, "approved_by": (), "edited_by": (), "files": sorted(folder.files)},
+    )
 
 
 def _as_json(content: bytes) -> dict[str, str]:

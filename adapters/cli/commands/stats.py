@@ -6,8 +6,9 @@ from skilltrail.adapters.cli.auditing import stream_table
 from skilltrail.adapters.cli.completion import skill_names
 from skilltrail.adapters.cli.context import App, json_option, pass_app
 from skilltrail.adapters.cli.output import say_json, short_time
-from skilltrail.domain.scopes import USER
-from skilltrail.service.audit.statistics import Counts, SkillStatistics, statistics
+from skilltrail.domain.scopes import USER, SkillKey
+from skilltrail.projections.views import Views
+from skilltrail.service.audit.statistics import Counts, statistics
 from skilltrail.service.tracing import UNREVIEWED
 
 _HEADER = ("SKILL", "USES", "SUCCEEDED", "FAILED", "MEAN MS", "LAST USED")
@@ -25,14 +26,15 @@ def command(app: App, name: str | None, as_json: bool) -> None:
         return
     rows = []
     for skill in skills:
-        rows.append(_row(_label(skill), skill.counts))
+        rows.append(_row(_label(skill.key, app.repository.store.views), skill.counts))
         if name is not None:
             rows += [_row(f"@{number or UNREVIEWED}", counts) for number, counts in skill.revisions.items()]
     stream_table(_HEADER, rows)
 
 
-def _label(skill: SkillStatistics) -> str:
-    return skill.key.name if skill.key.scope == USER else str(skill.key)
+def _label(key: SkillKey, views: Views) -> str:
+    """The name alone only where it can mean no other skill."""
+    return key.name if key.scope == USER and len(views.named(key.name)) <= 1 else str(key)
 
 
 def _row(label: str, counts: Counts) -> tuple[object, ...]:

@@ -28,7 +28,9 @@ def command(app: App, after: str | None, event: str, follow: bool, as_json: bool
 
 
 def _line(message: Message) -> str:
-    skill = "@".join(str(message[field]) for field in ("skill", "revision") if message.get(field))
-    what = [message.get(field) for field in ("actor", "agent", "id", "run_id", "outcome", "reason")]
+    key = "/".join(message[field] for field in ("scope", "skill") if message.get(field))
+    skill = f"{key}@{message['revision']}" if message.get("revision") else key
+    editors = message.get("edited_by") and f"(edited by {', '.join(message['edited_by'])})"
+    what = [message.get("actor"), editors, *map(message.get, ("agent", "id", "run_id", "outcome", "reason"))]
     parts = message["cursor"], short_time(message["timestamp"]), message["type"].removeprefix("skill:"), skill
     return "  ".join(one_line(str(part)) for part in (*parts, *what) if part)

@@ -34,6 +34,8 @@ def command(
     as_csv: bool,
 ) -> None:
     """Show which revisions agents followed, and who approved them."""
+    if as_json and as_csv:
+        raise click.UsageError("Give --json or --csv, not both.")
     since, until = period(on, since, until)
     uses = followed(app.repository, name, agent=agent, run_id=run_id, since=since, until=until)
     if as_json:
@@ -55,8 +57,7 @@ def _table(uses: list[Followed], *, with_tokens: bool) -> tuple[Sequence[str], l
 
 
 def _row(use: Followed) -> tuple[object, ...]:
-    skill = f"{use.key.name}@{use.revision}" if use.revision else use.key.name
-    used = use.agent, skill, use.uses, short_time(use.last_used)
+    used = use.agent, use.reference, use.uses, short_time(use.last_used)
     if use.entry:
         return *used, use.entry.author, approvers(use.entry), short_time(use.entry.timestamp)
     why = "nobody (a source skill)" if use.digest == UNREVIEWED else "unknown (not in the history)"

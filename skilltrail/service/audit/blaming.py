@@ -28,6 +28,7 @@ class BlamedLine(NamedTuple):
         return {
             "line": self.number,
             "text": self.text,
+            **entry.key._asdict(),
             "revision": entry.revision,
             "proposed_by": entry.actor,
             "seen_by": entry.seen_by,

@@ -32,16 +32,23 @@ class Followed(NamedTuple):
     # Whether a server checked the token of each approver.
     authenticated: bool = False
 
+    @property
+    def reference(self) -> str:
+        """`SCOPE/NAME@REV`. From any folder, `show` gives the bytes that were handed out, or refuses."""
+        return f"{self.key}@{self.revision if self.entry else self.digest[:12]}"
+
     def as_dict(self) -> dict[str, object]:
         fields, entry = self._asdict(), self.entry
         del fields["key"], fields["entry"]
         return {
             **self.key._asdict(),
             **fields,
+            "reference": self.reference,
             "reviewed": bool(entry and entry.approved_by),
             "proposed_by": entry and entry.actor,
             "seen_by": entry and entry.seen_by,
             "approved_by": list(entry.approved_by) if entry else [],
+            "edited_by": list(entry.edited_by) if entry else [],
             "landed_at": entry and entry.timestamp,
             "id": entry and entry.id,
         }
@@ -95,7 +102,7 @@ def followed(
     if name and (reference := Reference.parse(name)).revision is not None:
         entry = resolve(library, reference)
         name, digest = str(entry.key), entry.digest
-    agents = _spellings(agent) if agent else ()
+    agents = _spellings(agent) if agent is not None else ()
     narrowing = run_id or (agent and agent.strip()) or (name and name.rpartition("/")[2]) or "skill:invoked"
     found: dict[tuple[str, SkillKey, int | None, str], Followed] = {}
     wanted = UsageFilter(orjson.dumps(narrowing).decode()[1:], *period_of(since, until))
