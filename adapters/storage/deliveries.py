@@ -9,10 +9,10 @@ from skilltrail.projections.database import Database
 
 # A machine that lost an answer and then stays off for longer than this counts that batch twice.
 KEPT_FOR = timedelta(days=90)
-DELIVERIES_TABLE = "CREATE TABLE IF NOT EXISTS deliveries (batch TEXT PRIMARY KEY, time TEXT NOT NULL)"
+USAGE_BATCHES_TABLE = "CREATE TABLE IF NOT EXISTS deliveries (batch TEXT PRIMARY KEY, time TEXT NOT NULL)"
 
 
-def is_first_delivery(database: Database, batch: str) -> bool:
+def claim_batch(database: Database, batch: str) -> bool:
     """Ask in the transaction that appends the batch."""
     if batch.endswith("000"):  # One random name in 4,096.
         database.run("DELETE FROM deliveries WHERE time < ?", (timestamp(datetime.now(UTC) - KEPT_FOR),))

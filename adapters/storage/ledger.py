@@ -53,9 +53,9 @@ class SqliteLedger:
         datastore = _SingleConnectionDatastore(database)
         self._events = EventStore(RECORDS, SQLiteApplicationRecorder(datastore, "events"))
         self._snapshots = EventStore(SNAPSHOTS, SQLiteAggregateRecorder(datastore, "snapshots"))
-        self.forget()
+        self.clear_cache()
 
-    def forget(self) -> None:
+    def clear_cache(self) -> None:
         """Drops the skills that are cached in memory."""
         self._skills = Repository(
             self._events,
@@ -71,7 +71,7 @@ class SqliteLedger:
                 yield
         except BaseException:
             # The cache may have seen events that were just rolled back.
-            self.forget()
+            self.clear_cache()
             raise
 
     def head(self) -> Head:
@@ -89,7 +89,7 @@ class SqliteLedger:
         return cast(Snapshot, loaded).skill
 
     def append(self, batch: Sequence[Sealed], blobs: Mapping[str, bytes]) -> None:
-        self.copy_in(batch, blobs)
+        self.replicate(batch, blobs)
         query = "SELECT max(originator_version) FROM snapshots WHERE originator_id = ?"
         for key, version in {item.record.key: item.record.version for item in batch}.items():
             if version >= SNAPSHOT_INTERVAL + (self._database.value(query, (str(key),)) or 0):
@@ -98,7 +98,7 @@ class SqliteLedger:
                     self._database.run("DELETE FROM snapshots WHERE originator_id = ?", (str(key),))
                     self._snapshots.put([snapshot])
 
-    def copy_in(self, batch: Sequence[Sealed], blobs: Mapping[str, bytes]) -> None:
+    def replicate(self, batch: Sequence[Sealed], blobs: Mapping[str, bytes]) -> None:
         """Stores the records and their blobs, erases what they erase, and updates the views.
 
         It takes no snapshots, which only a machine that changes the skill has a use for.

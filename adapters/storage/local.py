@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from skilltrail.adapters.storage.deliveries import DELIVERIES_TABLE, is_first_delivery
+from skilltrail.adapters.storage.deliveries import USAGE_BATCHES_TABLE, claim_batch
 from skilltrail.adapters.storage.sqlite import SqliteDatabase
 from skilltrail.domain.actors import Actor
 from skilltrail.domain.chain import FORMAT, check_format
@@ -45,7 +45,7 @@ class LocalStore:
         if not version:
             self._create()
         self._as_found = as_found
-        self._sound_schema: int | None = None
+        self._checked_schema: int | None = None
         self.mend()
 
     @property
@@ -59,11 +59,11 @@ class LocalStore:
 
     @property
     def ledger(self) -> Ledger:
-        return self.own_ledger
+        return self.local_ledger
 
     # The ledger and the executor are made on first use: they import pydantic, which readers do without.
     @cached_property
-    def own_ledger(self) -> SqliteLedger:
+    def local_ledger(self) -> SqliteLedger:
         from skilltrail.adapters.storage.ledger import SqliteLedger
 
         return SqliteLedger(self.database)
@@ -76,8 +76,8 @@ class LocalStore:
         """Takes a batch from a client's outbox, once."""
         database = self.usage.database
         with database.write():
-            database.run(DELIVERIES_TABLE)
-            if is_first_delivery(database, batch):
+            database.run(USAGE_BATCHES_TABLE)
+            if claim_batch(database, batch):
                 for event in events:
                     self.usage.append(event)
 
@@ -86,7 +86,7 @@ class LocalStore:
         from skilltrail.service.writing.writer import Writer
 
         return Writer(
-            self.ledger, self.views, StoredRequests(self.shared), self._max_pending, self.own_ledger
+            self.ledger, self.views, StoredRequests(self.shared), self._max_pending, self.local_ledger
         )
 
     def actor_for(self, asserted: Actor) -> Actor:
@@ -101,7 +101,7 @@ class LocalStore:
         if self._as_found or database.is_in_transaction():
             return
         schema = database.value("PRAGMA schema_version")
-        if schema == self._sound_schema and not self.views.are_touched():
+        if schema == self._checked_schema and not self.views.are_touched():
             return
         self._mend_manifest()
         if not self.views.are_current():
@@ -109,7 +109,7 @@ class LocalStore:
                 if not self.views.are_current():
                     self._replay()
                     log.warning("The views were missing, altered or behind, and have been rebuilt.")
-        self._sound_schema = schema
+        self._checked_schema = schema
 
     def level(self) -> None:
         """Like `refresh`, but it raises if the store does not answer."""
@@ -168,8 +168,8 @@ class LocalStore:
         from skilltrail.projections.replay import rebuild
 
         with self.database.write():
-            self.own_ledger.forget()
-            return rebuild(self.database, self.own_ledger.records(), self.views.blob)
+            self.local_ledger.clear_cache()
+            return rebuild(self.database, self.local_ledger.records(), self.views.blob)
 
 
 # PostgreSQL takes these as they are. They are no part of the history, nor of a backup.

@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from itertools import count
 from typing import Any
 
-from skilltrail.adapters.storage.sqlite_errors import code_of, explained, locked
+from skilltrail.adapters.storage.sqlite_errors import code_of, locked, translate_error
 from skilltrail.adapters.storage.sqlite_files import LOCK_TIMEOUT_SECONDS, Stamp, connect, stamp_of
 from skilltrail.domain.errors import InvalidInputError, StoreError
 from skilltrail.projections.database import Arguments, Row, is_hurrying
@@ -85,7 +85,7 @@ class SqliteDatabase:
             try:
                 yield self._connected(writing=writing)
             except sqlite3.Error as error:
-                raise explained(error, self.path) from error
+                raise translate_error(error, self.path) from error
 
     def save_as(self, path: str) -> None:
         """Copies what is committed, also while this process is in the middle of a transaction."""
@@ -97,7 +97,7 @@ class SqliteDatabase:
 
     def scrub(self) -> None:
         """Drops the write-ahead log, the last place that still holds deleted bytes."""
-        with self.connection() as connection, _waiting(connection, 0.1 if is_hurrying() else None):
+        with self.connection() as connection, _busy_timeout(connection, 0.1 if is_hurrying() else None):
             is_held = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()[0][0]
         if is_held:
             raise StoreError(
@@ -135,7 +135,7 @@ class SqliteDatabase:
             connection.execute(f"PRAGMA synchronous={'FULL' if durable else 'NORMAL'}")
             self._durable = durable
         try:
-            with _waiting(connection, 0):
+            with _busy_timeout(connection, 0):
                 # A plain BEGIN takes the lock late, and then fails at once where it would have to wait.
                 connection.execute("BEGIN IMMEDIATE")
         except sqlite3.OperationalError as error:
@@ -152,7 +152,7 @@ class SqliteDatabase:
         except UnicodeEncodeError as error:
             raise InvalidInputError("That text is not valid Unicode; remove the broken character.") from error
         except sqlite3.Error as error:
-            raise explained(error, self.path) from error
+            raise translate_error(error, self.path) from error
 
     def _connected(self, *, writing: bool = False) -> sqlite3.Connection:
         is_frozen = self._frozen_at and self._open and not self._open.in_transaction
@@ -168,7 +168,7 @@ class SqliteDatabase:
 
 
 @contextmanager
-def _waiting(connection: sqlite3.Connection, seconds: float | None) -> Iterator[None]:
+def _busy_timeout(connection: sqlite3.Connection, seconds: float | None) -> Iterator[None]:
     """How long SQLite itself waits for a lock. None: as long as usual."""
     usual = LOCK_TIMEOUT_SECONDS
     connection.execute(f"PRAGMA busy_timeout={1000 * (usual if seconds is None else seconds):.0f}")

@@ -32,7 +32,7 @@ def locked(path: str | None) -> StoreError:
     return UnwritableError(f"The store {path or 'in memory'} {_LOCKED}.")
 
 
-def explained(error: sqlite3.Error, path: str | None) -> StoreError:
+def translate_error(error: sqlite3.Error, path: str | None) -> StoreError:
     store, code = f"The store {path or 'in memory'}", code_of(error)
     if code == sqlite3.SQLITE_BUSY:
         return locked(path)

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, NoReturn
 
 import orjson
 
-from skilltrail.adapters.storage.shared.copied import CopiedStore, UpstreamLedger
-from skilltrail.adapters.storage.shared.copier import Copier
-from skilltrail.adapters.storage.shared.upstream import EVERYTHING, PATIENT, Page, settled
+from skilltrail.adapters.storage.shared.replica import ReplicaLedger, ReplicaStore
+from skilltrail.adapters.storage.shared.replicator import Replicator
+from skilltrail.adapters.storage.shared.upstream import ALL_BLOBS, TIMEOUT, Page, retry_while_uncertain
 from skilltrail.adapters.team.client_usage import ServerUsage
 from skilltrail.adapters.team.limits import LIMITS
 from skilltrail.adapters.team.tokens import token_digest
@@ -35,12 +35,12 @@ if TYPE_CHECKING:
 _REQUEST_BYTES = 4 * 2**20
 
 
-class ServerStore(CopiedStore):
+class ServerStore(ReplicaStore):
     def __init__(self, transport: Transport, folder: str, *, as_found: bool = False) -> None:
         super().__init__(folder, max_pending=0, as_found=as_found)  # The server has the cap.
         self.transport = transport
         self._bearer = bearer = self._identify()
-        audience = EVERYTHING if sees_everything(bearer) else f"for {bearer.name}"
+        audience = ALL_BLOBS if sees_everything(bearer) else f"for {bearer.name}"
         self.connect(
             _ServerHistory(transport), ServerUsage(transport), audience, f"{bearer.role} {bearer.name}"
         )
@@ -53,7 +53,7 @@ class ServerStore(CopiedStore):
 
     @property
     def ledger(self) -> Ledger:
-        return _ServerLedger(self.transport, self._copier)
+        return _ServerLedger(self.transport, self._replicator)
 
     @cached_property
     def executor(self) -> Executor:
@@ -70,7 +70,7 @@ class ServerStore(CopiedStore):
         for part in _in_parts(batch):
             body = {"request_id": os.urandom(16).hex(), "for_agent": actor.is_agent, "commands": part}
             try:
-                receipt = settled(partial(self._post, body))
+                receipt = retry_while_uncertain(partial(self._post, body))
             except InvalidInputError as error:
                 receipt = Receipt([error] * len(part), range(0))
             except UnreachableError as error:
@@ -86,7 +86,7 @@ class ServerStore(CopiedStore):
             erased |= receipt.erased
         # The write stands, even if the server has gone away since.
         with suppress(SkillError):
-            self._copier.catch_up(PATIENT)
+            self._replicator.catch_up(TIMEOUT)
         return Receipt(results, range(written[0].start, written[-1].stop) if written else range(0), erased)
 
     def _post(self, body: Mapping[str, object]) -> Receipt:
@@ -133,16 +133,16 @@ class _ServerHistory:
         self.close = transport.close
         self._transport = transport
 
-    def pull(self, after: int, patience: float, wait: float = 0) -> Page:
+    def pull(self, after: int, timeout: float, wait: float = 0) -> Page:
         query = {"after": after, "wait": f"{wait:.3f}" if wait else None}
-        page = self._transport.get("/v1/history", query, patience + wait)
+        page = self._transport.get("/v1/history", query, timeout + wait)
         blobs = {digest: b64decode(content) for digest, content in page["blobs"].items()}
         return Page(page["anchor"], [state.encode() for state in page["records"]], blobs, page["more"])
 
 
-class _ServerLedger(UpstreamLedger):
-    def __init__(self, transport: Transport, copier: Copier) -> None:
-        super().__init__(copier)
+class _ServerLedger(ReplicaLedger):
+    def __init__(self, transport: Transport, replicator: Replicator) -> None:
+        super().__init__(replicator)
         self._transport = transport
 
     def transaction(self) -> AbstractContextManager[None]:

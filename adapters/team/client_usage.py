@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from skilltrail.adapters.storage.shared.upstream import BRIEF
+from skilltrail.adapters.storage.shared.upstream import SHORT_TIMEOUT
 from skilltrail.adapters.team.transport import Transport
 from skilltrail.domain.errors import NotAllowedError
 from skilltrail.domain.scopes import SkillKey
@@ -17,8 +17,8 @@ class ServerUsage:
     def __init__(self, transport: Transport) -> None:
         self._transport = transport
 
-    def deliver(self, batch: str, events: Sequence[Mapping[str, Any]], patience: float) -> None:
-        refused = self._transport.send("POST", "/v1/usage", {"batch": batch, "events": events}, patience)[
+    def deliver(self, batch: str, events: Sequence[Mapping[str, Any]], timeout: float) -> None:
+        refused = self._transport.send("POST", "/v1/usage", {"batch": batch, "events": events}, timeout)[
             "refused"
         ]
         if refused:
@@ -36,14 +36,14 @@ class ServerUsage:
         return found
 
     def position(self) -> int:
-        return int(self._transport.get("/v1/usage/position", None, BRIEF)["position"])
+        return int(self._transport.get("/v1/usage/position", None, SHORT_TIMEOUT)["position"])
 
     def totals(self, key: SkillKey | None) -> list[Totals]:
-        answer = self._transport.get("/v1/usage/totals", key and key._asdict(), BRIEF)
+        answer = self._transport.get("/v1/usage/totals", key and key._asdict(), SHORT_TIMEOUT)
         return [Totals(**totals) for totals in answer["totals"]]
 
     def hash_key(self) -> bytes:
-        return bytes.fromhex(self._transport.get("/v1/usage/key", None, BRIEF)["key"])
+        return bytes.fromhex(self._transport.get("/v1/usage/key", None, SHORT_TIMEOUT)["key"])
 
     def state(self) -> UsageState:
         state = self._transport.get("/v1/usage/state")

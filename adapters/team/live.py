@@ -1,4 +1,4 @@
-"""The routes that wait for news, and the one that makes it."""
+"""The routes that wait for the history to grow, and the one that appends to it."""
 
 from __future__ import annotations
 
@@ -15,9 +15,9 @@ from starlette.responses import StreamingResponse
 from skilltrail.adapters.storage.local import LocalStore
 from skilltrail.adapters.storage.shared.upstream import Page
 from skilltrail.adapters.team.api_history import Commands, execute
+from skilltrail.adapters.team.change_notifier import ChangeNotifier
 from skilltrail.adapters.team.feed import Feed
 from skilltrail.adapters.team.guard import SAFE_HEADERS, Call, Guard, NoTokenError
-from skilltrail.adapters.team.news import News
 from skilltrail.adapters.team.usage_events import as_seen_by
 from skilltrail.domain.errors import InvalidInputError, SkillError
 from skilltrail.service.audit.following import Follower
@@ -35,23 +35,23 @@ _EVENTS_AT_ONCE = 500
 class Live:
     _answering: asyncio.Task[tuple[set[str], list[Page]]]
 
-    def __init__(self, store: LocalStore, guard: Guard, news: News) -> None:
+    def __init__(self, store: LocalStore, guard: Guard, changes: ChangeNotifier) -> None:
         self._store = store
         self._woken: list[tuple[Call, int]] = []
         self._guard = guard
-        self._news = news
+        self._changes = changes
 
     async def commands(self, call: Call) -> object:
         receipt = await run_sync(self._execute, call)
         if receipt.positions:
-            self._news.announce(receipt.positions[-1])
+            self._changes.announce(receipt.positions[-1])
         return encode_receipt(receipt)
 
     async def history(self, call: Call) -> object:
         after, wait = call.number("after", 0), _seconds(call.text("wait"))
         if wait:
             with self._guard.kept_open(call):
-                await self._news.after(after, wait)
+                await self._changes.after(after, wait)
             page = await self._page_for_woken(call, after)
         else:
             [page] = await run_sync(self._pages, [(call, after)], True)
@@ -78,7 +78,7 @@ class Live:
         return execute(call, batch)
 
     async def _page_for_woken(self, call: Call, after: int) -> Page:
-        """Those whom the same news woke share one look at the tokens and at the history."""
+        """Those whom the same change woke share one look at the tokens and at the history."""
         if not self._woken:
             self._answering = asyncio.create_task(self._answer_woken())
         index = len(self._woken)
@@ -105,7 +105,7 @@ class Live:
         try:
             with self._guard.kept_open(call):
                 spoke_at = -HEARTBEAT_SECONDS
-                while not self._news.is_closed:
+                while not self._changes.is_closed:
                     if time.monotonic() - spoke_at >= HEARTBEAT_SECONDS:
                         # With the id, a client that drops before its first event still resumes from here.
                         yield b"id: %s\n\n" % str(follower.cursor).encode()
@@ -113,7 +113,7 @@ class Live:
                     if chunk := await run_sync(self._next_events, call, follower):
                         yield chunk
                     else:
-                        await self._news.after(follower.cursor.history, STREAM_POLL_SECONDS)
+                        await self._changes.after(follower.cursor.history, STREAM_POLL_SECONDS)
         except SkillError as error:
             yield b"event: error\ndata: %s\n\n" % orjson.dumps(encode_error(error))
 

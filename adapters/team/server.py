@@ -16,11 +16,11 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from skilltrail.adapters.storage.local import LocalStore
 from skilltrail.adapters.team import api_history, api_tokens, api_usage
+from skilltrail.adapters.team.change_notifier import ChangeNotifier
 from skilltrail.adapters.team.guard import Call, Guard, answer, refusal
 from skilltrail.adapters.team.limits import LIMITS, Limits
 from skilltrail.adapters.team.live import Live
 from skilltrail.adapters.team.mcp_over_http import McpServers
-from skilltrail.adapters.team.news import News
 from skilltrail.domain.errors import NotFoundError, SkillError, StoreError
 from skilltrail.domain.roles import Role
 from skilltrail.logs import log
@@ -41,10 +41,10 @@ class TeamApp:
         self._guard = Guard(repository, limits)
         assert isinstance(repository.store, LocalStore)
         self._store = repository.store
-        self._news = News(repository.store)
+        self._changes = ChangeNotifier(repository.store)
         self._mcp = McpServers(self._guard)
         self._page = page
-        live = Live(self._store, self._guard, self._news)
+        live = Live(self._store, self._guard, self._changes)
         self.endpoints = (
             Endpoint("GET", "/v1/history", "reader", live.history),
             Endpoint("POST", "/v1/commands", "agent", live.commands),
@@ -97,7 +97,7 @@ class TeamApp:
     async def _lifespan(self, _: Starlette) -> AsyncIterator[None]:
         yield
         await self._mcp.close()
-        await self._news.close()
+        await self._changes.close()
 
 
 def team_app(repository: SkillService, page: ASGIApp, limits: Limits = LIMITS) -> TeamApp:

@@ -16,7 +16,7 @@ from urllib.parse import quote, urlencode, urlsplit
 
 import orjson
 
-from skilltrail.adapters.storage.shared.upstream import PATIENT, is_readable
+from skilltrail.adapters.storage.shared.upstream import TIMEOUT, is_readable
 from skilltrail.adapters.team.limits import LIMITS
 from skilltrail.adapters.team.tokens import is_token
 from skilltrail.domain.errors import InvalidInputError, NotAllowedError, SkillError, StoreError
@@ -62,19 +62,19 @@ class Transport:
             )
         self.token = token
 
-    def get(self, path: str, query: Query | None = None, patience: float = PATIENT) -> Any:
-        return self.send("GET", _with_query(path, query), None, patience)
+    def get(self, path: str, query: Query | None = None, timeout: float = TIMEOUT) -> Any:
+        return self.send("GET", _with_query(path, query), None, timeout)
 
-    def send(self, method: str, path: str, body: object, patience: float = PATIENT) -> Any:
+    def send(self, method: str, path: str, body: object, timeout: float = TIMEOUT) -> Any:
         encoded = None if body is None else orjson.dumps(body)
         if encoded and len(encoded) > LIMITS.body_bytes:
             raise LIMITS.too_large()
-        with self._answer(method, path, encoded, patience) as response:
+        with self._answer(method, path, encoded, timeout) as response:
             return self._decoded(response.read())
 
     def lines(self, path: str) -> Iterator[Any]:
         """A stream of JSON values, one a line. It ends in `null`, so that a cut one is noticed."""
-        with self._answer("GET", path, None, PATIENT) as response:
+        with self._answer("GET", path, None, TIMEOUT) as response:
             while (value := self._decoded(response.readline())) is not None:
                 yield value
             response.read()
@@ -87,12 +87,12 @@ class Transport:
 
     @contextmanager
     def _answer(
-        self, method: str, path: str, body: bytes | None, patience: float
+        self, method: str, path: str, body: bytes | None, timeout: float
     ) -> Iterator[http.client.HTTPResponse]:
         headers = {"Authorization": f"Bearer {self.token}", "Content-Type": "application/json"}
-        deadline = time.monotonic() + patience
+        deadline = time.monotonic() + timeout
         while True:
-            with self._connection(patience) as connection:
+            with self._connection(timeout) as connection:
                 connection.request(method, self._prefix + path, body, headers)
                 response = connection.getresponse()
                 if response.status == 200:
@@ -105,10 +105,10 @@ class Transport:
             time.sleep(pause)
 
     @contextmanager
-    def _connection(self, patience: float) -> Iterator[http.client.HTTPConnection]:
-        connection = self._take_idle() or self._connect(patience)
+    def _connection(self, timeout: float) -> Iterator[http.client.HTTPConnection]:
+        connection = self._take_idle() or self._connect(timeout)
         try:
-            connection.sock.settimeout(patience)
+            connection.sock.settimeout(timeout)
             yield connection
         except BaseException as error:
             connection.close()
@@ -134,8 +134,8 @@ class Transport:
             connection.close()
         return None
 
-    def _connect(self, patience: float) -> http.client.HTTPConnection:
-        timeout = min(patience, CONNECT_SECONDS)
+    def _connect(self, timeout: float) -> http.client.HTTPConnection:
+        timeout = min(timeout, CONNECT_SECONDS)
         connection = (
             http.client.HTTPSConnection(self._host, self._port or 443, timeout=timeout, context=self._tls)
             if self._is_secure

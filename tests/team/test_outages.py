@@ -11,7 +11,7 @@ import pytest
 
 from skilltrail import SkillRepository
 from skilltrail.adapters.storage.postgres import database as postgres_database
-from skilltrail.adapters.storage.shared.upstream import BRIEF
+from skilltrail.adapters.storage.shared.upstream import SHORT_TIMEOUT
 from skilltrail.adapters.team.transport import Transport
 from skilltrail.domain.commands import Create
 from skilltrail.domain.errors import StoreError
@@ -58,26 +58,26 @@ def test_a_machine_that_never_reached_the_store_says_so_rather_than_show_no_skil
 
 
 def test_a_silent_server_is_waited_for_once_and_by_no_later_process(server, monkeypatch):
-    monkeypatch.setattr("skilltrail.adapters.storage.shared.copied.BRIEF", 0.05)
+    monkeypatch.setattr("skilltrail.adapters.storage.shared.replica.SHORT_TIMEOUT", 0.05)
     land(server)
     bot, settings = server.open("agent:bot"), server.settings("agent:bot")
     server.stop()
     with socket.create_server(("127.0.0.1", server.port)):  # It takes connections, and never answers.
         assert len(bot.active()) == 1
-        monkeypatch.setattr("skilltrail.adapters.storage.shared.copied.BRIEF", 600)
+        monkeypatch.setattr("skilltrail.adapters.storage.shared.replica.SHORT_TIMEOUT", 600)
         with SkillRepository(**settings) as later:
             assert [len(later.active()) for _ in range(50)] == [1] * 50
-        monkeypatch.setattr("skilltrail.adapters.storage.shared.copied.BRIEF", 0.05)
+        monkeypatch.setattr("skilltrail.adapters.storage.shared.replica.SHORT_TIMEOUT", 0.05)
         with pytest.raises(StoreError, match="Nothing was changed"):
             bot.create("other", BODY)
-        monkeypatch.setattr("skilltrail.adapters.storage.shared.copied.BRIEF", BRIEF)
+        monkeypatch.setattr("skilltrail.adapters.storage.shared.replica.SHORT_TIMEOUT", SHORT_TIMEOUT)
     server.start()
     land(server, "news")
     eventually(lambda: len(bot.active()) == 2)
 
 
 def test_a_frozen_postgresql_does_not_freeze_a_read(postgres, monkeypatch):
-    monkeypatch.setattr("skilltrail.adapters.storage.shared.copied.BRIEF", 0.05)
+    monkeypatch.setattr("skilltrail.adapters.storage.shared.replica.SHORT_TIMEOUT", 0.05)
     land(postgres)
     bot = postgres.open("agent:bot")
     cluster().signal_all(signal.SIGSTOP)
@@ -85,7 +85,7 @@ def test_a_frozen_postgresql_does_not_freeze_a_read(postgres, monkeypatch):
         assert [len(bot.active()) for _ in range(50)] == [1] * 50
     finally:
         cluster().signal_all(signal.SIGCONT)
-    monkeypatch.setattr("skilltrail.adapters.storage.shared.copied.BRIEF", BRIEF)
+    monkeypatch.setattr("skilltrail.adapters.storage.shared.replica.SHORT_TIMEOUT", SHORT_TIMEOUT)
     land(postgres, "news")
     eventually(lambda: len(bot.active()) == 2)
 
@@ -135,7 +135,7 @@ def test_a_write_that_nobody_can_vouch_for_says_that_it_may_have_been_made(serve
         return send(transport, method, *rest)
 
     bot, send = server.open("agent:bot"), Transport.send
-    monkeypatch.setattr("skilltrail.adapters.storage.shared.upstream.SETTLING_SECONDS", 0.01)
+    monkeypatch.setattr("skilltrail.adapters.storage.shared.upstream.RETRY_SECONDS", 0.01)
     monkeypatch.setattr(Transport, "send", never_answer)
     with pytest.raises(StoreError, match="may have been made"):
         bot.create("deploy", BODY)

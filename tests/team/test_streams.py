@@ -73,7 +73,7 @@ def test_a_request_that_waits_for_news_gets_none_if_its_token_was_revoked_meanwh
     token, tokens = server.token("agent:bot"), Tokens(server.repository)
     with ThreadPoolExecutor() as pool:
         waiting = pool.submit(ask, server, token, "GET", "/v1/history?wait=25")
-        eventually(lambda: server.app._news._waiting)
+        eventually(lambda: server.app._changes._waiting)
         tokens.revoke(tokens.list()[0].id)
         land(server)
     assert waiting.result().status == 401

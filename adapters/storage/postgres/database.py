@@ -14,9 +14,9 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.rows import DictRow, dict_row, tuple_row
 
-from skilltrail.adapters.storage.postgres.errors import explained, unreachable
+from skilltrail.adapters.storage.postgres.errors import translate_error, unreachable
 from skilltrail.adapters.storage.postgres.url import PostgresUrl, malformed_url
-from skilltrail.adapters.storage.shared.upstream import PATIENT, is_readable
+from skilltrail.adapters.storage.shared.upstream import TIMEOUT, is_readable
 from skilltrail.adapters.storage.sqlite_files import LOCK_TIMEOUT_SECONDS
 from skilltrail.domain.errors import StoreError
 from skilltrail.logs import log
@@ -37,14 +37,14 @@ _SESSION = f"""SET search_path = {SCHEMA}; SET default_transaction_isolation = '
 
 class Connection(psycopg.Connection[DictRow]):
     # How long the server may stay silent. libpq itself would wait for a frozen one for ever.
-    patience = PATIENT
+    timeout = TIMEOUT
     is_listening = False
     was_notified = False
     # eventsourcing's recorder, which knows this connection's ids of types.
     recorder: Any = None
 
     def wait(self, gen: Generator[Any, Any, T], *arguments: Any, **options: Any) -> T:
-        return super().wait(_unless_silent(gen, self.patience), *arguments, **options)
+        return super().wait(_with_timeout(gen, self.timeout), *arguments, **options)
 
     def rows(self, sql: str, arguments: Arguments = ()) -> list[Row]:
         """Takes `?` for an argument, as SQLite does."""
@@ -67,8 +67,8 @@ class PostgresDatabase:
         self._held = threading.local()
         self._process = os.getpid()
 
-    def rows(self, sql: str, arguments: Arguments = (), patience: float = PATIENT) -> list[Row]:
-        with self.connection(patience) as connection:
+    def rows(self, sql: str, arguments: Arguments = (), timeout: float = TIMEOUT) -> list[Row]:
+        with self.connection(timeout) as connection:
             return connection.rows(sql, arguments)
 
     def value(self, sql: str, arguments: Arguments = ()) -> Any:
@@ -90,8 +90,8 @@ class PostgresDatabase:
         return self.transaction("BEGIN ISOLATION LEVEL REPEATABLE READ")
 
     @contextmanager
-    def transaction(self, begin: str, patience: float = PATIENT) -> Iterator[None]:
-        with self.connection(patience) as connection:
+    def transaction(self, begin: str, timeout: float = TIMEOUT) -> Iterator[None]:
+        with self.connection(timeout) as connection:
             if connection.pgconn.transaction_status != psycopg.pq.TransactionStatus.IDLE:
                 yield
                 return
@@ -103,20 +103,20 @@ class PostgresDatabase:
                 raise unreachable(self.url, error, uncertain=True) from None
 
     @contextmanager
-    def connection(self, patience: float = PATIENT) -> Iterator[Connection]:
+    def connection(self, timeout: float = TIMEOUT) -> Iterator[Connection]:
         if held := getattr(self._held, "connection", None):
             yield held
             return
         connection = None
         try:
-            connection = self._held.connection = self._take_idle() or self._connect(patience)
-            connection.patience = patience
+            connection = self._held.connection = self._take_idle() or self._connect(timeout)
+            connection.timeout = timeout
             yield connection
         except BaseException as error:
             if connection:
                 connection.close()  # This also rolls back.
             if isinstance(error, psycopg.Error | UnicodeEncodeError):
-                raise explained(self.url, error, connected=bool(connection)) from None
+                raise translate_error(self.url, error, connected=bool(connection)) from None
             raise
         else:
             self._idle.append(connection)
@@ -125,10 +125,10 @@ class PostgresDatabase:
         finally:
             self._held.connection = None
 
-    def drop_dead_rows(self, table: str) -> None:
+    def vacuum(self, table: str) -> None:
         """Writes a table anew, since its files keep what was deleted until the space is needed."""
         try:
-            with self.connection(patience=600) as connection:
+            with self.connection(timeout=600) as connection:
                 # Everyone would queue behind a long wait for this lock.
                 connection.execute("SET lock_timeout = '2s'")
                 connection.execute(f"VACUUM FULL {table}")
@@ -177,15 +177,15 @@ class PostgresDatabase:
             except psycopg.OperationalError:
                 connection.close()
 
-    def _connect(self, patience: float) -> Connection:
+    def _connect(self, timeout: float) -> Connection:
         defaults: dict[str, Any] = {
-            "connect_timeout": min(int(patience), 5),
+            "connect_timeout": min(int(timeout), 5),
             "fallback_application_name": "skilltrail",
         }
         options: dict[str, Any] = defaults | self._options | {"client_encoding": "UTF8"}
         connection = Connection.connect(autocommit=True, row_factory=dict_row, **options)
         try:
-            connection.patience = patience
+            connection.timeout = timeout
             connection.execute(_SESSION, prepare=False)
             self._prepare(connection)
         except BaseException:
@@ -197,7 +197,7 @@ class PostgresDatabase:
 _inherited: list[deque[Connection]] = []
 
 
-def _unless_silent(steps: Generator[Any, Any, T], seconds: float) -> Generator[Any, Any, T]:
+def _with_timeout(steps: Generator[Any, Any, T], seconds: float) -> Generator[Any, Any, T]:
     try:
         wanted, heard = next(steps), time.monotonic()
         while True:

@@ -20,7 +20,7 @@ _REFUSALS = (
 )
 
 
-def explained(url: PostgresUrl, error: Exception, *, connected: bool) -> Exception:
+def translate_error(url: PostgresUrl, error: Exception, *, connected: bool) -> Exception:
     name = url.name
     if isinstance(error, UnicodeEncodeError | psycopg.DataError):
         return InvalidInputError("That text holds a character that PostgreSQL cannot store; remove it.")

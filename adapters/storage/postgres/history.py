@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING
 
-from skilltrail.adapters.storage.deliveries import DELIVERIES_TABLE
+from skilltrail.adapters.storage.deliveries import USAGE_BATCHES_TABLE
 from skilltrail.adapters.storage.local import ACCESS_SCHEMA
 from skilltrail.adapters.storage.postgres.database import SCHEMA, Connection, PostgresDatabase
 from skilltrail.adapters.storage.postgres.url import PostgresUrl
@@ -30,7 +30,7 @@ _TABLES = (
     "CREATE INDEX ON blobs (position)",
     *ACCESS_SCHEMA,
     *USAGE_SCHEMA,
-    DELIVERIES_TABLE,
+    USAGE_BATCHES_TABLE,
     f"CREATE TABLE format AS SELECT {FORMAT} AS version",
 )
 _HEAD = "SELECT notification_id, substr(state, 1, 80) FROM history ORDER BY notification_id DESC LIMIT 1"
@@ -60,9 +60,9 @@ class PostgresHistory:
         """A transaction that holds the history's one write lock."""
         return self.database.transaction(f"BEGIN; {_LOCK}")
 
-    def pull(self, after: int, patience: float, wait: float = 0) -> Page:
+    def pull(self, after: int, timeout: float, wait: float = 0) -> Page:
         deadline = time.monotonic() + wait
-        with self.database.connection(patience) as connection:
+        with self.database.connection(timeout) as connection:
             if wait:
                 _listen(connection)
             while True:

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any
 from skilltrail.adapters.storage.postgres.history import PostgresHistory
 from skilltrail.adapters.storage.postgres.url import PostgresUrl
 from skilltrail.adapters.storage.postgres.usage import PostgresUsage
-from skilltrail.adapters.storage.shared.copied import CopiedStore, UpstreamLedger
-from skilltrail.adapters.storage.shared.copier import Copier
-from skilltrail.adapters.storage.shared.upstream import EVERYTHING, PATIENT, settled
+from skilltrail.adapters.storage.shared.replica import ReplicaLedger, ReplicaStore
+from skilltrail.adapters.storage.shared.replicator import Replicator
+from skilltrail.adapters.storage.shared.upstream import ALL_BLOBS, TIMEOUT, retry_while_uncertain
 from skilltrail.domain.actors import Actor
 from skilltrail.domain.contents import Contents
 from skilltrail.domain.errors import StoreError
@@ -26,12 +26,12 @@ if TYPE_CHECKING:
     from skilltrail.domain.records import Sealed
 
 
-class PostgresStore(CopiedStore):
+class PostgresStore(ReplicaStore):
     def __init__(self, url: PostgresUrl, folder: str, max_pending: int, *, as_found: bool = False) -> None:
         self._history = PostgresHistory(url)
         self._shared_usage = PostgresUsage(self._history.database)
         super().__init__(folder, max_pending, as_found=as_found)
-        self.connect(self._history, self._shared_usage, EVERYTHING)
+        self.connect(self._history, self._shared_usage, ALL_BLOBS)
 
     @property
     def shared(self) -> Database:
@@ -39,19 +39,19 @@ class PostgresStore(CopiedStore):
 
     @cached_property
     def ledger(self) -> Ledger:
-        return _PostgresLedger(self._history, self._copier)
+        return _PostgresLedger(self._history, self._replicator)
 
     @cached_property
     def executor(self) -> Executor:
         return _PostgresExecutor(self._writer(), self._history, self._confirm_up)
 
     def receive_usage(self, batch: str, events: Sequence[Mapping[str, Any]]) -> None:
-        self._shared_usage.deliver(batch, events, PATIENT)
+        self._shared_usage.deliver(batch, events, TIMEOUT)
 
 
-class _PostgresLedger(UpstreamLedger):
-    def __init__(self, history: PostgresHistory, copier: Copier) -> None:
-        super().__init__(copier)
+class _PostgresLedger(ReplicaLedger):
+    def __init__(self, history: PostgresHistory, replicator: Replicator) -> None:
+        super().__init__(replicator)
         self._history = history
         self._has_loose_blobs = False
 
@@ -59,9 +59,9 @@ class _PostgresLedger(UpstreamLedger):
     def transaction(self) -> Iterator[None]:
         with ExitStack() as copy:
             with self._history.locked():
-                self._copier.catch_up(PATIENT)
+                self._replicator.catch_up(TIMEOUT)
                 # Not synced: what a power cut takes from the copy is pulled again.
-                copy.enter_context(self._copier.ledger().transaction(durable=False))
+                copy.enter_context(self._replicator.ledger().transaction(durable=False))
                 self._has_loose_blobs = False
                 yield
                 if self._has_loose_blobs:
@@ -72,11 +72,11 @@ class _PostgresLedger(UpstreamLedger):
                 log.warning("The change is made, but this machine's copy is behind. %s", error)
 
     def append(self, batch: Sequence[Sealed], blobs: Mapping[str, bytes]) -> None:
-        first = self._copier.progress().head + 1
+        first = self._replicator.progress().head + 1
         self._has_loose_blobs |= not batch
         self._history.append(first, batch, blobs)
-        self._copier.ledger().append(batch, blobs)
-        self._copier.advance(batch, first + len(batch) - 1)
+        self._replicator.ledger().append(batch, blobs)
+        self._replicator.advance(batch, first + len(batch) - 1)
 
     def blob(self, digest: str) -> bytes | None:
         return self._history.blob(digest)
@@ -89,7 +89,7 @@ class _PostgresLedger(UpstreamLedger):
 
     def _place_blobs(self) -> None:
         """A backup's blobs are loaded apart from its records, but copies must get each with its record."""
-        copy = self._copier.ledger()
+        copy = self._replicator.ledger()
         positions: dict[str, int] = {}
         for record in copy.records():
             for digest in record.blobs(Contents(copy.blob)):
@@ -110,7 +110,7 @@ class _PostgresExecutor:
     def execute(self, batch: Sequence[AnyCommand], actor: Actor, request: Request | None = None) -> Receipt:
         self._confirm_up()
         named = request or Request(os.urandom(16).hex())
-        receipt = settled(lambda: self._writer.execute(batch, actor, named))
+        receipt = retry_while_uncertain(lambda: self._writer.execute(batch, actor, named))
         if receipt.erased:
-            self._history.database.drop_dead_rows("blobs")
+            self._history.database.vacuum("blobs")
         return receipt

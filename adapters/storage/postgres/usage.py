@@ -7,9 +7,9 @@ from typing import Any
 
 import orjson
 
-from skilltrail.adapters.storage.deliveries import is_first_delivery
+from skilltrail.adapters.storage.deliveries import claim_batch
 from skilltrail.adapters.storage.postgres.database import PostgresDatabase
-from skilltrail.adapters.storage.shared.upstream import BRIEF
+from skilltrail.adapters.storage.shared.upstream import SHORT_TIMEOUT
 from skilltrail.domain.errors import ConflictError
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.projections.usage import Totals, UsageFilter, UsageState, decoded, encoded, totals_of
@@ -35,10 +35,10 @@ class PostgresUsage:
     def __init__(self, database: PostgresDatabase) -> None:
         self._database = database
 
-    def deliver(self, batch: str, events: Sequence[Mapping[str, Any]], patience: float) -> None:
+    def deliver(self, batch: str, events: Sequence[Mapping[str, Any]], timeout: float) -> None:
         database = self._database
-        with database.transaction("BEGIN", patience):
-            if is_first_delivery(database, batch):
+        with database.transaction("BEGIN", timeout):
+            if claim_batch(database, batch):
                 statement = "UPDATE usage_state SET position = position + ? RETURNING position"
                 first = database.value(statement, (len(events),)) - len(events) + 1
                 self._insert(enumerate(events, first))
@@ -51,15 +51,15 @@ class PostgresUsage:
         return decoded(self._database.rows(query, arguments))
 
     def position(self) -> int:
-        return int(self._database.rows("SELECT position FROM usage_state", (), BRIEF)[0][0])
+        return int(self._database.rows("SELECT position FROM usage_state", (), SHORT_TIMEOUT)[0][0])
 
     def totals(self, key: SkillKey | None) -> list[Totals]:
         condition = "WHERE scope = ? AND name = ?" if key else ""
         query = f"SELECT * FROM totals {condition} ORDER BY name, scope, revision"
-        return list(map(Totals._make, self._database.rows(query, key or (), BRIEF)))
+        return list(map(Totals._make, self._database.rows(query, key or (), SHORT_TIMEOUT)))
 
     def hash_key(self) -> bytes:
-        return bytes(self._database.rows("SELECT hash_key FROM usage_state", (), BRIEF)[0][0])
+        return bytes(self._database.rows("SELECT hash_key FROM usage_state", (), SHORT_TIMEOUT)[0][0])
 
     def state(self) -> UsageState:
         with self._database.read():
@@ -77,7 +77,7 @@ class PostgresUsage:
         with self._database.write():
             rows = [(encoded(event), position) for position, event in events.items()]
             self._database.run_many("UPDATE usage SET event = ? WHERE position = ?", rows)
-        self._database.drop_dead_rows("usage")
+        self._database.vacuum("usage")
 
     def restore(self, state: UsageState, events: Iterable[Mapping[str, Any]]) -> None:
         statement = "UPDATE usage_state SET position = ?, hash_key = ? WHERE position = 0 RETURNING 1"

@@ -18,8 +18,8 @@ from typing import Any
 
 import orjson
 
-from skilltrail.adapters.storage.shared.line import Line
-from skilltrail.adapters.storage.shared.upstream import BRIEF, PATIENT, UpstreamUsage
+from skilltrail.adapters.storage.shared.circuit_breaker import CircuitBreaker
+from skilltrail.adapters.storage.shared.upstream import SHORT_TIMEOUT, TIMEOUT, UpstreamUsage
 from skilltrail.adapters.storage.sqlite import SqliteDatabase
 from skilltrail.domain.errors import SkillError
 from skilltrail.domain.scopes import SkillKey
@@ -29,7 +29,7 @@ from skilltrail.service.ports import UnreachableError
 
 BATCH_EVENTS = 2_000
 BATCH_BYTES = 4 * 2**20
-GATHERING_SECONDS = 0.1
+FLUSH_INTERVAL_SECONDS = 0.1
 
 _SCHEMA = (
     "CREATE TABLE IF NOT EXISTS outbox (number INTEGER PRIMARY KEY AUTOINCREMENT, event BLOB NOT NULL)",
@@ -39,55 +39,55 @@ _SCHEMA = (
 )
 
 
-class SharedUsage(UsageLog):
+class UsageOutbox(UsageLog):
     """While the store is down, totals and the hash key are those last seen, and other reads fail."""
 
-    def __init__(self, database: SqliteDatabase, upstream: UpstreamUsage, line: Line) -> None:
+    def __init__(self, database: SqliteDatabase, upstream: UpstreamUsage, breaker: CircuitBreaker) -> None:
         super().__init__(database)
         self._upstream = upstream
-        self._line = line
-        self._courier: threading.Thread | None = None
+        self._breaker = breaker
+        self._flusher: threading.Thread | None = None
         self._closing = threading.Event()
-        self._has_news = False
+        self._has_unsent = False
 
     def append(self, event: Mapping[str, Any]) -> int:
         """Returns 0: the event gets its position when it reaches the store."""
         database = self.database
         with database.write(durable=False):
             database.run("INSERT INTO outbox VALUES (NULL, ?)", (orjson.dumps(event),))
-            self._has_news = True
-            if not (self._courier and self._courier.is_alive()):
-                self._send_courier()
+            self._has_unsent = True
+            if not (self._flusher and self._flusher.is_alive()):
+                self._start_flusher()
         return 0
 
-    def flush(self, patience: float = PATIENT) -> None:
+    def flush(self, timeout: float = TIMEOUT) -> None:
         """Delivers what is in the outbox by now, whichever process put it there."""
         database = self.database
         end = database.value("SELECT max(number) FROM outbox") or 0
         while database.value("SELECT 1 FROM outbox WHERE number <= ? LIMIT 1", (end,)):
-            self._line.call(lambda: self._deliver_batch(patience))
+            self._breaker.call(lambda: self._deliver_batch(timeout))
 
     def close(self) -> None:
         """What cannot be delivered now is left for the next process."""
         self._closing.set()
-        if courier := self._courier:
-            courier.join(BRIEF)
+        if flusher := self._flusher:
+            flusher.join(SHORT_TIMEOUT)
         with suppress(SkillError):
-            self.flush(BRIEF)
+            self.flush(SHORT_TIMEOUT)
 
     def find(self, wanted: UsageFilter, after: int = 0, limit: int = 1_000) -> list[dict[str, Any]]:
         self.flush()
-        return self._line.call(lambda: self._upstream.find(wanted, after, limit))
+        return self._breaker.call(lambda: self._upstream.find(wanted, after, limit))
 
     def position(self) -> int:
-        self.flush(BRIEF)
-        return self._line.call(self._upstream.position)
+        self.flush(SHORT_TIMEOUT)
+        return self._breaker.call(self._upstream.position)
 
     def totals(self, key: SkillKey | None = None) -> list[Totals]:
         seen = super().totals(key)
         try:
-            self.flush(BRIEF)
-            totals = self._line.call(lambda: self._upstream.totals(key))
+            self.flush(SHORT_TIMEOUT)
+            totals = self._breaker.call(lambda: self._upstream.totals(key))
         except UnreachableError:
             return seen
         if changed := set(totals).difference(seen):
@@ -103,7 +103,7 @@ class SharedUsage(UsageLog):
 
     def hash_key(self) -> bytes:
         try:
-            key = self._line.call(self._upstream.hash_key)
+            key = self._breaker.call(self._upstream.hash_key)
         except UnreachableError:
             if seen := self.database.value("SELECT key FROM shared_key"):
                 return bytes(seen)
@@ -131,7 +131,7 @@ class SharedUsage(UsageLog):
                 self._database.run(statement)
         super()._prepare()
 
-    def _deliver_batch(self, patience: float) -> None:
+    def _deliver_batch(self, timeout: float) -> None:
         database = self.database
         with database.write():
             under_way = database.rows("SELECT name, last FROM batch") or self._name_batch()
@@ -139,7 +139,7 @@ class SharedUsage(UsageLog):
                 return
             name, last = under_way[0]
             rows = database.rows("SELECT event FROM outbox WHERE number <= ? ORDER BY number", (last,))
-        self._upstream.deliver(name, [orjson.loads(event) for (event,) in rows], patience)
+        self._upstream.deliver(name, [orjson.loads(event) for (event,) in rows], timeout)
         with database.write(durable=False):
             database.run("DELETE FROM outbox WHERE number <= ?", (last,))
             database.run("DELETE FROM batch WHERE name = ?", (name,))
@@ -153,24 +153,26 @@ class SharedUsage(UsageLog):
         self.database.run("INSERT INTO batch VALUES (?, ?)", batch)
         return [batch]
 
-    def _send_courier(self) -> None:
+    def _start_flusher(self) -> None:
         self._closing.clear()
-        self._courier = threading.Thread(target=self._carry, name="skilltrail-usage", daemon=True)
-        self._courier.start()
-        _with_mail.add(self)
+        self._flusher = threading.Thread(
+            target=self._flush_periodically, name="skilltrail-usage", daemon=True
+        )
+        self._flusher.start()
+        _to_flush_at_exit.add(self)
 
-    def _carry(self) -> None:
-        while not self._closing.wait(GATHERING_SECONDS):
+    def _flush_periodically(self) -> None:
+        while not self._closing.wait(FLUSH_INTERVAL_SECONDS):
             try:
-                # The lock that `append` holds, so that no event is left behind as the courier stops.
+                # The lock that `append` holds, so that no event is left behind as the flusher stops.
                 with self.database.read():
-                    if not self._has_news:
-                        self._courier = None
+                    if not self._has_unsent:
+                        self._flusher = None
                         return
-                    self._has_news = False
+                    self._has_unsent = False
                 self.flush()
             except UnreachableError:
-                self._has_news = True
+                self._has_unsent = True
             except SkillError as error:
                 log.warning("Usage events are kept on this machine for now. %s", error)
 
@@ -186,11 +188,11 @@ def forget_derived(database: SqliteDatabase) -> None:
     database.close()
 
 
-_with_mail: weakref.WeakSet[SharedUsage] = weakref.WeakSet()
+_to_flush_at_exit: weakref.WeakSet[UsageOutbox] = weakref.WeakSet()
 
 
 @atexit.register
 def _deliver_at_exit() -> None:
-    for usage in list(_with_mail):
-        if usage._courier:
+    for usage in list(_to_flush_at_exit):
+        if usage._flusher:
             usage.close()

@@ -15,16 +15,16 @@ if TYPE_CHECKING:
     from socket import socket
 
 # How long a store may stay silent, in seconds: for a read that the copy can answer, and for anything else.
-BRIEF = 2.0
-PATIENT = 30.0
+SHORT_TIMEOUT = 2.0
+TIMEOUT = 30.0
 # How long a write that may have been applied keeps asking whether it was.
-SETTLING_SECONDS = 15.0
+RETRY_SECONDS = 15.0
 
 # A page ends at whichever comes first.
 PAGE_RECORDS = 500
 PAGE_BYTES = 8 * 2**20
 # The audience of a copy that is given every blob.
-EVERYTHING = "*"
+ALL_BLOBS = "*"
 
 
 class Page(NamedTuple):
@@ -41,7 +41,7 @@ class Upstream(Protocol):
     # For messages. It holds no credential.
     name: str
 
-    def pull(self, after: int, patience: float, wait: float = 0) -> Page:
+    def pull(self, after: int, timeout: float, wait: float = 0) -> Page:
         """With nothing new, it waits up to `wait` seconds for something."""
 
     def close(self) -> None: ...
@@ -50,7 +50,7 @@ class Upstream(Protocol):
 class UpstreamUsage(Protocol):
     """The shared usage log. What is not explained here is as in UsageLog."""
 
-    def deliver(self, batch: str, events: Sequence[Mapping[str, Any]], patience: float) -> None:
+    def deliver(self, batch: str, events: Sequence[Mapping[str, Any]], timeout: float) -> None:
         """Appends the events, unless a batch of that name has been delivered before."""
 
     def find(self, wanted: UsageFilter, after: int, limit: int) -> list[dict[str, Any]]: ...
@@ -70,7 +70,7 @@ class UpstreamUsage(Protocol):
     def restore(self, state: UsageState, events: Iterable[Mapping[str, Any]]) -> None: ...
 
 
-def settled(attempt: Callable[[], Receipt]) -> Receipt:
+def retry_while_uncertain(attempt: Callable[[], Receipt]) -> Receipt:
     """Repeats a named write for as long as nobody can say whether it was applied."""
     deadline, pause = None, 0.0
     while True:
@@ -79,7 +79,7 @@ def settled(attempt: Callable[[], Receipt]) -> Receipt:
         except UnreachableError as error:
             if deadline is None and not error.uncertain:
                 raise UnreachableError(f"{error} Nothing was changed.") from error
-            deadline = deadline or time.monotonic() + SETTLING_SECONDS
+            deadline = deadline or time.monotonic() + RETRY_SECONDS
             if time.monotonic() > deadline:
                 raise UnreachableError(
                     f"{error} The change may have been made; look at `skilltrail log` when it is back.",

@@ -7,7 +7,7 @@ import os
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from skilltrail.adapters.storage.shared.upstream import EVERYTHING, PATIENT, Page, Upstream
+from skilltrail.adapters.storage.shared.upstream import ALL_BLOBS, TIMEOUT, Page, Upstream
 from skilltrail.adapters.storage.sqlite import SqliteDatabase
 from skilltrail.domain.chain import GENESIS, link, unseal
 from skilltrail.domain.clock import now
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from skilltrail.domain.records import Sealed
 
 
-COPY_SCHEMA = (
+REPLICA_SCHEMA = (
     # Tokens of different roles can share a home, and a server gives each other blobs for the same records.
     "CREATE TABLE pulled (audience TEXT PRIMARY KEY, position INTEGER NOT NULL) WITHOUT ROWID",
     # `erasures` and `generation` count what has happened; the other two, what has been cleaned up after.
@@ -48,7 +48,7 @@ class Progress(NamedTuple):
     anchor: str
 
 
-class Copier:
+class Replicator:
     def __init__(
         self, database: SqliteDatabase, ledger: Callable[[], SqliteLedger], upstream: Upstream, audience: str
     ) -> None:
@@ -65,20 +65,20 @@ class Copier:
         generation, head, pulled, state = self._database.rows(query, (self._audience,))[0]
         return Progress(generation, head, pulled, unseal(state)[0] if state else GENESIS)
 
-    def catch_up(self, patience: float, wait: float = 0) -> None:
+    def catch_up(self, timeout: float, wait: float = 0) -> None:
         """All pages go in at once, so that no reader sees, and no folder gets, a state long past."""
         before = self.progress()
-        page = self._upstream.pull(before.pulled or 0, patience, wait)
+        page = self._upstream.pull(before.pulled or 0, timeout, wait)
         if not page.states and page.anchor == before.anchor and before.pulled == before.head:
             return
         with self.ledger().transaction(durable=False):
             if (progress := self.progress()) != before:
                 # Another process of this home was quicker.
-                page = self._upstream.pull(progress.pulled or 0, patience)
-            if not self._take(page, patience):
+                page = self._upstream.pull(progress.pulled or 0, timeout)
+            if not self._apply(page, timeout):
                 [(position, state)] = self._database.rows(_LAST_RECORD) or [(0, b"")]
                 cause = f"The history in {self._upstream.name} was replaced or restored"
-                path = self._start_anew(cause, patience)
+                path = self._resync(cause, timeout)
                 self._database.run("INSERT INTO witnessed VALUES (?,?,?)", (position, unseal(state)[0], path))
 
     def check(self) -> None:
@@ -106,22 +106,22 @@ class Copier:
                 raise DamageError("tail", message, position)
 
     def accept_loss(self) -> None:
-        self.catch_up(PATIENT)
+        self.catch_up(TIMEOUT)
         self._database.run("DELETE FROM witnessed")
 
-    def renew_if_damaged(self) -> None:
+    def resync_if_damaged(self) -> None:
         """A sound copy stays, since it may be the only witness of a change to the shared history."""
         try:
             self.check()
         except StoreError:
             with self.ledger().transaction(durable=False):
-                self._start_anew("This machine's copy was damaged", PATIENT)
+                self._resync("This machine's copy was damaged", TIMEOUT)
 
     def ledger(self) -> SqliteLedger:
         """The copy's, with nothing in its cache from a history that has been replaced."""
         ledger, generation = self._ledger(), self._database.value("SELECT generation FROM copy")
         if generation != self._generation:
-            ledger.forget()
+            ledger.clear_cache()
             self._generation = generation
         return ledger
 
@@ -153,14 +153,14 @@ class Copier:
         chain, blobs = ChainCheck(), BlobCheck()
         for position, stream, version, topic, state in ledger.rows(BEFORE_ANY_ROW):
             record = chain.follow(state or b"", (position, stream, version, topic))
-            if position <= pulled and (self._audience == EVERYTHING or isinstance(record.event, Landed)):
+            if position <= pulled and (self._audience == ALL_BLOBS or isinstance(record.event, Landed)):
                 blobs.note(record)
             else:
                 blobs.excuse([record])
         blobs.check(ledger.blobs())
         blobs.name_missing(ledger.records(), ledger.blob)
 
-    def _take(self, page: Page, patience: float) -> bool:
+    def _apply(self, page: Page, timeout: float) -> bool:
         """False if the shared history does not continue the copy."""
         while True:
             progress = self.progress()
@@ -178,7 +178,7 @@ class Copier:
             self._append_page(page, len(known), end)
             if not page.more:
                 return end >= progress.head
-            page = self._upstream.pull(end, patience)
+            page = self._upstream.pull(end, timeout)
 
     def _check_chain(self, page: Page, start: int) -> None:
         previous = page.anchor or GENESIS
@@ -195,14 +195,14 @@ class Copier:
         from skilltrail.domain.records import Sealed, read_record
 
         batch = [Sealed(read_record(state), state) for state in page.states[known:]]
-        self._ledger().copy_in(batch, page.blobs)
+        self._ledger().replicate(batch, page.blobs)
         if self.advance(batch, end):
             # What the store still has after an erasure was added again later.
-            self._ledger().copy_in([], page.blobs)
+            self._ledger().replicate([], page.blobs)
 
-    def _start_anew(self, cause: str, patience: float) -> str:
+    def _resync(self, cause: str, timeout: float) -> str:
         """Returns where the old copy is kept. It may be the only record of what a restore has lost."""
-        database, first_page = self._database, self._upstream.pull(0, patience)
+        database, first_page = self._database, self._upstream.pull(0, timeout)
         path = os.path.join(self._folder, _REPLACED.format(now().replace(":", "")))
         database.save_as(path)
         for table in ("events", "blobs", "pulled"):
@@ -212,5 +212,5 @@ class Copier:
         database.run("UPDATE copy SET generation = generation + 1")
         self.ledger()
         log.warning("%s, so the copy here is made anew. The old one is %s.", cause, path)
-        self._take(first_page, patience)
+        self._apply(first_page, timeout)
         return path

@@ -10,7 +10,7 @@ from skilltrail.service.ports import Store
 _WATCH_SECONDS = 0.25
 
 
-class News:
+class ChangeNotifier:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._position = 0

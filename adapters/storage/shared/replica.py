@@ -11,10 +11,10 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from skilltrail.adapters.storage.local import USAGE_FILE, LocalStore
-from skilltrail.adapters.storage.shared.copier import COPY_SCHEMA, BrokenChainError, Copier
-from skilltrail.adapters.storage.shared.line import Line
-from skilltrail.adapters.storage.shared.outbox import SharedUsage, forget_derived
-from skilltrail.adapters.storage.shared.upstream import BRIEF, PATIENT, Upstream, UpstreamUsage
+from skilltrail.adapters.storage.shared.circuit_breaker import CircuitBreaker
+from skilltrail.adapters.storage.shared.outbox import UsageOutbox, forget_derived
+from skilltrail.adapters.storage.shared.replicator import REPLICA_SCHEMA, BrokenChainError, Replicator
+from skilltrail.adapters.storage.shared.upstream import SHORT_TIMEOUT, TIMEOUT, Upstream, UpstreamUsage
 from skilltrail.adapters.storage.sqlite import SqliteDatabase
 from skilltrail.domain.errors import StoreError, UnwritableError
 from skilltrail.domain.scopes import SkillKey
@@ -31,20 +31,20 @@ if TYPE_CHECKING:
 DOWN_FILE = "unreachable"
 
 
-class UpstreamLedger(ABC):
+class ReplicaLedger(ABC):
     """Skills are loaded from the copy. Records come from the shared store, which is thus verified."""
 
-    def __init__(self, copier: Copier) -> None:
-        self._copier = copier
+    def __init__(self, replicator: Replicator) -> None:
+        self._replicator = replicator
 
     @abstractmethod
     def rows(self, after: int = 0) -> Iterator[StoredRow]: ...
 
     def head(self) -> Head:
-        return self._copier.ledger().head()
+        return self._replicator.ledger().head()
 
     def load(self, key: SkillKey) -> Skill:
-        return self._copier.ledger().load(key)
+        return self._replicator.ledger().load(key)
 
     def states(self, after: int = 0) -> Iterator[bytes]:
         return (row[-1] for row in self.rows(after))
@@ -55,28 +55,28 @@ class UpstreamLedger(ABC):
         return map(read_record, self.states(after))
 
 
-class CopiedStore(LocalStore):
+class ReplicaStore(LocalStore):
     """Subclasses say how writes reach the shared store, and call `connect` when they know who is asking."""
 
-    usage: SharedUsage
+    usage: UsageOutbox
 
     def __init__(self, folder: str, max_pending: int, *, as_found: bool) -> None:
         super().__init__(folder, max_pending, as_found=as_found)
         self._folder = folder
-        self._take_in: Callable[[Arrivals], None] | None = None
-        self._taken_in = 0
-        self._complaint = ""
+        self._watcher: Callable[[Arrivals], None] | None = None
+        self._notified_at = 0
+        self._last_warning = ""
 
     def connect(self, upstream: Upstream, usage: UpstreamUsage, audience: str, sender: str = "") -> None:
         """`sender` is whom the shared store takes this process's usage events to be from."""
         self._upstream = upstream
-        self._copier = Copier(self.database, lambda: self.own_ledger, upstream, audience)
+        self._replicator = Replicator(self.database, lambda: self.local_ledger, upstream, audience)
         marker = os.path.join(self._folder, DOWN_FILE)
-        self._line = Line(upstream.name, marker, lambda: self._copier.catch_up(PATIENT))
+        self._breaker = CircuitBreaker(upstream.name, marker, lambda: self._replicator.catch_up(TIMEOUT))
         if sender:
             name = f"{digest_of(sender.encode())[:16]}-{USAGE_FILE}"
             self._usage_database = SqliteDatabase(os.path.join(self._folder, name))
-        self.usage = SharedUsage(self._usage_database, usage, self._line)
+        self.usage = UsageOutbox(self._usage_database, usage, self._breaker)
 
     @property
     def generation(self) -> int:
@@ -90,8 +90,8 @@ class CopiedStore(LocalStore):
                 self._catch_up()
 
     def level(self) -> None:
-        self._copier.catch_up(PATIENT)
-        self._report()
+        self._replicator.catch_up(TIMEOUT)
+        self._notify_watcher()
 
     def wait(self, position: int, seconds: float) -> None:
         deadline = time.monotonic() + seconds
@@ -101,27 +101,27 @@ class CopiedStore(LocalStore):
                 time.sleep(max(0, min(deadline - time.monotonic(), 0.1)))
             elif self.generation != generation:
                 return
-        self._report()
+        self._notify_watcher()
 
     def watch(self, take_in: Callable[[Arrivals], None]) -> None:
-        self._take_in = take_in
-        self._report()
+        self._watcher = take_in
+        self._notify_watcher()
 
     def check_copy(self) -> None:
-        self._copier.check()
-        self._copier.check_nothing_is_lost()
+        self._replicator.check()
+        self._replicator.check_nothing_is_lost()
 
     def accept_loss(self) -> None:
-        self._copier.accept_loss()
+        self._replicator.accept_loss()
         super().accept_loss()
 
     def rebuild_views(self) -> int:
-        self._copier.renew_if_damaged()
+        self._replicator.resync_if_damaged()
         return super().rebuild_views()
 
     def scrub(self) -> None:
         super().scrub()
-        self._copier.scrub_replaced_copies()
+        self._replicator.scrub_replaced_copies()
         self._usage_database.scrub()
 
     def close(self) -> None:
@@ -130,47 +130,47 @@ class CopiedStore(LocalStore):
         super().close()
 
     def _schema(self) -> tuple[str, ...]:
-        return *super()._schema(), *COPY_SCHEMA
+        return *super()._schema(), *REPLICA_SCHEMA
 
     def _confirm_up(self) -> None:
-        self._line.confirm(lambda: self._copier.catch_up(BRIEF))
+        self._breaker.confirm(lambda: self._replicator.catch_up(SHORT_TIMEOUT))
 
     def _catch_up(self, wait: float = 0) -> bool:
         """False if the copy has to do as it is."""
         level = False
         try:
-            if self._copier.progress().pulled is None:
+            if self._replicator.progress().pulled is None:
                 # An empty copy would pass for an empty library.
-                self._copier.catch_up(PATIENT)
+                self._replicator.catch_up(TIMEOUT)
             else:
                 with suppress(UnreachableError):
-                    self._line.call(lambda: self._copier.catch_up(BRIEF, wait))
+                    self._breaker.call(lambda: self._replicator.catch_up(SHORT_TIMEOUT, wait))
                     level = True
         except (BrokenChainError, UnwritableError) as error:
-            self._complain(str(error))
-        self._report()
+            self._warn_once(str(error))
+        self._notify_watcher()
         return level
 
-    def _report(self) -> None:
+    def _notify_watcher(self) -> None:
         query = """SELECT (SELECT max(rowid) FROM events), erasures, generation,
             erasures != erasures_tended, generation != generation_tended FROM copy"""
         position, erasures, generation, erased, replaced = self.database.rows(query)[0]
-        if not self._take_in or (position == self._taken_in and not erased and not replaced):
+        if not self._watcher or (position == self._notified_at and not erased and not replaced):
             return
         try:
             if replaced:
                 for path in glob.glob(os.path.join(glob.escape(self._folder), f"*{USAGE_FILE}")):
                     forget_derived(SqliteDatabase(path))
-            self._take_in(Arrivals(bool(erased), bool(replaced)))
+            self._watcher(Arrivals(bool(erased), bool(replaced)))
             if erased or replaced:
                 self.database.run(
                     "UPDATE copy SET erasures_tended = ?, generation_tended = ?", (erasures, generation)
                 )
-            self._taken_in = position
+            self._notified_at = position
         except (StoreError, OSError) as error:
-            self._complain(f"The skill folders may be behind the history. {error}")
+            self._warn_once(f"The skill folders may be behind the history. {error}")
 
-    def _complain(self, message: str) -> None:
-        if message != self._complaint:
-            self._complaint = message
+    def _warn_once(self, message: str) -> None:
+        if message != self._last_warning:
+            self._last_warning = message
             log.warning("%s", message)

@@ -21,7 +21,7 @@ PROBE_WAIT_SECONDS = 0.1
 PAUSE_BETWEEN_PROBES = 0.1
 
 
-class Line:
+class CircuitBreaker:
     """While the `marker` file exists the store counts as down, and `probe` is tried in the background."""
 
     def __init__(self, name: str, marker: str, probe: Callable[[], object]) -> None:
@@ -51,9 +51,9 @@ class Line:
                 ask()
             except UnreachableError as error:
                 raise UnreachableError(f"{error} Nothing was changed.") from error
-            self._answered()
+            self._reset()
 
-    def _answered(self) -> None:
+    def _reset(self) -> None:
         self._warned = False
         with suppress(OSError):
             os.unlink(self._marker)
@@ -76,7 +76,7 @@ class Line:
             return
         except SkillError:
             pass  # A refusal is an answer, and the next call will meet it too.
-        self._answered()
+        self._reset()
 
     def _down(self, error: UnreachableError) -> UnreachableError:
         if not self._warned:
