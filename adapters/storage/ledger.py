@@ -12,7 +12,7 @@ from eventsourcing.persistence import EventStore
 from eventsourcing.sqlite import SQLiteAggregateRecorder, SQLiteApplicationRecorder, SQLiteDatastore
 
 from skilltrail.adapters.storage.mappers import RECORDS, SNAPSHOTS, Snapshot, replay_skill
-from skilltrail.adapters.storage.sqlite import SqliteDatabase
+from skilltrail.adapters.storage.sqlite import SqliteDatabase, paged
 from skilltrail.domain.contents import Contents
 from skilltrail.domain.records import Head, Record, Sealed, read_record
 from skilltrail.domain.scopes import SkillKey
@@ -24,8 +24,6 @@ from skilltrail.service.ports import StoredRow
 # A skill's next load replays at most this many events after a change, however long its history.
 SNAPSHOT_INTERVAL = 64
 CACHED_SKILLS = 256
-PAGE = 500
-BLOB_PAGE = 16
 
 
 class _SingleConnectionDatastore(SQLiteDatastore):
@@ -47,6 +45,8 @@ class _SingleConnectionDatastore(SQLiteDatastore):
 
 
 class SqliteLedger:
+    """The Ledger of a SQLite file: a local store's history, or a replica of a shared one."""
+
     def __init__(self, database: SqliteDatabase) -> None:
         self._database = database
         self._views = Views(database)
@@ -115,28 +115,17 @@ class SqliteLedger:
         return self._views.blob(digest)
 
     def states(self, after: int = 0) -> Iterator[bytes]:
-        # The recorder's notification objects would halve the speed of a replay.
-        query = "SELECT rowid, CAST(state AS BLOB) FROM events WHERE rowid > ? ORDER BY rowid LIMIT ?"
-        while page := self._database.rows(query, (after, PAGE)):
-            after = page[-1][0]
-            for _, state in page:
-                yield state
+        return (row[-1] for row in self.rows(after))
 
     def records(self, after: int = 0) -> Iterator[Record]:
         return map(read_record, self.states(after))
 
     def rows(self, after: int = 0) -> Iterator[StoredRow]:
+        # Not through the recorder: `verify` must get a damaged row as it is stored.
         query = """SELECT rowid, originator_id, originator_version, topic, CAST(state AS BLOB) FROM events
-            WHERE rowid > ? ORDER BY rowid LIMIT ?"""
-        while page := self._database.rows(query, (after, PAGE)):
-            after = page[-1][0]
-            yield from page
+            WHERE rowid > ? ORDER BY rowid LIMIT 500"""
+        return paged(self._database, query, after)
 
     def blobs(self) -> Iterator[tuple[str, bytes]]:
-        query = (
-            "SELECT rowid, digest, CAST(content AS BLOB) FROM blobs WHERE rowid > ? ORDER BY rowid LIMIT ?"
-        )
-        after = 0
-        while page := self._database.rows(query, (after, BLOB_PAGE)):
-            after = page[-1][0]
-            yield from (row[1:] for row in page)
+        query = "SELECT rowid, digest, CAST(content AS BLOB) FROM blobs WHERE rowid > ? ORDER BY 1 LIMIT 16"
+        return (row[1:] for row in paged(self._database, query, 0))

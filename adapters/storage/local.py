@@ -5,13 +5,14 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Callable, Mapping, Sequence
+from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from skilltrail.adapters.storage.deliveries import USAGE_BATCHES_TABLE, claim_batch
 from skilltrail.adapters.storage.sqlite import SqliteDatabase
 from skilltrail.domain.actors import Actor
 from skilltrail.domain.chain import FORMAT, check_format
+from skilltrail.domain.clock import now, timestamp
 from skilltrail.logs import log
 from skilltrail.projections.database import Database
 from skilltrail.projections.folders import manifest
@@ -28,10 +29,12 @@ HISTORY_FILE = "history.db"
 USAGE_FILE = "usage.db"
 # SQLite cannot tell one process of another's commit.
 POLL_SECONDS = 0.02
+# A machine that lost an answer and then stays off for longer than this counts that usage batch twice.
+BATCHES_KEPT_FOR = timedelta(days=90)
 
 
 class LocalStore:
-    """`folder` None keeps everything in memory."""
+    """A store in a folder of this machine. `folder` None keeps everything in memory."""
 
     def __init__(self, folder: str | None, max_pending: int, *, as_found: bool = False) -> None:
         self._max_pending = max_pending
@@ -172,6 +175,16 @@ class LocalStore:
             return rebuild(self.database, self.local_ledger.records(), self.views.blob)
 
 
+def claim_batch(database: Database, batch: str) -> bool:
+    """Records a usage batch's name in the transaction that appends it. False if it was there already."""
+    if batch.endswith("000"):  # One random name in 4,096.
+        oldest = timestamp(datetime.now(UTC) - BATCHES_KEPT_FOR)
+        database.run("DELETE FROM deliveries WHERE time < ?", (oldest,))
+    statement = "INSERT INTO deliveries VALUES (?, ?) ON CONFLICT DO NOTHING RETURNING 1"
+    return bool(database.rows(statement, (batch, now())))
+
+
+USAGE_BATCHES_TABLE = "CREATE TABLE IF NOT EXISTS deliveries (batch TEXT PRIMARY KEY, time TEXT NOT NULL)"
 # PostgreSQL takes these as they are. They are no part of the history, nor of a backup.
 ACCESS_SCHEMA = (
     """CREATE TABLE tokens (id TEXT PRIMARY KEY, digest TEXT UNIQUE NOT NULL, actor TEXT NOT NULL,

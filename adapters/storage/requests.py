@@ -18,6 +18,8 @@ _POSITIONS_BETWEEN_SWEEPS = 10_000
 
 
 class StoredRequests:
+    """The `requests` table of a store."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 

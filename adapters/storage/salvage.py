@@ -13,6 +13,7 @@ from skilltrail.logs import log
 
 
 def is_corrupt(database: SqliteDatabase, table: str | None = None) -> bool:
+    """Whether SQLite finds damage in the file, or in one table of it."""
     try:
         return bool(database.value(f"PRAGMA quick_check({table or 1})") != "ok")
     except DamagedError:
@@ -20,7 +21,7 @@ def is_corrupt(database: SqliteDatabase, table: str | None = None) -> bool:
 
 
 def abandon_corrupt(database: SqliteDatabase, disposable: Iterable[str]) -> None:
-    """Dropping a table reads all of it, so a corrupt one is struck from the schema instead."""
+    """Strikes corrupt tables from the schema. To drop one would mean reading all of it."""
     present = {name for (name,) in database.rows("SELECT name FROM sqlite_master")}
     corrupt = [(table,) for table in disposable if table in present and is_corrupt(database, table)]
     if not corrupt:
@@ -38,7 +39,7 @@ def abandon_corrupt(database: SqliteDatabase, disposable: Iterable[str]) -> None
 
 
 def set_aside_if_corrupt(usage: SqliteDatabase, folder: str) -> None:
-    """The usage log cannot be made again from anything, so its bytes are kept for whoever can read them."""
+    """Moves a corrupt usage log into `folder`. Nothing can make it again, so its bytes are kept."""
     if not usage.path or not os.path.exists(usage.path) or not is_corrupt(usage):
         return
     usage.close()

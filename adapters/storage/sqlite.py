@@ -8,22 +8,24 @@ import threading
 import time
 import weakref
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import count
 from typing import Any
 
-from skilltrail.adapters.storage.sqlite_errors import code_of, locked, translate_error
-from skilltrail.adapters.storage.sqlite_files import LOCK_TIMEOUT_SECONDS, Stamp, connect, stamp_of
+from skilltrail.adapters.storage.sqlite_errors import WRITE_FAILURES, code_of, locked, translate_error
 from skilltrail.domain.errors import InvalidInputError, StoreError
-from skilltrail.projections.database import Arguments, Row, is_hurrying
+from skilltrail.projections.database import Arguments, Database, Row, is_hurrying
 
-# To someone in a hurry, a holder of the lock that commits nothing for this long is stuck.
+LOCK_TIMEOUT_SECONDS = 15.0
+# Under a short lock timeout, a holder of the lock that commits nothing for this long is stuck.
 STUCK_SECONDS = 1.0
 _LONGEST_PAUSE_SECONDS = 0.02
 
+Stamp = tuple[int, ...]
+
 
 class SqliteDatabase:
-    """Threads take turns on one connection. `path` None is a database in memory."""
+    """A SQLite file whose threads take turns on one connection. `path` None is a database in memory."""
 
     def __init__(self, path: str | None) -> None:
         self.path = path
@@ -97,7 +99,8 @@ class SqliteDatabase:
 
     def scrub(self) -> None:
         """Drops the write-ahead log, the last place that still holds deleted bytes."""
-        with self.connection() as connection, _busy_timeout(connection, 0.1 if is_hurrying() else None):
+        seconds = 0.1 if is_hurrying() else LOCK_TIMEOUT_SECONDS
+        with self.connection() as connection, _busy_timeout(connection, seconds):
             is_held = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()[0][0]
         if is_held:
             raise StoreError(
@@ -156,10 +159,10 @@ class SqliteDatabase:
 
     def _connected(self, *, writing: bool = False) -> sqlite3.Connection:
         is_frozen = self._frozen_at and self._open and not self._open.in_transaction
-        if is_frozen and (writing or stamp_of(str(self.path)) != self._frozen_at):
+        if is_frozen and (writing or _stamp_of(str(self.path)) != self._frozen_at):
             self.close()
         if self._open is None:
-            self._open, self._frozen_at = connect(self.path, writing=writing)
+            self._open, self._frozen_at = _connect(self.path, writing=writing)
             self._durable, self._stuck_at = True, None
             self._close_connection = weakref.finalize(self, self._open.close)
             # A daemon thread may still be using it then.
@@ -167,15 +170,75 @@ class SqliteDatabase:
         return self._open
 
 
+def paged(database: Database, query: str, after: object) -> Iterator[Any]:
+    """The rows of a query, a page at a time. Its one argument is the first column of the last row read."""
+    while page := database.rows(query, (after,)):
+        after = page[-1][0]
+        yield from page
+
+
+def _connect(path: str | None, *, writing: bool) -> tuple[sqlite3.Connection, Stamp | None]:
+    """Opens a file. With a stamp the connection only reads, and only while the file keeps that stamp.
+
+    Even a reader must make two files beside the database, which a read-only or full disk does not allow.
+    """
+    try:
+        return _opened(path or ":memory:"), None
+    except sqlite3.Error as error:
+        if writing or not (path and code_of(error) in WRITE_FAILURES and (stamp := _stamp_of(path))):
+            raise
+    from pathlib import Path
+
+    uri = f"{Path(path).absolute().as_uri()}?mode=ro&immutable=1"
+    return sqlite3.connect(uri, isolation_level=None, check_same_thread=False, uri=True), stamp
+
+
+def _stamp_of(path: str) -> Stamp | None:
+    """None unless the file is there and holds every commit by itself."""
+    with suppress(OSError):
+        if os.path.getsize(f"{path}-wal"):
+            return None
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns) if status.st_size else None
+
+
+def _opened(path: str) -> sqlite3.Connection:
+    connection = sqlite3.connect(
+        path, timeout=LOCK_TIMEOUT_SECONDS, isolation_level=None, check_same_thread=False
+    )
+    try:
+        _use_write_ahead_log(connection)
+        connection.executescript("PRAGMA synchronous=FULL; PRAGMA fullfsync=ON; PRAGMA secure_delete=ON")
+    except BaseException:
+        connection.close()
+        raise
+    return connection
+
+
+def _use_write_ahead_log(connection: sqlite3.Connection) -> None:
+    # The switch ignores the busy timeout, so processes that make one new file at once must retry.
+    deadline = time.monotonic() + LOCK_TIMEOUT_SECONDS
+    while True:
+        try:
+            connection.execute("PRAGMA journal_mode=WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if code_of(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.005)
+
+
 @contextmanager
-def _busy_timeout(connection: sqlite3.Connection, seconds: float | None) -> Iterator[None]:
-    """How long SQLite itself waits for a lock. None: as long as usual."""
-    usual = LOCK_TIMEOUT_SECONDS
-    connection.execute(f"PRAGMA busy_timeout={1000 * (usual if seconds is None else seconds):.0f}")
+def _busy_timeout(connection: sqlite3.Connection, seconds: float) -> Iterator[None]:
+    """How long SQLite itself waits for a lock."""
+    connection.execute(f"PRAGMA busy_timeout={1000 * seconds:.0f}")
     try:
         yield
     finally:
-        connection.execute(f"PRAGMA busy_timeout={1000 * usual:.0f}")
+        connection.execute(f"PRAGMA busy_timeout={1000 * LOCK_TIMEOUT_SECONDS:.0f}")
 
 
 # A connection that is carried over fork() loses acknowledged writes, so none is open at that moment.

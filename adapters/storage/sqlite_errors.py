@@ -7,32 +7,26 @@ import sqlite3
 
 from skilltrail.domain.errors import DamagedError, StoreError, UnwritableError
 
-_LOCKED = "is locked by a process that does not let go; end that process and try again"
-_FULL = "cannot grow because the disk is full; free some space and try again"
-_READ_ONLY = "is read-only; make it and its folder writable, or point SKILLTRAIL_HOME elsewhere"
-_FAILING_WRITES = (
-    sqlite3.SQLITE_READONLY,
-    sqlite3.SQLITE_CANTOPEN,
-    sqlite3.SQLITE_IOERR,
-    sqlite3.SQLITE_FULL,
-)
+WRITE_FAILURES = (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_FULL)
 # SQLite needs about this much for the files that it keeps beside a database.
 _LEAST_FREE_BYTES = 64 * 2**10
 
 
 def code_of(error: sqlite3.Error) -> int:
+    """SQLite's primary result code."""
     return getattr(error, "sqlite_errorcode", 0) & 0xFF
 
 
-def may_be_readable(error: sqlite3.Error) -> bool:
-    return code_of(error) in _FAILING_WRITES
-
-
 def locked(path: str | None) -> StoreError:
-    return UnwritableError(f"The store {path or 'in memory'} {_LOCKED}.")
+    """The error for a write lock that was not released in time."""
+    return UnwritableError(
+        f"The store {path or 'in memory'} is locked by a process that does not let go; "
+        "end that process and try again."
+    )
 
 
 def translate_error(error: sqlite3.Error, path: str | None) -> StoreError:
+    """Our error for one of SQLite's."""
     store, code = f"The store {path or 'in memory'}", code_of(error)
     if code == sqlite3.SQLITE_BUSY:
         return locked(path)
@@ -40,17 +34,21 @@ def translate_error(error: sqlite3.Error, path: str | None) -> StoreError:
         return DamagedError(
             f"{store} is damaged; run `skilltrail rebuild`, and if that fails, load a backup into a new home."
         )
-    if code not in _FAILING_WRITES or not path:
+    if code not in WRITE_FAILURES or not path:
         return StoreError(f"{store} failed ({error}); run `skilltrail rebuild`.")
     # A full disk shows as any of these codes, depending on which file met it.
     if code == sqlite3.SQLITE_FULL or _is_full(os.path.dirname(path)):
-        return UnwritableError(f"{store} {_FULL}.")
+        return UnwritableError(
+            f"{store} cannot grow because the disk is full; free some space and try again."
+        )
     if code == sqlite3.SQLITE_IOERR:
         return UnwritableError(
             f"{store} failed ({error}); check the disk, its quota and any limit on file size."
         )
     if code == sqlite3.SQLITE_READONLY or not os.access(os.path.dirname(path), os.W_OK):
-        return UnwritableError(f"{store} {_READ_ONLY}.")
+        return UnwritableError(
+            f"{store} is read-only; make it and its folder writable, or point SKILLTRAIL_HOME elsewhere."
+        )
     return StoreError(f"{store} cannot be opened; check that it is a file that this user may read and write.")
 
 

@@ -11,6 +11,8 @@ _WATCH_SECONDS = 0.25
 
 
 class ChangeNotifier:
+    """Lets any number of requests wait for the history's next change."""
+
     def __init__(self, store: Store) -> None:
         self._store = store
         self._position = 0

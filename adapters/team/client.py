@@ -4,17 +4,22 @@ from __future__ import annotations
 
 import os
 from base64 import b64decode
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import orjson
 
 from skilltrail.adapters.storage.shared.replica import ReplicaLedger, ReplicaStore
 from skilltrail.adapters.storage.shared.replicator import Replicator
-from skilltrail.adapters.storage.shared.upstream import ALL_BLOBS, TIMEOUT, Page, retry_while_uncertain
-from skilltrail.adapters.team.client_usage import ServerUsage
+from skilltrail.adapters.storage.shared.upstream import (
+    ALL_BLOBS,
+    SHORT_TIMEOUT,
+    TIMEOUT,
+    Page,
+    retry_while_uncertain,
+)
 from skilltrail.adapters.team.limits import LIMITS
 from skilltrail.adapters.team.tokens import token_digest
 from skilltrail.adapters.team.transport import Transport
@@ -22,7 +27,10 @@ from skilltrail.domain.actors import Actor
 from skilltrail.domain.errors import InvalidInputError, NotAllowedError, NotFoundError, SkillError, StoreError
 from skilltrail.domain.results import Outcome
 from skilltrail.domain.roles import Bearer
+from skilltrail.domain.scopes import SkillKey
+from skilltrail.logs import log
 from skilltrail.projections.database import Database
+from skilltrail.projections.usage import Totals, UsageFilter, UsageState
 from skilltrail.service.disclosure import sees_everything
 from skilltrail.service.ports import Executor, Ledger, Receipt, Request, StoredRow, UnreachableError
 from skilltrail.service.writing.receipts import decode_receipt
@@ -36,6 +44,8 @@ _REQUEST_BYTES = 4 * 2**20
 
 
 class ServerStore(ReplicaStore):
+    """A store behind a team server, and the Executor that sends commands to it."""
+
     def __init__(self, transport: Transport, folder: str, *, as_found: bool = False) -> None:
         super().__init__(folder, max_pending=0, as_found=as_found)  # The server has the cap.
         self.transport = transport
@@ -95,9 +105,8 @@ class ServerStore(ReplicaStore):
     def _identify(self) -> Bearer:
         """A token's actor and role never change, so they are kept for when the server is down."""
         digest = token_digest(self.transport.token)
-        for name, role in self.database.rows(
-            "SELECT name, role FROM bearers WHERE token_digest = ?", (digest,)
-        ):
+        query = "SELECT name, role FROM bearers WHERE token_digest = ?"
+        for name, role in self.database.rows(query, (digest,)):
             return Bearer(name, role)
         me = self.transport.get("/v1/me")
         if not isinstance(me, dict) or not me.keys() >= {"actor", "role"}:
@@ -170,3 +179,51 @@ class _ServerLedger(ReplicaLedger):
             "A server takes no ready-made events, since they could name any actor; "
             "run this on its own store, with --store set to that."
         )
+
+
+class ServerUsage:
+    """The UpstreamUsage of a team server."""
+
+    def __init__(self, transport: Transport) -> None:
+        self._transport = transport
+
+    def deliver(self, batch: str, events: Sequence[Mapping[str, Any]], timeout: float) -> None:
+        body = {"batch": batch, "events": events}
+        if refused := self._transport.send("POST", "/v1/usage", body, timeout)["refused"]:
+            log.warning("The server did not take %d usage events. %s", len(refused), refused[0]["message"])
+
+    def find(self, wanted: UsageFilter, after: int, limit: int) -> list[dict[str, Any]]:
+        found: list[dict[str, Any]] = []
+        while len(found) < limit:
+            query = {**wanted._asdict(), "after": after, "limit": limit - len(found)}
+            page = self._transport.get("/v1/usage", query)
+            found += page["events"]
+            if not page["more"]:
+                break
+            after = page["position"]
+        return found
+
+    def position(self) -> int:
+        return int(self._transport.get("/v1/usage/position", None, SHORT_TIMEOUT)["position"])
+
+    def totals(self, key: SkillKey | None) -> list[Totals]:
+        answer = self._transport.get("/v1/usage/totals", key and key._asdict(), SHORT_TIMEOUT)
+        return [Totals(**totals) for totals in answer["totals"]]
+
+    def hash_key(self) -> bytes:
+        return bytes.fromhex(self._transport.get("/v1/usage/key", None, SHORT_TIMEOUT)["key"])
+
+    def state(self) -> UsageState:
+        state = self._transport.get("/v1/usage/state")
+        totals = [Totals(**fields) for fields in state["totals"]]
+        return UsageState(state["position"], bytes.fromhex(state["key"]), totals)
+
+    def prune(self, before: str) -> int:
+        return int(self._transport.send("POST", "/v1/usage/prune", {"before": before}, 600)["pruned"])
+
+    def rewrite(self, events: Mapping[int, Mapping[str, Any]]) -> None:
+        changed = [{**event, "position": position} for position, event in events.items()]
+        self._transport.send("POST", "/v1/usage/rewrite", {"events": changed}, 600)
+
+    def restore(self, state: UsageState, events: Iterable[Mapping[str, Any]]) -> None:
+        raise NotAllowedError("A server takes no ready-made usage log; load into its own store.")

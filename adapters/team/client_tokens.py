@@ -10,6 +10,8 @@ from skilltrail.domain.roles import Role
 
 
 class ServerTokens:
+    """The calls of `Tokens`, made over a server's API."""
+
     def __init__(self, transport: Transport) -> None:
         self._transport = transport
 

@@ -28,7 +28,7 @@ Query = Mapping[str, object]
 
 
 class Transport:
-    """Keeps its connections open. It follows no redirect, which would take the token along."""
+    """An HTTP client that keeps its connections. It follows no redirect, which would leak the token."""
 
     def __init__(self, url: str, token: str, *, allow_http: bool) -> None:
         self._idle: deque[http.client.HTTPConnection] = deque()
@@ -38,14 +38,8 @@ class Transport:
             self._host, self._port = (parts.hostname or "").encode("idna").decode(), parts.port
         except ValueError:
             raise _malformed_url() from None
-        if (
-            not self._host
-            or "@" in url
-            or " " in url
-            or parts.query
-            or parts.fragment
-            or not url.isprintable()
-        ):
+        has_extras = "@" in url or parts.query or parts.fragment
+        if not self._host or has_extras or " " in url or not url.isprintable():
             raise _malformed_url()
         self._is_secure = parts.scheme == "https"
         self._prefix = quote(parts.path.rstrip("/"), safe="/%")
@@ -63,7 +57,9 @@ class Transport:
         self.token = token
 
     def get(self, path: str, query: Query | None = None, timeout: float = TIMEOUT) -> Any:
-        return self.send("GET", _with_query(path, query), None, timeout)
+        given = {name: value for name, value in (query or {}).items() if value is not None}
+        target = f"{path}?{urlencode(given, errors='replace')}" if given else path
+        return self.send("GET", target, None, timeout)
 
     def send(self, method: str, path: str, body: object, timeout: float = TIMEOUT) -> Any:
         encoded = None if body is None else orjson.dumps(body)
@@ -128,7 +124,7 @@ class Transport:
             self._process = os.getpid()
             self.close()  # After a fork, these are the parent's. Closing our handles does not end them.
         while connection := self._pop_idle():
-            # An idle connection has news only of its end.
+            # An idle connection is readable only when the server has closed it.
             if connection.sock and not is_readable(connection.sock):
                 return connection
             connection.close()
@@ -197,11 +193,6 @@ class Transport:
         return UnreachableError(
             f"{self.name} cannot be reached ({cause}); check that it is running.", uncertain
         )
-
-
-def _with_query(path: str, query: Query | None) -> str:
-    given = {name: value for name, value in (query or {}).items() if value is not None}
-    return f"{path}?{urlencode(given, errors='replace')}" if given else path
 
 
 def _cause(error: Exception) -> str:

@@ -14,13 +14,13 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.rows import DictRow, dict_row, tuple_row
 
-from skilltrail.adapters.storage.postgres.errors import translate_error, unreachable
 from skilltrail.adapters.storage.postgres.url import PostgresUrl, malformed_url
 from skilltrail.adapters.storage.shared.upstream import TIMEOUT, is_readable
-from skilltrail.adapters.storage.sqlite_files import LOCK_TIMEOUT_SECONDS
-from skilltrail.domain.errors import StoreError
+from skilltrail.adapters.storage.sqlite import LOCK_TIMEOUT_SECONDS
+from skilltrail.domain.errors import InvalidInputError, StoreError
 from skilltrail.logs import log
 from skilltrail.projections.database import Arguments, Row
+from skilltrail.service.ports import UnreachableError
 
 T = TypeVar("T")
 
@@ -33,9 +33,21 @@ _SESSION = f"""SET search_path = {SCHEMA}; SET default_transaction_isolation = '
     -- What is acknowledged is on disk, whatever the database's default.
     SELECT set_config('synchronous_commit', 'on', false)
         WHERE current_setting('synchronous_commit') = 'off'"""
+# A failure to connect carries no code. These are refusals, where any other is an outage.
+_REFUSALS = (
+    "authentication",
+    "does not exist",
+    "pg_hba.conf",
+    "password",
+    "SSL was required",
+    "certificate",
+    "invalid",
+)
 
 
 class Connection(psycopg.Connection[DictRow]):
+    """A connection that gives up on a silent server."""
+
     # How long the server may stay silent. libpq itself would wait for a frozen one for ever.
     timeout = TIMEOUT
     is_listening = False
@@ -54,7 +66,7 @@ class Connection(psycopg.Connection[DictRow]):
 
 
 class PostgresDatabase:
-    """Inside a transaction, a thread's queries all use that transaction's connection."""
+    """A pool of connections. Inside a transaction, a thread's queries all use that transaction's."""
 
     def __init__(self, url: PostgresUrl, prepare: Callable[[Connection], None]) -> None:
         try:
@@ -100,7 +112,7 @@ class PostgresDatabase:
             try:
                 connection.commit()
             except psycopg.OperationalError as error:
-                raise unreachable(self.url, error, uncertain=True) from None
+                raise _unreachable(self.url, error, uncertain=True) from None
 
     @contextmanager
     def connection(self, timeout: float = TIMEOUT) -> Iterator[Connection]:
@@ -116,7 +128,7 @@ class PostgresDatabase:
             if connection:
                 connection.close()  # This also rolls back.
             if isinstance(error, psycopg.Error | UnicodeEncodeError):
-                raise translate_error(self.url, error, connected=bool(connection)) from None
+                raise _translate_error(self.url, error, connected=bool(connection)) from None
             raise
         else:
             self._idle.append(connection)
@@ -170,7 +182,7 @@ class PostgresDatabase:
             except IndexError:
                 return None
             try:
-                # An idle connection has news only of a notification, or of the server's end.
+                # An idle connection is readable only for a notification, or when the server has gone.
                 while is_readable(connection.fileno()):
                     connection.pgconn.consume_input()
                 return connection
@@ -209,3 +221,32 @@ def _with_timeout(steps: Generator[Any, Any, T], seconds: float) -> Generator[An
     except StopIteration as done:
         result: T = done.value
         return result
+
+
+def _translate_error(url: PostgresUrl, error: Exception, *, connected: bool) -> Exception:
+    """Our error for one of PostgreSQL's: with the way out, and without the password."""
+    name = url.name
+    if isinstance(error, UnicodeEncodeError | psycopg.DataError):
+        return InvalidInputError("That text holds a character that PostgreSQL cannot store; remove it.")
+    if isinstance(error, psycopg.errors.LockNotAvailable):
+        return StoreError(f"{name} is locked by a client that does not let go; try again in a minute.")
+    if isinstance(error, psycopg.errors.InsufficientPrivilege):
+        return StoreError(
+            f"{name} refused ({_cause(url, error)}); the user needs CREATE on the database at first, "
+            "and from then on the use of the schema skilltrail and its tables."
+        )
+    if not connected and any(refusal in str(error) for refusal in _REFUSALS):
+        return StoreError(f"{name} refused the connection ({_cause(url, error)}); check the URL.")
+    if isinstance(error, psycopg.OperationalError | psycopg.errors.IdleInTransactionSessionTimeout):
+        return _unreachable(url, error)
+    return StoreError(f"{name} failed ({_cause(url, error)}); check the database's log.")
+
+
+def _unreachable(url: PostgresUrl, error: Exception, *, uncertain: bool = False) -> UnreachableError:
+    message = f"{url.name} cannot be reached ({_cause(url, error)}); check that it is running."
+    return UnreachableError(message, uncertain)
+
+
+def _cause(url: PostgresUrl, error: Exception) -> str:
+    line = str(error).partition("\n")[0].rpartition("failed: ")[2].removeprefix("FATAL:")
+    return url.without_passwords(line.strip())

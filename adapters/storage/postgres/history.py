@@ -7,12 +7,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING
 
-from skilltrail.adapters.storage.deliveries import USAGE_BATCHES_TABLE
-from skilltrail.adapters.storage.local import ACCESS_SCHEMA
+from skilltrail.adapters.storage.local import ACCESS_SCHEMA, USAGE_BATCHES_TABLE
 from skilltrail.adapters.storage.postgres.database import SCHEMA, Connection, PostgresDatabase
 from skilltrail.adapters.storage.postgres.url import PostgresUrl
 from skilltrail.adapters.storage.postgres.usage import USAGE_SCHEMA
 from skilltrail.adapters.storage.shared.upstream import PAGE_BYTES, PAGE_RECORDS, Page, is_readable
+from skilltrail.adapters.storage.sqlite import paged
 from skilltrail.domain.chain import FORMAT, GENESIS, check_format, unseal
 from skilltrail.service.ports import StoredRow
 
@@ -52,6 +52,8 @@ _ADD_BLOBS = """WITH added AS (INSERT INTO blobs SELECT digest, ?, content
 
 
 class PostgresHistory:
+    """The shared history in PostgreSQL, which replicas pull from and append to."""
+
     def __init__(self, url: PostgresUrl) -> None:
         self.name = url.name
         self.database = PostgresDatabase(url, _prepare)
@@ -95,19 +97,15 @@ class PostgresHistory:
     def rows(self, after: int) -> Iterator[StoredRow]:
         query = f"""SELECT notification_id, originator_id, originator_version, topic, state FROM history
             WHERE notification_id > ? ORDER BY notification_id LIMIT {PAGE_RECORDS * 4}"""
-        while page := self.database.rows(query, (after,)):
-            after = page[-1][0]
-            yield from page
+        return paged(self.database, query, after)
 
     def blob(self, digest: str) -> bytes | None:
         content: bytes | None = self.database.value("SELECT content FROM blobs WHERE digest = ?", (digest,))
         return content
 
     def blobs(self) -> Iterator[tuple[str, bytes]]:
-        query, after = "SELECT digest, content FROM blobs WHERE digest > ? ORDER BY digest LIMIT 32", ""
-        while page := self.database.rows(query, (after,)):
-            after = page[-1][0]
-            yield from page
+        query = "SELECT digest, content FROM blobs WHERE digest > ? ORDER BY digest LIMIT 32"
+        return paged(self.database, query, "")
 
     def close(self) -> None:
         self.database.close()

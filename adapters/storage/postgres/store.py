@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 
 
 class PostgresStore(ReplicaStore):
+    """A store whose history and usage log are in PostgreSQL."""
+
     def __init__(self, url: PostgresUrl, folder: str, max_pending: int, *, as_found: bool = False) -> None:
         self._history = PostgresHistory(url)
         self._shared_usage = PostgresUsage(self._history.database)

@@ -20,6 +20,8 @@ _PLACING = ("host", "hostaddr", "port", "dbname", "service")
 
 
 class PostgresUrl(NamedTuple):
+    """A parsed URL: what libpq is given, what may be shown, and what must not be."""
+
     conninfo: str
     # Without credentials.
     name: str
@@ -35,6 +37,7 @@ class PostgresUrl(NamedTuple):
 
 
 def read_postgres_url(url: str) -> PostgresUrl:
+    """Parses a URL, or raises an error that does not repeat it."""
     parts = re.fullmatch(_URL, url)
     options = dict(
         option.partition("=")[::2] for option in ((parts and parts["query"]) or "").split("&") if option
@@ -53,6 +56,7 @@ def read_postgres_url(url: str) -> PostgresUrl:
 
 
 def malformed_url() -> InvalidInputError:
+    """The error for a URL that cannot be read."""
     return InvalidInputError(
         "The PostgreSQL URL cannot be read; write postgresql://USER@HOST:5432/DATABASE?sslmode=require, "
         "with options that libpq knows, and percent-encode any @, / or % in a password."

@@ -7,7 +7,7 @@ from typing import Any
 
 import orjson
 
-from skilltrail.adapters.storage.deliveries import claim_batch
+from skilltrail.adapters.storage.local import claim_batch
 from skilltrail.adapters.storage.postgres.database import PostgresDatabase
 from skilltrail.adapters.storage.shared.upstream import SHORT_TIMEOUT
 from skilltrail.domain.errors import ConflictError
@@ -32,6 +32,8 @@ _ADD_TO_TOTALS = """INSERT INTO totals AS old SELECT scope, name, revision, sum(
 
 
 class PostgresUsage:
+    """The UpstreamUsage of a PostgreSQL store."""
+
     def __init__(self, database: PostgresDatabase) -> None:
         self._database = database
 

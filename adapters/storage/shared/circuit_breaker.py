@@ -1,4 +1,4 @@
-"""Whether a shared store is up, known to every process of one home, so that no read waits for a dead one."""
+"""A circuit breaker that the processes of one home share, so that no read waits for a dead store."""
 
 from __future__ import annotations
 
@@ -22,7 +22,10 @@ PAUSE_BETWEEN_PROBES = 0.1
 
 
 class CircuitBreaker:
-    """While the `marker` file exists the store counts as down, and `probe` is tried in the background."""
+    """Fails calls at once while the store is down, and tries `probe` in the background until it is back.
+
+    The store counts as down while the `marker` file exists.
+    """
 
     def __init__(self, name: str, marker: str, probe: Callable[[], object]) -> None:
         self._name = name
@@ -35,13 +38,13 @@ class CircuitBreaker:
     def call(self, work: Callable[[], T]) -> T:
         """Fails at once while the store is down."""
         if not self._is_up():
-            raise self._down(UnreachableError(f"{self._name} cannot be reached; check that it is running."))
+            raise self._warn(UnreachableError(f"{self._name} cannot be reached; check that it is running."))
         try:
             return work()
         except UnreachableError as error:
             with suppress(OSError):
                 Path(self._marker).touch()
-            self._down(error)
+            self._warn(error)
             raise
 
     def confirm(self, ask: Callable[[], object]) -> None:
@@ -62,13 +65,13 @@ class CircuitBreaker:
         if not os.path.exists(self._marker):
             return True
         if time.monotonic() >= self._next_probe and not (self._prober and self._prober.is_alive()):
-            prober = threading.Thread(target=self._try_again, name="skilltrail-probe", daemon=True)
+            prober = threading.Thread(target=self._run_probe, name="skilltrail-probe", daemon=True)
             prober.start()
             self._prober = prober
             prober.join(PROBE_WAIT_SECONDS)
         return not os.path.exists(self._marker)
 
-    def _try_again(self) -> None:
+    def _run_probe(self) -> None:
         try:
             self._probe()
         except UnreachableError:
@@ -78,7 +81,7 @@ class CircuitBreaker:
             pass  # A refusal is an answer, and the next call will meet it too.
         self._reset()
 
-    def _down(self, error: UnreachableError) -> UnreachableError:
+    def _warn(self, error: UnreachableError) -> UnreachableError:
         if not self._warned:
             self._warned = True
             log.warning("%s Until then, skills are read from this machine's copy.", error)

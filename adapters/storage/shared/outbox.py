@@ -40,7 +40,7 @@ _SCHEMA = (
 
 
 class UsageOutbox(UsageLog):
-    """While the store is down, totals and the hash key are those last seen, and other reads fail."""
+    """A UsageLog that forwards upstream. While that is down, totals and the key are those last seen."""
 
     def __init__(self, database: SqliteDatabase, upstream: UpstreamUsage, breaker: CircuitBreaker) -> None:
         super().__init__(database)
@@ -155,13 +155,11 @@ class UsageOutbox(UsageLog):
 
     def _start_flusher(self) -> None:
         self._closing.clear()
-        self._flusher = threading.Thread(
-            target=self._flush_periodically, name="skilltrail-usage", daemon=True
-        )
+        self._flusher = threading.Thread(target=self._keep_flushing, name="skilltrail-usage", daemon=True)
         self._flusher.start()
         _to_flush_at_exit.add(self)
 
-    def _flush_periodically(self) -> None:
+    def _keep_flushing(self) -> None:
         while not self._closing.wait(FLUSH_INTERVAL_SECONDS):
             try:
                 # The lock that `append` holds, so that no event is left behind as the flusher stops.

@@ -1,4 +1,4 @@
-"""A shared store as one machine sees it: a local copy that is brought level before each read."""
+"""A shared store as one machine sees it: a local replica that catches up before each read."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ DOWN_FILE = "unreachable"
 
 
 class ReplicaLedger(ABC):
-    """Skills are loaded from the copy. Records come from the shared store, which is thus verified."""
+    """A Ledger that loads skills from the replica, and records from upstream, which is thus verified."""
 
     def __init__(self, replicator: Replicator) -> None:
         self._replicator = replicator
@@ -56,7 +56,7 @@ class ReplicaLedger(ABC):
 
 
 class ReplicaStore(LocalStore):
-    """Subclasses say how writes reach the shared store, and call `connect` when they know who is asking."""
+    """A local replica of a shared store. A subclass says how writes reach it, and calls `connect`."""
 
     usage: UsageOutbox
 
@@ -136,20 +136,20 @@ class ReplicaStore(LocalStore):
         self._breaker.confirm(lambda: self._replicator.catch_up(SHORT_TIMEOUT))
 
     def _catch_up(self, wait: float = 0) -> bool:
-        """False if the copy has to do as it is."""
-        level = False
+        """False if the replica may be behind."""
+        is_current = False
         try:
             if self._replicator.progress().pulled is None:
-                # An empty copy would pass for an empty library.
+                # An empty replica would pass for an empty library.
                 self._replicator.catch_up(TIMEOUT)
             else:
                 with suppress(UnreachableError):
                     self._breaker.call(lambda: self._replicator.catch_up(SHORT_TIMEOUT, wait))
-                    level = True
+                    is_current = True
         except (BrokenChainError, UnwritableError) as error:
             self._warn_once(str(error))
         self._notify_watcher()
-        return level
+        return is_current
 
     def _notify_watcher(self) -> None:
         query = """SELECT (SELECT max(rowid) FROM events), erasures, generation,

@@ -1,4 +1,4 @@
-"""Brings this machine's copy level with a shared history, checking the chain as it goes."""
+"""Replication of a shared history to this machine, with the hash chain checked as it arrives."""
 
 from __future__ import annotations
 
@@ -40,6 +40,8 @@ class BrokenChainError(StoreError):
 
 
 class Progress(NamedTuple):
+    """How far a replica has got."""
+
     generation: int
     # The last record in the copy, and the last whose blobs this audience has pulled (None: never).
     head: int
@@ -49,6 +51,8 @@ class Progress(NamedTuple):
 
 
 class Replicator:
+    """Pulls a shared history into a replica. `audience` names which blobs the upstream gives us."""
+
     def __init__(
         self, database: SqliteDatabase, ledger: Callable[[], SqliteLedger], upstream: Upstream, audience: str
     ) -> None:
@@ -170,9 +174,7 @@ class Replicator:
                 (start, len(page.states)),
             )
             self._check_chain(page, start)
-            if page.anchor != progress.anchor or [state for (state,) in known] != list(
-                page.states[: len(known)]
-            ):
+            if page.anchor != progress.anchor or known != [(state,) for state in page.states[: len(known)]]:
                 return False
             end = start + len(page.states)
             self._append_page(page, len(known), end)

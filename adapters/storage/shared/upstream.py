@@ -1,4 +1,4 @@
-"""What a copy needs of the shared store behind it, be that PostgreSQL or a server."""
+"""What a replica needs of the shared store behind it, be that PostgreSQL or a server."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from skilltrail.service.ports import Receipt, UnreachableError
 if TYPE_CHECKING:
     from socket import socket
 
-# How long a store may stay silent, in seconds: for a read that the copy can answer, and for anything else.
+# How long a store may stay silent, in seconds: for a read that the replica can answer, and for anything else.
 SHORT_TIMEOUT = 2.0
 TIMEOUT = 30.0
 # How long a write that may have been applied keeps asking whether it was.
@@ -23,7 +23,7 @@ RETRY_SECONDS = 15.0
 # A page ends at whichever comes first.
 PAGE_RECORDS = 500
 PAGE_BYTES = 8 * 2**20
-# The audience of a copy that is given every blob.
+# The audience of a replica that is given every blob.
 ALL_BLOBS = "*"
 
 
@@ -38,6 +38,8 @@ class Page(NamedTuple):
 
 
 class Upstream(Protocol):
+    """The shared history that a replica follows."""
+
     # For messages. It holds no credential.
     name: str
 
@@ -90,6 +92,7 @@ def retry_while_uncertain(attempt: Callable[[], Receipt]) -> Receipt:
 
 
 def is_readable(connection: socket | int, seconds: float = 0) -> bool:
+    """Whether a socket has something to read, or has been closed, within `seconds`."""
     with selectors.DefaultSelector() as selector:
         selector.register(connection, selectors.EVENT_READ)
         return bool(selector.select(seconds))
