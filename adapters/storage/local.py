@@ -71,9 +71,9 @@ class LocalStore:
 
         return SqliteLedger(self.database)
 
-    @cached_property
+    @property
     def executor(self) -> Executor:
-        return self._writer()
+        return self._writer
 
     def receive_usage(self, batch: str, events: Sequence[Mapping[str, Any]]) -> None:
         """Takes a batch from a client's outbox, once."""
@@ -84,13 +84,13 @@ class LocalStore:
                 for event in events:
                     self.usage.append(event)
 
+    @cached_property
     def _writer(self) -> Executor:
         from skilltrail.adapters.storage.requests import StoredRequests
         from skilltrail.service.writing.writer import Writer
 
-        return Writer(
-            self.ledger, self.views, StoredRequests(self.shared), self._max_pending, self.local_ledger
-        )
+        requests = StoredRequests(self.shared)
+        return Writer(self.ledger, self.views, requests, self._max_pending, self.local_ledger)
 
     def actor_for(self, asserted: Actor) -> Actor:
         return asserted

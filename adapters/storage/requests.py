@@ -35,6 +35,5 @@ class StoredRequests:
         kept = orjson.dumps(encode_receipt(for_keeping(receipt))).decode()
         self._database.run("INSERT INTO requests VALUES (?,?,?,?,?)", (actor.name, *request, kept, now()))
         if any(position % _POSITIONS_BETWEEN_SWEEPS == 0 for position in receipt.positions):
-            self._database.run(
-                "DELETE FROM requests WHERE time < ?", (timestamp(datetime.now(UTC) - KEPT_FOR),)
-            )
+            oldest = timestamp(datetime.now(UTC) - KEPT_FOR)
+            self._database.run("DELETE FROM requests WHERE time < ?", (oldest,))

@@ -8,18 +8,25 @@ import threading
 import time
 import weakref
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from itertools import count
 from typing import Any
 
-from skilltrail.adapters.storage.sqlite_errors import WRITE_FAILURES, code_of, locked, translate_error
-from skilltrail.domain.errors import InvalidInputError, StoreError
+from skilltrail.domain.errors import DamagedError, InvalidInputError, StoreError, UnwritableError
 from skilltrail.projections.database import Arguments, Database, Row, is_hurrying
 
 LOCK_TIMEOUT_SECONDS = 15.0
 # Under a short lock timeout, a holder of the lock that commits nothing for this long is stuck.
 STUCK_SECONDS = 1.0
 _LONGEST_PAUSE_SECONDS = 0.02
+_WRITE_FAILURES = (
+    sqlite3.SQLITE_READONLY,
+    sqlite3.SQLITE_CANTOPEN,
+    sqlite3.SQLITE_IOERR,
+    sqlite3.SQLITE_FULL,
+)
+# SQLite needs about this much for the files that it keeps beside a database.
+_LEAST_FREE_BYTES = 64 * 2**10
 
 Stamp = tuple[int, ...]
 
@@ -87,15 +94,12 @@ class SqliteDatabase:
             try:
                 yield self._connected(writing=writing)
             except sqlite3.Error as error:
-                raise translate_error(error, self.path) from error
+                raise _translate_error(error, self.path) from error
 
     def save_as(self, path: str) -> None:
         """Copies what is committed, also while this process is in the middle of a transaction."""
-        committed = SqliteDatabase(self.path)
-        try:
+        with closing(SqliteDatabase(self.path)) as committed:
             committed.run("VACUUM INTO ?", (path,))
-        finally:
-            committed.close()
 
     def scrub(self) -> None:
         """Drops the write-ahead log, the last place that still holds deleted bytes."""
@@ -131,7 +135,7 @@ class SqliteDatabase:
             time.sleep(pause)
             pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
             yield
-        raise locked(self.path)
+        raise _locked(self.path)
 
     def _begin_writing(self, connection: sqlite3.Connection, durable: bool) -> bool:
         if durable != self._durable:
@@ -142,7 +146,7 @@ class SqliteDatabase:
                 # A plain BEGIN takes the lock late, and then fails at once where it would have to wait.
                 connection.execute("BEGIN IMMEDIATE")
         except sqlite3.OperationalError as error:
-            if code_of(error) != sqlite3.SQLITE_BUSY:
+            if _code_of(error) != sqlite3.SQLITE_BUSY:
                 raise
             return False
         self._stuck_at = None
@@ -155,7 +159,7 @@ class SqliteDatabase:
         except UnicodeEncodeError as error:
             raise InvalidInputError("That text is not valid Unicode; remove the broken character.") from error
         except sqlite3.Error as error:
-            raise translate_error(error, self.path) from error
+            raise _translate_error(error, self.path) from error
 
     def _connected(self, *, writing: bool = False) -> sqlite3.Connection:
         is_frozen = self._frozen_at and self._open and not self._open.in_transaction
@@ -185,7 +189,7 @@ def _connect(path: str | None, *, writing: bool) -> tuple[sqlite3.Connection, St
     try:
         return _opened(path or ":memory:"), None
     except sqlite3.Error as error:
-        if writing or not (path and code_of(error) in WRITE_FAILURES and (stamp := _stamp_of(path))):
+        if writing or not (path and _code_of(error) in _WRITE_FAILURES and (stamp := _stamp_of(path))):
             raise
     from pathlib import Path
 
@@ -226,7 +230,7 @@ def _use_write_ahead_log(connection: sqlite3.Connection) -> None:
             connection.execute("PRAGMA journal_mode=WAL")
             return
         except sqlite3.OperationalError as error:
-            if code_of(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+            if _code_of(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
                 raise
             time.sleep(0.005)
 
@@ -239,6 +243,53 @@ def _busy_timeout(connection: sqlite3.Connection, seconds: float) -> Iterator[No
         yield
     finally:
         connection.execute(f"PRAGMA busy_timeout={1000 * LOCK_TIMEOUT_SECONDS:.0f}")
+
+
+def _code_of(error: sqlite3.Error) -> int:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF
+
+
+def _locked(path: str | None) -> StoreError:
+    return UnwritableError(
+        f"The store {path or 'in memory'} is locked by a process that does not let go; "
+        "end that process and try again."
+    )
+
+
+def _translate_error(error: sqlite3.Error, path: str | None) -> StoreError:
+    """Our error for one of SQLite's, with the cause and the way out."""
+    store, code = f"The store {path or 'in memory'}", _code_of(error)
+    if code == sqlite3.SQLITE_BUSY:
+        return _locked(path)
+    if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB) or str(error).startswith("no such "):
+        return DamagedError(
+            f"{store} is damaged; run `skilltrail rebuild`, and if that fails, load a backup into a new home."
+        )
+    if code not in _WRITE_FAILURES or not path:
+        return StoreError(f"{store} failed ({error}); run `skilltrail rebuild`.")
+    # A full disk shows as any of these codes, depending on which file met it.
+    if code == sqlite3.SQLITE_FULL or _is_full(os.path.dirname(path)):
+        return UnwritableError(
+            f"{store} cannot grow because the disk is full; free some space and try again."
+        )
+    if code == sqlite3.SQLITE_IOERR:
+        return UnwritableError(
+            f"{store} failed ({error}); check the disk, its quota and any limit on file size."
+        )
+    if code == sqlite3.SQLITE_READONLY or not os.access(os.path.dirname(path), os.W_OK):
+        return UnwritableError(
+            f"{store} is read-only; make it and its folder writable, or point SKILLTRAIL_HOME elsewhere."
+        )
+    return StoreError(f"{store} cannot be opened; check that it is a file that this user may read and write.")
+
+
+def _is_full(folder: str) -> bool:
+    import shutil
+
+    try:
+        return os.access(folder, os.W_OK) and shutil.disk_usage(folder).free < _LEAST_FREE_BYTES
+    except OSError:
+        return False
 
 
 # A connection that is carried over fork() loses acknowledged writes, so none is open at that moment.

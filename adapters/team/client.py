@@ -5,14 +5,13 @@ from __future__ import annotations
 import os
 from base64 import b64decode
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, suppress
-from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, NoReturn
+from contextlib import suppress
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import orjson
 
 from skilltrail.adapters.storage.shared.replica import ReplicaLedger, ReplicaStore
-from skilltrail.adapters.storage.shared.replicator import Replicator
 from skilltrail.adapters.storage.shared.upstream import (
     ALL_BLOBS,
     SHORT_TIMEOUT,
@@ -37,7 +36,6 @@ from skilltrail.service.writing.receipts import decode_receipt
 
 if TYPE_CHECKING:
     from skilltrail.domain.commands import AnyCommand
-    from skilltrail.domain.records import Sealed
 
 # A longer batch goes in several requests, so that no client holds the history's lock for long.
 _REQUEST_BYTES = 4 * 2**20
@@ -63,9 +61,9 @@ class ServerStore(ReplicaStore):
 
     @property
     def ledger(self) -> Ledger:
-        return _ServerLedger(self.transport, self._replicator)
+        return ReplicaLedger(self._upstream, self._replicator)
 
-    @cached_property
+    @property
     def executor(self) -> Executor:
         return self
 
@@ -148,18 +146,6 @@ class _ServerHistory:
         blobs = {digest: b64decode(content) for digest, content in page["blobs"].items()}
         return Page(page["anchor"], [state.encode() for state in page["records"]], blobs, page["more"])
 
-
-class _ServerLedger(ReplicaLedger):
-    def __init__(self, transport: Transport, replicator: Replicator) -> None:
-        super().__init__(replicator)
-        self._transport = transport
-
-    def transaction(self) -> AbstractContextManager[None]:
-        self._refuse()
-
-    def append(self, batch: Sequence[Sealed], blobs: Mapping[str, bytes]) -> None:
-        self._refuse()
-
     def rows(self, after: int = 0) -> Iterator[StoredRow]:
         path = f"/v1/records?after={after}" if after >= 0 else "/v1/records"
         for position, stream, version, topic, state in self._transport.lines(path):
@@ -173,12 +159,6 @@ class _ServerLedger(ReplicaLedger):
 
     def blobs(self) -> Iterator[tuple[str, bytes]]:
         return ((digest, b64decode(content)) for digest, content in self._transport.lines("/v1/blobs"))
-
-    def _refuse(self) -> NoReturn:
-        raise NotAllowedError(
-            "A server takes no ready-made events, since they could name any actor; "
-            "run this on its own store, with --store set to that."
-        )
 
 
 class ServerUsage:

@@ -15,14 +15,13 @@ from starlette.responses import StreamingResponse
 from skilltrail.adapters.storage.local import LocalStore
 from skilltrail.adapters.storage.shared.upstream import Page
 from skilltrail.adapters.team.api_history import Commands, execute
-from skilltrail.adapters.team.change_notifier import ChangeNotifier
 from skilltrail.adapters.team.feed import Feed
 from skilltrail.adapters.team.guard import SAFE_HEADERS, Call, Guard, NoTokenError
 from skilltrail.adapters.team.usage_events import as_seen_by
 from skilltrail.domain.errors import InvalidInputError, SkillError
 from skilltrail.service.audit.following import Follower
 from skilltrail.service.disclosure import sees_everything
-from skilltrail.service.ports import Receipt
+from skilltrail.service.ports import Receipt, Store
 from skilltrail.service.writing.receipts import encode_error, encode_receipt
 
 MAX_WAIT_SECONDS = 25.0
@@ -30,9 +29,63 @@ MAX_WAIT_SECONDS = 25.0
 STREAM_POLL_SECONDS = 0.25
 HEARTBEAT_SECONDS = 15.0
 _EVENTS_AT_ONCE = 500
+_WATCH_SECONDS = 0.25
+
+
+class ChangeNotifier:
+    """Wakes the requests that wait for the history to grow. One task watches the store for all of them."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._position = 0
+        self.is_closed = False
+        self._waiting: dict[asyncio.Future[None], int] = {}
+        self._watcher: asyncio.Task[None] | None = None
+
+    async def after(self, position: int, seconds: float) -> None:
+        """Returns when the history has passed the position or been replaced, or the time is up."""
+        woken = asyncio.get_running_loop().create_future()
+        self._waiting[woken] = position
+        if self._watcher is None or self._watcher.done():
+            self._position = -1
+            self._watcher = asyncio.create_task(self._watch())
+        try:
+            self.announce(self._position)
+            await asyncio.wait([woken], timeout=seconds)
+        finally:
+            del self._waiting[woken]
+
+    def announce(self, position: int, *, replaced: bool = False) -> None:
+        self._position = position if replaced else max(position, self._position)
+        for woken, seen in self._waiting.items():
+            if (replaced or seen < self._position) and not woken.done():
+                woken.set_result(None)
+
+    async def close(self) -> None:
+        self.is_closed = True
+        if self._watcher:
+            self.announce(self._position, replaced=True)
+            await self._watcher
+
+    async def _watch(self) -> None:
+        while self._waiting:
+            try:
+                position, replaced = await asyncio.to_thread(self._next, self._position)
+            except SkillError:
+                await asyncio.sleep(_WATCH_SECONDS)  # Those who wait meet the error themselves.
+            else:
+                self.announce(position, replaced=replaced)
+
+    def _next(self, position: int) -> tuple[int, bool]:
+        generation = self._store.generation
+        self._store.wait(position, _WATCH_SECONDS)
+        reached = self._store.views.position()
+        return reached, reached < position or generation != self._store.generation
 
 
 class Live:
+    """The handlers of commands, of a replica's long poll, and of the event stream."""
+
     _answering: asyncio.Task[tuple[set[str], list[Page]]]
 
     def __init__(self, store: LocalStore, guard: Guard, changes: ChangeNotifier) -> None:

@@ -16,10 +16,9 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from skilltrail.adapters.storage.local import LocalStore
 from skilltrail.adapters.team import api_history, api_tokens, api_usage
-from skilltrail.adapters.team.change_notifier import ChangeNotifier
 from skilltrail.adapters.team.guard import Call, Guard, answer, refusal
 from skilltrail.adapters.team.limits import LIMITS, Limits
-from skilltrail.adapters.team.live import Live
+from skilltrail.adapters.team.live import ChangeNotifier, Live
 from skilltrail.adapters.team.mcp_over_http import McpServers
 from skilltrail.domain.errors import NotFoundError, SkillError, StoreError
 from skilltrail.domain.roles import Role

@@ -16,7 +16,7 @@ from urllib.parse import quote, urlencode, urlsplit
 
 import orjson
 
-from skilltrail.adapters.storage.shared.upstream import TIMEOUT, is_readable
+from skilltrail.adapters.storage.shared.upstream import TIMEOUT, is_readable, pop_each
 from skilltrail.adapters.team.limits import LIMITS
 from skilltrail.adapters.team.tokens import is_token
 from skilltrail.domain.errors import InvalidInputError, NotAllowedError, SkillError, StoreError
@@ -24,7 +24,10 @@ from skilltrail.service.ports import UnreachableError
 from skilltrail.service.writing.receipts import decode_error
 
 CONNECT_SECONDS = 5.0
-Query = Mapping[str, object]
+_MALFORMED_URL = (
+    "A server's URL looks like https://skills.example.com, with no password or query; "
+    "the token goes in SKILLTRAIL_TOKEN."
+)
 
 
 class Transport:
@@ -37,10 +40,10 @@ class Transport:
             parts = urlsplit(url)
             self._host, self._port = (parts.hostname or "").encode("idna").decode(), parts.port
         except ValueError:
-            raise _malformed_url() from None
+            raise InvalidInputError(_MALFORMED_URL) from None
         has_extras = "@" in url or parts.query or parts.fragment
         if not self._host or has_extras or " " in url or not url.isprintable():
-            raise _malformed_url()
+            raise InvalidInputError(_MALFORMED_URL)
         self._is_secure = parts.scheme == "https"
         self._prefix = quote(parts.path.rstrip("/"), safe="/%")
         self.name = f"{parts.scheme}://{parts.netloc.lower()}{self._prefix}"
@@ -56,7 +59,7 @@ class Transport:
             )
         self.token = token
 
-    def get(self, path: str, query: Query | None = None, timeout: float = TIMEOUT) -> Any:
+    def get(self, path: str, query: Mapping[str, object] | None = None, timeout: float = TIMEOUT) -> Any:
         given = {name: value for name, value in (query or {}).items() if value is not None}
         target = f"{path}?{urlencode(given, errors='replace')}" if given else path
         return self.send("GET", target, None, timeout)
@@ -76,7 +79,7 @@ class Transport:
             response.read()
 
     def close(self) -> None:
-        while connection := self._pop_idle():
+        for connection in pop_each(self._idle):
             connection.close()
 
     __del__ = close
@@ -113,17 +116,11 @@ class Transport:
             raise
         self._idle.append(connection)
 
-    def _pop_idle(self) -> http.client.HTTPConnection | None:
-        try:
-            return self._idle.pop()
-        except IndexError:
-            return None
-
     def _take_idle(self) -> http.client.HTTPConnection | None:
         if self._process != os.getpid():
             self._process = os.getpid()
             self.close()  # After a fork, these are the parent's. Closing our handles does not end them.
-        while connection := self._pop_idle():
+        for connection in pop_each(self._idle):
             # An idle connection is readable only when the server has closed it.
             if connection.sock and not is_readable(connection.sock):
                 return connection
@@ -206,10 +203,3 @@ def _is_loopback(host: str) -> bool:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
         return host == "localhost"
-
-
-def _malformed_url() -> InvalidInputError:
-    return InvalidInputError(
-        "A server's URL looks like https://skills.example.com, with no password or query; "
-        "the token goes in SKILLTRAIL_TOKEN."
-    )

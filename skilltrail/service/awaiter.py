@@ -56,12 +56,8 @@ class Awaiter:
 
     def _start_task(self, loop: asyncio.AbstractEventLoop) -> None:
         self._task = loop.create_task(self._await_all())  # A loop holds its tasks only weakly.
-        self._task.add_done_callback(self._hand_over)
-
-    def _hand_over(self, task: asyncio.Task[None]) -> None:
-        """A loop that shuts down cancels its tasks. The events that still wait must not be lost with it."""
-        if task.cancelled():
-            self._start(None)
+        # A loop that shuts down cancels its tasks. The events that still wait must not be lost with it.
+        self._task.add_done_callback(lambda task: self._start(None) if task.cancelled() else None)
 
     def _run_alone(self) -> None:
         try:
@@ -70,23 +66,18 @@ class Awaiter:
             self._start(None)
 
     async def _await_all(self) -> None:
-        while waiting := self._next():
-            awaitable, on_failure = waiting
+        while True:
+            with self._lock:
+                if not self._queue:
+                    return self._idle.set()
+                awaitable, on_failure = self._queue.popleft()
             try:
                 await awaitable
             except Exception as error:
                 on_failure(error)
 
-    def _next(self) -> tuple[Awaitable[object], OnFailure] | None:
-        with self._lock:
-            if self._queue:
-                return self._queue.popleft()
-            self._idle.set()
-            return None
-
 
 def _running_loop() -> asyncio.AbstractEventLoop | None:
-    try:
+    with suppress(RuntimeError):
         return asyncio.get_running_loop()
-    except RuntimeError:
-        return None
+    return None

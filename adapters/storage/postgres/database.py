@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import threading
 import time
 from collections import deque
@@ -15,7 +16,7 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg.rows import DictRow, dict_row, tuple_row
 
 from skilltrail.adapters.storage.postgres.url import PostgresUrl, malformed_url
-from skilltrail.adapters.storage.shared.upstream import TIMEOUT, is_readable
+from skilltrail.adapters.storage.shared.upstream import TIMEOUT, is_readable, pop_each
 from skilltrail.adapters.storage.sqlite import LOCK_TIMEOUT_SECONDS
 from skilltrail.domain.errors import InvalidInputError, StoreError
 from skilltrail.logs import log
@@ -34,15 +35,7 @@ _SESSION = f"""SET search_path = {SCHEMA}; SET default_transaction_isolation = '
     SELECT set_config('synchronous_commit', 'on', false)
         WHERE current_setting('synchronous_commit') = 'off'"""
 # A failure to connect carries no code. These are refusals, where any other is an outage.
-_REFUSALS = (
-    "authentication",
-    "does not exist",
-    "pg_hba.conf",
-    "password",
-    "SSL was required",
-    "certificate",
-    "invalid",
-)
+_REFUSAL = "authentication|does not exist|pg_hba.conf|password|SSL was required|certificate|invalid"
 
 
 class Connection(psycopg.Connection[DictRow]):
@@ -69,15 +62,15 @@ class PostgresDatabase:
     """A pool of connections. Inside a transaction, a thread's queries all use that transaction's."""
 
     def __init__(self, url: PostgresUrl, prepare: Callable[[Connection], None]) -> None:
+        self._idle: deque[Connection] = deque()
+        self._held = threading.local()
+        self._process = os.getpid()
         try:
             self._options = conninfo_to_dict(url.conninfo)
         except (psycopg.Error, UnicodeError):
             raise malformed_url() from None
         self.url = url
         self._prepare = prepare
-        self._idle: deque[Connection] = deque()
-        self._held = threading.local()
-        self._process = os.getpid()
 
     def rows(self, sql: str, arguments: Arguments = (), timeout: float = TIMEOUT) -> list[Row]:
         with self.connection(timeout) as connection:
@@ -131,9 +124,10 @@ class PostgresDatabase:
                 raise _translate_error(self.url, error, connected=bool(connection)) from None
             raise
         else:
-            self._idle.append(connection)
-            if len(self._idle) > IDLE_CONNECTIONS:
-                self._close_idle(1)
+            if len(self._idle) < IDLE_CONNECTIONS:
+                self._idle.append(connection)
+            else:
+                connection.close()
         finally:
             self._held.connection = None
 
@@ -146,27 +140,15 @@ class PostgresDatabase:
                 connection.execute(f"VACUUM FULL {table}")
                 connection.execute(_SESSION, prepare=False)
         except StoreError as error:
-            log.warning(
-                "The content is erased; to clear it from the database's files, run VACUUM FULL %s.%s. %s",
-                SCHEMA,
-                table,
-                error,
-            )
+            advice = f"to clear it from the database's files, run VACUUM FULL {SCHEMA}.{table}"
+            log.warning("The content is erased; %s. %s", advice, error)
 
     def close(self) -> None:
         self._leave_parents_connections()
-        self._close_idle(len(self._idle))
+        for connection in pop_each(self._idle):
+            connection.close()
 
-    def __del__(self) -> None:
-        if hasattr(self, "_idle"):
-            self.close()
-
-    def _close_idle(self, count: int) -> None:
-        try:
-            for _ in range(count):
-                self._idle.popleft().close()
-        except IndexError:
-            return
+    __del__ = close
 
     def _leave_parents_connections(self) -> None:
         # To close them after a fork would end the parent's sessions.
@@ -176,11 +158,7 @@ class PostgresDatabase:
 
     def _take_idle(self) -> Connection | None:
         self._leave_parents_connections()
-        while True:
-            try:
-                connection = self._idle.pop()
-            except IndexError:
-                return None
+        for connection in pop_each(self._idle):
             try:
                 # An idle connection is readable only for a notification, or when the server has gone.
                 while is_readable(connection.fileno()):
@@ -188,6 +166,7 @@ class PostgresDatabase:
                 return connection
             except psycopg.OperationalError:
                 connection.close()
+        return None
 
     def _connect(self, timeout: float) -> Connection:
         defaults: dict[str, Any] = {
@@ -235,7 +214,7 @@ def _translate_error(url: PostgresUrl, error: Exception, *, connected: bool) -> 
             f"{name} refused ({_cause(url, error)}); the user needs CREATE on the database at first, "
             "and from then on the use of the schema skilltrail and its tables."
         )
-    if not connected and any(refusal in str(error) for refusal in _REFUSALS):
+    if not connected and re.search(_REFUSAL, str(error)):
         return StoreError(f"{name} refused the connection ({_cause(url, error)}); check the URL.")
     if isinstance(error, psycopg.OperationalError | psycopg.errors.IdleInTransactionSessionTimeout):
         return _unreachable(url, error)

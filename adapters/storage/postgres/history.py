@@ -65,8 +65,10 @@ class PostgresHistory:
     def pull(self, after: int, timeout: float, wait: float = 0) -> Page:
         deadline = time.monotonic() + wait
         with self.database.connection(timeout) as connection:
-            if wait:
-                _listen(connection)
+            if wait and not connection.is_listening:
+                connection.add_notify_handler(lambda _: setattr(connection, "was_notified", True))
+                connection.execute(f"LISTEN {TABLE}")
+                connection.is_listening = True
             while True:
                 connection.was_notified = False
                 position, opening = next(iter(connection.rows(_HEAD)), (0, None))
@@ -94,7 +96,7 @@ class PostgresHistory:
             FROM unnest(?::text[], ?::bigint[]) AS new (digest, position) WHERE blobs.digest = new.digest"""
         self.database.run(statement, (list(positions), list(positions.values())))
 
-    def rows(self, after: int) -> Iterator[StoredRow]:
+    def rows(self, after: int = 0) -> Iterator[StoredRow]:
         query = f"""SELECT notification_id, originator_id, originator_version, topic, state FROM history
             WHERE notification_id > ? ORDER BY notification_id LIMIT {PAGE_RECORDS * 4}"""
         return paged(self.database, query, after)
@@ -119,16 +121,8 @@ def _page(connection: Connection, after: int) -> Page:
         return Page(None)
     anchor = unseal(states.pop(after))[0] if after else GENESIS
     blobs = {digest: content for _, digest, content in rows if digest}
-    return Page(
-        anchor, [states[position] for position in sorted(states)], blobs, max(states, default=head) < head
-    )
-
-
-def _listen(connection: Connection) -> None:
-    if not connection.is_listening:
-        connection.add_notify_handler(lambda _: setattr(connection, "was_notified", True))
-        connection.execute(f"LISTEN {TABLE}")
-        connection.is_listening = True
+    more = max(states, default=head) < head
+    return Page(anchor, [states[position] for position in sorted(states)], blobs, more)
 
 
 def _prepare(connection: Connection) -> None:

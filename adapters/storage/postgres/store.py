@@ -1,9 +1,9 @@
-"""A store in PostgreSQL. Each machine decides on its own copy, while it holds the database's write lock."""
+"""A store in PostgreSQL. Each machine decides on its replica, while it holds the database's write lock."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -19,7 +19,7 @@ from skilltrail.domain.contents import Contents
 from skilltrail.domain.errors import StoreError
 from skilltrail.logs import log
 from skilltrail.projections.database import Database
-from skilltrail.service.ports import Executor, Ledger, Receipt, Request, StoredRow
+from skilltrail.service.ports import Executor, Ledger, Receipt, Request
 
 if TYPE_CHECKING:
     from skilltrail.domain.commands import AnyCommand
@@ -43,9 +43,18 @@ class PostgresStore(ReplicaStore):
     def ledger(self) -> Ledger:
         return _PostgresLedger(self._history, self._replicator)
 
-    @cached_property
+    @property
     def executor(self) -> Executor:
-        return _PostgresExecutor(self._writer(), self._history, self._confirm_up)
+        return self
+
+    def execute(self, batch: Sequence[AnyCommand], actor: Actor, request: Request | None = None) -> Receipt:
+        """Names every batch, so that it can find out what became of a commit whose answer was lost."""
+        self._confirm_up()
+        named = request or Request(os.urandom(16).hex())
+        receipt = retry_while_uncertain(lambda: self._writer.execute(batch, actor, named))
+        if receipt.erased:
+            self._history.database.vacuum("blobs")
+        return receipt
 
     def receive_usage(self, batch: str, events: Sequence[Mapping[str, Any]]) -> None:
         self._shared_usage.deliver(batch, events, TIMEOUT)
@@ -53,23 +62,23 @@ class PostgresStore(ReplicaStore):
 
 class _PostgresLedger(ReplicaLedger):
     def __init__(self, history: PostgresHistory, replicator: Replicator) -> None:
-        super().__init__(replicator)
+        super().__init__(history, replicator)
         self._history = history
         self._has_loose_blobs = False
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        with ExitStack() as copy:
+        with ExitStack() as replica:
             with self._history.locked():
                 self._replicator.catch_up(TIMEOUT)
-                # Not synced: what a power cut takes from the copy is pulled again.
-                copy.enter_context(self._replicator.ledger().transaction(durable=False))
+                # Not synced: what a power cut takes from the replica is pulled again.
+                replica.enter_context(self._replicator.ledger().transaction(durable=False))
                 self._has_loose_blobs = False
                 yield
                 if self._has_loose_blobs:
                     self._place_blobs()
             try:
-                copy.close()
+                replica.close()
             except StoreError as error:
                 log.warning("The change is made, but this machine's copy is behind. %s", error)
 
@@ -80,39 +89,13 @@ class _PostgresLedger(ReplicaLedger):
         self._replicator.ledger().append(batch, blobs)
         self._replicator.advance(batch, first + len(batch) - 1)
 
-    def blob(self, digest: str) -> bytes | None:
-        return self._history.blob(digest)
-
-    def blobs(self) -> Iterator[tuple[str, bytes]]:
-        return self._history.blobs()
-
-    def rows(self, after: int = 0) -> Iterator[StoredRow]:
-        return self._history.rows(after)
-
     def _place_blobs(self) -> None:
-        """A backup's blobs are loaded apart from its records, but copies must get each with its record."""
-        copy = self._replicator.ledger()
+        """A backup's blobs are loaded apart from its records, but a replica needs each with its record."""
+        replica = self._replicator.ledger()
         positions: dict[str, int] = {}
-        for record in copy.records():
-            for digest in record.blobs(Contents(copy.blob)):
+        for record in replica.records():
+            for digest in record.blobs(Contents(replica.blob)):
                 positions.setdefault(digest, record.position)
             for digest in record.event.erasures():
                 positions.pop(digest, None)
         self._history.place_blobs(positions)
-
-
-class _PostgresExecutor:
-    """Names every batch, so that it can find out what became of a commit whose answer was lost."""
-
-    def __init__(self, writer: Executor, history: PostgresHistory, confirm_up: Callable[[], None]) -> None:
-        self._writer = writer
-        self._history = history
-        self._confirm_up = confirm_up
-
-    def execute(self, batch: Sequence[AnyCommand], actor: Actor, request: Request | None = None) -> Receipt:
-        self._confirm_up()
-        named = request or Request(os.urandom(16).hex())
-        receipt = retry_while_uncertain(lambda: self._writer.execute(batch, actor, named))
-        if receipt.erased:
-            self._history.database.vacuum("blobs")
-        return receipt

@@ -134,24 +134,20 @@ class UsageOutbox(UsageLog):
     def _deliver_batch(self, timeout: float) -> None:
         database = self.database
         with database.write():
-            under_way = database.rows("SELECT name, last FROM batch") or self._name_batch()
-            if not under_way:
+            query = "SELECT number, length(event) FROM outbox ORDER BY number LIMIT ?"
+            if under_way := database.rows("SELECT name, last FROM batch"):
+                name, last = under_way[0]
+            elif waiting := database.rows(query, (BATCH_EVENTS,)):
+                fitting = sum(total <= BATCH_BYTES for total in accumulate(size for _, size in waiting))
+                name, last = os.urandom(16).hex(), waiting[max(fitting, 1) - 1][0]
+                database.run("INSERT INTO batch VALUES (?, ?)", (name, last))
+            else:
                 return
-            name, last = under_way[0]
             rows = database.rows("SELECT event FROM outbox WHERE number <= ? ORDER BY number", (last,))
         self._upstream.deliver(name, [orjson.loads(event) for (event,) in rows], timeout)
         with database.write(durable=False):
             database.run("DELETE FROM outbox WHERE number <= ?", (last,))
             database.run("DELETE FROM batch WHERE name = ?", (name,))
-
-    def _name_batch(self) -> list[tuple[str, int]]:
-        query = "SELECT number, length(event) FROM outbox ORDER BY number LIMIT ?"
-        if not (waiting := self.database.rows(query, (BATCH_EVENTS,))):
-            return []
-        fitting = sum(total <= BATCH_BYTES for total in accumulate(size for _, size in waiting))
-        batch = os.urandom(16).hex(), waiting[max(fitting, 1) - 1][0]
-        self.database.run("INSERT INTO batch VALUES (?, ?)", batch)
-        return [batch]
 
     def _start_flusher(self) -> None:
         self._closing.clear()
@@ -177,11 +173,9 @@ class UsageOutbox(UsageLog):
 
 def forget_derived(database: SqliteDatabase) -> None:
     """Empties what was worked out from a usage log that has been replaced. The outbox stays."""
-    query = (
-        "SELECT name FROM sqlite_master WHERE type = 'table' AND (name = 'totals' OR name GLOB 'learning_*')"
-    )
+    query = "SELECT name FROM sqlite_master WHERE type = 'table' AND (name = 'totals' OR name GLOB ?)"
     with database.write():
-        for (table,) in database.rows(query):
+        for (table,) in database.rows(query, ("learning_*",)):
             database.run(f"DELETE FROM {table}")
     database.close()
 

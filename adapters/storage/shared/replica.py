@@ -5,9 +5,8 @@ from __future__ import annotations
 import glob
 import os
 import time
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, suppress
 from typing import TYPE_CHECKING
 
 from skilltrail.adapters.storage.local import USAGE_FILE, LocalStore
@@ -16,29 +15,37 @@ from skilltrail.adapters.storage.shared.outbox import UsageOutbox, forget_derive
 from skilltrail.adapters.storage.shared.replicator import REPLICA_SCHEMA, BrokenChainError, Replicator
 from skilltrail.adapters.storage.shared.upstream import SHORT_TIMEOUT, TIMEOUT, Upstream, UpstreamUsage
 from skilltrail.adapters.storage.sqlite import SqliteDatabase
-from skilltrail.domain.errors import StoreError, UnwritableError
+from skilltrail.domain.errors import NotAllowedError, StoreError, UnwritableError
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.tree import digest_of
 from skilltrail.logs import log
 from skilltrail.projections.database import hurrying
-from skilltrail.service.ports import Arrivals, StoredRow, UnreachableError
+from skilltrail.service.ports import Arrivals, UnreachableError
 
 if TYPE_CHECKING:
-    from skilltrail.domain.records import Head, Record
+    from skilltrail.domain.records import Head, Record, Sealed
     from skilltrail.domain.skill import Skill
 
 
 DOWN_FILE = "unreachable"
+_READ_ONLY = (
+    "A server takes no ready-made events, since they could name any actor; "
+    "run this on its own store, with --store set to that."
+)
 
 
-class ReplicaLedger(ABC):
-    """A Ledger that loads skills from the replica, and records from upstream, which is thus verified."""
+class ReplicaLedger:
+    """A read-only Ledger. Skills come from the replica, and rows from upstream, which is thus verified."""
 
-    def __init__(self, replicator: Replicator) -> None:
+    def __init__(self, upstream: Upstream, replicator: Replicator) -> None:
         self._replicator = replicator
+        self.rows, self.blob, self.blobs = upstream.rows, upstream.blob, upstream.blobs
 
-    @abstractmethod
-    def rows(self, after: int = 0) -> Iterator[StoredRow]: ...
+    def transaction(self) -> AbstractContextManager[None]:
+        raise NotAllowedError(_READ_ONLY)
+
+    def append(self, batch: Sequence[Sealed], blobs: Mapping[str, bytes]) -> None:
+        raise NotAllowedError(_READ_ONLY)
 
     def head(self) -> Head:
         return self._replicator.ledger().head()

@@ -57,6 +57,7 @@ class Replicator:
         self, database: SqliteDatabase, ledger: Callable[[], SqliteLedger], upstream: Upstream, audience: str
     ) -> None:
         self._database = database
+        self._folder = os.path.dirname(str(database.path))
         self._ledger = ledger
         self._upstream = upstream
         self._audience = audience
@@ -87,11 +88,22 @@ class Replicator:
 
     def check(self) -> None:
         """Raises DamageError. Every read on this machine is answered from the copy, so it counts too."""
-        from skilltrail.domain.integrity import DamageError
+        from skilltrail.domain.events import Landed
+        from skilltrail.domain.integrity import BEFORE_ANY_ROW, BlobCheck, ChainCheck, DamageError
 
         try:
             with self._database.read():
-                self._check_whole()
+                ledger, pulled = self._ledger(), self.progress().pulled or 0
+                chain, blobs = ChainCheck(), BlobCheck()
+                for position, stream, version, topic, state in ledger.rows(BEFORE_ANY_ROW):
+                    record = chain.follow(state or b"", (position, stream, version, topic))
+                    has_blobs = self._audience == ALL_BLOBS or isinstance(record.event, Landed)
+                    if position <= pulled and has_blobs:
+                        blobs.note(record)
+                    else:
+                        blobs.excuse([record])
+                blobs.check(ledger.blobs())
+                blobs.name_missing(ledger.records(), ledger.blob)
         except DamageError as damage:
             message = f"This machine's copy is damaged; `skilltrail rebuild` fetches it anew. {damage}"
             raise DamageError("copy", message, damage.position) from None
@@ -144,25 +156,6 @@ class Replicator:
                 replaced.run_many("DELETE FROM blobs WHERE digest = ?", erased)
             replaced.scrub()
             replaced.close()
-
-    @property
-    def _folder(self) -> str:
-        return os.path.dirname(str(self._database.path))
-
-    def _check_whole(self) -> None:
-        from skilltrail.domain.events import Landed
-        from skilltrail.domain.integrity import BEFORE_ANY_ROW, BlobCheck, ChainCheck
-
-        ledger, pulled = self._ledger(), self.progress().pulled or 0
-        chain, blobs = ChainCheck(), BlobCheck()
-        for position, stream, version, topic, state in ledger.rows(BEFORE_ANY_ROW):
-            record = chain.follow(state or b"", (position, stream, version, topic))
-            if position <= pulled and (self._audience == ALL_BLOBS or isinstance(record.event, Landed)):
-                blobs.note(record)
-            else:
-                blobs.excuse([record])
-        blobs.check(ledger.blobs())
-        blobs.name_missing(ledger.records(), ledger.blob)
 
     def _apply(self, page: Page, timeout: float) -> bool:
         """False if the shared history does not continue the copy."""

@@ -4,15 +4,19 @@ from __future__ import annotations
 
 import selectors
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
 
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.projections.usage import Totals, UsageFilter, UsageState
-from skilltrail.service.ports import Receipt, UnreachableError
+from skilltrail.service.ports import Receipt, StoredRow, UnreachableError
 
 if TYPE_CHECKING:
     from socket import socket
+
+T = TypeVar("T")
 
 # How long a store may stay silent, in seconds: for a read that the replica can answer, and for anything else.
 SHORT_TIMEOUT = 2.0
@@ -45,6 +49,12 @@ class Upstream(Protocol):
 
     def pull(self, after: int, timeout: float, wait: float = 0) -> Page:
         """With nothing new, it waits up to `wait` seconds for something."""
+
+    def rows(self, after: int = 0) -> Iterator[StoredRow]: ...
+
+    def blob(self, digest: str) -> bytes | None: ...
+
+    def blobs(self) -> Iterator[tuple[str, bytes]]: ...
 
     def close(self) -> None: ...
 
@@ -96,3 +106,10 @@ def is_readable(connection: socket | int, seconds: float = 0) -> bool:
     with selectors.DefaultSelector() as selector:
         selector.register(connection, selectors.EVENT_READ)
         return bool(selector.select(seconds))
+
+
+def pop_each(idle: deque[T]) -> Iterator[T]:
+    """Takes connections from a pool until it is empty, also while other threads do."""
+    with suppress(IndexError):
+        while True:
+            yield idle.pop()
