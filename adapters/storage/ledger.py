@@ -115,7 +115,8 @@ class SqliteLedger:
         return self._views.blob(digest)
 
     def states(self, after: int = 0) -> Iterator[bytes]:
-        return (row[-1] for row in self.rows(after))
+        query = "SELECT rowid, CAST(state AS BLOB) FROM events WHERE rowid > ? ORDER BY rowid LIMIT 500"
+        return (state for _, state in paged(self._database, query, after))
 
     def records(self, after: int = 0) -> Iterator[Record]:
         return map(read_record, self.states(after))
