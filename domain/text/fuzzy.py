@@ -16,10 +16,10 @@ _DOUBLE_QUOTES = "\u201c\u201d\u201e\u201f\u00ab\u00bb"
 _MAX_OVERLAPS = 100
 _MAX_LOOK_BACK = 10_000
 _NOT_SPACE = re.compile(r"\S+")
-_JOINER = r"[.,'\u2019-]"
-_INSIDE_WORD = re.compile(
-    rf"(?<={LETTER})(?={_JOINER}?{LETTER})|(?<={LETTER}{_JOINER})(?={LETTER})|(?<=\d)(?=:\d)|(?<=\d:)(?=\d)"
-)
+# Accents and Indic vowel signs belong to a word too.
+_PART_OF_WORD = re.compile(rf"(?!\d){LETTER}|[\u0300-\u036f\u0900-\u0963\u0981-\u0dff]")
+# The two characters on each side of a place inside a word or a time, with every letter as `a`.
+_INSIDE_WORD = re.compile(r".?[a\d][.,'\u2019-][a\d]|.[a\d]{2}|.?\d:\d", re.DOTALL)
 
 Span = tuple[int, int]
 
@@ -175,7 +175,8 @@ def _plain_quotes(text: str) -> str:
 
 
 def _splits(text: str, place: int) -> bool:
-    return _INSIDE_WORD.match(text, place) is not None
+    around = text[max(0, place - 2) : place].rjust(2) + text[place : place + 2]
+    return _INSIDE_WORD.match(_PART_OF_WORD.sub("a", around)) is not None
 
 
 def _edges(text: str) -> _Edges:

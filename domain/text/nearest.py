@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 # Thai, Lao, Tibetan, Burmese, Khmer, Japanese, Chinese and Korean put no space at the end of each word.
 _UNSPACED = r"\u0e00-\u109f\u1780-\u17ff\u3005-\u9fff\uac00-\ud7af\uff66-\uff9f\U00020000-\U0003ffff"
-# Part of a longer word, as accents and Indic vowel signs are too. An unspaced character counts as a word.
-LETTER = rf"(?:[^\W{_UNSPACED}]|[\u0300-\u036f\u0900-\u0963\u0981-\u0dff])"
+# Part of a longer word. In those scripts, each character counts as a word.
+LETTER = rf"[^\W{_UNSPACED}]"
 MAX_SHOWN = 400
 _MAX_SPELLINGS = 2_000
 
