@@ -14,6 +14,7 @@ from skilltrail.domain.errors import StoreError
 from skilltrail.domain.tree import digest_of
 from skilltrail.projections.folders.swap import remove_tree
 from skilltrail.service.discovery import PathLike
+from skilltrail.service.last_seen import LastSeen
 from skilltrail.service.ports import Store, Workspace
 from skilltrail.service.repository import SkillService
 
@@ -47,6 +48,7 @@ class SkillRepository(SkillService):
             approved_only=approved_only,
             as_found=as_found,
         )
+        self.seen = LastSeen(opened, self.actor)
 
 
 def _open(settings: Settings, as_found: bool) -> tuple[Store, Workspace]:

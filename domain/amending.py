@@ -7,13 +7,12 @@ from skilltrail.domain.contents import Contents
 from skilltrail.domain.errors import ConflictError, InvalidInputError, StaleError
 from skilltrail.domain.events import Change
 from skilltrail.domain.gate import check_expected, stale
-from skilltrail.domain.landing import TEXTLESS, landing, merged_tree
-from skilltrail.domain.limits import WRITTEN
+from skilltrail.domain.landing import TEXTLESS, landing, limits_for, merged_tree
 from skilltrail.domain.paths import check_new_path
 from skilltrail.domain.skill import Proposal, Skill
 from skilltrail.domain.text.merge import marker_left
-from skilltrail.domain.tree import File
-from skilltrail.domain.validation import check_tree
+from skilltrail.domain.tree import File, find_document
+from skilltrail.domain.validation import check_frontmatter_kept, check_tree
 
 
 def amended_change(skill: Skill, proposal: Proposal, command: Amend, contents: Contents) -> Change:
@@ -25,33 +24,32 @@ def amended_change(skill: Skill, proposal: Proposal, command: Amend, contents: C
     if change.action in TEXTLESS:
         raise InvalidInputError(f"A proposal to {change.action} has no text to edit; approve or reject it.")
     try:
-        digest = landing(skill, change, contents)
-        check_expected(proposal.id, command.expect, digest)
-        start = contents.tree(digest)
+        start, conflicts = contents.tree(landing(skill, change, contents)), dict[str, str]()
     except StaleError as error:
         if skill.live_tree is None or change.base is None:
             raise stale(skill, proposal, error) from None
         start, conflicts = merged_tree(skill, change, contents)
-        check_expected(proposal.id, command.expect, contents.add_tree(start))
-        for path in conflicts:
-            marked = contents.read(start[path].digest) if path in start else b""
-            _check_resolved(path, marked, command.files.get(path))
-    for path in command.files.keys() - start.keys():
-        check_new_path(path)
-    files = {
-        path: File(content, path in start and start[path].executable)
-        for path, content in command.files.items()
-    }
+    shown = contents.add_tree(start)
+    check_expected(proposal.id, command.expect, shown)
+    if unresolved := conflicts.keys() - command.files.keys():
+        raise ConflictError(f"{min(unresolved)} still has conflicts; resolve them, then save.")
+    files = {}
+    for path, content in command.files.items():
+        if path not in start:
+            check_new_path(path)
+        old = contents.files(shown, [path]).get(path, File(b""))
+        if marker := marker_left(old.content, content):
+            raise ConflictError(
+                f"{path} still has conflicts; keep what is right, and delete each line {marker}."
+            )
+        files[path] = old._replace(content=content)
     tree = contents.add_files(files, onto=start)
-    check_tree(skill.name, start, contents.tree(tree), contents, WRITTEN, allow_secrets=command.allow_secrets)
+    limits = limits_for(change.action)
+    check_tree(skill.name, start, contents.tree(tree), contents, limits, allow_secrets=command.allow_secrets)
+    if edited := find_document(files):
+        sides = [change.tree, *filter(None, [skill.live_tree])]
+        check_frontmatter_kept(skill.name, files[edited].content, *map(contents.document, sides))
     if tree == change.tree and change.base == skill.live_tree:
         return change
     upstream = change.source and (change.upstream or change.tree)
     return change.model_copy(update={"base": skill.live_tree, "tree": tree, "upstream": upstream})
-
-
-def _check_resolved(path: str, marked: bytes, resolved: bytes | None) -> None:
-    if resolved is None:
-        raise ConflictError(f"{path} still has conflicts; resolve them, then save.")
-    if marker := marker_left(marked, resolved):
-        raise ConflictError(f"{path} still has conflicts; keep what is right, and delete each line {marker}.")

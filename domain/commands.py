@@ -71,15 +71,24 @@ class Create(ChangeCommand):
     content: Text
     description: Text | None = None
     category: Text | None = None
+    # False marks the skill, in its metadata, as not an agent's own work.
+    agent_created: StrictBool = True
     # For a learned skill: the candidate, as JSON.
     candidate: Json | None = None
 
 
-class Edit(ChangeCommand):
-    type: Literal["edit"] = "edit"
-    content: Text
-    # The revision that the author started from, where that may no longer be the latest.
+class FileCommand(ChangeCommand):
+    """Replaces or removes a whole file, and so could undo what its author has not seen."""
+
+    # The revision that the author started from. What has landed since is merged with the change.
     base: StrictInt | None = None
+
+
+class Edit(FileCommand):
+    type: Literal["edit"] = "edit"
+    # None keeps the text.
+    content: Text | None = None
+    description: Text | None = None
 
 
 class Patch(ChangeCommand):
@@ -96,15 +105,17 @@ class Binary(Frozen):
     base64: bytes
 
 
-class WriteFile(ChangeCommand):
+class WriteFile(FileCommand):
     type: Literal["write_file"] = "write_file"
     file_path: Text
     content: Text | Binary
     # None keeps the mode that the file has.
     executable: StrictBool | None = None
+    # It takes leaked text out for a purge, which a full queue must not stop.
+    purging: StrictBool = False
 
 
-class RemoveFile(ChangeCommand):
+class RemoveFile(FileCommand):
     type: Literal["remove_file"] = "remove_file"
     file_path: Text
 
@@ -151,14 +162,22 @@ class ProposalCommand(Command):
     id: Text
 
 
-class Approve(ProposalCommand):
-    type: Literal["approve"] = "approve"
+class ReviewCommand(ProposalCommand):
+    """A reviewer's act, which holds only for what they saw."""
+
+    # The digest of what would land.
     expect: Text | None = None
+    # The proposal's `version` when it was shown.
+    shown: Text | None = None
+
+
+class Approve(ReviewCommand):
+    type: Literal["approve"] = "approve"
     # What the caller knows to stand in the way, such as a folder of that name. The approval then fails.
     obstacle: Note | None = None
 
 
-class Reject(ProposalCommand):
+class Reject(ReviewCommand):
     type: Literal["reject"] = "reject"
 
 
@@ -168,12 +187,11 @@ class Supersede(ProposalCommand):
     type: Literal["supersede"] = "supersede"
 
 
-class Amend(ProposalCommand):
+class Amend(ReviewCommand):
     """A reviewer's own text for some of a proposal's files."""
 
     type: Literal["amend"] = "amend"
     files: dict[str, bytes]
-    expect: Text | None = None
     allow_secrets: StrictBool = False
 
 

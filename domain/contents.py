@@ -6,7 +6,16 @@ from collections.abc import Callable, Iterable
 
 from skilltrail.domain.errors import ErasedError, StoreError
 from skilltrail.domain.secrets.redaction import redact_text
-from skilltrail.domain.tree import Entry, File, Files, Tree, decode_tree, digest_of, encode_tree
+from skilltrail.domain.tree import (
+    Entry,
+    File,
+    Files,
+    Tree,
+    decode_tree,
+    digest_of,
+    document_path,
+    encode_tree,
+)
 
 ERASED = "[erased]"
 
@@ -61,6 +70,11 @@ class Contents:
             for path in (tree if paths is None else paths)
             if path in tree
         }
+
+    def document(self, digest: str) -> bytes:
+        """The SKILL.md of a tree."""
+        tree = self.tree(digest)
+        return self.read(tree[document_path(tree)].digest)
 
     def reachable(self, trees: Iterable[str]) -> set[str]:
         """The trees and their files. The files of an erased tree are no longer known."""

@@ -7,7 +7,7 @@ from typing import Any
 
 from skilltrail.domain import commands
 from skilltrail.domain.contents import Contents
-from skilltrail.domain.errors import ConflictError, InvalidInputError, NotFoundError
+from skilltrail.domain.errors import ConflictError, ErasedError, InvalidInputError, NotFoundError, StaleError
 from skilltrail.domain.events import Change
 from skilltrail.domain.landing import Action
 from skilltrail.domain.limits import IMPORTED, WRITTEN, Limits
@@ -15,11 +15,11 @@ from skilltrail.domain.names import check_name
 from skilltrail.domain.paths import check_new_path, check_path
 from skilltrail.domain.results import Revision
 from skilltrail.domain.skill import Skill
-from skilltrail.domain.text.compose import edited_document, new_document
+from skilltrail.domain.text.compose import edited_document, new_document, redescribed, with_summary_renewed
 from skilltrail.domain.text.document import decode, read_document, text_field
 from skilltrail.domain.text.patch import patch
 from skilltrail.domain.tree import DOCUMENT, File, Files, document_path, find_document, is_document
-from skilltrail.domain.validation import check_frontmatter_kept, check_tree
+from skilltrail.domain.validation import check_frontmatter_kept, check_name_kept, check_tree
 
 
 class Drafter:
@@ -56,19 +56,29 @@ class Drafter:
             raise ConflictError(f"Skill '{name}' already exists; edit or patch it, or choose another name.")
         WRITTEN.check(DOCUMENT, len(command.content.encode()))
         content = new_document(
-            name, command.content, description=command.description, category=command.category
+            name,
+            command.content,
+            description=command.description,
+            category=command.category,
+            agent_created=command.agent_created,
         )
         return self._writing("create", None, {DOCUMENT: File(content)})
 
     def _edit(self, command: commands.Edit) -> Change:
-        base = self._live_tree()
-        if command.base is not None:
-            base = self._revision(command.base).tree
+        base, name = self._base_of(command), self._skill.name
         path, file = self._file(base, DOCUMENT)
-        WRITTEN.check(path, len(command.content.encode()), len(file.content))
-        edited = edited_document(file.content, command.content)
-        content = _with_name_and_description(file.content, edited, self._skill.name)
-        return self._writing("edit", base, {path: file._replace(content=content)})
+        content, description = file.content, (command.description or "").strip()
+        if command.content is None and not description:
+            raise InvalidInputError("An edit needs content, or a description.")
+        if command.content is not None:
+            WRITTEN.check(path, len(command.content.encode()), len(file.content))
+            content = _with_name_and_description(content, edited_document(content, command.content), name)
+        if description:
+            old, new = (read_document(it, name).fields.get("description") for it in (file.content, content))
+            if new not in (old, description):
+                raise InvalidInputError("The frontmatter has another description; make the two agree.")
+            content = content if new == description else redescribed(name, content, description)
+        return self._writing("edit", base, {path: file._replace(content=content)}, renew=not description)
 
     def _patch(self, command: commands.Patch) -> Change:
         base = self._live_tree()
@@ -85,7 +95,7 @@ class Drafter:
         return change.model_copy(update={"replacements": patched.replacements})
 
     def _write_file(self, command: commands.WriteFile) -> Change:
-        base = self._live_tree()
+        base = self._base_of(command)
         path = self._spelling(base, command.file_path)
         entry = self._contents.tree(base).get(path)
         if entry is None:
@@ -95,7 +105,7 @@ class Drafter:
         return self._writing("write_file", base, {path: File(content, executable)})
 
     def _remove_file(self, command: commands.RemoveFile) -> Change:
-        base = self._live_tree()
+        base = self._base_of(command)
         removed, _ = self._file(base, command.file_path)
         tree = {path: entry for path, entry in self._contents.tree(base).items() if path != removed}
         document_path(tree)
@@ -130,11 +140,14 @@ class Drafter:
     def _import(self, command: commands.Import) -> Change:
         skill = self._skill
         check_name(skill.name)
+        source = self._contents.add_text(command.source)
+        # Only the same source continues a skill. Any other replaces it whole, as the diff then shows.
+        base = skill.upstream if source == skill.source else skill.live_tree
         return Change(
             action="import",
-            base=skill.live_tree and (skill.upstream or skill.live_tree),
+            base=base,
             tree=self._checked(skill.live_tree, self._contents.add_files(command.files), IMPORTED),
-            source=self._contents.add_text(command.source),
+            source=source,
             source_version=command.source_version and self._contents.add_text(command.source_version),
         )
 
@@ -148,13 +161,32 @@ class Drafter:
         limits = IMPORTED if skill.key.is_source else WRITTEN
         return Change(action="edit", base=base, tree=self._checked(base, tree, limits))
 
-    def _writing(self, action: Action, base: str | None, files: Files) -> Change:
-        tree = self._contents.add_files(files, onto=self._contents.tree(base))
-        self._checked(base, tree, WRITTEN)
-        if base and (path := find_document(files)):
-            before = self._contents.files(base, [path])[path].content
-            check_frontmatter_kept(self._skill.name, before, files[path].content, is_patch=action == "patch")
+    def _writing(self, action: Action, base: str | None, files: Files, *, renew: bool = True) -> Change:
+        path = base and find_document(files)
+        before = self._contents.document(base) if base and path else b""
+        if path and renew:
+            files = {
+                **files,
+                path: files[path]._replace(content=with_summary_renewed(before, files[path].content)),
+            }
+        tree = self._checked(base, self._contents.add_files(files, onto=self._contents.tree(base)), WRITTEN)
+        if path:
+            check = check_frontmatter_kept if action == "patch" else check_name_kept
+            check(self._skill.name, files[path].content, before)
         return Change(action=action, base=base, tree=tree)
+
+    def _base_of(self, command: commands.FileCommand) -> str:
+        live = self._live_tree()
+        if command.base in (None, self._skill.revision):
+            return live
+        tree = self._revision(command.base or 0).tree
+        try:
+            self._contents.document(tree)
+        except ErasedError:
+            raise StaleError(
+                f"Revision {command.base} of '{self._skill.name}' was erased; read the skill again first."
+            ) from None
+        return tree
 
     def _checked(self, base: str | None, tree: str, limits: Limits) -> str:
         before, after = self._contents.tree(base), self._contents.tree(tree)
@@ -204,4 +236,5 @@ def _with_name_and_description(old: bytes, new: bytes, name: str) -> bytes:
     if not any(before.fields.get(key) and not after.fields.get(key) for key in ("name", "description")):
         return new
     called = text_field(after.fields, "name") or name
-    return new_document(called, decode(new), description=before.description)
+    kept = None if after.fields.get("description") else before.description
+    return new_document(called, decode(new), description=kept)

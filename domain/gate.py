@@ -2,15 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, Protocol
 
 from skilltrail.domain import events
 from skilltrail.domain.actors import DISK, Actor, is_agent
 from skilltrail.domain.contents import Contents
-from skilltrail.domain.errors import ConflictError, NotAllowedError, SkillError, StaleError
+from skilltrail.domain.errors import (
+    ConflictError,
+    ErasedError,
+    NotAllowedError,
+    QueueFullError,
+    SkillError,
+    StaleError,
+)
 from skilltrail.domain.events import Change, Digest
-from skilltrail.domain.landing import STATUS_CHANGES, landing
+from skilltrail.domain.landing import REMOVALS, STATUS_CHANGES, holds, landing
+from skilltrail.domain.limits import MAX_DISK_EDITS
 from skilltrail.domain.policy import Policy
 from skilltrail.domain.records import Fact
 from skilltrail.domain.results import Mode, Outcome, Progress
@@ -30,16 +38,14 @@ class Surroundings(Protocol):
 
     def new_id(self) -> str: ...
 
-    def check_room(self) -> None:
-        """Raises QueueFullError at the pending cap."""
-
-    def check_share(self, actor: Actor) -> None:
-        """Raises QueueFullError if this actor's proposals, of every kind, fill the queue alone."""
+    def check_room(self, author: Actor) -> None:
+        """Raises QueueFullError if this author may not add to the queue."""
 
     def used_only_by(self, key: SkillKey) -> Iterable[Digest]: ...
 
 
 _NO_DIRECT_WRITES = "This store's policy allows no direct write here, so the change waits for review."
+_TAKING_BACK = (*REMOVALS, "rollback", "remove_file")
 _REVISED: dict[
     str, type[events.Created | events.Edited | events.Patched | events.FileWritten | events.FileRemoved]
 ] = {
@@ -61,27 +67,34 @@ class Gate(NamedTuple):
     contents: Contents
     surroundings: Surroundings
 
-    def submit(self, change: Change, mode: Mode, *, candidate: Digest | None = None) -> Decision:
+    def submit(
+        self, change: Change, mode: Mode, *, candidate: Digest | None = None, urgent: bool = False
+    ) -> Decision:
+        """`urgent` takes something back, like a rollback. A full queue does not stop a person's."""
         self._check_not_locked()
         if mode == "approve":
             self.actor.must_be_person("approve")
+        replaced = self._replacing(self.actor, lambda other: _is_earlier_version(other, change))
         if self._changes_nothing(change):
-            return Decision(self._outcome("unchanged", change))
+            is_held = self.skill.status == "archived" and change.tree != change.base
+            note = (
+                f"'{self.skill.name}' is archived here; restore it to take the update." if is_held else None
+            )
+            return Decision(self._outcome("unchanged", change, note=note), replaced)
         if mode == "direct" and (decision := self._write_directly(change, self.actor)):
-            return decision
+            return decision._replace(facts=(*replaced, *decision.facts))
         proposal, proposed = self._propose(change, self.actor, candidate=candidate)
         note = _NO_DIRECT_WRITES if mode == "direct" and not self._may_write_directly() else None
-        decision = Decision(self._outcome("pending", change, proposal.id, note=note))
-        if mode == "approve":
-            decision = self._approve_at_once(proposal)
-        if proposed and _is_pending(decision):
-            if not candidate:
-                self.surroundings.check_room()
-            self._check_share()
-        return decision._replace(facts=(*proposed, *decision.facts))
+        decision = self._approve_at_once(proposal) if mode == "approve" else self._waiting(proposal, note)
+        is_exempt = (urgent or change.action in _TAKING_BACK) and not self.actor.is_agent
+        # A candidate has a bound of its own, but a client of a server can call anything by that name.
+        is_exempt |= bool(replaced or (candidate and not self.actor.authenticated))
+        if proposed and _is_pending(decision) and not is_exempt:
+            self.surroundings.check_room(self.actor)
+        return decision._replace(facts=(*replaced, *proposed, *decision.facts))
 
-    def record_disk_edit(self, change: Change, mode: Mode, *, supersede: bool) -> Decision:
-        """An edit that already happened: it is kept although the queue is full."""
+    def record_disk_edit(self, change: Change, mode: Mode) -> Decision:
+        """An edit that already happened. It takes the place of earlier ones only if it holds all of them."""
         disk = Actor(DISK, self.actor.authenticated)
         if self.actor.authenticated:
             self._check_not_locked()
@@ -94,15 +107,12 @@ class Gate(NamedTuple):
         if mode == "direct" and is_current and (decision := self._write_directly(change, disk)):
             return decision
         proposal, proposed = self._propose(change, disk, seen_by=self.actor.name)
-        older = [
-            other
-            for other in self.skill.pending.values()
-            if supersede and other.id != proposal.id and self._is_own_disk_edit(other)
-        ]
-        if proposed and not older:
-            self._check_share()
-        facts = (*(self._superseding(other, disk) for other in older), *proposed)
-        return Decision(self._outcome("pending", change, proposal.id), facts)
+        replaced = self._replacing(
+            disk, lambda other: other.id != proposal.id and self._extends(change, other)
+        )
+        if proposed and not replaced:
+            self._check_room_for_disk_edit()
+        return self._waiting(proposal)._replace(facts=(*replaced, *proposed))
 
     def approve(self, proposal: Proposal, expect: str | None = None, obstacle: str | None = None) -> Decision:
         self.actor.must_be_person("approve")
@@ -114,8 +124,10 @@ class Gate(NamedTuple):
             failed = events.ApprovalFailed(id=proposal.id, action=proposal.change.action)
             return Decision(error, (Fact(failed, self.actor, self.contents.add_text(str(error))),))
 
-    def reject(self, proposal: Proposal) -> Decision:
+    def reject(self, proposal: Proposal, expect: str | None = None) -> Decision:
         self.actor.must_be_person("reject")
+        if expect is not None:
+            check_expected(proposal.id, expect, self._pending(proposal).digest)
         rejected = events.Rejected(id=proposal.id, action=proposal.change.action)
         return Decision(
             self._outcome("rejected", proposal.change, proposal.id),
@@ -155,7 +167,35 @@ class Gate(NamedTuple):
         try:
             return self._approve(proposal, None)
         except (ConflictError, NotAllowedError) as error:
-            return Decision(self._outcome("pending", proposal.change, proposal.id, note=str(error)))
+            return self._waiting(proposal, str(error))
+
+    def _waiting(self, proposal: Proposal, note: str | None = None) -> Decision:
+        return Decision(self._pending(proposal, note))
+
+    def _pending(self, proposal: Proposal, note: str | None = None) -> Outcome:
+        """Its digest is what approving now would land."""
+        digest = None
+        try:
+            digest = landing(self.skill, proposal.change, self.contents)
+        except StaleError as error:
+            note = f"It is stale: {error}."
+        return self._outcome("pending", proposal.change, proposal.id, note=note)._replace(digest=digest)
+
+    def _replacing(self, actor: Actor, is_replaced: Callable[[Proposal], bool]) -> tuple[Fact, ...]:
+        # Through a server, nobody can push aside the proposal of someone else, unless they could reject it.
+        return tuple(
+            self._superseding(other, actor)
+            for other in self.skill.pending.values()
+            if not (self.actor.authenticated and self.actor.is_agent) or other.authors == {self.actor.name}
+            if is_replaced(other)
+        )
+
+    def _extends(self, edit: Change, earlier: Proposal) -> bool:
+        is_own = earlier.authors == {self.actor.name} or not (self.actor.authenticated or earlier.edited_by)
+        try:
+            return bool(earlier.seen_by) and is_own and holds(edit, earlier.change, self.skill, self.contents)
+        except ErasedError:
+            return False
 
     def _approve(self, proposal: Proposal, expect: str | None) -> Decision:
         change, name = proposal.change, self.actor.name
@@ -238,9 +278,9 @@ class Gate(NamedTuple):
     def _changes_nothing(self, change: Change) -> bool:
         if change.action in STATUS_CHANGES:
             return False
-        if change.base is None:
-            # Importing the same version again does not bring back what a person has archived.
-            return change.action == "import" and change.tree == self.skill.upstream
+        if change.action == "import":
+            # No version of its source brings back what a person has archived.
+            return change.tree == change.base or (bool(change.base) and self.skill.status == "archived")
         return change.tree in (change.base, self.skill.live_tree)
 
     def _base_revision(self) -> int | None:
@@ -252,19 +292,15 @@ class Gate(NamedTuple):
     def _may_write_directly(self) -> bool:
         return self.policy.allows_direct_write(self.actor, self.skill.name)
 
-    def _check_share(self) -> None:
-        # Edits on disk and candidates are outside the cap, and a client can call anything by those names.
+    def _check_room_for_disk_edit(self) -> None:
         if self.actor.authenticated and self.actor.is_agent:
-            self.surroundings.check_share(self.actor)
+            self.surroundings.check_room(self.actor)
+        if sum(bool(other.seen_by) for other in self.skill.pending.values()) >= MAX_DISK_EDITS:
+            raise QueueFullError(f"{MAX_DISK_EDITS} edits of '{self.skill.name}' are waiting; decide some.")
 
     def _check_not_locked(self) -> None:
         if self.policy.locks_out(self.actor, self.skill.name):
             raise NotAllowedError(f"'{self.skill.name}' is locked against agents; ask a person to change it.")
-
-    def _is_own_disk_edit(self, proposal: Proposal) -> bool:
-        # Through a server, nobody can push aside the edit of someone else.
-        own = proposal.seen_by == self.actor.name or not self.actor.authenticated
-        return proposal.seen_by is not None and own
 
     def _superseding(self, proposal: Proposal, actor: Actor) -> Fact:
         return Fact(events.Superseded(id=proposal.id, action=proposal.change.action), actor, self.reason)
@@ -294,15 +330,22 @@ def stale(skill: Skill, proposal: Proposal, because: StaleError) -> StaleError:
     return StaleError(f"{proposal.id} is stale: {because}. {way_out}")
 
 
-def check_expected(proposal_id: str, expect: str | None, tree: Digest) -> None:
+def check_expected(proposal_id: str, expect: str | None, tree: Digest | None) -> None:
     if expect is not None and expect != tree:
         raise ConflictError(f"{proposal_id} would no longer land what was reviewed; look at its diff again.")
 
 
+def _is_earlier_version(proposal: Proposal, change: Change) -> bool:
+    """Whether the proposal stands for another state of the same source: a version, or the skill's absence."""
+    theirs = proposal.change
+    return bool(change.source) and theirs.source == change.source and not _same_request(theirs, change)
+
+
 def _same_request(one: Change, other: Change) -> bool:
-    return all(
-        getattr(one, field) == getattr(other, field) for field in ("action", "base", "tree", "permanent")
-    )
+    if (one.action, one.source, one.permanent) != (other.action, other.source, other.permanent):
+        return False
+    # A reviewer's edit of an import is still that version of its source.
+    return one.upstream == other.tree or (one.base, one.tree) == (other.base, other.tree)
 
 
 def _is_pending(decision: Decision) -> bool:

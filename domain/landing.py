@@ -7,9 +7,11 @@ from typing import Literal, Protocol
 
 from skilltrail.domain.contents import Contents
 from skilltrail.domain.errors import ErasedError, InvalidInputError, StaleError
+from skilltrail.domain.limits import IMPORTED, WRITTEN, Limits
+from skilltrail.domain.text.compose import with_summary_of, with_summary_renewed
 from skilltrail.domain.text.merge import merge
-from skilltrail.domain.tree import Entry, File, Tree, changed_paths
-from skilltrail.domain.validation import check_shape
+from skilltrail.domain.tree import File, Tree, changed_paths, is_document
+from skilltrail.domain.validation import check_merge, check_shape, check_tree
 
 Action = Literal[
     "create",
@@ -30,6 +32,7 @@ REMOVALS = ("archive", "delete")
 STATUS_CHANGES = (*REMOVALS, "restore")
 # These bring no text of their own, so there is nothing in them to merge or to edit.
 TEXTLESS = (*STATUS_CHANGES, "rollback")
+_OVERLAP = "it overlaps a later change to {}"
 
 
 class Standing(Protocol):
@@ -39,6 +42,12 @@ class Standing(Protocol):
     def status(self) -> Status: ...
     @property
     def tree(self) -> str | None: ...
+
+    @property
+    def source(self) -> str | None: ...
+
+    @property
+    def upstream(self) -> str | None: ...
 
 
 class Intent(Protocol):
@@ -50,6 +59,12 @@ class Intent(Protocol):
     def tree(self) -> str: ...
     @property
     def permanent(self) -> bool: ...
+
+    @property
+    def source(self) -> str | None: ...
+
+    @property
+    def upstream(self) -> str | None: ...
 
 
 def landing(skill: Standing, change: Intent, contents: Contents) -> str:
@@ -66,7 +81,7 @@ def landing(skill: Standing, change: Intent, contents: Contents) -> str:
     if skill.status not in wanted and not (change.permanent and skill.status == "archived"):
         state = "not approved yet" if skill.status == "absent" else f"{skill.status} now"
         raise StaleError(f"'{name}' is {state}")
-    if skill.tree == change.base:
+    if skill.tree == base_of(skill, change):
         return change.tree
     if change.action in TEXTLESS:
         raise StaleError(f"'{name}' has changed since")
@@ -76,12 +91,28 @@ def landing(skill: Standing, change: Intent, contents: Contents) -> str:
         raise StaleError(f"it cannot be merged with later changes ({str(error).rstrip('.')})") from None
 
 
-def merged_tree(skill: Standing, change: Intent, contents: Contents) -> tuple[Tree, list[str]]:
-    """The three-way merge, and the paths where the two sides overlap. Those hold conflict markers."""
-    tree, conflicts = dict(contents.tree(skill.tree)), []
-    for path, file, clean in _merge_files(skill, change, contents):
-        if not clean:
-            conflicts.append(path)
+def base_of(skill: Standing, change: Intent) -> str | None:
+    """An import's base is the last version of its source that landed, unless a reviewer has edited it."""
+    is_update = change.action == "import" and not change.upstream and change.source == skill.source
+    return (change.base and is_update and skill.upstream) or change.base
+
+
+def holds(newer: Intent, older: Intent, skill: Standing, contents: Contents) -> bool:
+    """Whether one change has all that another has, so that dropping the other loses nothing."""
+    base, new, old = map(contents.tree, (older.base, newer.tree, older.tree))
+    return all(
+        (file and contents.add_file(file)) == new.get(path) and not conflict
+        for path, file, conflict in _merge_files(skill.name, base, new, old, contents)
+    )
+
+
+def merged_tree(skill: Standing, change: Intent, contents: Contents) -> tuple[Tree, dict[str, str]]:
+    """The three-way merge, and what is wrong with each file that did not merge. Overlaps have markers."""
+    base, ours, theirs = map(contents.tree, (base_of(skill, change), skill.tree, change.tree))
+    tree, conflicts = dict(ours), {}
+    for path, file, conflict in _merge_files(skill.name, base, ours, theirs, contents):
+        if conflict:
+            conflicts[path] = conflict
         if file is None:
             del tree[path]
         else:
@@ -93,31 +124,50 @@ def _merged(skill: Standing, change: Intent, contents: Contents) -> str:
     current = contents.tree(skill.tree)
     tree, conflicts = merged_tree(skill, change, contents)
     if conflicts:
-        raise StaleError(f"it overlaps a later change to {conflicts[0]}")
+        raise StaleError(next(iter(conflicts.values())))
     if tree == current and change.action != "import":
         raise StaleError(f"'{skill.name}' already has this change")
+    # Each side has been searched for credentials, and may be as large as it was allowed to be.
+    sides = {
+        **current,
+        **{path: it for path, it in contents.tree(change.tree).items() if tree.get(path) == it},
+    }
+    check_tree(skill.name, sides, tree, contents, limits_for(change.action), allow_secrets=True)
     check_shape(skill.name, current, tree, contents)
     return contents.add_tree(tree)
 
 
+def limits_for(action: Action) -> Limits:
+    return IMPORTED if action == "import" else WRITTEN
+
+
 def _merge_files(
-    skill: Standing, change: Intent, contents: Contents
-) -> Iterator[tuple[str, File | None, bool]]:
-    """For each path that the change would alter: its merged file (None: removed), and whether cleanly."""
-    base, ours, theirs = map(contents.tree, (change.base, skill.tree, change.tree))
+    name: str, base: Tree, ours: Tree, theirs: Tree, contents: Contents
+) -> Iterator[tuple[str, File | None, str | None]]:
+    """For each path that `theirs` would alter: its merged file (None: removed), and any conflict."""
     for path in changed_paths(base, theirs):
         was, now, wanted = base.get(path), ours.get(path), theirs.get(path)
         if now == wanted:
             continue
         if now == was or now is None or wanted is None:
-            yield path, wanted and File(contents.read(wanted.digest), wanted.executable), now == was
-        else:
-            yield path, *_merge_file(was, now, wanted, contents)
+            file = wanted and File(contents.read(wanted.digest), wanted.executable)
+            yield path, file, None if now == was else _OVERLAP.format(path)
+            continue
+        # With its base erased, a merge is an ordinary conflict that a reviewer can resolve.
+        original = (was and contents.find(was.digest)) or b""
+        merged, conflict = _merge_file(name, path, original, *map(contents.read, (now.digest, wanted.digest)))
+        executable = wanted.executable if was and was.executable == now.executable else now.executable
+        yield path, File(merged, executable), conflict
 
 
-def _merge_file(was: Entry | None, now: Entry, wanted: Entry, contents: Contents) -> tuple[File, bool]:
-    # With its base erased, a merge is an ordinary conflict that a reviewer can resolve.
-    original = (was and contents.find(was.digest)) or b""
-    merged = merge(original, contents.read(now.digest), contents.read(wanted.digest))
-    executable = wanted.executable if was and was.executable == now.executable else now.executable
-    return File(merged.content, executable), not merged.conflicts
+def _merge_file(name: str, path: str, base: bytes, ours: bytes, theirs: bytes) -> tuple[bytes, str | None]:
+    if is_document(path):
+        ours, theirs = with_summary_of(base, ours), with_summary_of(base, theirs)
+    merged, overlaps = merge(base, ours, theirs)
+    if overlaps:
+        return merged, _OVERLAP.format(path)
+    try:
+        check_merge(name, path, merged, base, ours, theirs)
+    except InvalidInputError as error:
+        return merged, f"it cannot be merged with a later change to {path} ({str(error).rstrip('.')})"
+    return with_summary_renewed(base, merged) if is_document(path) else merged, None

@@ -22,7 +22,8 @@ class Leak:
                 f"The text to purge has {MIN_LENGTH} to {MAX_LENGTH:,} characters, since shorter text would "
                 "match by chance; give it with what stands beside it."
             )
-        plain = {text, text.replace("\n", "\r\n")}
+        # A description that was made from a paragraph has it on one line.
+        plain = {text, text.replace("\n", "\r\n"), " ".join(text.split())}
         escaped = {json.dumps(one, ensure_ascii=only)[1:-1] for one in plain for only in (True, False)}
         self._texts = sorted({*plain, *escaped, quote(text, safe="")}, key=len, reverse=True)
         self._stand_ins = {

@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+
+from skilltrail.deferred import orjson
 from skilltrail.domain.contents import Contents
 from skilltrail.domain.errors import CredentialError, InvalidInputError
 from skilltrail.domain.limits import Limits, check_totals
 from skilltrail.domain.paths import check_path, check_paths_coexist
 from skilltrail.domain.secrets.credentials import find_unmistakable
-from skilltrail.domain.text.document import decode, read_document
-from skilltrail.domain.tree import Tree, changed_paths, document_path
+from skilltrail.domain.text.document import decode, parsed_fields, read_document
+from skilltrail.domain.tree import Tree, changed_paths, document_path, is_document
 
 
 def check_tree(
@@ -46,22 +51,60 @@ def check_shape(name: str, before: Tree, after: Tree, contents: Contents) -> Non
         )
 
 
-def check_frontmatter_kept(name: str, before: bytes, after: bytes, *, is_patch: bool) -> None:
-    """Refuses what Skilltrail would still load, and other tools would not.
-
-    A whole new text is its author's to lay out, but a patch that spoils the fields is a slip.
-    """
-    old, new = read_document(before, name), read_document(after, name)
-    called = new.fields.get("name", "")
-    if called not in (name, old.fields.get("name", "")):
+def check_name_kept(name: str, document: bytes, *parents: bytes) -> None:
+    """Refuses a name that Skilltrail would overlook, and other tools would not."""
+    called = read_document(document, name).fields.get("name", "")
+    if called not in (name, *(read_document(parent, name).fields.get("name", "") for parent in parents)):
         change = f"rename '{name}' to {str(called)[:80]!r}" if called else f"take the name out of '{name}'"
         raise InvalidInputError(f"That would {change}; keep the line 'name: {name}' in the frontmatter.")
-    if not is_patch:
-        return
-    if new.warnings and not old.warnings:
-        raise InvalidInputError(f"That would break the frontmatter. {new.warnings[0]}")
-    if old.fields.get("description") and not new.fields.get("description"):
+
+
+def check_frontmatter_kept(name: str, document: bytes, *parents: bytes) -> None:
+    """Refuses a patch, a merge or a reviewer's edit that spoils the frontmatter of its parents.
+
+    A whole new text is its author's to lay out, and gets a finding instead.
+    """
+    check_name_kept(name, document, *parents)
+    new, olds = read_document(document, name), [read_document(parent, name) for parent in parents]
+    known = {_without_cause(warning) for old in olds for warning in old.warnings}
+    for warning in new.warnings:
+        if _without_cause(warning) not in known:
+            raise InvalidInputError(f"That would break the frontmatter. {warning}")
+    if all(old.fields.get("description") for old in olds) and not new.fields.get("description"):
         raise InvalidInputError("That would take the description out of the frontmatter; change it instead.")
+
+
+def check_merge(name: str, path: str, merged: bytes, base: bytes, ours: bytes, theirs: bytes) -> None:
+    """Lines can merge cleanly into fields that mean what neither side wrote."""
+    if is_document(path):
+        check_frontmatter_kept(name, merged, ours, theirs)
+    now, was, one, other = (_fields_in(name, path, content) for content in (merged, base, ours, theirs))
+    if one is None or other is None:
+        return
+    if now is None:
+        raise InvalidInputError(f"That would break {path}.")
+    for key in sorted({*now, *one, *other}):
+        changed = [side.get(key) for side in (one, other) if side.get(key) != (was or {}).get(key)]
+        if len(changed) < 2 and now.get(key) != (changed or [one.get(key)])[0]:
+            raise InvalidInputError(f"That would give {key[:80]!r} a value that neither change has.")
+
+
+def _fields_in(name: str, path: str, content: bytes) -> Mapping[str, object] | None:
+    """The top-level fields of SKILL.md, or of a JSON or YAML file. None if it is not a sound one of these."""
+    with suppress(InvalidInputError, ValueError):
+        if is_document(path):
+            return read_document(content, name).fields
+        if path.endswith(".json"):
+            value = orjson.loads(decode(content))
+            return value if isinstance(value, dict) else {"": value}
+        if path.endswith((".yaml", ".yml")):
+            values, warnings = parsed_fields(decode(content))
+            return None if warnings else dict(orjson.loads(values))
+    return None
+
+
+def _without_cause(warning: str) -> str:
+    return re.sub(r"\(.*\)", "", warning)
 
 
 def _name_in(tree: Tree, name: str, contents: Contents) -> str:

@@ -67,8 +67,10 @@ def _apply(database: Database, records: Iterable[Record], contents: Callable[[],
         if rows:
             database.run_many(f"REPLACE INTO {table} VALUES ({','.join('?' * len(rows[0]))})", rows)
     if fold.amended:
-        changes = [(change.base, change.tree, proposal) for proposal, change in fold.amended.items()]
-        database.run_many("UPDATE pending SET base = ?, tree = ? WHERE id = ?", changes)
+        changes = [
+            (change.base, change.tree, change.upstream, proposal) for proposal, change in fold.amended.items()
+        ]
+        database.run_many("UPDATE pending SET base = ?, tree = ?, upstream = ? WHERE id = ?", changes)
     if fold.closed:
         database.run_many("DELETE FROM pending WHERE id = ?", [(proposal,) for proposal in fold.closed])
 
@@ -132,8 +134,8 @@ class Fold:
             self.amended[event.id] = event.change
         else:
             self._opened[event.id] = record
-        seen = event.type == "proposed" and event.seen_by
-        details: dict[str, object] | None = {"seen_by": seen} if seen else None
+        stated = {"seen_by": getattr(event, "seen_by", None), "base": event.change.base}
+        details: dict[str, object] | None = {name: value for name, value in stated.items() if value} or None
         return event.type, event.id, event.change.action, event.revision, event.change.tree, details
 
     def _approved(self, _: Record, event: events.Approved) -> Particulars:
@@ -202,6 +204,9 @@ def _pending(record: Record, amended: events.Change | None) -> PendingView:
         record.reason,
         event.candidate if isinstance(event, events.CandidateProposed) else None,
         record.position,
+        change.source,
+        change.upstream,
+        getattr(event, "seen_by", None) or record.actor,
     )
 
 

@@ -14,15 +14,15 @@ from skilltrail.projections.audit import REVISING
 from skilltrail.projections.database import Database, not_as_defined
 
 # Raise this when a view's columns or meaning change: stores then rebuild their views on opening.
-VIEWS_VERSION = 4
+VIEWS_VERSION = 5
 
 TABLES = {
     "skills": """(scope TEXT, name TEXT, status TEXT, revision INTEGER, tree TEXT, document TEXT,
         description TEXT, traits TEXT, position INTEGER, source TEXT, upstream TEXT,
         PRIMARY KEY (name, scope))""",
     "pending": """(id TEXT PRIMARY KEY, scope TEXT, name TEXT, action TEXT, base TEXT, tree TEXT,
-        permanent INTEGER, actor TEXT, created_at TEXT, reason TEXT, candidate TEXT, position INTEGER)
-        WITHOUT ROWID""",
+        permanent INTEGER, actor TEXT, created_at TEXT, reason TEXT, candidate TEXT, position INTEGER,
+        source TEXT, upstream TEXT, proposer TEXT) WITHOUT ROWID""",
     "audit": """(position INTEGER PRIMARY KEY, time TEXT, event TEXT, scope TEXT, name TEXT, actor TEXT,
         authenticated INTEGER, id TEXT, action TEXT, revision INTEGER, tree TEXT, reason TEXT,
         details BLOB)""",
@@ -106,6 +106,10 @@ class PendingView(NamedTuple):
     reason: str | None
     candidate: str | None
     position: int
+    source: str | None
+    upstream: str | None
+    # The actor, or for an edit on disk the one whose process found it.
+    proposer: str
 
     @property
     def key(self) -> SkillKey:
@@ -175,6 +179,9 @@ class Views:
         """Edits on disk and candidates have bounds of their own."""
         query = "SELECT count(*) FROM pending WHERE actor != ? AND candidate IS NULL"
         return int(self.database.value(query, (DISK,)))
+
+    def count_pending(self, proposer: str) -> int:
+        return int(self.database.value("SELECT count(*) FROM pending WHERE proposer = ?", (proposer,)))
 
     def setting(self, event: str, scope: str = "") -> str | None:
         """The digest of a setting's latest value."""

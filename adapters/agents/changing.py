@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from skilltrail.adapters.agents.answers import Answer, answering, failure, or_else
 from skilltrail.adapters.agents.arguments import folder_in
 from skilltrail.adapters.agents.reading import ReadingManager
@@ -10,6 +12,7 @@ from skilltrail.domain.names import is_name
 from skilltrail.domain.results import Outcome
 from skilltrail.logs import log
 from skilltrail.service.discovery import PathLike
+from skilltrail.service.repository import Options
 from skilltrail.service.review.reviewing import diff_report
 
 
@@ -22,7 +25,9 @@ class ChangingManager(ReadingManager):
         name: str,
         content: str,
         category: str | None = None,
+        agent_created: bool = True,
         propose: bool | None = None,
+        base_dir: PathLike | None = None,
         *,
         description: str | None = None,
         reason: str | None = None,
@@ -33,6 +38,8 @@ class ChangingManager(ReadingManager):
             content,
             description=description,
             category=category,
+            agent_created=agent_created,
+            skill_dir=None if base_dir is None else folder_in(base_dir),
             propose=propose,
             reason=reason,
             allow_secrets=allow_secrets,
@@ -43,14 +50,17 @@ class ChangingManager(ReadingManager):
     def edit_skill(
         self,
         name: str,
-        content: str,
+        content: str | None = None,
         propose: bool | None = None,
         *,
+        description: str | None = None,
+        base: int | None = None,
         reason: str | None = None,
         allow_secrets: bool = False,
     ) -> Answer:
+        options = Options(propose=propose, reason=reason, allow_secrets=allow_secrets)
         return self._answer(
-            self.repository.edit(name, content, propose=propose, reason=reason, allow_secrets=allow_secrets)
+            self.repository.edit(name, content, description=description, base=base, **options)
         )
 
     @answering
@@ -93,6 +103,7 @@ class ChangingManager(ReadingManager):
         propose: bool | None = None,
         *,
         executable: bool | None = None,
+        base: int | None = None,
         reason: str | None = None,
         allow_secrets: bool = False,
     ) -> Answer:
@@ -101,6 +112,7 @@ class ChangingManager(ReadingManager):
             file_path,
             file_content,
             executable=executable,
+            base=base,
             propose=propose,
             reason=reason,
             allow_secrets=allow_secrets,
@@ -138,10 +150,19 @@ class ChangingManager(ReadingManager):
         """One step back, again and again, or to revision number `to`."""
         return self._answer(self.repository.rollback(name, to=to, propose=propose, reason=reason))
 
-    create = create_skill
     edit = edit_skill
     write_file = write_skill_file
     remove_file = remove_skill_file
+
+    def create(
+        self,
+        name: str,
+        content: str,
+        category: str | None = None,
+        propose: bool | None = None,
+        **options: Any,
+    ) -> Answer:
+        return self.create_skill(name, content, category, propose=propose, **options)
 
     def patch(
         self,
@@ -158,6 +179,8 @@ class ChangingManager(ReadingManager):
         allow_secrets: bool = False,
     ) -> Answer:
         """`patch_skill`, with the two texts under either pair of names."""
+        if (old and old_string) or (new is not None and new_string is not None):
+            return failure(InvalidInputError("Give each of a patch's texts under one name."))
         if (new := new_string if new is None else new) is None:
             return failure(InvalidInputError("A patch needs the new text; give '' to delete the old."))
         old = old or old_string
@@ -191,8 +214,8 @@ class ChangingManager(ReadingManager):
         return self._answer(self.repository.approve(id, reason=reason, expect=expect))
 
     @answering
-    def reject(self, id: str, reason: str | None = None) -> Answer:
-        return self._answer(self.repository.reject(id, reason=reason))
+    def reject(self, id: str, reason: str | None = None, *, expect: str | None = None) -> Answer:
+        return self._answer(self.repository.reject(id, reason=reason, expect=expect))
 
     def _answer(self, outcome: Outcome, file: str | None = None) -> Answer:
         answer: Answer = {"success": True, "skill": outcome.name}

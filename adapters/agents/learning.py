@@ -86,7 +86,12 @@ class LearningManager(ReadingManager):
         self._finish_drafting()
         try:
             scope = None if agent is None else _agent(agent).name
-            return [candidate.as_dict() for candidate in list_candidates(self.repository, scope)]
+            repository = self.repository
+            pending = {proposal.id: proposal for proposal in repository.pending()}
+            candidates = list_candidates(repository, scope)
+            for proposal in filter(None, (pending.get(it.id) for it in candidates)):
+                repository.seen.note_proposal(repository.actor, proposal)
+            return [candidate.as_dict() for candidate in candidates]
         except SkillError as error:
             log_failure("The candidates cannot be listed.", error)
             return []

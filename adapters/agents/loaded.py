@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from skilltrail.adapters.agents.answers import or_else
 from skilltrail.domain.errors import SkillError
-from skilltrail.domain.text.document import decode, read_document
+from skilltrail.domain.text.document import body_of, decode, read_document
 from skilltrail.domain.traits import Traits, decode_traits, is_true
 from skilltrail.service.audit.statistics import Counts, patch_count
 from skilltrail.service.serving.catalog import Catalog
 from skilltrail.service.serving.listings import Listing
+from skilltrail.service.tracing import hand_out
 
 if TYPE_CHECKING:
     from pathlib import Path
@@ -156,7 +157,7 @@ class LoadedSkill:
     def activate(self) -> bool:
         if self.instructions is None and self.is_current:
             with suppress(SkillError):
-                self.instructions = self._catalog.body(self.listing)
+                self.instructions = body_of(hand_out(self._catalog, self.listing))
         return self.is_activated
 
     def get_scripts(self) -> dict[str, str]:
@@ -179,7 +180,7 @@ class LoadedSkill:
         texts = {}
         for name in self._names_in(folder):
             with suppress(SkillError):
-                texts[name] = decode(self._catalog.read(self.listing, folder + name).content)
+                texts[name] = decode(hand_out(self._catalog, self.listing, folder + name))
         return texts
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from enum import Enum
 from typing import TYPE_CHECKING, Self
 
 from skilltrail.adapters.agents.auditing import AuditingManager
@@ -24,6 +25,7 @@ class SkillManager(ChangingManager, AuditingManager, LearningManager):
 
     def __init__(
         self,
+        enforcement_level: str | Enum | None = None,
         write_approval: bool | None = None,
         *,
         actor: str | None = None,
@@ -32,10 +34,11 @@ class SkillManager(ChangingManager, AuditingManager, LearningManager):
         approved_only: bool = False,
         learning: bool = False,
         prompt_budget: int | None = DEFAULT_BUDGET,
-        enforcement_level: str | None = None,
         auto_propose_threshold: int = AUTO_PROPOSE_THRESHOLD,
         learning_model: Model | str | None = None,
     ) -> None:
+        if isinstance(enforcement_level, bool):
+            raise TypeError("The first argument is enforcement_level; name write_approval to set that.")
         super().__init__(
             SkillRepository(write_approval, actor=actor, home=home, store=store, approved_only=approved_only)
         )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from enum import Enum
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -63,7 +64,7 @@ class ReadingManager(HoldingManager):
         return [SkillMetadata(*it[:2], catalog.location(it)) for it in catalog.offer.skills.values()]
 
     def set_capabilities(
-        self, *, tools: Names = None, servers: Names = None, enforcement: str | None = None
+        self, *, tools: Names = None, servers: Names = None, enforcement: str | Enum | None = None
     ) -> None:
         """Says what the agent has, for the `requires_*` and `fallback_for_*` gates. None changes nothing."""
         now = self.catalog.capabilities

@@ -3,97 +3,93 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from skilltrail.adapters.agents.answers import Answer
-from skilltrail.adapters.agents.changing import ChangingManager
 from skilltrail.adapters.agents.tool_backend import ToolBackend, is_dotfile, not_found, offered
 from skilltrail.domain.errors import InvalidInputError, NotAllowedError, NotFoundError
 from skilltrail.domain.traits import decode_traits
+from skilltrail.domain.tree import is_document
+
+Arguments = dict[str, Any]
 
 
-class Request(NamedTuple):
-    """The arguments of `skill_manage`, as a model sent them."""
+class Action(NamedTuple):
+    """One action of `skill_manage`: the manager's method, and its required and optional arguments."""
 
-    action: str
-    name: str | None
-    content: str | None
-    category: str | None
-    file_path: str | None
-    file_content: str | None
-    old_string: str | None
-    new_string: str | None
-    replace_all: bool
-    propose: bool | None
-    description: str | None
-    reason: str | None
-    hard: bool
-    revision: int | None
-    skill_dir: str | None
-
-    def need(self, argument: str) -> str:
-        value = getattr(self, argument)
-        if not isinstance(value, str):
-            raise InvalidInputError(
-                f"The action '{self.action}' needs `{argument}` as text; call again with it."
-            )
-        return value
+    method: str
+    needs: tuple[str, ...] = ()
+    takes: tuple[str, ...] = ()
 
 
-_CHANGES: dict[str, Callable[[ChangingManager, str, Request], Answer]] = {
-    "create": lambda m, name, r: m.create_skill(
-        name,
-        r.need("content"),
-        r.category or None,
-        r.propose,
-        description=r.description or None,
-        reason=r.reason,
-    ),
-    "edit": lambda m, name, r: m.edit_skill(name, r.need("content"), r.propose, reason=r.reason),
-    "patch": lambda m, name, r: m.patch_skill(
-        name,
-        r.need("old_string"),
-        r.need("new_string"),
-        r.file_path or None,
-        r.replace_all,
-        r.propose,
-        reason=r.reason,
-    ),
-    "delete": lambda m, name, r: m.delete_skill(name, r.hard, r.propose, reason=r.reason),
-    "write_file": lambda m, name, r: m.write_skill_file(
-        name, r.need("file_path"), r.need("file_content"), r.propose, reason=r.reason
-    ),
-    "remove_file": lambda m, name, r: m.remove_skill_file(
-        name, r.need("file_path"), r.propose, reason=r.reason
-    ),
-    "archive": lambda m, name, r: m.archive_skill(name, r.propose, reason=r.reason),
-    "restore": lambda m, name, r: m.restore_skill(name, r.skill_dir or None, r.propose, reason=r.reason),
-    "rollback": lambda m, name, r: m.rollback_skill(name, r.propose, to=r.revision or None, reason=r.reason),
+_CHANGES = {
+    "create": Action("create_skill", ("content",), ("category", "description", "skill_dir")),
+    "edit": Action("edit_skill", (), ("content", "description", "revision")),
+    "patch": Action("patch_skill", ("old_string", "new_string"), ("file_path", "replace_all")),
+    "delete": Action("delete_skill", (), ("hard",)),
+    "write_file": Action("write_skill_file", ("file_path", "file_content"), ("revision",)),
+    "remove_file": Action("remove_skill_file", ("file_path",)),
+    "archive": Action("archive_skill"),
+    "restore": Action("restore_skill", (), ("skill_dir",)),
+    "rollback": Action("rollback_skill", (), ("revision",)),
+}
+# Where the manager calls an argument by another name.
+_RENAMED = {
+    "create": {"skill_dir": "base_dir"},
+    "edit": {"revision": "base"},
+    "write_file": {"revision": "base"},
+    "rollback": {"revision": "to"},
 }
 _DECISIONS = ("approve", "reject")
 _PENDING_FIELDS = ("id", "action", "name", "status", "created_at", "actor", "reason", "stale")
 
 
-def manage(backend: ToolBackend, request: Request) -> Answer:
-    action = request.action.strip().lower().replace("-", "_") if isinstance(request.action, str) else ""
-    request = request._replace(action=action)
+def manage(backend: ToolBackend, action: object, arguments: Arguments) -> Answer:
+    """Carries out one call of `skill_manage`. An argument that the action has no use for is refused."""
+    action = action.strip().lower().replace("-", "_") if isinstance(action, str) else ""
+    # Models with strict schemas send every argument, and leave those empty that they do not mean.
+    given: Arguments = {
+        name: it for name, it in arguments.items() if it or (name == "propose" and it is False)
+    }
     if action == "pending":
-        return {"success": True, "pending": _pending(backend, request.name or None)}
+        _check_unused(action, given, "name")
+        return {"success": True, "pending": _pending(backend, given.get("name"))}
     if action == "list_archived":
+        _check_unused(action, given)
         return {"success": True, "archived": backend.manager.list_archived_skills()}
     if action in _DECISIONS:
-        return _decide(backend, request)
+        return _decide(backend, action, given)
     if action not in _CHANGES:
         actions = ", ".join(
             [*_CHANGES, "list_archived", "pending", *(_DECISIONS if backend.operator else ())]
         )
         raise InvalidInputError(f"There is no action {action[:40]!r}; use one of {actions}.")
-    name = request.need("name")
+    if action == "edit" and is_document(str(given.get("file_path")).removeprefix("./")):
+        del given["file_path"]
+    method, needs, takes = _CHANGES[action]
+    _check_unused(action, given, "name", "reason", "propose", *needs, *takes)
+    given |= {name: _needed(action, name, arguments) for name in ("name", *needs)}
     if not backend.operator:
-        _check_arguments(backend, request)
-        _check_may_read(backend, name, action)
-    return _CHANGES[action](backend.manager, name, request)
+        _check_arguments(backend, action, given)
+        _check_may_read(backend, given["name"], action)
+    renamed = _RENAMED.get(action, {})
+    answer: Answer = getattr(backend.manager, method)(**{renamed.get(k, k): v for k, v in given.items()})
+    return answer
+
+
+def _needed(action: str, name: str, arguments: Arguments) -> str:
+    if not isinstance(value := arguments.get(name), str):
+        raise InvalidInputError(f"The action '{action}' needs `{name}` as text; call again with it.")
+    return value
+
+
+def _check_unused(action: str, given: Arguments, *used: str) -> None:
+    if unused := [name for name in given if name not in used]:
+        users = [other for other, it in _CHANGES.items() if unused[0] in (*it.needs, *it.takes)]
+        instead = f", or use {' or '.join(users)}" if users else ""
+        raise InvalidInputError(
+            f"The action '{action}' takes no `{unused[0]}`; call again without it{instead}."
+        )
 
 
 def _pending(backend: ToolBackend, name: str | None) -> list[Answer]:
@@ -104,21 +100,22 @@ def _pending(backend: ToolBackend, name: str | None) -> list[Answer]:
     return [{field: proposal[field] for field in _PENDING_FIELDS} for proposal in own]
 
 
-def _decide(backend: ToolBackend, request: Request) -> Answer:
+def _decide(backend: ToolBackend, action: str, given: Arguments) -> Answer:
     if not backend.operator:
         raise NotAllowedError(
-            f"Only a person can {request.action} a proposal; tell the user its id, for `skilltrail review`."
+            f"Only a person can {action} a proposal; tell the user its id, for `skilltrail review`."
         )
-    decide = backend.manager.approve if request.action == "approve" else backend.manager.reject
-    return decide(request.need("name"), reason=request.reason)
+    _check_unused(action, given, "name", "reason")
+    decide = backend.manager.approve if action == "approve" else backend.manager.reject
+    return decide(_needed(action, "name", given), reason=given.get("reason"))
 
 
-def _check_arguments(backend: ToolBackend, request: Request) -> None:
-    if request.skill_dir:
+def _check_arguments(backend: ToolBackend, action: str, given: Arguments) -> None:
+    if "skill_dir" in given:
         raise NotAllowedError("Only a person can choose a folder; call again without `skill_dir`.")
-    if request.propose is False and backend.library.write_approval:
+    if given.get("propose") is False and backend.library.write_approval:
         raise NotAllowedError("An agent cannot skip the approval gate; call again without `propose`.")
-    if request.action == "patch" and is_dotfile(str(request.file_path)):
+    if action == "patch" and is_dotfile(str(given.get("file_path"))):
         raise NotAllowedError("A dotfile is for people to read and patch; tell the user what should change.")
 
 

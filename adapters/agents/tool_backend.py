@@ -11,13 +11,14 @@ from skilltrail.adapters.agents.arguments import count_or
 from skilltrail.adapters.agents.changing import ChangingManager
 from skilltrail.domain.actors import agent_named
 from skilltrail.domain.errors import InvalidInputError, NotAllowedError, NotFoundError
-from skilltrail.domain.text.document import decode
+from skilltrail.domain.text.document import body_of, decode
 from skilltrail.domain.traits import decode_traits
 from skilltrail.domain.tree import is_document
 from skilltrail.service.repository import SkillService
 from skilltrail.service.serving.catalog import Catalog
 from skilltrail.service.serving.listings import Listing
 from skilltrail.service.serving.prompting import LONGEST_WHEN_CROWDED, shortened
+from skilltrail.service.tracing import hand_out
 
 DEFAULT_AGENT = "assistant"
 PAGE = 100
@@ -88,8 +89,8 @@ class ToolBackend:
             if path not in files:
                 has = f"it has {', '.join(get_close_matches(path, files, 20, 0))}" if files else "it has none"
                 raise NotFoundError(f"'{skill.name}' has no support file {path[:120]!r}; {has}.")
-            return _part_of(skill, path, catalog.read(skill, path).content, count_or(0, offset))
-        answer = {"success": True, **self._summary(skill), "instructions": catalog.body(skill)}
+            return _part_of(skill, path, hand_out(catalog, skill, path), count_or(0, offset))
+        answer = {"success": True, **self._summary(skill), "instructions": body_of(hand_out(catalog, skill))}
         catalog.record_use(skill)
         more = {"more_files": len(files) - MOST_FILES_LISTED} if len(files) > MOST_FILES_LISTED else {}
         return answer | {"files": files[:MOST_FILES_LISTED], **more}

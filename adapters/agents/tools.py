@@ -9,7 +9,7 @@ import orjson
 
 from skilltrail.adapters.agents.answers import Answer, failure
 from skilltrail.adapters.agents.reading import ReadingManager
-from skilltrail.adapters.agents.tool_actions import Request, manage
+from skilltrail.adapters.agents.tool_actions import manage
 from skilltrail.adapters.agents.tool_backend import PAGE, ToolBackend, as_agent
 from skilltrail.domain.errors import NotFoundError, SkillError
 
@@ -62,7 +62,8 @@ def tools_of(backend: ToolBackend) -> SkillTools:
         Each action, with the arguments that it needs:
         - create: name, content, description. Search first, in case the skill exists.
         - patch: name, old_string, new_string. The best way to make a small change.
-        - edit: name, content. Replaces all the instructions.
+        - edit: name, and content or description or both. Content replaces all the text;
+          what others changed since you viewed the skill is kept. For a support file, use write_file.
         - write_file: name, file_path, file_content.
         - remove_file: name, file_path.
         - archive, delete, restore, rollback: name.
@@ -81,30 +82,15 @@ def tools_of(backend: ToolBackend) -> SkillTools:
             new_string: The text to put there. Empty deletes the old text.
             replace_all: For patch, replace every occurrence.
             propose: Leave this out; only a person can skip approval.
-            description: For create, what the skill does and when to use it. Skills are found by this.
+            description: For create and edit, what the skill does and when to use it. Search goes by this.
             reason: Why the change is needed, for the person who reviews it.
             hard: For delete, remove the skill for good instead of archiving it.
-            revision: For rollback, the revision to return to. The default is one step back.
+            revision: For rollback, the revision to return to; the default is one step back. For edit and
+                write_file, the one that you started from; the default is the one that you last viewed.
             skill_dir: Leave this out; only a person can choose where a skill is restored.
         """
-        request = Request(
-            action,
-            name,
-            content,
-            category,
-            file_path,
-            file_content,
-            old_string,
-            new_string,
-            replace_all or False,
-            propose,
-            description,
-            reason,
-            hard or False,
-            revision,
-            skill_dir,
-        )
-        return _json(lambda: manage(backend, request))
+        arguments = {key: value for key, value in locals().items() if key not in ("action", "backend")}
+        return _json(lambda: manage(backend, action, arguments))
 
     def skills_list(offset: int = 0, limit: int = PAGE) -> str:
         """List the available skills by name, each with its description. In a large library, use skill_search.

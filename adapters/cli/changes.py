@@ -22,6 +22,9 @@ approve_option = click.option("--approve", is_flag=True, help="Also approve it, 
 allow_secrets_option = click.option(
     "--allow-secrets", is_flag=True, help="Accept content that holds a credential."
 )
+base_option = click.option(
+    "--base", type=int, metavar="REVISION", help="What you started from. [the revision last shown to you]"
+)
 content_option = click.option("--content", metavar="TEXT", help="The content itself.")
 file_option = click.option(
     "--file", "-f", type=click.File("rb"), help="Read the content from this file, or - for standard input."
@@ -74,7 +77,7 @@ def say_outcome(outcome: Outcome, repository: SkillRepository) -> None:
         advice = outcome.note or f"Read it with `skilltrail diff {outcome.id}`, then approve or reject it."
         say(f"{outcome.id} is pending: {outcome.action} {outcome.name}. {advice}")
     elif outcome.status == "unchanged":
-        say(f"That changes nothing in {outcome.name}.")
+        say(outcome.note or f"That changes nothing in {outcome.name}.")
     elif outcome.status == "rejected":
         say(f"Rejected {outcome.id}: {outcome.action} {outcome.name}.")
     else:

@@ -27,7 +27,9 @@ def example_store() -> Iterator[App]:
     """In a temporary home, which is removed afterwards."""
     with tempfile.TemporaryDirectory(prefix="skilltrail-demo-") as folder, chdir(folder):
         home = str(Path(folder, "home"))
-        with SkillManager(True, actor=YOU, home=home, store=LOCAL, approved_only=True) as manager:
+        with SkillManager(
+            write_approval=True, actor=YOU, home=home, store=LOCAL, approved_only=True
+        ) as manager:
             example = _Example(manager.repository)
             example.fill_library()
             example.revise_deploy()

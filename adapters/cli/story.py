@@ -28,7 +28,7 @@ TEXT = """# Release notes
 def tell_story() -> None:
     with tempfile.TemporaryDirectory(prefix="skilltrail-demo-") as folder, chdir(folder):
         home = Path(folder, "home")
-        with SkillManager(True, actor=AGENT, home=home, store=LOCAL) as agent:
+        with SkillManager(write_approval=True, actor=AGENT, home=home, store=LOCAL) as agent:
             _Story(home, agent).tell()
     say()
     say("That home is gone now. To start your own: skilltrail import FOLDER --approve")

@@ -15,6 +15,9 @@ from skilltrail.domain.errors import SkillError
 from skilltrail.domain.results import Outcome
 
 ids_argument = click.argument("ids", nargs=-1, required=True, metavar="ID...", shell_complete=proposal_ids)
+expect_option = click.option(
+    "--expect", metavar="DIGEST", help="Fail unless this, as shown by diff, is what would land."
+)
 
 
 def decide_each(app: App, ids: Sequence[str], decide: Callable[[str], Outcome], *, as_json: bool) -> None:

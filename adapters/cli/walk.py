@@ -89,7 +89,7 @@ class Walk:
     def _decide(self, choice: str, preview: Preview) -> Outcome | None:
         proposal = preview.proposal
         if choice == "approve":
-            return self._repository.approve(proposal.id, expect=proposal.digest)
+            return self._repository.approve(proposal.id, expect=proposal.digest, shown=proposal.version)
         if choice == "edit":
             return self._edit(preview)
         reason = self._keyboard.ask("Reason: ")

@@ -18,6 +18,7 @@ from skilltrail.domain.actors import agent_named
 from skilltrail.domain.errors import NotFoundError
 from skilltrail.domain.events import Frozen
 from skilltrail.domain.integrity import BEFORE_ANY_ROW
+from skilltrail.domain.results import Outcome
 from skilltrail.domain.roles import Bearer
 from skilltrail.domain.scopes import USER, SkillKey
 from skilltrail.domain.text.diff import unified
@@ -62,6 +63,7 @@ def skill(call: Call) -> object:
     if view is None or view.status != "active":
         raise NotFoundError(f"Skill {key.name[:80]!r} not found; GET /v1/skills lists them.")
     files = repository.contents().files(view.tree)
+    repository.seen.note_files(repository.actor, key, files, view.tree)
     if repository.actor.is_agent:
         record_use(repository, key, view.revision, view.tree)
     return {**_listed(view), "files": {path: _shown(file) for path, file in files.items()}}
@@ -95,7 +97,13 @@ def execute(call: Call, batch: Commands) -> Receipt:
     if batch.for_agent:
         repository = repository.acting_as(agent_named("any"))
     request = Request(batch.request_id, digest_of(call.body)) if batch.request_id else None
-    return repository.submit(batch.commands, request)
+    receipt = repository.submit(
+        [repository.seen.bind(repository.actor, it) for it in batch.commands], request
+    )
+    for command, result in zip(batch.commands, receipt.results, strict=True):
+        if isinstance(command, commands.ChangeCommand) and isinstance(result, Outcome):
+            repository.seen.note_change(result)
+    return receipt
 
 
 def records(call: Call) -> object:

@@ -12,7 +12,7 @@ from skilltrail.domain.contents import Contents
 from skilltrail.domain.records import read_record
 from skilltrail.projections.audit import AuditTrail
 from skilltrail.projections.views import Views
-from skilltrail.service.disclosure import may_see_record
+from skilltrail.service.disclosure import disclosed_blobs, may_see_record, sees_everything
 
 
 class Feed:
@@ -34,8 +34,9 @@ class Feed:
         size = count = 0
         for state in states:
             if may_see_record(actor, self._views, self._record(state)):
-                blobs |= self._blobs(state)
-                size += sum(map(len, self._blobs(state).values()))
+                its_own = self._blobs(state, sees_everything(actor))
+                blobs |= its_own
+                size += sum(map(len, its_own.values()))
             count += 1
             if size > PAGE_BYTES:
                 break
@@ -45,11 +46,11 @@ class Feed:
         query = "SELECT CAST(state AS BLOB) FROM events WHERE rowid >= ? ORDER BY rowid LIMIT ?"
         return [state for (state,) in self._views.database.rows(query, (position, PAGE_RECORDS + 1))]
 
-    def _blobs_of(self, state: bytes) -> dict[str, bytes]:
+    def _blobs_of(self, state: bytes, is_reviewer: bool) -> dict[str, bytes]:
         """A record's, less those of the revision that was live just before it: every copy has these."""
         views, record = self._views, self._record(state)
         contents = Contents(views.blob)
-        digests = record.blobs(contents)
+        digests = record.blobs(contents) if is_reviewer else disclosed_blobs(record, contents)
         if digests and (live := _live_revision(record.event)):
             digests -= contents.reachable(
                 [AuditTrail(views.database, views.blob).revision(record.key, live).tree]

@@ -51,6 +51,7 @@ def edit(visit: Visit) -> Response:
             preview.proposal.id,
             files,
             seen=visit.form.get("seen", ""),
+            shown=visit.form.get("version"),
             approve="approve" in visit.form,
             reason=visit.reason(),
         )

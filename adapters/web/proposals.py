@@ -19,10 +19,10 @@ from skilltrail.domain.errors import (
     NotAllowedError,
     NotFoundError,
 )
-from skilltrail.domain.landing import REMOVALS
 from skilltrail.domain.text.document import decode
-from skilltrail.projections.audit import HistoryEntry, Selection
+from skilltrail.projections.audit import LANDING, HistoryEntry, Selection
 from skilltrail.projections.paging import SkillPager
+from skilltrail.service.audit.revisions import trees_of
 from skilltrail.service.disclosure import may_see_proposal
 from skilltrail.service.learning.candidates import candidate_of, sample_runs
 from skilltrail.service.previews import PendingProposal, Preview, differing_files
@@ -45,7 +45,7 @@ def queue(visit: Visit) -> Response:
     rows = []
     for proposal_id in waiting[paging.offset :][:PAGE]:
         with suppress(AlreadyDecidedError):
-            preview = visit.repository.preview(proposal_id)
+            preview = visit.repository.peek(proposal_id)
             kinds = dict.fromkeys(finding.kind for finding in visit.site.screener.findings(preview))
             rows.append(Row(preview.proposal, list(kinds), *line_counts(preview.before, preview.after)))
     is_new = not rows and not SkillPager(visit.repository.views.database, "active").count()
@@ -87,7 +87,9 @@ def approve(visit: Visit) -> Response:
     if not digest:
         raise InvalidInputError("An approval names the digest that was reviewed; open the proposal again.")
     try:
-        outcome = visit.repository.approve(visit.part("id"), reason=visit.reason(), expect=digest)
+        outcome = visit.repository.approve(
+            visit.part("id"), reason=visit.reason(), expect=digest, shown=visit.form.get("version")
+        )
     except (ConflictError, NotAllowedError) as error:
         return shown_again(visit, f"Not approved. {error}")
     # Not on to the next proposal, where a second click would approve what nobody has read.
@@ -96,7 +98,9 @@ def approve(visit: Visit) -> Response:
 
 def reject(visit: Visit) -> Response:
     try:
-        outcome = visit.repository.reject(visit.part("id"), reason=visit.reason())
+        outcome = visit.repository.reject(
+            visit.part("id"), reason=visit.reason(), shown=visit.form.get("version")
+        )
     except ConflictError as error:
         return shown_again(visit, f"Not rejected. {error}")
     return visit.report(outcome, "/")
@@ -105,21 +109,23 @@ def reject(visit: Visit) -> Response:
 def _decided(visit: Visit) -> Response:
     entries = visit.repository.trail.entries(Selection(id=visit.part("id")))
     versions = [entry for entry in entries if entry.event in ("proposed", "candidate_proposed", "amended")]
+    landed = [entry for entry in entries if entry.event in LANDING]
     changes = {}
     with suppress(NotFoundError):
         if versions:
-            changes["As proposed"] = _offered(visit, versions[0])
+            changes["As proposed"] = _change(visit, versions[0])
         if versions[1:]:
-            changes[f"As edited by {versions[-1].actor}"] = _offered(visit, versions[-1])
+            changes[f"As edited by {versions[-1].actor}"] = _change(visit, versions[-1])
+        # A merge with later changes is a third version.
+        if landed and (approved := _change(visit, landed[0])) not in changes.values():
+            changes["As approved"] = approved
     verdict = [entry for entry in entries if entry.event in ("approved", "rejected", "superseded")][-1]
     return visit.page("decided.html", entries=entries, verdict=verdict, changes=changes)
 
 
-def _offered(visit: Visit, entry: HistoryEntry) -> Spread:
-    repository = visit.repository
-    base = repository.trail.revision(entry.key, entry.revision).tree if entry.revision else None
-    trees = (entry.digest, None) if entry.action in REMOVALS else (base, entry.digest)
-    return spread(*differing_files(*trees, repository.contents()), whole=bool(visit.query("whole")))
+def _change(visit: Visit, entry: HistoryEntry) -> Spread:
+    files = differing_files(*trees_of(visit.repository, entry), visit.repository.contents())
+    return spread(*files, whole=bool(visit.query("whole")))
 
 
 def preview_of(visit: Visit) -> Preview:
@@ -129,7 +135,8 @@ def preview_of(visit: Visit) -> Preview:
         raise NotFoundError(
             f"There is no proposal {proposal_id[:80]!r} for you to see; the queue lists them."
         )
-    return repository.preview(proposal_id)
+    # A form that was sent says itself what was on screen.
+    return repository.peek(proposal_id) if visit.form else repository.preview(proposal_id)
 
 
 def shown_again(visit: Visit, why: str) -> Response:

@@ -74,7 +74,7 @@ class Site:
         self.repository.check_folders()
         for view in self.repository.views.pending()[:_WARMED]:
             with suppress(SkillError):
-                self.screener.findings(self.repository.preview(view.id))
+                self.screener.findings(self.repository.peek(view.id))
 
 
 def _templates() -> jinja2.Environment:

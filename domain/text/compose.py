@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 
 from skilltrail.domain.errors import InvalidInputError
 from skilltrail.domain.text.document import (
+    body_of,
     decode,
     encode_like,
     find_frontmatter,
@@ -26,19 +28,45 @@ _ESCAPES = {'"': '\\"', "\\": "\\\\", "\n": "\\n", "\t": "\\t"}
 
 
 def new_document(
-    name: str, content: str, *, description: str | None = None, category: str | None = None
+    name: str,
+    content: str,
+    *,
+    description: str | None = None,
+    category: str | None = None,
+    agent_created: bool = True,
 ) -> bytes:
-    """`description` is used only where `content` has none of its own."""
+    """A SKILL.md for `content`, with a frontmatter that has its name and a description."""
+    stated = {"category": (category or "").strip(), "agent-created": "" if agent_created else "false"}
+    metadata = {key: value for key, value in stated.items() if value}
     content = _checked(content)
-    category = (category or "").strip()
     if opens_frontmatter(content):
-        return _utf8(_completed(name, content.lstrip(), description, category))
+        return _utf8(_completed(name, content.lstrip(), description, metadata))
     description = _description(name, description, with_lf(content).strip())
     lines = ["---", _line("name", name), _line("description", description)]
-    if category:
-        lines += ["metadata:", "  " + _line("category", category)]
+    if metadata:
+        lines += ["metadata:", *("  " + _line(*entry) for entry in metadata.items())]
     line_end = line_end_of(content)
     return _utf8(line_end.join([*lines, "---", "", _terminated(content, line_end)]))
+
+
+def redescribed(name: str, document: bytes, description: str) -> bytes:
+    """The document with another description."""
+    text = decode(document)
+    frontmatter = find_frontmatter(text)
+    lines = _without(with_lf(text[frontmatter.start : frontmatter.end]).split("\n")[1:-1], "description")
+    bare = line_end_of(text).join(["---", *lines, text[frontmatter.end :]])
+    called = text_field(read_document(document, name).fields, "name") or name
+    return encode_like(document, _completed(called, bare, description, {}))
+
+
+def with_summary_renewed(old: bytes, new: bytes) -> bytes:
+    """A description that was made from the body follows the body, until someone writes one."""
+    return _with_line_swapped(new, _summary_line(old), _summary_line(new, if_present=False))
+
+
+def with_summary_of(old: bytes, new: bytes) -> bytes:
+    """Undoes `with_summary_renewed`, so that two changes to one paragraph can be merged."""
+    return _with_line_swapped(new, _summary_line(new), _summary_line(old))
 
 
 def edited_document(current: bytes, content: str) -> bytes:
@@ -80,7 +108,29 @@ def _checked(content: str) -> str:
     return content
 
 
-def _completed(name: str, content: str, description: str | None, category: str) -> str:
+def _summary_line(document: bytes, *, if_present: bool = True) -> str | None:
+    """The description that would be made from this body, as a line of frontmatter."""
+    with suppress(InvalidInputError):
+        if summary := first_words(body_of(document)):
+            line = _line("description", summary)
+            return line if not if_present or _start_of(decode(document), line) else None
+    return None
+
+
+def _with_line_swapped(document: bytes, old: str | None, new: str | None) -> bytes:
+    if old and new and old != new and (start := _start_of(text := decode(document), old)):
+        return encode_like(document, text[:start] + new + text[start + len(old) :])
+    return document
+
+
+def _start_of(text: str, line: str) -> int:
+    """Where a whole line of the frontmatter starts, or 0."""
+    line_end = line_end_of(text)
+    found = text.find(line_end + line + line_end, 0, find_frontmatter(text).end)
+    return found + len(line_end) if found >= 0 else 0
+
+
+def _completed(name: str, content: str, description: str | None, metadata: Mapping[str, str]) -> str:
     document = read_document(_utf8(content), name)
     stated = text_field(document.fields, "name")
     if stated and stated != name:
@@ -93,13 +143,14 @@ def _completed(name: str, content: str, description: str | None, category: str) 
     if not stated:
         expected["name"] = name
         lines = [_line("name", name), *_without(lines, "name")]
-    if not text_field(document.fields, "description"):
+    if not (own := text_field(document.fields, "description")):
         expected["description"] = _description(name, description, document.body)
         lines = [*_without(lines, "description"), _line("description", expected["description"])]
-    if category:
-        metadata = document.fields.get("metadata") or {}
-        lines = _with_category(lines, metadata, category)
-        expected["metadata"] = {**metadata, "category": category}
+    elif (description or "").strip() not in ("", own):
+        raise InvalidInputError("The frontmatter already has another description; make the two agree.")
+    for key, value in metadata.items():
+        lines = _with_metadata(lines, expected.get("metadata") or {}, key, value)
+        expected["metadata"] = {**(expected.get("metadata") or {}), key: value}
     completed = (
         line_end_of(content).join(["---", *lines, content[frontmatter.end :]]) if lines != typed else content
     )
@@ -117,16 +168,16 @@ def _without(lines: list[str], key: str) -> list[str]:
     return [line for number, line in enumerate(lines) if number not in dropped]
 
 
-def _with_category(lines: list[str], metadata: object, category: str) -> list[str]:
+def _with_metadata(lines: list[str], metadata: object, key: str, value: str) -> list[str]:
     if not isinstance(metadata, dict):
-        raise InvalidInputError("The metadata is not a mapping, so it cannot take a category; mend it.")
-    if metadata.get("category", category) != category:
-        raise InvalidInputError("The frontmatter already has another category; make the two agree.")
-    if "category" in metadata:
+        raise InvalidInputError(f"The metadata is not a mapping, so it cannot take a {key}; mend it.")
+    if metadata.get(key, value) != value:
+        raise InvalidInputError(f"The frontmatter already has another {key}; make the two agree.")
+    if key in metadata:
         return lines
     if not metadata:
-        return [*_without(lines, "metadata"), "metadata:", "  " + _line("category", category)]
-    return _with_first_entry(lines, "metadata", "category", category)
+        return [*_without(lines, "metadata"), "metadata:", "  " + _line(key, value)]
+    return _with_first_entry(lines, "metadata", key, value)
 
 
 def _with_first_entry(lines: list[str], mapping: str, key: str, value: str) -> list[str]:

@@ -90,7 +90,7 @@ def read_document(content: bytes, folder: str) -> Document:
     """Read as leniently as is safe; `warnings` says where. `fields` is the caller's own copy."""
     text = decode(content)
     frontmatter = find_frontmatter(text)
-    encoded, warnings = _parsed(text[frontmatter.start : frontmatter.end])
+    encoded, warnings = parsed_fields(text[frontmatter.start : frontmatter.end])
     fields = orjson.loads(encoded)
     body = _body(text, frontmatter)
     name = fields.get("name")
@@ -135,7 +135,7 @@ def _body(text: str, frontmatter: Frontmatter) -> str:
 
 
 @lru_cache(maxsize=64)
-def _parsed(frontmatter: str) -> tuple[bytes, tuple[str, ...]]:
+def parsed_fields(frontmatter: str) -> tuple[bytes, tuple[str, ...]]:
     """The fields are cached as JSON, so that no caller can change another's."""
     # Imported here so that reading a body never loads yaml.
     from skilltrail.domain.text.fields import read_fields

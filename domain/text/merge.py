@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple, TypeVar
@@ -13,6 +14,7 @@ from skilltrail.domain.text.lines import find_changes, split_lines
 _T = TypeVar("_T")
 
 CURRENT_MARKER, DIVIDER, PROPOSED_MARKER = MARKERS = "<<<<<<< current", "=======", ">>>>>>> proposed"
+_MARKER = re.compile(r"^<{7}|^>{7}|<<< current|>>> proposed")
 
 
 class Merged(NamedTuple):
@@ -63,12 +65,19 @@ def merge(base: bytes, ours: bytes, theirs: bytes) -> Merged:
 
 
 def marker_left(marked: bytes, resolved: bytes) -> str | None:
-    """A marker of the conflicts in `marked` that `resolved` still has. The text's own `=======` is none."""
+    """A conflict marker, or a piece of one, that `resolved` has and the text under `marked` has not."""
     before, after = (
         Counter(map(str.strip, split_lines(decode(content, "replace")))) for content in (marked, resolved)
     )
     conflicts = before[CURRENT_MARKER]
-    return next((marker for marker in MARKERS if after[marker] > max(before[marker] - conflicts, 0)), None)
+    before -= Counter(dict.fromkeys(MARKERS, conflicts))
+    return next(
+        (line for line in after - before if _MARKER.search(line) or (conflicts and _is_piece(line))), None
+    )
+
+
+def _is_piece(line: str) -> bool:
+    return len(line) > 2 and any(line in marker for marker in MARKERS)
 
 
 def _changed_one(base: _T, ours: _T, theirs: _T) -> _T:

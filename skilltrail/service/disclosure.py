@@ -8,8 +8,10 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from skilltrail.domain.actors import Actor
+from skilltrail.domain.contents import Contents
 from skilltrail.domain.errors import NotAllowedError
 from skilltrail.domain.roles import has_role
+from skilltrail.domain.scopes import SkillKey
 from skilltrail.projections.audit import LANDING, AuditTrail, HistoryEntry
 from skilltrail.projections.views import Views
 
@@ -44,6 +46,20 @@ def may_see_record(actor: Actor, views: Views, record: Record) -> bool:
     """Whether the actor gets the record's texts and files. The record itself holds only their digests."""
     event = record.event
     return _is_open_to(actor, views, event.type, getattr(event, "id", None), record.actor)
+
+
+def disclosed_blobs(record: Record, contents: Contents) -> set[str]:
+    """What a reader or an agent gets of a record that they may see.
+
+    It leaves out a source's own tree, and a base, which may be one: a reviewer may have cut text from that.
+    """
+    tree = getattr(getattr(record.event, "change", record.event), "tree", None) if record.trees() else None
+    return contents.reachable(filter(None, [tree])).union(record.texts())
+
+
+def may_see_tree(actor: Actor, trail: AuditTrail, key: SkillKey, tree: str | None) -> bool:
+    """For a proposal's base, which is either a revision or a source's own tree."""
+    return tree is None or sees_everything(actor) or trail.was_revision(key, tree)
 
 
 def trail_for(actor: Actor, views: Views) -> AuditTrail:

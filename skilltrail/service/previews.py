@@ -4,20 +4,21 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from skilltrail.domain.actors import DISK, byline
+from skilltrail.domain.actors import AGENT_PREFIX, DISK, byline
 from skilltrail.domain.contents import Contents
 from skilltrail.domain.errors import ErasedError, StaleError
-from skilltrail.domain.landing import REMOVALS, Status, landing, merged_tree
+from skilltrail.domain.landing import REMOVALS, Standing, Status, base_of, landing, merged_tree
 from skilltrail.domain.scopes import SkillKey
-from skilltrail.domain.tree import Files, changed_paths, find_document
-from skilltrail.projections.audit import AuditTrail
+from skilltrail.domain.tree import Files, changed_paths, digest_of, find_document
 from skilltrail.projections.views import PendingView, Views
 
 
 class _Standing(NamedTuple):
     name: str
-    status: Status
-    tree: str | None
+    status: Status = "absent"
+    tree: str | None = None
+    source: str | None = None
+    upstream: str | None = None
 
 
 class PendingProposal(NamedTuple):
@@ -36,6 +37,8 @@ class PendingProposal(NamedTuple):
     candidate: str | None
     # For an edit on disk: the actor whose process found it.
     seen_by: str | None
+    # Changes whenever what a reviewer is shown of it does. Give it to a decision as `shown`.
+    version: str
 
     @property
     def author(self) -> str:
@@ -69,6 +72,17 @@ class Preview(NamedTuple):
     seen: str | None
 
 
+def version_of(view: PendingView, views: Views) -> str:
+    """Names a proposal's content and then, after a dot, what a learned skill is known to be able to do."""
+    parts: list[object] = [(view.id, view.base, view.tree)]
+    if view.scope.startswith(AGENT_PREFIX):
+        from skilltrail.service.learning.candidacy import as_candidate
+
+        if (it := as_candidate(views, view)) and all(tool.permissions is not None for tool in it.tools):
+            parts.append((it.is_destructive, it.needs_confirmation, it.required_permissions))
+    return ".".join(digest_of(repr(part).encode())[:20] for part in parts)
+
+
 def assess(view: PendingView, views: Views, contents: Contents) -> PendingProposal:
     digest = because = None
     try:
@@ -87,7 +101,8 @@ def assess(view: PendingView, views: Views, contents: Contents) -> PendingPropos
         digest,
         because,
         candidate,
-        AuditTrail(views.database, views.blob).proposer(view.id) if view.actor == DISK else None,
+        view.proposer if view.actor == DISK else None,
+        version_of(view, views),
     )
 
 
@@ -102,7 +117,7 @@ def preview(view: PendingView, views: Views) -> Preview:
     elif view.action == "restore" or view.base is None:
         before, after = None, view.tree
     else:
-        before, after = (view.base, view.tree) if proposal.stale else (skill.tree, proposal.digest)
+        before, after = (base_of(skill, view), view.tree) if proposal.stale else (skill.tree, proposal.digest)
     conflicts: Files = {}
     seen = proposal.digest
     try:
@@ -123,6 +138,5 @@ def differing_files(before: str | None, after: str | None, contents: Contents) -
     return contents.files(before, paths), contents.files(after, paths)
 
 
-def _standing(view: PendingView, views: Views) -> _Standing:
-    skill = views.skill(view.key)
-    return _Standing(view.name, skill.status, skill.tree) if skill else _Standing(view.name, "absent", None)
+def _standing(view: PendingView, views: Views) -> Standing:
+    return views.skill(view.key) or _Standing(view.name)

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import TYPE_CHECKING, Literal, TypedDict, TypeVar
 
 from skilltrail.deferred import commands
 from skilltrail.domain.errors import (
+    AlreadyDecidedError,
     ConflictError,
     InvalidInputError,
     NotAllowedError,
@@ -18,16 +20,20 @@ from skilltrail.domain.landing import REMOVALS
 from skilltrail.domain.names import check_name
 from skilltrail.domain.results import Mode, Outcome
 from skilltrail.domain.scopes import SkillKey
-from skilltrail.domain.tree import Files
+from skilltrail.domain.tree import Files, digest_of, digest_of_files
 from skilltrail.projections.folders.survey import survey
 from skilltrail.projections.queue import find_proposal
+from skilltrail.service.disclosure import may_see_tree
 from skilltrail.service.discovery import PathLike, absolute
+from skilltrail.service.last_seen import LastSeen
 from skilltrail.service.library import Library
+from skilltrail.service.previews import Preview
 from skilltrail.service.writing.locating import link_in_the_way, locate, outranking
 
 if TYPE_CHECKING:
     from typing import Unpack
 
+    from skilltrail.domain.commands import AnyCommand
     from skilltrail.projections.views import PendingView
 
 T = TypeVar("T")
@@ -57,6 +63,37 @@ class _Envelope(TypedDict):
 
 
 class SkillService(Library):
+    seen: LastSeen
+
+    def preview(self, proposal: str) -> Preview:
+        """Counts as showing it: a later decision holds only for this version."""
+        shown = self.peek(proposal)
+        self.seen.note_proposal(self.actor, shown.proposal)
+        return shown
+
+    def peek(self, proposal: str) -> Preview:
+        shown = super().preview(proposal)
+        view = self.views.proposal(shown.proposal.id)
+        if shown.proposal.stale and view and not may_see_tree(self.actor, self._trail, view.key, view.base):
+            return shown._replace(before={})
+        return shown
+
+    def files(self, name: str, revision: int | None = None) -> Files:
+        files = super().files(name, revision)
+        if revision is None:
+            skill = self.find(name)
+            for path, file in files.items() if skill.key.is_source else ():
+                self.seen.note_files(self.actor, skill.key, [path], digest_of(file.content))
+            if not skill.key.is_source:
+                self.seen.note_files(self.actor, skill.key, files, digest_of_files(files))
+        return files
+
+    def run(self, command: AnyCommand) -> Outcome:
+        outcome = super().run(self.seen.bind(self.actor, command))
+        if isinstance(command, commands.ChangeCommand):
+            self.seen.note_change(outcome)
+        return outcome
+
     def create(
         self,
         name: str,
@@ -64,12 +101,19 @@ class SkillService(Library):
         *,
         description: str | None = None,
         category: str | None = None,
+        agent_created: bool = True,
+        skill_dir: PathLike | None = None,
         **options: Unpack[Options],
     ) -> Outcome:
+        """`skill_dir` is the user's or a project's write path, to put the skill there."""
         check_name(name)
-        key = SkillKey(self.layout().write_scope, name)
+        key = SkillKey(self.layout().write_scope if skill_dir is None else self._scope_at(skill_dir), name)
         command = commands.Create(
-            **self.envelope(key, options), content=content, description=description, category=category
+            **self.envelope(key, options),
+            content=content,
+            description=description,
+            category=category,
+            agent_created=agent_created,
         )
         if holder := self.occupant(key) or outranking(self, key) or self.discovery.holder_of(name):
             raise ConflictError(
@@ -78,10 +122,18 @@ class SkillService(Library):
         return self.run(command)
 
     def edit(
-        self, name: str, content: str, *, base: int | None = None, **options: Unpack[Options]
+        self,
+        name: str,
+        content: str | None = None,
+        *,
+        description: str | None = None,
+        base: int | None = None,
+        **options: Unpack[Options],
     ) -> Outcome:
-        """`base` is the revision that `content` was made from, so that later changes are kept."""
-        return self.run(commands.Edit(**self._for(name, options), content=content, base=base))
+        """`base` is the revision that `content` was made from: by default, the one last read."""
+        return self.run(
+            commands.Edit(**self._for(name, options), content=content, description=description, base=base)
+        )
 
     def patch(
         self,
@@ -109,6 +161,7 @@ class SkillService(Library):
         content: str | bytes,
         *,
         executable: bool | None = None,
+        base: int | None = None,
         **options: Unpack[Options],
     ) -> Outcome:
         command = commands.WriteFile(
@@ -116,6 +169,7 @@ class SkillService(Library):
             file_path=file_path,
             content=commands.Binary(base64=content) if isinstance(content, bytes) else content,
             executable=executable,
+            base=base,
         )
         if link := link_in_the_way(self, command.key, [command.file_path.removeprefix("./")]):
             raise ConflictError(link)
@@ -151,16 +205,22 @@ class SkillService(Library):
         files = self.contents().files(archived.tree)
         return self.run(commands.Import(**self.envelope(key, options), files=files, source=str(command.key)))
 
-    def approve(self, proposal: str, *, reason: str | None = None, expect: str | None = None) -> Outcome:
+    def approve(
+        self, proposal: str, *, reason: str | None = None, expect: str | None = None, shown: str | None = None
+    ) -> Outcome:
         """`expect` is the digest that was reviewed: the approval fails if anything else would land."""
         self.actor.must_be_person("approve")
-        command = commands.Approve(id=proposal, reason=reason, expect=expect)
+        command = commands.Approve(id=proposal, reason=reason, expect=expect, shown=shown)
         view = self._surely(lambda: find_proposal(self.views, self._trail, proposal))
+        command = self.seen.bind(self.actor, command)
         return self.run(command.model_copy(update={"id": view.id, "obstacle": self._obstacle_to(view)}))
 
-    def reject(self, proposal: str, *, reason: str | None = None) -> Outcome:
+    def reject(
+        self, proposal: str, *, reason: str | None = None, expect: str | None = None, shown: str | None = None
+    ) -> Outcome:
         self.actor.must_be_person("reject")
-        return self.run(commands.Reject(id=proposal, reason=reason))
+        self.store.refresh()
+        return self.run(commands.Reject(id=proposal, reason=reason, expect=expect, shown=shown))
 
     def amend(
         self,
@@ -169,14 +229,24 @@ class SkillService(Library):
         *,
         reason: str | None = None,
         expect: str | None = None,
+        shown: str | None = None,
         allow_secrets: bool = False,
     ) -> Outcome:
         """Replaces some of a proposal's files with a reviewer's own. Approve the outcome's digest next."""
         self.actor.must_be_person("edit a proposal")
         command = commands.Amend(
-            id=proposal, files=dict(files), reason=reason, expect=expect, allow_secrets=allow_secrets
+            id=proposal,
+            files=dict(files),
+            reason=reason,
+            expect=expect,
+            shown=shown,
+            allow_secrets=allow_secrets,
         )
-        return self.run(command)
+        outcome = self.run(command)
+        with suppress(AlreadyDecidedError):
+            if (now := self.peek(str(outcome.id)).proposal).digest == outcome.digest:
+                self.seen.note_proposal(self.actor, now)
+        return outcome
 
     def prepare(self, name: str, prefer: Prefer = "active", *, allow_secrets: bool = False) -> SkillKey:
         """Finds the skill to change, and puts on record what has happened to it on disk."""
@@ -239,7 +309,7 @@ class SkillService(Library):
             self.run(seen)
 
     def _scope_at(self, skill_dir: PathLike) -> str:
-        self.actor.must_be_person("choose where a skill is restored")
+        self.actor.must_be_person("choose where a skill goes")
         found = self.workspace.scope_at(absolute(skill_dir))
         if found is None:
             raise NotAllowedError(

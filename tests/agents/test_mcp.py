@@ -170,3 +170,17 @@ async def test_a_path_outside_a_skill_is_unknown(connect, person, path):
     async with connect() as client:
         with pytest.raises(MCPError, match="has no file"):
             await client.read_resource(f"skill://deploy/{path}")
+
+
+async def test_an_edit_keeps_what_landed_since_the_skill_was_viewed(repository, connect):
+    repository.create("notes", BODY, approve=True)
+    async with connect() as client:
+        await use(client, "skill_view", name="notes")
+        repository.patch("notes", "team.", "team.\nNever on Fridays.", approve=True)
+        edit = await use(
+            client, "skill_manage", action="edit", name="notes", content=BODY.replace("30", "60")
+        )
+    repository.approve(edit["id"])
+    assert repository.files("notes")["SKILL.md"].content.endswith(
+        b"Wait 60 seconds.\nCheck the logs.\nTell the team.\nNever on Fridays.\n"
+    )

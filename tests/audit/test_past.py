@@ -82,7 +82,7 @@ def test_a_moment_that_is_not_one_is_refused(story, manager, when):
 
 
 def test_closing_the_past_leaves_the_present_open():
-    with SkillManager(False, store=":memory:") as manager:
+    with SkillManager(write_approval=False, store=":memory:") as manager:
         manager.create_skill("deploy", BODY)
         manager.at(0).close()
         assert len(manager.history()) == 1

@@ -151,7 +151,7 @@ def test_a_skill_that_was_only_proposed_can_be_purged(bot, cli, home):
 
 def test_a_source_skill_is_mended_in_its_own_folder(leaked, home):
     folder = write_skill(".claude/skills", "mine", f"Say {LEAK}. Wait.")
-    with SkillManager(False) as manager:
+    with SkillManager(write_approval=False) as manager:
         manager.patch_skill("mine", "Wait.", "Go.")
     assert "in its own folder" in leaked("--yes").out
     assert files_holding(home, LEAK) == files_holding(folder, LEAK) == []

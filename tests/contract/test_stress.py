@@ -132,7 +132,7 @@ def test_four_processes_approve_100_patches_of_one_skill_and_lose_none(author, r
     done = together(decide, [(reviewer, "approve", ids[start::4]) for start in range(4)])
     assert sorted(done) == sorted(ids)
     author.check_folders()
-    assert Path(author.folder_of(steps), "SKILL.md").read_text().count("is new") == 100
+    assert Path(author.folder_of(steps), "SKILL.md").read_text().count("is new.\n") == 100
     assert author.pending() == []
 
 

@@ -36,7 +36,9 @@ def test_any_text_in_a_field_stays_that_fields_text(text, name):
 
 @pytest.mark.parametrize("content", [WHOLE, "\ufeff" + WHOLE, "\n" + WHOLE])
 def test_supplied_frontmatter_is_kept_as_typed(content):
-    assert new_document("deploy", content, description="Other") == WHOLE.encode()
+    assert new_document("deploy", content) == WHOLE.encode()
+    with pytest.raises(InvalidInputError, match="another description"):
+        new_document("deploy", content, description="Other")
 
 
 @pytest.mark.parametrize("frontmatter", ["license: MIT\n", "name:\ndescription: ''\nlicense: MIT\n"])

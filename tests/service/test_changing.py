@@ -66,7 +66,8 @@ def test_a_frontmatter_that_came_untidy_can_still_be_changed(repository, cli, tm
 
 
 def test_an_edit_keeps_the_name_and_description_that_its_frontmatter_leaves_out(repository):
-    description = repository.find("deploy").description
+    description = "Use it to ship."
+    repository.edit("deploy", description=description, propose=False)
     repository.edit("deploy", "---\nlicense: MIT\n---\nShip it.", propose=False)
     document = read_document(repository.files("deploy")["SKILL.md"].content, "")
     assert document.fields == {"name": "deploy", "license": "MIT", "description": description}

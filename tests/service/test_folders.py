@@ -262,7 +262,7 @@ def test_a_link_to_a_source_skill_is_never_replaced(repository, tmp_path, linked
 def test_an_archived_source_skill_is_restored_where_it_was():
     folder = write_skill(".claude/skills", "deploy", files={"docs/more.md": "More."})
     before = files_under(folder)
-    with SkillManager(False) as manager:
+    with SkillManager(write_approval=False) as manager:
         manager.discover()
         manager.archive_skill("deploy")
         assert (folder.exists(), "deploy" in manager, manager.list_archived_skills()) == (

@@ -127,7 +127,8 @@ def test_calling_proposals_edits_on_disk_does_not_get_an_agent_past_the_cap(team
 def test_an_edit_on_disk_pushes_aside_only_the_same_actors(team):
     theirs = send(team, "agent:other", CHANGES[-1])[0]["id"]
     ours = [
-        send(team, "agent:bot", CHANGES[-1] | {"files": files(text)})[0]["id"] for text in ("One.", "Two.")
+        send(team, "agent:bot", CHANGES[-1] | {"files": files(text)})[0]["id"]
+        for text in (f"{BODY}One.\n", f"{BODY}One.\nTwo.\n")
     ]
     assert [proposal.id for proposal in team.repository.pending("deploy")] == [theirs, ours[1]]
 
@@ -214,3 +215,43 @@ def test_servers_on_one_database_share_tokens_requests_and_news(postgres, home):
     one.close()
     other.close()
     assert (again, news["anchor"] is not None) == (first, True)
+
+
+@pytest.mark.parametrize(("actor", "role"), [("user:rita", "reader"), ("agent:bot", "agent")])
+def test_text_that_a_reviewer_cut_from_an_import_reaches_no_reader(team, actor, role):
+    bring = {"type": "import", "name": "cut", "source": "upstream"}
+    proposal = send(team, "user:ada", bring | {"files": files(f"{BODY}{UNREVIEWED}\n", "cut")})[0]["id"]
+    send(
+        team,
+        "user:ada",
+        {"type": "amend", "id": proposal, "files": {"SKILL.md": files(BODY, "cut")["SKILL.md"][0]}},
+    )
+    assert send(team, "user:bob", {"type": "approve", "id": proposal})[0]["status"] == "applied"
+    # An update's base is the source's own text, and its author is shown the base of a stale proposal.
+    update = send(team, "agent:bot", bring | {"files": files(f"{BODY}Other.\n", "cut")})[0]["id"]
+    blobs = ask(team, actor, "/v1/history", role=role)["blobs"].values()
+    shown = [
+        *map(b64decode, blobs),
+        json.dumps(ask(team, actor, f"/v1/proposals/{update}", role=role)).encode(),
+    ]
+    assert any(BODY.encode() in content for content in shown)
+    assert not any(UNREVIEWED.encode() in content for content in shown)
+
+
+def test_one_author_cannot_fill_the_queue_for_the_rest(team):
+    creations = ({"type": "create", "name": f"s{number}", "content": "Text."} for number in range(101))
+    assert send(team, "agent:bot", *creations)[-1]["error"] == "QueueFullError"
+    assert send(team, "agent:other", CHANGES[2])[0]["status"] == "pending"
+
+
+def test_a_client_of_the_bare_api_is_held_to_what_it_read(team):
+    ask(team, "agent:bot", "/v1/skills/deploy")
+    waiting = send(team, "agent:other", {**CHANGES[2], "old_string": "team.", "new_string": "team.\nNew."})[0]
+    ask(team, "user:ada", f"/v1/proposals/{waiting['id']}")
+    amended = files(f"{BODY}Newer.\n")["SKILL.md"][0]
+    send(team, "user:bob", {"type": "amend", "id": waiting["id"], "files": {"SKILL.md": amended}})
+    assert "last shown" in send(team, "user:ada", {"type": "approve", "id": "deploy"})[0]["message"]
+    ask(team, "user:ada", f"/v1/proposals/{waiting['id']}")
+    send(team, "user:ada", {"type": "approve", "id": "deploy"})
+    edit = send(team, "agent:bot", {"type": "edit", "name": "deploy", "content": BODY.replace("30", "60")})[0]
+    assert b"Newer." in team.repository.preview(edit["id"]).after["SKILL.md"].content

@@ -4,6 +4,7 @@ from skilltrail.domain.commands import Import, SetPolicy
 from skilltrail.domain.policy import Policy
 from skilltrail.domain.tree import File
 from skilltrail.projections.audit import Selection
+from tests.learning.reviews import TOOLS, observe_reviews
 from tests.support import made_up_token, skill_text
 from tests.web.visitor import words
 
@@ -141,3 +142,25 @@ def test_an_archived_skill_can_be_restored(reviewer, repository):
     assert "deploy Deploy: Build the image." in reviewer.read("/archive")
     reviewer.post("/skills/deploy/restore", reviewer.form("/skills/deploy"))
     assert repository.find("deploy").status == "active"
+
+
+def test_reject_does_not_close_a_proposal_that_was_edited_while_on_screen(repository, reviewer, proposal):
+    address = f"/proposals/{proposal}"
+    form = reviewer.form(address)
+    repository.amend(
+        proposal, {"SKILL.md": repository.preview(proposal).after["SKILL.md"].content + b"New.\n"}
+    )
+    reviewer.get(address)  # The open page looks for news.
+    assert "Not rejected" in words(reviewer.post(f"{address}/reject", form))
+    assert len(repository.pending()) == 1
+
+
+def test_a_candidate_whose_tool_turned_destructive_must_be_looked_at_again(manager, reviewer):
+    manager.declare_tools("reviewer", TOOLS)
+    observe_reviews(manager)
+    address = f"/proposals/{manager.candidates()[0]['id']}"
+    form = reviewer.form(address)
+    manager.declare_tools("reviewer", [*TOOLS[:2], TOOLS[2] | {"destructive": True}])
+    assert "Not approved" in words(reviewer.post(f"{address}/approve", form))
+    assert "Not approved" not in words(reviewer.post(f"{address}/approve", reviewer.form(address)))
+    assert manager.candidates() == []

@@ -3,13 +3,13 @@ from __future__ import annotations
 import click
 
 from skilltrail.adapters.cli.context import App, json_option, pass_app, reason_option
-from skilltrail.adapters.cli.verdicts import decide_each, ids_argument
+from skilltrail.adapters.cli.verdicts import decide_each, expect_option, ids_argument
 
 
 @click.command("approve")
 @ids_argument
 @reason_option
-@click.option("--expect", metavar="DIGEST", help="Fail unless this, as shown by diff, is what would land.")
+@expect_option
 @json_option
 @pass_app
 def command(app: App, ids: tuple[str, ...], reason: str | None, expect: str | None, as_json: bool) -> None:

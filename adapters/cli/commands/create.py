@@ -23,7 +23,7 @@ from skilltrail.service.repository import Options
 @click.argument("name")
 @content_option
 @file_option
-@click.option("--description", metavar="TEXT", help="When to use it, if the content has no frontmatter.")
+@click.option("--description", metavar="TEXT", help="What it does, and when to use it.")
 @click.option("--category", metavar="TEXT", help="Kept in the frontmatter's metadata.")
 @allow_secrets_option
 @change_command

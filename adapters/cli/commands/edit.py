@@ -6,6 +6,7 @@ import click
 
 from skilltrail.adapters.cli.changes import (
     allow_secrets_option,
+    base_option,
     change_command,
     content_option,
     file_option,
@@ -16,7 +17,7 @@ from skilltrail.adapters.cli.editor import edited
 from skilltrail.adapters.wiring import SkillRepository
 from skilltrail.domain.results import Outcome
 from skilltrail.domain.text.document import decode
-from skilltrail.domain.tree import DOCUMENT
+from skilltrail.domain.tree import DOCUMENT, File, document_path
 from skilltrail.service.repository import Options
 
 
@@ -24,21 +25,30 @@ from skilltrail.service.repository import Options
 @name_argument
 @content_option
 @file_option
+@click.option("--description", metavar="TEXT", help="A new description; alone, it leaves the text as it is.")
+@base_option
 @allow_secrets_option
 @change_command
 def command(
-    repository: SkillRepository, options: Options, name: str, content: str | None, file: BinaryIO | None
+    repository: SkillRepository,
+    options: Options,
+    name: str,
+    content: str | None,
+    file: BinaryIO | None,
+    description: str | None,
+    base: int | None,
 ) -> Outcome:
     """Propose new text for a skill's SKILL.md.
 
     The text comes from an option or a pipe; with neither, your editor opens. Text without frontmatter
     keeps the old one.
     """
-    if (text := given_text(content, file)) is not None:
-        return repository.edit(name, text, **options)
+    if (text := given_text(content, file)) is not None or description:
+        return repository.edit(name, text, description=description, base=base, **options)
     skill = repository.find(str(repository.prepare(name)))
-    current = repository.contents().read(skill.document) if skill.document else b""
-    with edited(current, DOCUMENT) as saved:
+    revision = skill.revision if base is None else base
+    files = repository.files(str(skill.key), revision) if skill.document else {DOCUMENT: File(b"")}
+    with edited(current := files[document_path(files)].content, DOCUMENT) as saved:
         if current and saved == current:
             return Outcome("unchanged", "edit", *skill.key, revision=skill.revision, digest=skill.tree)
-        return repository.edit(name, decode(saved), base=skill.revision, **options)
+        return repository.edit(name, decode(saved), base=revision, **options)

@@ -6,6 +6,7 @@ import click
 
 from skilltrail.adapters.cli.changes import (
     allow_secrets_option,
+    base_option,
     change_command,
     content_option,
     file_option,
@@ -23,6 +24,7 @@ from skilltrail.service.repository import Options
 @content_option
 @file_option
 @click.option("--executable/--no-executable", default=None, help="By default a file keeps its mode.")
+@base_option
 @allow_secrets_option
 @change_command
 def command(
@@ -33,8 +35,9 @@ def command(
     content: str | None,
     file: BinaryIO | None,
     executable: bool | None,
+    base: int | None,
 ) -> Outcome:
     """Propose adding or replacing a file in a skill."""
     if (given := given_bytes(content, file)) is None:
         raise click.UsageError("There is no content; give it with --file, with --content or in a pipe.")
-    return repository.write_file(name, path, given, executable=executable, **options)
+    return repository.write_file(name, path, given, executable=executable, base=base, **options)

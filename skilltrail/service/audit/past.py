@@ -13,6 +13,7 @@ from skilltrail.service.audit.moments import Time, moment_of
 from skilltrail.service.bus import Bus
 from skilltrail.service.disclosure import check_may_see
 from skilltrail.service.discovery import Discovery
+from skilltrail.service.last_seen import LastSeen
 from skilltrail.service.ports import Layout, Store
 from skilltrail.service.previews import Preview, preview
 from skilltrail.service.repository import SkillService
@@ -52,6 +53,7 @@ class _PastLibrary(SkillService):
         views = PastViews(live.views, self._trail, position)
         self.store = cast(Store, _PastStore(live.store, views, time))
         self.bus = Bus()
+        self.seen = LastSeen(self.store, self.actor)
         self.watchers = []
         self.discovery = Discovery(live.workspace, live.folders.manifest, enabled=False)
 
@@ -65,7 +67,7 @@ class _PastLibrary(SkillService):
     def check_folders(self) -> list[Notice]:
         return []
 
-    def preview(self, proposal: str) -> Preview:
+    def peek(self, proposal: str) -> Preview:
         view = find_proposal(self.views, self._trail, proposal)
         check_may_see(self.actor, self.views, view.id)
         return preview(view, self.views)

@@ -12,7 +12,7 @@ from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.text.diff import unified
 from skilltrail.domain.tree import DOCUMENT, File, changed_paths, document_path
 from skilltrail.projections.audit import LANDING, HistoryEntry
-from skilltrail.service.disclosure import WITHHELD, may_see_proposal
+from skilltrail.service.disclosure import WITHHELD, may_see_proposal, may_see_tree
 from skilltrail.service.library import Library
 
 
@@ -96,16 +96,18 @@ def diff_of(library: Library, entry: HistoryEntry) -> str | None:
         return None
     if entry.event not in LANDING and not may_see_proposal(library.actor, library.store.views, str(entry.id)):
         return f"{WITHHELD}\n"
-    before: str | None
-    after: str | None = entry.digest
-    if entry.action in REMOVALS:
-        before, after = after, None
-    elif entry.event in LANDING:
-        prior = library.trail.as_of(entry.position - 1).landed(entry.key)
-        before = prior.digest if prior and prior.action not in REMOVALS else None
-    else:
-        before = library.trail.revision(entry.key, entry.revision).tree if entry.revision else None
     try:
-        return diff_between(library.contents(), before, after)
+        return diff_between(library.contents(), *trees_of(library, entry))
     except ErasedError:
         return f"{ERASED}\n"
+
+
+def trees_of(library: Library, entry: HistoryEntry) -> tuple[str | None, str | None]:
+    """The trees before and after a change that landed, or a proposal's own base and tree."""
+    if entry.action in REMOVALS:
+        return entry.digest, None
+    if entry.event in LANDING:
+        prior = library.trail.as_of(entry.position - 1).landed(entry.key)
+        return prior.digest if prior and prior.action not in REMOVALS else None, entry.digest
+    base = None if entry.action == "restore" else (entry.details or {}).get("base")
+    return base if may_see_tree(library.actor, library.trail, entry.key, base) else None, entry.digest

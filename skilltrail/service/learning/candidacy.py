@@ -64,15 +64,10 @@ def refused_patterns(views: Views, trail: AuditTrail, scope: str) -> list[Steps]
     return [skill.steps for skill in skills if skill]
 
 
-def obstacle_to_approval(views: Views, proposal_id: str) -> str | None:
-    """For any proposal that would leave an agent with a learned skill that it may not run."""
-    view = views.proposal(proposal_id)
-    if view is None or view.action in REMOVALS:
-        return None
-    skill = learned_in(Contents(views.blob), view.tree, view.name)
-    if skill is None:
-        return None
-    return Candidate(view.id, view.scope, skill, declared_toolbox(views, view.scope), NO_EVIDENCE).obstacle
+def as_candidate(views: Views, view: PendingView) -> Candidate | None:
+    """Any proposal that would leave an agent with a learned skill, with the tools that it has now."""
+    skill = None if view.action in REMOVALS else learned_in(Contents(views.blob), view.tree, view.name)
+    return skill and Candidate(view.id, view.scope, skill, declared_toolbox(views, view.scope), NO_EVIDENCE)
 
 
 def check_new_candidate(

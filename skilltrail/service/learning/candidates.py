@@ -5,6 +5,7 @@ from __future__ import annotations
 import orjson
 
 from skilltrail.domain.actors import AGENT_PREFIX
+from skilltrail.domain.commands import Approve
 from skilltrail.domain.errors import InvalidInputError
 from skilltrail.domain.learning.candidate import Candidate
 from skilltrail.domain.learning.runs import Run
@@ -55,7 +56,10 @@ def approve_with_prompt(
     if not isinstance(prompt, str) or opens_frontmatter(prompt):
         raise InvalidInputError("Give the prompt as text, without frontmatter.")
     document = edited_document(repository.contents().files(view.tree)[DOCUMENT].content, prompt)
-    return save_edit(repository, view.id, {DOCUMENT: document}, seen=view.tree, approve=True, reason=reason)
+    shown = repository.seen.bind(repository.actor, Approve(id=proposal)).shown
+    return save_edit(
+        repository, view.id, {DOCUMENT: document}, seen=view.tree, shown=shown, approve=True, reason=reason
+    )
 
 
 def current_tallies(library: Library) -> Tallies:

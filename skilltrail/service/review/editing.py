@@ -29,10 +29,11 @@ def save_edit(
     *,
     seen: str,
     approve: bool,
+    shown: str | None = None,
     reason: str | None = None,
 ) -> Outcome:
     """`seen` is that of the preview that was edited. If approving fails, the edit stays in the queue."""
-    saved = repository.amend(proposal, files, reason=reason, expect=seen)
+    saved = repository.amend(proposal, files, reason=reason, expect=seen, shown=shown)
     if not approve:
         return saved
     try:

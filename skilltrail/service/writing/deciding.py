@@ -28,8 +28,8 @@ from skilltrail.domain.skill import Proposal, Skill
 from skilltrail.projections.audit import AuditTrail
 from skilltrail.projections.queue import find_proposal
 from skilltrail.projections.views import Views
-from skilltrail.service.disclosure import proposer
 from skilltrail.service.ports import Ledger
+from skilltrail.service.previews import version_of
 from skilltrail.service.writing.erasure import Holders, check_not_in_use
 from skilltrail.service.writing.governing import policy_in
 
@@ -66,21 +66,20 @@ class Decider:
             pass
         return proposal_id
 
-    def check_room(self) -> None:
-        if self._views.count_capped() >= self._max_pending:
-            raise QueueFullError(
-                f"The queue is full (max pending reached: {self._max_pending}); "
-                "approve or reject some proposals, or raise SKILL_MAX_PENDING."
-            )
-
-    def check_share(self, actor: Actor) -> None:
+    def check_room(self, author: Actor) -> None:
+        """Through a server the cap is each author's own, so that none can fill the queue for the rest."""
         views = self._views
-        if views.database.value("SELECT count(*) FROM pending") < self._max_pending:
-            return
-        if sum(proposer(views, view.id) == actor.name for view in views.pending()) >= self._max_pending:
+        if (
+            views.count_pending(author.name) if author.authenticated else views.count_capped()
+        ) >= self._max_pending:
+            whose = (
+                f"{author.name} has too many proposals waiting"
+                if author.authenticated
+                else "The queue is full"
+            )
             raise QueueFullError(
-                f"{actor.name} has {self._max_pending} proposals waiting (max pending reached); "
-                "have some approved or rejected first."
+                f"{whose} (max pending reached: {self._max_pending}); "
+                "approve or reject some proposals, or raise SKILL_MAX_PENDING."
             )
 
     def used_only_by(self, key: SkillKey) -> set[str]:
@@ -103,10 +102,12 @@ class Decider:
             command
         )
         if isinstance(command, commands.RecordDiskEdit):
-            return gate.record_disk_edit(change, command.mode, supersede=command.supersede)
+            return gate.record_disk_edit(change, command.mode)
         if isinstance(command, commands.Create) and command.candidate:
             return self._decide_candidate(change, command.candidate, gate)
-        return gate.submit(change, command.mode)
+        return gate.submit(
+            change, command.mode, urgent=isinstance(command, commands.WriteFile) and command.purging
+        )
 
     def _check_base(self, command: commands.RecordDiskEdit) -> None:
         # Any other base would disguise the diff, and hand its files to whoever named it.
@@ -128,9 +129,10 @@ class Decider:
     def _obstacle_to(self, proposal: Proposal, skill: Skill) -> str | None:
         if not skill.scope.startswith(AGENT_PREFIX):
             return None
-        from skilltrail.service.learning.candidacy import obstacle_to_approval
+        from skilltrail.service.learning.candidacy import as_candidate
 
-        return obstacle_to_approval(self._views, proposal.id)
+        candidate = as_candidate(self._views, find_proposal(self._views, self._trail, proposal.id))
+        return candidate.obstacle if candidate else None
 
     def _decide_proposal(self, command: commands.AnyVerdict, gate: Gate) -> Decision:
         # A name gets this far only if its skill has just one proposal.
@@ -139,12 +141,24 @@ class Decider:
             raise StoreError(
                 f"The views list {command.id}, and the history does not; run `skilltrail verify`."
             )
+        unseen = None
+        if isinstance(command, commands.ReviewCommand) and command.shown:
+            now = version_of(find_proposal(self._views, self._trail, proposal.id), self._views).split(".")
+            # What a learned skill may do does not matter to rejecting it.
+            then = command.shown.split(".")[: 1 if isinstance(command, commands.Reject) else None]
+            if now[: len(then)] != then:
+                unseen = (
+                    f"{proposal.id} is not what you were last shown of '{gate.skill.name}', or it replaced "
+                    f"another proposal; read it with `skilltrail diff {proposal.id}`, then decide."
+                )
+        if unseen and not isinstance(command, commands.Approve):
+            raise ConflictError(unseen)
         match command:
             case commands.Approve():
-                obstacle = command.obstacle or self._obstacle_to(proposal, gate.skill)
+                obstacle = command.obstacle or self._obstacle_to(proposal, gate.skill) or unseen
                 return gate.approve(proposal, command.expect, obstacle)
             case commands.Reject():
-                return gate.reject(proposal)
+                return gate.reject(proposal, command.expect)
             case commands.Supersede():
                 return gate.supersede(proposal)
             case commands.Amend():

@@ -52,12 +52,9 @@ class Rehearsal:
     def new_id(self) -> str:
         return _NO_ID
 
-    def check_room(self) -> None:
+    def check_room(self, author: Actor) -> None:
         if not self.admit():
             raise QueueFullError("The queue would be full; decide some first, or raise SKILL_MAX_PENDING.")
-
-    def check_share(self, actor: Actor) -> None:
-        pass
 
     def used_only_by(self, key: SkillKey) -> Iterable[str]:
         return ()
