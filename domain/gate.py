@@ -193,7 +193,7 @@ class Gate(NamedTuple):
     def _extends(self, edit: Change, earlier: Proposal) -> bool:
         is_own = earlier.authors == {self.actor.name} or not (self.actor.authenticated or earlier.edited_by)
         try:
-            return bool(earlier.seen_by) and is_own and holds(edit, earlier.change, self.skill, self.contents)
+            return bool(earlier.seen_by) and is_own and holds(edit, earlier.change, self.contents)
         except ErasedError:
             return False
 

@@ -9,7 +9,7 @@ from skilltrail.domain.contents import Contents
 from skilltrail.domain.errors import ErasedError, InvalidInputError, StaleError
 from skilltrail.domain.limits import IMPORTED, WRITTEN, Limits
 from skilltrail.domain.text.compose import with_summary_of, with_summary_renewed
-from skilltrail.domain.text.merge import merge
+from skilltrail.domain.text.merge import includes, merge
 from skilltrail.domain.tree import File, Tree, changed_paths, is_document
 from skilltrail.domain.validation import check_merge, check_shape, check_tree
 
@@ -97,13 +97,17 @@ def base_of(skill: Standing, change: Intent) -> str | None:
     return (change.base and is_update and skill.upstream) or change.base
 
 
-def holds(newer: Intent, older: Intent, skill: Standing, contents: Contents) -> bool:
+def holds(newer: Intent, older: Intent, contents: Contents) -> bool:
     """Whether one change has all that another has, so that dropping the other loses nothing."""
-    base, new, old = map(contents.tree, (older.base, newer.tree, older.tree))
-    return all(
-        (file and contents.add_file(file)) == new.get(path) and not conflict
-        for path, file, conflict in _merge_files(skill.name, base, new, old, contents)
-    )
+    paths = changed_paths(contents.tree(older.base), contents.tree(older.tree))
+    base, old, new = (contents.files(tree, paths) for tree in (older.base, older.tree, newer.tree))
+
+    def is_kept(was: File, then: File | None, now: File | None) -> bool:
+        if not (then and now):
+            return then == now
+        return then.executable == now.executable and includes(was.content, then.content, now.content)
+
+    return all(is_kept(base.get(path, File(b"")), old.get(path), new.get(path)) for path in paths)
 
 
 def merged_tree(skill: Standing, change: Intent, contents: Contents) -> tuple[Tree, dict[str, str]]:

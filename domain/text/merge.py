@@ -64,6 +64,18 @@ def merge(base: bytes, ours: bytes, theirs: bytes) -> Merged:
     return Merged(encode_like(mark, text.replace("\n", line_end)), conflicts)
 
 
+def includes(base: bytes, older: bytes, newer: bytes) -> bool:
+    """Whether `newer` has every line that `older` added to `base`, and brings back none that it removed."""
+    if merge(base, newer, older) == (newer, 0):
+        return True
+    was, old, new = (split_lines(content.decode("latin-1") + "\n") for content in (base, older, newer))
+    first, second = find_changes(was, old), find_changes(old, new)
+    added = {number for _, _, start, end in first for number in range(start, end)}
+    dropped = {number for start, end, _, _ in second for number in range(start, end)}
+    removed = {line for start, end, _, _ in first for line in was[start:end] if line.strip()}
+    return added.isdisjoint(dropped) and removed.isdisjoint(Counter(new) - Counter(old))
+
+
 def marker_left(marked: bytes, resolved: bytes) -> str | None:
     """A conflict marker, or a piece of one, that `resolved` has and the text under `marked` has not."""
     before, after = (

@@ -1,6 +1,7 @@
 """What lands where two changes meet: imports, edits on disk, merges and a reviewer's edits."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -11,6 +12,11 @@ from tests.support import BODY, files_holding, skill_text, write_skill
 
 def text(repository, path="SKILL.md"):
     return repository.files("deploy", repository.find("deploy").revision)[path].content.decode()
+
+
+def purge(cli, leak):
+    Path("leak.txt").write_text(leak)
+    return cli("purge", "--text-file", "leak.txt", "--yes")
 
 
 @pytest.fixture
@@ -132,7 +138,7 @@ FIELDS = "---\nname: deploy\ndescription: Deploy.\nallowed-tools:\n  - Read\n  -
             ("name: deploy\n", "name: deploy\ndisable-model-invocation: true\n"),
             ("model: a\n", "model: a\ndisable-model-invocation: false\n"),
         ),
-        (("allowed-tools:\n  - Read\n", "allowed-tools:\n    - Read\n    - Glob\n"), ("Grep", "Bash")),
+        (("  - Grep\n", "  - Grep\n  - Glob\n"), ("  - ", "    - ")),
         (("description: Deploy.\n", "description: Deploy.\nx: &a 1\n"), ("model: a\n", "model: a\nx: 2\n")),
     ],
 )
@@ -191,7 +197,7 @@ def test_a_purged_paragraph_leaves_the_generated_description_too(repository, cli
     paragraph = "\n".join(["The door code is kept by", "Zebulon in the blue safe."] * repeats)
     repository.create("deploy", f"{paragraph}\n\nShip it.", approve=True)
     repository.close()
-    assert cli("purge", "--text", paragraph, "--yes").status == 0
+    assert purge(cli, paragraph).status == 0
     assert files_holding(home, "Zebulon") == []
 
 
@@ -218,7 +224,7 @@ def test_a_full_queue_does_not_stop_a_person_from_taking_a_change_back(monkeypat
         assert [change("deploy", approve=True).status for change in (ada.rollback, ada.archive)] == [
             "pending"
         ] * 2
-    assert "someone else must run" in cli("purge", "--text", "Check the logs", "--yes").err
+    assert "someone else must run" in purge(cli, "Check the logs").err
 
 
 def test_the_peers_arguments_come_in_the_peers_order(repository, home):

@@ -69,6 +69,10 @@ def team(server):
     return server
 
 
+def read(team, actor, path):
+    return ask(team, team.token(actor), "GET", path)
+
+
 def errors(results):
     return {result.get("error") for result in results}
 
@@ -217,8 +221,8 @@ def test_servers_on_one_database_share_tokens_requests_and_news(postgres, home):
     assert (again, news["anchor"] is not None) == (first, True)
 
 
-@pytest.mark.parametrize(("actor", "role"), [("user:rita", "reader"), ("agent:bot", "agent")])
-def test_text_that_a_reviewer_cut_from_an_import_reaches_no_reader(team, actor, role):
+@pytest.mark.parametrize("actor", ["user:rea", "agent:bot"])
+def test_text_that_a_reviewer_cut_from_an_import_reaches_no_reader(team, actor):
     bring = {"type": "import", "name": "cut", "source": "upstream"}
     proposal = send(team, "user:ada", bring | {"files": files(f"{BODY}{UNREVIEWED}\n", "cut")})[0]["id"]
     send(
@@ -229,10 +233,10 @@ def test_text_that_a_reviewer_cut_from_an_import_reaches_no_reader(team, actor, 
     assert send(team, "user:bob", {"type": "approve", "id": proposal})[0]["status"] == "applied"
     # An update's base is the source's own text, and its author is shown the base of a stale proposal.
     update = send(team, "agent:bot", bring | {"files": files(f"{BODY}Other.\n", "cut")})[0]["id"]
-    blobs = ask(team, actor, "/v1/history", role=role)["blobs"].values()
+    blobs = read(team, actor, "/v1/history").json["blobs"].values()
     shown = [
         *map(b64decode, blobs),
-        json.dumps(ask(team, actor, f"/v1/proposals/{update}", role=role)).encode(),
+        read(team, actor, f"/v1/proposals/{update}").text.encode(),
     ]
     assert any(BODY.encode() in content for content in shown)
     assert not any(UNREVIEWED.encode() in content for content in shown)
@@ -245,13 +249,13 @@ def test_one_author_cannot_fill_the_queue_for_the_rest(team):
 
 
 def test_a_client_of_the_bare_api_is_held_to_what_it_read(team):
-    ask(team, "agent:bot", "/v1/skills/deploy")
+    read(team, "agent:bot", "/v1/skills/deploy")
     waiting = send(team, "agent:other", {**CHANGES[2], "old_string": "team.", "new_string": "team.\nNew."})[0]
-    ask(team, "user:ada", f"/v1/proposals/{waiting['id']}")
+    read(team, "user:ada", f"/v1/proposals/{waiting['id']}")
     amended = files(f"{BODY}Newer.\n")["SKILL.md"][0]
     send(team, "user:bob", {"type": "amend", "id": waiting["id"], "files": {"SKILL.md": amended}})
     assert "last shown" in send(team, "user:ada", {"type": "approve", "id": "deploy"})[0]["message"]
-    ask(team, "user:ada", f"/v1/proposals/{waiting['id']}")
+    read(team, "user:ada", f"/v1/proposals/{waiting['id']}")
     send(team, "user:ada", {"type": "approve", "id": "deploy"})
     edit = send(team, "agent:bot", {"type": "edit", "name": "deploy", "content": BODY.replace("30", "60")})[0]
     assert b"Newer." in team.repository.preview(edit["id"]).after["SKILL.md"].content
