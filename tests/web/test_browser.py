@@ -65,7 +65,7 @@ def test_a_reviewer_approves_edits_rejects_and_rolls_back(proposal, page, reposi
     page.fill("textarea", page.input_value("textarea").replace("Tell nobody", "Tell everyone"))
     page.get_by_role("button", name="Save and approve").click()
     expect(page.get_by_role("status")).to_contain_text("Approved")
-    assert live(repository) == approved.removesuffix(b"the team.\n") + b"everyone.\n"
+    assert live(repository) == approved.replace(b"the team.", b"everyone.")
 
     page.goto(f"/proposals/{bot.archive('deploy').id}")
     page.get_by_label("Reason to reject").fill("Still in use.")
