@@ -55,8 +55,8 @@ def test_an_edit_is_seen_with_its_modification_time_put_back(repository, documen
 def test_an_edit_that_holds_an_older_supersedes_it_and_neither_counts_against_the_cap(monkeypatch, document):
     monkeypatch.setenv("SKILL_MAX_PENDING", "0")
     with SkillRepository() as repository:
-        for seconds in ("60 seconds.", "60 seconds.\nOr 90."):
-            rewrite(document, "30 seconds.", seconds)
+        for added in ("Or 60.", "Or 60.\nOr 90."):
+            rewrite(document, "the team.\n", f"the team.\n{added}\n")
             repository.check_folders()
         assert b"90" in repository.preview("deploy").after["SKILL.md"].content
 

@@ -238,3 +238,11 @@ def test_the_peers_arguments_come_in_the_peers_order(repository, home):
         assert manager.to_prompt() == ""
     with pytest.raises(TypeError, match="write_approval"):
         SkillManager(False)
+
+
+def test_an_edit_on_the_command_line_starts_from_what_show_printed(repository, cli):
+    repository.create("deploy", skill_text("deploy"), approve=True)
+    cli("show", "deploy")
+    cli("--actor", "user:bob", "patch", "deploy", "team.", "team.\nNever on Fridays.", "--approve")
+    cli("edit", "deploy", "--content", BODY.replace("30", "60"), "--approve")
+    assert text(repository) == skill_text("deploy", BODY.replace("30", "60") + "Never on Fridays.\n")

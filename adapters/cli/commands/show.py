@@ -9,8 +9,10 @@ from skilltrail.adapters.cli.completion import name_argument
 from skilltrail.adapters.cli.context import App, json_option, pass_app
 from skilltrail.adapters.cli.output import say, say_json, say_text
 from skilltrail.domain.errors import InvalidInputError, NotFoundError
+from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.text.showing import readable_text
 from skilltrail.domain.tree import DOCUMENT, File, digest_of
+from skilltrail.projections.folders.sources import source_key
 from skilltrail.projections.folders.survey import survey
 from skilltrail.service.audit.revisions import Reference, file_of, path_in, resolve
 from skilltrail.service.library import Library
@@ -22,6 +24,9 @@ class Shown(NamedTuple):
     file: File
     # What --json says of the skill.
     about: dict[str, object]
+    key: SkillKey
+    # Of the tree or, for a source skill, of the file.
+    digest: str
 
 
 @click.command("show")
@@ -40,6 +45,8 @@ def command(app: App, name: str, path: str, at: str | None, raw: bool, as_json: 
         raise NotFoundError("Nobody reviewed that text, so the history has no revision of it to show.")
     shown = (at is None and _source(library, reference, path)) or _recorded(library, reference, path)
     content = shown.file.content
+    if reference.revision is None:
+        library.seen.note_files(library.actor, shown.key, [shown.path], shown.digest)
     if raw:
         click.echo(content, nl=False)
     elif as_json:
@@ -72,7 +79,10 @@ def _recorded(library: Library, reference: Reference, path: str) -> Shown:
         "reason": entry.reason,
         "files": list(library.contents().tree(entry.digest)),
     }
-    return Shown(*file_of(library, entry, path), about)
+    path, file = file_of(library, entry, path)
+    return Shown(
+        path, file, about, entry.key, digest_of(file.content) if entry.key.is_source else str(entry.digest)
+    )
 
 
 def _source(library: Library, reference: Reference, path: str) -> Shown | None:
@@ -94,8 +104,10 @@ def _source(library: Library, reference: Reference, path: str) -> Shown | None:
     about = {"name": name, "folder": folder.folder, "revision": None, "digest": UNREVIEWED}
     return Shown(
         path,
-        folder.read_file(path),
+        file := folder.read_file(path),
         {**about, "approved_by": (), "edited_by": (), "files": sorted(folder.files)},
+        source_key(folder.folder, name),
+        digest_of(file.content),
     )
 
 
