@@ -13,6 +13,13 @@ MAX_PATH_BYTES = 512
 MAX_PART_BYTES = 255
 
 _IGNORED = frozenset({".git", "__pycache__", "node_modules", ".ds_store", "thumbs.db", "4913"})
+_PRIVATE = re.compile(
+    r"\.env([._-].*)?|.+\.env|\.envrc|\.?venv|\.venv[._\d-].*|\..+_cache|\.(parcel-|eslint)?cache"
+    r"|\.(coverage|direnv|hypothesis|ipynb_checkpoints|nox|tox|turbo)"
+)
+_EXAMPLE = re.compile(r"example|sample|template|\.(dist|tmpl|tpl)$")
+# A folder that holds one of these is a virtual environment or a cache, whatever it is called.
+PRIVATE_FOLDER_MARKS = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")
 _SWAP_SUFFIXES = ("~", ".swp", ".swo", ".swx", ".kate-swp", "___jb_tmp___", "___jb_old___", ".crswap")
 _ESCAPES = re.compile(r"\\|(?:^|/)[A-Za-z]:|%(?:2[eEfF5]|5[cC]|00)")
 _PERCENT_ENCODED = re.compile(r"%[0-9A-Fa-f]{2}")
@@ -26,6 +33,14 @@ def is_ignored(part: str) -> bool:
         or part.startswith((".#", "._", ".goutputstream-", ".skilltrail-"))
         or (part.startswith("#") and part.endswith("#"))
     )
+
+
+def is_private(part: str) -> bool:
+    """Whether this is the name of a machine's own file or folder: settings, an environment or a cache.
+
+    Unlike an ignored name, it can be in a revision, and is then a file of the skill like any other.
+    """
+    return bool(_PRIVATE.fullmatch(name := part.lower())) and not _EXAMPLE.search(name)
 
 
 def check_path(path: str) -> None:
@@ -45,6 +60,8 @@ def check_path(path: str) -> None:
 def check_new_path(path: str) -> None:
     """The stricter rule for a file that a change adds. Imported skills keep the paths that they have."""
     check_path(path)
+    if any(map(is_private, path.split("/"))):
+        raise InvalidInputError(f"{path!r} is a name for a machine's private files; choose another.")
     if _PERCENT_ENCODED.search(path):
         raise InvalidInputError(f"{path!r} is percent-encoded; write the path with plain characters.")
     folder, _, rest = path.partition("/")

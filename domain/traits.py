@@ -1,14 +1,28 @@
-"""Frontmatter that decides whether a skill is offered to a model."""
+"""What a skill says about when it is offered to a model."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
+from skilltrail.domain.errors import InvalidInputError
+
 Enforcement = Literal["strict", "warn", "off"]
 
+# The two ways for a skill to say that only people may start it.
+FRONTMATTER_FLAG = "disable-model-invocation"
+CODEX_FLAG = "policy.allow_implicit_invocation: false"
+CODEX_SETTINGS = "agents/openai.yaml"
+# The way that each harness honours. All others are taken to honour neither.
+_HONOURED = {
+    "claude-code": FRONTMATTER_FLAG,
+    "copilot": FRONTMATTER_FLAG,
+    "cursor": FRONTMATTER_FLAG,
+    "codex": CODEX_FLAG,
+}
 _LISTS = ("requires_tools", "requires_servers", "requires_env", "fallback_for_tools", "fallback_for_servers")
 
 
@@ -22,16 +36,25 @@ class Capabilities(NamedTuple):
 
 
 class Traits(NamedTuple):
-    hidden: bool = False
+    # The flags by which it says that only people may start it.
+    people_only: tuple[str, ...] = ()
     requires_tools: tuple[str, ...] = ()
     requires_servers: tuple[str, ...] = ()
     requires_env: tuple[str, ...] = ()
     fallback_for_tools: tuple[str, ...] = ()
     fallback_for_servers: tuple[str, ...] = ()
 
+    @property
+    def hidden(self) -> bool:
+        return bool(self.people_only)
+
+    def ignored_by(self, harnesses: Iterable[str]) -> list[str]:
+        """The harnesses that would let a model start this skill, although it is for people only."""
+        return [name for name in harnesses if self.hidden and _HONOURED.get(name) not in self.people_only]
+
     def withheld_because(self, has: Capabilities, env: Mapping[str, str]) -> str | None:
         if self.hidden:
-            return "it sets disable-model-invocation"
+            return f"it sets {self.people_only[0]}"
         for replaced, present in (
             (self.fallback_for_tools, has.tools),
             (self.fallback_for_servers, has.servers),
@@ -67,20 +90,32 @@ def is_true(value: object) -> bool:
     return str(value).strip().lower() in ("true", "yes", "on", "1")
 
 
-def encode_traits(fields: Mapping[str, Any]) -> str:
-    """The traits in a frontmatter, a line each. Most skills have none, which is the empty text."""
+def encode_traits(fields: Mapping[str, Any], codex_settings: bytes | None = None) -> str:
+    """The traits in a frontmatter and in Codex's file, a line each. Most skills have none: the empty text."""
     metadata = fields.get("metadata")
     merged = {**(metadata if isinstance(metadata, dict) else {}), **fields}
     values = {str(key).replace("-", "_"): value for key, value in merged.items()}
-    hidden = is_true(values.get("disable_model_invocation"))
-    lists = ("\t".join(" ".join(name.split()) for name in names_in(values.get(key))) for key in _LISTS)
-    return "\n".join(("hidden" if hidden else "", *lists)).rstrip("\n")
+    flags = [FRONTMATTER_FLAG] if is_true(values.get("disable_model_invocation")) else []
+    flags += [CODEX_FLAG] if codex_settings and _forbids_implicit_use(codex_settings) else []
+    lists = ([" ".join(name.split()) for name in names_in(values.get(key))] for key in _LISTS)
+    return "\n".join(map("\t".join, (flags, *lists))).rstrip("\n")
 
 
 @lru_cache(maxsize=1024)
 def decode_traits(encoded: str) -> Traits:
-    hidden, *lists = encoded.split("\n")
-    return Traits(bool(hidden), *(tuple(filter(None, names.split("\t"))) for names in lists))
+    return Traits(*(tuple(filter(None, names.split("\t"))) for names in encoded.split("\n")))
+
+
+def _forbids_implicit_use(codex_settings: bytes) -> bool:
+    # A starting agent decodes traits, and must not pay for YAML.
+    from skilltrail.domain.text.document import decode, with_lf
+    from skilltrail.domain.text.fields import read_fields
+
+    text = with_lf(decode(codex_settings, "replace"))
+    with suppress(InvalidInputError):
+        policy = read_fields(text).values.get("policy")
+        return isinstance(policy, dict) and not is_true(policy.get("allow_implicit_invocation", True))
+    return "allow_implicit_invocation" in text  # A file that cannot be read errs towards people only.
 
 
 def names_in(value: object) -> list[str]:

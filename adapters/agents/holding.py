@@ -23,6 +23,7 @@ class HoldingManager:
     def __init__(self, repository: SkillService, beside: Catalog | None = None) -> None:
         self.repository = repository
         self.bus = repository.bus
+        repository.discovery.is_asked = not repository.actor.is_agent
         self.catalog = Catalog(repository, beside=beside)
         self._loaded = LoadedSkills(self.catalog)
         self._warner = Warner(self.catalog)
@@ -55,7 +56,7 @@ class HoldingManager:
         """
         discovery, folders = self.repository.discovery, set(map(absolute, given := texts_in(skill_dirs)))
         discovery.include(given)
-        discovery.use_defaults = bool(include_defaults)
+        discovery.is_asked, discovery.use_defaults = True, bool(include_defaults)
         self.reload()
         if include_defaults:
             return len(self)

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 
 from skilltrail.adapters.cli.output import say
 from skilltrail.domain.text.showing import counted
-from skilltrail.service.delivery.syncing import BY_HAND, Synced
+from skilltrail.projections.folders.targets import BY_HAND
+from skilltrail.service.delivery.syncing import Synced
 
 
 def short_path(path: str) -> str:
@@ -28,7 +29,7 @@ def summary_of(target: Synced) -> str:
 
 def problems_of(target: Synced) -> Iterator[str]:
     """Those that last. An edit is logged once, when it is saved."""
-    yield from (notice.message for notice in target.notices if notice.kind in ("occupied", "failed"))
+    yield from (notice.message for notice in target.notices if notice.kind not in ("edited", "set_aside"))
     if target.missing:
         yield f"Selected for {short_path(target.folder)}, but not approved: {', '.join(target.missing)}."
 
@@ -43,7 +44,11 @@ def say_stopped(target: Synced) -> None:
     if target.is_kept:
         say(f"{short_path(target.folder)} stays, for {', '.join(target.wanted_by)}.")
         return
-    stay = f" These were there before, and stay: {', '.join(target.skills)}." if target.skills else ""
+    stay = (
+        f" These were there before or are tracked by git, and stay: {', '.join(target.skills)}."
+        if target.skills
+        else ""
+    )
     say(f"{short_path(target.folder)} is no longer synced.{stay}")
 
 

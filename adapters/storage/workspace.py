@@ -12,7 +12,13 @@ from skilltrail.domain.errors import StoreError
 from skilltrail.domain.scopes import PROJECT_PREFIX, USER
 from skilltrail.domain.tree import digest_of
 from skilltrail.projections.folders.manifest import Root
-from skilltrail.projections.folders.swap import write_once
+from skilltrail.projections.folders.markers import (
+    OWN_FILES,
+    keep_out_of_git,
+    replace_if_changed,
+    untracked_name,
+)
+from skilltrail.projections.folders.swap import entries_of, write_once
 from skilltrail.service.ports import DefaultFolder, Layout
 
 PROJECT_FOLDER = ".skilltrail"
@@ -20,6 +26,11 @@ SKILLS = "skills"
 PROJECT_ID_FILE = "project-id"
 # Names the store whose skills are in the `skills` folder beside it.
 OWNER_FILE = "owner"
+# This machine's copy of the id, for while git has stashed or cleaned away one that was never committed.
+_LOCAL_ID_FILE = ".skilltrail-project-id"
+# What a project's folder holds of this machine's own.
+LOCAL_FILES = (f"{OWNER_FILE}*", OWN_FILES)
+_AGENTS = "agents"
 OTHER_TOOLS = (".agents", ".claude", ".praisonai")
 SYSTEM_FOLDERS = ("/etc/skilltrail/skills", "/etc/praison/skills")
 
@@ -54,18 +65,30 @@ class LocalWorkspace:
 
     def library_folder(self, scope: str) -> str | None:
         if scope.startswith(AGENT_PREFIX):
-            return os.path.join(self.store_folder, "agents", _folder_name(scope.removeprefix(AGENT_PREFIX)))
+            return os.path.join(self.store_folder, _AGENTS, _folder_name(scope.removeprefix(AGENT_PREFIX)))
         return self._user_folder if scope == USER else None
 
     def owns(self, root: Root) -> bool:
         if root.kind != "library":
-            return os.path.isdir(os.path.dirname(root.path))
+            # Its path had no link in it. One that has come since leads to someone else's folder.
+            return os.path.isdir(os.path.dirname(root.path)) and os.path.realpath(root.path) == root.path
         scope = root.scopes[0]
         if not scope.startswith(PROJECT_PREFIX):
             return root.path == self.library_folder(scope)
         base = os.path.dirname(root.path)
-        same_project = PROJECT_PREFIX + _first_line(os.path.join(base, PROJECT_ID_FILE)) == scope
+        same_project = PROJECT_PREFIX + _project_id(base) == scope
         return same_project and self._claim(base) == root.path
+
+    def is_write_path(self, path: str) -> bool:
+        return any(
+            name.partition("-")[0] in (SKILLS, _AGENTS)
+            and (base in (self.home, self.store_folder) or os.path.basename(base) == PROJECT_FOLDER)
+            for base, name in map(os.path.split, _upwards(path))
+        )
+
+    def agent_folders(self) -> dict[str, str]:
+        agents = os.path.join(self.store_folder, _AGENTS)
+        return {AGENT_PREFIX + name: os.path.join(agents, name) for name in entries_of(agents)}
 
     def scope_at(self, write_path: str) -> tuple[str, str] | None:
         base, last = os.path.split(os.path.realpath(write_path))
@@ -110,18 +133,25 @@ class LocalWorkspace:
         if not self._lasting or os.path.realpath(base) == self.home or _is_home(base):
             return None
         id_file = os.path.join(base, PROJECT_ID_FILE)
-        if create and os.path.isdir(os.path.join(base, SKILLS)):
+        if create and os.path.isdir(os.path.join(base, SKILLS)) and not _project_id(base):
             _write_once(id_file, os.urandom(8).hex())
-        project_id = _first_line(id_file)
+        project_id = _project_id(base)
         if not project_id:
             return None
         if not re.fullmatch("[0-9a-f]{16}", project_id):
             raise StoreError(f"{id_file} does not hold a project's id; restore it from version control.")
-        return PROJECT_PREFIX + project_id, self._claim(os.path.realpath(base))
+        base = os.path.realpath(base)
+        with suppress(OSError):
+            if not os.path.exists(os.path.join(base, _LOCAL_ID_FILE)):
+                keep_out_of_git(base, LOCAL_FILES, self.cache_folder)
+            replace_if_changed(os.path.join(base, _LOCAL_ID_FILE), f"{project_id}\n".encode())
+        return PROJECT_PREFIX + project_id, self._claim(base)
 
     def _claim(self, base: str) -> str:
         """The `skills` folder goes to the first store that asks. Any other gets a folder of its own."""
         owner_file = os.path.join(base, OWNER_FILE)
+        if base != self.home:  # The home's holds no machine's path.
+            owner_file = untracked_name(owner_file, self.cache_folder)
         ours = os.path.relpath(self.store_folder, base) if base == self.home else self.store_folder
         owner = _first_line(owner_file)
         if owner and owner != ours and not os.path.isdir(os.path.join(base, owner)):
@@ -137,6 +167,10 @@ class LocalWorkspace:
 def _upwards(folder: str) -> list[str]:
     parent = os.path.dirname(folder)
     return [folder] if parent == folder else [folder, *_upwards(parent)]
+
+
+def _project_id(base: str) -> str:
+    return _first_line(os.path.join(base, PROJECT_ID_FILE)) or _first_line(os.path.join(base, _LOCAL_ID_FILE))
 
 
 def _is_home(base: str) -> bool:

@@ -15,7 +15,7 @@ from skilltrail.projections.folders.survey import HAS_EXECUTABLE_BIT, survey
 
 def compare_folders(inspector: Inspector, root: Root) -> int:
     """Returns the number of folders that were compared, and raises for the first that differs."""
-    differing, watches = inspector.manifest.compare(root)
+    differing, watches = inspector.manifest.compare(root, inspector.left_out(root))
     names = sorted((*differing, *(name for name, *_ in watches)))
     for name in names:
         if _difference(inspector, root, name):
@@ -35,15 +35,21 @@ def _difference(inspector: Inspector, root: Root, name: str) -> str | None:
     folder = root.folder(name)
     if not placed and (not wanted or (root.kind == "target" and os.path.lexists(folder))):
         return None  # Someone else's.
+    contents = Contents(inspector.views.blob)
     try:
-        found = survey(folder)
+        if inspector.is_tracked(root, name):
+            return None
+        if os.path.islink(folder):
+            return "it is a link"
+        found = survey(folder, inspector.private_files(root, name, contents))
+        if found.unfollowed:
+            return f"{found.unfollowed[0]} is a link that was added"
         seen = _comparable(tree_of(found.read()))
     except (InvalidInputError, OSError) as error:
         return f"it cannot be read ({str(error).rstrip('.')})"
-    contents = Contents(inspector.views.blob)
     target = _comparable(contents.tree(wanted and wanted.tree))
     if seen == target:
-        return f"{found.unfollowed[0]} is a link that was added" if found.unfollowed else None
+        return None
     if _is_undelivered(inspector, root, name):
         try:
             if seen == _comparable(contents.tree(placed and placed.tree)):

@@ -12,10 +12,22 @@ from typing import Literal, NamedTuple
 from skilltrail.domain.contents import Contents
 from skilltrail.domain.errors import ErasedError, InvalidInputError
 from skilltrail.domain.scopes import SkillKey
-from skilltrail.domain.tree import Entry, File, Files, Tree, digest_of, encode_tree, find_document, tree_of
+from skilltrail.domain.traits import decode_traits
+from skilltrail.domain.tree import (
+    Entry,
+    File,
+    Files,
+    Tree,
+    digest_of,
+    encode_tree,
+    find_document,
+    tree_of,
+)
 from skilltrail.projections.audit import AuditTrail
 from skilltrail.projections.folders.manifest import Manifest, Placed, Root
+from skilltrail.projections.folders.private_files import PrivateFiles
 from skilltrail.projections.folders.survey import HAS_EXECUTABLE_BIT, UNWATCHED, Watch, survey
+from skilltrail.projections.folders.targets import Targets
 from skilltrail.projections.views import SkillView, Views
 
 
@@ -25,6 +37,8 @@ class DiskEdit(NamedTuple):
     base: str | None
     # Found only after its file was moved aside, so a newer edit may already be on record.
     late: bool = False
+    # The folder of a skill that is new to the history, and was put in a write path.
+    found_at: str | None = None
 
 
 class Look(NamedTuple):
@@ -34,62 +48,119 @@ class Look(NamedTuple):
     - outdated: the history holds all that is there, so the folder can be written.
     - edited: there are bytes to save first, in `edit`, or that cannot be read, as `problem` says.
     - occupied: the folder is someone else's.
+    - tracked: git tracks the folder, so it is left as it is.
     """
 
-    verdict: Literal["current", "outdated", "edited", "occupied"]
+    verdict: Literal["current", "outdated", "edited", "occupied", "tracked"]
     placed: Placed | None = None
     seen: Tree = {}
     watch: Watch = UNWATCHED
     unfollowed: Collection[str] = ()
     edit: DiskEdit | None = None
     problem: str | None = None
+    private: PrivateFiles | None = None
 
 
 class Inspector(NamedTuple):
     views: Views
     trail: AuditTrail
     manifest: Manifest
+    targets: Targets
     # Whether a write that was cut short has moved this path of this skill aside.
     is_aside: Callable[[Root, str, str], bool]
 
     def wanted(self, root: Root, name: str) -> SkillView | None:
-        for scope in root.scopes:
-            skill = self.views.skill(SkillKey(scope, name))
-            if skill and skill.status == "active" and root.takes(scope, name):
-                return skill
-        return None
+        """The skill that a root should hold under this name."""
+        skill = self._winner(root, name)
+        return None if skill and self._ignored_by(root, skill) else skill
+
+    def left_out(self, root: Root) -> dict[str, list[str]]:
+        """The people-only skills that a root must not hold, each with the harnesses at fault."""
+        # Only the traits of a people-only skill start with a letter.
+        query = "SELECT DISTINCT name FROM skills WHERE traits > char(32) AND status = 'active' ORDER BY name"
+        rows = self.views.database.rows(query) if self.targets.readers(root) else []
+        skills = filter(None, (self._winner(root, name) for (name,) in rows))
+        return {skill.name: harnesses for skill in skills if (harnesses := self._ignored_by(root, skill))}
+
+    def is_tracked(self, root: Root, name: str) -> bool:
+        is_checkout = root.kind != "source" and os.path.lexists(f"{root.folder(name)}/.git")
+        return is_checkout or name in self.targets.tracked(root)
+
+    def private_files(self, root: Root, name: str, contents: Contents) -> PrivateFiles:
+        """The rules of the revision that was placed, and of the latest one, be it archived."""
+        placed = self.manifest.placed(root, name)
+        latest = self._winner(root, name) or next(iter(self._skills(root, name)), None)
+        trees = [_tree_unless_erased(it.tree, contents) for it in (latest, placed) if it and it.tree]
+        was_stored = self.views.accounts_for if placed and trees[-1] is None else None
+        generated = root.kind != "source"
+        return PrivateFiles(
+            root.folder(name), filter(None, trees), contents, generated=generated, was_stored=was_stored
+        )
+
+    def revision_in(self, root: Root, name: str, seen: Tree) -> Placed | None:
+        """The revision that has exactly these files, of a skill of this name in the root's scopes."""
+        digest = digest_of(encode_tree(seen))
+        keys = (SkillKey(scope, name) for scope in root.scopes)
+        return next(
+            (Placed(k.scope, digest, UNWATCHED) for k in keys if self.trail.was_revision(k, digest)), None
+        )
+
+    def may_be_a_copy(self, root: Root, name: str) -> bool:
+        """Whether a folder that is not on record may be ours all the same: copied, or back from a stash."""
+        if root.kind == "target" and not self.targets.has_made(root, name):
+            return False
+        return bool(self._skills(root, name)) and os.path.isdir(root.folder(name))
 
     def look(self, root: Root, name: str, wanted: SkillView | None, contents: Contents) -> Look:
-        placed = self.manifest.placed(root, name)
-        if not placed and not wanted and root.kind != "source":
-            return Look("current")
-        if root.kind == "target" and _is_no_plain_folder(root.folder(name)):
-            return Look("occupied", placed)
-        up_to_date = bool(placed and wanted and (placed.scope, placed.tree) == (wanted.scope, wanted.tree))
+        placed, folder = self.manifest.placed(root, name), root.folder(name)
+        if root.kind != "source":
+            if not placed and not wanted and not self.may_be_a_copy(root, name):
+                return Look("current")
+            if self.is_tracked(root, name):
+                return Look("tracked", placed)
+            if _is_no_plain_folder(folder) or os.path.islink(root.path):
+                return Look("occupied" if placed or wanted else "current", placed)
         base = _tree_unless_erased(placed.tree, contents) if placed else None
         target = contents.tree(wanted.tree) if wanted else {}
         _check_spelling([*(base or ()), *target])
-        if placed and base and placed.watch.holds(root.folder(name)):
-            return Look("current" if up_to_date else "outdated", placed, base, placed.watch, ())
+        if placed and base and placed.watch.holds(folder):
+            return Look(
+                "current" if _is_up_to_date(placed, wanted) else "outdated", placed, base, placed.watch
+            )
+        private = self.private_files(root, name, contents)
         try:
-            found = survey(root.folder(name))
+            found = survey(folder, private)
             if base and root.kind != "source":
                 found = found.without_unfinished(known=base)
             files = found.read()
         except (InvalidInputError, PermissionError) as error:
-            return Look(
-                "edited" if placed or root.kind == "source" else "occupied", placed, problem=str(error)
-            )
+            if placed or root.kind == "source":
+                return Look("edited", placed, problem=str(error), private=private)
+            return Look("occupied" if wanted else "current")
         files = _with_known_modes(files, {**target, **(base or {})})
-        look = Look("outdated", placed, tree_of(files), found.watch, found.unfollowed)
-        if up_to_date and placed and look.seen == target and look.watch == placed.watch:
-            return look._replace(verdict="current")
-        if root.kind == "source" and up_to_date and not find_document(files):
-            return Look("current")  # Moved away or deleted by its owner, whose folder it is.
-        if look.seen in (target, base) or not files:
-            return look
+        look = Look("outdated", placed, tree_of(files), found.watch, found.unfollowed, private=private)
         if not placed:
             return self._without_record(look, root, name, wanted, files)
+        return self._against_record(look, placed, root, name, wanted, files, contents)
+
+    def _against_record(
+        self,
+        look: Look,
+        placed: Placed,
+        root: Root,
+        name: str,
+        wanted: SkillView | None,
+        files: Files,
+        contents: Contents,
+    ) -> Look:
+        base, target = _tree_unless_erased(placed.tree, contents), contents.tree(wanted and wanted.tree)
+        if _is_up_to_date(placed, wanted):
+            if look.seen == target and look.watch == placed.watch:
+                return look._replace(verdict="current")
+            if root.kind == "source" and not find_document(files):
+                return Look("current")  # Moved away or deleted by its owner, whose folder it is.
+        if look.seen in (target, base) or not files:
+            return look
         key = SkillKey(placed.scope, name)
         if base is None:
             held = all(self.views.accounts_for(entry.digest) for entry in look.seen.values())
@@ -107,11 +178,35 @@ class Inspector(NamedTuple):
     def _without_record(
         self, look: Look, root: Root, name: str, wanted: SkillView | None, files: Files
     ) -> Look:
+        if not files or (wanted and digest_of(encode_tree(look.seen)) == wanted.tree):
+            return look
+        if root.kind == "source" and not wanted and not find_document(files):
+            return Look("current")  # What its owner left there when the skill was taken away.
         if root.kind == "source":
             return look._replace(verdict="edited", edit=DiskEdit(SkillKey(root.scopes[0], name), files, None))
-        if wanted and self.trail.was_revision(wanted.key, digest_of(encode_tree(look.seen))):
-            return look
-        return look._replace(verdict="occupied")
+        marker = self.targets.marker(root.path)
+        is_listed = marker is not None and name in marker.names
+        revision = self.revision_in(root, name, look.seen)
+        # The last copy of an erased revision is taken away only if it is known to be ours.
+        if revision and (wanted or is_listed or self.views.has_blob(revision.tree)):
+            return look._replace(placed=revision)
+        if wanted and is_listed:
+            # A copy of our folder, edited before it was found.
+            edit = DiskEdit(wanted.key, files, wanted.tree)
+            return look._replace(verdict="edited", edit=edit)
+        return Look("occupied" if wanted else "current")
+
+    def _skills(self, root: Root, name: str) -> list[SkillView]:
+        return list(filter(None, (self.views.skill(SkillKey(scope, name)) for scope in root.scopes)))
+
+    def _winner(self, root: Root, name: str) -> SkillView | None:
+        return next(
+            (it for it in self._skills(root, name) if it.status == "active" and root.takes(*it.key)), None
+        )
+
+    def _ignored_by(self, root: Root, skill: SkillView) -> list[str]:
+        traits = decode_traits(skill.traits)
+        return traits.ignored_by(self.targets.readers(root)) if traits.hidden else []
 
     def _passed_over(self, key: SkillKey, placed: str, contents: Contents) -> list[Tree]:
         """The revisions since the one that was placed. A write of any of them may have been cut short."""
@@ -136,6 +231,10 @@ class Inspector(NamedTuple):
             elif not being_deleted and not self.is_aside(root, name, path):
                 del edited[path]
         return edited
+
+
+def _is_up_to_date(placed: Placed, wanted: SkillView | None) -> bool:
+    return wanted is not None and (placed.scope, placed.tree) == (wanted.scope, wanted.tree)
 
 
 def _check_spelling(paths: Sequence[str]) -> None:

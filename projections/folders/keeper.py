@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from itertools import islice
+from operator import itemgetter
 from typing import Protocol
 
 from skilltrail.domain.contents import Contents
-from skilltrail.domain.errors import ConflictError
+from skilltrail.domain.errors import ConflictError, SkillError
+from skilltrail.domain.names import is_name
 from skilltrail.domain.results import Outcome
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.tree import changed_paths
@@ -17,11 +20,13 @@ from skilltrail.logs import log
 from skilltrail.projections.audit import AuditTrail
 from skilltrail.projections.folders.inspection import DiskEdit, Inspector, Look
 from skilltrail.projections.folders.manifest import Manifest, Placed, Root
-from skilltrail.projections.folders.notices import Notice, failed, occupied
+from skilltrail.projections.folders.notices import Notice, failed, occupied, proposed, tracked
+from skilltrail.projections.folders.private_files import IGNORE_FILE
 from skilltrail.projections.folders.rescue import Rescue
 from skilltrail.projections.folders.survey import UNWATCHED, is_unchanged
-from skilltrail.projections.folders.swap import GRACE_SECONDS, remove_if_hollow, remove_tree
+from skilltrail.projections.folders.swap import GRACE_SECONDS, entries_of, remove_if_hollow, remove_tree
 from skilltrail.projections.folders.targets import Targets
+from skilltrail.projections.folders.unknown_skills import unknown_skills
 from skilltrail.projections.folders.workshop import Workshop
 from skilltrail.projections.views import Views
 
@@ -32,12 +37,20 @@ _BATCH = 200
 class Places(Protocol):
     home: str
     store_folder: str
+    # Disposable: deleting it costs only time.
+    cache_folder: str
 
     def library_folder(self, scope: str) -> str | None:
         """The write path of a scope whose place does not depend on the working folder."""
 
     def owns(self, root: Root) -> bool:
         """False for a root that has moved away, or that belongs to another store."""
+
+    def is_write_path(self, path: str) -> bool:
+        """Whether a real path is, or lies in, a folder where a store keeps the skills of a scope."""
+
+    def agent_folders(self) -> dict[str, str]:
+        """The agents' write paths that exist, by scope."""
 
 
 class FolderKeeper:
@@ -49,10 +62,15 @@ class FolderKeeper:
         self._places = places
         self._workshop = Workshop(places.home, places.store_folder)
         self.manifest = Manifest(views.database, places.home)
-        self.targets = Targets(views.database, self.manifest, places.store_folder)
-        self.inspector = Inspector(views, trail, self.manifest, self._workshop.is_aside)
+        self.targets = Targets(views.database, self.manifest, places.store_folder, places.cache_folder)
+        self.inspector = Inspector(views, trail, self.manifest, self.targets, self._workshop.is_aside)
         self._rescue = Rescue(views, self.manifest, self._workshop, record, self._bring_up_to_date)
+        self._record = record
         self._sweep_due = 0.0
+        # By a root's path, what its last check found there that is not on record.
+        self._unknown: dict[str, set[str]] = {}
+        # The roots that have gained or lost a skill since their marker files were written.
+        self._unmarked: dict[int, Root] = {}
 
     def catch_up(self) -> list[Notice]:
         """Writes what has changed in the history, also what a crashed process left unwritten."""
@@ -75,6 +93,7 @@ class FolderKeeper:
         """Looks at every folder of these roots: saves edits, and writes what is missing or outdated."""
         roots = [self.targets.follow(root) for root in roots if self.keeps(root)]
         notices = self._reconcile((root, name) for root in roots for name in self._doubtful(root))
+        notices += self._mark(roots, unless=self.targets.is_marked)
         if not _any_failed(notices):
             self.manifest.note_checked(roots)
         return notices + self.sweep(roots) + self.catch_up()
@@ -95,6 +114,22 @@ class FolderKeeper:
         for notice in self._reconcile(jobs):
             if notice.kind == "failed" and key.is_source:
                 raise ConflictError(notice.message)
+
+    def adopt(self, paths: Iterable[str], libraries: Mapping[str, str]) -> list[Notice]:
+        """Takes up the synced folders that were moved or copied to one of these paths."""
+        places = dict.fromkeys(os.path.realpath(path) for path in paths if os.path.isdir(path))
+        roots = [root for path in places if (root := self.targets.adopt(path, libraries))]
+        return self.check(roots) if roots else []
+
+    def propose_unknown(self, write_paths: Mapping[str, str]) -> list[Notice]:
+        """After a check: proposes the skills that others put in these write paths. Their files stay."""
+        notices = []
+        for scope, path in write_paths.items():
+            names = self._unknown[path] if path in self._unknown else entries_of(path)
+            for edit in unknown_skills(self._views, self.inspector.trail, scope, path, names):
+                with suppress(SkillError):  # It is not served, and `status` lists it as unreviewed.
+                    notices.append(proposed(self._record(edit), str(edit.found_at)))
+        return notices
 
     def keeps(self, root: Root) -> bool:
         """False for a root that has moved away, or that belongs to another store."""
@@ -136,10 +171,31 @@ class FolderKeeper:
 
     def _doubtful(self, root: Root) -> list[str]:
         """The names whose folder is not known, from file times alone, to be right."""
-        differing, watched = self.manifest.compare(root)
-        return differing + [
-            name for name, paths, stamp in watched if not is_unchanged(root.folder(name), paths, stamp)
+        differing, watched = self.manifest.compare(root, self.inspector.left_out(root))
+        committed: frozenset[str] = frozenset()
+        with suppress(OSError):  # A look at any folder will name the cause.
+            committed = self.targets.tracked(root)
+        changed = [
+            name
+            for name, paths, stamp in watched
+            if name in committed or not is_unchanged(root.folder(name), paths, stamp)
         ]
+        others = set() if root.kind == "source" else entries_of(root.path)
+        others.difference_update(differing, map(itemgetter(0), watched))
+        self._unknown[root.path] = others
+        copies = (name for name in others if is_name(name) and self.inspector.may_be_a_copy(root, name))
+        return [*differing, *changed, *copies]
+
+    def _mark(self, roots: Iterable[Root], unless: Callable[[Root], bool] = lambda _: False) -> list[Notice]:
+        notices = []
+        for root in roots:
+            try:
+                if self.targets.needs_marks(root) and not unless(root):
+                    with self._database.write(durable=False):
+                        self.targets.mark(root)
+            except OSError as error:
+                notices.append(failed(IGNORE_FILE, root.folder(IGNORE_FILE), error))
+        return notices
 
     def _needs_work(self, root: Root, name: str) -> bool:
         wanted = self.inspector.wanted(root, name)
@@ -166,13 +222,19 @@ class FolderKeeper:
                         edited.append((root, name, look))
                     elif look.verdict == "occupied":
                         notices.append(occupied(name, root.folder(name)))
-                if advance_to and done + _BATCH >= len(todo) and not edited and not _any_failed(notices):
-                    self.manifest.advance(advance_to)
-                    return notices
+                    elif look.verdict == "tracked":
+                        notices.append(tracked(name, root.folder(name)))
+                if done + _BATCH >= len(todo) and not edited:
+                    return notices + self._finish(notices, advance_to)
             notices += [notice for job in edited if (notice := self._rescue.save_edit(*job))]
+        return notices + self._finish(notices, advance_to)
+
+    def _finish(self, notices: list[Notice], advance_to: int | None) -> list[Notice]:
+        roots, self._unmarked = self._unmarked, {}
+        failures = self._mark(roots.values())
         if advance_to and not _any_failed(notices):
             self.manifest.advance(advance_to)
-        return notices
+        return failures
 
     def _bring_up_to_date(self, root: Root, name: str, saved: Look | None = None) -> Look:
         """`saved` is an earlier look whose edit is on record by now."""
@@ -186,17 +248,24 @@ class FolderKeeper:
                 saved = None  # Another process has written the folder since.
             look = saved or self.inspector.look(root, name, wanted, contents)
             if look.verdict == "occupied" and look.placed:
-                self.manifest.place(root, name, None)
+                self._place(root, name, None)
             if not saved and look.verdict != "outdated":
                 return look
             tree, watch = wanted.tree if wanted else None, look.watch
             if changed_paths(look.seen, contents.tree(tree)):
                 self._workshop.write(root, name, look, tree, contents)
                 watch = UNWATCHED
+            elif not look.placed or look.placed.tree != tree:
+                watch = UNWATCHED  # It was made under another revision's ignore rules.
             if not wanted and (look.placed or look.seen):
                 remove_if_hollow(root.folder(name))
-            self.manifest.place(root, name, wanted and Placed(wanted.scope, wanted.tree, watch))
+            self._place(root, name, wanted and Placed(wanted.scope, wanted.tree, watch))
             return look
+
+    def _place(self, root: Root, name: str, placed: Placed | None) -> None:
+        if bool(placed) != bool(self.manifest.placed(root, name)):
+            self._unmarked[root.id] = root
+        self.manifest.place(root, name, placed)
 
 
 def _same_tree(one: Placed, other: Placed | None) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from functools import cache
 from typing import Literal, NamedTuple
 
@@ -69,23 +69,23 @@ class Manifest:
     """Paths under `home` are kept relative to it, so a moved or copied home keeps to itself."""
 
     def __init__(self, database: Database, home: str) -> None:
-        self._database = database
+        self.database = database
         self._home = os.path.join(home, "")
 
     def roots(self) -> list[Root]:
-        return [self._root(row) for row in self._database.rows("SELECT * FROM roots ORDER BY id")]
+        return [self._root(row) for row in self.database.rows("SELECT * FROM roots ORDER BY id")]
 
     def root(self, number: int) -> Root | None:
-        rows = self._database.rows("SELECT * FROM roots WHERE id = ?", (number,))
+        rows = self.database.rows("SELECT * FROM roots WHERE id = ?", (number,))
         return self._root(rows[0]) if rows else None
 
     def roots_of(self, scope: str) -> list[Root]:
-        rows = self._database.rows("SELECT * FROM roots WHERE instr(scopes, ?)", (_as_lines([scope]),))
+        rows = self.database.rows("SELECT * FROM roots WHERE instr(scopes, ?)", (_as_lines([scope]),))
         return [self._root(row) for row in rows]
 
     def root_at(self, path: str) -> Root | None:
         """`path` has its links resolved, as every root's has."""
-        rows = self._database.rows("SELECT * FROM roots WHERE path = ?", (self._stored(path),))
+        rows = self.database.rows("SELECT * FROM roots WHERE path = ?", (self._stored(path),))
         return self._root(rows[0]) if rows else None
 
     def save_root(
@@ -95,50 +95,54 @@ class Manifest:
         statement = """INSERT INTO roots VALUES (NULL, ?, ?, ?, ?) ON CONFLICT (path) DO UPDATE
             SET kind = excluded.kind, scopes = excluded.scopes, names = excluded.names RETURNING *"""
         chosen = None if names is None else orjson.dumps(names)
-        with self._database.write(durable=False):
-            root = self._root(self._database.rows(statement, (*stored, chosen))[0])
+        with self.database.write(durable=False):
+            root = self._root(self.database.rows(statement, (*stored, chosen))[0])
             if kind != "source":
-                self._database.run("INSERT OR IGNORE INTO unchecked VALUES (?)", (root.id,))
+                self.database.run("INSERT OR IGNORE INTO unchecked VALUES (?)", (root.id,))
         return root
 
     def unchecked(self) -> list[Root]:
         query = "SELECT * FROM roots WHERE id IN (SELECT root FROM unchecked)"
-        return [self._root(row) for row in self._database.rows(query)]
+        return [self._root(row) for row in self.database.rows(query)]
 
     def note_checked(self, roots: Sequence[Root]) -> None:
         """A root that has changed again since it was checked stays unchecked."""
         if checked := [(root.id,) for root in self.unchecked() if root in roots]:
-            with self._database.write(durable=False):
-                self._database.run_many("DELETE FROM unchecked WHERE root = ?", checked)
+            with self.database.write(durable=False):
+                self.database.run_many("DELETE FROM unchecked WHERE root = ?", checked)
 
     def move_root(self, root: Root, path: str) -> None:
         statement = "UPDATE OR IGNORE roots SET path = ? WHERE id = ?"
-        with self._database.write(durable=False):
-            self._database.run(statement, (self._stored(path), root.id))
+        with self.database.write(durable=False):
+            self.database.run(statement, (self._stored(path), root.id))
 
     def forget_root(self, root: Root) -> None:
-        with self._database.write(durable=False):
+        with self.database.write(durable=False):
             for table in _BY_ROOT:
-                self._database.run(f"DELETE FROM {table} WHERE root = ?", (root.id,))
-            self._database.run("DELETE FROM roots WHERE id = ?", (root.id,))
+                self.database.run(f"DELETE FROM {table} WHERE root = ?", (root.id,))
+            self.database.run("DELETE FROM roots WHERE id = ?", (root.id,))
 
     def placed(self, root: Root, name: str) -> Placed | None:
         query = f"SELECT scope, tree, {_WATCH} FROM folders WHERE root = ? AND name = ?"
-        rows = self._database.rows(query, (root.id, name))
+        rows = self.database.rows(query, (root.id, name))
         return _placed(*rows[0]) if rows else None
 
-    def compare(self, root: Root) -> tuple[list[str], list[tuple[str, str, int | None]]]:
+    def compare(
+        self, root: Root, left_out: Container[str]
+    ) -> tuple[list[str], list[tuple[str, str, int | None]]]:
         """The names whose recorded tree is not the one wanted, and each other with its watch's fields."""
         wanted: dict[str, str] = {}
-        with self._database.read():
+        with self.database.read():
             for scope in reversed(root.scopes):
                 query = "SELECT name, tree FROM skills WHERE scope = ? AND status = 'active'"
-                wanted.update(self._database.rows(query, (scope,)))
-            placed = self._database.rows(
+                wanted.update(self.database.rows(query, (scope,)))
+            placed = self.database.rows(
                 f"SELECT name, tree, {_WATCH} FROM folders WHERE root = ?", (root.id,)
             )
         if root.names is not None:
             wanted = {name: tree for name, tree in wanted.items() if name in root.names}
+        if left_out:
+            wanted = {name: tree for name, tree in wanted.items() if name not in left_out}
         differing, watches, decoded = [], [], cache(os.fsdecode)  # Most skills have the same paths.
         for name, tree, paths, stamp in placed:
             if wanted.pop(name, None) == tree:
@@ -148,17 +152,15 @@ class Manifest:
         return [*differing, *wanted], watches
 
     def names(self, root: Root) -> set[str]:
-        return {
-            name for (name,) in self._database.rows("SELECT name FROM folders WHERE root = ?", (root.id,))
-        }
+        return {name for (name,) in self.database.rows("SELECT name FROM folders WHERE root = ?", (root.id,))}
 
     def place(self, root: Root, name: str, placed: Placed | None) -> None:
         if placed is None:
-            self._database.run("DELETE FROM folders WHERE root = ? AND name = ?", (root.id, name))
+            self.database.run("DELETE FROM folders WHERE root = ? AND name = ?", (root.id, name))
         else:
             scope, tree, (paths, stamp) = placed
             row = root.id, name, scope, tree, os.fsencode(paths), stamp
-            self._database.run("INSERT OR REPLACE INTO folders VALUES (?,?,?,?,?,?)", row)
+            self.database.run("INSERT OR REPLACE INTO folders VALUES (?,?,?,?,?,?)", row)
 
     def position(self) -> int:
         """The folders reflect the history at least up to here."""
@@ -174,11 +176,11 @@ class Manifest:
         self._set_position("scrubbed_position", position)
 
     def _position_in(self, table: str) -> int:
-        return self._database.value(f"SELECT CAST(position AS INTEGER) FROM {table}") or 0
+        return self.database.value(f"SELECT CAST(position AS INTEGER) FROM {table}") or 0
 
     def _set_position(self, table: str, position: int) -> None:
-        with self._database.write(durable=False):
-            self._database.run(f"REPLACE INTO {table} (rowid, position) VALUES (1, ?)", (position,))
+        with self.database.write(durable=False):
+            self.database.run(f"REPLACE INTO {table} (rowid, position) VALUES (1, ?)", (position,))
 
     def _stored(self, path: str) -> bytes:
         return os.fsencode(path.removeprefix(self._home))

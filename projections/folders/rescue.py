@@ -15,7 +15,8 @@ from skilltrail.projections.folders import notices
 from skilltrail.projections.folders.inspection import DiskEdit, Look
 from skilltrail.projections.folders.manifest import Manifest, Root
 from skilltrail.projections.folders.notices import Notice
-from skilltrail.projections.folders.survey import survey
+from skilltrail.projections.folders.private_files import NoPrivateFiles
+from skilltrail.projections.folders.survey import Survey, survey
 from skilltrail.projections.folders.swap import Aside, remove_tree
 from skilltrail.projections.folders.workshop import Workshop
 from skilltrail.projections.views import Views
@@ -72,7 +73,7 @@ class Rescue(NamedTuple):
 
     def unaccounted(self, aside: Aside) -> list[str]:
         """The files whose bytes exist nowhere else."""
-        found = survey(aside.path)
+        found = _survey_of(aside)
         try:
             paths = [
                 path
@@ -99,7 +100,7 @@ class Rescue(NamedTuple):
         problem = "its skill is gone from there"
         if placed:
             try:
-                found = survey(aside.path)
+                found = _survey_of(aside)
                 late = {path: found.read_file(path) for path in paths if path in found.files}
                 files = Contents(self.views.blob).files(aside.tree) | late
                 edit = DiskEdit(SkillKey(placed.scope, aside.name), files, aside.tree, late=True)
@@ -110,3 +111,7 @@ class Rescue(NamedTuple):
                 problem = str(error)
         with self.views.database.write(durable=False):
             return notices.set_aside(aside.name, folder, self.workshop.set_aside(aside), problem)
+
+
+def _survey_of(aside: Aside) -> Survey:
+    return survey(aside.path, NoPrivateFiles(aside.path, generated=True))

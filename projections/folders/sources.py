@@ -12,13 +12,13 @@ from typing import NamedTuple
 from skilltrail.domain.errors import InvalidInputError, SkillError
 from skilltrail.domain.scopes import SOURCE_PREFIX, SkillKey
 from skilltrail.domain.text.document import read_document
-from skilltrail.domain.traits import encode_traits
+from skilltrail.domain.traits import CODEX_SETTINGS, encode_traits
 from skilltrail.domain.tree import DOCUMENT, digest_of, find_document
 from skilltrail.projections.folders.survey import UNWATCHED, is_unchanged, survey
 from skilltrail.projections.folders.walking import Skipped, skill_folders
 
 # Raise this when the reader changes what it makes of a file.
-_CACHE_VERSION = 3
+_CACHE_VERSION = 4
 
 
 class SourceSkill(NamedTuple):
@@ -58,6 +58,7 @@ def read_source(folder: str) -> SourceSkill:
             raise InvalidInputError("it is missing, no ordinary file, or a link that leads nowhere.")
         content = found.read_file(path).content
         document = read_document(content, os.path.basename(folder))
+        settings = found.read_file(CODEX_SETTINGS).content if CODEX_SETTINGS in found.files else None
     except (SkillError, OSError) as error:
         why = str(error.strerror if isinstance(error, OSError) else error)
         why = why if why.startswith(path) else f"{path}: {why}"
@@ -66,7 +67,7 @@ def read_source(folder: str) -> SourceSkill:
     digest = document_digest(content)
     version = digest_of(ascii(others).encode())[:16] if others else ""
     remarks = [f"{link} links outside the skill, and is not followed" for link in found.unfollowed]
-    traits = encode_traits(document.fields)
+    traits = encode_traits(document.fields, settings)
     name, description = document.name, document.description
     return SourceSkill(folder, name, description, traits, path, digest, version, remarks, *watch)
 

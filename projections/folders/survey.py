@@ -11,8 +11,10 @@ from typing import NamedTuple
 
 from skilltrail.domain.errors import InvalidInputError
 from skilltrail.domain.limits import IMPORTED, MAX_FILES, check_totals
-from skilltrail.domain.paths import check_path, is_ignored
+from skilltrail.domain.paths import check_path, is_private
 from skilltrail.domain.tree import File, is_document
+from skilltrail.projections.folders.markers import OWNER_FILE, Owner
+from skilltrail.projections.folders.private_files import PrivateFiles
 from skilltrail.projections.folders.swap import GRACE_SECONDS
 
 # A file's clock ticks coarsely, so a write just after a look could leave its times as they were.
@@ -57,14 +59,17 @@ class Survey(NamedTuple):
     folder: str
     # It stops just past the limit on files.
     files: dict[str, os.stat_result]
-    # Links that lead outside the skill, or nowhere.
+    # Links that lead outside the skill, to a private file or nowhere. In a generated folder, every link.
     unfollowed: list[str]
     watch: Watch
     # Whether it stopped before it had listed every folder.
     is_cut_short: bool
+    generated: bool
 
     def read(self) -> dict[str, File]:
         """Every file. Sizes are checked before anything is read."""
+        if self.unfollowed and (self.generated or _is_marked_as_generated(self.folder)):
+            raise InvalidInputError(f"{self.unfollowed[0]} is a link, and a revision holds only files.")
         check_totals(len(self.files), sum(status.st_size for status in self.files.values()))
         if self.is_cut_short:
             raise InvalidInputError(
@@ -101,8 +106,9 @@ class Survey(NamedTuple):
             return File(file.read(), HAS_EXECUTABLE_BIT and bool(status.st_mode & stat.S_IXUSR))
 
 
-def survey(folder: str) -> Survey:
-    """A folder that does not exist has no files."""
+def survey(folder: str, private: PrivateFiles | None = None) -> Survey:
+    """A skill's files, without the private ones. A folder that does not exist has no files."""
+    private = private or PrivateFiles(folder)
     started = time.time_ns()
     seen: dict[str, os.stat_result] = {}
     files: dict[str, os.stat_result] = {}
@@ -118,16 +124,28 @@ def survey(folder: str) -> Survey:
             continue
         for entry in entries:
             path = f"{inner}/{entry.name}"
-            if is_ignored(entry.name):
+            if private.include(path[1:], is_folder=leads_to_folder(entry)):
                 continue
-            if entry.is_symlink() and (not _may_follow(folder, path) or (is_linked and entry.is_dir())):
+            if entry.is_symlink() and (not _may_follow(private, path) or (is_linked and entry.is_dir())):
                 unfollowed.append(path[1:])
             elif entry.is_dir():
                 todo.append((path, is_linked or entry.is_symlink()))
             elif status := _status_of_file(entry.path):
                 seen[path] = files[path[1:]] = status
     # A link that is not followed has no stamp, so a skill with one is always looked at afresh.
-    return Survey(folder, files, unfollowed, UNWATCHED if unfollowed else Watch.of(seen, started), bool(todo))
+    watch = UNWATCHED if unfollowed else Watch.of(seen, started)
+    return Survey(folder, files, unfollowed, watch, bool(todo), private.generated)
+
+
+def leads_to_folder(entry: os.DirEntry[str]) -> bool:
+    """Unlike `is_dir`, it does not raise for a link that leads in a circle."""
+    return os.path.isdir(entry.path) if entry.is_symlink() else entry.is_dir()
+
+
+def _is_marked_as_generated(folder: str) -> bool:
+    parent, name = os.path.split(folder)
+    owner = Owner.read(os.path.join(parent, OWNER_FILE))
+    return owner is not None and name in owner.names
 
 
 def _status_of_file(path: str) -> os.stat_result | None:
@@ -138,16 +156,20 @@ def _status_of_file(path: str) -> os.stat_result | None:
     return status if stat.S_ISREG(status.st_mode) else None
 
 
-def _may_follow(folder: str, path: str) -> bool:
+def _may_follow(private: PrivateFiles, path: str) -> bool:
     """SKILL.md may link anywhere. Other links must stay inside the skill, and must not lead in a circle."""
-    link = folder + path
-    if not os.path.exists(link):
+    link = private.folder + path
+    if private.generated or not os.path.exists(link):
         return False
-    if path.lower() == "/skill.md":
-        return True
-    target = os.path.join(os.path.realpath(link), "")
-    inside = target.startswith(os.path.join(os.path.realpath(folder), ""))
-    return inside and not os.path.join(os.path.realpath(os.path.dirname(link)), "").startswith(target)
+    target = os.path.realpath(link)
+    inner = target.removeprefix(os.path.join(os.path.realpath(private.folder), "")).replace(os.sep, "/")
+    if os.path.isabs(inner):
+        return is_document(path[1:]) and not is_private(os.path.basename(target))
+    parts = inner.split("/")
+    if any(private.include("/".join(parts[:depth]), is_folder=True) for depth in range(1, len(parts))):
+        return False
+    is_circle = os.path.join(os.path.realpath(os.path.dirname(link)), "").startswith(os.path.join(target, ""))
+    return not is_circle and not private.include(inner, is_folder=os.path.isdir(target))
 
 
 def _stamp(statuses: Iterable[os.stat_result]) -> int:

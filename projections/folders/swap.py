@@ -17,7 +17,7 @@ from contextlib import suppress
 from functools import cache
 from typing import NamedTuple
 
-from skilltrail.domain.paths import is_ignored
+from skilltrail.domain.paths import is_ignored, is_private
 from skilltrail.domain.tree import File
 
 GRACE_SECONDS = 2.0
@@ -105,6 +105,13 @@ def drop_staged(work: str) -> None:
         os.unlink(f"{work}{os.sep}{_NEW_FILE}")
 
 
+def entries_of(folder: str) -> set[str]:
+    """The names in a folder. One that cannot be listed has none."""
+    with suppress(OSError):
+        return set(os.listdir(folder))
+    return set()
+
+
 def prune_empty_folders(folder: str, path: str) -> None:
     """Removes the folders between a skill's and a removed file, where nothing else is in them."""
     with suppress(OSError):
@@ -116,7 +123,11 @@ def remove_if_hollow(folder: str) -> None:
     """Removes a folder that holds nothing but empty ones."""
     with suppress(OSError):
         for entry in [] if os.path.islink(folder) else list(os.scandir(folder)):
-            if entry.is_dir() and not is_ignored(entry.name):
+            if (
+                entry.is_dir(follow_symlinks=False)
+                and not is_ignored(entry.name)
+                and not is_private(entry.name)
+            ):
                 remove_if_hollow(entry.path)
         os.rmdir(folder)
 

@@ -3,19 +3,33 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
 from skilltrail.deferred import orjson
 from skilltrail.domain.bundles import choose
+from skilltrail.domain.scopes import PROJECT_PREFIX, USER
 from skilltrail.projections.database import Database
 from skilltrail.projections.folders.bundles import find_bundles
+from skilltrail.projections.folders.git import tracked_paths, work_tree_of
 from skilltrail.projections.folders.manifest import Manifest, Root
-from skilltrail.projections.folders.swap import write_once
+from skilltrail.projections.folders.markers import (
+    LOCAL_SUFFIX,
+    OWN_FILES,
+    OWNER_FILE,
+    Owner,
+    is_ignore_file_fresh,
+    keep_out_of_git,
+    replace_if_changed,
+    untracked_name,
+)
+from skilltrail.projections.folders.swap import entries_of, write_once
 
-# Names the store that writes the folder. Two stores would each take the other's writes for edits.
-OWNER_FILE = ".skilltrail-owner"
+# Who wants a folder when no harness does.
+BY_HAND = "sync"
+# Who reads the skills under a tool's folder, where its name does not say.
+_READERS = {".agents": ("codex", "gemini"), ".claude": ("claude-code",), ".github": ("copilot",)}
 
 
 class Terms(NamedTuple):
@@ -31,6 +45,7 @@ class Targets(NamedTuple):
     database: Database
     manifest: Manifest
     store_folder: str
+    cache_folder: str
 
     def roots(self) -> list[Root]:
         return [root for root in self.manifest.roots() if root.kind == "target"]
@@ -61,33 +76,115 @@ class Targets(NamedTuple):
                 return root
             return self.manifest.save_root(root.path, "target", root.scopes, sorted(names))
 
+    def readers(self, root: Root) -> list[str]:
+        """The harnesses that read a folder: those that look there anyway, and those connected to it."""
+        if root.kind != "target":
+            return []
+        tool = os.path.basename(os.path.dirname(root.path))
+        by_place = _READERS.get(tool, (tool[1:],) if tool.startswith(".") else ())
+        return sorted({*by_place, *self.terms(root).wanted_by} - {BY_HAND})
+
+    def tracked(self, root: Root) -> frozenset[str]:
+        """Holds the name of each skill of which git tracks a file. Raises OSError if git cannot say."""
+        return frozenset() if root.kind == "source" else tracked_paths(root.path, self.cache_folder)
+
     def claim(self, path: str) -> str | None:
         """Binds a folder to this store, or returns the other store that has it."""
         owner = self.owner(path)
         if owner is None:
             with suppress(OSError):
                 os.makedirs(path, exist_ok=True)
-                if self._named_owner(path) not in (None, self.store_folder):
-                    os.unlink(os.path.join(path, OWNER_FILE))  # That store has moved, or is gone.
-                write_once(os.path.join(path, OWNER_FILE), os.fsencode(self.store_folder) + b"\n")
+                if os.path.lexists(file := self._owner_file(path)) and self.owner(path) is None:
+                    os.unlink(file)  # That store has moved, or is gone.
+                write_once(file, Owner(self.store_folder).encode())
+                keep_out_of_git(path, [OWN_FILES], self.cache_folder)
             owner = self.owner(path)
         return None if owner == self.store_folder else owner
 
     def owner(self, path: str) -> str | None:
-        named = self._named_owner(path)
-        return named if named and os.path.isdir(named) else None
+        marker = self.marker(path)
+        return marker.store_folder if marker and os.path.isdir(marker.store_folder) else None
+
+    def marker(self, path: str) -> Owner | None:
+        if any(os.path.lexists(os.path.join(path, OWNER_FILE + ending)) for ending in ("", LOCAL_SUFFIX)):
+            with suppress(OSError):
+                return Owner.read(self._owner_file(path))
+        return None
+
+    def needs_marks(self, root: Root) -> bool:
+        """The home's own folders do only where someone keeps the home in git."""
+        if root.kind == "source" or not os.path.isdir(root.path) or os.path.islink(root.path):
+            return False
+        return (
+            root.kind == "target"
+            or root.scopes[0].startswith(PROJECT_PREFIX)
+            or bool(work_tree_of(root.path))
+        )
+
+    def mark(self, root: Root) -> None:
+        """Lists a root's skills in its owner file and its ignore file. The caller holds the store's lock."""
+        names = self.manifest.names(root)
+        if root.kind == "target":
+            replace_if_changed(self._owner_file(root.path), Owner(self.store_folder, root.id, names).encode())
+            names.difference_update(self.taken_over(root))
+        written = (f"{name}/" for name in sorted(names - self.tracked(root)))
+        keep_out_of_git(root.path, [OWN_FILES, *written], self.cache_folder)
+
+    def is_marked(self, root: Root) -> bool:
+        """False where `mark` has something to add although no skill came or went."""
+        if root.kind == "target" and (self.marker(root.path) or Owner("")).root_id != root.id:
+            return False
+        return is_ignore_file_fresh(root.path, self.cache_folder)
+
+    def places_near(self, folders: Iterable[str]) -> list[str]:
+        """Where the synced folders would be, had their projects been moved or copied to one of these."""
+        tails = {
+            os.path.join(*root.path.split(os.sep)[-depth:]) for root in self.roots() for depth in (1, 2, 3)
+        }
+        return [os.path.join(folder, tail) for folder in folders for tail in sorted(tails)]
+
+    def adopt(self, path: str, libraries: Mapping[str, str]) -> Root | None:
+        """The root for a folder of this store's that was moved or copied to `path`. None for any other.
+
+        One whose origin is forgotten gets the user's skills, and those of the `libraries` around it.
+        """
+        marker = self.marker(path)
+        if not marker or marker.store_folder != self.store_folder or self.manifest.root_at(path):
+            return None
+        with self.database.write(durable=False):
+            if self.manifest.root_at(path):
+                return None
+            # An owner file without a root's number may be from any folder of the same name.
+            tail = path.split(os.sep)[-2:]
+            alike = [
+                root
+                for root in self.roots()
+                if (root.id == marker.root_id if marker.root_id else root.path.split(os.sep)[-2:] == tail)
+            ]
+            if moved := next((root for root in alike if not _is_in_place(root)), None):
+                self.manifest.move_root(moved, path)
+            origin = moved or (alike[0] if len(alike) == 1 else None)
+            projects = (s for s, it in libraries.items() if path.startswith(it.rsplit(os.sep, 2)[0] + os.sep))
+            scopes = origin.scopes if origin else list(dict.fromkeys((*projects, USER)))
+            names = None if not origin or origin.names is None else sorted(origin.names)
+            root = self.manifest.save_root(path, "target", scopes, names)
+            self.save_terms(root, self.terms(origin) if origin else Terms((BY_HAND,)))
+            made = "INSERT OR IGNORE INTO made SELECT ?, name FROM made WHERE root = ?"
+            self.database.run_many(made, [(root.id, other.id) for other in alike])
+        return root
 
     def release(self, root: Root) -> None:
         """Forgets the root, and removes its folder if nothing else is in it."""
         self.manifest.forget_root(root)
         if self.owner(root.path) == self.store_folder:
             with suppress(OSError):
-                os.unlink(os.path.join(root.path, OWNER_FILE))
+                os.unlink(self._owner_file(root.path))
+                keep_out_of_git(root.path, [], self.cache_folder)
                 os.rmdir(root.path)
 
     def note_made(self, jobs: Iterable[tuple[Root, str]]) -> None:
         """Before they are written: a folder that a killed process made must not pass for someone else's."""
-        absent = [(r.id, name) for r, name in jobs if r.kind == "target" and not _has_entries(r.folder(name))]
+        absent = [(r.id, name) for r, name in jobs if r.kind == "target" and not entries_of(r.folder(name))]
         if absent:
             with self.database.write(durable=False):
                 self.database.run_many("INSERT OR IGNORE INTO made VALUES (?, ?)", absent)
@@ -97,13 +194,12 @@ class Targets(NamedTuple):
         query = "SELECT name FROM folders WHERE root = ?1 EXCEPT SELECT name FROM made WHERE root = ?1"
         return [name for (name,) in self.database.rows(query, (root.id,))]
 
-    def _named_owner(self, path: str) -> str | None:
-        with suppress(OSError), open(os.path.join(path, OWNER_FILE), "rb") as file:
-            return os.fsdecode(file.read(4096).rstrip(b"\r\n"))
-        return None
+    def has_made(self, root: Root, name: str) -> bool:
+        return bool(self.database.value("SELECT 1 FROM made WHERE root = ? AND name = ?", (root.id, name)))
+
+    def _owner_file(self, path: str) -> str:
+        return untracked_name(os.path.join(path, OWNER_FILE), self.cache_folder)
 
 
-def _has_entries(folder: str) -> bool:
-    with suppress(OSError):
-        return bool(os.listdir(folder))
-    return False
+def _is_in_place(root: Root) -> bool:
+    return os.path.exists(root.path) and os.path.realpath(root.path) == root.path

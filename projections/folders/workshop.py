@@ -7,15 +7,15 @@ import os
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from itertools import filterfalse
 from typing import TypeVar
 
 from skilltrail.domain.contents import Contents
-from skilltrail.domain.paths import is_ignored
 from skilltrail.domain.tree import File, changed_paths, digest_of
 from skilltrail.projections.folders import swap
 from skilltrail.projections.folders.inspection import Look
 from skilltrail.projections.folders.manifest import Root
+from skilltrail.projections.folders.private_files import NoPrivateFiles, PrivateFiles
+from skilltrail.projections.folders.survey import leads_to_folder, survey
 from skilltrail.projections.folders.swap import WORK_FOLDER, Aside
 
 SET_ASIDE = "set-aside"
@@ -35,15 +35,13 @@ class Workshop:
         self._on_its_device(root, lambda work: _write(root, name, look, tree, contents, work))
 
     def clear(self, root: Root, name: str, look: Look) -> Aside:
-        """Moves a skill's files out of its folder, whatever they are."""
-        folder = root.folder(name)
+        """Moves a skill's files out of its folder, whatever they are. Private files stay."""
+        private = look.private or PrivateFiles(root.folder(name), generated=True)
 
         def move(work: str) -> Aside:
             aside = Aside(work, time.time_ns(), root.id, name, look.placed.tree if look.placed else "")
             os.makedirs(aside.path)
-            for entry in filterfalse(is_ignored, os.listdir(folder)):
-                with suppress(FileNotFoundError):
-                    os.rename(os.path.join(folder, entry), os.path.join(aside.path, entry))
+            _move_out(private, "", aside.path)
             return aside
 
         return self._on_its_device(root, move)
@@ -120,6 +118,20 @@ class Workshop:
         return os.path.join(beside, self._far_name)
 
 
+def _move_out(private: PrivateFiles, inner: str, destination: str) -> None:
+    for entry in list(os.scandir(f"{private.folder}/{inner}")):
+        path = inner + entry.name
+        if private.include(path, is_folder=leads_to_folder(entry)):
+            continue
+        if entry.is_dir(follow_symlinks=False) and os.access(entry.path, os.R_OK | os.X_OK):
+            _move_out(private, f"{path}/", destination)
+            swap.remove_if_hollow(entry.path)
+        else:
+            os.makedirs(f"{destination}/{inner}", exist_ok=True)
+            with suppress(FileNotFoundError):
+                os.rename(entry.path, f"{destination}/{path}")
+
+
 def _write(root: Root, name: str, look: Look, tree: str | None, contents: Contents, work: str) -> None:
     folder = root.folder(name)
     if not look.seen and not os.path.lexists(folder):
@@ -142,8 +154,12 @@ def _write(root: Root, name: str, look: Look, tree: str | None, contents: Conten
 
 def _place_of(root: Root, folder: str, path: str, look: Look, *, removing: bool) -> str:
     for link in look.unfollowed:
-        if path.startswith(f"{link}/") or (path == link and root.kind == "source"):
+        if f"{path}/".startswith(f"{link}/"):
             raise OSError(errno.ELOOP, f"{link} is a link that leads outside the skill; remove it")
     place = f"{folder}/{path}"
+    if os.path.isdir(place) and survey(place, NoPrivateFiles(place)).files:
+        raise OSError(
+            errno.EISDIR, f"the folder {path} has private files, and a file needs its name; move it"
+        )
     # In someone's own folder, a link stays a link.
     return os.path.realpath(place) if root.kind == "source" and not removing else place

@@ -4,12 +4,16 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from skilltrail.domain.tree import DOCUMENT
 from skilltrail.projections.folders.manifest import Manifest
 from skilltrail.projections.folders.sources import SourceFolder, SourceSkill
+from skilltrail.projections.folders.swap import entries_of
+from skilltrail.projections.folders.targets import Targets
+from skilltrail.projections.folders.unknown_skills import withdrawn_copies
+from skilltrail.projections.folders.walking import Skipped
 from skilltrail.service.ports import Workspace
 
 PathLike = str | os.PathLike[str]
@@ -36,9 +40,14 @@ def absolute(path: PathLike) -> str:
 class Discovery:
     """Added skills and named folders come before approved skills, and default folders after them."""
 
-    def __init__(self, workspace: Workspace, manifest: Manifest, *, enabled: bool = True) -> None:
+    def __init__(
+        self, workspace: Workspace, manifest: Manifest, *, enabled: bool, gated: bool = True
+    ) -> None:
+        """While `gated`, which is while approval is on, a write path has no source skills."""
         self._workspace = workspace
         self._manifest = manifest
+        self._targets = Targets(manifest.database, manifest, workspace.store_folder, workspace.cache_folder)
+        self.gated = gated
         self._lock = threading.RLock()
         self._added: dict[str, SourceFolder] = {}
         self._named: dict[str, SourceFolder] = {}
@@ -46,12 +55,14 @@ class Discovery:
         self._shelves: dict[str, list[Shelf]] = {}
         self.enabled = enabled
         self.use_defaults = True
+        # False until an agent's program asks for source skills. The default folders still give bundles.
+        self.is_asked = True
         # Rises whenever what was found differs, so that each of several catalogs can tell.
         self.generation = 0
 
     def another(self, *, enabled: bool) -> Discovery:
         """One on the same machine and store that has found nothing yet."""
-        return Discovery(self._workspace, self._manifest, enabled=enabled)
+        return Discovery(self._workspace, self._manifest, enabled=enabled, gated=self.gated)
 
     def include(self, folders: Iterable[PathLike]) -> None:
         """They are read by the next scan. Of two folders, the one named first wins."""
@@ -90,6 +101,15 @@ class Discovery:
         """What Skilltrail wrote in a folder is served from the history, not from the disk."""
         return self._shelves.get(folder.path, [])
 
+    def kept_by_others(self) -> Iterator[Skipped]:
+        """The named folders that have skills which another store generated, and only it can answer for."""
+        for path in self._named:
+            marker = self._targets.marker(os.path.realpath(path))
+            if marker and marker.names and marker.store_folder != self._workspace.store_folder:
+                yield Skipped(
+                    path, f"the store in {marker.store_folder} generated skills there; open that one"
+                )
+
     def default_paths(self) -> list[str]:
         return [default.path for default in self._workspace.layout().defaults] if self.enabled else []
 
@@ -97,10 +117,18 @@ class Discovery:
         """Where bundles are looked for, the winner of a clash first."""
         return [*self._named, *self._searched()]
 
+    def places_of_copies(self) -> list[str]:
+        """Where a synced folder that was moved or copied would matter to someone who works here."""
+        defaults = [default.path for default in self._workspace.layout().defaults]
+        projects = dict.fromkeys(os.path.dirname(os.path.dirname(path)) for path in defaults)
+        named = (path for folder in self.named() for path in (folder.path, os.path.dirname(folder.path)))
+        return [*defaults, *named, *self._targets.places_near(projects)]
+
     def scan(self) -> None:
         """Looks at the disk again."""
         with self._lock:
-            paths = [path for path in self._searched() if path not in self._named and os.path.isdir(path)]
+            searched = self._searched() if self.is_asked else []
+            paths = [path for path in searched if path not in self._named and os.path.isdir(path)]
             if paths != list(self._defaults):
                 self._defaults = {p: self._defaults.get(p) or SourceFolder(p, self._cache) for p in paths}
                 self.generation += 1
@@ -117,18 +145,19 @@ class Discovery:
 
     def find_default(self, name: str) -> Found | None:
         """On the disk as it is now, so also in a folder that no scan has seen."""
-        searched = self._searched()
+        searched = self._searched() if self.is_asked else []
         for path, writable in self._workspace.layout().defaults:
-            if path in searched and (skill := self.look_in(path).get(name)):
+            # Nothing in a read-only folder is changed, so what is not served there can be named too.
+            if path in searched and (skill := self.look_in(path, everything=not writable).get(name)):
                 return Found(skill, writable)
         return None
 
-    def look_in(self, path: str) -> dict[str, SourceSkill]:
+    def look_in(self, path: str, *, everything: bool = False) -> dict[str, SourceSkill]:
         """The source skills in a folder now, without making it one of those searched."""
         if not self.enabled or not os.path.isdir(path):
             return {}
         folder = SourceFolder(path, self._cache)
-        folder.scan(self._generated(path)[1])
+        folder.scan(() if everything else self._generated(path)[1])
         return folder.skills
 
     def holder_of(self, name: str) -> str | None:
@@ -141,7 +170,9 @@ class Discovery:
                 return skill.folder
         for path in (*self._named, *self._searched()):
             place = f"{path}{os.sep}{name}"
-            if os.path.isfile(f"{place}{os.sep}{DOCUMENT}") and place not in self._generated(path)[1]:
+            if os.path.isfile(f"{place}{os.sep}{DOCUMENT}") and self._generated(path)[1].isdisjoint(
+                (path, place)
+            ):
                 return place
             if path not in crowded and (skill := self.look_in(path).get(name)):
                 return skill.folder
@@ -173,21 +204,36 @@ class Discovery:
             self.generation += 1
 
     def _generated(self, path: str) -> tuple[list[Shelf], set[str]]:
-        """The shelves in or at a folder, and their skills' folders as a walk from there would spell them."""
+        """The shelves in or at a folder, and what a walk from there must pass over, as it would spell it."""
         real = os.path.realpath(path)
         parent, name = os.path.split(real)
         shelves, folders = [], set()
+        is_closed = self.gated and any(map(self._workspace.is_write_path, (path, real)))
         for root in self._manifest.roots():
             if root.kind == "source":
                 continue
             if is_or_holds(real, root.path):
                 place = os.path.normpath(os.path.join(path, os.path.relpath(root.path, real))) + os.sep
                 shelves += [Shelf(scope, root.path, root.names) for scope in root.scopes]
-                folders.update([place + placed for placed in self._manifest.names(root)])
+                folders.update([] if is_closed else [place + placed for placed in self._manifest.names(root)])
             elif root.path == parent and (held := self._manifest.placed(root, name)):
                 shelves.append(Shelf(held.scope, root.path, frozenset([name])))
                 folders.add(path)
-        return shelves, folders
+        return shelves, {path} if is_closed else folders | self._not_sources(path, real)
+
+    def _not_sources(self, path: str, real: str) -> set[str]:
+        """Write paths just below a folder, and generated copies that this store does not keep there."""
+        marker_of, (parent, name) = self._targets.marker, os.path.split(real)
+        if (marker := marker_of(parent)) and name in marker.names:
+            return {path}
+        names = set(marker.names if (marker := marker_of(real)) else ())
+        if self.gated and self._workspace.is_write_path(os.path.join(real, "skills")):
+            names.update(
+                it for it in entries_of(real) if self._workspace.is_write_path(os.path.join(real, it))
+            )
+        if marker or path in self.default_paths():
+            names.update(withdrawn_copies(self._manifest.database, real, self._workspace.layout().libraries))
+        return {f"{path}{os.sep}{name}" for name in names}
 
 
 def is_or_holds(folder: str, path: str) -> bool:

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Self
 
 from skilltrail.deferred import commands
-from skilltrail.domain.actors import AGENT_PREFIX, Actor
+from skilltrail.domain.actors import AGENT_PREFIX, DISK, Actor
 from skilltrail.domain.contents import Contents
 from skilltrail.domain.errors import ConflictError, NotFoundError, SkillError, StoreError
 from skilltrail.domain.names import check_is_text
@@ -60,7 +60,9 @@ class Library:
         self.bus = Bus()
         self._trail = AuditTrail(store.views.database, store.views.blob)
         self.folders = FolderKeeper(store.views, self._trail, workspace, self._record_disk_edit)
-        self.discovery = Discovery(workspace, self.folders.manifest, enabled=not approved_only)
+        self.discovery = Discovery(
+            workspace, self.folders.manifest, enabled=not approved_only, gated=write_approval
+        )
         # Told of each skill that a command through this library has changed.
         self.watchers: list[Callable[[SkillKey], None]] = []
         self._committing = threading.RLock()
@@ -109,7 +111,13 @@ class Library:
             self._layout = layout
             for scope, path in layout.libraries.items():
                 self.register_library(scope, path)
+            self.adopt_folders()
         return layout
+
+    def adopt_folders(self) -> None:
+        """Takes up the synced folders that came here, or to a named folder, by a move or a copy."""
+        with self._tending(), hurrying():
+            self.folders.adopt(self.discovery.places_of_copies(), self.workspace.layout().libraries)
 
     def register_library(self, scope: str, path: str) -> None:
         manifest = self.folders.manifest
@@ -194,9 +202,22 @@ class Library:
     def check_folders(self) -> list[Notice]:
         """Saves what was edited on disk in the folders in reach, and writes what is missing there."""
         self.store.refresh()
+        self.adopt_folders()
         with self._tending(), hurrying():
-            return self.folders.check([root for root in self.folders.manifest.roots() if self._is_near(root)])
+            roots = [root for root in self.folders.manifest.roots() if self._is_near(root)]
+            notices = self.folders.check(roots)
+            return notices + (
+                self.folders.propose_unknown(self._write_paths(roots)) if self.write_approval else []
+            )
         return []
+
+    def _write_paths(self, roots: list[Root]) -> dict[str, str]:
+        """By scope: those of these roots, and those of agents in reach that have no skill yet."""
+        paths = {
+            root.scopes[0]: root.path for root in roots if root.kind == "library" and self.folders.keeps(root)
+        }
+        agents = self.workspace.agent_folders().items()
+        return paths | {s: path for s, path in agents if path not in paths.values() and self._in_reach(s)}
 
     def rebuild(self) -> int:
         """Makes every view and folder anew, and clears the cache. Returns the number of events."""
@@ -250,6 +271,17 @@ class Library:
             self.bus.flush()
 
     def _record_disk_edit(self, edit: DiskEdit) -> Outcome:
+        if edit.found_at:
+            scope, name = edit.key
+            found = commands.Import(
+                scope=scope,
+                name=name,
+                files=dict(edit.files),
+                source=edit.found_at,
+                mode="propose",
+                reason="Found on disk.",
+            )
+            return _outcome(self.acting_as(Actor(DISK))._commit([found]).results[0])
         command = commands.RecordDiskEdit(
             scope=edit.key.scope,
             name=edit.key.name,

@@ -68,4 +68,8 @@ def test_an_edit_is_set_aside_once(repository, document, home, no_grace):
     sync_skills(repository)
     sync_skills(repository)
     assert len(list((home / "set-aside").iterdir())) == 1
-    assert sorted(path.name for path in document.parents[1].iterdir()) == [".skilltrail-owner", "deploy"]
+    assert sorted(path.name for path in document.parents[1].iterdir()) == [
+        ".gitignore",
+        ".skilltrail-owner",
+        "deploy",
+    ]

@@ -205,7 +205,7 @@ def test_a_second_store_gets_a_folder_of_its_own(tmp_path, monkeypatch, reposito
     first = repository.create("deploy", BODY, approve=True)
     with SkillRepository(home=tmp_path / "second") as second:
         second.create("other", BODY, approve=True)
-    assert [path.name for path in Path(repository.folder_of(first.key)).parent.iterdir()] == ["deploy"]
+    assert sorted(os.listdir(Path(repository.folder_of(first.key)).parent)) == [".gitignore", "deploy"]
 
 
 def test_a_store_in_memory_touches_neither_the_home_nor_the_project(tmp_path, monkeypatch, home):

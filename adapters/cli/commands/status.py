@@ -75,6 +75,16 @@ def _sections(found: Overview) -> list[tuple[str, str, list[str]]]:
             "not in the history; bring them in with `skilltrail import`",
             [short_path(it.folder) for it in found.unreviewed],
         ),
+        (
+            "Tracked by git",
+            "left as they are, so approvals do not reach them; `git rm -r --cached` makes one live",
+            [short_path(it.folder) for it in found.tracked],
+        ),
+        (
+            "Left out",
+            "for people only, which a harness that reads the folder would ignore",
+            [short_path(it.folder) for it in found.left_out],
+        ),
         ("Not written", "mend the cause, then run `skilltrail sync`", [it.message for it in found.failures]),
     ]
 
@@ -103,5 +113,7 @@ def _as_dict(found: Overview, store: str) -> dict[str, object]:
         "shadowed": [it._asdict() for it in found.shadowed],
         "unreviewed": [it._asdict() for it in found.unreviewed],
         "failures": [it._asdict() for it in found.failures],
+        "tracked": [it._asdict() for it in found.tracked],
+        "left_out": [it._asdict() for it in found.left_out],
         "synced": [synced_as_dict(target) for target in found.synced],
     }

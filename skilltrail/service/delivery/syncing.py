@@ -14,13 +14,11 @@ from skilltrail.domain.scopes import PROJECT_PREFIX, USER
 from skilltrail.domain.tree import find_document
 from skilltrail.projections.folders.bundles import find_bundles
 from skilltrail.projections.folders.manifest import Root
-from skilltrail.projections.folders.notices import Notice
-from skilltrail.projections.folders.targets import Terms
+from skilltrail.projections.folders.notices import Notice, left_out
+from skilltrail.projections.folders.targets import BY_HAND, Terms
 from skilltrail.service.discovery import PathLike, absolute, is_or_holds
 from skilltrail.service.library import Library
 
-# Who wants a folder when no harness does.
-BY_HAND = "sync"
 _PAUSE_SECONDS = 0.25
 
 
@@ -46,6 +44,7 @@ def sync_skills(
     if it is None the folder keeps the selection that it has. Approvals reach a remembered folder at once.
     """
     library.store.refresh()
+    library.adopt_folders()
     if to is not None:
         root = add_target(library, to, BY_HAND, only=only)
         return level(library, [root])
@@ -87,6 +86,7 @@ def stop_syncing(library: Library, folder: PathLike, wanted_by: str | None = Non
     for notice in notices:
         if notice.kind == "failed":
             raise ConflictError(f"{notice.message}. Mend that, then try again.")
+    theirs = sorted({*theirs, *keeper.manifest.names(root)})  # What git tracks stays too.
     keeper.targets.release(root)
     return Synced(root.path, theirs, terms.selectors, (), [], notices, is_kept=False)
 
@@ -107,6 +107,7 @@ def add_target(
     """Remembers a folder, without filling it yet."""
     manifest, targets = library.folders.manifest, library.folders.targets
     path = check_target(library, folder)
+    library.folders.adopt([path], library.layout().libraries)
     known = target_at(library, path)
     terms = targets.terms(known) if known else Terms()
     names = None if known is None or known.names is None else sorted(known.names)
@@ -150,9 +151,12 @@ def describe(library: Library, root: Root, notices: Sequence[Notice] = ()) -> Sy
     keeper = library.folders
     root = keeper.manifest.root(root.id) or root
     terms = keeper.targets.terms(root)
-    missing = [name for name in sorted(root.names or ()) if not keeper.inspector.wanted(root, name)]
+    people_only = keeper.inspector.left_out(root)
+    selected = sorted((root.names or frozenset()).difference(people_only))
+    missing = [name for name in selected if not keeper.inspector.wanted(root, name)]
     its_own = [notice for notice in notices if os.path.dirname(notice.folder) == root.path]
-    skills = sorted(keeper.manifest.names(root))
+    its_own += [left_out(name, root.folder(name), harnesses) for name, harnesses in people_only.items()]
+    skills = sorted(keeper.manifest.names(root).difference(it.name for it in its_own if it.kind == "tracked"))
     return Synced(root.path, skills, terms.selectors, terms.wanted_by, missing, its_own, keeper.keeps(root))
 
 

@@ -35,6 +35,9 @@ class Overview(NamedTuple):
     set_aside: list[str]
     # Folders that cannot be written.
     failures: list[Notice]
+    # Skills that git tracks, and people-only skills that a synced folder must not hold.
+    tracked: list[Notice]
+    left_out: list[Notice]
     synced: list[Synced]
 
     @property
@@ -43,7 +46,9 @@ class Overview(NamedTuple):
 
     @property
     def edited(self) -> list[PendingProposal]:
-        return [proposal for proposal in self.pending if proposal.actor == DISK]
+        return [
+            proposal for proposal in self.pending if proposal.actor == DISK and proposal.action != "import"
+        ]
 
 
 def overview(library: Library, personal: str) -> Overview:
@@ -54,6 +59,7 @@ def overview(library: Library, personal: str) -> Overview:
     written = (*layout.libraries.values(), *(target.folder for target in synced))
     apart = library.acting_as(library.actor)
     apart.discovery = library.discovery.another(enabled=library.discovery.enabled)
+    apart.discovery.gated = False  # What is not served must be listed too.
     apart.discovery.scan()
     set_aside = os.path.join(library.workspace.home, SET_ASIDE)
     return Overview(
@@ -67,6 +73,8 @@ def overview(library: Library, personal: str) -> Overview:
         unreviewed=list(_unreviewed(apart.discovery, written)),
         set_aside=[os.path.join(set_aside, name) for name in _names_in(set_aside)],
         failures=[notice for notice in notices if notice.kind == "failed"],
+        tracked=[notice for notice in notices if notice.kind == "tracked"],
+        left_out=[notice for target in synced for notice in target.notices if notice.kind == "left_out"],
         synced=synced,
     )
 

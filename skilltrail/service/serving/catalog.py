@@ -95,6 +95,8 @@ class Catalog:
         """Looks at the disk and the history."""
         if self._shelves.are_in_use:
             self.library.check_folders()
+        else:
+            self.library.adopt_folders()
         self.library.discovery.scan()
         return self.catch_up()
 

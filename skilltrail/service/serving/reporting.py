@@ -37,7 +37,8 @@ def shadowed(catalog: Catalog) -> list[Shadowed]:
 
 
 def skipped(catalog: Catalog) -> list[Skipped]:
-    return list(dict.fromkeys(problem for folder in _folders(catalog) for problem in folder.problems()))
+    problems = (problem for folder in _folders(catalog) for problem in folder.problems())
+    return list(dict.fromkeys((*problems, *catalog.library.discovery.kept_by_others())))
 
 
 def report(catalog: Catalog) -> dict[str, list[dict[str, str]]]:

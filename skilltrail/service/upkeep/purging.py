@@ -3,14 +3,20 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 from skilltrail.domain import commands
 from skilltrail.domain.errors import ConflictError, SkillError
 from skilltrail.domain.leaks import Leak
 from skilltrail.domain.results import Outcome
+from skilltrail.domain.tree import digest_of
 from skilltrail.projections.folders.strays import files_holding, leftovers_holding, rewrite
+from skilltrail.projections.folders.survey import survey
+from skilltrail.projections.folders.walking import skill_folders
 from skilltrail.projections.tallies import Tallies
+from skilltrail.service.discovery import is_or_holds
 from skilltrail.service.library import Library
 from skilltrail.service.upkeep.purge_plans import Mend, Plan, Target, plan_purge
 
@@ -60,7 +66,29 @@ def purge(
     library.leave_no_trace()
     others = files_holding(library.workspace.home, leak.is_in) if leak else []
     kept = [*plan.kept, *(f"{path} has it, and is not a file that this store keeps." for path in others)]
+    kept += _copies_left(library, leak.is_in if leak else lambda content: digest_of(content) in digests)
     return Purge(len(digests), len(plan.mends), len(rest.rejections), len(plan.usage), len(plan.strays), kept)
+
+
+def _copies_left(library: Library, holds: Callable[[bytes], bool]) -> Iterator[str]:
+    """What cannot be written: folders that are gone, skills that git tracks, and copies in a clone."""
+    keeper, home = library.folders, library.workspace.home
+    roots = [
+        root for root in keeper.manifest.roots() if root.kind != "source" and not is_or_holds(home, root.path)
+    ]
+    written: set[str] = set()
+    for root in roots:
+        if not keeper.keeps(root):
+            yield f"{root.path} has moved or is gone; if it still exists, run `skilltrail sync` there."
+            continue
+        with suppress(OSError):
+            written.update(map(root.folder, keeper.manifest.names(root) - keeper.targets.tracked(root)))
+    defaults = (os.path.realpath(default.path) for default in library.layout().defaults)
+    for parent in dict.fromkeys((*(root.path for root in roots), *defaults)):
+        for folder in () if is_or_holds(home, parent) else skill_folders(parent, [], exclude=written):
+            with suppress(SkillError, OSError):
+                for path in [path for path, file in survey(folder).read().items() if holds(file.content)]:
+                    yield f"{folder}/{path} has it, and is tracked by git or is someone else's."
 
 
 def _steps_of(plan: Plan) -> set[object]:
