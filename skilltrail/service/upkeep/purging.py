@@ -106,7 +106,7 @@ def _mend(library: Library, mend: Mend, reason: str) -> Outcome:
         content = commands.Binary(base64=mend.content)
         # It only takes text out, so any other credential on that line was allowed before.
         command = commands.WriteFile(
-            scope=scope, name=name, file_path=mend.path, content=content, allow_secrets=True
+            scope=scope, name=name, file_path=mend.path, content=content, allow_secrets=True, purging=True
         )
     return library.run(command.model_copy(update={"mode": "approve", "reason": reason}))
 
