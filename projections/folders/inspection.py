@@ -180,8 +180,11 @@ class Inspector(NamedTuple):
     ) -> Look:
         if not files or (wanted and digest_of(encode_tree(look.seen)) == wanted.tree):
             return look
-        if root.kind == "source" and not wanted and not find_document(files):
-            return Look("current")  # What its owner left there when the skill was taken away.
+        if root.kind == "source" and not find_document(files):
+            # Its owner's files stayed when the skill was taken away, and stay when it is restored.
+            target = Contents(self.views.blob).tree(wanted and wanted.tree)
+            theirs = {path: target[path] for path in files if path in target}
+            return look._replace(seen=theirs) if wanted else Look("current")
         if root.kind == "source":
             return look._replace(verdict="edited", edit=DiskEdit(SkillKey(root.scopes[0], name), files, None))
         marker = self.targets.marker(root.path)

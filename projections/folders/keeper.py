@@ -248,7 +248,8 @@ class FolderKeeper:
                 saved = None  # Another process has written the folder since.
             look = saved or self.inspector.look(root, name, wanted, contents)
             if look.verdict == "occupied" and look.placed:
-                self._place(root, name, None)
+                self.manifest.place(root, name, None)
+                self._unmarked[root.id] = root
             if not saved and look.verdict != "outdated":
                 return look
             tree, watch = wanted.tree if wanted else None, look.watch
@@ -259,13 +260,10 @@ class FolderKeeper:
                 watch = UNWATCHED  # It was made under another revision's ignore rules.
             if not wanted and (look.placed or look.seen):
                 remove_if_hollow(root.folder(name))
-            self._place(root, name, wanted and Placed(wanted.scope, wanted.tree, watch))
+            if not (wanted and look.seen and self.manifest.placed(root, name)) and (wanted or look.placed):
+                self._unmarked[root.id] = root
+            self.manifest.place(root, name, wanted and Placed(wanted.scope, wanted.tree, watch))
             return look
-
-    def _place(self, root: Root, name: str, placed: Placed | None) -> None:
-        if bool(placed) != bool(self.manifest.placed(root, name)):
-            self._unmarked[root.id] = root
-        self.manifest.place(root, name, placed)
 
 
 def _same_tree(one: Placed, other: Placed | None) -> bool:

@@ -18,6 +18,8 @@ OWNER_FILE = ".skilltrail-owner"
 LOCAL_SUFFIX = ".local"
 # Matches the owner file and the work folders.
 OWN_FILES = ".skilltrail-*"
+# Holds a path and a number, so the thousands of names after them need not be read.
+_HEAD_BYTES = 4200
 _HEADER = b"# Written by Skilltrail, to keep what it generates out of git.\n"
 
 
@@ -31,8 +33,9 @@ class Owner(NamedTuple):
     names: Collection[str] = ()
 
     @classmethod
-    def read(cls, path: str) -> Owner | None:
-        match os.fsdecode(_content_of(path)).splitlines():
+    def read(cls, path: str, *, with_names: bool = True) -> Owner | None:
+        text = os.fsdecode(_content_of(path, -1 if with_names else _HEAD_BYTES))
+        match text.splitlines()[: None if with_names else 2]:
             case [store_folder, number, *names] if number.isdecimal():
                 return cls(store_folder, int(number), names)
             case [store_folder, *_]:
@@ -102,7 +105,7 @@ def _head(folder: str, cache: str | None) -> bytes:
     return _HEADER + f"# {tracked[:16]}\n".encode()
 
 
-def _content_of(path: str) -> bytes:
+def _content_of(path: str, size: int = -1) -> bytes:
     with suppress(FileNotFoundError, NotADirectoryError, IsADirectoryError), open(path, "rb") as file:
-        return file.read()
+        return file.read(size)
     return b""

@@ -19,6 +19,7 @@ from skilltrail.projections.folders.markers import (
     OWN_FILES,
     OWNER_FILE,
     Owner,
+    has_ignore_file,
     is_ignore_file_fresh,
     keep_out_of_git,
     replace_if_changed,
@@ -97,18 +98,19 @@ class Targets(NamedTuple):
                 if os.path.lexists(file := self._owner_file(path)) and self.owner(path) is None:
                     os.unlink(file)  # That store has moved, or is gone.
                 write_once(file, Owner(self.store_folder).encode())
-                keep_out_of_git(path, [OWN_FILES], self.cache_folder)
+                if not has_ignore_file(path):
+                    keep_out_of_git(path, [OWN_FILES], self.cache_folder)
             owner = self.owner(path)
         return None if owner == self.store_folder else owner
 
     def owner(self, path: str) -> str | None:
-        marker = self.marker(path)
+        marker = self.marker(path, with_names=False)
         return marker.store_folder if marker and os.path.isdir(marker.store_folder) else None
 
-    def marker(self, path: str) -> Owner | None:
+    def marker(self, path: str, *, with_names: bool = True) -> Owner | None:
         if any(os.path.lexists(os.path.join(path, OWNER_FILE + ending)) for ending in ("", LOCAL_SUFFIX)):
             with suppress(OSError):
-                return Owner.read(self._owner_file(path))
+                return Owner.read(self._owner_file(path), with_names=with_names)
         return None
 
     def needs_marks(self, root: Root) -> bool:
@@ -132,7 +134,10 @@ class Targets(NamedTuple):
 
     def is_marked(self, root: Root) -> bool:
         """False where `mark` has something to add although no skill came or went."""
-        if root.kind == "target" and (self.marker(root.path) or Owner("")).root_id != root.id:
+        if (
+            root.kind == "target"
+            and (self.marker(root.path, with_names=False) or Owner("")).root_id != root.id
+        ):
             return False
         return is_ignore_file_fresh(root.path, self.cache_folder)
 
@@ -148,7 +153,7 @@ class Targets(NamedTuple):
 
         One whose origin is forgotten gets the user's skills, and those of the `libraries` around it.
         """
-        marker = self.marker(path)
+        marker = self.marker(path, with_names=False)
         if not marker or marker.store_folder != self.store_folder or self.manifest.root_at(path):
             return None
         with self.database.write(durable=False):

@@ -141,6 +141,10 @@ def _write(root: Root, name: str, look: Look, tree: str | None, contents: Conten
     target = contents.tree(tree)
     # Removals go first, since a file may be making way for a folder of its name.
     paths = sorted(changed_paths(look.seen, target), key=target.__contains__)
+    if root.kind == "source":
+        # A private file that got into a revision was its owner's first, and stays when it leaves the skill.
+        private = PrivateFiles(folder)
+        paths = [path for path in paths if path in target or not private.include(path)]
     aside = Aside(work, time.time_ns(), root.id, name, look.placed.tree if look.placed else tree or "")
     for path in paths:
         file = File(contents.read(target[path].digest), target[path].executable) if path in target else None

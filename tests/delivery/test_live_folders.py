@@ -235,6 +235,14 @@ def test_a_project_outlives_a_stash_and_a_clean(cli, project, command):
     assert (served(), cli("status", "--json").json["pending"]) == ({"deploy": 1, "local": 1}, [])
 
 
+def test_a_folder_that_git_cleaned_away_is_ignored_again_as_it_is_written(repository, project):
+    Path(".claude/settings.json").write_text("{}")
+    commit_all(".")
+    git(".", "clean", "-fdx")
+    repository.patch("deploy", "30", "60", approve=True)
+    assert (files_holding(SKILLS, "Wait 60"), untracked()) == (["deploy/SKILL.md"], [])
+
+
 @pytest.mark.parametrize("parent_stays", [False, True])
 def test_a_skill_that_was_archived_while_stashed_does_not_come_back(repository, project, parent_stays):
     if parent_stays:

@@ -12,6 +12,7 @@ from skilltrail.adapters.sources.importing import import_skills
 from skilltrail.domain import commands
 from skilltrail.domain.errors import InvalidInputError
 from skilltrail.domain.tree import File
+from skilltrail.projections.folders import private_files
 from skilltrail.projections.usage import UsageFilter
 from skilltrail.service.delivery.syncing import stop_syncing, sync_skills
 from skilltrail.service.upkeep.verifying import verify
@@ -94,6 +95,19 @@ def test_a_source_skills_private_files_outlive_its_archiving(repository):
     assert sorted(files_under(folder)) == sorted(PRIVATE)
     repository.restore("deploy", approve=True)
     assert (set(files_under(folder)), is_stored(repository)) == ({"SKILL.md", *FILES, *PRIVATE}, False)
+
+
+@pytest.mark.parametrize("allow_secrets", [False, True])
+def test_a_source_keeps_a_private_file_that_is_in_its_history(repository, monkeypatch, allow_secrets):
+    folder = write_skill(".claude/skills", "deploy", files={".env": SECRET})
+    with monkeypatch.context() as before:
+        before.setattr(private_files, "is_private", lambda _: False)
+        repository.patch("deploy", "30", "60", approve=True)
+    assert is_stored(repository)
+    repository.archive("deploy", approve=True, allow_secrets=allow_secrets)
+    assert list(files_under(folder)) == [".env"]
+    repository.restore("deploy", approve=True)
+    assert (files_holding(folder, SECRET), files_holding(folder, "Wait 60")) == ([".env"], ["SKILL.md"])
 
 
 @pytest.mark.parametrize("hider", [".gitignore", "scripts/.gitignore", "scripts/pyvenv.cfg"])
