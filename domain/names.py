@@ -36,6 +36,12 @@ def skill_name_for(text: str) -> str:
     return f"{slug[: MAX_NAME_LENGTH - _HASH_LENGTH - 1].rstrip('-') or 'skill'}-{digest}"
 
 
+def stored_name(text: str) -> str:
+    """`NAME` or `SCOPE/NAME` as the history has it, so that a skill is found by its author's spelling too."""
+    scope, slash, name = text.rpartition("/")
+    return scope + slash + skill_name_for(name) if name else text
+
+
 def check_is_text(name: object) -> None:
     """For looking a skill up. A source skill goes by its folder's name, whatever that is."""
     if not isinstance(name, str):

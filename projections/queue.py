@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from skilltrail.domain.errors import AlreadyDecidedError, ConflictError, InvalidInputError, NotFoundError
+from skilltrail.domain.names import stored_name
 from skilltrail.projections.audit import AuditTrail, Selection
 from skilltrail.projections.views import PendingView, Views
 
@@ -13,7 +14,7 @@ def find_proposal(views: Views, trail: AuditTrail, identifier: str) -> PendingVi
         raise InvalidInputError("A proposal is named by its id, as text.")
     if proposal := views.proposal(identifier):
         return proposal
-    match views.pending(identifier):
+    match views.pending(stored_name(identifier)):
         case [only]:
             return only
         case []:

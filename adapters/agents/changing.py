@@ -8,7 +8,6 @@ from skilltrail.adapters.agents.answers import Answer, answering, failure, or_el
 from skilltrail.adapters.agents.arguments import folder_in
 from skilltrail.adapters.agents.reading import ReadingManager
 from skilltrail.domain.errors import InvalidInputError
-from skilltrail.domain.names import is_name
 from skilltrail.domain.results import Outcome
 from skilltrail.logs import log
 from skilltrail.service.discovery import PathLike
@@ -199,7 +198,7 @@ class ChangingManager(ReadingManager):
 
     @or_else(list[Answer], "The proposals cannot be listed.")
     def list_pending(self, name: str | None = None) -> list[Answer]:
-        if name is not None and not is_name(name):
+        if name is not None and not isinstance(name, str):
             return []
         self.repository.check_folders()
         return [proposal.as_dict() for proposal in self.repository.pending(name)]

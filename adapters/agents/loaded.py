@@ -193,11 +193,11 @@ class LoadedSkills:
         catalog.on_change = self._review
 
     def get(self, name: str) -> LoadedSkill | None:
-        listing, skill = self._catalog.get(name), self._skills.get(name)
-        if listing is None:
+        if (listing := self._catalog.get(name)) is None:
             return None
+        skill = self._skills.get(listing.name)
         if skill is None or not (skill.listing is listing or listing.has_content_of(skill.listing)):
-            skill = self._skills[name] = LoadedSkill(listing, self._catalog)
+            skill = self._skills[listing.name] = LoadedSkill(listing, self._catalog)
         return skill
 
     def _review(self, names: Iterable[str]) -> None:

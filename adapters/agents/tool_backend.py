@@ -105,10 +105,13 @@ class ToolBackend:
 def offered(catalog: Catalog, name: object) -> Listing:
     """A hidden skill gets the same answer as one that does not exist."""
     name, offer = str(name).strip(), catalog.offer
-    if skill := offer.skills.get(name):
+    skill = catalog.get(name)
+    if skill and skill.name in offer.skills:
         return skill
-    if (skill := catalog.get(name)) and not decode_traits(skill.traits).hidden:
-        raise NotAllowedError(f"'{name}' is not available, as {offer.withheld.get(name)}; go on without it.")
+    if skill and not decode_traits(skill.traits).hidden:
+        raise NotAllowedError(
+            f"'{name}' is not available, as {offer.withheld.get(skill.name)}; go on without it."
+        )
     raise not_found(catalog, name)
 
 

@@ -16,6 +16,7 @@ from skilltrail.domain.text.diff import FileDiff, compare, unified
 from skilltrail.domain.text.document import decode
 from skilltrail.domain.text.remarks import remarks_on
 from skilltrail.domain.tree import Files, is_document
+from skilltrail.projections.audit import Selection
 from skilltrail.service.library import Library
 from skilltrail.service.previews import Preview
 from skilltrail.service.review.reviewing import findings_of
@@ -27,6 +28,8 @@ def say_proposal(preview: Preview, library: Library) -> None:
     say(f"{proposal.id}: {proposal.action} {proposal.name} ({proposal.scope})", bold=True)
     reason = one_line(proposal.reason or "no reason given")
     say(f"Proposed by {proposal.author} at {short_time(proposal.created_at)}: {reason}")
+    for edit in library.trail.entries(Selection(id=proposal.id, event="amended")):
+        say(f"Edited by {edit.actor} at {short_time(edit.timestamp)}.")
     if not proposal.stale:
         say(f"Digest: {proposal.digest}")
     say()

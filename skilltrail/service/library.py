@@ -14,7 +14,7 @@ from skilltrail.deferred import commands
 from skilltrail.domain.actors import AGENT_PREFIX, DISK, Actor
 from skilltrail.domain.contents import Contents
 from skilltrail.domain.errors import ConflictError, NotFoundError, SkillError, StoreError
-from skilltrail.domain.names import check_is_text
+from skilltrail.domain.names import check_is_text, stored_name
 from skilltrail.domain.results import Outcome
 from skilltrail.domain.roles import Bearer
 from skilltrail.domain.scopes import SkillKey
@@ -151,7 +151,11 @@ class Library:
         """Of every scope, oldest first. A reader's or an agent's token shows only its own."""
         views = self.views
         with views.database.read():
-            shown = [view for view in views.pending(name) if may_see_proposal(self.actor, views, view.id)]
+            shown = [
+                view
+                for view in views.pending(name and stored_name(name))
+                if may_see_proposal(self.actor, views, view.id)
+            ]
             return [assess(view, views, self.contents()) for view in shown]
 
     def preview(self, proposal: str) -> Preview:
@@ -173,10 +177,10 @@ class Library:
         """
         check_is_text(name)
         if "/" in name:
-            skills = list(filter(None, [self.views.skill(SkillKey.parse(name))]))
+            skills = list(filter(None, [self.views.skill(SkillKey.parse(stored_name(name)))]))
             skills = [skill for skill in skills if not self.actor.is_agent or self._in_reach(skill.scope)]
         else:
-            skills = self._candidates(name, prefer)
+            skills = self._candidates(stored_name(name), prefer)
         if not skills:
             is_proposed = not self.actor.is_agent and self.pending(name)
             advice = (

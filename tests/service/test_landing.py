@@ -246,3 +246,19 @@ def test_an_edit_on_the_command_line_starts_from_what_show_printed(repository, c
     cli("--actor", "user:bob", "patch", "deploy", "team.", "team.\nNever on Fridays.", "--approve")
     cli("edit", "deploy", "--content", BODY.replace("30", "60"), "--approve")
     assert text(repository) == skill_text("deploy", BODY.replace("30", "60") + "Never on Fridays.\n")
+
+
+def test_a_skill_is_found_by_its_own_spelling_everywhere(repository, manager, cli):
+    write_skill("up", "周报")
+    assert cli("import", "up").status == 0
+    assert [cli(command, "周报").status for command in ("diff", "approve", "show", "log", "blame")] == [0] * 5
+    manager.reload()
+    tools = skill_tools(manager)
+    assert (
+        json.loads(tools.skill_view("周报"))["instructions"]
+        == manager.get_instructions("周报")
+        == BODY.strip()
+    )
+    assert json.loads(tools.skill_manage("patch", "周报", old_string="30", new_string="60"))["success"]
+    assert len(manager.list_pending("周报")) == len(manager.history("周报", event="imported")) == 1
+    assert repository.find("周报").name in manager.to_prompt(["周报"])

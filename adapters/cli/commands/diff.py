@@ -46,4 +46,4 @@ def _say_revisions(library: Library, old: Reference, new: Reference, as_json: bo
     elif diff:
         say_diff(diff)
     else:
-        say(f"{before.name}@{before.revision} and {after.name}@{after.revision} have the same files.")
+        say(f"{before.key}@{before.revision} and {after.key}@{after.revision} have the same files.")

@@ -9,6 +9,7 @@ import orjson
 from skilltrail.domain.actors import AGENT_PREFIX
 from skilltrail.domain.clock import now
 from skilltrail.domain.errors import InvalidInputError, NotFoundError
+from skilltrail.domain.names import stored_name
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.projections.audit import EVENTS, AuditTrail, HistoryEntry, Selection
 from skilltrail.projections.usage import UsageFilter
@@ -76,7 +77,7 @@ def selection_of(
         raise InvalidInputError(
             "The log is that of a whole skill; leave out the @, or use `skilltrail show`."
         )
-    scope = None
+    scope, name = None, name and stored_name(name)
     if name is not None and "/" in name:
         scope, name = SkillKey.parse(name)
     if actor is not None:
@@ -102,6 +103,7 @@ def followed(
     if name and (reference := Reference.parse(name)).revision is not None:
         entry = resolve(library, reference)
         name, digest = str(entry.key), entry.digest
+    name = name and stored_name(name)
     agents = _spellings(agent) if agent is not None else ()
     narrowing = run_id or (agent and agent.strip()) or (name and name.rpartition("/")[2]) or "skill:invoked"
     found: dict[tuple[str, SkillKey, int | None, str], Followed] = {}

@@ -8,6 +8,7 @@ import weakref
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
+from skilltrail.domain.names import stored_name
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.text.document import body_of
 from skilltrail.domain.traits import Capabilities, enforcement_named
@@ -62,7 +63,7 @@ class Catalog:
         _watch(library, self._take_own_change)
 
     def get(self, name: str) -> Listing | None:
-        return self._listings.get(name)
+        return self._listings.get(name) or self._listings.get(stored_name(name))
 
     def __len__(self) -> int:
         return len(self._listings)

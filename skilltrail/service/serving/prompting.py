@@ -7,6 +7,7 @@ from itertools import chain, zip_longest
 from typing import NamedTuple
 
 from skilltrail.domain.errors import NO_ACCESS
+from skilltrail.domain.names import stored_name
 from skilltrail.domain.text.showing import visible
 from skilltrail.service.serving.catalog import Catalog
 from skilltrail.service.serving.listings import Listing
@@ -51,7 +52,8 @@ class Prompter:
     def _render(self, wanted: Wanted) -> str:
         skills = self._catalog.offer.skills
         if wanted.names is not None:
-            skills = {name: skill for name, skill in skills.items() if name in wanted.names}
+            names = {*wanted.names, *map(stored_name, wanted.names)}
+            skills = {name: skill for name, skill in skills.items() if name in names}
         head = _instructions(wanted.instructions)
         if not skills:
             return head.rstrip()
