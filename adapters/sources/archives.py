@@ -67,7 +67,10 @@ def _unpack_zip(file: io.BufferedReader, name: str, folder: str) -> None:
         # macOS writes names in UTF-8 without saying so.
         archive = zipfile.ZipFile(bounded, metadata_encoding="utf-8")
     except UnicodeDecodeError:
-        archive = zipfile.ZipFile(bounded)
+        raise InvalidInputError(
+            f"The file names in {name} are not UTF-8; unpack it where it was made and import the folder, "
+            "or pack it again with UTF-8 names."
+        ) from None
     with archive:
         _unpack(_zip_entries(archive, name), name, folder)
 

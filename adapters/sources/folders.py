@@ -1,112 +1,202 @@
-"""Reading a folder of skills for import."""
+"""Finding the skills in a folder that is to be imported, and why any SKILL.md there is not one."""
 
 from __future__ import annotations
 
 import os
+import posixpath
 import re
-import unicodedata
+from collections import deque
 from collections.abc import Container, Iterator
-from contextlib import suppress
+from operator import attrgetter
+from typing import NamedTuple
 
-from skilltrail.domain.errors import SkillError
-from skilltrail.domain.names import MAX_NAME_LENGTH, is_name
-from skilltrail.domain.paths import is_ignored
-from skilltrail.projections.folders.sources import SourceFolder, SourceSkill
+from skilltrail.adapters.sources.links import is_within, with_shared_files
+from skilltrail.domain.errors import InvalidInputError, SkillError
+from skilltrail.domain.names import is_name, skill_name_for
+from skilltrail.domain.paths import SUPPORT_FOLDERS, is_ignored
+from skilltrail.domain.text.document import read_document
+from skilltrail.domain.text.showing import as_unicode
+from skilltrail.domain.tree import DOCUMENT, find_document, is_document
+from skilltrail.projections.folders.sources import document_digest
 from skilltrail.projections.folders.survey import survey
 from skilltrail.projections.folders.walking import MAX_DEPTH, NEVER_LIVE, Skipped
 from skilltrail.service.delivery.importing import Incoming
 
 # Hidden folders are passed over, as most hold backups. These are where repositories publish skills.
-_HARNESS_FOLDER = re.compile(r"\.(agents?|claude|codex|copilot|cursor|gemini|github|kiro|opencode|windsurf)")
-_HIDDEN_CATEGORIES = frozenset({".curated", ".experimental", ".system"})
+_PUBLISHING = re.compile(
+    r"\.(agents?|claude|codex|copilot|cursor|gemini|github|kiro|opencode|windsurf)/skills"
+    r"|\.(curated|experimental|system)/.*"
+)
+_SAMPLES = re.compile(r"(?i)_*(tests?|e2e|evals|(test[_-]?)?fixtures?|test[_-]?data|examples?|samples?)_*")
+# A SKILL.md under one of these folders of a skill is that skill's material, and stays among its files.
+_MATERIAL = (*SUPPORT_FOLDERS, "examples")
+
+
+class FoundSkill(NamedTuple):
+    folder: str
+    name: str
+    # What its frontmatter calls it, which may be no valid name.
+    stated_name: str = ""
+    # That of its SKILL.md.
+    digest: str = ""
+    problem: str | None = None
+    # Why it comes in only when it is asked for.
+    optional: str | None = None
+
+    def spellings(self) -> set[str]:
+        return {self.name, *map(skill_name_for, filter(None, (self.stated_name, self.folder_name)))}
+
+    @property
+    def folder_name(self) -> str:
+        return os.path.basename(self.folder)
+
+    def read(self, top: str, remarks: list[Skipped], leave_out: Container[str] = ()) -> Incoming:
+        """Its files, without the skills nested in it. Never raises: what cannot be read has a `problem`.
+
+        `top` is the folder that its links may lead into.
+        """
+        if self.problem:
+            return Incoming(self.name, self.folder, {}, self.problem)
+        try:
+            found = survey(self.folder)
+            nested = tuple(f"{posixpath.dirname(path)}/" for path in found.files if _is_nested_skill(path))
+            own = found._replace(
+                files={
+                    p: s for p, s in found.files.items() if p not in leave_out and not p.startswith(nested)
+                },
+                unfollowed=[path for path in found.unfollowed if not path.startswith(nested)],
+            )
+            own = with_shared_files(own, top)
+            remarks += [
+                Skipped(
+                    self.folder,
+                    f"{link} links outside the skill to no shared file of the source, and is not followed",
+                )
+                for link in own.unfollowed
+            ]
+            return Incoming(self.name, self.folder, own.read())
+        except (SkillError, OSError) as error:
+            return Incoming(self.name, self.folder, {}, str(error))
 
 
 class FolderOfSkills:
-    """One skill, or a tree of them. `leave_out` names files that another tool keeps in its skills."""
+    """Every skill in or under a folder, also those inside other skills."""
 
-    def __init__(self, path: str, leave_out: Container[str] = ()) -> None:
-        self._leave_out = leave_out
-        # By the name that each gets here.
-        self.skills: dict[str, SourceSkill] = {}
-        self._failures: list[Incoming] = []
-        # Clashes, links that are not followed, and folders that are not live.
+    def __init__(self, path: str) -> None:
+        # The folders that claim each name, the one with the best claim first.
+        self.by_name: dict[str, list[FoundSkill]] = {}
+        # Each SKILL.md that is no skill of this folder, and each folder that cannot be listed.
         self.remarks: list[Skipped] = []
-        roots = [path]
-        for root in roots:
-            source = SourceFolder(root, cache=None)
-            source.scan()
-            self._add(source)
-            found = (*source.skills.values(), *source.unreadable(), *source.outranked())
-            roots += _hidden_roots(root, {skill.folder for skill in found})
+        for skill in self._walk(path):
+            self.by_name.setdefault(skill.name, []).append(skill)
+        for namesakes in self.by_name.values():
+            namesakes.sort(key=lambda skill: _rank(skill, path))
 
-    def __len__(self) -> int:
-        return len(self.skills) + len(self._failures)
+    def __iter__(self) -> Iterator[FoundSkill]:
+        return (skill for namesakes in self.by_name.values() for skill in namesakes)
 
-    def __iter__(self) -> Iterator[Incoming]:
-        """Files are read one skill at a time."""
-        yield from self._failures
-        for skill in self.skills.values():
-            yield read_skill(skill, self._leave_out)
-
-    def names(self) -> set[str]:
-        return {*self.skills, *(failure.name for failure in self._failures)}
-
-    def keep_only(self, names: Container[str]) -> None:
-        self.skills = {name: skill for name, skill in self.skills.items() if name in names}
-        self._failures = [failure for failure in self._failures if failure.name in names]
-        kept = {skill.folder for skill in self.skills.values()}
-        self.remarks = [it for it in self.remarks if it.path in kept or os.path.basename(it.path) in names]
-
-    def _add(self, source: SourceFolder) -> None:
-        unreadable = {skill.folder: read_skill(skill) for skill in source.unreadable()}
-        self._failures += unreadable.values()
-        self.remarks += [skipped for skipped in source.skipped() if skipped.path not in unreadable]
-        # A skill whose name is right as it stands has the first claim to it.
-        for skill in sorted(source.skills.values(), key=lambda skill: not is_name(skill.name)):
-            name = _as_name(skill.name)
-            first = self.skills.setdefault(name, skill)
-            if first.name != skill.name:
-                self._failures.append(
-                    Incoming(name, skill.folder, {}, f"another folder is also '{name}'; rename one.")
-                )
-            elif first.digest != skill.digest:
-                self.remarks.append(Skipped(skill.folder, f"'{name}' is also the name of {first.folder}"))
-
-
-def read_skill(skill: SourceSkill, leave_out: Container[str] = ()) -> Incoming:
-    """Never raises: what cannot be read has a `problem`."""
-    name = _as_name(skill.name or os.path.basename(skill.folder))
-    if not skill.name:
-        return Incoming(name, skill.folder, {}, skill.problems[0])
-    try:
-        files = survey(skill.folder).read()
-    except (SkillError, OSError) as error:
-        return Incoming(name, skill.folder, {}, str(error))
-    return Incoming(name, skill.folder, {path: file for path, file in files.items() if path not in leave_out})
-
-
-def _hidden_roots(folder: str, skills: Container[str], depth: int = 0) -> list[str]:
-    """Links are not followed here: they mostly lead to skills that are found anyway."""
-    if folder in skills or depth > MAX_DEPTH:
-        return []
-    roots = []
-    with suppress(OSError), os.scandir(folder) as listing:
-        for entry in sorted(listing, key=lambda entry: entry.name):
-            if not entry.is_dir(follow_symlinks=False) or is_ignored(entry.name) or entry.name in NEVER_LIVE:
+    def _walk(self, root: str) -> Iterator[FoundSkill]:
+        # Each folder, the names that lead to it, and how many of those lead to the skill that it is in.
+        todo: deque[tuple[str, tuple[str, ...], int | None]] = deque([(root, (), None)])
+        # Links come last, so that a folder goes by its own path.
+        links: deque[tuple[str, tuple[str, ...], None]] = deque()
+        visited: set[str] = set()
+        while todo or links:
+            folder, parts, owner = (todo or links).popleft()
+            if (real := os.path.realpath(folder)) in visited:
                 continue
-            if entry.name in _HIDDEN_CATEGORIES:
-                roots.append(entry.path)
-            elif _HARNESS_FOLDER.fullmatch(entry.name):
-                inner = os.path.join(entry.path, "skills")
-                roots += [inner] if os.path.isdir(inner) and not os.path.islink(inner) else []
-            elif not entry.name.startswith("."):
-                roots += _hidden_roots(entry.path, skills, depth + 1)
-    return roots
+            try:
+                entries = sorted(os.scandir(folder), key=attrgetter("name"))
+            except OSError as error:
+                self.remarks.append(Skipped(folder, f"it cannot be listed ({error.strerror})"))
+                continue
+            if not (excluded := _why_excluded(parts)):
+                visited.add(real)
+            if any(is_document(entry.name) and not os.path.isdir(entry) for entry in entries):
+                if excluded:
+                    self.remarks.append(Skipped(as_unicode(folder), excluded))
+                else:
+                    yield find_skill(folder)._replace(optional=_why_optional(parts, owner))
+                owner = len(parts)
+            for entry in entries:
+                if entry.is_dir(follow_symlinks=False) and entry.name != ".git":
+                    todo.append((entry.path, (*parts, entry.name), owner))
+                elif owner is None and _is_link_to_follow(entry, (*parts, entry.name)):
+                    links.append((entry.path, (*parts, entry.name), None))
+        # A link may have led to what its own path left out.
+        self.remarks = [remark for remark in self.remarks if os.path.realpath(remark.path) not in visited]
 
 
-def _as_name(folder_name: str) -> str:
-    """`My Résumé` becomes `my-resume`. What has no such spelling is left to be refused."""
-    if is_name(folder_name):
-        return folder_name
-    letters = unicodedata.normalize("NFKD", folder_name).encode("ascii", "ignore").decode().lower()
-    return "-".join(re.findall("[a-z0-9]+", letters))[:MAX_NAME_LENGTH] or folder_name
+def find_skill(folder: str) -> FoundSkill:
+    """Never raises: a skill whose SKILL.md cannot be read has a `problem`."""
+    folder_name = os.path.basename(folder)
+    try:
+        found = survey(folder)
+        if not (path := find_document(found.files)):
+            raise InvalidInputError("it is missing, no ordinary file, or a link that leads nowhere.")
+        content = found.read_file(path).content
+        stated = stated_name(content)
+    except (SkillError, OSError) as error:
+        why = str(error.strerror if isinstance(error, OSError) else error)
+        problem = why if why.lower().startswith(DOCUMENT.lower()) else f"{DOCUMENT}: {why}"
+        return FoundSkill(folder, skill_name_for(folder_name), problem=problem)
+    # A title such as `PDF Processing` gives way to the folder's name, as it does wherever a skill is read.
+    name = skill_name_for(stated if is_name(stated) or not stated.isascii() else folder_name)
+    return FoundSkill(folder, name, stated, document_digest(content))
+
+
+def stated_name(document: bytes) -> str:
+    name = read_document(document, "").fields.get("name")
+    return name.strip() if isinstance(name, str) else ""
+
+
+def _is_link_to_follow(entry: os.DirEntry[str], parts: tuple[str, ...]) -> bool:
+    """A harness's folder that is a link leads to skills that are found anyway, or to the user's own."""
+    if (
+        not os.path.isdir(entry)
+        or _why_excluded(parts)
+        or re.search(r"(^|/)\.[^/]*(/skills)?$", "/".join(parts))
+    ):
+        return False
+    return not is_within(os.path.realpath(os.path.dirname(entry.path)), os.path.realpath(entry))
+
+
+def _is_nested_skill(path: str) -> bool:
+    return "/" in path and is_document(posixpath.basename(path)) and path.partition("/")[0] not in _MATERIAL
+
+
+def _why_excluded(parts: tuple[str, ...]) -> str | None:
+    for depth, part in enumerate(parts):
+        if part != as_unicode(part):
+            return "its name is not Unicode; rename it"
+        if is_ignored(part) or (part in NEVER_LIVE and depth + 1 < len(parts)):
+            return f"the skills in {part} are not live"
+        if part.startswith(".") and not _PUBLISHING.fullmatch(
+            "/".join((*parts, "skills")[depth : depth + 2])
+        ):
+            return f"{part} is a hidden folder; import it by its path"
+    return (
+        f"it is more than {MAX_DEPTH} folders deep; import it by its path" if len(parts) > MAX_DEPTH else None
+    )
+
+
+def _why_optional(parts: tuple[str, ...], owner: int | None) -> str | None:
+    if samples := next(filter(_SAMPLES.fullmatch, parts[:-1]), None):
+        return f"it is a test fixture or an example, as it is under {samples}/"
+    if owner is not None and parts[owner] in _MATERIAL:
+        return f"it is under {parts[owner]}/ of another skill"
+    return None
+
+
+def _rank(skill: FoundSkill, root: str) -> tuple[bool, bool, bool, bool, int, int]:
+    """Of two folders that claim one name, the live one is named after it; a copy's name is longer."""
+    path = skill.folder.removeprefix(root)
+    is_misnamed = skill_name_for(skill.folder_name) != skill.name
+    return (
+        bool(skill.optional),
+        bool(skill.problem),
+        f"{os.sep}." in path,
+        is_misnamed,
+        path.count(os.sep),
+        len(path),
+    )

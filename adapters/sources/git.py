@@ -37,6 +37,7 @@ _REPOSITORY_VARIABLES = re.compile(
 )
 _LINK, _SUBMODULE, _EXECUTABLE = "120000", "160000", "100755"
 _MAX_LINK_BYTES = 4096
+_MAX_LINKS_IN_A_PATH = 40
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 
 
@@ -152,15 +153,25 @@ class _Git:
 
 
 def _of_skills(blobs: Sequence[_Blob], links: dict[str, str]) -> list[_Blob]:
-    """What lies in a folder with a SKILL.md, and the files that a linked SKILL.md leads to."""
-    documents = [blob.path for blob in blobs if is_document(posixpath.basename(blob.path))]
-    skills = set(map(posixpath.dirname, documents))
-    linked = {
-        posixpath.normpath(posixpath.join(posixpath.dirname(path), links[path]))
-        for path in documents
-        if path in links
-    }
-    return [blob for blob in blobs if blob.path in linked or not skills.isdisjoint(_parents(blob.path))]
+    """What lies in a folder with a SKILL.md, and what the links there lead to."""
+    wanted: set[str] = set()
+    more = {posixpath.dirname(blob.path) for blob in blobs if is_document(posixpath.basename(blob.path))}
+    while more:
+        wanted |= more
+        more = {_resolved(link, links) for link in links if not more.isdisjoint(_parents(link))} - wanted
+    return [blob for blob in blobs if blob.path in wanted or not wanted.isdisjoint(_parents(blob.path))]
+
+
+def _resolved(link: str, links: dict[str, str]) -> str:
+    """Where a link leads in the repository. One that leaves it, or never ends, leads to no file's path."""
+    path, rest = "", link.split("/")
+    for _ in range(_MAX_LINKS_IN_A_PATH):
+        while rest and path not in links:
+            path = posixpath.normpath(posixpath.join(path, rest.pop(0)))
+        if path not in links:
+            break
+        path, rest = posixpath.dirname(path), links[path].split("/") + rest
+    return path
 
 
 def _parents(path: str) -> Iterator[str]:

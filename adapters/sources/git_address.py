@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from typing import NamedTuple
-from urllib.parse import quote, unquote
+from urllib.parse import quote, unquote, unquote_to_bytes
 
 from skilltrail.adapters.sources.unpacking import parts_of
 from skilltrail.domain.errors import InvalidInputError
@@ -68,8 +68,24 @@ def parse_git_address(text: str) -> GitAddress | None:
     return None
 
 
+def canonical(address: str) -> str:
+    """One spelling for an address in the history: a real path, or `host/repository/folder`."""
+    if address.startswith("file://"):
+        address = os.fsdecode(unquote_to_bytes(address.removeprefix("file://").removeprefix("localhost")))
+    if os.path.isabs(address):
+        return os.path.realpath(re.sub(r"/\.git(?=/|$)", "", address))
+    if not (found := _URL.fullmatch(address) or _SCP.fullmatch(address)):
+        return address
+    host = re.sub(r"^(?:www|ssh)\.(?=github\.com)|:(?:22|80|443|9418)$", "", found["host"].lower())
+    parts = found["path"].strip("/").split("/")
+    if host == "github.com":
+        parts[:2] = map(str.lower, parts[:2])
+    return "/".join((host, *parts))
+
+
 def local_address(folder: str, ref: str = "") -> GitAddress:
-    return _from_url(f"file://{quote(os.fsencode(os.path.realpath(folder)))}#{ref}")
+    url = f"file://{quote(os.fsencode(os.path.realpath(folder)))}"
+    return GitAddress(url, url, ref=_checked_ref(ref))
 
 
 def is_bare_repository(folder: str) -> bool:

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import os
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Container, Iterable, Iterator
 from difflib import get_close_matches
 from typing import NamedTuple, Unpack
 
 from skilltrail.adapters.settings import read_settings
-from skilltrail.adapters.sources.folders import FolderOfSkills
+from skilltrail.adapters.sources.folders import FoundSkill
+from skilltrail.adapters.sources.identity import Matcher
 from skilltrail.adapters.sources.opening import Opened, open_source
-from skilltrail.adapters.sources.praison import TOOL, PraisonHome
+from skilltrail.adapters.sources.praison import BOOKKEEPING, TOOL, PraisonHome
 from skilltrail.domain.errors import NotFoundError
+from skilltrail.domain.names import skill_name_for
 from skilltrail.projections.folders.walking import Skipped
 from skilltrail.service.delivery.importing import Importer, ImportResult, ImportStatus, Incoming, Source
 from skilltrail.service.delivery.migrating import Migration
@@ -45,11 +48,11 @@ def import_skills(
     **options: Unpack[Options],
 ) -> ImportReport:
     """Imports from a folder, a .skill, zip or tar file, a git URL, `owner/repo[/path][#ref]` or a
-    PraisonAI home. `only` picks skills by name.
+    PraisonAI home. `only` picks skills by name, which may be in their own spelling.
 
     A source that cannot be used raises, and changes nothing. A bad skill is a result, and stops no other.
     """
-    picked = frozenset([only] if isinstance(only, str) else only)
+    picked = {skill_name_for(name): name for name in ([only] if isinstance(only, str) else only)}
     rehearsal = _rehearsal(repository) if dry_run else None
     with open_source(source) as opened:
         job = _Job(Importer(repository, opened.source, options, rehearsal), opened, picked, progress)
@@ -71,43 +74,52 @@ def _rehearsal(repository: SkillService) -> Rehearsal:
 class _Job(NamedTuple):
     importer: Importer
     opened: Opened
-    picked: frozenset[str]
+    # Each name that was asked for, and how it was spelt.
+    picked: dict[str, str]
     progress: Progress
 
     def bring_folder(self) -> ImportReport:
-        skills = FolderOfSkills(self.opened.folder)
-        if not skills:
-            why = [f" ({self.opened.shown(': '.join(it))})" for it in (*self.opened.remarks, *skills.remarks)]
+        matcher = Matcher(self.importer, self.opened, self.opened.folder)
+        if not matcher.skills.by_name:
+            why = [
+                f" ({self.opened.shown(': '.join(it))})" for it in (*self.opened.remarks, *matcher.remarks)
+            ]
             raise NotFoundError(
                 f"There is no SKILL.md in or under {self.opened.source.address}{''.join(why[:1])}."
             )
-        self._check_picked(skills.names())
-        results = list(self._bring(skills))
-        return ImportReport(self.opened.source, results, skills.remarks)
+        self._check_picked(matcher.skills)
+        results = list(self._bring(matcher))
+        return ImportReport(self.opened.source, results, matcher.remarks)
 
     def migrate(self, home: PraisonHome) -> ImportReport:
         migration = Migration(self.importer, TOOL)
-        names = {skill.name for skill in home.archived()} | {proposal.name for proposal in home.proposals}
-        self._check_picked(names | home.live.names())
+        matcher = Matcher(self.importer, self.opened, home.live_folder)
+        self._check_picked((*matcher.skills, *home.archived), (proposal.name for proposal in home.proposals))
         entries = migration.bring_audit_log(entry for entry in home.entries if self._takes(entry.name))
         results = [failure for failure in home.failures if self._takes(failure.name)]
-        results += migration.bring_archive(skill for skill in home.archived() if self._takes(skill.name))
-        results += self._bring(home.live)
+        archived = (skill for skill in home.archived if any(map(self._takes, skill.spellings())))
+        results += migration.bring_archive(matcher.read_archived(skill, BOOKKEEPING) for skill in archived)
+        results += self._bring(matcher, BOOKKEEPING)
         arrived = {result.name for result in results if result.status in ("imported", "pending")}
         results += migration.bring_queue((it for it in home.proposals if self._takes(it.name)), arrived)
-        return ImportReport(self.opened.source, results, [*home.live.remarks, *home.remarks], entries)
+        own = home.own_folders
+        remarks = [remark for remark in matcher.remarks if os.path.dirname(remark.path) not in own]
+        return ImportReport(self.opened.source, results, [*remarks, *home.remarks], entries)
 
-    def _bring(self, skills: FolderOfSkills) -> Iterator[ImportResult]:
-        if self.picked:
-            skills.keep_only(self.picked)
-        departures = "keep" if self.picked else self.opened.departures
-        return self.importer.run(self.progress(skills, len(skills)), departures)
+    def _bring(self, matcher: Matcher, leave_out: Container[str] = ()) -> Iterator[ImportResult]:
+        chosen = matcher.choose(self.picked.keys())
+        departures = list(matcher.departures(is_partial=bool(self.picked)))
+        skills = (matcher.read(skill, departures, leave_out) for skill in chosen)
+        return self.importer.run(self.progress(skills, len(chosen)), departures)
 
     def _takes(self, name: str) -> bool:
         return not self.picked or name in self.picked
 
-    def _check_picked(self, names: set[str]) -> None:
-        for name in sorted(self.picked - names):
+    def _check_picked(self, skills: Iterable[FoundSkill], others: Iterable[str] = ()) -> None:
+        names = set(others).union(*(skill.spellings() for skill in skills if self.picked))
+        for name in sorted(self.picked.keys() - names):
             near = get_close_matches(name, names, 1)
             advice = f"did you mean '{near[0]}'?" if near else "a dry run lists those that it has."
-            raise NotFoundError(f"{self.opened.source.address} has no skill {name[:80]!r}; {advice}")
+            raise NotFoundError(
+                f"{self.opened.source.address} has no skill {self.picked[name][:80]!r}; {advice}"
+            )

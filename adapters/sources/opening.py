@@ -12,27 +12,50 @@ from typing import NamedTuple
 
 from skilltrail.adapters.sources.git_address import (
     GitAddress,
+    canonical,
     is_bare_repository,
     local_address,
     parse_git_address,
 )
+from skilltrail.adapters.sources.links import checkout_of, is_within
 from skilltrail.domain.errors import NotFoundError
 from skilltrail.domain.tree import is_document
 from skilltrail.projections.folders.walking import Skipped
-from skilltrail.service.delivery.importing import Departures, Source
+from skilltrail.service.delivery.importing import Source
 from skilltrail.service.discovery import PathLike, absolute
 
 
 class Opened(NamedTuple):
+    """A source as a folder. `top` is the whole repository or archive that it is in, at `top_address`."""
+
     source: Source
     folder: str
-    departures: Departures = "archive"
+    top: str
+    top_address: str
     remarks: tuple[Skipped, ...] = ()
     is_scratch: bool = False
+    # Whether what is missing from it has been removed. A download.zip may hold other skills the next time.
+    has_identity: bool = True
+
+    def locate(self, address: str) -> str | None:
+        """The folder that an address in the history stands for, if it is of this source in any spelling."""
+        wanted, top = canonical(address), canonical(self.top_address)
+        # git's addresses are recorded without `.git`, and a folder's with it.
+        tops = (top.removesuffix(".git"), top) if address.startswith("file://") else (top, f"{top}.git")
+        for spelling in tops if self.is_scratch or address.startswith("file://") else ():
+            if is_within(wanted, spelling):
+                return os.path.realpath(self.top + wanted[len(spelling) :])
+        if self.is_scratch or not os.path.isabs(wanted):
+            return None
+        was_here = is_within(wanted, top) and not os.path.lexists(wanted) and os.path.isabs(address)
+        return wanted if was_here or os.path.isdir(wanted) else None
+
+    def address_of(self, folder: str) -> str:
+        return self.shown(folder).replace(os.sep, "/") if self.is_scratch else os.path.realpath(folder)
 
     def shown(self, text: str) -> str:
         """Text that may name a scratch folder, as its reader knows the source."""
-        return text.replace(self.folder, self.source.address) if self.is_scratch else text
+        return text.replace(self.top, self.top_address) if self.is_scratch else text
 
 
 @contextmanager
@@ -43,7 +66,9 @@ def open_source(source: PathLike) -> Iterator[Opened]:
         path = os.path.dirname(path)
     is_bare = bool(text) and is_bare_repository(path)
     if text and os.path.isdir(path) and not is_bare:
-        yield Opened(Source(os.path.realpath(path)), path)
+        folder = os.path.realpath(path)
+        top = checkout_of(folder) or folder
+        yield Opened(Source(folder), folder, top, top)
         return
     with tempfile.TemporaryDirectory(prefix="skilltrail-import-") as scratch:
         if os.path.isfile(path):
@@ -69,8 +94,8 @@ def _open_archive(path: str, scratch: str) -> Opened:
     # Most archives wrap everything in one folder.
     if len(inner := os.listdir(folder)) == 1 and os.path.isdir(os.path.join(folder, inner[0])):
         folder = os.path.join(folder, inner[0])
-    # One file name, such as download.zip, may well hold unrelated skills the next time.
-    return Opened(Source(os.path.realpath(path), version), folder, "review", is_scratch=True)
+    address = os.path.realpath(path)
+    return Opened(Source(address, version), folder, folder, address, is_scratch=True, has_identity=False)
 
 
 def _open_repository(address: GitAddress, scratch: str) -> Opened:
@@ -78,17 +103,18 @@ def _open_repository(address: GitAddress, scratch: str) -> Opened:
 
     top = _folder_named_after(address.repository, scratch)
     commit, remarks = fetch_skills(address, os.path.join(scratch, "objects"), top)
-    folder = os.path.join(top, *filter(None, address.folder.split("/")))
+    folder = os.path.realpath(os.path.join(top, address.folder))
     if not os.path.isdir(folder):
         raise NotFoundError(f"There is no SKILL.md in or under {address.address}; check the path.")
     inside = tuple(remark for remark in remarks if remark.path.startswith(os.path.join(folder, "")))
-    return Opened(Source(address.address, commit), folder, remarks=inside, is_scratch=True)
+    whole = address._replace(folder="").address
+    return Opened(Source(address.address, commit), folder, top, whole, inside, is_scratch=True)
 
 
 def _folder_named_after(source: str, scratch: str) -> str:
     """A skill at the top of a source that states no name of its own gets this one."""
     name = re.split(r"[/\\:]", source.rstrip("/"))[-1]
     name = re.sub(r"(\.(git|skill|zip|tar|tgz|gz|bz2|xz))+$", "", name).strip(".")
-    folder = os.path.join(scratch, "files", name or "skill")
+    folder = os.path.join(os.path.realpath(scratch), "files", name or "skill")
     os.makedirs(folder)
     return folder

@@ -11,16 +11,15 @@ from typing import Any, get_args
 
 import orjson
 
-from skilltrail.adapters.sources.folders import FolderOfSkills, read_skill
+from skilltrail.adapters.sources.folders import find_skill
 from skilltrail.domain import commands
 from skilltrail.domain.errors import InvalidInputError
 from skilltrail.domain.events import ForeignEvent
 from skilltrail.domain.names import check_name
 from skilltrail.domain.text.document import decode
 from skilltrail.domain.tree import digest_of_files, find_document
-from skilltrail.projections.folders.sources import read_source
 from skilltrail.projections.folders.walking import Skipped
-from skilltrail.service.delivery.importing import ImportResult, Incoming
+from skilltrail.service.delivery.importing import ImportResult
 from skilltrail.service.delivery.migrating import ForeignEntry, ForeignProposal
 
 TOOL = "PraisonAI"
@@ -31,7 +30,7 @@ _QUEUE, _AUDIT_LOG, _PENDING, _ARCHIVE = (
     "skills_archive",
 )
 _PROPOSAL = ".proposal.json"
-_BOOKKEEPING = (".skill.bak", _PROPOSAL)
+BOOKKEEPING = (".skill.bak", _PROPOSAL)
 _MAX_FILE_BYTES = 64 * 2**20
 # Each action's command, and the command's field for each key of the payload.
 _ACTIONS: dict[str, tuple[type[commands.AnyChange], dict[str, str]]] = {
@@ -52,16 +51,16 @@ class PraisonHome:
 
     def __init__(self, skills_folder: str, live_folder: str) -> None:
         self._folder = skills_folder
-        self.live = FolderOfSkills(live_folder, _BOOKKEEPING)
+        self.live_folder = live_folder
         self.failures: list[ImportResult] = []
         self.remarks: list[Skipped] = []
         self.proposals = [*self._queued(), *self._pending_folders()]
         self.entries = list(self._audit_log())
         # A later copy has a time after its name, so this is the order in which they were archived.
         archive = os.path.join(os.path.dirname(skills_folder), _ARCHIVE)
-        self._archived = list(map(read_source, _skill_folders_in(archive)))
-        pending = os.path.join(skills_folder, _PENDING)
-        self.live.remarks = [remark for remark in self.live.remarks if remark.path not in (pending, archive)]
+        self.archived = list(map(find_skill, _skill_folders_in(archive)))
+        # The skills in these are read here, and not as live ones.
+        self.own_folders = archive, os.path.join(skills_folder, _PENDING)
 
     @classmethod
     def find(cls, path: str) -> PraisonHome | None:
@@ -76,9 +75,6 @@ class PraisonHome:
             if last == "skills" and any(map(_skill_folders_in, beside)):
                 return cls(skills, path)
         return None
-
-    def archived(self) -> Iterator[Incoming]:
-        return (read_skill(skill, _BOOKKEEPING) for skill in self._archived)
 
     def _queued(self) -> Iterator[ForeignProposal]:
         path = os.path.join(self._folder, _QUEUE)
@@ -103,7 +99,7 @@ class PraisonHome:
     def _pending_folders(self) -> Iterator[ForeignProposal]:
         """Only a folder with a SKILL.md counts. Unless its notes say otherwise, it creates that skill."""
         for folder in _skill_folders_in(os.path.join(self._folder, _PENDING)):
-            skill = read_skill(read_source(folder), _BOOKKEEPING)
+            skill = find_skill(folder).read(folder, self.remarks, BOOKKEEPING)
             if skill.problem:
                 self.failures.append(ImportResult(skill.name, folder, "failed", message=skill.problem))
                 continue

@@ -122,9 +122,9 @@ def test_importing_again_does_not_bring_back_what_a_person_archived(cli, source)
 
 
 def test_an_update_keeps_local_changes(cli, source):
-    cli("import", write_skill(source / "v1", "deploy"), "--approve")
+    cli("import", write_skill(source, "deploy"), "--approve")
     cli("patch", "deploy", "30", "60", "--approve")
-    cli("import", write_skill(source / "v2", "deploy", BODY.replace("team", "owner")), "--approve")
+    cli("import", write_skill(source, "deploy", BODY.replace("team", "owner")), "--approve")
     assert "Wait 60 seconds.\nCheck the logs.\nTell the owner." in cli("show", "deploy").out
 
 
@@ -159,16 +159,15 @@ def test_skills_are_found_where_repositories_publish_them(cli, source):
         "b": "skills/.curated",
         "c": "plugins/x/skills",
         "d": "app/.agents/skills",
+        "inner": "plugins/x/skills/c/.claude/skills",
     }
-    for name, place in {
-        **places,
-        "old": ".backup/skills",
-        "example": "plugins/x/skills/c/.claude/skills",
-    }.items():
+    for name, place in {**places, "old": ".backup/skills"}.items():
         write_skill(source / place, name)
     write_skill(source / ".codex/skills", "c")
     ran = cli("import", source, "--json")
-    assert (statuses(ran), ran.err) == (dict.fromkeys(places, "pending"), "")
+    assert statuses(ran) == dict.fromkeys(places, "pending")
+    left_out = [line.partition(": ")[0] for line in ran.err.splitlines()]
+    assert left_out == [str(source / ".backup/skills/old"), str(source / ".codex/skills/c")]
 
 
 def test_picking_skills_brings_only_those_and_archives_no_other(cli, source):

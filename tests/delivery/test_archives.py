@@ -104,6 +104,12 @@ def test_a_broken_download_is_named_as_one(repository, pack, damage):
     assert refused(repository, path, "not a whole")
 
 
+def test_a_zip_file_whose_names_are_not_utf_8_is_refused_for_that(repository):
+    path = zipped({"abcd/SKILL.md": skill_text("deploy")})
+    path.write_bytes(path.read_bytes().replace(b"abcd", "周报".encode("gbk")))
+    assert refused(repository, path, "names in skills.zip are not UTF-8")
+
+
 def test_an_entry_cannot_stand_in_for_an_earlier_one(repository):
     assert refused(repository, tarred({**SKILL, "./deploy/SKILL.md": b"other"}), "twice")
 

@@ -134,7 +134,8 @@ def test_a_file_name_that_no_skill_may_have_stops_only_its_own_skill(repository,
 def test_a_skill_at_the_top_is_named_after_the_repository(repository, origin):
     (origin / "SKILL.md").write_text("---\ndescription: Has no name.\n---\nText.\n")
     commit(origin)
-    assert [result.name for result in import_skills(repository, origin.as_uri()).results] == ["skills"]
+    results = import_skills(repository, origin.as_uri()).results
+    assert [result.name for result in results] == ["skills", "deploy"]
 
 
 @pytest.mark.parametrize("login", ["ada:{}", "{}"])

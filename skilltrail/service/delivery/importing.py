@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache, cached_property
 from typing import Literal, NamedTuple
 
 from skilltrail.domain import commands
@@ -12,9 +13,8 @@ from skilltrail.domain.events import Change
 from skilltrail.domain.landing import landing
 from skilltrail.domain.results import Outcome
 from skilltrail.domain.scopes import SkillKey
-from skilltrail.domain.text.document import read_document
 from skilltrail.domain.text.showing import as_unicode
-from skilltrail.domain.tree import Files, document_path
+from skilltrail.domain.tree import Files
 from skilltrail.projections.views import SkillView
 from skilltrail.service.repository import Options, SkillService
 from skilltrail.service.writing.rehearsing import Rehearsal
@@ -23,8 +23,6 @@ from skilltrail.service.writing.rehearsing import Rehearsal
 BATCH_COMMANDS = 200
 _BATCH_BYTES = 16 * 2**20
 
-# What becomes of the skills that came from a source and are no longer in it.
-Departures = Literal["keep", "review", "archive"]
 ImportStatus = Literal[
     "imported", "archived", "pending", "conflict", "unchanged", "waiting", "queue_full", "failed"
 ]
@@ -37,6 +35,22 @@ class Incoming(NamedTuple):
     files: Files
     # Why it cannot be imported, if that is known already.
     problem: str | None = None
+    # The address to record, where that is not the source's as it was given.
+    address: str | None = None
+    # Why a person must look at it first, whatever was asked for.
+    caution: str | None = None
+
+
+class Departure(NamedTuple):
+    """A skill that is no longer at the address that it was imported from."""
+
+    skill: SkillView
+    address: str
+    has_local_changes: bool
+    # Whether this import takes in all of that address, and so may archive the skill.
+    is_covered: bool
+    # Whether it was surely removed, and is not merely unreadable or left out of a download.
+    is_certain: bool
 
 
 class Source(NamedTuple):
@@ -72,26 +86,27 @@ class Importer:
     def __init__(
         self, service: SkillService, source: Source, options: Options, rehearsal: Rehearsal | None = None
     ) -> None:
+        if unknown := options.keys() - Options.__optional_keys__:
+            raise TypeError(f"An import has no option {min(unknown)!r}.")
         if options.get("approve"):
             service.actor.must_be_person("approve")
         if options.get("allow_secrets"):
             service.actor.must_be_person("allow a credential")
         self.service = service
         self.source = source = source._replace(address=as_unicode(source.address))
+        self._reason = options.get("reason")
         self.options: Options = {**options, "reason": options.get("reason") or f"From {source}."}
         self.rehearsal = rehearsal
         self.scope = service.layout().write_scope
         self._source_digest = service.contents().add_text(source.address)
+        self._text = cache(service.contents().text)
 
-    def run(self, skills: Iterable[Incoming], departures: Departures = "archive") -> Iterator[ImportResult]:
+    def run(self, skills: Iterable[Incoming], departures: Iterable[Departure]) -> Iterator[ImportResult]:
         """One bad skill never stops the rest."""
-        seen: set[str] = set()
         batch: list[Step] = []
         size = 0
-        synced = self._synced_folders()
         for skill in skills:
-            seen.add(skill.name)
-            if synced and os.path.realpath(skill.place) in synced:
+            if self.is_synced(skill.place):
                 yield ImportResult(skill.name, skill.place, "unchanged", message="It is a synced copy.")
                 continue
             try:
@@ -99,34 +114,81 @@ class Importer:
             except StoreError:
                 raise
             except SkillError as error:
-                # A skill that could not be read may be one of those that seem to be gone.
-                departures = "review" if departures == "archive" and not skill.files else departures
                 yield ImportResult(skill.name, skill.place, "failed", message=str(error))
             size += sum(len(file.content) for file in skill.files.values())
             if len(batch) >= BATCH_COMMANDS or size >= _BATCH_BYTES:
                 yield from self.commit(batch)
                 batch, size = [], 0
-        if departures != "keep":
-            batch += self._departures(seen, self.options if departures == "archive" else self.for_review())
+        batch += [self._archiving(it) for it in departures if it.is_covered and it.skill.status == "active"]
         yield from self.commit(batch)
         if not self.rehearsal:
             # Looking now spares the next reader from reading every new file.
             self.service.check_folders()
 
-    def command_for(self, skill: Incoming, options: Options, address: str | None = None) -> commands.Import:
+    def command_for(self, skill: Incoming, options: Options) -> commands.Import:
         return commands.Import(
             **self.service.envelope(SkillKey(self.scope, skill.name), options),
             files=dict(skill.files),
-            source=address or self.source.address,
+            source=as_unicode(skill.address or self.source.address),
             source_version=self.source.version,
         )
+
+    def because(self, cause: str) -> Options:
+        """A reason of the import's own, and then the one that the person gave."""
+        return {"reason": f"{cause} {self._reason}" if self._reason else cause}
 
     def for_review(self) -> Options:
         return {**self.options, "approve": False, "propose": True}
 
-    def active(self, name: str) -> SkillView | None:
+    def known(self, name: str) -> SkillView | None:
+        """The skill that has this name, live or in the archive."""
         known = self.service.views.skill(SkillKey(self.scope, name))
+        return known if known and known.status in ("active", "archived") else None
+
+    def active(self, name: str) -> SkillView | None:
+        known = self.known(name)
         return known if known and known.status == "active" else None
+
+    def origin(self, skill: SkillView) -> str | None:
+        """The address that a skill follows, or that it was archived for having left."""
+        if skill.source or skill.status == "active":
+            return self._address(skill.source)
+        archiving = self.service.trail.landed(skill.key)
+        return (archiving.details or {}).get("source") if archiving else None
+
+    def origins(self, name: str) -> list[str]:
+        """The origin of the skill of this name, and then those of the imports that are pending for it."""
+        known = self.known(name)
+        addresses = [known and self.origin(known)]
+        if name in self._pending_imports:
+            pending = self.service.store.ledger.load(SkillKey(self.scope, name)).pending.values()
+            addresses += [self._address(it.change.source) for it in pending if it.change.action == "import"]
+        return [address for address in addresses if address]
+
+    def followed(self) -> Iterator[tuple[SkillView, str]]:
+        """Each skill that follows a source, with its address."""
+        views = self.service.views
+        for skill in (*views.active(self.scope), *views.archived()):
+            if skill.scope == self.scope and (address := self._address(skill.source)):
+                yield skill, address
+
+    def has_local_changes(self, skill: SkillView) -> bool:
+        """Whether the skill would lose something by coming in afresh under another name."""
+        if skill.status == "archived":
+            # Once a later skill of its source was let in, a person has had their say on a rename.
+            siblings = (it for it in self.service.views.active(self.scope) if it.source == skill.source)
+            return all(
+                self.service.trail.revision_entry(it.key, 1).position < skill.position for it in siblings
+            )
+        self._save_edits(skill.key)
+        now = self.known(skill.name) or skill
+        return now.tree != now.upstream
+
+    def was_ever_changed(self, skill: SkillView) -> bool:
+        return any(it.event != "imported" or it.edited_by for it in self.service.trail.revisions(skill.key))
+
+    def is_synced(self, folder: str) -> bool:
+        return bool(self._synced_folders) and os.path.realpath(folder) in self._synced_folders
 
     def commit(self, steps: Sequence[Step]) -> list[ImportResult]:
         batch = [step.command for step in steps]
@@ -140,41 +202,34 @@ class Importer:
         if skill.problem:
             raise SkillError(skill.problem)
         key = SkillKey(self.scope, skill.name)
-        if known := self.active(skill.name):
+        if self.active(skill.name):
             self._save_edits(key)
-            if not self._continues(known, skill.files):
-                note = f"'{skill.name}' is another skill here, so replacing it needs a look at the diff."
-                return Step(skill.place, self.command_for(skill, self.for_review()), note)
         elif (holder := self.service.occupant(key)) and not self.service.holds(holder, skill.files):
             raise ConflictError(f"{holder} is in the way, with other content; move it away first.")
-        return Step(skill.place, self.command_for(skill, self.options))
+        options = self.for_review() if skill.caution else self.options
+        return Step(skill.place, self.command_for(skill, options), skill.caution)
 
-    def _continues(self, known: SkillView, files: Files) -> bool:
-        """Whether this is a version of the same skill: from its source, or a copy kept elsewhere."""
-        if known.source == self._source_digest:
-            return True
-        if known.upstream is None:
-            return False
-        contents = self.service.contents()
-        path = document_path(contents.tree(known.upstream))
-        old, new = _lines(contents.files(known.upstream, [path])), _lines(files)
-        return 2 * len(old & new) >= min(len(old), len(new))
+    def _archiving(self, departure: Departure) -> Step:
+        skill, address, has_local_changes, _, is_certain = departure
+        options = self.options if is_certain and not has_local_changes else self.for_review()
+        fields = self.service.envelope(skill.key, options | self.because(f"It is gone from {address}."))
+        loss = " If it was renamed there, first copy your changes to the new skill." * has_local_changes
+        note = f"It is gone from the source; approve to archive it.{loss}"
+        return Step(skill.name, commands.Archive(**fields, gone_from=address), note)
 
-    def _departures(self, seen: set[str], options: Options) -> Iterator[Step]:
-        address = self.source.address
-        for skill in self.service.views.active(self.scope):
-            if skill.source == self._source_digest and skill.name not in seen:
-                self._save_edits(skill.key)
-                changed_here = skill.tree != skill.upstream
-                fields = self.service.envelope(skill.key, self.for_review() if changed_here else options)
-                fields["reason"] = f"It is gone from {address}."
-                command = commands.Archive(**fields, gone_from=address)
-                yield Step(skill.name, command, "It is gone from the source; approve to archive it.")
+    def _address(self, source: str | None) -> str | None:
+        # The stored text may be redacted or erased, and its digest still tells.
+        return self.source.address if source == self._source_digest else self._text(source)
 
     def _save_edits(self, key: SkillKey) -> None:
         if not self.rehearsal:
             self.service.folders.check_skill(key)
 
+    @cached_property
+    def _pending_imports(self) -> set[str]:
+        return {view.name for view in self.service.views.pending() if view.action == "import"}
+
+    @cached_property
     def _synced_folders(self) -> set[str]:
         folders = self.service.folders
         return {
@@ -187,7 +242,7 @@ class Importer:
             full = isinstance(outcome, QueueFullError)
             return ImportResult(name, step.place, "queue_full" if full else "failed", message=str(outcome))
         if outcome.status == "unchanged":
-            return ImportResult(name, step.place, "unchanged")
+            return ImportResult(name, step.place, "unchanged", message=outcome.note)
         if outcome.status != "pending":
             status: ImportStatus = "archived" if outcome.action == "archive" else "imported"
             return ImportResult(name, step.place, status, outcome.id)
@@ -206,8 +261,3 @@ class Importer:
         except StaleError as error:
             return str(error)
         return None
-
-
-def _lines(files: Files) -> set[str]:
-    document = read_document(files[document_path(files)].content, "")
-    return {document.description, *filter(None, document.body.split("\n"))}

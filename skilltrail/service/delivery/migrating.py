@@ -60,7 +60,7 @@ class Migration:
             same = entry.name, entry.event, timestamp(entry.occurred_at), entry.id, entry.action
             known[same] -= 1
             if known[same] < 0:
-                reason = f"From the audit log of {self._tool}."
+                reason = self._importer.because(f"From the audit log of {self._tool}.")["reason"]
                 new.append(commands.ImportEntry(scope=self._scope, reason=reason, **entry._asdict()))
         for start in () if self._importer.rehearsal else range(0, len(new), BATCH_COMMANDS):
             for result in self._service.execute(new[start : start + BATCH_COMMANDS]):
@@ -78,6 +78,8 @@ class Migration:
                 yield ImportResult(skill.name, skill.place, "unchanged")
             elif self._importer.active(skill.name):
                 yield _waiting(skill.name, skill.place, f"'{skill.name}' is active here; archive it first.")
+            elif skill.caution:
+                yield _waiting(skill.name, skill.place, skill.caution)
             else:
                 yield self._archive(skill)
 
@@ -91,7 +93,7 @@ class Migration:
             reason = f"Pending in {self._tool} as {proposal.label}."
             earlier = self._service.trail.entries(Selection(name=name, scope=self._scope, event="proposed"))
             base = self._importer.active(name) or self._pending_import(name)
-            if any(entry.reason == reason for entry in earlier):
+            if any((entry.reason or "").startswith(reason) for entry in earlier):
                 yield ImportResult(name, place, "unchanged")
             elif base or proposal.change is None or isinstance(proposal.change, commands.Create):
                 yield from self._propose(proposal, base, reason)
@@ -113,9 +115,9 @@ class Migration:
         return (self._service.contents().text(reason) or "").startswith(f"Pending in {self._tool} ")
 
     def _archive(self, skill: Incoming) -> ImportResult:
-        importer, address = self._importer, self._importer.source.address
+        importer, address = self._importer, skill.address or self._importer.source.address
         # Nothing goes live, and restoring has a gate of its own, so this needs no approval.
-        options = importer.options | {"propose": False, "reason": f"Archived in {self._tool}."}
+        options = importer.options | {"propose": False} | importer.because(f"Archived in {self._tool}.")
         arrive = importer.command_for(skill, options)
         leave = commands.Archive(**self._service.envelope(arrive.key, options), gone_from=address)
         result = importer.commit([Step(skill.place, arrive), Step(skill.place, leave)])[0]
@@ -130,7 +132,7 @@ class Migration:
         self, proposal: ForeignProposal, base: SkillView | PendingView | None, reason: str
     ) -> list[ImportResult]:
         key = SkillKey(self._scope, proposal.name)
-        envelope = self._service.envelope(key, self._importer.for_review() | {"reason": reason})
+        envelope = self._service.envelope(key, self._importer.for_review() | self._importer.because(reason))
         try:
             changes = [proposal.change] if proposal.change else self._changes_towards(proposal, base)
         except InvalidInputError as error:
@@ -146,7 +148,11 @@ class Migration:
         name = proposal.name
         if not base:
             address = f"{self._importer.source.address} (pending)"
-            return [self._importer.command_for(Incoming(name, proposal.place, proposal.files), {}, address)]
+            return [
+                self._importer.command_for(
+                    Incoming(name, proposal.place, proposal.files, address=address), {}
+                )
+            ]
         present = self._service.contents().files(base.tree)
         return [
             commands.Edit(name=name, content=decode(file.content))

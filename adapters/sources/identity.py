@@ -1,0 +1,183 @@
+"""Which skill of the library each skill of a source continues. Only the record says so, never likeness.
+
+A skill's record is the address that it was imported from. A folder continues the skill if importing that
+address again would find it under the skill's name, and no other.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+import unicodedata
+from collections.abc import Container, Iterator, Set
+from contextlib import suppress
+
+from skilltrail.adapters.sources.folders import FolderOfSkills, FoundSkill, stated_name
+from skilltrail.adapters.sources.links import checkout_of, is_within
+from skilltrail.adapters.sources.opening import Opened
+from skilltrail.domain.errors import SkillError
+from skilltrail.domain.names import MAX_NAME_LENGTH, is_name
+from skilltrail.domain.tree import document_path
+from skilltrail.projections.folders.walking import Skipped
+from skilltrail.projections.views import SkillView
+from skilltrail.service.delivery.importing import Departure, Importer, Incoming
+
+
+class Matcher:
+    """Matches the skills under `folder`, which is in the opened source, to those of the library."""
+
+    def __init__(self, importer: Importer, opened: Opened, folder: str) -> None:
+        self._importer = importer
+        self._opened = opened
+        self._folder = folder
+        self._scans: dict[str, FolderOfSkills] = {}
+        self._located: dict[str, str | None] = {importer.source.address: opened.folder}
+        self.skills = self._scan(self._folder)
+        self.remarks = list(self.skills.remarks)
+
+    def choose(self, picked: Set[str]) -> list[FoundSkill]:
+        """One folder for each name, or for each that is picked. Those that are left out go to `remarks`."""
+        if picked:
+            self.remarks = [it for it in self.remarks if os.path.basename(it.path) in picked]
+        # A folder's name picks a skill only if no skill has that name.
+        spelt = picked - self.skills.by_name.keys()
+        chosen = []
+        for name, namesakes in self.skills.by_name.items():
+            asked = [it for it in namesakes if not picked or name in picked or spelt & it.spellings()]
+            if not asked:
+                continue
+            best = min(asked, key=lambda it: (self._importer.is_synced(it.folder), not self._record_of(it)))
+            if best.optional and not picked and not self._record_of(best):
+                advice = "to import it, name it with --skill or give its path"
+                self.remarks += [Skipped(it.folder, f"{it.optional}; {advice}") for it in asked]
+                continue
+            chosen.append(best)
+            self.remarks += [
+                Skipped(it.folder, it.problem or f"'{name}' is also the name of {best.folder}")
+                for it in asked
+                if it is not best and not self._importer.is_synced(it.folder)
+            ]
+        return chosen
+
+    def read(self, skill: FoundSkill, departures: list[Departure], leave_out: Container[str]) -> Incoming:
+        """The skill's files, the address to record, and any reason for a person to look first."""
+        record = self._record_of(skill)
+        recorded = self.locate(record) if record else None
+        incoming = skill.read(self._top_for(skill, recorded), self.remarks, leave_out)
+        known = self._importer.known(skill.name)
+        rivals = self._rivals_of(skill, recorded or self._folder)
+        # A folder's own address tells it from its namesakes, also once they are all that is left.
+        address = record or (self._opened.address_of(skill.folder) if rivals or skill.optional else None)
+        rival = next((other for other in rivals if skill.optional or not other.optional), None)
+        if rival and known and known.status == "active" and known.tree == known.upstream:
+            # With no local change to merge, approving can settle which of them the skill follows.
+            address = self._opened.address_of(skill.folder)
+        caution = None
+        if not known:
+            if renamed := next((it.skill.name for it in departures if it.has_local_changes), None):
+                caution = (
+                    f"It may be '{renamed}' under a new name, and lacks what was decided about that here."
+                )
+        elif not record or record != self._importer.origin(known):
+            caution = f"'{skill.name}' is another skill here, so replacing it needs a look at the diff."
+        elif rival:
+            caution = (
+                f"{self._opened.shown(rival.folder)} has this name too; check that this is the right one."
+            )
+        elif not known.source and self._importer.was_ever_changed(known):
+            caution = "It is back in the source, and lacks the changes that were made to it here."
+        return incoming._replace(address=address, caution=caution)
+
+    def read_archived(self, skill: FoundSkill, leave_out: Container[str]) -> Incoming:
+        """A skill that the source keeps in an archive of its own."""
+        incoming = skill.read(skill.folder, self.remarks, leave_out)
+        known = self._importer.known(skill.name)
+        origin = known and self._importer.origin(known)
+        folder = origin and self.locate(origin)
+        if known and not (folder and self._overlaps(folder)):
+            return incoming._replace(caution=f"'{skill.name}' is another skill in the archive here.")
+        return incoming._replace(address=origin or None)
+
+    def departures(self, *, is_partial: bool) -> Iterator[Departure]:
+        """The skills that came from this source, and are no longer where they came from."""
+        for known, address in self._importer.followed():
+            folder = self.locate(address)
+            if not folder or not (is_within(folder, self._opened.top) or self._overlaps(folder)):
+                continue
+            there = self._scan(folder)
+            if known.name in there.by_name or known.name in self.skills.by_name:
+                continue
+            # What came from a wider folder may have lain beside this one.
+            is_covered = is_within(folder, self._opened.folder) and not is_partial
+            is_readable = os.path.isdir(folder) and not any(skill.problem for skill in there)
+            is_certain = self._opened.has_identity and is_readable
+            yield Departure(known, address, self._importer.has_local_changes(known), is_covered, is_certain)
+
+    def locate(self, address: str) -> str | None:
+        if address not in self._located:
+            self._located[address] = self._opened.locate(address)
+        return self._located[address]
+
+    def _overlaps(self, folder: str) -> bool:
+        return is_within(folder, self._folder) or is_within(self._folder, folder)
+
+    def _record_of(self, skill: FoundSkill) -> str | None:
+        """The address, as it was recorded, of the skill or the pending import that this folder continues."""
+        real = os.path.realpath(skill.folder)
+        for address in self._importer.origins(skill.name):
+            namesakes = (
+                self._scan(folder).by_name.get(skill.name, ()) if (folder := self.locate(address)) else ()
+            )
+            if any(os.path.realpath(other.folder) == real for other in namesakes):
+                return address
+        return None
+
+    def _rivals_of(self, skill: FoundSkill, folder: str) -> list[FoundSkill]:
+        """The other skills of this name under `folder`. Copies of the skill are none."""
+        namesakes = self._scan(folder).by_name[skill.name]
+        return [
+            it for it in namesakes if it.digest != skill.digest and not self._importer.is_synced(it.folder)
+        ]
+
+    def _top_for(self, skill: FoundSkill, recorded: str | None) -> str:
+        """The widest folder that is known to be the skill's source."""
+        if self._opened.is_scratch:
+            return self._opened.top
+        real = os.path.realpath(skill.folder)
+        around = [it for it in (recorded, self._folder, real) if it and is_within(real, it)]
+        return checkout_of(real) or min(around, key=len)
+
+    def _scan(self, folder: str) -> FolderOfSkills:
+        if folder not in self._scans:
+            skills = self._scans[folder] = FolderOfSkills(folder)
+            self._keep_plain_names(skills)
+        return self._scans[folder]
+
+    def _keep_plain_names(self, skills: FolderOfSkills) -> None:
+        """A skill that is on record under its folder's ASCII letters alone, with no hash, keeps that name."""
+        claims: dict[str, list[FoundSkill]] = {}
+        for skill in skills:
+            name = _plain_name(skill.folder_name)
+            if is_name(skill.stated_name) or name in skills.by_name or self._importer.known(skill.name):
+                continue
+            known = self._importer.known(name)
+            origin = known and self._importer.origin(known)
+            if known and origin and self.locate(origin) and self._stated_name(known) == skill.stated_name:
+                claims.setdefault(name, []).append(skill)
+        for name, (skill, *others) in claims.items():
+            if not others and skills.by_name[skill.name] == [skill]:
+                del skills.by_name[skill.name]
+                skills.by_name[name] = [skill._replace(name=name)]
+
+    def _stated_name(self, known: SkillView) -> str | None:
+        contents, tree = self._importer.service.contents(), known.upstream or known.tree
+        with suppress(SkillError):
+            return stated_name(contents.read(contents.tree(tree)[document_path(contents.tree(tree))].digest))
+        return None
+
+
+def _plain_name(folder_name: str) -> str:
+    if is_name(folder_name):
+        return folder_name
+    letters = unicodedata.normalize("NFKD", folder_name).encode("ascii", "ignore").decode().lower()
+    return "-".join(re.findall("[a-z0-9]+", letters))[:MAX_NAME_LENGTH]
