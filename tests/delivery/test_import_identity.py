@@ -77,8 +77,19 @@ def test_a_pending_import_lends_its_spelling_to_the_next(repository, bring, upst
     write_skill(upstream / "skills", "deploy", NEWER)
     commit(upstream)
     bring("git@github.com:acme/skills.git")
+    assert repository.pending() == []
     (entry,) = repository.trail.entries(Selection(event="imported"))
     assert entry.details["source"] == "https://github.com/acme/skills"
+
+
+def test_an_update_of_what_a_person_archived_changes_nothing_and_says_so(cli, repository, bring, upstream):
+    bring(upstream)
+    repository.patch("deploy", "30", "60", approve=True)
+    repository.archive("deploy", approve=True)
+    write_skill(upstream / "skills", "deploy", NEWER)
+    ran = cli("import", upstream, "--approve")
+    assert (live(repository), repository.pending()) == (set(), [])
+    assert "'deploy' is archived here; restore it" in ran.err
 
 
 @pytest.mark.parametrize("archived", [False, True])

@@ -109,6 +109,8 @@ def _explain(result: ImportResult, library: Library) -> None:
     elif result.status in ("pending", "conflict") and result.message:
         state = f"is pending as {result.id}" if result.id else "would be pending"
         say(f"{result.name} {state}: {result.message}", colour="yellow", err=True)
+    elif result.status == "unchanged" and result.message:
+        say(result.message, colour="yellow", err=True)
     if result.status == "conflict" and result.id:
         for path, file in library.preview(result.id).conflicts.items():
             lines = "\n".join(re.findall(_CONFLICT, readable_text(file.content) or "")).splitlines()

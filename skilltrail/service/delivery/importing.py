@@ -8,9 +8,7 @@ from functools import cache, cached_property
 from typing import Literal, NamedTuple
 
 from skilltrail.domain import commands
-from skilltrail.domain.errors import ConflictError, QueueFullError, SkillError, StaleError, StoreError
-from skilltrail.domain.events import Change
-from skilltrail.domain.landing import landing
+from skilltrail.domain.errors import ConflictError, QueueFullError, SkillError, StoreError
 from skilltrail.domain.results import Outcome
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.text.showing import as_unicode
@@ -107,7 +105,7 @@ class Importer:
         size = 0
         for skill in skills:
             if self.is_synced(skill.place):
-                yield ImportResult(skill.name, skill.place, "unchanged", message="It is a synced copy.")
+                yield ImportResult(skill.name, skill.place, "unchanged")
                 continue
             try:
                 batch.append(self._step(skill))
@@ -246,18 +244,9 @@ class Importer:
         if outcome.status != "pending":
             status: ImportStatus = "archived" if outcome.action == "archive" else "imported"
             return ImportResult(name, step.place, status, outcome.id)
-        if because := self._stale_because(step.command):
-            return ImportResult(name, step.place, "conflict", outcome.id, f"It is stale: {because}.")
-        return ImportResult(name, step.place, "pending", outcome.id, outcome.note or step.note)
-
-    def _stale_because(self, command: commands.AnyChange) -> str | None:
-        known = self.active(command.name)
-        if not isinstance(command, commands.Import) or not known or not known.upstream:
-            return None
-        contents = self.service.contents()
-        try:
-            update = Change(action="import", base=known.upstream, tree=contents.add_files(command.files))
-            landing(known, update, contents)
-        except StaleError as error:
-            return str(error)
-        return None
+        if step.command.after:
+            # It is stale only until the import that it follows is approved.
+            return ImportResult(name, step.place, "pending", outcome.id)
+        status = "pending" if outcome.digest else "conflict"
+        message = " ".join(filter(None, (outcome.note, step.note))) or None
+        return ImportResult(name, step.place, status, outcome.id, message)

@@ -18,6 +18,9 @@ from skilltrail.projections.audit import Selection
 from skilltrail.projections.views import PendingView, SkillView
 from skilltrail.service.delivery.importing import BATCH_COMMANDS, Importer, ImportResult, Incoming, Step
 
+# A full queue does not stop a person from taking something back.
+_EXEMPT_FROM_CAP = (commands.Archive, commands.Delete, commands.RemoveFile, commands.Rollback)
+
 
 class ForeignProposal(NamedTuple):
     """It asks for a `change`, whose scope and mode are still open, or for the skill to hold `files`."""
@@ -98,7 +101,8 @@ class Migration:
             elif base or proposal.change is None or isinstance(proposal.change, commands.Create):
                 yield from self._propose(proposal, base, reason)
             elif rehearsal and name in arrived:
-                yield ImportResult(name, place, "pending" if rehearsal.admit() else "queue_full")
+                fits = rehearsal.admit() or isinstance(proposal.change, _EXEMPT_FROM_CAP)
+                yield ImportResult(name, place, "pending" if fits else "queue_full")
             else:
                 yield _waiting(name, place, f"It changes '{name}', which is neither approved nor pending.")
 
