@@ -13,7 +13,7 @@ from typing import NamedTuple
 from skilltrail.adapters.sources.links import is_within, with_shared_files
 from skilltrail.domain.errors import InvalidInputError, SkillError
 from skilltrail.domain.names import is_name, skill_name_for
-from skilltrail.domain.paths import SUPPORT_FOLDERS, is_ignored
+from skilltrail.domain.paths import SUPPORT_FOLDERS, is_ignored, is_private
 from skilltrail.domain.text.document import read_document
 from skilltrail.domain.text.showing import as_unicode
 from skilltrail.domain.tree import DOCUMENT, find_document, is_document
@@ -169,7 +169,12 @@ def _why_excluded(parts: tuple[str, ...]) -> str | None:
     for depth, part in enumerate(parts):
         if part != as_unicode(part):
             return "its name is not Unicode; rename it"
-        if is_ignored(part) or (part in NEVER_LIVE and depth + 1 < len(parts)):
+        if (
+            is_ignored(part)
+            or is_private(part)
+            or part == "site-packages"
+            or (part in NEVER_LIVE and depth + 1 < len(parts))
+        ):
             return f"the skills in {part} are not live"
         if part.startswith(".") and not _PUBLISHING.fullmatch(
             "/".join((*parts, "skills")[depth : depth + 2])

@@ -20,6 +20,7 @@ from skilltrail.adapters.sources.git_address import (
 from skilltrail.adapters.sources.links import checkout_of, is_within
 from skilltrail.domain.errors import NotFoundError
 from skilltrail.domain.tree import is_document
+from skilltrail.projections.folders.private_files import UNPACKED_PREFIX
 from skilltrail.projections.folders.walking import Skipped
 from skilltrail.service.delivery.importing import Source
 from skilltrail.service.discovery import PathLike, absolute
@@ -70,7 +71,7 @@ def open_source(source: PathLike) -> Iterator[Opened]:
         top = checkout_of(folder) or folder
         yield Opened(Source(folder), folder, top, top)
         return
-    with tempfile.TemporaryDirectory(prefix="skilltrail-import-") as scratch:
+    with tempfile.TemporaryDirectory(prefix=UNPACKED_PREFIX) as scratch:
         if os.path.isfile(path):
             yield _open_archive(path, scratch)
         elif is_bare:
