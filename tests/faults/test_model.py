@@ -72,6 +72,11 @@ class Change:
         merged = {slot: value for slot, value in merged.items() if value}
         return merged if merged != skill.slots else None
 
+    def holds(self, older):
+        """Whether this has all that an older change has, so that dropping that one loses nothing."""
+        changed = [slot for slot in (*LINES, *FILES) if older.slots.get(slot) != older.base.get(slot)]
+        return self.name == older.name and all(self.slots.get(it) == older.slots.get(it) for it in changed)
+
 
 class Library(RuleBasedStateMachine):
     def __init__(self):
@@ -212,9 +217,11 @@ class Library(RuleBasedStateMachine):
         self.pending = {
             key: other
             for key, other in self.pending.items()
-            if other == change or not (other.on_disk and other.name == name)
+            if other == change or not (other.on_disk and change.holds(other))
         }
-        (saved,) = [it for it in self.of("user:ada").pending(name) if it.actor == "disk"]
+        others = [key for key, other in self.pending.items() if other != change]
+        (saved,) = [it for it in self.of("user:ada").pending(name) if it.id not in others]
+        assert saved.actor == "disk"
         self.queue(saved.id, change)
 
     @rule()
