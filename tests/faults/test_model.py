@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import pytest
+from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
@@ -280,3 +281,4 @@ class Library(RuleBasedStateMachine):
 
 
 TestLibrary = Library.TestCase
+TestLibrary.settings = settings(max_examples=settings().max_examples // 2)

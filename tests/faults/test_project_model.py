@@ -353,14 +353,14 @@ class OldReads(Project):
         assert words_in(self.authors[author].read(name)) == {version[line] for line in LINES}
         self.last_read[author, name] = version
 
-    @rule(author=authors, name=names, slot=slots, overtaken=slots | st.none())
-    def edit_what_was_read(self, author, name, slot, overtaken):
+    @rule(author=authors, name=names, slot=slots, meanwhile=st.lists(slots, min_size=1, max_size=3))
+    def edit_what_was_read(self, author, name, slot, meanwhile):
         if name not in self.active():
             return
         if (author, name) not in self.last_read:
             self.read(author, name)
-        if overtaken:
-            self.change(name, overtaken, approve=True)
+        for other in meanwhile:
+            self.change(name, other, approve=True)
         seen = self.last_read.pop((author, name))
         version, path = changed(seen, slot, self.new_word()), "SKILL.md" if slot in LINES else slot
         self.authors[author].save(name, path, rendered(name, version)[path])
