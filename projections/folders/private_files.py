@@ -43,7 +43,7 @@ class PrivateFiles:
         self.folder = folder
         self.generated = generated
         self._was_stored = was_stored
-        self._approved = {path: entry for tree in approved for path, entry in tree.items()}
+        self.approved = {path: entry for tree in approved for path, entry in tree.items()}
         self._read_blob: Callable[[str], bytes | None] = contents.find if contents else lambda _: None
         self._is_unpacked = not generated and f"{os.sep}{UNPACKED_PREFIX}" in folder
         self._specs: dict[str, GitIgnoreSpec | None] = {}
@@ -52,9 +52,9 @@ class PrivateFiles:
         """Whether a file is private, or a folder is with all that is in it."""
         if is_ignored(path.rpartition("/")[2]):
             return True
-        if path in self._approved or is_document(path) or path == IGNORE_FILE:
+        if path in self.approved or is_document(path) or path == IGNORE_FILE:
             return False
-        if is_folder and _holds(path, self._approved):
+        if is_folder and _holds(path, self.approved):
             return False
         if any(map(is_private, path.split("/"))) or (is_folder and self._is_marked(path)):
             return True
@@ -82,7 +82,7 @@ class PrivateFiles:
                 rules = file.read(WRITTEN.file)
                 if not self.generated or (self._was_stored and self._was_stored(digest_of(rules))):
                     return rules
-        return self._read_blob(self._approved[path].digest) if path in self._approved else None
+        return self._read_blob(self.approved[path].digest) if path in self.approved else None
 
     @cached_property
     def _tracked(self) -> frozenset[str]:

@@ -84,19 +84,13 @@ class Survey(NamedTuple):
 
         That is an emptied SKILL.md, and a fresh temporary file: moving that away would fail the save.
         """
-        recently = time.time_ns() - GRACE_SECONDS * 1e9
         files = {
             path: status
             for path, status in self.files.items()
             if status.st_size or not is_document(path)
-            if path in known or status.st_ctime_ns < recently or not self._looks_temporary(path)
+            if path in known or not is_being_saved(f"{self.folder}/{path}", status)
         }
         return self if len(files) == len(self.files) else self._replace(files=files, watch=UNWATCHED)
-
-    def _looks_temporary(self, path: str) -> bool:
-        folder, slash, name = path.rpartition("/")
-        original = name.lstrip(".").rpartition(".")[0]
-        return bool(re.search(_TEMPORARY, name)) or folder + slash + original in self.files
 
     def read_file(self, path: str) -> File:
         check_path(path)
@@ -135,6 +129,15 @@ def survey(folder: str, private: PrivateFiles | None = None) -> Survey:
     # A link that is not followed has no stamp, so a skill with one is always looked at afresh.
     watch = UNWATCHED if unfollowed else Watch.of(seen, started)
     return Survey(folder, files, unfollowed, watch, bool(todo), private.generated)
+
+
+def is_being_saved(path: str, status: os.stat_result) -> bool:
+    """Whether a file is fresh, and is named as an editor names what it is about to rename."""
+    if status.st_ctime_ns < time.time_ns() - GRACE_SECONDS * 1e9:
+        return False
+    folder, name = os.path.split(path)
+    original = os.path.join(folder, name.lstrip(".").rpartition(".")[0])
+    return bool(re.search(_TEMPORARY, name)) or os.path.isfile(original)
 
 
 def leads_to_folder(entry: os.DirEntry[str]) -> bool:

@@ -15,7 +15,7 @@ from skilltrail.projections.folders import swap
 from skilltrail.projections.folders.inspection import Look
 from skilltrail.projections.folders.manifest import Root
 from skilltrail.projections.folders.private_files import NoPrivateFiles, PrivateFiles
-from skilltrail.projections.folders.survey import leads_to_folder, survey
+from skilltrail.projections.folders.survey import is_being_saved, leads_to_folder, survey
 from skilltrail.projections.folders.swap import WORK_FOLDER, Aside
 
 SET_ASIDE = "set-aside"
@@ -126,9 +126,11 @@ def _move_out(private: PrivateFiles, inner: str, destination: str) -> None:
         if entry.is_dir(follow_symlinks=False) and os.access(entry.path, os.R_OK | os.X_OK):
             _move_out(private, f"{path}/", destination)
             swap.remove_if_hollow(entry.path)
-        else:
-            os.makedirs(f"{destination}/{inner}", exist_ok=True)
-            with suppress(FileNotFoundError):
+            continue
+        with suppress(FileNotFoundError):
+            is_new_file = path not in private.approved and entry.is_file(follow_symlinks=False)
+            if not (is_new_file and is_being_saved(entry.path, entry.stat())):
+                os.makedirs(f"{destination}/{inner}", exist_ok=True)
                 os.rename(entry.path, f"{destination}/{path}")
 
 

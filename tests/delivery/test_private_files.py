@@ -110,6 +110,13 @@ def test_a_source_keeps_a_private_file_that_is_in_its_history(repository, monkey
     assert (files_holding(folder, SECRET), files_holding(folder, "Wait 60")) == ([".env"], ["SKILL.md"])
 
 
+def test_setting_an_edit_aside_leaves_the_file_that_an_editor_is_about_to_rename(repository, folder):
+    add(folder, ["scripts/run.sh"], made_up_token())
+    add(folder, ["SKILL.md.tmp.1"])
+    assert [notice.kind for notice in repository.check_folders()] == ["set_aside"]
+    assert files_holding(folder, SECRET) == ["SKILL.md.tmp.1"]
+
+
 @pytest.mark.parametrize("hider", [".gitignore", "scripts/.gitignore", "scripts/pyvenv.cfg"])
 def test_an_unapproved_rule_hides_no_edit(repository, folder, hider):
     add(folder, [hider], "*\n")
