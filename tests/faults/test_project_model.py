@@ -440,7 +440,7 @@ class Imports(Project):
         write(self.root / word, name, changed(self.skills[name].approved, slot, word))
         with SkillRepository() as person:
             (outcome,) = import_skills(person, self.root / word, approve=True).results
-            assert outcome.id in [proposal.id for proposal in person.pending(name)]
+            assert outcome.status == "pending"
             person.reject(outcome.id)
 
 
