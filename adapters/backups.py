@@ -19,7 +19,7 @@ from skilltrail.domain.errors import ConflictError, InvalidInputError
 from skilltrail.projections.tallies import TallyState
 from skilltrail.projections.usage import Totals, UsageState
 from skilltrail.service.discovery import PathLike, absolute
-from skilltrail.service.library import Library
+from skilltrail.service.library import Library, takes_repository
 from skilltrail.service.upkeep import backing_up
 from skilltrail.service.upkeep.backing_up import Backup, Summary
 
@@ -31,6 +31,7 @@ _LEARNING = b'{"learning":'
 _TELLING = 3
 
 
+@takes_repository
 def backup(library: Library, path: PathLike) -> Summary:
     """The file appears whole and verified, or not at all. It replaces nothing but an older backup."""
     path = os.path.realpath(absolute(path))
@@ -41,6 +42,7 @@ def backup(library: Library, path: PathLike) -> Summary:
         return backing_up.check(BackupFile(file, "The store's history"))
 
 
+@takes_repository
 def load(library: Library, path: PathLike) -> Summary:
     """Verifies the file, then fills an empty store with it."""
     with open(absolute(path), "rb") as file:

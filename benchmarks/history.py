@@ -21,21 +21,12 @@ from pathlib import Path
 from benchmarks.synthetic import START, build_store, skill_name
 from skilltrail import SkillManager, SkillRepository
 from skilltrail.adapters.backups import backup, load
-from skilltrail.projections.replay import Fold, uncollected
 from skilltrail.service.audit.inquiring import selection_of
 from skilltrail.service.upkeep.verifying import verify
 
 
-@uncollected()
-def replay(repository: SkillRepository) -> None:
-    """Reads and validates every event, and folds it into every view's rows, with nothing written."""
-    fold = Fold()
-    deque(fold.rows(repository.store.ledger.records()), maxlen=0)
-    assert fold.tables(repository.contents)["skills"]
-
-
 def rebuild_views(repository: SkillRepository) -> None:
-    """The same, and also drops, writes, indexes and commits the views."""
+    """Reads and validates every event, and writes, indexes and commits every view."""
     repository.store.rebuild_views()
 
 
@@ -57,9 +48,7 @@ def load_backup(repository: SkillRepository) -> None:
         load(empty, home.with_name("backup.jsonl"))
 
 
-WHOLE = {
-    work.__name__: work for work in (replay, verify_all, stream_log, rebuild_views, back_up, load_backup)
-}
+WHOLE = {work.__name__: work for work in (verify_all, stream_log, rebuild_views, back_up, load_backup)}
 
 
 def throughput(home: Path, name: str) -> str:

@@ -25,6 +25,7 @@ from skilltrail import SkillRepository
 from skilltrail.adapters.sources.importing import import_skills
 from skilltrail.domain.leaks import Leak
 from skilltrail.projections.audit import Selection
+from skilltrail.projections.folders.survey import has_exactly
 from skilltrail.service.delivery.syncing import stop_syncing, sync_skills
 from skilltrail.service.tracing import record_use
 from skilltrail.service.upkeep.purging import purge
@@ -194,9 +195,7 @@ class _Trial:
         active = {skill.name for skill in repository.active()}
         for top in ("home", "first", "second"):
             for folder in self.place.glob(f"{top}/skills/[!.]*"):
-                if folder.name not in active or not repository.holds(
-                    str(folder), repository.files(folder.name)
-                ):
+                if folder.name not in active or not has_exactly(str(folder), repository.files(folder.name)):
                     return f"{folder} is no approved skill"
         return None
 

@@ -32,7 +32,7 @@ from skilltrail.domain.text.document import read_document
 from skilltrail.domain.tree import DOCUMENT, File
 from skilltrail.service.tracing import record_outcome, record_use
 
-EVENTS = 100_000
+EVENT_TYPES = 100_000
 SAMPLE = 200
 BUSY_REVISIONS = 200
 TARGET_MS = 100
@@ -59,7 +59,7 @@ def fill_library(repository: SkillRepository, texts: dict[str, str]) -> None:
         commands.WriteFile(name=name, file_path="references/notes.md", content=f"Note {number}.\n", **landing)
         for name, number in zip(cycle(names), count())
     )
-    land(islice(notes, (EVENTS - repository.views.position()) // 3 + 1))
+    land(islice(notes, (EVENT_TYPES - repository.views.position()) // 3 + 1))
     land(commands.Archive(name=name, **landing) for name in names[-60:])
     busy = repository.find(names[0])
     for number in range(2_000):
@@ -89,7 +89,7 @@ def fill_queue(repository: SkillRepository, texts: dict[str, str]) -> None:
         if 0 < len(texts.get(skill.name, "")) < WRITTEN.document / 2
     ]
     for number, name in enumerate(random.Random(1).sample(names, 500)):
-        if len(repository.views.pending()) == 100:
+        if len(repository.views.proposals.all()) == 100:
             return
         text = texts[name].replace(" the ", " this ", 20)
         files = {DOCUMENT: File(renamed(text, f"copy-{number}").encode())}
@@ -187,7 +187,7 @@ def main(data: Path, home: Path) -> None:
             fill_library(repository, texts)
         fill_queue(repository, texts)
         names = [skill.name for skill in repository.active() if skill.name in texts]
-        ids = [view.id for view in repository.views.pending()]
+        ids = [view.id for view in repository.views.proposals.all()]
         skills = len(repository.active()) + len(repository.archived())
         print(f"{skills:,} skills, {repository.views.position():,} events, {len(ids)} pending")
     largest = max(names, key=lambda name: len(texts[name]))

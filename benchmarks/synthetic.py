@@ -12,7 +12,7 @@ from pathlib import Path
 import orjson
 
 from skilltrail import SkillRepository
-from skilltrail.adapters.storage.ledger import SNAPSHOT_INTERVAL
+from skilltrail.adapters.storage.event_store import SNAPSHOT_INTERVAL
 from skilltrail.adapters.storage.local import HISTORY_FILE
 from skilltrail.domain.chain import FORMAT, GENESIS, link, seal
 from skilltrail.domain.clock import timestamp

@@ -24,10 +24,10 @@ from typing import Any
 
 from benchmarks.cluster import Cluster, free_port
 from skilltrail import SkillManager, SkillRepository
-from skilltrail.adapters.team.tokens import Tokens
 from skilltrail.domain.actors import is_agent
 from skilltrail.domain.scopes import USER, SkillKey
 from skilltrail.service.audit.following import Follower
+from skilltrail.service.team.tokens import Tokens
 from skilltrail.service.tracing import record_use
 
 COMMANDS = 1_200

@@ -1,8 +1,8 @@
-"""Who does things."""
+"""Who does things, and what each may do."""
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from skilltrail.domain.errors import InvalidInputError, NotAllowedError
 from skilltrail.domain.secrets.redaction import redact_text
@@ -11,22 +11,58 @@ AGENT_PREFIX = "agent:"
 DISK = "disk"
 MAX_ACTOR_LENGTH = 128
 
+# "review" is reading what nobody has approved yet.
+Permission = Literal["read", "propose", "review", "decide", "administer"]
+Role = Literal["reader", "agent", "reviewer", "admin"]
+
+ROLES: dict[Role, frozenset[Permission]] = {
+    "reader": frozenset(["read"]),
+    "agent": frozenset(["read", "propose"]),
+    "reviewer": frozenset(["read", "propose", "review", "decide"]),
+    "admin": frozenset(["read", "propose", "review", "decide", "administer"]),
+}
+_PEOPLE_ONLY: tuple[Permission, ...] = ("decide", "administer")
+
 
 class Actor(NamedTuple):
+    """A person or an agent."""
+
     name: str
     # True when a server checked a token; otherwise the name is the caller's own word.
     authenticated: bool = False
+    # The token's role.
+    role: Role = "reader"
 
     @property
     def is_agent(self) -> bool:
-        return is_agent(self.name)
+        return self.role == "agent" or is_agent(self.name)
 
-    def must_be_person(self, deed: str) -> None:
-        if self.is_agent:
+    def may(self, permission: Permission) -> bool:
+        """An actor without a token holds the store itself, so only being an agent limits it."""
+        if self.is_agent and permission in _PEOPLE_ONLY:
+            return False
+        return not self.authenticated or permission in ROLES[self.role]
+
+    def require(self, permission: Permission, deed: str) -> None:
+        """Raises NotAllowedError unless the actor may. `deed` ends the message, as in "... to approve"."""
+        if self.may(permission):
+            return
+        if not self.authenticated:
             raise NotAllowedError(f"{self.name} is an agent, and only a person can {deed}.")
+        needed = next(role for role, permissions in ROLES.items() if permission in permissions)
+        raise NotAllowedError(
+            f"{self.name} acts in the role {self.role}, and it takes the role {needed} to {deed}."
+        )
+
+    def acting_as(self, other: Actor) -> Actor:
+        """A token's bearer keeps its name. Working for an agent, it has no more than an agent's rights."""
+        if not self.authenticated:
+            return other
+        return self._replace(role="agent") if other.is_agent and self.may("propose") else self
 
 
 def is_agent(name: str) -> bool:
+    """Whether an actor of this name is an agent."""
     return name.lower().startswith(AGENT_PREFIX)
 
 
@@ -35,7 +71,8 @@ def byline(actor: str, seen_by: str | None) -> str:
     return f"{actor} (seen by {seen_by})" if seen_by else actor
 
 
-def actor_named(name: str, *, authenticated: bool = False) -> Actor:
+def actor_named(name: str) -> Actor:
+    """The actor for a name as someone typed it."""
     name = name.strip() if isinstance(name, str) else ""
     if is_agent(name):
         name = AGENT_PREFIX + name[len(AGENT_PREFIX) :]  # One agent has one scope, however it is spelt.
@@ -44,10 +81,24 @@ def actor_named(name: str, *, authenticated: bool = False) -> Actor:
             f"An actor is named by 1 to {MAX_ACTOR_LENGTH} printable characters other than '{DISK}', "
             "such as 'user:ada' or 'agent:reviewer'."
         )
-    return Actor(redact_text(name), authenticated)
+    return Actor(redact_text(name))
 
 
 def agent_named(name: str) -> Actor:
     """The actor for an agent, named with or without the prefix."""
     name = name.strip()
     return actor_named(name if is_agent(name) else AGENT_PREFIX + name)
+
+
+def check_role_fits(name: str, role: Role) -> None:
+    """Refuses a role that an actor of this name cannot have."""
+    if role not in ROLES:
+        raise InvalidInputError(f"A role is one of {', '.join(ROLES)}.")
+    if is_agent(name) and not ROLES[role].isdisjoint(_PEOPLE_ONLY):
+        raise InvalidInputError(
+            f"{name} is an agent, and agents never decide; give it the role agent or reader."
+        )
+    if role == "agent" and not is_agent(name):
+        raise InvalidInputError(
+            f"The role agent is for agents; name the actor like 'agent:{name.split(':')[-1]}'."
+        )

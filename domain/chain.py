@@ -6,7 +6,8 @@ from hashlib import sha256
 
 from skilltrail.domain.errors import StoreError
 
-FORMAT = 1
+# The newest format that this release reads and writes.
+FORMAT = 2
 GENESIS = "0" * 64
 
 # A stored event is one JSON object that starts with its hash. The hash covers the bytes after it.

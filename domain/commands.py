@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import AwareDatetime, ConfigDict, Field, StrictBool, StrictInt, ValidationError
 
@@ -12,7 +12,7 @@ from skilltrail.domain.events import Digest, ForeignEvent, Frozen
 from skilltrail.domain.limits import MAX_REASON_LENGTH
 from skilltrail.domain.policy import Policy
 from skilltrail.domain.results import Mode
-from skilltrail.domain.scopes import SCOPE_PATTERN, USER, SkillKey
+from skilltrail.domain.scopes import LIBRARY, SCOPE_PATTERN, USER, SkillKey
 from skilltrail.domain.tree import File
 
 # The constraint makes pydantic look at the text, and so refuse lone surrogates.
@@ -27,9 +27,16 @@ Scope = Annotated[str, Field(pattern=SCOPE_PATTERN)]
 
 
 class Command(Frozen):
+    """A request to the history. Each has a handler in `service/handlers`."""
+
     model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
 
     reason: Note | None = None
+
+    @property
+    def key(self) -> SkillKey:
+        """The stream that its events go to."""
+        return LIBRARY
 
     if not TYPE_CHECKING:
 
@@ -51,6 +58,8 @@ def invalid_input(error: ValidationError) -> InvalidInputError:
 
 
 class SkillCommand(Command):
+    """A command about one skill."""
+
     scope: Scope = USER
     name: Text
 
@@ -60,13 +69,19 @@ class SkillCommand(Command):
 
 
 class ChangeCommand(SkillCommand):
+    """A change to a skill, which passes the gate."""
+
     mode: Mode = "propose"
     allow_secrets: StrictBool = False
     # The pending proposal that brings the skill in, for a change that is to wait behind it.
     after: Text | None = None
+    # It takes something back, as a purge's changes do, so a full queue does not stop a person's.
+    urgent: StrictBool = False
 
 
 class Create(ChangeCommand):
+    """Makes a new skill."""
+
     type: Literal["create"] = "create"
     content: Text
     description: Text | None = None
@@ -85,6 +100,8 @@ class FileCommand(ChangeCommand):
 
 
 class Edit(FileCommand):
+    """Replaces SKILL.md, its description, or both."""
+
     type: Literal["edit"] = "edit"
     # None keeps the text.
     content: Text | None = None
@@ -92,6 +109,8 @@ class Edit(FileCommand):
 
 
 class Patch(ChangeCommand):
+    """Replaces some text in one file."""
+
     type: Literal["patch"] = "patch"
     old_string: Text
     new_string: Text
@@ -100,47 +119,61 @@ class Patch(ChangeCommand):
 
 
 class Binary(Frozen):
+    """Bytes, which travel as base64."""
+
     model_config = Command.model_config
 
     base64: bytes
 
 
 class WriteFile(FileCommand):
+    """Adds or replaces a file."""
+
     type: Literal["write_file"] = "write_file"
     file_path: Text
     content: Text | Binary
     # None keeps the mode that the file has.
     executable: StrictBool | None = None
-    # It takes leaked text out for a purge, which a full queue must not stop.
-    purging: StrictBool = False
 
 
 class RemoveFile(FileCommand):
+    """Removes a file other than SKILL.md."""
+
     type: Literal["remove_file"] = "remove_file"
     file_path: Text
 
 
 class Archive(ChangeCommand):
+    """Takes a skill out of use."""
+
     type: Literal["archive"] = "archive"
     # The source that the skill was imported from, where the reason is that it has left there.
     gone_from: Note | None = None
 
 
 class Delete(ChangeCommand):
+    """Archives a skill or, if `hard`, removes it for good."""
+
     type: Literal["delete"] = "delete"
     hard: StrictBool = False
 
 
 class Restore(ChangeCommand):
+    """Brings an archived skill back."""
+
     type: Literal["restore"] = "restore"
 
 
 class Rollback(ChangeCommand):
+    """Goes one step back, or `to` a revision."""
+
     type: Literal["rollback"] = "rollback"
     to: StrictInt | None = None
 
 
 class Import(ChangeCommand):
+    """Brings in a source's version of a skill."""
+
     type: Literal["import"] = "import"
     files: dict[str, File]
     source: Note
@@ -153,13 +186,23 @@ class RecordDiskEdit(ChangeCommand):
     type: Literal["record_disk_edit"] = "record_disk_edit"
     files: dict[str, File]
     base: Digest | None = None
-    # An edit that was noticed late may be older than the one in the queue.
-    supersede: StrictBool = True
 
 
 class ProposalCommand(Command):
+    """A command about one pending proposal."""
+
     # A proposal's id, or the name of a skill with one proposal.
     id: Text
+    # The proposal's skill as `SCOPE/NAME`, where the sender has looked that up already.
+    skill: Text | None = None
+
+    @property
+    def key(self) -> SkillKey:
+        return SkillKey.parse(self.skill or "")
+
+    def resolved(self, proposal_id: str, key: SkillKey) -> Self:
+        """The command for this very proposal."""
+        return self.model_copy(update={"id": proposal_id, "skill": str(key)})
 
 
 class ReviewCommand(ProposalCommand):
@@ -167,17 +210,21 @@ class ReviewCommand(ProposalCommand):
 
     # The digest of what would land.
     expect: Text | None = None
-    # The proposal's `version` when it was shown.
+    # The proposal's `version` when it was shown. Empty: whichever it has now.
     shown: Text | None = None
 
 
 class Approve(ReviewCommand):
+    """Approves a proposal."""
+
     type: Literal["approve"] = "approve"
     # What the caller knows to stand in the way, such as a folder of that name. The approval then fails.
     obstacle: Note | None = None
 
 
 class Reject(ReviewCommand):
+    """Rejects a proposal."""
+
     type: Literal["reject"] = "reject"
 
 
@@ -196,11 +243,15 @@ class Amend(ReviewCommand):
 
 
 class Purge(Command):
+    """Erases blobs."""
+
     type: Literal["purge"] = "purge"
     digests: tuple[Digest, ...]
 
 
 class SetPolicy(Command):
+    """Replaces the policy."""
+
     type: Literal["set_policy"] = "set_policy"
     policy: Policy
     # The digest of the policy that this one was made from, "" for none, so that no change is lost.
@@ -208,9 +259,15 @@ class SetPolicy(Command):
 
 
 class DeclareTools(Command):
+    """States all the tools that an agent has."""
+
     type: Literal["declare_tools"] = "declare_tools"
     scope: Scope
     tools: Json
+
+    @property
+    def key(self) -> SkillKey:
+        return SkillKey(self.scope, "")
 
 
 class ImportEntry(SkillCommand):
@@ -237,6 +294,5 @@ AnyChange = (
     | Import
     | RecordDiskEdit
 )
-AnyVerdict = Approve | Reject | Supersede | Amend
-AnyLibraryCommand = Purge | SetPolicy | DeclareTools | ImportEntry
-AnyCommand = AnyChange | AnyVerdict | AnyLibraryCommand
+AnyProposalCommand = Approve | Reject | Supersede | Amend
+AnyCommand = AnyChange | AnyProposalCommand | Purge | SetPolicy | DeclareTools | ImportEntry

@@ -1,8 +1,8 @@
-"""The events of the history. This is the stored format: change it only together with FORMAT."""
+"""The events of the history, which are the stored format. Each has a row in `event_types.py`."""
 
 from __future__ import annotations
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -14,6 +14,8 @@ ForeignEvent = Literal["proposed", "approved", "approval_failed", "rejected"]
 
 
 class Frozen(BaseModel):
+    """An immutable model that refuses unknown fields."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
 
@@ -36,46 +38,61 @@ class Change(Frozen):
 
 
 class Event(Frozen):
-    def trees(self) -> tuple[Digest | None, ...]:
-        """The trees that this event names."""
-        return ()
+    """Something that happened to a skill, or to the whole library."""
 
-    def texts(self) -> tuple[Digest | None, ...]:
-        """The other blobs that this event names."""
-        return ()
+    # The fields that name blobs. A blob that no event names is not stored.
+    tree_fields: ClassVar[tuple[str, ...]] = ()
+    text_fields: ClassVar[tuple[str, ...]] = ()
+
+    def fields(self) -> dict[str, Any]:
+        """Its values by name, on one level."""
+        return vars(self)
+
+    def trees(self) -> dict[str, Digest]:
+        """The trees that it names, by field."""
+        fields = self.fields()
+        return {name: fields[name] for name in self.tree_fields if fields[name]}
+
+    def texts(self) -> dict[str, Digest]:
+        """The free texts that it names, by field."""
+        fields = self.fields()
+        return {name: fields[name] for name in self.text_fields if fields[name]}
 
     def erasures(self) -> tuple[Digest, ...]:
-        return ()
+        """The blobs that it erases."""
+        return self.fields().get("erased") or ()
 
 
-class ProposalEvent(Event):
+class Offered(Event):
+    """A proposal got its content."""
+
+    tree_fields = ("base", "tree")
+    text_fields: ClassVar[tuple[str, ...]] = ("source", "source_version")
+
     id: str
-
-
-class Offered(ProposalEvent):
     change: Change
-    # The revision that the change was made against.
+    # The revision that was live when the change was made.
     revision: int | None = None
 
-    def trees(self) -> tuple[Digest | None, ...]:
-        return self.change.base, self.change.tree
-
-    def texts(self) -> tuple[Digest | None, ...]:
-        return self.change.source, self.change.source_version
+    def fields(self) -> dict[str, Any]:
+        return {**vars(self.change), **vars(self)}
 
 
 class Proposed(Offered):
+    """A change joined the queue."""
+
     type: Literal["proposed"] = "proposed"
     # For an edit on disk: the actor whose process found it.
     seen_by: str | None = None
 
 
 class CandidateProposed(Offered):
+    """A learned skill joined the queue."""
+
+    text_fields = ("candidate",)
+
     type: Literal["candidate_proposed"] = "candidate_proposed"
     candidate: Digest
-
-    def texts(self) -> tuple[Digest | None, ...]:
-        return (self.candidate,)
 
 
 class Amended(Offered):
@@ -84,11 +101,16 @@ class Amended(Offered):
     type: Literal["amended"] = "amended"
 
 
-class Verdict(ProposalEvent):
+class Verdict(Event):
+    """Someone's answer to a proposal."""
+
+    id: str
     action: Action
 
 
 class Approved(Verdict):
+    """A person approved a tree."""
+
     type: Literal["approved"] = "approved"
     tree: Digest
     # None while the policy asks for more approvals.
@@ -96,10 +118,14 @@ class Approved(Verdict):
 
 
 class ApprovalFailed(Verdict):
+    """An approval was refused. The record's reason says why."""
+
     type: Literal["approval_failed"] = "approval_failed"
 
 
 class Rejected(Verdict):
+    """A person turned a proposal down."""
+
     type: Literal["rejected"] = "rejected"
 
 
@@ -112,6 +138,8 @@ class Superseded(Verdict):
 class Landed(Event):
     """A change took effect. Its actor is its author; a direct write has no id and no approvers."""
 
+    tree_fields: ClassVar[tuple[str, ...]] = ("tree",)
+
     action: Action
     revision: int
     tree: Digest
@@ -119,8 +147,12 @@ class Landed(Event):
     approved_by: tuple[str, ...] = ()
     edited_by: tuple[str, ...] = ()
 
-    def trees(self) -> tuple[Digest | None, ...]:
-        return (self.tree,)
+    def effect(self) -> dict[str, Any]:
+        """The fields that it sets on its skill, in the aggregate and in the view alike."""
+        return {"revision": self.revision, "tree": self.tree}
+
+
+_NO_SOURCE = {"source": None, "upstream": None}
 
 
 class Revised(Landed):
@@ -129,89 +161,119 @@ class Revised(Landed):
     # Where one step back leads.
     previous: int | None = None
 
+    def effect(self) -> dict[str, Any]:
+        return super().effect() | {"previous": self.previous}
+
 
 class Created(Revised):
+    """A skill was written anew, and follows no source."""
+
     type: Literal["created"] = "created"
+
+    def effect(self) -> dict[str, Any]:
+        return super().effect() | _NO_SOURCE
 
 
 class Imported(Revised):
+    """A version of a source landed."""
+
+    tree_fields = ("tree", "upstream")
+    text_fields = ("source", "source_version")
+
     type: Literal["imported"] = "imported"
     source: Digest | None = None
     source_version: Digest | None = None
     # The source's own tree, which is the base for merging its next version.
     upstream: Digest | None = None
 
-    def trees(self) -> tuple[Digest | None, ...]:
-        return self.tree, self.upstream
-
-    def texts(self) -> tuple[Digest | None, ...]:
-        return self.source, self.source_version
+    def effect(self) -> dict[str, Any]:
+        return super().effect() | {"source": self.source, "upstream": self.upstream}
 
 
 class Edited(Revised):
+    """SKILL.md was replaced, or the folder was edited on disk."""
+
     type: Literal["edited"] = "edited"
 
 
 class Patched(Revised):
+    """Some text in one file was replaced."""
+
     type: Literal["patched"] = "patched"
 
 
 class FileWritten(Revised):
+    """A file was added or replaced."""
+
     type: Literal["file_written"] = "file_written"
 
 
 class FileRemoved(Revised):
+    """A file was removed."""
+
     type: Literal["file_removed"] = "file_removed"
 
 
 class RolledBack(Revised):
+    """The revision `to` landed again, as a new one."""
+
     type: Literal["rolled_back"] = "rolled_back"
     to: int
 
 
 class Archived(Landed):
+    """A skill left use, and can be restored."""
+
+    text_fields = ("source",)
+
     type: Literal["archived"] = "archived"
     # Set where the skill is archived because this source no longer has it.
     source: Digest | None = None
 
-    def texts(self) -> tuple[Digest | None, ...]:
-        return (self.source,)
+    def effect(self) -> dict[str, Any]:
+        return super().effect() | (_NO_SOURCE if self.source else {})
 
 
 class Restored(Landed):
+    """An archived skill came back."""
+
     type: Literal["restored"] = "restored"
 
 
 class Deleted(Landed):
+    """A skill was removed for good, with the content that nothing else uses."""
+
     type: Literal["deleted"] = "deleted"
     erased: tuple[Digest, ...]
 
-    def erasures(self) -> tuple[Digest, ...]:
-        return self.erased
+    def effect(self) -> dict[str, Any]:
+        return super().effect() | _NO_SOURCE
 
 
 class Purged(Event):
+    """Blobs were erased."""
+
     type: Literal["purged"] = "purged"
     erased: tuple[Digest, ...]
 
-    def erasures(self) -> tuple[Digest, ...]:
-        return self.erased
-
 
 class Configured(Event):
-    """A setting of the library or of a scope. The latest value holds."""
+    """A setting of the library or of a scope was stated. The latest value holds."""
+
+    text_fields = ("value",)
 
     value: Digest
 
-    def texts(self) -> tuple[Digest | None, ...]:
-        return (self.value,)
-
 
 class PolicySet(Configured):
+    """The team's policy was stated."""
+
     type: Literal["policy_set"] = "policy_set"
 
 
 class ToolsDeclared(Configured):
+    """An agent's tools were stated."""
+
     type: Literal["tools_declared"] = "tools_declared"
 
 
@@ -225,27 +287,11 @@ class EntryImported(Event):
     action: str | None = None
 
 
+AnyOffered = Proposed | CandidateProposed | Amended
+AnyVerdict = Approved | ApprovalFailed | Rejected | Superseded
+AnyRevised = Created | Imported | Edited | Patched | FileWritten | FileRemoved | RolledBack
+AnyLanded = AnyRevised | Archived | Restored | Deleted
 AnyEvent = Annotated[
-    Proposed
-    | CandidateProposed
-    | Amended
-    | Approved
-    | ApprovalFailed
-    | Rejected
-    | Superseded
-    | Created
-    | Imported
-    | Edited
-    | Patched
-    | FileWritten
-    | FileRemoved
-    | RolledBack
-    | Archived
-    | Restored
-    | Deleted
-    | Purged
-    | PolicySet
-    | ToolsDeclared
-    | EntryImported,
+    AnyOffered | AnyVerdict | AnyLanded | Purged | PolicySet | ToolsDeclared | EntryImported,
     Field(discriminator="type"),
 ]

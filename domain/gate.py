@@ -1,12 +1,12 @@
-"""The approval gate: which events a change or a verdict leads to."""
+"""The approval gate: which events a change or a decision leads to. It is pure, and looks nothing up."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 from skilltrail.domain import events
-from skilltrail.domain.actors import DISK, Actor, is_agent
+from skilltrail.domain.actors import DISK, Actor
 from skilltrail.domain.contents import Contents
 from skilltrail.domain.errors import (
     ConflictError,
@@ -17,64 +17,69 @@ from skilltrail.domain.errors import (
     StaleError,
 )
 from skilltrail.domain.events import Change, Digest
-from skilltrail.domain.landing import REMOVALS, STATUS_CHANGES, holds, landing
+from skilltrail.domain.landing import REMOVALS, STATUS_CHANGES, Action, holds, landing
 from skilltrail.domain.limits import MAX_DISK_EDITS
 from skilltrail.domain.policy import Policy
-from skilltrail.domain.records import Fact
+from skilltrail.domain.records import NewEvent
 from skilltrail.domain.results import Mode, Outcome, Progress
-from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.skill import Proposal, Skill
-
-
-class Decision(NamedTuple):
-    """A refusal can have facts too: a failed approval is part of the history."""
-
-    result: Outcome | SkillError
-    facts: tuple[Fact, ...] = ()
-
-
-class Surroundings(Protocol):
-    """What the gate must know that one skill's events do not tell."""
-
-    def new_id(self) -> str: ...
-
-    def check_room(self, author: Actor) -> None:
-        """Raises QueueFullError if this author may not add to the queue."""
-
-    def used_only_by(self, key: SkillKey) -> Iterable[Digest]: ...
-
 
 _NO_DIRECT_WRITES = "This store's policy allows no direct write here, so the change waits for review."
 _TAKING_BACK = (*REMOVALS, "rollback", "remove_file")
-_REVISED: dict[
-    str, type[events.Created | events.Edited | events.Patched | events.FileWritten | events.FileRemoved]
-] = {
+_LANDED: dict[Action, type[events.AnyLanded]] = {
     "create": events.Created,
+    "import": events.Imported,
     "edit": events.Edited,
     "patch": events.Patched,
     "write_file": events.FileWritten,
     "remove_file": events.FileRemoved,
+    "rollback": events.RolledBack,
+    "archive": events.Archived,
+    "delete": events.Archived,
+    "restore": events.Restored,
 }
 
 
+class Decision(NamedTuple):
+    """A command's result, and the events to append. A refusal can have some too, as a failed approval has."""
+
+    result: Outcome | SkillError
+    events: tuple[NewEvent, ...] = ()
+
+    def after(self, *earlier: NewEvent) -> Decision:
+        """The same, with these events first."""
+        return Decision(self.result, (*earlier, *self.events))
+
+
+class GateContext(NamedTuple):
+    """What the gate must know that one skill's events do not tell."""
+
+    policy: Policy
+    # For a proposal, if one is made.
+    new_id: str
+    # Why the actor may add no proposal to the queue, or None.
+    queue_full: str | None = None
+    # The blobs that nothing but this skill uses. Only deleting it for good needs them.
+    erasable: tuple[Digest, ...] = ()
+
+
 class Gate(NamedTuple):
-    """The gate of one skill, for one request."""
+    """The rules, for one actor's request about one skill."""
 
     skill: Skill
     actor: Actor
     reason: Digest | None
-    policy: Policy
     contents: Contents
-    surroundings: Surroundings
+    context: GateContext
 
     def submit(
         self, change: Change, mode: Mode, *, candidate: Digest | None = None, urgent: bool = False
     ) -> Decision:
-        """`urgent` takes something back, like a rollback. A full queue does not stop a person's."""
+        """Proposes a change, or lands it. An `urgent` one takes something back, as a rollback does."""
         self._check_not_locked()
         if mode == "approve":
-            self.actor.must_be_person("approve")
-        replaced = self._replacing(self.actor, lambda other: _is_earlier_version(other, change))
+            self.actor.require("decide", "approve")
+        replaced = self._supersede_all(self.actor, lambda other: _is_other_version(other.change, change))
         if self._changes_nothing(change):
             is_held = self.skill.status == "archived" and change.tree != change.base
             note = (
@@ -82,19 +87,25 @@ class Gate(NamedTuple):
             )
             return Decision(self._outcome("unchanged", change, note=note), replaced)
         if mode == "direct" and (decision := self._write_directly(change, self.actor)):
-            return decision._replace(facts=(*replaced, *decision.facts))
+            return decision.after(*replaced)
         proposal, proposed = self._propose(change, self.actor, candidate=candidate)
         note = _NO_DIRECT_WRITES if mode == "direct" and not self._may_write_directly() else None
-        decision = self._approve_at_once(proposal) if mode == "approve" else self._waiting(proposal, note)
-        is_exempt = (urgent or change.action in _TAKING_BACK) and not self.actor.is_agent
+        try:
+            decision = (
+                self._approve(proposal) if mode == "approve" else Decision(self._pending(proposal, note))
+            )
+        except (ConflictError, NotAllowedError) as error:
+            decision = Decision(self._pending(proposal, str(error)))
+        is_waiting = isinstance(decision.result, Outcome) and decision.result.status == "pending"
+        takes_back = (urgent or change.action in _TAKING_BACK) and not self.actor.is_agent
         # A candidate has a bound of its own, but a client of a server can call anything by that name.
-        is_exempt |= bool(replaced or (candidate and not self.actor.authenticated))
-        if proposed and _is_pending(decision) and not is_exempt:
-            self.surroundings.check_room(self.actor)
-        return decision._replace(facts=(*replaced, *proposed, *decision.facts))
+        is_exempt = takes_back or replaced or (candidate and not self.actor.authenticated)
+        if proposed and is_waiting and not is_exempt:
+            self._check_room()
+        return decision.after(*replaced, *proposed)
 
     def record_disk_edit(self, change: Change, mode: Mode) -> Decision:
-        """An edit that already happened. It takes the place of earlier ones only if it holds all of them."""
+        """Keeps an edit that already happened. It replaces an earlier one only if it holds all of that."""
         disk = Actor(DISK, self.actor.authenticated)
         if self.actor.authenticated:
             self._check_not_locked()
@@ -107,121 +118,90 @@ class Gate(NamedTuple):
         if mode == "direct" and is_current and (decision := self._write_directly(change, disk)):
             return decision
         proposal, proposed = self._propose(change, disk, seen_by=self.actor.name)
-        replaced = self._replacing(
-            disk, lambda other: other.id != proposal.id and self._extends(change, other)
-        )
+        replaced = self._supersede_all(disk, lambda it: it.id != proposal.id and self._extends(change, it))
         if proposed and not replaced:
-            self._check_room_for_disk_edit()
-        return self._waiting(proposal)._replace(facts=(*replaced, *proposed))
+            if self.actor.authenticated and self.actor.is_agent:
+                self._check_room()
+            if sum(bool(other.seen_by) for other in self.skill.pending.values()) >= MAX_DISK_EDITS:
+                raise QueueFullError(
+                    f"{MAX_DISK_EDITS} edits of '{self.skill.name}' are waiting; decide some."
+                )
+        return Decision(self._pending(proposal), (*replaced, *proposed))
 
     def approve(self, proposal: Proposal, expect: str | None = None, obstacle: str | None = None) -> Decision:
-        self.actor.must_be_person("approve")
+        """Counts the actor's approval, and lands the change once the policy is met. A failure is recorded."""
+        self.actor.require("decide", "approve")
         try:
             if obstacle:
                 raise ConflictError(obstacle)
             return self._approve(proposal, expect)
         except (ConflictError, NotAllowedError) as error:
             failed = events.ApprovalFailed(id=proposal.id, action=proposal.change.action)
-            return Decision(error, (Fact(failed, self.actor, self.contents.add_text(str(error))),))
+            return Decision(error, (NewEvent(failed, self.actor, self.contents.add_text(str(error))),))
 
     def reject(self, proposal: Proposal, expect: str | None = None) -> Decision:
-        self.actor.must_be_person("reject")
+        """Closes a proposal on its merits."""
+        self.actor.require("decide", "reject")
         if expect is not None:
             check_expected(proposal.id, expect, self._pending(proposal).digest)
-        rejected = events.Rejected(id=proposal.id, action=proposal.change.action)
-        return Decision(
-            self._outcome("rejected", proposal.change, proposal.id),
-            (Fact(rejected, self.actor, self.reason),),
-        )
+        return self._close(proposal, events.Rejected(id=proposal.id, action=proposal.change.action))
 
     def supersede(self, proposal: Proposal) -> Decision:
-        if not proposal.candidate or (is_agent(self.actor.name) and self.actor.name != self.skill.scope):
+        """Closes a candidate in favour of a better one."""
+        if not proposal.candidate or (self.actor.is_agent and self.actor.name != self.skill.scope):
             raise NotAllowedError("Only a candidate is superseded, and by its own agent or by a person.")
-        outcome = self._outcome("superseded", proposal.change, proposal.id)
-        return Decision(outcome, (self._superseding(proposal, self.actor),))
+        return self._close(proposal, events.Superseded(id=proposal.id, action=proposal.change.action))
 
     def amend(self, proposal: Proposal, change: Change) -> Decision:
-        self.actor.must_be_person("edit a proposal")
+        """Puts a reviewer's version in a proposal's place."""
+        self.actor.require("decide", "edit a proposal")
         outcome = self._outcome("pending", change, proposal.id)
         if change == proposal.change:
             return Decision(outcome)
-        amended = events.Amended(id=proposal.id, change=change, revision=self._base_revision())
-        return Decision(outcome, (Fact(amended, self.actor, self.reason),))
+        amended = events.Amended(id=proposal.id, change=change, revision=self.skill.live_revision)
+        return Decision(outcome, (self._own(amended),))
 
     def _propose(
         self, change: Change, author: Actor, *, candidate: Digest | None = None, seen_by: str | None = None
-    ) -> tuple[Proposal, tuple[Fact, ...]]:
+    ) -> tuple[Proposal, tuple[NewEvent, ...]]:
+        """The same request again gets the same proposal, and no event."""
         for proposal in self.skill.pending.values():
-            if _same_request(proposal.change, change):
+            if _is_same_request(proposal.change, change):
                 return proposal, ()
-        proposal_id, revision = self.surroundings.new_id(), self._base_revision()
+        new_id, revision = self.context.new_id, self.skill.live_revision
         event = (
-            events.CandidateProposed(id=proposal_id, change=change, revision=revision, candidate=candidate)
+            events.CandidateProposed(id=new_id, change=change, revision=revision, candidate=candidate)
             if candidate
-            else events.Proposed(id=proposal_id, change=change, revision=revision, seen_by=seen_by)
+            else events.Proposed(id=new_id, change=change, revision=revision, seen_by=seen_by)
         )
-        proposal = Proposal(id=proposal_id, change=change, actor=author, reason=self.reason, approvals={})
-        return proposal, (Fact(event, author, self.reason),)
+        proposal = Proposal(id=new_id, change=change, actor=author, reason=self.reason, approvals={})
+        return proposal, (NewEvent(event, author, self.reason),)
 
-    def _approve_at_once(self, proposal: Proposal) -> Decision:
-        try:
-            return self._approve(proposal, None)
-        except (ConflictError, NotAllowedError) as error:
-            return self._waiting(proposal, str(error))
-
-    def _waiting(self, proposal: Proposal, note: str | None = None) -> Decision:
-        return Decision(self._pending(proposal, note))
-
-    def _pending(self, proposal: Proposal, note: str | None = None) -> Outcome:
-        """Its digest is what approving now would land."""
-        digest = None
-        try:
-            digest = landing(self.skill, proposal.change, self.contents)
-        except StaleError as error:
-            note = f"It is stale: {error}."
-        return self._outcome("pending", proposal.change, proposal.id, note=note)._replace(digest=digest)
-
-    def _replacing(self, actor: Actor, is_replaced: Callable[[Proposal], bool]) -> tuple[Fact, ...]:
-        # Through a server, nobody can push aside the proposal of someone else, unless they could reject it.
-        return tuple(
-            self._superseding(other, actor)
-            for other in self.skill.pending.values()
-            if not (self.actor.authenticated and self.actor.is_agent) or other.authors == {self.actor.name}
-            if is_replaced(other)
-        )
-
-    def _extends(self, edit: Change, earlier: Proposal) -> bool:
-        is_own = earlier.authors == {self.actor.name} or not (self.actor.authenticated or earlier.edited_by)
-        try:
-            return bool(earlier.seen_by) and is_own and holds(edit, earlier.change, self.contents)
-        except ErasedError:
-            return False
-
-    def _approve(self, proposal: Proposal, expect: str | None) -> Decision:
-        change, name = proposal.change, self.actor.name
-        if name in proposal.authors and not self.policy.allows_self_approval(self.actor):
+    def _approve(self, proposal: Proposal, expect: str | None = None) -> Decision:
+        change, name, policy = proposal.change, self.actor.name, self.context.policy
+        barred = set() if policy.allows_self_approval(self.actor) else proposal.authors
+        if name in barred:
             raise NotAllowedError(f"{name} wrote {proposal.id}, so someone else must approve it.")
         try:
             tree = landing(self.skill, change, self.contents)
         except StaleError as error:
             raise stale(self.skill, proposal, error) from None
         check_expected(proposal.id, expect, tree)
-        others = [who for who, approved in proposal.approvals.items() if approved == tree and who != name]
-        if not self.policy.allows_self_approval(self.actor):
-            others = [who for who in others if who not in proposal.authors]
-        missing = self.policy.approvals_for(self.skill.name) - len(others) - 1
-        if missing > 0:
-            if proposal.approvals.get(name) == tree:
-                raise ConflictError(f"{name} has already approved {proposal.id}; it needs someone else.")
-            vote = events.Approved(id=proposal.id, action=change.action, tree=tree)
-            note = f"{proposal.id} needs {missing} more approval{'s' * (missing > 1)}."
-            outcome = self._outcome("pending", change, proposal.id, note=note)._replace(digest=tree)
-            return Decision(outcome, (Fact(vote, self.actor, self.reason),))
-        landed = self._land(change, tree, proposal.actor, proposal, (*others, name))
-        approved = events.Approved(
-            id=proposal.id, action=change.action, tree=tree, revision=self._revision_after(change)
-        )
-        return landed._replace(facts=(Fact(approved, self.actor, self.reason), *landed.facts))
+        others = [
+            who for who, seen in proposal.approvals.items() if seen == tree and who not in {name, *barred}
+        ]
+        missing = policy.approvals_for(self.skill.name) - len(others) - 1
+        if missing <= 0:
+            landed = self._land(change, tree, proposal.actor, proposal, (*others, name))
+            revision = self._revision_after(change)
+            return landed.after(
+                self._own(events.Approved(id=proposal.id, action=change.action, tree=tree, revision=revision))
+            )
+        if proposal.approvals.get(name) == tree:
+            raise ConflictError(f"{name} has already approved {proposal.id}; it needs someone else.")
+        note = f"{proposal.id} needs {missing} more approval{'s' * (missing > 1)}."
+        vote = events.Approved(id=proposal.id, action=change.action, tree=tree)
+        return Decision(self._pending(proposal, note), (self._own(vote),))
 
     def _write_directly(self, change: Change, author: Actor) -> Decision | None:
         """None where the change must wait for review after all."""
@@ -240,40 +220,44 @@ class Gate(NamedTuple):
         proposal: Proposal | None = None,
         approved_by: tuple[str, ...] = (),
     ) -> Decision:
-        revision = self._revision_after(change)
-        common: dict[str, Any] = {"action": change.action, "revision": revision, "tree": tree}
-        if proposal:
-            common |= {"id": proposal.id, "approved_by": approved_by, "edited_by": proposal.edited_by}
-        facts = [Fact(self._landed(change, common), author, proposal.reason if proposal else self.reason)]
-        if change.permanent:
-            # Their content is erased with the rest.
-            orphans = [other for other in self.skill.pending.values() if other.id != common.get("id")]
-            facts[:0] = [self._superseding(other, self.actor) for other in orphans]
-        outcome = self._outcome("applied", change, common.get("id"))._replace(revision=revision, digest=tree)
-        return Decision(outcome, tuple(facts))
+        proposal_id, revision = proposal.id if proposal else None, self._revision_after(change)
+        known: dict[str, Any] = vars(change) | {
+            "id": proposal_id,
+            "revision": revision,
+            "tree": tree,
+            "approved_by": approved_by,
+            "edited_by": proposal.edited_by if proposal else (),
+            "previous": change.previous if change.action == "rollback" else self.skill.live_revision,
+            "upstream": change.source and (change.upstream or change.tree),
+            "erased": self.context.erasable,
+        }
+        kind = events.Deleted if change.permanent else _LANDED[change.action]
+        landed = kind(**{field: known[field] for field in kind.model_fields.keys() & known})
+        outcome = self._outcome("applied", change, proposal_id)._replace(revision=revision, digest=tree)
+        # Deleting for good erases the content of the skill's other proposals too.
+        orphans = self._supersede_all(self.actor, lambda other: change.permanent and other.id != proposal_id)
+        return Decision(
+            outcome, (*orphans, NewEvent(landed, author, proposal.reason if proposal else self.reason))
+        )
 
-    def _landed(self, change: Change, common: dict[str, Any]) -> events.AnyEvent:
-        previous = self._base_revision()
-        match change.action:
-            case "delete" if change.permanent:
-                erased = sorted(self.surroundings.used_only_by(self.skill.key))
-                return events.Deleted(**common, erased=tuple(erased))
-            case "archive" | "delete":
-                return events.Archived(**common, source=change.source)
-            case "restore":
-                return events.Restored(**common)
-            case "rollback":
-                return events.RolledBack(**common, previous=change.previous, to=change.to or 0)
-            case "import":
-                return events.Imported(
-                    **common,
-                    previous=previous,
-                    source=change.source,
-                    source_version=change.source_version,
-                    upstream=change.source and (change.upstream or change.tree),
-                )
-            case action:
-                return _REVISED[action](**common, previous=previous)
+    def _close(self, proposal: Proposal, event: events.Rejected | events.Superseded) -> Decision:
+        return Decision(self._outcome(event.type, proposal.change, proposal.id), (self._own(event),))
+
+    def _supersede_all(self, actor: Actor, is_replaced: Callable[[Proposal], bool]) -> tuple[NewEvent, ...]:
+        # Through a server, only someone who could reject another's proposal can push it aside.
+        may_replace_any = not self.actor.authenticated or self.actor.may("decide")
+        return tuple(
+            NewEvent(events.Superseded(id=other.id, action=other.change.action), actor, self.reason)
+            for other in self.skill.pending.values()
+            if (may_replace_any or other.authors == {self.actor.name}) and is_replaced(other)
+        )
+
+    def _extends(self, edit: Change, earlier: Proposal) -> bool:
+        is_own = earlier.authors == {self.actor.name} or not (self.actor.authenticated or earlier.edited_by)
+        try:
+            return bool(earlier.seen_by) and is_own and holds(edit, earlier.change, self.contents)
+        except ErasedError:
+            return False
 
     def _changes_nothing(self, change: Change) -> bool:
         if change.action in STATUS_CHANGES:
@@ -283,44 +267,50 @@ class Gate(NamedTuple):
             return change.tree == change.base or (bool(change.base) and self.skill.status == "archived")
         return change.tree in (change.base, self.skill.live_tree)
 
-    def _base_revision(self) -> int | None:
-        return self.skill.revision if self.skill.status == "active" else None
-
     def _revision_after(self, change: Change) -> int:
         return self.skill.revision + (change.action not in STATUS_CHANGES)
 
     def _may_write_directly(self) -> bool:
-        return self.policy.allows_direct_write(self.actor, self.skill.name)
+        return self.context.policy.allows_direct_write(self.actor, self.skill.name)
 
-    def _check_room_for_disk_edit(self) -> None:
-        if self.actor.authenticated and self.actor.is_agent:
-            self.surroundings.check_room(self.actor)
-        if sum(bool(other.seen_by) for other in self.skill.pending.values()) >= MAX_DISK_EDITS:
-            raise QueueFullError(f"{MAX_DISK_EDITS} edits of '{self.skill.name}' are waiting; decide some.")
+    def _check_room(self) -> None:
+        if self.context.queue_full:
+            raise QueueFullError(self.context.queue_full)
 
     def _check_not_locked(self) -> None:
-        if self.policy.locks_out(self.actor, self.skill.name):
+        if self.context.policy.locks_out(self.actor, self.skill.name):
             raise NotAllowedError(f"'{self.skill.name}' is locked against agents; ask a person to change it.")
 
-    def _superseding(self, proposal: Proposal, actor: Actor) -> Fact:
-        return Fact(events.Superseded(id=proposal.id, action=proposal.change.action), actor, self.reason)
+    def _own(self, event: events.AnyEvent) -> NewEvent:
+        return NewEvent(event, self.actor, self.reason)
+
+    def _pending(self, proposal: Proposal, note: str | None = None) -> Outcome:
+        """Its digest is what approving now would land."""
+        digest = None
+        try:
+            digest = landing(self.skill, proposal.change, self.contents)
+        except StaleError as error:
+            note = f"It is stale: {error}."
+        return self._outcome("pending", proposal.change, proposal.id, note=note)._replace(digest=digest)
 
     def _outcome(
         self, status: Progress, change: Change, proposal_id: str | None = None, *, note: str | None = None
     ) -> Outcome:
+        revision = self.skill.live_revision
         return Outcome(
             status,
             change.action,
             *self.skill.key,
-            id=proposal_id,
-            revision=self._base_revision(),
-            digest=change.tree,
-            replacements=change.replacements,
-            note=note,
+            proposal_id,
+            revision,
+            change.tree,
+            change.replacements,
+            note,
         )
 
 
 def stale(skill: Skill, proposal: Proposal, because: StaleError) -> StaleError:
+    """The error for a proposal that cannot land, with the way out."""
     first = [
         other.id
         for other in skill.pending.values()
@@ -331,22 +321,18 @@ def stale(skill: Skill, proposal: Proposal, because: StaleError) -> StaleError:
 
 
 def check_expected(proposal_id: str, expect: str | None, tree: Digest | None) -> None:
+    """Refuses a decision that was made on another tree than the one that would land."""
     if expect is not None and expect != tree:
         raise ConflictError(f"{proposal_id} would no longer land what was reviewed; look at its diff again.")
 
 
-def _is_earlier_version(proposal: Proposal, change: Change) -> bool:
-    """Whether the proposal stands for another state of the same source: a version, or the skill's absence."""
-    theirs = proposal.change
-    return bool(change.source) and theirs.source == change.source and not _same_request(theirs, change)
+def _is_other_version(one: Change, other: Change) -> bool:
+    """Whether two changes bring different states of one source: versions of it, or the skill's absence."""
+    return bool(one.source) and one.source == other.source and not _is_same_request(one, other)
 
 
-def _same_request(one: Change, other: Change) -> bool:
+def _is_same_request(one: Change, other: Change) -> bool:
     if (one.action, one.source, one.permanent) != (other.action, other.source, other.permanent):
         return False
     # A reviewer's edit of an import is still that version of its source.
     return one.upstream == other.tree or (one.base, one.tree) == (other.base, other.tree)
-
-
-def _is_pending(decision: Decision) -> bool:
-    return isinstance(decision.result, Outcome) and decision.result.status == "pending"

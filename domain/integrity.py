@@ -81,18 +81,14 @@ class BlobCheck:
         self._erased: set[int] = set()
         self.count = 0
 
-    def note(self, record: Record) -> None:
-        event = record.event
-        for tree in event.trees():
-            if tree:
-                self._named_trees.append(hash(tree))
-        if reason := record.reason:
-            self._named_texts.append(hash(reason))
-        for text in event.texts():
-            if text:
-                self._named_texts.append(hash(text))
-        if erased := event.erasures():
-            self._erased.update(map(hash, erased))
+    def note(self, record: Record, *, only_landed: bool = False) -> None:
+        """`only_landed` is for a reader's copy, which has no source's own tree."""
+        trees = record.event.trees()
+        self._named_trees.extend(
+            hash(tree) for name, tree in trees.items() if name == "tree" or not only_landed
+        )
+        self._named_texts.extend(map(hash, record.texts()))
+        self._erased.update(map(hash, record.event.erasures()))
 
     def check(self, blobs: Iterable[tuple[str, bytes]]) -> None:
         """Raises for a blob that was altered."""

@@ -7,6 +7,7 @@ from typing import Literal, Protocol
 
 from skilltrail.domain.contents import Contents
 from skilltrail.domain.errors import ErasedError, InvalidInputError, StaleError
+from skilltrail.domain.event_types import Status
 from skilltrail.domain.limits import IMPORTED, WRITTEN, Limits
 from skilltrail.domain.text.compose import with_summary_of, with_summary_renewed
 from skilltrail.domain.text.merge import includes, merge
@@ -25,7 +26,6 @@ Action = Literal[
     "delete",
     "restore",
 ]
-Status = Literal["absent", "active", "archived", "deleted"]
 
 REMOVALS = ("archive", "delete")
 # These change whether a skill is live, and make no revision.
@@ -35,7 +35,9 @@ TEXTLESS = (*STATUS_CHANGES, "rollback")
 _OVERLAP = "it overlaps a later change to {}"
 
 
-class Standing(Protocol):
+class SkillLike(Protocol):
+    """The aggregate, or its view."""
+
     @property
     def name(self) -> str: ...
     @property
@@ -50,7 +52,9 @@ class Standing(Protocol):
     def upstream(self) -> str | None: ...
 
 
-class Intent(Protocol):
+class ChangeLike(Protocol):
+    """A change, or the view of its proposal."""
+
     @property
     def action(self) -> Action: ...
     @property
@@ -67,7 +71,7 @@ class Intent(Protocol):
     def upstream(self) -> str | None: ...
 
 
-def landing(skill: Standing, change: Intent, contents: Contents) -> str:
+def landing(skill: SkillLike, change: ChangeLike, contents: Contents) -> str:
     """The tree that approving now would leave (for a removal, the one that it would remove).
 
     Raises StaleError where the skill has moved on in a way that cannot be merged.
@@ -91,13 +95,13 @@ def landing(skill: Standing, change: Intent, contents: Contents) -> str:
         raise StaleError(f"it cannot be merged with later changes ({str(error).rstrip('.')})") from None
 
 
-def base_of(skill: Standing, change: Intent) -> str | None:
+def base_of(skill: SkillLike, change: ChangeLike) -> str | None:
     """An import's base is the last version of its source that landed, unless a reviewer has edited it."""
     is_update = change.action == "import" and not change.upstream and change.source == skill.source
     return (change.base and is_update and skill.upstream) or change.base
 
 
-def holds(newer: Intent, older: Intent, contents: Contents) -> bool:
+def holds(newer: ChangeLike, older: ChangeLike, contents: Contents) -> bool:
     """Whether one change has all that another has, so that dropping the other loses nothing."""
     paths = changed_paths(contents.tree(older.base), contents.tree(older.tree))
     base, old, new = (contents.files(tree, paths) for tree in (older.base, older.tree, newer.tree))
@@ -110,7 +114,7 @@ def holds(newer: Intent, older: Intent, contents: Contents) -> bool:
     return all(is_kept(base.get(path, File(b"")), old.get(path), new.get(path)) for path in paths)
 
 
-def merged_tree(skill: Standing, change: Intent, contents: Contents) -> tuple[Tree, dict[str, str]]:
+def merged_tree(skill: SkillLike, change: ChangeLike, contents: Contents) -> tuple[Tree, dict[str, str]]:
     """The three-way merge, and what is wrong with each file that did not merge. Overlaps have markers."""
     base, ours, theirs = map(contents.tree, (base_of(skill, change), skill.tree, change.tree))
     tree, conflicts = dict(ours), {}
@@ -124,7 +128,7 @@ def merged_tree(skill: Standing, change: Intent, contents: Contents) -> tuple[Tr
     return tree, conflicts
 
 
-def _merged(skill: Standing, change: Intent, contents: Contents) -> str:
+def _merged(skill: SkillLike, change: ChangeLike, contents: Contents) -> str:
     current = contents.tree(skill.tree)
     tree, conflicts = merged_tree(skill, change, contents)
     if conflicts:
@@ -142,6 +146,7 @@ def _merged(skill: Standing, change: Intent, contents: Contents) -> str:
 
 
 def limits_for(action: Action) -> Limits:
+    """How large the files of such a change may be."""
     return IMPORTED if action == "import" else WRITTEN
 
 

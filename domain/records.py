@@ -8,14 +8,15 @@ import orjson
 from pydantic import ValidationError
 
 from skilltrail.domain.actors import Actor
-from skilltrail.domain.chain import FORMAT, GENESIS, check_format, link, seal
+from skilltrail.domain.chain import GENESIS, check_format, link, seal
 from skilltrail.domain.contents import Contents
 from skilltrail.domain.errors import StoreError
+from skilltrail.domain.event_types import EVENT_TYPES
 from skilltrail.domain.events import AnyEvent, Digest, Frozen
 from skilltrail.domain.scopes import SkillKey
 
 
-class Fact(NamedTuple):
+class NewEvent(NamedTuple):
     """What a decision yields: an event that has no place in the history yet."""
 
     event: AnyEvent
@@ -24,14 +25,18 @@ class Fact(NamedTuple):
 
 
 class Head(NamedTuple):
+    """The end of the history, which the next record is chained to."""
+
     position: int = 0
     hash: str = GENESIS
     time: str = ""
 
 
 class Record(Frozen):
+    """An event as it is stored."""
+
     hash: str
-    format: Literal[1]
+    format: Literal[1, 2]
     position: int
     scope: str
     name: str
@@ -56,10 +61,12 @@ class Record(Frozen):
         return Head(self.position, self.hash, self.time)
 
     def trees(self) -> list[Digest]:
-        return [tree for tree in self.event.trees() if tree]
+        """The trees that it names."""
+        return [*self.event.trees().values()]
 
     def texts(self) -> list[Digest]:
-        return [text for text in (self.reason, *self.event.texts()) if text]
+        """The free texts that it names."""
+        return [*filter(None, [self.reason]), *self.event.texts().values()]
 
     def blobs(self, contents: Contents) -> set[Digest]:
         """Every blob that this record needs."""
@@ -73,20 +80,20 @@ class Sealed(NamedTuple):
     state: bytes
 
 
-def sealed(fact: Fact, key: SkillKey, version: int, after: Head, now: str) -> Sealed:
-    event = {"type": fact.event.type, **fact.event.model_dump(exclude_defaults=True)}
+def sealed(new: NewEvent, key: SkillKey, version: int, after: Head, now: str) -> Sealed:
+    """Gives an event its place. Its format is the oldest that has its type, which older releases can read."""
     fields = {
-        "format": FORMAT,
+        "format": EVENT_TYPES[new.event.type].format,
         "position": after.position + 1,
         "scope": key.scope,
         "name": key.name,
         "version": version,
         # A clock that steps back must not reorder the history.
         "time": max(now, after.time),
-        "actor": fact.actor.name,
-        **({"authenticated": True} if fact.actor.authenticated else {}),
-        **({"reason": fact.reason} if fact.reason else {}),
-        "event": event,
+        "actor": new.actor.name,
+        **({"authenticated": True} if new.actor.authenticated else {}),
+        **({"reason": new.reason} if new.reason else {}),
+        "event": {"type": new.event.type, **new.event.model_dump(exclude_defaults=True)},
     }
     body = orjson.dumps(fields)
     state = seal(link(after.hash, body), body)
@@ -94,11 +101,16 @@ def sealed(fact: Fact, key: SkillKey, version: int, after: Head, now: str) -> Se
 
 
 def read_record(state: bytes) -> Record:
+    """Parses and validates a stored event. One that only a later release knows says so."""
     try:
         record: Record = Record.__pydantic_validator__.validate_json(state)
     except ValidationError as error:
         for problem in error.errors():
             if problem["loc"] == ("format",) and isinstance(problem["input"], int):
                 check_format(problem["input"])
+            if problem["type"] in ("union_tag_invalid", "extra_forbidden"):
+                raise StoreError(
+                    "This history has an event that this Skilltrail does not know; upgrade Skilltrail."
+                ) from error
         raise StoreError("An event in the history is damaged; run `skilltrail verify` to find it.") from error
     return record

@@ -12,6 +12,8 @@ Progress = Literal["pending", "applied", "unchanged", "rejected", "superseded"]
 
 
 class Outcome(NamedTuple):
+    """How a command came out."""
+
     status: Progress
     action: str
     scope: str
@@ -30,6 +32,8 @@ class Outcome(NamedTuple):
 
 
 class Revision(NamedTuple):
+    """One of a skill's revisions."""
+
     number: int
     tree: str
     # Where one step back leads.

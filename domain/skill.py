@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from skilltrail.domain import events
 from skilltrail.domain.actors import Actor
+from skilltrail.domain.errors import ConflictError
+from skilltrail.domain.event_types import EVENT_TYPES, Status, closed_proposal, lands, offers
 from skilltrail.domain.events import Change, Digest, Frozen
-from skilltrail.domain.landing import Status
 from skilltrail.domain.records import Record
 from skilltrail.domain.scopes import SkillKey
 
 
 class Proposal(Frozen):
+    """A change that waits for a decision."""
+
     id: str
     change: Change
     actor: Actor
@@ -22,11 +24,19 @@ class Proposal(Frozen):
     approvals: dict[str, Digest] = {}
 
     @property
+    def proposer(self) -> str:
+        """Its actor or, for an edit on disk, the actor whose process found it."""
+        return self.seen_by or self.actor.name
+
+    @property
     def authors(self) -> set[str]:
-        return {self.seen_by or self.actor.name, *self.edited_by}
+        """Everyone who wrote some of it."""
+        return {self.proposer, *self.edited_by}
 
 
 class Skill(Frozen):
+    """One skill after all its events: its content, its source and its pending proposals."""
+
     scope: str
     name: str
     version: int = 0
@@ -46,66 +56,47 @@ class Skill(Frozen):
     def live_tree(self) -> Digest | None:
         return self.tree if self.status == "active" else None
 
+    @property
+    def live_revision(self) -> int | None:
+        return self.revision if self.status == "active" else None
+
+    def as_if_approved(self, proposal_id: str) -> Skill:
+        """The skill that a pending proposal would bring in, for a change that is to wait behind it."""
+        proposal = self.pending.get(proposal_id)
+        if self.live_tree or proposal is None or proposal.change.base:
+            raise ConflictError(f"{proposal_id[:80]!r} is not waiting to bring '{self.name}' in; try again.")
+        return self.model_copy(update={"status": "active", "tree": proposal.change.tree, "previous": None})
+
 
 def evolve(skill: Skill, record: Record) -> Skill:
+    """The skill after one more event."""
     event = record.event
-    changes: dict[str, object] = {"version": record.version}
-    if isinstance(event, events.ProposalEvent):
-        changes["pending"] = _queue_after(skill.pending, record)
-    elif isinstance(event, events.Landed):
-        changes |= {
-            "status": status_after(event),
-            "revision": event.revision,
-            "tree": event.tree,
-            "pending": _without(skill.pending, event.id),
-        }
-        if isinstance(event, events.Revised):
-            changes["previous"] = event.previous
-        if isinstance(event, events.Imported):
-            changes |= {"source": event.source, "upstream": event.upstream}
-        elif ends_lineage(event):
-            changes |= {"source": None, "upstream": None}
+    changes = {"version": record.version, "pending": _queue_after(skill.pending, record)}
+    if lands(event):
+        changes |= {"status": EVENT_TYPES[event.type].status, **event.effect()}
     return skill.model_copy(update=changes)
 
 
-def status_after(event: events.Landed) -> Status:
-    return _STATUS_AFTER.get(type(event), "active")
-
-
-def ends_lineage(event: events.Landed) -> bool:
-    """Whether the skill no longer follows the source that it was imported from."""
-    return type(event) in (events.Created, events.Deleted) or bool(
-        type(event) is events.Archived and event.source
-    )
-
-
-_STATUS_AFTER: dict[type[events.Landed], Status] = {events.Archived: "archived", events.Deleted: "deleted"}
-
-
 def _queue_after(pending: dict[str, Proposal], record: Record) -> dict[str, Proposal]:
-    match event := record.event:
-        case events.Proposed() | events.CandidateProposed():
-            proposal = Proposal(
-                id=event.id,
-                change=event.change,
-                actor=Actor(record.actor, record.authenticated),
-                reason=record.reason,
-                candidate=event.candidate if isinstance(event, events.CandidateProposed) else None,
-                seen_by=event.seen_by if isinstance(event, events.Proposed) else None,
-                approvals={},
-            )
-        case events.Amended():
-            editors = tuple(dict.fromkeys((*pending[event.id].edited_by, record.actor)))
-            proposal = pending[event.id].model_copy(update={"change": event.change, "edited_by": editors})
-        case events.Approved():
-            approvals = {**pending[event.id].approvals, record.actor: event.tree}
-            proposal = pending[event.id].model_copy(update={"approvals": approvals})
-        case events.Rejected() | events.Superseded():
-            return _without(pending, event.id)
-        case _:
-            return pending
+    event = record.event
+    if closed := closed_proposal(event):
+        return {key: proposal for key, proposal in pending.items() if key != closed}
+    if event.type == "approved":
+        approvals = {**pending[event.id].approvals, record.actor: event.tree}
+        proposal = pending[event.id].model_copy(update={"approvals": approvals})
+    elif event.type == "amended":
+        editors = tuple(dict.fromkeys((*pending[event.id].edited_by, record.actor)))
+        proposal = pending[event.id].model_copy(update={"change": event.change, "edited_by": editors})
+    elif offers(event):
+        proposal = Proposal(
+            id=event.id,
+            change=event.change,
+            actor=Actor(record.actor, record.authenticated),
+            reason=record.reason,
+            candidate=event.fields().get("candidate"),
+            seen_by=event.fields().get("seen_by"),
+            approvals={},
+        )
+    else:
+        return pending
     return {**pending, proposal.id: proposal}
-
-
-def _without(pending: dict[str, Proposal], proposal_id: str | None) -> dict[str, Proposal]:
-    return {key: proposal for key, proposal in pending.items() if key != proposal_id}

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping
 from hashlib import sha256
 from typing import NamedTuple
 
-from skilltrail.deferred import orjson
 from skilltrail.domain.errors import InvalidInputError
+from skilltrail.lazy import orjson
 
 DOCUMENT = "SKILL.md"
 

@@ -6,7 +6,6 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 
-from skilltrail.deferred import orjson
 from skilltrail.domain.contents import Contents
 from skilltrail.domain.errors import CredentialError, InvalidInputError
 from skilltrail.domain.limits import Limits, check_totals
@@ -14,6 +13,7 @@ from skilltrail.domain.paths import check_path, check_paths_coexist
 from skilltrail.domain.secrets.credentials import find_unmistakable
 from skilltrail.domain.text.document import decode, parsed_fields, read_document
 from skilltrail.domain.tree import Tree, changed_paths, document_path, is_document
+from skilltrail.lazy import orjson
 
 
 def check_tree(

@@ -3,37 +3,36 @@
 from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from functools import cache
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from skilltrail.deferred import orjson
 from skilltrail.domain.actors import DISK, byline
 from skilltrail.domain.contents import Contents
 from skilltrail.domain.errors import NotFoundError
+from skilltrail.domain.event_types import CLOSING, LANDING, OFFERING, REVISING
 from skilltrail.domain.results import Revision
 from skilltrail.domain.scopes import SkillKey
+from skilltrail.lazy import orjson
 from skilltrail.projections.database import Database, Row
 
-REVISING = ("created", "imported", "edited", "patched", "file_written", "file_removed", "rolled_back")
-LANDING = (*REVISING, "archived", "restored", "deleted")
-DECIDING = (
-    "proposed",
-    "candidate_proposed",
-    "amended",
-    "approved",
-    "approval_failed",
-    "rejected",
-    "superseded",
+if TYPE_CHECKING:
+    from skilltrail.domain.records import Record
+
+# An event's other fields are an entry's details. These are columns, or of no use to a reader.
+_NO_DETAILS = frozenset(
+    ["type", "change", "id", "action", "revision", "tree", "upstream", "candidate", "erased", "replacements"]
 )
-EVENTS = (*DECIDING, *LANDING, "purged", "policy_set", "tools_declared")
+WITHHELD = "[withheld]"
 _NO_END = 2**63 - 1
 _PAGE = 1_000
 _COUNTED = 20_000
 
 
 class HistoryEntry(NamedTuple):
+    """One event of the history, with its texts read."""
+
     position: int
     event: str
     timestamp: str
@@ -107,21 +106,51 @@ _INDEXED = {
 
 
 class AuditTrail:
+    """The view that has a row for each event."""
+
+    TABLES = {
+        "audit": """(position INTEGER PRIMARY KEY, time TEXT, event TEXT, scope TEXT, name TEXT, actor TEXT,
+            authenticated INTEGER, id TEXT, action TEXT, revision INTEGER, tree TEXT, reason TEXT,
+            details BLOB, texts TEXT)"""
+    }
+    INDEXES = {
+        "audit_by_name": "audit (name)",
+        "audit_by_revision": f"audit (name, revision) WHERE event IN {REVISING!r}",
+        "audit_by_actor": "audit (actor)",
+        "audit_by_event": "audit (event)",
+        "audit_by_id": "audit (id) WHERE id IS NOT NULL",
+    }
+
     def __init__(self, database: Database, fetch: Callable[[str], bytes | None]) -> None:
         self._database = database
         self._fetch = fetch
         self._through = _NO_END
+        self._is_open: Callable[[HistoryEntry], bool] = lambda _: True
+
+    def apply(self, records: Sequence[Record]) -> None:
+        """Adds a row for each record."""
+        self._database.run_many(
+            "INSERT INTO audit VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?)", map(audit_row, records)
+        )
+
+    def position(self) -> int:
+        """That of the last entry, or 0."""
+        return min(self._database.value("SELECT max(position) FROM audit") or 0, self._through)
 
     def entries(
         self, selection: Selection, *, limit: int = -1, newest_first: bool = False
     ) -> list[HistoryEntry]:
+        """Those that match, oldest first unless asked otherwise."""
         equal = {
             column: value
             for column in (*_INDEXED, "scope")
             if (value := getattr(selection, column)) is not None
         }
+        # A line of another tool's log is listed under its own event, so it is known by its details.
+        foreign = equal.get("event") == "entry_imported" and equal.pop("event")
         index = self._index_for(equal)
         conditions = "".join(f" AND {column} = ?" for column in equal)
+        conditions += " AND json_extract(CAST(details AS TEXT), '$.occurred_at') NOT NULL" if foreign else ""
         query = f"""SELECT * FROM audit {index} WHERE position > ? AND position <= ? {conditions}
             ORDER BY position {"DESC" if newest_first else "ASC"} LIMIT ?"""
         return self._entries(self._database.rows(query, (*self._span(selection), *equal.values(), limit)))
@@ -131,6 +160,12 @@ class AuditTrail:
         earlier = copy(self)
         earlier._through = min(position, self._through)
         return earlier
+
+    def open_only(self, is_open: Callable[[HistoryEntry], bool]) -> AuditTrail:
+        """The trail with the texts of every other entry replaced by WITHHELD."""
+        other = copy(self)
+        other._is_open = is_open
+        return other
 
     def position_at(self, time: str) -> int:
         """The position of the last event at or before a time, or 0."""
@@ -142,14 +177,21 @@ class AuditTrail:
             AND position <= ? AND event IN {LANDING!r} ORDER BY position DESC LIMIT 1"""
         return next(iter(self._entries(self._database.rows(query, (*key, self._through)))), None)
 
-    def open_proposals(self) -> list[str]:
-        """The ids of the proposals that nothing has closed, oldest first."""
-        query = f"""SELECT id FROM audit AS offer WHERE event IN ('proposed', 'candidate_proposed')
+    def open_offers(self) -> list[int]:
+        """The positions of the events that gave content to the proposals that nothing has closed."""
+        query = f"""SELECT position FROM audit AS offer WHERE event IN {OFFERING!r}
             AND position <= ?1 AND id IS NOT NULL AND NOT EXISTS (
                 SELECT 1 FROM audit INDEXED BY audit_by_id WHERE id = offer.id AND position <= ?1
-                AND event IN {(*LANDING, "rejected", "superseded")!r})
+                AND event IN {CLOSING!r})
             ORDER BY position"""
-        return [proposal_id for (proposal_id,) in self._database.rows(query, (self._through,))]
+        return [position for (position,) in self._database.rows(query, (self._through,))]
+
+    def verdict(self, proposal_id: str) -> HistoryEntry | None:
+        """The entry that closed a proposal or, if it landed, the approval that made it land."""
+        entries = self.entries(Selection(id=proposal_id), limit=2, newest_first=True)
+        if entries and entries[0].event in CLOSING:
+            return entries[-1] if entries[0].event in LANDING else entries[0]
+        return None
 
     def stream(self, selection: Selection) -> Iterator[HistoryEntry]:
         """Oldest first, in bounded memory."""
@@ -162,6 +204,7 @@ class AuditTrail:
         return self._entries(self._revising(key, "ORDER BY position"))
 
     def revision_entry(self, key: SkillKey, number: int) -> HistoryEntry:
+        """The entry that made a revision."""
         if 0 < number < _NO_END and (
             rows := self._revising(key, "AND revision = ? ORDER BY position DESC LIMIT 1", number)
         ):
@@ -169,6 +212,7 @@ class AuditTrail:
         raise NotFoundError(f"'{key.name}' has no revision {number}; `skilltrail log {key.name}` lists them.")
 
     def revision(self, key: SkillKey, number: int) -> Revision:
+        """A revision's tree, and where one step back from it leads."""
         entry = self.revision_entry(key, number)
         return Revision(number, str(entry.digest), (entry.details or {}).get("previous"))
 
@@ -178,6 +222,7 @@ class AuditTrail:
         return self._entries(rows)[0] if rows else None
 
     def was_revision(self, key: SkillKey, tree: str) -> bool:
+        """Whether the skill has ever had these files."""
         return self.revision_with(key, tree) is not None
 
     def has_authenticated_approvers(self, entry: HistoryEntry) -> bool:
@@ -197,6 +242,7 @@ class AuditTrail:
         return name
 
     def knows_id(self, proposal_id: str) -> bool:
+        """Whether any proposal has had this id."""
         return bool(self._database.value("SELECT 1 FROM audit WHERE id = ? LIMIT 1", (proposal_id,)))
 
     def _revising(self, key: SkillKey, rest: str, *arguments: object) -> list[Row]:
@@ -229,13 +275,16 @@ class AuditTrail:
 
     def _bisect(self, search: Callable[..., int], time: str) -> int:
         # Time never goes back along the history, so it needs no index.
-        last = min(self._database.value("SELECT max(position) FROM audit") or 0, self._through)
+        last = self.position()
         query = "SELECT time FROM audit WHERE position >= ? ORDER BY position LIMIT 1"
         return search(range(1, last + 1), time, key=lambda position: self._database.value(query, (position,)))
 
     def _entries(self, rows: list[Row]) -> list[HistoryEntry]:
         text_of = cache(Contents(self._fetch).text)
-        return [self._credited(_entry(row, text_of)) for row in rows]
+        entries = ((row, self._credited(_entry(row, text_of))) for row in rows)
+        return [
+            it if self._is_open(it) else _entry(row, lambda text: text and WITHHELD) for row, it in entries
+        ]
 
     def _credited(self, entry: HistoryEntry) -> HistoryEntry:
         """Only its proposal says who found an edit on disk, and an author must not vanish behind `disk`."""
@@ -244,12 +293,28 @@ class AuditTrail:
         return entry
 
 
-def _entry(row: Row, text_of: Callable[[str | None], str | None]) -> HistoryEntry:
-    position, time, event, scope, name, actor, authenticated, id_, action, revision, tree, reason, encoded = (
-        row
+def audit_row(record: Record) -> Row:
+    """A record as the view keeps it. Any field of a new type of event is among its details."""
+    event = record.event
+    fields, texts = event.fields(), event.texts()
+    details = {name: value for name, value in fields.items() if value and name not in _NO_DETAILS}
+    kind, proposal_id = event.type, fields.get("id")
+    if event.type == "entry_imported":
+        # Its id is another tool's, so it stays out of the column that proposals are looked up by.
+        kind, details["id"], proposal_id = details.pop("event"), proposal_id, None
+    return (
+        *(record.position, record.time, kind, record.scope, record.name, record.actor),
+        *(int(record.authenticated), proposal_id, fields.get("action"), fields.get("revision")),
+        *(fields.get("tree"), record.reason),
+        orjson.dumps(details) if details else None,
+        " ".join(name for name in texts if name in details) or None,
     )
-    details = orjson.loads(encoded) if encoded else {}
-    for text in details.keys() & ("source", "source_version", "value"):
+
+
+def _entry(row: Row, text_of: Callable[[str | None], str | None]) -> HistoryEntry:
+    position, time, event, scope, name, actor, authenticated, id_, action, revision, tree, reason = row[:-2]
+    details = orjson.loads(row[-2]) if row[-2] else {}
+    for text in (row[-1] or "").split():
         details[text] = text_of(details[text])
     return HistoryEntry(
         position,

@@ -32,7 +32,7 @@ class Database(Protocol):
 
 
 @contextmanager
-def hurrying(hurry: bool = True) -> Iterator[None]:
+def short_lock_timeout(hurry: bool = True) -> Iterator[None]:
     """For writes that a reader makes in passing: they give up early on a lock whose holder seems stuck.
 
     The outermost caller decides.
@@ -44,7 +44,7 @@ def hurrying(hurry: bool = True) -> Iterator[None]:
         _hurry.reset(token)
 
 
-def is_hurrying() -> bool:
+def has_short_lock_timeout() -> bool:
     return bool(_hurry.get())
 
 

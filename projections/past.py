@@ -5,92 +5,104 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Any
+from typing import Any, NoReturn
 
-from skilltrail.domain.contents import ERASED, Contents
+from skilltrail import domain
+from skilltrail.domain.contents import ERASED
 from skilltrail.domain.errors import NotAllowedError
-from skilltrail.domain.landing import Status
+from skilltrail.domain.event_types import EVENT_TYPES
 from skilltrail.domain.scopes import SkillKey
-from skilltrail.projections.audit import AuditTrail, Selection
+from skilltrail.projections.audit import AuditTrail
 from skilltrail.projections.database import Database
-from skilltrail.projections.describing import describe
+from skilltrail.projections.proposals import Proposals, ProposalView, offered
+from skilltrail.projections.skills import Skills, SkillView, Summary
 from skilltrail.projections.usage import Totals, UsageFilter, UsageLog, totals_of
-from skilltrail.projections.views import Brief, PendingView, SkillView, Views
+from skilltrail.projections.views import Views
 
-_READ_ONLY = "The past is read-only; use the manager that `at` was called on."
-_STATUS_AFTER: dict[str, Status] = {"archived": "archived", "deleted": "deleted"}
+READ_ONLY = "The past is read-only; make changes through what `at` was called on."
 
 
 class PastViews(Views):
-    """A skill that has not changed since is taken as it is stored, and any other from the audit view.
+    """The views at an earlier position. The audit view answers, so nothing is replayed."""
 
-    `trail` ends at `position`.
-    """
+    def __init__(self, live: Views, position: int) -> None:
+        super().__init__(_ReadOnlyDatabase(live.database))
+        self.audit = live.audit.as_of(position)
+        self.skills = _PastSkills(self.database, live, self.audit)
+        self.proposals = _PastProposals(self.database, self.audit)
 
-    def __init__(self, live: Views, trail: AuditTrail, position: int) -> None:
-        super().__init__(live.database)
-        self._live = live
-        self._trail = trail
-        self._position = position
 
-    def position(self) -> int:
-        return self._position
+class _ReadOnlyDatabase:
+    """Folders are written under the database's lock too, so refusing that keeps the past out of them."""
 
-    def pending(self, name: str | None = None) -> list[PendingView]:
-        return [proposal for proposal in self._pending if name in (None, proposal.name)]
+    def __init__(self, database: Database) -> None:
+        self.rows, self.value, self.read = database.rows, database.value, database.read
 
-    def proposal(self, proposal_id: str) -> PendingView | None:
-        return next((proposal for proposal in self._pending if proposal.id == proposal_id), None)
+    def write(self, *_: object, **__: object) -> NoReturn:
+        raise NotAllowedError(READ_ONLY)
 
-    def skill(self, key: SkillKey) -> SkillView | None:
-        return self._then(self._live.skill(key))
+    run = run_many = write
+
+
+class _PastSkills(Skills):
+    """A skill that has not changed since is taken as it is stored, and any other from the audit view."""
+
+    def __init__(self, database: Database, live: Views, audit: AuditTrail) -> None:
+        super().__init__(database, live.blob)
+        self._live, self._audit, self._position = live.skills, audit, audit.position()
+
+    def get(self, key: SkillKey) -> SkillView | None:
+        return self._then(self._live.get(key))
 
     def named(self, name: str) -> list[SkillView]:
-        skills = filter(None, map(self._then, self._live.named(name)))
-        return sorted(skills, key=lambda skill: -skill.position)
+        return sorted(
+            filter(None, map(self._then, self._live.named(name))), key=lambda skill: -skill.position
+        )
 
     def active(self, scope: str) -> list[SkillView]:
         return [skill for skill in self._all if (skill.scope, skill.status) == (scope, "active")]
 
-    def briefs(self, scope: str) -> list[Brief]:
-        return [skill.brief for skill in self.active(scope)]
+    def summaries(self, scope: str) -> list[Summary]:
+        return [skill.summary for skill in self.active(scope)]
 
     def archived(self) -> list[SkillView]:
-        return sorted((skill for skill in self._all if skill.status == "archived"), key=lambda s: s.name)
+        return sorted((skill for skill in self._all if skill.status == "archived"), key=lambda it: it.name)
 
     def changed_since(self, position: int) -> list[SkillView]:
         return [skill for skill in self._all if skill.position > position]
 
     @cached_property
     def _all(self) -> list[SkillView]:
-        skills = filter(None, map(self._then, self._live.changed_since(0)))
-        return sorted(skills, key=lambda skill: skill.position)
-
-    @cached_property
-    def _pending(self) -> list[PendingView]:
-        from skilltrail.domain.records import read_record
-        from skilltrail.projections.replay import Fold
-
-        fold, query = Fold(), "SELECT CAST(state AS BLOB) FROM events WHERE rowid = ?"
-        for proposal in self._trail.open_proposals():
-            entries = self._trail.entries(Selection(id=proposal))
-            list(fold.rows(read_record(self.database.value(query, (entry.position,))) for entry in entries))
-        return fold.pending()
+        return sorted(filter(None, map(self._then, self._live.all())), key=lambda skill: skill.position)
 
     def _then(self, now: SkillView | None) -> SkillView | None:
         if now is None or now.position <= self._position:
             return now
-        if (entry := self._trail.landed(now.key)) is None:
+        if (entry := self._audit.landed(now.key)) is None:
             return None
-        status, tree = _STATUS_AFTER.get(entry.event, "active"), str(entry.digest)
-        document, description, traits = "", "", ""
-        if status == "active":
-            document, description, traits = describe(now.name, tree, Contents(self.blob))
-            description = description if document else ERASED
-        revision = entry.revision or 0
-        return SkillView(
-            *now.key, status, revision, tree, document, description, traits, entry.position, None, None
-        )
+        status = EVENT_TYPES[entry.event].status or "active"
+        skill = SkillView(*now.key, status, entry.revision or 0, str(entry.digest), position=entry.position)
+        return self.described(skill._replace(description=ERASED)) if status == "active" else skill
+
+
+class _PastProposals(Proposals):
+    def all(self, name: str | None = None) -> list[ProposalView]:
+        return [proposal for proposal in self._open.values() if name in (None, proposal.name)]
+
+    def get(self, proposal_id: str) -> ProposalView | None:
+        return self._open.get(proposal_id)
+
+    @cached_property
+    def _open(self) -> dict[str, ProposalView]:
+        proposals: dict[str, ProposalView] = {}
+        for position in self._audit.open_offers():
+            state = self._database.value(
+                "SELECT CAST(state AS BLOB) FROM events WHERE rowid = ?", (position,)
+            )
+            record = domain.records.read_record(state)
+            proposal_id = record.event.fields()["id"]
+            proposals[proposal_id] = offered(proposals.get(proposal_id), record)
+        return proposals
 
 
 class PastUsage(UsageLog):
@@ -102,7 +114,7 @@ class PastUsage(UsageLog):
 
     def append(self, event: Mapping[str, Any]) -> int:
         if totals_of(event) is None:
-            raise NotAllowedError(_READ_ONLY)
+            raise NotAllowedError(READ_ONLY)
         return 0
 
     def find(self, wanted: UsageFilter, after: int = 0, limit: int = 1_000) -> list[dict[str, Any]]:
@@ -138,7 +150,7 @@ class PastUsage(UsageLog):
 
     @property
     def database(self) -> Database:
-        raise NotAllowedError(_READ_ONLY)
+        raise NotAllowedError(READ_ONLY)
 
 
 def _less(total: Totals, part: Totals) -> Totals:

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from skilltrail.deferred import orjson
 from skilltrail.domain.chain import FORMAT, check_format
 from skilltrail.domain.errors import ConflictError, DamagedError, StoreError
 from skilltrail.domain.scopes import SkillKey
+from skilltrail.lazy import orjson
 from skilltrail.projections.database import Database, Row, not_as_defined
 
 _TABLES = {
@@ -149,7 +149,7 @@ class UsageLog:
             database.run("DELETE FROM sqlite_sequence WHERE name = 'usage'")
             database.run("INSERT INTO sqlite_sequence VALUES ('usage', ?)", (state.position,))
 
-    def mend(self) -> None:
+    def repair(self) -> None:
         """Makes the tables that are missing, and removes the events that cannot be read."""
         self._prepare()
         with self._database.write():

@@ -8,9 +8,9 @@ if TYPE_CHECKING:
     from skilltrail.adapters.agents.selecting import SkillsManager
     from skilltrail.adapters.agents.tools import skill_tools
     from skilltrail.adapters.sources.importing import import_skills
-    from skilltrail.adapters.wiring import SkillRepository
     from skilltrail.domain.errors import SkillError
     from skilltrail.domain.secrets.redaction import redact
+    from skilltrail.repository import SkillRepository
     from skilltrail.service.delivery.exporting import export_skill
     from skilltrail.service.delivery.syncing import sync_skills
 
@@ -30,7 +30,7 @@ __all__ = [
 _MODULES = {
     "SkillError": "domain.errors",
     "SkillManager": "adapters.agents.manager",
-    "SkillRepository": "adapters.wiring",
+    "SkillRepository": "repository",
     "SkillsManager": "adapters.agents.selecting",
     "export_skill": "service.delivery.exporting",
     "import_skills": "adapters.sources.importing",

@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 import blinker
 
 from skilltrail.domain.errors import InvalidInputError
+from skilltrail.domain.event_types import TOPICS
 from skilltrail.domain.secrets.redaction import redact_text
 from skilltrail.logs import log
-from skilltrail.projections.audit import EVENTS
 
 if TYPE_CHECKING:
     from skilltrail.service.awaiter import Awaiter
@@ -69,8 +69,7 @@ class EventSignal(blinker.NamedSignal):
         log.error("A subscriber failed on %s: %s", self.name, redact_text(repr(error)))
 
 
-_EVENTS = (*EVENTS, "entry_imported", "invoked", "completed", "trajectory_observed")
-SIGNALS = {f"skill:{event}": EventSignal(f"skill:{event}") for event in _EVENTS}
+SIGNALS = {topic: EventSignal(topic) for topic in TOPICS}
 
 
 def signal(name: str) -> EventSignal:

@@ -11,7 +11,7 @@ from skilltrail.domain.errors import InvalidInputError
 from skilltrail.domain.results import Outcome
 from skilltrail.logs import log
 from skilltrail.service.discovery import PathLike
-from skilltrail.service.repository import Options
+from skilltrail.service.library import Options
 from skilltrail.service.review.reviewing import diff_report
 
 

@@ -11,8 +11,8 @@ from skilltrail.domain.errors import NO_ACCESS
 from skilltrail.domain.traits import tools_in
 from skilltrail.domain.tree import is_document
 from skilltrail.logs import log
+from skilltrail.repository import SkillRepository
 from skilltrail.service.discovery import PathLike, absolute
-from skilltrail.service.repository import SkillService
 from skilltrail.service.serving.catalog import Catalog, Changes
 from skilltrail.service.serving.reporting import Warner, report
 
@@ -20,7 +20,7 @@ Folders = PathLike | Iterable[PathLike] | None
 
 
 class HoldingManager:
-    def __init__(self, repository: SkillService, beside: Catalog | None = None) -> None:
+    def __init__(self, repository: SkillRepository, beside: Catalog | None = None) -> None:
         self.repository = repository
         self.bus = repository.bus
         repository.discovery.is_asked = not repository.actor.is_agent

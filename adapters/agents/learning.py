@@ -82,15 +82,15 @@ class LearningManager(ReadingManager):
     def candidates(self, agent: str | None = None) -> list[Answer]:
         """The pending ones, best first. It waits for any that a model is drafting."""
         from skilltrail.service.learning.candidates import list_candidates
+        from skilltrail.service.previews import note_shown
 
         self._finish_drafting()
         try:
             scope = None if agent is None else _agent(agent).name
-            repository = self.repository
-            pending = {proposal.id: proposal for proposal in repository.pending()}
-            candidates = list_candidates(repository, scope)
-            for proposal in filter(None, (pending.get(it.id) for it in candidates)):
-                repository.seen.note_proposal(repository.actor, proposal)
+            candidates = list_candidates(self.repository, scope)
+            for proposal in self.repository.pending():
+                if any(it.id == proposal.id for it in candidates):
+                    note_shown(self.repository, proposal)
             return [candidate.as_dict() for candidate in candidates]
         except SkillError as error:
             log_failure("The candidates cannot be listed.", error)

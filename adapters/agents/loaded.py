@@ -15,7 +15,6 @@ from skilltrail.domain.traits import Traits, decode_traits, is_true
 from skilltrail.service.audit.statistics import Counts, patch_count
 from skilltrail.service.serving.catalog import Catalog
 from skilltrail.service.serving.listings import Listing
-from skilltrail.service.tracing import hand_out
 
 if TYPE_CHECKING:
     from pathlib import Path
@@ -157,7 +156,7 @@ class LoadedSkill:
     def activate(self) -> bool:
         if self.instructions is None and self.is_current:
             with suppress(SkillError):
-                self.instructions = body_of(hand_out(self._catalog, self.listing))
+                self.instructions = body_of(self._catalog.hand_out(self.listing))
         return self.is_activated
 
     def get_scripts(self) -> dict[str, str]:
@@ -180,7 +179,7 @@ class LoadedSkill:
         texts = {}
         for name in self._names_in(folder):
             with suppress(SkillError):
-                texts[name] = decode(hand_out(self._catalog, self.listing, folder + name))
+                texts[name] = decode(self._catalog.hand_out(self.listing, folder + name))
         return texts
 
 

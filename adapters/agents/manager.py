@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Self
 from skilltrail.adapters.agents.auditing import AuditingManager
 from skilltrail.adapters.agents.changing import ChangingManager
 from skilltrail.adapters.agents.learning import LearningManager
-from skilltrail.adapters.wiring import SkillRepository
 from skilltrail.domain.defaults import AUTO_PROPOSE_THRESHOLD
+from skilltrail.repository import SkillRepository
 from skilltrail.service.discovery import PathLike
 from skilltrail.service.serving.prompting import DEFAULT_BUDGET
 

@@ -22,7 +22,7 @@ from skilltrail.adapters.agents.tool_backend import ToolBackend, as_agent
 from skilltrail.adapters.agents.tools import Tool, tools_of
 from skilltrail.domain.errors import NO_ACCESS
 from skilltrail.logs import log
-from skilltrail.service.repository import SkillService
+from skilltrail.repository import SkillRepository
 from skilltrail.service.serving.listings import Listing
 
 POLL_SECONDS = 0.5
@@ -33,7 +33,7 @@ INSTRUCTIONS = (
 )
 
 
-def build_server(repository: SkillService, agent: str) -> MCPServer[None]:
+def build_server(repository: SkillRepository, agent: str) -> MCPServer[None]:
     """Serves approved skills only, whatever the repository has discovered. Every call acts as the agent."""
     library = as_agent(repository, agent)
     library.discovery = library.discovery.another(enabled=False)

@@ -39,7 +39,6 @@ from skilltrail.domain.tree import DOCUMENT, digest_of, is_document
 from skilltrail.logs import log
 from skilltrail.service.serving.catalog import Catalog
 from skilltrail.service.serving.listings import Listing
-from skilltrail.service.tracing import hand_out
 
 Context = ServerRequestContext[Any, Any]
 
@@ -134,7 +133,7 @@ class ApprovedSkills(Skills):
         skill = offered(catalog, name)
         if path != DOCUMENT and path not in readable_paths(catalog, skill):
             raise NotFoundError(f"'{name}' has no file {path[:120]!r}.")
-        content = hand_out(catalog, skill, path)
+        content = catalog.hand_out(skill, path)
         if is_document(path):
             catalog.record_use(skill)
         kind = "text/markdown" if path.lower().endswith(".md") else mimetypes.guess_type(path)[0]

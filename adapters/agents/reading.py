@@ -11,8 +11,8 @@ from skilltrail.adapters.agents.arguments import count_or, texts_in
 from skilltrail.adapters.agents.holding import Folders, HoldingManager
 from skilltrail.adapters.agents.loaded import SkillMetadata
 from skilltrail.domain.traits import Capabilities, enforcement_named
+from skilltrail.repository import SkillRepository
 from skilltrail.service.discovery import absolute
-from skilltrail.service.repository import SkillService
 from skilltrail.service.serving.catalog import Catalog
 from skilltrail.service.serving.prompting import DEFAULT_BUDGET, Prompter, Wanted
 
@@ -28,7 +28,7 @@ class ReadingManager(HoldingManager):
     # The most characters that `to_prompt` returns. None: no limit.
     prompt_budget: int | None = DEFAULT_BUDGET
 
-    def __init__(self, repository: SkillService, beside: Catalog | None = None) -> None:
+    def __init__(self, repository: SkillRepository, beside: Catalog | None = None) -> None:
         super().__init__(repository, beside)
         self._prompter = Prompter(self.catalog)
         self._registry: BundleRegistry | None = None

@@ -11,10 +11,10 @@ from typing import Self
 from skilltrail.adapters.agents.arguments import count_or, texts_in
 from skilltrail.adapters.agents.holding import Folders
 from skilltrail.adapters.settings import MEMORY
-from skilltrail.adapters.wiring import SkillRepository
 from skilltrail.domain.errors import SkillError, StoreError
 from skilltrail.logs import log
 from skilltrail.projections.search.index import DEFAULT_THRESHOLD
+from skilltrail.repository import SkillRepository
 from skilltrail.service.bus import Bus
 from skilltrail.service.discovery import PathLike, absolute
 from skilltrail.service.serving.catalog import Catalog

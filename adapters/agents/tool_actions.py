@@ -130,8 +130,8 @@ def _check_may_read(backend: ToolBackend, name: str, action: str) -> None:
         offered(catalog, name)
     # A source skill can be changed although no scan has listed it.
     try:
-        skill = library.store.views.skill(library.prepare(name))
+        skill = library.locate(name)
     except NotFoundError:
         raise not_found(catalog, name) from None
-    if skill and decode_traits(skill.traits).withheld_because(catalog.capabilities, os.environ):
+    if decode_traits(skill.traits).withheld_because(catalog.capabilities, os.environ):
         raise not_found(catalog, name)

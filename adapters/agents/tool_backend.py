@@ -14,11 +14,10 @@ from skilltrail.domain.errors import InvalidInputError, NotAllowedError, NotFoun
 from skilltrail.domain.text.document import body_of, decode
 from skilltrail.domain.traits import decode_traits
 from skilltrail.domain.tree import is_document
-from skilltrail.service.repository import SkillService
+from skilltrail.repository import SkillRepository
 from skilltrail.service.serving.catalog import Catalog
 from skilltrail.service.serving.listings import Listing
 from skilltrail.service.serving.prompting import LONGEST_WHEN_CROWDED, shortened
-from skilltrail.service.tracing import hand_out
 
 DEFAULT_AGENT = "assistant"
 PAGE = 100
@@ -28,7 +27,7 @@ MOST_FILES_LISTED = 200
 FILE_PART = 50_000
 
 
-def as_agent(repository: SkillService, agent: str | None) -> SkillService:
+def as_agent(repository: SkillRepository, agent: str | None) -> SkillRepository:
     """With no name, an agent stays who it is, and a person lends the library to a default agent."""
     actor = repository.actor
     return repository.acting_as(agent_named(agent or (actor.name if actor.is_agent else DEFAULT_AGENT)))
@@ -41,7 +40,7 @@ class ToolBackend:
     """
 
     def __init__(
-        self, library: SkillService, beside: Catalog | None = None, *, operator: bool = False
+        self, library: SkillRepository, beside: Catalog | None = None, *, operator: bool = False
     ) -> None:
         self.library = library
         self._beside = beside
@@ -89,8 +88,8 @@ class ToolBackend:
             if path not in files:
                 has = f"it has {', '.join(get_close_matches(path, files, 20, 0))}" if files else "it has none"
                 raise NotFoundError(f"'{skill.name}' has no support file {path[:120]!r}; {has}.")
-            return _part_of(skill, path, hand_out(catalog, skill, path), count_or(0, offset))
-        answer = {"success": True, **self._summary(skill), "instructions": body_of(hand_out(catalog, skill))}
+            return _part_of(skill, path, catalog.hand_out(skill, path), count_or(0, offset))
+        answer = {"success": True, **self._summary(skill), "instructions": body_of(catalog.hand_out(skill))}
         catalog.record_use(skill)
         more = {"more_files": len(files) - MOST_FILES_LISTED} if len(files) > MOST_FILES_LISTED else {}
         return answer | {"files": files[:MOST_FILES_LISTED], **more}

@@ -10,10 +10,10 @@ import click
 
 from skilltrail.adapters.cli.context import App
 from skilltrail.adapters.cli.output import say, say_json, say_table
-from skilltrail.adapters.wiring import SkillRepository
+from skilltrail.domain.event_types import LANDING
 from skilltrail.domain.text.showing import counted
-from skilltrail.projections.audit import LANDING, HistoryEntry
-from skilltrail.service.repository import SkillService
+from skilltrail.projections.audit import HistoryEntry
+from skilltrail.repository import SkillRepository
 
 if TYPE_CHECKING:
     from skilltrail.service.upkeep.backing_up import Summary
@@ -44,7 +44,7 @@ def period(on: str | None, since: str | None, until: str | None) -> tuple[str | 
     return day_of(on)
 
 
-def repository_at(app: App, at: str | None) -> SkillService:
+def repository_at(app: App, at: str | None) -> SkillRepository:
     if at is None:
         return app.repository
     from skilltrail.service.audit.past import library_at

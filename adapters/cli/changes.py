@@ -11,12 +11,12 @@ import click
 
 from skilltrail.adapters.cli.context import App, json_option, reason_option
 from skilltrail.adapters.cli.output import say, say_json
-from skilltrail.adapters.wiring import SkillRepository
 from skilltrail.domain.errors import InvalidInputError
 from skilltrail.domain.limits import IMPORTED
 from skilltrail.domain.results import Outcome
 from skilltrail.domain.text.document import decode
-from skilltrail.service.repository import Options
+from skilltrail.repository import SkillRepository
+from skilltrail.service.library import Options
 
 approve_option = click.option("--approve", is_flag=True, help="Also approve it, as you.")
 allow_secrets_option = click.option(
@@ -84,7 +84,7 @@ def say_outcome(outcome: Outcome, repository: SkillRepository) -> None:
         approved = f"Approved {outcome.id}. " if outcome.id else ""
         folder = None if outcome.action in ("archive", "delete") else repository.folder_of(outcome.key)
         where = f": revision {outcome.revision} is in {folder}" if folder else "."
-        skill = repository.store.views.skill(outcome.key)
+        skill = repository.store.views.skills.get(outcome.key)
         action = (
             "archive"
             if outcome.action == "delete" and skill and skill.status == "archived"

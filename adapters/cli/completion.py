@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable
 import click
 
 from skilltrail.adapters.cli.context import App
-from skilltrail.adapters.wiring import SkillRepository
 from skilltrail.domain.errors import SkillError
+from skilltrail.repository import SkillRepository
 
 Completer = Callable[[click.Context, click.Parameter, str], list[str]]
 
@@ -29,6 +29,6 @@ def _completing(choices: Callable[[SkillRepository], Iterable[str]]) -> Complete
 
 skill_names = _completing(lambda repository: (skill.name for skill in repository.active()))
 archived_names = _completing(lambda repository: (skill.name for skill in repository.archived()))
-proposal_ids = _completing(lambda repository: (proposal.id for proposal in repository.views.pending()))
+proposal_ids = _completing(lambda repository: (proposal.id for proposal in repository.views.proposals.all()))
 
 name_argument = click.argument("name", shell_complete=skill_names)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import click
 
 from skilltrail.adapters.settings import Settings, read_settings
-from skilltrail.adapters.wiring import SkillRepository
+from skilltrail.repository import SkillRepository
 
 
 class App:

@@ -14,8 +14,7 @@ from skilltrail.adapters.settings import LOCAL
 from skilltrail.domain.actors import Actor
 from skilltrail.domain.results import Outcome
 from skilltrail.domain.tree import DOCUMENT
-from skilltrail.service.repository import SkillService
-from skilltrail.service.review.editing import save_edit
+from skilltrail.repository import SkillRepository
 from skilltrail.service.tracing import record_outcome, record_use
 
 YOU = "user:you"
@@ -39,7 +38,7 @@ def example_store() -> Iterator[App]:
 
 
 class _Example:
-    def __init__(self, you: SkillService) -> None:
+    def __init__(self, you: SkillRepository) -> None:
         self._you = you
         self._maintainer = you.acting_as(Actor("user:maintainer"))
         self._ops = you.acting_as(Actor("agent:ops"))
@@ -63,9 +62,7 @@ class _Example:
         preview = self._you.preview(str(waiting.id))
         shorter = {DOCUMENT: preview.after[DOCUMENT].content.replace(b"5 minutes", b"2 minutes")}
         reason = "The slowest start on record took 80 seconds."
-        save_edit(
-            self._you, preview.proposal.id, shorter, seen=str(preview.seen), approve=True, reason=reason
-        )
+        self._you.amend(preview.proposal.id, shorter, expect=str(preview.seen), approve=True, reason=reason)
         self._use(DEPLOY, succeeded=44, failed=3)
         self._approve(ops.patch(DEPLOY, "10% of traffic", "all traffic", reason="The canary never fails."))
         self._use(DEPLOY, succeeded=7, failed=9)

@@ -10,7 +10,7 @@ from typing import Any
 import orjson
 
 from skilltrail.service.library import Library
-from skilltrail.service.previews import PendingProposal, preview
+from skilltrail.service.previews import PendingProposal, preview_of
 from skilltrail.service.review.namesakes import Namesakes
 
 # The fields of each finding. Reading them back as `Finding` would load the rules that the cache spares.
@@ -26,7 +26,7 @@ def cached_findings(proposals: Sequence[PendingProposal], library: Library) -> l
     with suppress(OSError, ValueError, TypeError):
         known = dict(orjson.loads(file.read_bytes()))
     # A stale proposal has no digest, and can still be edited.
-    trees = {view.id: view.tree for view in library.store.views.pending()}
+    trees = {view.id: view.tree for view in library.store.views.proposals.all()}
     keys = [f"{proposal.id} {trees.get(proposal.id)} {proposal.digest}" for proposal in proposals]
     found = {
         key: known[key] if key in known else _findings(proposal, library)
@@ -48,7 +48,7 @@ def _findings(proposal: PendingProposal, library: Library) -> Found:
 
     views = library.store.views
     with views.database.read():
-        if (view := views.proposal(proposal.id)) is None:
+        if (view := views.proposals.get(proposal.id)) is None:
             return []  # It was decided meanwhile.
-        change = preview(view, views)
+        change = preview_of(view, views)
     return [it._asdict() for it in findings(change.before, change.after, permanent=proposal.permanent)]

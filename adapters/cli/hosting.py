@@ -15,7 +15,7 @@ from skilltrail.adapters.cli.context import App
 from skilltrail.adapters.cli.output import say
 from skilltrail.adapters.extras import needs_extra
 from skilltrail.adapters.settings import MEMORY
-from skilltrail.adapters.wiring import SkillRepository
+from skilltrail.repository import SkillRepository
 
 if TYPE_CHECKING:
     from skilltrail.adapters.web.serving import Server

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import gc
+import logging
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 
 import click
@@ -13,7 +16,7 @@ from skilltrail.adapters.cli import commands
 from skilltrail.adapters.cli.context import App
 from skilltrail.adapters.cli.output import complain, say_notice
 from skilltrail.domain.errors import SkillError
-from skilltrail.logs import warnings_shown_by
+from skilltrail.logs import log
 
 SECTIONS = {
     "Start": "demo init import status",
@@ -65,10 +68,24 @@ def cli(ctx: click.Context, home: str | None, store: str | None, actor: str | No
     ctx.call_on_close(ctx.obj.close)
 
 
+class _NoticeHandler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say_notice(record.getMessage())
+
+
+@contextmanager
+def _notices_on_stderr() -> Iterator[None]:
+    log.addHandler(handler := _NoticeHandler(logging.WARNING))
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+
+
 def run(arguments: list[str] | None = None) -> int:
     """Runs a command, and returns its exit status. Every failure is one line on standard error."""
     try:
-        with warnings_shown_by(say_notice):
+        with _notices_on_stderr():
             return cli.main(arguments, "skilltrail", standalone_mode=False) or 0
     except click.exceptions.NoArgsIsHelpError as error:
         click.echo(error.ctx.get_help())

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from skilltrail.deferred import orjson
 from skilltrail.domain.text.showing import visible
+from skilltrail.lazy import orjson
 
 if TYPE_CHECKING:
     from skilltrail.domain.text.diff import Line

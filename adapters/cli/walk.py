@@ -14,11 +14,10 @@ from skilltrail.adapters.cli.editor import edited
 from skilltrail.adapters.cli.keyboard import QUIT, Keyboard
 from skilltrail.adapters.cli.output import complain, say
 from skilltrail.adapters.cli.proposals import say_proposal
-from skilltrail.adapters.wiring import SkillRepository
 from skilltrail.domain.errors import AlreadyDecidedError, SkillError
 from skilltrail.domain.results import Outcome
+from skilltrail.repository import SkillRepository
 from skilltrail.service.previews import Preview
-from skilltrail.service.review.editing import editable_files, save_edit
 
 _LABELS = {
     "approve": "[a]pprove",
@@ -47,7 +46,7 @@ class Walk:
                     break
         finally:
             approved, rejected = self._outcomes["applied"], self._outcomes["rejected"]
-            waiting = len(self._repository.views.pending())
+            waiting = len(self._repository.views.proposals.all())
             say()
             say(f"{approved} approved, {rejected} rejected, {waiting} still pending.")
 
@@ -96,7 +95,7 @@ class Walk:
         return None if reason is None else self._repository.reject(proposal.id, reason=reason or None)
 
     def _edit(self, preview: Preview) -> Outcome | None:
-        files = editable_files(preview)
+        files = preview.editable_files()
         if not preview.proposal.stale:
             touched = [path for path in files if preview.after[path] != preview.before.get(path)]
             files = {path: files[path] for path in self._pick(touched or list(files))}
@@ -108,9 +107,7 @@ class Walk:
             if saved == files:
                 self._setback = "Nothing was changed, so nothing was approved."
                 return None
-            return save_edit(
-                self._repository, preview.proposal.id, saved, seen=str(preview.seen), approve=True
-            )
+            return self._repository.amend(preview.proposal.id, saved, expect=str(preview.seen), approve=True)
 
     def _pick(self, paths: list[str]) -> list[str]:
         if len(paths) == 1:
@@ -126,5 +123,5 @@ class Walk:
 
 
 def _choices(preview: Preview) -> list[str]:
-    possible = {"approve": not preview.proposal.stale, "edit": bool(editable_files(preview))}
+    possible = {"approve": not preview.proposal.stale, "edit": bool(preview.editable_files())}
     return [choice for choice in _LABELS if possible.get(choice, True)]

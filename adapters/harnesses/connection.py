@@ -60,7 +60,7 @@ def plan_connection(
     library: Library, harness: str, store: str, *, undo: bool = False, record_prompts: bool = False
 ) -> Plan:
     """Changes nothing. Raises if any part of the plan could not be carried out."""
-    library.actor.must_be_person("connect or disconnect a harness")
+    library.actor.require("decide", "connect or disconnect a harness")
     known = HARNESSES[harness]
     if record_prompts and (undo or not known.has_hooks):
         why = "undoing records nothing" if undo else f"{harness} gets no hooks, so no prompt is seen"

@@ -19,7 +19,7 @@ from skilltrail.domain.errors import SkillError
 from skilltrail.domain.names import MAX_NAME_LENGTH, is_name
 from skilltrail.domain.tree import document_path
 from skilltrail.projections.folders.walking import Skipped
-from skilltrail.projections.views import SkillView
+from skilltrail.projections.skills import SkillView
 from skilltrail.service.delivery.importing import Departure, Importer, Incoming
 
 
@@ -170,7 +170,7 @@ class Matcher:
                 skills.by_name[name] = [skill._replace(name=name)]
 
     def _stated_name(self, known: SkillView) -> str | None:
-        contents, tree = self._importer.service.contents(), known.upstream or known.tree
+        contents, tree = self._importer.library.contents(), known.upstream or known.tree
         with suppress(SkillError):
             return stated_name(contents.read(contents.tree(tree)[document_path(contents.tree(tree))].digest))
         return None

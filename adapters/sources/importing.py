@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections import Counter
 from collections.abc import Callable, Collection, Container, Iterable, Iterator
 from difflib import get_close_matches
@@ -19,8 +20,8 @@ from skilltrail.projections.folders.walking import Skipped
 from skilltrail.service.delivery.importing import Importer, ImportResult, ImportStatus, Incoming, Source
 from skilltrail.service.delivery.migrating import Migration
 from skilltrail.service.discovery import PathLike
-from skilltrail.service.repository import Options, SkillService
-from skilltrail.service.writing.rehearsing import Rehearsal
+from skilltrail.service.dry_run import DryRun
+from skilltrail.service.library import Library, Options, takes_repository
 
 # Passes the skills on as they are read, given their number.
 Progress = Callable[[Iterable[Incoming], int], Iterable[Incoming]]
@@ -38,8 +39,9 @@ class ImportReport(NamedTuple):
         return Counter(result.status for result in self.results)
 
 
+@takes_repository
 def import_skills(
-    repository: SkillService,
+    repository: Library,
     source: PathLike,
     *,
     only: Collection[str] = (),
@@ -53,9 +55,9 @@ def import_skills(
     A source that cannot be used raises, and changes nothing. A bad skill is a result, and stops no other.
     """
     picked = {skill_name_for(name): name for name in ([only] if isinstance(only, str) else only)}
-    rehearsal = _rehearsal(repository) if dry_run else None
+    trial = _dry_run(repository) if dry_run else None
     with open_source(source) as opened:
-        job = _Job(Importer(repository, opened.source, options, rehearsal), opened, picked, progress)
+        job = _Job(Importer(repository, opened.source, options, trial), opened, picked, progress)
         home = PraisonHome.find(opened.folder)
         report = job.migrate(home) if home else job.bring_folder()
     return report._replace(
@@ -64,11 +66,11 @@ def import_skills(
     )
 
 
-def _rehearsal(repository: SkillService) -> Rehearsal:
+def _dry_run(repository: Library) -> DryRun:
     if repository.actor.authenticated:
-        return Rehearsal(repository, None)  # A server has a cap of its own.
+        return DryRun(repository, sys.maxsize)  # A server has a cap of its own.
     settings = read_settings(home=None, store=None, actor=repository.actor.name, write_approval=None)
-    return Rehearsal(repository, settings.max_pending)
+    return DryRun(repository, settings.max_pending)
 
 
 class _Job(NamedTuple):

@@ -21,8 +21,10 @@ from skilltrail.projections.usage import UsageLog
 from skilltrail.projections.views import TABLES, Views
 
 if TYPE_CHECKING:
-    from skilltrail.adapters.storage.ledger import SqliteLedger
-    from skilltrail.service.ports import Arrivals, Executor, Ledger
+    from skilltrail.adapters.storage.event_store import SqliteEventStore
+    from skilltrail.domain.commands import AnyCommand
+    from skilltrail.service.command_bus import CommandBus
+    from skilltrail.service.ports import Arrivals, EventStore, Receipt, Request
 
 
 HISTORY_FILE = "history.db"
@@ -35,6 +37,8 @@ BATCHES_KEPT_FOR = timedelta(days=90)
 
 class LocalStore:
     """A store in a folder of this machine. `folder` None keeps everything in memory."""
+
+    is_read_only = False
 
     def __init__(self, folder: str | None, max_pending: int, *, as_found: bool = False) -> None:
         self._max_pending = max_pending
@@ -49,7 +53,7 @@ class LocalStore:
             self._create()
         self._as_found = as_found
         self._checked_schema: int | None = None
-        self.mend()
+        self.repair()
 
     @property
     def shared(self) -> Database:
@@ -61,19 +65,21 @@ class LocalStore:
         return 0
 
     @property
-    def ledger(self) -> Ledger:
-        return self.local_ledger
+    def event_store(self) -> EventStore:
+        return self.local_event_store
 
-    # The ledger and the executor are made on first use: they import pydantic, which readers do without.
+    # The event store and the command bus are made on first use, since readers do without pydantic.
     @cached_property
-    def local_ledger(self) -> SqliteLedger:
-        from skilltrail.adapters.storage.ledger import SqliteLedger
+    def local_event_store(self) -> SqliteEventStore:
+        from skilltrail.adapters.storage.event_store import SqliteEventStore
 
-        return SqliteLedger(self.database)
+        return SqliteEventStore(self.database)
 
-    @property
-    def executor(self) -> Executor:
-        return self._writer
+    def execute(self, batch: Sequence[AnyCommand], actor: Actor, request: Request | None = None) -> Receipt:
+        return self._command_bus.execute(batch, actor, request)
+
+    def scratch_database(self) -> Database:
+        return SqliteDatabase(None)
 
     def receive_usage(self, batch: str, events: Sequence[Mapping[str, Any]]) -> None:
         """Takes a batch from a client's outbox, once."""
@@ -85,28 +91,31 @@ class LocalStore:
                     self.usage.append(event)
 
     @cached_property
-    def _writer(self) -> Executor:
+    def _command_bus(self) -> CommandBus:
         from skilltrail.adapters.storage.requests import StoredRequests
-        from skilltrail.service.writing.writer import Writer
+        from skilltrail.projections.blob_references import BlobReferences
+        from skilltrail.service.command_bus import CommandBus
 
-        requests = StoredRequests(self.shared)
-        return Writer(self.ledger, self.views, requests, self._max_pending, self.local_ledger)
+        references = BlobReferences(self.views, self.local_event_store)
+        return CommandBus(
+            self.event_store, self.views, references, self._max_pending, StoredRequests(self.shared)
+        )
 
     def actor_for(self, asserted: Actor) -> Actor:
         return asserted
 
     def refresh(self) -> None:
         """Every writer updates these views in its own commit, so there is nothing to bring in."""
-        self.mend()
+        self.repair()
 
-    def mend(self) -> None:
+    def repair(self) -> None:
         database = self.database
         if self._as_found or database.is_in_transaction():
             return
         schema = database.value("PRAGMA schema_version")
-        if schema == self._checked_schema and not self.views.are_touched():
+        if schema == self._checked_schema and not self.views.are_altered():
             return
-        self._mend_manifest()
+        self._repair_manifest()
         if not self.views.are_current():
             with database.write():
                 if not self.views.are_current():
@@ -114,7 +123,7 @@ class LocalStore:
                     log.warning("The views were missing, altered or behind, and have been rebuilt.")
         self._checked_schema = schema
 
-    def level(self) -> None:
+    def sync_or_raise(self) -> None:
         """Like `refresh`, but it raises if the store does not answer."""
         self.views.position()
 
@@ -136,9 +145,9 @@ class LocalStore:
         from skilltrail.adapters.storage.salvage import abandon_corrupt, set_aside_if_corrupt
 
         abandon_corrupt(self.database, (*TABLES, *manifest.TABLES))
-        self._mend_manifest()
+        self._repair_manifest()
         set_aside_if_corrupt(self._usage_database, self._set_aside)
-        self.usage.mend()
+        self.usage.repair()
         return self._replay()
 
     def scrub(self) -> None:
@@ -156,23 +165,21 @@ class LocalStore:
             if not self.database.value("PRAGMA user_version"):
                 for statement in self._schema():
                     self.database.run(statement)
-                self.views.reset()
+                self.views.rebuild()
                 self.database.run(f"PRAGMA user_version={FORMAT}")
 
-    def _mend_manifest(self) -> None:
+    def _repair_manifest(self) -> None:
         if not manifest.is_sound(self.database):
-            manifest.mend(self.database)
+            manifest.repair(self.database)
             log.warning(
                 "The record of the skill folders was damaged, and has been mended; "
                 "`skilltrail status` shows which folders are still synced."
             )
 
     def _replay(self) -> int:
-        from skilltrail.projections.replay import rebuild
-
         with self.database.write():
-            self.local_ledger.clear_cache()
-            return rebuild(self.database, self.local_ledger.records(), self.views.blob)
+            self.local_event_store.clear_cache()
+            return self.views.rebuild(self.local_event_store.records())
 
 
 def claim_batch(database: Database, batch: str) -> bool:

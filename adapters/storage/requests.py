@@ -11,7 +11,7 @@ from skilltrail.domain.clock import now, timestamp
 from skilltrail.domain.errors import ConflictError
 from skilltrail.projections.database import Database
 from skilltrail.service.ports import Receipt, Request
-from skilltrail.service.writing.receipts import decode_receipt, encode_receipt, for_keeping
+from skilltrail.service.receipts import decode_receipt, encode_receipt, for_keeping
 
 KEPT_FOR = timedelta(days=7)
 _POSITIONS_BETWEEN_SWEEPS = 10_000

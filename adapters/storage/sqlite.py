@@ -13,7 +13,7 @@ from itertools import count
 from typing import Any
 
 from skilltrail.domain.errors import DamagedError, InvalidInputError, StoreError, UnwritableError
-from skilltrail.projections.database import Arguments, Database, Row, is_hurrying
+from skilltrail.projections.database import Arguments, Database, Row, has_short_lock_timeout
 
 LOCK_TIMEOUT_SECONDS = 15.0
 # Under a short lock timeout, a holder of the lock that commits nothing for this long is stuck.
@@ -103,7 +103,7 @@ class SqliteDatabase:
 
     def scrub(self) -> None:
         """Drops the write-ahead log, the last place that still holds deleted bytes."""
-        seconds = 0.1 if is_hurrying() else LOCK_TIMEOUT_SECONDS
+        seconds = 0.1 if has_short_lock_timeout() else LOCK_TIMEOUT_SECONDS
         with self.connection() as connection, _busy_timeout(connection, seconds):
             is_held = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()[0][0]
         if is_held:
@@ -129,7 +129,7 @@ class SqliteDatabase:
         while (now := time.monotonic()) < started + LOCK_TIMEOUT_SECONDS:
             if version != (version := self.value("PRAGMA data_version")):
                 moved = now
-            if is_hurrying() and now >= moved + STUCK_SECONDS:
+            if has_short_lock_timeout() and now >= moved + STUCK_SECONDS:
                 self._stuck_at = version
                 break
             time.sleep(pause)

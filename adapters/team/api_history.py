@@ -18,16 +18,15 @@ from skilltrail.domain.actors import agent_named
 from skilltrail.domain.errors import NotFoundError
 from skilltrail.domain.events import Frozen
 from skilltrail.domain.integrity import BEFORE_ANY_ROW
-from skilltrail.domain.results import Outcome
-from skilltrail.domain.roles import Bearer
 from skilltrail.domain.scopes import USER, SkillKey
 from skilltrail.domain.text.diff import unified
 from skilltrail.domain.tree import File, digest_of
-from skilltrail.projections.views import SkillView
+from skilltrail.projections.skills import SkillView
 from skilltrail.service.audit.inquiring import selection_of
+from skilltrail.service.policy import policy_in
 from skilltrail.service.ports import Receipt, Request
+from skilltrail.service.preconditions import submit_from_client
 from skilltrail.service.tracing import record_use
-from skilltrail.service.writing.governing import policy_in
 
 MAX_ENTRIES = 1_000
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{8,64}$")]
@@ -47,19 +46,18 @@ class Commands(Frozen):
 
 def me(call: Call) -> object:
     actor = call.repository.actor
-    assert isinstance(actor, Bearer)
     return {"actor": actor.name, "role": actor.role}
 
 
 def skills(call: Call) -> object:
     views = call.repository.views
-    return {"skills": [_listed(skill) for skill in sorted(views.active(call.text("scope") or USER))]}
+    return {"skills": [_listed(skill) for skill in sorted(views.skills.active(call.text("scope") or USER))]}
 
 
 def skill(call: Call) -> object:
     repository = call.repository
     key = SkillKey(call.text("scope") or USER, call.request.path_params["name"])
-    view = repository.views.skill(key)
+    view = repository.views.skills.get(key)
     if view is None or view.status != "active":
         raise NotFoundError(f"Skill {key.name[:80]!r} not found; GET /v1/skills lists them.")
     files = repository.contents().files(view.tree)
@@ -97,28 +95,22 @@ def execute(call: Call, batch: Commands) -> Receipt:
     if batch.for_agent:
         repository = repository.acting_as(agent_named("any"))
     request = Request(batch.request_id, digest_of(call.body)) if batch.request_id else None
-    receipt = repository.submit(
-        [repository.seen.bind(repository.actor, it) for it in batch.commands], request
-    )
-    for command, result in zip(batch.commands, receipt.results, strict=True):
-        if isinstance(command, commands.ChangeCommand) and isinstance(result, Outcome):
-            repository.seen.note_change(result)
-    return receipt
+    return submit_from_client(repository, batch.commands, request)
 
 
 def records(call: Call) -> object:
     """By default also any that someone has put before the first."""
-    rows = call.repository.store.ledger.rows(call.number("after", BEFORE_ANY_ROW))
+    rows = call.repository.store.event_store.rows(call.number("after", BEFORE_ANY_ROW))
     return _lines(((*row[:-1], b64encode(row[-1]).decode()) for row in rows), 500)
 
 
 def blobs(call: Call) -> object:
-    stored = call.repository.store.ledger.blobs()
+    stored = call.repository.store.event_store.blobs()
     return _lines(((digest, b64encode(content).decode()) for digest, content in stored), 16)
 
 
 def blob(call: Call) -> object:
-    content = call.repository.store.ledger.blob(call.request.path_params["digest"])
+    content = call.repository.store.event_store.blob(call.request.path_params["digest"])
     if content is None:
         raise NotFoundError("The history holds no such content; it may have been erased.")
     return {"content": b64encode(content).decode()}

@@ -5,9 +5,9 @@ from __future__ import annotations
 from pydantic import StrictInt
 
 from skilltrail.adapters.team.guard import Call
-from skilltrail.adapters.team.tokens import Tokens
+from skilltrail.domain.actors import Role
 from skilltrail.domain.events import Frozen
-from skilltrail.domain.roles import Role
+from skilltrail.service.team.tokens import Tokens
 
 
 class _NewToken(Frozen):

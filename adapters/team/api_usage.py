@@ -19,7 +19,7 @@ from skilltrail.domain.scopes import USER, SkillKey
 from skilltrail.domain.secrets.redaction import redact_text
 from skilltrail.projections.usage import UsageFilter
 from skilltrail.service.audit.moments import period_of
-from skilltrail.service.writing.receipts import encode_error
+from skilltrail.service.receipts import encode_error
 
 
 class _Batch(Frozen):

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import orjson
 
-from skilltrail.adapters.storage.shared.replica import ReplicaLedger, ReplicaStore
+from skilltrail.adapters.storage.shared.replica import ReplicaEventStore, ReplicaStore
 from skilltrail.adapters.storage.shared.upstream import (
     ALL_BLOBS,
     SHORT_TIMEOUT,
@@ -20,19 +20,17 @@ from skilltrail.adapters.storage.shared.upstream import (
     retry_while_uncertain,
 )
 from skilltrail.adapters.team.limits import LIMITS
-from skilltrail.adapters.team.tokens import token_digest
 from skilltrail.adapters.team.transport import Transport
 from skilltrail.domain.actors import Actor
 from skilltrail.domain.errors import InvalidInputError, NotAllowedError, NotFoundError, SkillError, StoreError
 from skilltrail.domain.results import Outcome
-from skilltrail.domain.roles import Bearer
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.logs import log
 from skilltrail.projections.database import Database
 from skilltrail.projections.usage import Totals, UsageFilter, UsageState
-from skilltrail.service.disclosure import sees_everything
-from skilltrail.service.ports import Executor, Ledger, Receipt, Request, StoredRow, UnreachableError
-from skilltrail.service.writing.receipts import decode_receipt
+from skilltrail.service.ports import EventStore, Receipt, Request, StoredRow, UnreachableError
+from skilltrail.service.receipts import decode_receipt
+from skilltrail.service.team.tokens import token_digest
 
 if TYPE_CHECKING:
     from skilltrail.domain.commands import AnyCommand
@@ -48,7 +46,7 @@ class ServerStore(ReplicaStore):
         super().__init__(folder, max_pending=0, as_found=as_found)  # The server has the cap.
         self.transport = transport
         self._bearer = bearer = self._identify()
-        audience = ALL_BLOBS if sees_everything(bearer) else f"for {bearer.name}"
+        audience = ALL_BLOBS if bearer.may("review") else f"for {bearer.name}"
         self.connect(
             _ServerHistory(transport), ServerUsage(transport), audience, f"{bearer.role} {bearer.name}"
         )
@@ -60,15 +58,11 @@ class ServerStore(ReplicaStore):
         )
 
     @property
-    def ledger(self) -> Ledger:
-        return ReplicaLedger(self._upstream, self._replicator)
-
-    @property
-    def executor(self) -> Executor:
-        return self
+    def event_store(self) -> EventStore:
+        return ReplicaEventStore(self._upstream, self._replicator)
 
     def actor_for(self, asserted: Actor) -> Actor:
-        return self._bearer.on_behalf_of(asserted)
+        return self._bearer.acting_as(asserted)
 
     def execute(self, batch: Sequence[AnyCommand], actor: Actor, request: Request | None = None) -> Receipt:
         results: list[Outcome | SkillError] = []
@@ -100,17 +94,17 @@ class ServerStore(ReplicaStore):
     def _post(self, body: Mapping[str, object]) -> Receipt:
         return decode_receipt(self.transport.send("POST", "/v1/commands", body))
 
-    def _identify(self) -> Bearer:
+    def _identify(self) -> Actor:
         """A token's actor and role never change, so they are kept for when the server is down."""
         digest = token_digest(self.transport.token)
         query = "SELECT name, role FROM bearers WHERE token_digest = ?"
         for name, role in self.database.rows(query, (digest,)):
-            return Bearer(name, role)
+            return Actor(name, True, role)
         me = self.transport.get("/v1/me")
         if not isinstance(me, dict) or not me.keys() >= {"actor", "role"}:
             raise StoreError(f"{self.transport.name} is not a Skilltrail server; check SKILLTRAIL_STORE.")
         self.database.run("INSERT OR REPLACE INTO bearers VALUES (?,?,?)", (digest, me["actor"], me["role"]))
-        return Bearer(me["actor"], me["role"])
+        return Actor(me["actor"], True, me["role"])
 
 
 def _in_parts(batch: Sequence[AnyCommand]) -> Iterator[list[orjson.Fragment]]:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from skilltrail.adapters.team.tokens import Token, check_token_id
 from skilltrail.adapters.team.transport import Transport
-from skilltrail.domain.roles import Role
+from skilltrail.domain.actors import Role
+from skilltrail.service.team.tokens import Token, check_token_id
 
 
 class ServerTokens:

@@ -14,14 +14,14 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from skilltrail.adapters.team.limits import Limits, Throttle, TooLargeError, TooManyRequestsError
-from skilltrail.adapters.team.tokens import Tokens, token_digest
 from skilltrail.domain import errors
+from skilltrail.domain.actors import Permission
 from skilltrail.domain.commands import invalid_input
-from skilltrail.domain.roles import Role, check_role
 from skilltrail.domain.secrets.redaction import redact_text
+from skilltrail.repository import SkillRepository
 from skilltrail.service.ports import UnreachableError
-from skilltrail.service.repository import SkillService
-from skilltrail.service.writing.receipts import encode_error
+from skilltrail.service.receipts import encode_error
+from skilltrail.service.team.tokens import Tokens, token_digest
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -50,7 +50,7 @@ class Call(NamedTuple):
     """A request that has been let in."""
 
     # Acting as the token's bearer.
-    repository: SkillService
+    repository: SkillRepository
     request: Request
     # The token's digest.
     key: str
@@ -75,7 +75,7 @@ class Call(NamedTuple):
 
 
 class Guard:
-    def __init__(self, repository: SkillService, limits: Limits) -> None:
+    def __init__(self, repository: SkillRepository, limits: Limits) -> None:
         self.limits = limits
         self.writes = Throttle(limits.writes, "writes")
         self._reads = Throttle(limits.reads, "reads")
@@ -83,11 +83,11 @@ class Guard:
         self.tokens = Tokens(repository)
         self._open: Counter[str] = Counter()
 
-    def admit(self, request: Request, role: Role) -> Call:
+    def admit(self, request: Request, permission: Permission) -> Call:
         """It asks the store, so call it off the event loop."""
         call = self.identify(request)
         (self._reads if request.method == "GET" else self.writes).spend(call.key)
-        check_role(call.repository.actor, role, "do this")
+        call.repository.actor.require(permission, "do this")
         return call
 
     def identify(self, request: Request) -> Call:
@@ -96,7 +96,7 @@ class Guard:
         identity = self.tokens.identify(secret.strip()) if scheme.lower() == "bearer" else None
         if identity is None:
             raise NoTokenError
-        return Call(self._repository.acting_as(identity.actor), request, token_digest(secret.strip()))
+        return Call(self._repository.acting_as(identity), request, token_digest(secret.strip()))
 
     async def body_of(self, request: Request) -> bytes:
         declared = request.headers.get("content-length", "")

@@ -15,14 +15,13 @@ from starlette.responses import StreamingResponse
 from skilltrail.adapters.storage.local import LocalStore
 from skilltrail.adapters.storage.shared.upstream import Page
 from skilltrail.adapters.team.api_history import Commands, execute
-from skilltrail.adapters.team.feed import Feed
 from skilltrail.adapters.team.guard import SAFE_HEADERS, Call, Guard, NoTokenError
 from skilltrail.adapters.team.usage_events import as_seen_by
 from skilltrail.domain.errors import InvalidInputError, SkillError
 from skilltrail.service.audit.following import Follower
-from skilltrail.service.disclosure import sees_everything
 from skilltrail.service.ports import Receipt, Store
-from skilltrail.service.writing.receipts import encode_error, encode_receipt
+from skilltrail.service.receipts import encode_error, encode_receipt
+from skilltrail.service.team.feed import Feed
 
 MAX_WAIT_SECONDS = 25.0
 # How soon a stream shows a usage event, or ends after its token is revoked.
@@ -126,7 +125,7 @@ class Live:
 
     def _execute(self, call: Call) -> Receipt:
         batch = call.parsed(Commands)
-        if len(batch.commands) > 1 and not sees_everything(call.repository.actor):
+        if len(batch.commands) > 1 and not call.repository.actor.may("review"):
             self._guard.writes.owe(call.key, len(batch.commands) - 1)
         return execute(call, batch)
 
@@ -149,7 +148,7 @@ class Live:
         views = self._store.views
         # To a client that is ahead of them, views that lag would look like a history that was replaced.
         if must_level or max(after for _, after in asked) > views.position():
-            self._store.level()
+            self._store.sync_or_raise()
         with views.database.read():
             feed = Feed(views)
             return [feed.page(after, call.repository.actor) for call, after in asked]

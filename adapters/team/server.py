@@ -20,23 +20,22 @@ from skilltrail.adapters.team.guard import Call, Guard, answer, refusal
 from skilltrail.adapters.team.limits import LIMITS, Limits
 from skilltrail.adapters.team.live import ChangeNotifier, Live
 from skilltrail.adapters.team.mcp_over_http import McpServers
+from skilltrail.domain.actors import Permission
 from skilltrail.domain.errors import NotFoundError, SkillError, StoreError
-from skilltrail.domain.roles import Role
 from skilltrail.logs import log
-from skilltrail.service.repository import SkillService
+from skilltrail.repository import SkillRepository
 
 
 class Endpoint(NamedTuple):
     method: str
     path: str
-    # The least role that may call it.
-    role: Role
+    permission: Permission
     # Returns a value for JSON, or an ASGI application. Unless it is async, it runs in a thread.
     handle: Callable[[Call], object]
 
 
 class TeamApp:
-    def __init__(self, repository: SkillService, page: ASGIApp, limits: Limits) -> None:
+    def __init__(self, repository: SkillRepository, page: ASGIApp, limits: Limits) -> None:
         self._guard = Guard(repository, limits)
         assert isinstance(repository.store, LocalStore)
         self._store = repository.store
@@ -45,31 +44,31 @@ class TeamApp:
         self._page = page
         live = Live(self._store, self._guard, self._changes)
         self.endpoints = (
-            Endpoint("GET", "/v1/history", "reader", live.history),
-            Endpoint("POST", "/v1/commands", "agent", live.commands),
-            Endpoint("GET", "/v1/events", "reader", live.events),
-            Endpoint("GET", "/v1/me", "reader", api_history.me),
-            Endpoint("GET", "/v1/skills", "reader", api_history.skills),
-            Endpoint("GET", "/v1/skills/{name}", "reader", api_history.skill),
-            Endpoint("GET", "/v1/proposals", "reader", api_history.proposals),
-            Endpoint("GET", "/v1/proposals/{id}", "reader", api_history.proposal),
-            Endpoint("GET", "/v1/log", "reader", api_history.log),
-            Endpoint("GET", "/v1/policy", "reader", api_history.policy),
-            Endpoint("GET", "/v1/records", "reader", api_history.records),
-            Endpoint("GET", "/v1/blobs", "reviewer", api_history.blobs),
-            Endpoint("GET", "/v1/blobs/{digest}", "reviewer", api_history.blob),
-            Endpoint("POST", "/v1/usage", "reader", api_usage.deliver),
-            Endpoint("GET", "/v1/usage", "reader", api_usage.find),
-            Endpoint("GET", "/v1/usage/position", "reader", api_usage.position),
-            Endpoint("GET", "/v1/usage/totals", "reader", api_usage.totals),
-            Endpoint("GET", "/v1/usage/key", "agent", api_usage.key),
-            Endpoint("GET", "/v1/usage/state", "reviewer", api_usage.state),
-            Endpoint("POST", "/v1/usage/prune", "admin", api_usage.prune),
-            Endpoint("POST", "/v1/usage/rewrite", "admin", api_usage.rewrite),
-            Endpoint("GET", "/v1/tokens", "admin", api_tokens.listing),
-            Endpoint("POST", "/v1/tokens", "admin", api_tokens.issue),
-            Endpoint("DELETE", "/v1/tokens/{id}", "admin", api_tokens.revoke),
-            Endpoint("POST", "/mcp", "reader", self._mcp.serve),
+            Endpoint("GET", "/v1/history", "read", live.history),
+            Endpoint("POST", "/v1/commands", "propose", live.commands),
+            Endpoint("GET", "/v1/events", "read", live.events),
+            Endpoint("GET", "/v1/me", "read", api_history.me),
+            Endpoint("GET", "/v1/skills", "read", api_history.skills),
+            Endpoint("GET", "/v1/skills/{name}", "read", api_history.skill),
+            Endpoint("GET", "/v1/proposals", "read", api_history.proposals),
+            Endpoint("GET", "/v1/proposals/{id}", "read", api_history.proposal),
+            Endpoint("GET", "/v1/log", "read", api_history.log),
+            Endpoint("GET", "/v1/policy", "read", api_history.policy),
+            Endpoint("GET", "/v1/records", "read", api_history.records),
+            Endpoint("GET", "/v1/blobs", "review", api_history.blobs),
+            Endpoint("GET", "/v1/blobs/{digest}", "review", api_history.blob),
+            Endpoint("POST", "/v1/usage", "read", api_usage.deliver),
+            Endpoint("GET", "/v1/usage", "read", api_usage.find),
+            Endpoint("GET", "/v1/usage/position", "read", api_usage.position),
+            Endpoint("GET", "/v1/usage/totals", "read", api_usage.totals),
+            Endpoint("GET", "/v1/usage/key", "propose", api_usage.key),
+            Endpoint("GET", "/v1/usage/state", "review", api_usage.state),
+            Endpoint("POST", "/v1/usage/prune", "administer", api_usage.prune),
+            Endpoint("POST", "/v1/usage/rewrite", "administer", api_usage.rewrite),
+            Endpoint("GET", "/v1/tokens", "administer", api_tokens.listing),
+            Endpoint("POST", "/v1/tokens", "administer", api_tokens.issue),
+            Endpoint("DELETE", "/v1/tokens/{id}", "administer", api_tokens.revoke),
+            Endpoint("POST", "/mcp", "read", self._mcp.serve),
         )
         routes = [Route(it.path, _Guarded(it, self._guard), methods=[it.method]) for it in self.endpoints]
         self._api = Starlette(
@@ -86,7 +85,7 @@ class TeamApp:
 
     async def _health(self, _: Request) -> Response:
         try:
-            await run_sync(self._store.level)
+            await run_sync(self._store.sync_or_raise)
         except SkillError as error:
             log.warning("The health check failed. %s", error)
             return answer({"status": "unavailable"}, 503)
@@ -99,7 +98,7 @@ class TeamApp:
         await self._changes.close()
 
 
-def team_app(repository: SkillService, page: ASGIApp, limits: Limits = LIMITS) -> TeamApp:
+def team_app(repository: SkillRepository, page: ASGIApp, limits: Limits = LIMITS) -> TeamApp:
     return TeamApp(repository, page, limits)
 
 
@@ -120,8 +119,8 @@ class _Guarded:
         await (result if callable(result) else answer(result))(scope, receive, send)
 
     async def _handle(self, request: Request) -> object:
-        method, _, role, handle = self._endpoint
-        call = await run_sync(self._guard.admit, request, role)
+        method, _, permission, handle = self._endpoint
+        call = await run_sync(self._guard.admit, request, permission)
         if method == "POST":
             call = call._replace(body=await self._guard.body_of(request))
         return await (handle(call) if inspect.iscoroutinefunction(handle) else run_sync(handle, call))

@@ -11,10 +11,8 @@ from skilltrail.domain.actors import Actor, agent_named, is_agent
 from skilltrail.domain.clock import now, timestamp
 from skilltrail.domain.commands import Moment, Scope, invalid_input
 from skilltrail.domain.events import Frozen
-from skilltrail.domain.roles import check_role
 from skilltrail.domain.secrets.redaction import redact_text
 from skilltrail.projections.tallies import OBSERVED
-from skilltrail.service.disclosure import sees_everything
 from skilltrail.service.learning.observing import MAX_CALLS
 
 # Names repeat from event to event.
@@ -80,8 +78,8 @@ def accepted(fields: object, sender: Actor) -> dict[str, Any]:
     moment = min(timestamp(event.timestamp), now())
     stored = {"type": event.type, **event.model_dump(), "timestamp": moment, "agent": sender.name}
     if isinstance(event, _Observed):
-        check_role(sender, "agent", "record a run")
-        if sees_everything(sender) and is_agent(event.agent):
+        sender.require("propose", "record a run")
+        if sender.may("review") and is_agent(event.agent):
             # A person may hand in an agent's logs, and is named beside it.
             stored |= {"agent": agent_named(event.agent).name, "recorded_by": sender.name}
     else:
@@ -93,7 +91,7 @@ def accepted(fields: object, sender: Actor) -> dict[str, Any]:
 
 def is_open_to(reader: Actor, event: dict[str, Any]) -> bool:
     """A run holds an agent's own words, which nobody has reviewed."""
-    return event["type"] != OBSERVED or event["agent"] == reader.name or sees_everything(reader)
+    return event["type"] != OBSERVED or event["agent"] == reader.name or reader.may("review")
 
 
 def as_seen_by(reader: Actor, event: dict[str, Any]) -> dict[str, Any]:

@@ -17,7 +17,7 @@ from skilltrail.adapters.web import audit, editing, library, proposals, skills
 from skilltrail.adapters.web.door import MAX_FORM_BYTES, Door
 from skilltrail.adapters.web.guard import Guard, origin_of
 from skilltrail.adapters.web.site import FOLDER, Identify, Reopen, Site
-from skilltrail.service.repository import SkillService
+from skilltrail.repository import SkillRepository
 
 _READING = {
     "/": proposals.queue,
@@ -45,7 +45,7 @@ _DECIDING = (
 
 
 def review_app(
-    repository: SkillService,
+    repository: SkillRepository,
     identify: Identify,
     *,
     public_url: str | None = None,

@@ -9,8 +9,9 @@ from starlette.responses import Response
 from skilltrail.adapters.web.visit import Visit
 from skilltrail.domain.clock import timestamp
 from skilltrail.domain.errors import InvalidInputError
+from skilltrail.domain.event_types import EVENT_TYPES
 from skilltrail.domain.times import parse_time
-from skilltrail.projections.audit import EVENTS, Selection
+from skilltrail.projections.audit import Selection
 
 PAGE = 50
 # Opening the page checks the history again once the last result is this old.
@@ -30,7 +31,7 @@ def log(visit: Visit) -> Response:
         status=400 if error else 200,
         entries=entries[:PAGE],
         has_older=len(entries) > PAGE,
-        events=EVENTS,
+        events=EVENT_TYPES,
         error=error,
         verifying=verification.running,
         verified=verification.last,

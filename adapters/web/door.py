@@ -74,7 +74,7 @@ class Door:
             return self._plain("problem.html", 403, message=message, unsent=typed_files(form))
         visit = Visit(self._site, request, form, session, identity)
         if decides and not visit.may_decide:
-            raise NotAllowedError(f"{identity.actor.name} may read but not decide; ask a reviewer.")
+            raise NotAllowedError(f"{identity.name} may read but not decide; ask a reviewer.")
         return page(visit)
 
     def _sign_in(self, request: Request, token: str, address: str) -> Response:

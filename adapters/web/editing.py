@@ -15,7 +15,6 @@ from skilltrail.domain.errors import (
 from skilltrail.domain.text.retyping import for_typing, retyped
 from skilltrail.domain.tree import digest_of
 from skilltrail.service.previews import Preview
-from skilltrail.service.review.editing import editable_files, save_edit
 
 
 class Field(NamedTuple):
@@ -31,7 +30,7 @@ def editor(visit: Visit) -> Response:
         return shown_again(visit, str(error))
     if visit.query("seen") not in ("", preview.seen):
         return shown_again(visit, "This proposal changed since you opened it; this is how it stands now.")
-    if not editable_files(preview):
+    if not preview.editable_files():
         return shown_again(visit, "This proposal has no text to edit.")
     return _editor(visit, preview)
 
@@ -43,14 +42,13 @@ def edit(visit: Visit) -> Response:
         preview = preview_of(visit)
         files = {
             path: retyped(content, typed)
-            for path, content in editable_files(preview).items()
+            for path, content in preview.editable_files().items()
             if (typed := visit.form.get(_field_name(path))) is not None
         }
-        outcome = save_edit(
-            visit.repository,
+        outcome = visit.repository.amend(
             preview.proposal.id,
             files,
-            seen=visit.form.get("seen", ""),
+            expect=visit.form.get("seen", ""),
             shown=visit.form.get("version"),
             approve="approve" in visit.form,
             reason=visit.reason(),
@@ -59,7 +57,7 @@ def edit(visit: Visit) -> Response:
         if preview and preview.seen == visit.form.get("seen"):
             return _editor(visit, preview, error)
         unsent = typed_files(visit.form)
-        if preview and editable_files(preview):
+        if preview and preview.editable_files():
             return _editor(visit, preview, error, unsent)
         return visit.page("problem.html", status=status_of(error), message=str(error), unsent=unsent)
     return visit.report(outcome, "/")
@@ -72,7 +70,7 @@ def _editor(
     typed = {} if outdated else visit.form
     fields = [
         Field(name := _field_name(path), path, typed.get(name, for_typing(content)))
-        for path, content in editable_files(preview).items()
+        for path, content in preview.editable_files().items()
     ]
     return visit.page(
         "edit.html",

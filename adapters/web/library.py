@@ -6,7 +6,7 @@ from starlette.responses import Response
 
 from skilltrail.adapters.web.skills import described
 from skilltrail.adapters.web.visit import Visit
-from skilltrail.projections.paging import SkillPager
+from skilltrail.domain.event_types import Status
 from skilltrail.service.audit.statistics import Counts
 
 PAGE = 50
@@ -22,23 +22,24 @@ def archived(visit: Visit) -> Response:
 
 
 def _listing(visit: Visit, *, archived: bool) -> Response:
-    database, text = visit.repository.views.database, visit.query("q")
-    pager = SkillPager(database, "archived" if archived else "active", "-".join(text.lower().split()))
+    view, text = visit.repository.views.skills, visit.query("q")
+    status: Status = "archived" if archived else "active"
+    part = "-".join(text.lower().split())
     if text and not archived:
         # Names are matched too: that finds half a word, and the skills of other projects and agents.
-        named = pager.skills(_MOST_MATCHES)
+        named = view.page(status, part, _MOST_MATCHES)
         matches = list(dict.fromkeys([*named, *visit.site.screener.likeness.search(text, _MOST_MATCHES)]))
         paging = visit.paging(PAGE, len(matches))
         skills = matches[paging.offset :][:PAGE]
     else:
-        paging = visit.paging(PAGE, pager.count())
-        skills = pager.skills(PAGE, paging.offset)
+        paging = visit.paging(PAGE, view.count(status, part))
+        skills = view.page(status, part, PAGE, paging.offset)
     usage = visit.repository.store.usage
     return visit.page(
         "library.html",
         archived=archived,
         text=text,
         skills=[(described(visit, it), Counts.of(usage.totals(it.key)).use_count) for it in skills],
-        counts={status: SkillPager(database, status).count() for status in ("active", "archived")},
+        counts={"active": view.count("active"), "archived": view.count("archived")},
         paging=paging,
     )

@@ -19,14 +19,13 @@ from skilltrail.domain.errors import (
     NotAllowedError,
     NotFoundError,
 )
+from skilltrail.domain.event_types import LANDING
 from skilltrail.domain.text.document import decode
-from skilltrail.projections.audit import LANDING, HistoryEntry, Selection
-from skilltrail.projections.paging import SkillPager
+from skilltrail.projections.audit import HistoryEntry, Selection
 from skilltrail.service.audit.revisions import trees_of
 from skilltrail.service.disclosure import may_see_proposal
 from skilltrail.service.learning.candidates import candidate_of, sample_runs
 from skilltrail.service.previews import PendingProposal, Preview, differing_files
-from skilltrail.service.review.editing import editable_files
 
 PAGE = 25
 _FOLDER_CHECK_SECONDS = 20
@@ -45,10 +44,10 @@ def queue(visit: Visit) -> Response:
     rows = []
     for proposal_id in waiting[paging.offset :][:PAGE]:
         with suppress(AlreadyDecidedError):
-            preview = visit.repository.peek(proposal_id)
+            preview = visit.repository.preview(proposal_id, shown=False)
             kinds = dict.fromkeys(finding.kind for finding in visit.site.screener.findings(preview))
             rows.append(Row(preview.proposal, list(kinds), *line_counts(preview.before, preview.after)))
-    is_new = not rows and not SkillPager(visit.repository.views.database, "active").count()
+    is_new = not rows and not visit.repository.views.skills.count("active")
     return visit.page("queue.html", rows=rows, paging=paging, is_new=is_new)
 
 
@@ -74,8 +73,8 @@ def proposal(visit: Visit) -> Response:
         seen=preview.seen,
         spread=spread(preview.before, preview.after, findings, whole=bool(visit.query("whole"))),
         conflicts={path: decode(file.content, "replace") for path, file in preview.conflicts.items()},
-        is_editable=bool(editable_files(preview)),
-        skill=repository.views.skill(preview.proposal.key),
+        is_editable=bool(preview.editable_files()),
+        skill=repository.views.skills.get(preview.proposal.key),
         entries=repository.trail.entries(Selection(id=preview.proposal.id)),
         candidate=candidate,
         runs=sample_runs(repository, candidate) if candidate else [],
@@ -136,7 +135,7 @@ def preview_of(visit: Visit) -> Preview:
             f"There is no proposal {proposal_id[:80]!r} for you to see; the queue lists them."
         )
     # A form that was sent says itself what was on screen.
-    return repository.peek(proposal_id) if visit.form else repository.preview(proposal_id)
+    return repository.preview(proposal_id, shown=False) if visit.form else repository.preview(proposal_id)
 
 
 def shown_again(visit: Visit, why: str) -> Response:

@@ -8,12 +8,13 @@ import socket
 import uvicorn
 
 from skilltrail.adapters.team.server import team_app
-from skilltrail.adapters.team.tokens import Identity, Tokens
 from skilltrail.adapters.web.app import review_app
 from skilltrail.adapters.web.guard import origin_of
 from skilltrail.adapters.web.site import Reopen, Site
-from skilltrail.adapters.wiring import SkillRepository
+from skilltrail.domain.actors import Actor
 from skilltrail.domain.errors import InvalidInputError
+from skilltrail.repository import SkillRepository
+from skilltrail.service.team.tokens import Tokens
 
 _EVERY_ADDRESS = ("0.0.0.0", "::")
 
@@ -34,7 +35,7 @@ class Server:
         public_url: str | None = None,
         reopen: Reopen | None = None,
     ) -> None:
-        self._owner = Identity(repository.actor, "admin")
+        self._owner = repository.actor
         self._tokens = Tokens(repository)
         self._token = None if public_url else secrets.token_urlsafe(24)
         name = "127.0.0.1" if host in _EVERY_ADDRESS else host
@@ -63,7 +64,7 @@ class Server:
     def stop(self) -> None:
         self._uvicorn.should_exit = True
 
-    def _identify(self, token: str) -> Identity | None:
+    def _identify(self, token: str) -> Actor | None:
         if self._token and secrets.compare_digest(token.encode(errors="replace"), self._token.encode()):
             return self._owner
         return self._tokens.identify(token)

@@ -8,20 +8,20 @@ from pathlib import Path
 
 import jinja2
 
-from skilltrail.adapters.team.tokens import Identity
 from skilltrail.adapters.web import filters
 from skilltrail.adapters.web.chores import Chore
 from skilltrail.adapters.web.diffs import cell, conflict_lines
 from skilltrail.adapters.web.markdown import rendered
 from skilltrail.adapters.web.sessions import Sessions
+from skilltrail.domain.actors import Actor
 from skilltrail.domain.errors import SkillError
-from skilltrail.projections.audit import LANDING, REVISING
+from skilltrail.domain.event_types import LANDING, REVISING
+from skilltrail.repository import SkillRepository
 from skilltrail.service.library import Library
-from skilltrail.service.repository import SkillService
 from skilltrail.service.review.reviewing import Screener
 from skilltrail.service.upkeep.verifying import Verification, verify
 
-Identify = Callable[[str], Identity | None]
+Identify = Callable[[str], Actor | None]
 Reopen = Callable[[], Library]
 _WARMED = 100
 FOLDER = Path(__file__).parent
@@ -29,7 +29,7 @@ FOLDER = Path(__file__).parent
 
 class Site:
     def __init__(
-        self, repository: SkillService, identify: Identify, reopen: Reopen | None, *, secure: bool
+        self, repository: SkillRepository, identify: Identify, reopen: Reopen | None, *, secure: bool
     ) -> None:
         self.repository = repository
         self.secure = secure
@@ -42,12 +42,10 @@ class Site:
         self._identify = identify
         self._reopen = reopen
 
-    def identify(self, token: str) -> Identity | None:
+    def identify(self, token: str) -> Actor | None:
         """An agent's token is for the API: it opens no page."""
         identity = self._identify(token) if token else None
-        if identity and (
-            identity.role == "agent" or (identity.actor.is_agent and identity.actor.authenticated)
-        ):
+        if identity and (identity.is_agent and identity.authenticated):
             return None
         return identity
 
@@ -72,9 +70,9 @@ class Site:
         rendered("*warm*")
         self.screener.likeness.search("skill", 1)
         self.repository.check_folders()
-        for view in self.repository.views.pending()[:_WARMED]:
+        for view in self.repository.views.proposals.all()[:_WARMED]:
             with suppress(SkillError):
-                self.screener.findings(self.repository.peek(view.id))
+                self.screener.findings(self.repository.preview(view.id, shown=False))
 
 
 def _templates() -> jinja2.Environment:

@@ -14,13 +14,14 @@ from skilltrail.adapters.web.markdown import parts_of, rendered
 from skilltrail.adapters.web.sessions import Notice
 from skilltrail.adapters.web.visit import Visit
 from skilltrail.domain.errors import ErasedError, InvalidInputError, NotFoundError
+from skilltrail.domain.event_types import LANDING
 from skilltrail.domain.findings import findings
 from skilltrail.domain.scopes import USER, SkillKey
 from skilltrail.domain.text.document import Document, read_document
 from skilltrail.domain.text.showing import readable_text, visible
 from skilltrail.domain.tree import Tree, document_path, is_document
-from skilltrail.projections.audit import LANDING, Selection
-from skilltrail.projections.views import SkillView
+from skilltrail.projections.audit import Selection
+from skilltrail.projections.skills import SkillView
 from skilltrail.service.audit.blaming import blame as blame_of
 from skilltrail.service.audit.statistics import Counts, usage_of
 from skilltrail.service.previews import differing_files
@@ -140,9 +141,9 @@ def restore(visit: Visit) -> Response:
 
 def _skill(visit: Visit) -> SkillView:
     name = visit.part("name")
-    skill = visit.repository.views.skill(SkillKey(visit.query("scope") or USER, name))
+    skill = visit.repository.views.skills.get(SkillKey(visit.query("scope") or USER, name))
     if skill is None and not visit.query("scope"):
-        skill = next(iter(visit.repository.views.named(name)), None)
+        skill = next(iter(visit.repository.views.skills.named(name)), None)
     if skill is None or not skill.revision:
         raise NotFoundError(
             f"No skill named {name[:80]!r} has been approved; the library lists those that have."
@@ -152,7 +153,7 @@ def _skill(visit: Visit) -> SkillView:
 
 def _tab(visit: Visit, skill: SkillView, tab: str, **values: object) -> Response:
     waiting = set(visit.waiting())
-    pending = [view.id for view in visit.repository.views.pending(skill.name) if view.key == skill.key]
+    pending = [view.id for view in visit.repository.views.proposals.all(skill.name) if view.key == skill.key]
     proposals = [proposal_id for proposal_id in pending if proposal_id in waiting]
     previous = (
         skill.status == "active" and visit.repository.trail.revision(skill.key, skill.revision).previous

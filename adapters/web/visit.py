@@ -9,10 +9,10 @@ from urllib.parse import urlencode
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
-from skilltrail.adapters.team.tokens import Identity
 from skilltrail.adapters.web.filters import skill_link, words
 from skilltrail.adapters.web.sessions import Notice, Session
 from skilltrail.adapters.web.site import Site
+from skilltrail.domain.actors import Actor
 from skilltrail.domain.errors import (
     ConflictError,
     InvalidInputError,
@@ -44,21 +44,19 @@ class Paging(NamedTuple):
 
 
 class Visit:
-    def __init__(
-        self, site: Site, request: Request, form: Form, session: Session, identity: Identity
-    ) -> None:
+    def __init__(self, site: Site, request: Request, form: Form, session: Session, identity: Actor) -> None:
         self.site = site
         self.request = request
         self.form = form
         self.session = session
         self.identity = identity
-        self.repository = site.repository.acting_as(identity.actor)
+        self.repository = site.repository.acting_as(identity)
         # Read first: a change made while the page is put together then still counts as news.
         self.pulse = site.pulse()
 
     @property
     def may_decide(self) -> bool:
-        return self.identity.role in ("reviewer", "admin") and not self.identity.actor.is_agent
+        return self.identity.may("decide")
 
     @property
     def address(self) -> str:
@@ -71,7 +69,7 @@ class Visit:
     def waiting(self) -> list[str]:
         """The ids of the pending proposals that this person may see, oldest first."""
         views = self.repository.views
-        return [view.id for view in views.pending() if may_see_proposal(self.identity.actor, views, view.id)]
+        return [view.id for view in views.proposals.all() if may_see_proposal(self.identity, views, view.id)]
 
     def part(self, name: str) -> str:
         """A part of the path."""

@@ -7,9 +7,9 @@ from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from skilltrail.deferred import orjson, webencodings
 from skilltrail.domain.errors import InvalidInputError
 from skilltrail.domain.names import is_name
+from skilltrail.lazy import orjson, webencodings
 
 SUMMARY_LENGTH = 200
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 
-from skilltrail.domain.contents import Contents
 from skilltrail.domain.errors import ErasedError, InvalidInputError
 from skilltrail.domain.integrity import DamageError
 from skilltrail.domain.tree import Entry, Tree, changed_paths, tree_of
@@ -35,7 +34,7 @@ def _difference(inspector: Inspector, root: Root, name: str) -> str | None:
     folder = root.folder(name)
     if not placed and (not wanted or (root.kind == "target" and os.path.lexists(folder))):
         return None  # Someone else's.
-    contents = Contents(inspector.views.blob)
+    contents = inspector.views.contents()
     try:
         if inspector.is_tracked(root, name):
             return None
@@ -63,7 +62,7 @@ def _difference(inspector: Inspector, root: Root, name: str) -> str | None:
 def _is_undelivered(inspector: Inspector, root: Root, name: str) -> bool:
     """Whether a change is committed whose writer has not got to the folders yet."""
     delivered = inspector.manifest.position()
-    return any(s.position > delivered and s.scope in root.scopes for s in inspector.views.named(name))
+    return any(s.position > delivered and s.scope in root.scopes for s in inspector.views.skills.named(name))
 
 
 def _comparable(tree: Tree) -> Tree:

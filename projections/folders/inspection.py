@@ -28,7 +28,8 @@ from skilltrail.projections.folders.manifest import Manifest, Placed, Root
 from skilltrail.projections.folders.private_files import PrivateFiles
 from skilltrail.projections.folders.survey import HAS_EXECUTABLE_BIT, UNWATCHED, Watch, survey
 from skilltrail.projections.folders.targets import Targets
-from skilltrail.projections.views import SkillView, Views
+from skilltrail.projections.skills import SkillView
+from skilltrail.projections.views import Views
 
 
 class DiskEdit(NamedTuple):
@@ -91,7 +92,7 @@ class Inspector(NamedTuple):
         placed = self.manifest.placed(root, name)
         latest = self._winner(root, name) or next(iter(self._skills(root, name)), None)
         trees = [_tree_unless_erased(it.tree, contents) for it in (latest, placed) if it and it.tree]
-        was_stored = self.views.accounts_for if placed and trees[-1] is None else None
+        was_stored = self.views.erasures.accounts_for if placed and trees[-1] is None else None
         generated = root.kind != "source"
         return PrivateFiles(
             root.folder(name), filter(None, trees), contents, generated=generated, was_stored=was_stored
@@ -163,7 +164,7 @@ class Inspector(NamedTuple):
             return look
         key = SkillKey(placed.scope, name)
         if base is None:
-            held = all(self.views.accounts_for(entry.digest) for entry in look.seen.values())
+            held = all(self.views.erasures.accounts_for(entry.digest) for entry in look.seen.values())
             return look if held else look._replace(verdict="edited", problem="its skill was erased")
         ours = [base, target, *self._passed_over(key, placed.tree, contents)]
         edited = self._edited_tree(root, name, look.seen, ours)
@@ -182,7 +183,7 @@ class Inspector(NamedTuple):
             return look
         if root.kind == "source" and not find_document(files):
             # Its owner's files stayed when the skill was taken away, and stay when it is restored.
-            target = Contents(self.views.blob).tree(wanted and wanted.tree)
+            target = self.views.contents().tree(wanted and wanted.tree)
             theirs = {path: target[path] for path in files if path in target}
             return look._replace(seen=theirs) if wanted else Look("current")
         if root.kind == "source":
@@ -200,7 +201,7 @@ class Inspector(NamedTuple):
         return Look("occupied" if wanted else "current")
 
     def _skills(self, root: Root, name: str) -> list[SkillView]:
-        return list(filter(None, (self.views.skill(SkillKey(scope, name)) for scope in root.scopes)))
+        return list(filter(None, (self.views.skills.get(SkillKey(scope, name)) for scope in root.scopes)))
 
     def _winner(self, root: Root, name: str) -> SkillView | None:
         return next(
@@ -213,7 +214,7 @@ class Inspector(NamedTuple):
 
     def _passed_over(self, key: SkillKey, placed: str, contents: Contents) -> list[Tree]:
         """The revisions since the one that was placed. A write of any of them may have been cut short."""
-        skill = self.views.skill(key)
+        skill = self.views.skills.get(key)
         if key.is_source or not skill or (skill.tree, skill.status) == (placed, "active"):
             return []
         newest_first = (str(entry.digest) for entry in reversed(self.trail.revisions(key)))

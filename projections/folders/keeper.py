@@ -10,7 +10,6 @@ from itertools import islice
 from operator import itemgetter
 from typing import Protocol
 
-from skilltrail.domain.contents import Contents
 from skilltrail.domain.errors import ConflictError, SkillError
 from skilltrail.domain.names import is_name
 from skilltrail.domain.results import Outcome
@@ -75,7 +74,7 @@ class FolderKeeper:
     def catch_up(self) -> list[Notice]:
         """Writes what has changed in the history, also what a crashed process left unwritten."""
         notices: list[Notice] = []
-        while changed := self._views.changed_since(self.manifest.position()):
+        while changed := self._views.skills.changed_since(self.manifest.position()):
             roots = {scope: self._roots_of(scope) for scope in {skill.scope for skill in changed}}
             jobs = [(root, s.name) for s in changed for root in roots[s.scope] if root.takes(*s.key)]
             found = self._reconcile(jobs, advance_to=changed[-1].position)
@@ -200,7 +199,7 @@ class FolderKeeper:
     def _needs_work(self, root: Root, name: str) -> bool:
         wanted = self.inspector.wanted(root, name)
         try:
-            return self.inspector.look(root, name, wanted, Contents(self._views.blob)).verdict != "current"
+            return self.inspector.look(root, name, wanted, self._views.contents()).verdict != "current"
         except OSError:
             return True
 
@@ -242,7 +241,7 @@ class FolderKeeper:
             # Another process may have narrowed or removed a target since it was read.
             if (current := self.manifest.root(root.id) if root.kind == "target" else root) is None:
                 return Look("current")
-            root, contents = current, Contents(self._views.blob)
+            root, contents = current, self._views.contents()
             wanted = self.inspector.wanted(root, name)
             if saved and saved.placed and not _same_tree(saved.placed, self.manifest.placed(root, name)):
                 saved = None  # Another process has written the folder since.

@@ -7,7 +7,7 @@ from collections.abc import Container, Sequence
 from functools import cache
 from typing import Literal, NamedTuple
 
-from skilltrail.deferred import orjson
+from skilltrail.lazy import orjson
 from skilltrail.projections.database import Database, Row, not_as_defined
 from skilltrail.projections.folders.survey import Watch
 
@@ -200,7 +200,7 @@ def is_sound(database: Database) -> bool:
     )
 
 
-def mend(database: Database) -> None:
+def repair(database: Database) -> None:
     """Keeps what can be read. Folders that it forgets are taken over again, if they hold a revision."""
     with database.write():
         for table in not_as_defined(database, TABLES):

@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple
 
-from skilltrail.domain.contents import Contents
 from skilltrail.domain.errors import SkillError, StoreError
 from skilltrail.domain.results import Outcome
 from skilltrail.domain.scopes import SkillKey
@@ -78,7 +77,7 @@ class Rescue(NamedTuple):
             paths = [
                 path
                 for path, file in found.read().items()
-                if file.content and not self.views.accounts_for(digest_of(file.content))
+                if file.content and not self.views.erasures.accounts_for(digest_of(file.content))
             ]
         except SkillError:
             paths = list(found.files)
@@ -102,7 +101,7 @@ class Rescue(NamedTuple):
             try:
                 found = _survey_of(aside)
                 late = {path: found.read_file(path) for path in paths if path in found.files}
-                files = Contents(self.views.blob).files(aside.tree) | late
+                files = self.views.contents().files(aside.tree) | late
                 edit = DiskEdit(SkillKey(placed.scope, aside.name), files, aside.tree, late=True)
                 return notices.saved(self.record(edit), folder)
             except StoreError:

@@ -9,10 +9,10 @@ import time
 from collections.abc import Container, Iterable
 from typing import NamedTuple
 
-from skilltrail.domain.errors import InvalidInputError
+from skilltrail.domain.errors import InvalidInputError, SkillError
 from skilltrail.domain.limits import IMPORTED, MAX_FILES, check_totals
 from skilltrail.domain.paths import check_path, is_private
-from skilltrail.domain.tree import File, is_document
+from skilltrail.domain.tree import File, Files, is_document
 from skilltrail.projections.folders.markers import OWNER_FILE, Owner
 from skilltrail.projections.folders.private_files import PrivateFiles
 from skilltrail.projections.folders.swap import GRACE_SECONDS
@@ -149,6 +149,14 @@ def _is_marked_as_generated(folder: str) -> bool:
     parent, name = os.path.split(folder)
     owner = Owner.read(os.path.join(parent, OWNER_FILE))
     return owner is not None and name in owner.names
+
+
+def has_exactly(folder: str, files: Files) -> bool:
+    """Whether a folder has exactly these files, in which case it can be taken over."""
+    try:
+        return survey(folder).read() == files
+    except (SkillError, OSError):
+        return False
 
 
 def _status_of_file(path: str) -> os.stat_result | None:

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
-from skilltrail.deferred import orjson
 from skilltrail.domain.bundles import choose
 from skilltrail.domain.scopes import PROJECT_PREFIX, USER
+from skilltrail.lazy import orjson
 from skilltrail.projections.database import Database
 from skilltrail.projections.folders.bundles import find_bundles
 from skilltrail.projections.folders.git import tracked_paths, work_tree_of

@@ -25,7 +25,7 @@ def unknown_skills(
     for name in sorted(name for name in names if not name.startswith(".")):
         for folder in skill_folders(os.path.join(write_path, name), []):
             key = SkillKey(scope, read_source(folder).name)
-            if not key.name or ((skill := views.skill(key)) and skill.status == "active"):
+            if not key.name or ((skill := views.skills.get(key)) and skill.status == "active"):
                 continue
             with suppress(SkillError, OSError):
                 files = survey(folder).read()

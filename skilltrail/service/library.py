@@ -1,4 +1,4 @@
-"""The reading half of the service: the views, and keeping this machine's folders in step with them."""
+"""What the service works with: one actor, a store, and this machine's folders."""
 
 from __future__ import annotations
 
@@ -8,40 +8,73 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Self
+from functools import wraps
+from typing import TYPE_CHECKING, Concatenate, ParamSpec, Protocol, Self, TypedDict, TypeVar
 
-from skilltrail.deferred import commands
+from skilltrail import domain
 from skilltrail.domain.actors import AGENT_PREFIX, DISK, Actor
 from skilltrail.domain.contents import Contents
-from skilltrail.domain.errors import ConflictError, NotFoundError, SkillError, StoreError
+from skilltrail.domain.errors import (
+    ConflictError,
+    InvalidInputError,
+    NotAllowedError,
+    NotFoundError,
+    SkillError,
+    StoreError,
+)
 from skilltrail.domain.names import check_is_text, stored_name
-from skilltrail.domain.results import Outcome
-from skilltrail.domain.roles import Bearer
+from skilltrail.domain.results import Mode, Outcome
 from skilltrail.domain.scopes import SkillKey
-from skilltrail.domain.tree import Files
 from skilltrail.logs import log
 from skilltrail.projections.audit import AuditTrail, Selection
-from skilltrail.projections.database import hurrying
+from skilltrail.projections.database import short_lock_timeout
 from skilltrail.projections.folders.inspection import DiskEdit
 from skilltrail.projections.folders.keeper import FolderKeeper
 from skilltrail.projections.folders.manifest import Root
 from skilltrail.projections.folders.notices import Notice
 from skilltrail.projections.folders.sources import source_key
-from skilltrail.projections.queue import find_proposal
-from skilltrail.projections.views import SkillView, Views
+from skilltrail.projections.skills import SkillView
+from skilltrail.projections.views import Views
 from skilltrail.service.bus import Bus
-from skilltrail.service.disclosure import check_may_see, may_see_proposal, trail_for
+from skilltrail.service.disclosure import trail_for
 from skilltrail.service.discovery import Discovery
+from skilltrail.service.last_seen import LastSeen
 from skilltrail.service.ports import Arrivals, Layout, Receipt, Request, Store, Workspace
-from skilltrail.service.previews import PendingProposal, Preview, assess, preview
 
 if TYPE_CHECKING:
     from skilltrail.domain.commands import AnyCommand
 
 _WARN_AGAIN_SECONDS = 60
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class Options(TypedDict, total=False):
+    """What every change accepts."""
+
+    reason: str | None
+    # True proposes, False writes directly, and None follows the `write_approval` setting.
+    propose: bool | None
+    # Proposes and approves in one commit.
+    approve: bool
+    # A person's word that a credential in the content is meant to be there.
+    allow_secrets: bool
+
+
+class CommandFields(TypedDict):
+    """Those options, as a command has them."""
+
+    mode: Mode
+    reason: str | None
+    allow_secrets: bool
 
 
 class Library:
+    """The first argument of the service's functions. Programs and interfaces have a SkillRepository instead.
+
+    `as_found` brings nothing up to date on opening, so that damage can be examined.
+    """
+
     def __init__(
         self,
         store: Store,
@@ -52,14 +85,13 @@ class Library:
         approved_only: bool,
         as_found: bool = False,
     ) -> None:
-        """`as_found` brings nothing up to date on opening, so that damage can be examined."""
         self.store = store
         self.workspace = workspace
         self.actor = actor
         self.write_approval = write_approval
         self.bus = Bus()
-        self._trail = AuditTrail(store.views.database, store.views.blob)
-        self.folders = FolderKeeper(store.views, self._trail, workspace, self._record_disk_edit)
+        self.seen = LastSeen(store.usage, actor)
+        self.folders = FolderKeeper(store.views, store.views.audit, workspace, self._record_disk_edit)
         self.discovery = Discovery(
             workspace, self.folders.manifest, enabled=not approved_only, gated=write_approval
         )
@@ -68,29 +100,20 @@ class Library:
         self._committing = threading.RLock()
         self._layout: Layout | None = None
         self._warned: dict[str, float] = {}
-        if as_found:
+        if as_found or store.is_read_only:
             return
         store.refresh()
-        with self._tending(), hurrying():
+        with self._log_folder_errors(), short_lock_timeout():
             self.layout()
             self.folders.resume()
-            if store.views.last_erasure() != self.folders.manifest.scrubbed():
-                self.leave_no_trace()
+            if store.views.erasures.last_position() != self.folders.manifest.scrubbed():
+                self.scrub_erased()
         store.watch(self._take_in)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def close(self) -> None:
-        self.store.close()
 
     def acting_as(self, actor: Actor) -> Self:
         """The same library and bus, for another actor. A token's bearer keeps its name and limits."""
         other = copy.copy(self)
-        other.actor = self.actor.on_behalf_of(actor) if isinstance(self.actor, Bearer) else actor
+        other.actor = self.actor.acting_as(actor)
         return other
 
     @property
@@ -103,11 +126,11 @@ class Library:
         return trail_for(self.actor, self.views)
 
     def contents(self) -> Contents:
-        return Contents(self.store.views.blob)
+        return self.store.views.contents()
 
     def layout(self) -> Layout:
         layout = self.workspace.layout()
-        if layout is not self._layout:
+        if layout is not self._layout and not self.store.is_read_only:
             self._layout = layout
             for scope, path in layout.libraries.items():
                 self.register_library(scope, path)
@@ -116,7 +139,7 @@ class Library:
 
     def adopt_folders(self) -> None:
         """Takes up the synced folders that came here, or to a named folder, by a move or a copy."""
-        with self._tending(), hurrying():
+        with self._log_folder_errors(), short_lock_timeout():
             self.folders.adopt(self.discovery.places_of_copies(), self.workspace.layout().libraries)
 
     def register_library(self, scope: str, path: str) -> None:
@@ -124,7 +147,7 @@ class Library:
         known = manifest.root_at(path)
         if known and known.scopes == (scope,):
             return
-        with self._tending(), hurrying():
+        with self._log_folder_errors(), short_lock_timeout():
             if known:
                 manifest.forget_root(known)
             moved = [
@@ -141,34 +164,13 @@ class Library:
     def active(self) -> list[SkillView]:
         """The approved skills in reach, by name."""
         views = self.views
-        skills = {skill.name: skill for scope in reversed(self.scopes()) for skill in views.active(scope)}
+        skills = {
+            skill.name: skill for scope in reversed(self.scopes()) for skill in views.skills.active(scope)
+        }
         return [skills[name] for name in sorted(skills)]
 
     def archived(self) -> list[SkillView]:
-        return [skill for skill in self.views.archived() if self._in_reach(skill.scope)]
-
-    def pending(self, name: str | None = None) -> list[PendingProposal]:
-        """Of every scope, oldest first. A reader's or an agent's token shows only its own."""
-        views = self.views
-        with views.database.read():
-            shown = [
-                view
-                for view in views.pending(name and stored_name(name))
-                if may_see_proposal(self.actor, views, view.id)
-            ]
-            return [assess(view, views, self.contents()) for view in shown]
-
-    def preview(self, proposal: str) -> Preview:
-        """`proposal` is an id, or the name of a skill that has one."""
-        key = find_proposal(self.views, self._trail, proposal).key
-        if key.is_source:
-            with self._tending():
-                self.folders.check_skill(key)
-        views = self.store.views
-        with views.database.read():
-            view = find_proposal(views, self._trail, proposal)
-            check_may_see(self.actor, views, view.id)
-            return preview(view, views)
+        return [skill for skill in self.views.skills.archived() if self._in_reach(skill.scope)]
 
     def find(self, name: str, *, prefer: str = "active") -> SkillView:
         """The skill with a history that a name means here, preferring one of the given status.
@@ -177,12 +179,16 @@ class Library:
         """
         check_is_text(name)
         if "/" in name:
-            skills = list(filter(None, [self.views.skill(SkillKey.parse(stored_name(name)))]))
+            skills = list(filter(None, [self.views.skills.get(SkillKey.parse(stored_name(name)))]))
             skills = [skill for skill in skills if not self.actor.is_agent or self._in_reach(skill.scope)]
         else:
             skills = self._candidates(stored_name(name), prefer)
         if not skills:
-            is_proposed = not self.actor.is_agent and self.pending(name)
+            is_proposed = (
+                not self.actor.is_agent
+                and self.actor.may("review")
+                and self.views.proposals.all(stored_name(name))
+            )
             advice = (
                 "it is only proposed, so approve it first"
                 if is_proposed
@@ -190,11 +196,6 @@ class Library:
             )
             raise NotFoundError(f"Skill {name[:80]!r} not found; {advice}.")
         return skills[0]
-
-    def files(self, name: str, revision: int | None = None) -> Files:
-        skill = self.find(name)
-        tree = skill.tree if revision is None else self._trail.revision(skill.key, revision).tree
-        return self.contents().files(tree)
 
     def folder_of(self, key: SkillKey) -> str | None:
         """Where a skill's files are, or would be, on this machine."""
@@ -205,15 +206,23 @@ class Library:
 
     def check_folders(self) -> list[Notice]:
         """Saves what was edited on disk in the folders in reach, and writes what is missing there."""
+        if self.store.is_read_only:
+            return []
         self.store.refresh()
         self.adopt_folders()
-        with self._tending(), hurrying():
+        with self._log_folder_errors(), short_lock_timeout():
             roots = [root for root in self.folders.manifest.roots() if self._is_near(root)]
             notices = self.folders.check(roots)
             return notices + (
                 self.folders.propose_unknown(self._write_paths(roots)) if self.write_approval else []
             )
         return []
+
+    def check_folder_of(self, key: SkillKey) -> None:
+        """The same for one skill."""
+        if not self.store.is_read_only:
+            with self._log_folder_errors():
+                self.folders.check_skill(key)
 
     def _write_paths(self, roots: list[Root]) -> dict[str, str]:
         """By scope: those of these roots, and those of agents in reach that have no skill yet."""
@@ -230,9 +239,32 @@ class Library:
         self.folders.manifest.advance(0)
         self.folders.catch_up()
         self.folders.check(self.folders.manifest.roots())
-        self.leave_no_trace()
+        self.scrub_erased()
         self.bus.flush()
         return count
+
+    def fields_for(self, options: Options) -> CommandFields:
+        """Refuses options that the actor may not use, before anything is recorded."""
+        if unknown := options.keys() - Options.__optional_keys__:
+            raise TypeError(f"A change has no option {min(unknown)!r}.")
+        propose = options.get("propose")
+        if propose is not None and not isinstance(propose, bool):
+            raise InvalidInputError("propose must be True, False or None.")
+        if propose is False and self.write_approval and self.actor.is_agent:
+            raise NotAllowedError("An agent cannot skip the approval gate; leave out propose=False.")
+        is_gated = self.write_approval if propose is None else propose
+        mode: Mode = "approve" if options.get("approve") else "propose" if is_gated else "direct"
+        return CommandFields(
+            mode=mode, reason=options.get("reason"), allow_secrets=options.get("allow_secrets", False)
+        )
+
+    def retry_after_sync(self, find: Callable[[], T]) -> T:
+        """While a shared store is down, what this machine's copy lacks may well be there."""
+        try:
+            return find()
+        except NotFoundError:
+            self.store.sync_or_raise()
+            return find()
 
     def execute(self, batch: Sequence[AnyCommand]) -> list[Outcome | SkillError]:
         return self.submit(batch).results
@@ -241,26 +273,26 @@ class Library:
         """Commits, brings the folders up to date, then publishes."""
         receipt = self._commit(batch, request)
         applied = [r.key for r in receipt.results if isinstance(r, Outcome) and r.status == "applied"]
-        with self._tending():
+        with self._log_folder_errors():
             if applied:
                 self.folders.catch_up()
             for key in applied:
                 for watcher in tuple(self.watchers):
                     watcher(key)
             if receipt.erased:
-                self.leave_no_trace()
+                self.scrub_erased()
         return receipt
 
     def run(self, command: AnyCommand) -> Outcome:
         return _outcome(self.execute([command])[0])
 
     def _commit(self, batch: Sequence[AnyCommand], request: Request | None = None) -> Receipt:
-        self.store.mend()
+        self.store.repair()
         with self._committing:
-            receipt = self.store.executor.execute(batch, self.actor, request)
+            receipt = self.store.execute(batch, self.actor, request)
             if receipt.positions and self.bus.has_subscribers:
                 own = Selection(after=receipt.positions.start - 1, before=receipt.positions.stop)
-                self.bus.queue(entry.as_message() for entry in self._trail.entries(own))
+                self.bus.queue(entry.as_message() for entry in self.store.views.audit.entries(own))
         return receipt
 
     def _take_in(self, arrivals: Arrivals) -> None:
@@ -270,14 +302,14 @@ class Library:
             if arrivals.replaced:
                 self.folders.check(self.folders.manifest.roots())
             if arrivals.erased or arrivals.replaced:
-                self.leave_no_trace()
+                self.scrub_erased()
         finally:
             self.bus.flush()
 
     def _record_disk_edit(self, edit: DiskEdit) -> Outcome:
         if edit.found_at:
             scope, name = edit.key
-            found = commands.Import(
+            found = domain.commands.Import(
                 scope=scope,
                 name=name,
                 files=dict(edit.files),
@@ -286,19 +318,18 @@ class Library:
                 reason="Found on disk.",
             )
             return _outcome(self.acting_as(Actor(DISK))._commit([found]).results[0])
-        command = commands.RecordDiskEdit(
+        command = domain.commands.RecordDiskEdit(
             scope=edit.key.scope,
             name=edit.key.name,
             files=dict(edit.files),
             base=edit.base,
-            supersede=not edit.late,
             mode="propose" if self.write_approval else "direct",
             reason="Seen on disk." if edit.key.is_source else "Edited on disk.",
         )
         return _outcome(self._commit([command]).results[0])
 
     @contextmanager
-    def _tending(self) -> Iterator[None]:
+    def _log_folder_errors(self) -> Iterator[None]:
         """Folder work that can wait for the next open must not fail a read, nor an acknowledged write."""
         try:
             yield
@@ -313,14 +344,14 @@ class Library:
             self._warned[message] = now + _WARN_AGAIN_SECONDS
             log.warning("%s", message)
 
-    def leave_no_trace(self) -> None:
+    def scrub_erased(self) -> None:
         """After an erasure: clears every other place on this machine that may hold the content.
 
         If this is cut short, the next open does it again.
         """
         from skilltrail.projections.caches import clear_cache
 
-        erasure = self.store.views.last_erasure()
+        erasure = self.store.views.erasures.last_position()
         self.folders.drop_spare_copies()
         clear_cache(self.workspace.cache_folder, self.store.views)
         self.store.scrub()
@@ -333,7 +364,9 @@ class Library:
         def rank(skill: SkillView) -> tuple[bool, int]:
             return skill.status != prefer, order.index(skill.scope) if skill.scope in order else len(order)
 
-        skills = sorted((skill for skill in self.views.named(name) if self._in_reach(skill.scope)), key=rank)
+        skills = sorted(
+            (skill for skill in self.views.skills.named(name) if self._in_reach(skill.scope)), key=rank
+        )
         learned = [s for s in skills if s.scope.startswith(AGENT_PREFIX) and rank(s) == rank(skills[0])]
         if len(learned) > 1:
             raise ConflictError(f"Several agents have a '{name}'; name one like '{learned[0].key}'.")
@@ -354,6 +387,24 @@ class Library:
             or root.scopes[0] in self.layout().libraries
             or self._in_reach(root.scopes[0])
         )
+
+
+class Facade(Protocol):
+    """A SkillRepository, as far as the service knows it."""
+
+    _library: Library
+
+
+def takes_repository(
+    function: Callable[Concatenate[Library, P], T],
+) -> Callable[Concatenate[Library | Facade, P], T]:
+    """For the functions that the manual shows: a program passes its SkillRepository as the first argument."""
+
+    @wraps(function)
+    def call(library: Library | Facade, /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return function(library if isinstance(library, Library) else library._library, *args, **kwargs)
+
+    return call
 
 
 def _outcome(result: Outcome | SkillError) -> Outcome:

@@ -10,6 +10,7 @@ from skilltrail.domain.actors import Actor
 from skilltrail.domain.errors import SkillError, StoreError
 from skilltrail.domain.results import Outcome
 from skilltrail.domain.scopes import SkillKey
+from skilltrail.projections.database import Database
 from skilltrail.projections.folders.keeper import Places
 from skilltrail.projections.usage import UsageLog
 from skilltrail.projections.views import Views
@@ -31,7 +32,7 @@ class UnreachableError(StoreError):
         self.uncertain = uncertain
 
 
-class Ledger(Protocol):
+class EventStore(Protocol):
     """The history itself: records and blobs."""
 
     def transaction(self) -> AbstractContextManager[None]:
@@ -73,16 +74,11 @@ class Request(NamedTuple):
 
 
 class Requests(Protocol):
-    """The receipts of named batches. Used inside the ledger's transaction."""
+    """The receipts of named batches. Used inside the event_store's transaction."""
 
     def recall(self, actor: Actor, request: Request) -> Receipt | None: ...
 
     def remember(self, actor: Actor, request: Request, receipt: Receipt) -> None: ...
-
-
-class Executor(Protocol):
-    def execute(self, batch: Sequence[AnyCommand], actor: Actor, request: Request | None = None) -> Receipt:
-        """One commit. A command that is refused does not stop the others."""
 
 
 class Arrivals(NamedTuple):
@@ -94,17 +90,25 @@ class Arrivals(NamedTuple):
 
 
 class Store(Protocol):
+    """Where a history, its views and a usage log are kept."""
+
     @property
     def views(self) -> Views: ...
     @property
     def usage(self) -> UsageLog: ...
     @property
-    def ledger(self) -> Ledger: ...
+    def event_store(self) -> EventStore: ...
     @property
-    def executor(self) -> Executor: ...
+    def is_read_only(self) -> bool: ...
     @property
     def generation(self) -> int:
         """Changes when the history is replaced. Positions from before then mean nothing."""
+
+    def execute(self, batch: Sequence[AnyCommand], actor: Actor, request: Request | None = None) -> Receipt:
+        """One commit. A command that is refused does not stop the others."""
+
+    def scratch_database(self) -> Database:
+        """An empty database in memory."""
 
     def actor_for(self, asserted: Actor) -> Actor:
         """Whom the store takes this process for. A server goes by the token."""
@@ -112,10 +116,10 @@ class Store(Protocol):
     def refresh(self) -> None:
         """Brings the views level with what other machines have written, unless the store is down."""
 
-    def level(self) -> None:
+    def sync_or_raise(self) -> None:
         """Like `refresh`, but it raises if the store does not answer."""
 
-    def mend(self) -> None:
+    def repair(self) -> None:
         """Makes the views anew if anything else has changed them. `refresh` does this too."""
 
     def wait(self, position: int, seconds: float) -> None:

@@ -2,26 +2,30 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from skilltrail.domain.actors import AGENT_PREFIX, DISK, byline
 from skilltrail.domain.contents import Contents
 from skilltrail.domain.errors import ErasedError, StaleError
-from skilltrail.domain.landing import REMOVALS, Standing, Status, base_of, landing, merged_tree
+from skilltrail.domain.landing import REMOVALS, TEXTLESS, ChangeLike, base_of, landing, merged_tree
+from skilltrail.domain.names import stored_name
 from skilltrail.domain.scopes import SkillKey
-from skilltrail.domain.tree import Files, changed_paths, digest_of, find_document
-from skilltrail.projections.views import PendingView, Views
+from skilltrail.domain.text.retyping import is_typable
+from skilltrail.domain.tree import Files, changed_paths, digest_of, find_document, is_document
+from skilltrail.projections.proposals import ProposalView
+from skilltrail.projections.skills import SkillView
+from skilltrail.projections.views import Views
+from skilltrail.service.disclosure import check_may_see, may_see_proposal, may_see_tree
+from skilltrail.service.last_seen import ShownProposal
+from skilltrail.service.library import Library
 
-
-class _Standing(NamedTuple):
-    name: str
-    status: Status = "absent"
-    tree: str | None = None
-    source: str | None = None
-    upstream: str | None = None
+if TYPE_CHECKING:
+    from skilltrail.domain.learning.candidate import Candidate
 
 
 class PendingProposal(NamedTuple):
+    """A proposal that waits for a decision."""
+
     id: str
     action: str
     scope: str
@@ -53,12 +57,13 @@ class PendingProposal(NamedTuple):
         return SkillKey(self.scope, self.name)
 
     def as_dict(self) -> dict[str, object]:
+        """Ready for JSON."""
         shown = {field: value for field, value in self._asdict().items() if field != "candidate"}
         return {**shown, "status": "pending", "stale": self.stale}
 
 
 class Preview(NamedTuple):
-    """`before` and `after` hold the files that differ, and SKILL.md.
+    """A proposal with the files that differ, and SKILL.md, `before` and `after` approving it.
 
     For a stale proposal they show what was asked for, against the revision that it was made from.
     """
@@ -66,50 +71,56 @@ class Preview(NamedTuple):
     proposal: PendingProposal
     before: Files
     after: Files
-    # The files of a stale proposal that overlap a later change, with conflict markers.
+    # The files of a stale proposal that did not merge with a later change. Overlaps have conflict markers.
     conflicts: Files
     # The digest of what an edit would start from: what would land, or the merge that has those conflicts.
     seen: str | None
 
-
-def version_of(view: PendingView, views: Views) -> str:
-    """Names a proposal's content and then, after a dot, what a learned skill is known to be able to do."""
-    parts: list[object] = [(view.id, view.base, view.tree)]
-    if view.scope.startswith(AGENT_PREFIX):
-        from skilltrail.service.learning.candidacy import as_candidate
-
-        if (it := as_candidate(views, view)) and all(tool.permissions is not None for tool in it.tools):
-            parts.append((it.is_destructive, it.needs_confirmation, it.required_permissions))
-    return ".".join(digest_of(repr(part).encode())[:20] for part in parts)
+    def editable_files(self) -> dict[str, bytes]:
+        """The text files that a reviewer can edit, SKILL.md first. Of a stale proposal, those in conflict."""
+        files = (
+            {} if self.proposal.action in TEXTLESS else self.conflicts if self.proposal.stale else self.after
+        )
+        paths = sorted(files, key=lambda path: (not is_document(path), path))
+        return {path: files[path].content for path in paths if is_typable(files[path].content)}
 
 
-def assess(view: PendingView, views: Views, contents: Contents) -> PendingProposal:
-    digest = because = None
-    try:
-        digest = landing(_standing(view, views), view, contents)
-    except StaleError as error:
-        because = str(error)
-    reason, candidate = contents.text(view.reason), contents.text(view.candidate)
-    return PendingProposal(
-        view.id,
-        view.action,
-        *view.key,
-        view.actor,
-        view.created_at,
-        reason,
-        bool(view.permanent),
-        digest,
-        because,
-        candidate,
-        view.proposer if view.actor == DISK else None,
-        version_of(view, views),
-    )
+def pending(library: Library, name: str | None = None) -> list[PendingProposal]:
+    """The proposals that the actor may see, oldest first."""
+    views = library.views
+    with views.database.read():
+        queue = views.proposals.all(name and stored_name(name))
+        return [
+            _assessed(it, views, views.contents())
+            for it in queue
+            if may_see_proposal(library.actor, views, it.id)
+        ]
 
 
-def preview(view: PendingView, views: Views) -> Preview:
-    contents = Contents(views.blob)
-    proposal = assess(view, views, contents)
-    skill = _standing(view, views)
+def preview(library: Library, proposal: str) -> Preview:
+    """`proposal` is an id, or the name of a skill that has one."""
+    if (key := library.views.proposals.find(proposal).key).is_source:
+        library.check_folder_of(key)
+    views = library.store.views
+    with views.database.read():
+        view = views.proposals.find(proposal)
+        check_may_see(library.actor, views, view.id)
+        shown = preview_of(view, views)
+        if shown.proposal.stale and not may_see_tree(library.actor, views.audit, key, view.base):
+            return shown._replace(before={})
+        return shown
+
+
+def note_shown(library: Library, proposal: PendingProposal) -> None:
+    """The actor has seen this version, so a decision of theirs holds only for it."""
+    shown = ShownProposal(proposal.id, proposal.version, str(proposal.digest))
+    library.seen.note_proposal(library.actor, proposal.name, shown)
+
+
+def preview_of(view: ProposalView, views: Views) -> Preview:
+    """Whoever may see it."""
+    contents, skill = views.contents(), _skill_of(view, views)
+    proposal = _assessed(view, views, contents)
     before: str | None
     after: str | None
     if view.action in REMOVALS:
@@ -138,5 +149,41 @@ def differing_files(before: str | None, after: str | None, contents: Contents) -
     return contents.files(before, paths), contents.files(after, paths)
 
 
-def _standing(view: PendingView, views: Views) -> Standing:
-    return views.skill(view.key) or _Standing(view.name)
+def learned_skill_in(views: Views, key: SkillKey, proposal_id: str, change: ChangeLike) -> Candidate | None:
+    """The learned skill that a proposal would leave an agent with, and the tools that the agent has now."""
+    if not key.scope.startswith(AGENT_PREFIX) or change.action in REMOVALS:
+        return None
+    from skilltrail.service.learning.candidacy import candidate_in  # Most readers never meet a learned skill.
+
+    return candidate_in(views, key, proposal_id, change.tree)
+
+
+def version_of(views: Views, key: SkillKey, proposal_id: str, change: ChangeLike) -> str:
+    """Names a proposal's content and then, after a dot, what a learned skill is known to be able to do."""
+    parts: list[object] = [(proposal_id, change.base, change.tree)]
+    learned = learned_skill_in(views, key, proposal_id, change)
+    if learned and all(tool.permissions is not None for tool in learned.tools):
+        parts.append((learned.is_destructive, learned.needs_confirmation, learned.required_permissions))
+    return ".".join(digest_of(repr(part).encode())[:20] for part in parts)
+
+
+def _assessed(view: ProposalView, views: Views, contents: Contents) -> PendingProposal:
+    digest = because = None
+    try:
+        digest = landing(_skill_of(view, views), view, contents)
+    except StaleError as error:
+        because = str(error)
+    return PendingProposal(
+        *(view.id, view.action, view.scope, view.name, view.actor, view.created_at),
+        reason=contents.text(view.reason),
+        permanent=bool(view.permanent),
+        digest=digest,
+        stale_because=because,
+        candidate=contents.text(view.candidate),
+        seen_by=view.proposer if view.actor == DISK else None,
+        version=version_of(views, view.key, view.id, view),
+    )
+
+
+def _skill_of(view: ProposalView, views: Views) -> SkillView:
+    return views.skills.get(view.key) or SkillView(*view.key)

@@ -6,20 +6,15 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 from skilltrail.domain.clock import now
 from skilltrail.domain.errors import StoreError
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.secrets.redaction import redact_text
-from skilltrail.domain.tree import DOCUMENT, digest_of
-from skilltrail.projections.database import hurrying
+from skilltrail.domain.tree import DOCUMENT
+from skilltrail.projections.database import short_lock_timeout
 from skilltrail.service.library import Library
-
-if TYPE_CHECKING:
-    from skilltrail.service.repository import SkillService
-    from skilltrail.service.serving.catalog import Catalog
-    from skilltrail.service.serving.listings import Listing
 
 UNREVIEWED = "unreviewed"
 MAX_RUN_ID_LENGTH = 256
@@ -52,13 +47,6 @@ class Invocation:
         self.succeeded = False
 
 
-def hand_out(catalog: Catalog, listing: Listing, path: str = DOCUMENT) -> bytes:
-    """A file for the catalog's actor to read. A later change of theirs starts from this version."""
-    library, content = cast("SkillService", catalog.library), catalog.read(listing, path).content
-    library.seen.note_files(library.actor, listing.key, [path], listing.tree or digest_of(content))
-    return content
-
-
 def record_use(
     library: Library,
     key: SkillKey,
@@ -74,7 +62,7 @@ def record_use(
         key.name, key.scope, revision, digest or UNREVIEWED, library.actor.name, run_id, os.urandom(8).hex()
     )
     if digest and not key.is_source:
-        cast("SkillService", library).seen.note_files(library.actor, key, [DOCUMENT], digest)
+        library.seen.note_files(library.actor, key, [DOCUMENT], digest)
     record(
         library, "skill:invoked", {**use._asdict(), "name": use.skill, **({"timed": True} if timed else {})}
     )
@@ -109,7 +97,7 @@ def record(library: Library, kind: str, fields: dict[str, Any]) -> None:
     """`fields` must be redacted already. A log that cannot be written never stops the agent."""
     message = {"type": kind, "timestamp": now(), **fields}
     try:
-        with hurrying():
+        with short_lock_timeout():
             message["position"] = library.store.usage.append(message)
     except StoreError as error:
         library.warn(f"A {kind} event was not recorded. {error}")

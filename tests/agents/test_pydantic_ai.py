@@ -8,7 +8,7 @@ from pydantic_ai.models.function import FunctionModel
 
 from skilltrail import SkillManager
 from skilltrail.adapters.agents.pydantic_ai import Skills
-from skilltrail.deferred import commands
+from skilltrail.domain import commands
 from tests.support import BODY
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from skilltrail import SkillManager, skill_tools
 from skilltrail.adapters.agents.tool_backend import FILE_PART
-from skilltrail.deferred import commands
+from skilltrail.domain import commands
 from tests.agents.conftest import PDF, call, write_with
 from tests.support import BODY, made_up_token, write_skill
 

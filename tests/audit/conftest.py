@@ -35,7 +35,7 @@ def sql(home):
 @pytest.fixture
 def set_clock(monkeypatch):
     def set_to(time):
-        for module in ("writing.writer", "tracing"):
+        for module in ("command_bus", "tracing"):
             monkeypatch.setattr(f"skilltrail.service.{module}.now", lambda: f"{time}:00.000000Z")
 
     return set_to

@@ -8,7 +8,7 @@ import pytest
 from skilltrail import SkillError, SkillManager, SkillRepository
 from skilltrail.adapters.backups import backup, load
 from skilltrail.domain.events import Created
-from skilltrail.domain.records import Fact, Head, sealed
+from skilltrail.domain.records import Head, NewEvent, sealed
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.tree import File
 from skilltrail.service.audit.statistics import prune
@@ -20,8 +20,8 @@ def everything_in(repository):
     store = repository.store
     usage = store.usage.state(), store.usage.read()
     return (
-        list(store.ledger.rows()),
-        dict(store.ledger.blobs()),
+        list(store.event_store.rows()),
+        dict(store.event_store.blobs()),
         usage,
         repository.active(),
         repository.pending(),
@@ -87,7 +87,7 @@ def test_load_never_overwrites_a_history(saved, story, cli):
         (lambda content: content + content, "goes on"),
         (lambda content: b"", "not a backup"),
         (lambda content: content.decode().encode("utf-16"), "UTF-8"),
-        (lambda content: resealed(content.replace(b'"format":1,"usage', b'"format":2,"usage')), "upgrade"),
+        (lambda content: resealed(content.replace(b'"format":2,"usage', b'"format":3,"usage')), "upgrade"),
         (lambda content: resealed(content.replace(b"user:bob", b"user:eve")), "Event 5 was altered"),
         (lambda content: resealed(content.replace(b"echo hi", b"echo ho")), "blob"),
         (lambda content: resealed(content.replace(b'"uses":2', b'"uses":[]')), "damaged"),
@@ -100,7 +100,7 @@ def test_a_damaged_backup_loads_nothing(saved, damage, cause):
     with SkillRepository(home="new") as new:
         with pytest.raises(SkillError, match=cause):
             load(new, saved)
-        assert (list(new.store.ledger.blobs()), new.views.position(), new.store.usage.position()) == (
+        assert (list(new.store.event_store.blobs()), new.views.position(), new.store.usage.position()) == (
             [],
             0,
             0,
@@ -136,7 +136,7 @@ def test_an_agent_cannot_load_prune_or_purge(saved, cli, command):
 def test_a_well_hashed_backup_cannot_write_outside_a_skills_folder(repository, cli, name, path):
     contents = repository.contents()
     created = Created(action="create", revision=1, tree=contents.add_files({path: File(b"Text.")}))
-    event = sealed(Fact(created, repository.actor), SkillKey("user", name), 1, Head(), "2026")
+    event = sealed(NewEvent(created, repository.actor), SkillKey("user", name), 1, Head(), "2026")
     lines = [
         b'{"kind":"skilltrail-backup","format":1,"usage_position":0,"hash_key":"00"}',
         event.state,

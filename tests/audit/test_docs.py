@@ -4,8 +4,8 @@ from typing import get_args
 
 import pytest
 
+from skilltrail.domain.event_types import EVENT_TYPES
 from skilltrail.domain.events import AnyEvent, Change
-from skilltrail.projections.audit import EVENTS
 
 DOCS = Path(__file__).parents[2] / "docs"
 KINDS = get_args(get_args(AnyEvent)[0])
@@ -27,4 +27,4 @@ def test_every_event_and_field_is_documented():
 
 
 def test_the_log_can_be_filtered_by_every_event():
-    assert {kind.model_fields["type"].default for kind in KINDS} == {*EVENTS, "entry_imported"}
+    assert {kind.model_fields["type"].default for kind in KINDS} == {*EVENT_TYPES, "entry_imported"}

@@ -171,10 +171,10 @@ def test_a_hard_delete_reads_only_the_events_since_the_last(repository, monkeypa
     for name in ("one", "two"):
         repository.create(name, BODY, approve=True)
     repository.delete("one", hard=True, propose=False)
-    ledger, read = repository.store.ledger, []
-    records = ledger.records
+    event_store, read = repository.store.event_store, []
+    records = event_store.records
     monkeypatch.setattr(
-        ledger, "records", lambda after=0: (read.append(r.position) or r for r in records(after))
+        event_store, "records", lambda after=0: (read.append(r.position) or r for r in records(after))
     )
     repository.delete("two", hard=True, propose=False)
     assert read == [7]

@@ -66,7 +66,7 @@ VIEW_TAMPERING = [
 
 def test_a_sound_history_verifies_and_prints_its_head(story, cli):
     ran = cli("verify")
-    assert (ran.status, ran.out.split()[-1]) == (0, story.store.ledger.head().hash)
+    assert (ran.status, ran.out.split()[-1]) == (0, story.store.event_store.head().hash)
 
 
 def test_an_empty_history_verifies(cli):
@@ -165,11 +165,11 @@ def test_verify_holds_while_another_connection_writes(story):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_any_run_of_commands_verifies_with_its_snapshots(repository, home, seed, monkeypatch):
-    monkeypatch.setattr("skilltrail.adapters.storage.ledger.SNAPSHOT_INTERVAL", 7)
+    monkeypatch.setattr("skilltrail.adapters.storage.event_store.SNAPSHOT_INTERVAL", 7)
     rng = random.Random(seed)
 
     def pick():
-        return rng.choice([*(proposal.id for proposal in repository.views.pending()), "none"])
+        return rng.choice([*(proposal.id for proposal in repository.views.proposals.all()), "none"])
 
     steps = [
         lambda text: repository.create("deploy", text, approve=rng.random() < 0.7),

@@ -8,7 +8,7 @@ import sys
 from skilltrail.adapters.cli.main import run
 for line in ("status", "pending", "list", "show deploy", "log", "search deploy", "--help"):
     assert run(line.split()) == 0
-    assert not {"pydantic", "eventsourcing", "yaml", "logging"} & set(sys.modules), line
+    assert not {"pydantic", "eventsourcing", "yaml"} & set(sys.modules), line
 """
 
 

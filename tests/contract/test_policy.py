@@ -6,7 +6,7 @@ from skilltrail.domain import errors
 from skilltrail.domain.commands import SetPolicy
 from skilltrail.domain.policy import Policy
 from skilltrail.projections.audit import Selection
-from skilltrail.service.writing.governing import change_policy, policy_in
+from skilltrail.service.policy import change_policy, policy_in
 
 
 @pytest.fixture

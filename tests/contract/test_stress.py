@@ -12,6 +12,7 @@ import pytest
 
 from skilltrail import SkillError, SkillManager, SkillRepository
 from skilltrail.projections.audit import Selection
+from skilltrail.projections.folders.survey import has_exactly
 from tests.support import BODY, processes
 
 LINES = "".join(f"Step {number} is old.\n" for number in range(200))
@@ -65,7 +66,7 @@ def use(barrier, settings, times):
 
 def approve_until_killed(settings, connection):
     repository = SkillRepository(**settings)
-    for proposal in repository.views.pending():
+    for proposal in repository.views.proposals.all():
         connection.send(("starting", proposal.id))
         repository.approve(proposal.id)
         connection.send(("approved", proposal.id))
@@ -76,7 +77,7 @@ def kill_approvers(_, author, reviewer):
     author, forking = SkillRepository(**author), multiprocessing.get_context("fork")
     rng, acknowledged, proposed = random.Random(1), set(), []
     for _ in range(200):
-        while len(author.views.pending()) < 3:
+        while len(author.views.proposals.all()) < 3:
             proposed.append(
                 author.write_file("steps", f"assets/{len(proposed) % 150}", str(len(proposed))).id
             )
@@ -161,4 +162,4 @@ def test_200_kills_while_approving_leave_nothing_applied_but_pending(shared_plac
     pending = [proposal.id for proposal in reopened.pending()]
     assert applied + Counter(pending) == Counter(proposed)
     assert acknowledged <= set(applied)
-    assert reopened.holds(reopened.folder_of(steps), reopened.files("steps"))
+    assert has_exactly(reopened.folder_of(steps), reopened.files("steps"))

@@ -55,7 +55,7 @@ def add(folder, paths, text=SECRET):
 
 
 def is_stored(repository, text=SECRET):
-    return any(text.encode() in content for _, content in repository.store.ledger.blobs())
+    return any(text.encode() in content for _, content in repository.store.event_store.blobs())
 
 
 @pytest.mark.parametrize("path", PRIVATE)

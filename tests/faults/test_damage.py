@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 
 from skilltrail import SkillManager
-from skilltrail.adapters.storage.ledger import SNAPSHOT_INTERVAL
+from skilltrail.adapters.storage.event_store import SNAPSHOT_INTERVAL
 from skilltrail.projections import views
 from skilltrail.projections.folders import manifest
 from tests.faults.probes import READING, ask_everything, command, serves

@@ -40,7 +40,7 @@ def test_kills_at_random_moments_lose_nothing_and_leave_nothing_half_done(tmp_pa
 
 
 def test_the_next_open_finishes_a_hard_delete(stocked, tmp_path, killed_at):
-    killed_at(Library, "leave_no_trace", lambda it: it.delete("spare", hard=True, approve=True))
+    killed_at(Library, "scrub_erased", lambda it: it.delete("spare", hard=True, approve=True))
     assert files_holding(tmp_path, "Kept in reserve")
     command("list")
     assert not files_holding(tmp_path, "Kept in reserve")

@@ -19,8 +19,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, pr
 from skilltrail import SkillError, SkillManager, SkillRepository
 from skilltrail.adapters.storage.local import LocalStore
 from skilltrail.projections.folders.swap import WORK_FOLDER
-from skilltrail.projections.replay import rebuild
-from skilltrail.projections.views import TABLES
+from skilltrail.projections.views import TABLES, Views
 from tests.support import files_under, skill_text
 
 LINES, FILES = ("first", "second"), ("scripts/a", "assets/b")
@@ -272,7 +271,7 @@ class Library(RuleBasedStateMachine):
     @invariant()
     def the_views_equal_a_fresh_replay(self):
         store, fresh = self.of("user:ada").store, LocalStore(None, 0).database
-        rebuild(fresh, store.ledger.records(), store.ledger.blob)
+        Views(fresh, store.event_store.blob).rebuild(store.event_store.records())
         with closing(sqlite3.connect(self.home / "history.db")) as stored:
             # These are filled only when they are needed.
             for table in TABLES.keys() - {"snapshots", "holders", "holders_position"}:

@@ -204,7 +204,7 @@ def test_a_run_that_waited_for_a_person_is_observed_once_and_whole(manager, forg
 
 
 def test_a_broken_store_does_not_break_the_agent(manager, forge, monkeypatch):
-    monkeypatch.setattr(manager.repository, "store", None)
+    monkeypatch.setattr(manager.repository._library, "store", None)
     assert run(reviewer(manager, Script(), forge.tools)).output == "Reviewed."
     monkeypatch.undo()
 

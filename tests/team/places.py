@@ -18,8 +18,8 @@ from benchmarks.cluster import Cluster, binaries
 from skilltrail import SkillManager, SkillRepository
 from skilltrail.adapters.team.limits import LIMITS
 from skilltrail.adapters.team.server import team_app
-from skilltrail.adapters.team.tokens import Tokens
 from skilltrail.domain.actors import actor_named, is_agent
+from skilltrail.service.team.tokens import Tokens
 
 # The last adds little to the two before it, so it is for the longer run.
 SHARED = ["local", "postgres", "server", *(["server-on-postgres"] if os.environ.get("EVERY_STORE") else [])]

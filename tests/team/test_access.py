@@ -9,8 +9,9 @@ from mcp import Client
 
 from skilltrail.adapters.agents.mcp_server import build_server
 from skilltrail.adapters.team.limits import Limits, Rate, Throttle, TooManyRequestsError
-from skilltrail.adapters.team.tokens import Tokens
+from skilltrail.domain.actors import ROLES
 from skilltrail.domain.errors import InvalidInputError, NotAllowedError
+from skilltrail.service.team.tokens import Tokens
 from tests.support import BODY, files_holding
 from tests.team.conftest import ask, connect, land, send
 from tests.team.places import Served, place_of
@@ -87,7 +88,9 @@ def test_every_route_with_every_role_with_no_token_and_with_a_revoked_one(kind, 
 def test_every_route_is_documented_with_its_role(server):
     page = (Path(__file__).parents[2] / "docs/server-api.md").read_text()
     documented = set(re.findall(r"^\| `(\w+) (/\S+)` \| (\w+) \|", page, re.MULTILINE))
-    assert documented == {("GET", "/health", "none"), *(it[:3] for it in server.app.endpoints)}
+    least = {permission: role for role, granted in reversed(ROLES.items()) for permission in granted}
+    routes = [(it.method, it.path, least[it.permission]) for it in server.app.endpoints]
+    assert documented == {("GET", "/health", "none"), *routes}
 
 
 def test_other_paths_are_the_pages_and_unknown_routes_are_explained(server):
@@ -106,7 +109,7 @@ def test_a_token_is_stored_hashed_and_is_in_no_file_of_either_side(server, tmp_p
 def test_an_expired_token_is_refused(server, monkeypatch):
     _, secret = Tokens(server.repository).issue("user:temp", "reader", days=1)
     assert ask(server, secret, "GET", "/v1/me").status == 200
-    monkeypatch.setattr("skilltrail.adapters.team.tokens.now", lambda: "9999")
+    monkeypatch.setattr("skilltrail.service.team.tokens.now", lambda: "9999")
     assert ask(server, secret, "GET", "/v1/me").status == 401
 
 

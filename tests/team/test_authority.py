@@ -11,7 +11,7 @@ from skilltrail.domain import commands
 from skilltrail.domain.actors import agent_named
 from skilltrail.domain.errors import NotAllowedError
 from skilltrail.projections.audit import Selection
-from skilltrail.service.writing.governing import change_policy
+from skilltrail.service.policy import change_policy
 from tests.support import BODY, files_holding, skill_text
 from tests.team.conftest import ask, land, send
 from tests.team.places import Served
@@ -88,7 +88,7 @@ def test_no_mode_lands_an_agents_change_or_a_persons_own(team, actor):
     send(team, actor, *[change | {"mode": "approve"} for change in CHANGES])
     results = send(team, actor, *[change | {"mode": "direct"} for change in CHANGES])
     assert {result["status"] for result in results} == {"pending"}
-    assert team.repository.views.changed_since(position) == []
+    assert team.repository.views.skills.changed_since(position) == []
 
 
 def test_no_client_setting_turns_the_gate_off(server, monkeypatch):
@@ -122,7 +122,7 @@ def test_a_lock_holds_against_every_change_also_with_a_persons_token(team):
 
 
 def test_calling_proposals_edits_on_disk_does_not_get_an_agent_past_the_cap(team):
-    edits = [CHANGES[-1] | {"files": files(f"Edit {number}."), "supersede": False} for number in range(101)]
+    edits = [CHANGES[-1] | {"files": files(f"Edit {number}.")} for number in range(101)]
     results = send(team, "agent:bot", *edits)
     assert (errors(results[:100]), results[100]["error"]) == ({None}, "QueueFullError")
     assert errors(send(team, "agent:other", CHANGES[2])) == {None}
@@ -138,7 +138,7 @@ def test_an_edit_on_disk_pushes_aside_only_the_same_actors(team):
 
 
 def test_naming_anothers_proposal_as_a_base_does_not_fetch_it(team):
-    theirs = team.repository.views.pending("waiting")[0].tree
+    theirs = team.repository.views.proposals.all("waiting")[0].tree
     assert errors(send(team, "agent:bot", CHANGES[-1] | {"base": theirs})) == {"NotFoundError"}
 
 
@@ -159,7 +159,7 @@ def test_text_that_nobody_approved_reaches_no_agent_or_reader_by_any_route(team,
     rejected = other.patch_skill("deploy", "Tell the team", UNREVIEWED)["id"]
     ada.reject(rejected, reason=f"It says: {UNREVIEWED}")
     other.observe("other", [{"tool": "read", "input": {}, "succeeded": True}], task=UNREVIEWED)
-    waiting, token = ada.views.pending("waiting")[0], team.token(actor)
+    waiting, token = ada.views.proposals.all("waiting")[0], team.token(actor)
     paths = [it.path for it in team.app.endpoints if it.method == "GET"] + ["/v1/usage?containing=Ignore"]
 
     def heard_by(token):

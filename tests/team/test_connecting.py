@@ -95,7 +95,7 @@ def test_a_user_who_may_not_make_tables_is_told_what_is_needed(postgres):
 
 def test_a_database_from_a_newer_version_is_refused(postgres):
     postgres.open("user:ada")
-    cluster().run("UPDATE skilltrail.format SET version = 2")
+    cluster().run("UPDATE skilltrail.format SET version = 3")
     assert "upgrade Skilltrail" in refusal(**postgres.settings("user:ada"))
 
 

@@ -125,7 +125,7 @@ def test_a_commit_that_gets_no_answer_is_applied_once(postgres, monkeypatch, rea
 
     monkeypatch.setattr(postgres_database.Connection, "commit", commit_and_drop)
     assert ada.create("deploy", BODY, approve=True).status == "applied"
-    assert [row[0] for row in ada.store.ledger.rows()] == [1, 2, 3]
+    assert [row[0] for row in ada.store.event_store.rows()] == [1, 2, 3]
 
 
 def test_a_write_that_nobody_can_vouch_for_says_that_it_may_have_been_made(server, monkeypatch):

@@ -11,8 +11,8 @@ from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
 from skilltrail.adapters.team.limits import Limits
-from skilltrail.adapters.team.tokens import Tokens
 from skilltrail.projections.audit import Selection
+from skilltrail.service.team.tokens import Tokens
 from tests.support import BODY
 from tests.team.conftest import ask, connect, land
 from tests.team.places import Served, eventually

@@ -1,9 +1,9 @@
 import pytest
 from starlette.testclient import TestClient
 
-from skilltrail.adapters.team.tokens import Tokens
 from skilltrail.adapters.web.app import review_app
 from skilltrail.domain.actors import Actor
+from skilltrail.service.team.tokens import Tokens
 from tests.support import BODY
 from tests.web.visitor import Visitor
 

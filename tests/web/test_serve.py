@@ -3,7 +3,7 @@ import socket
 
 import httpx2
 
-from skilltrail.adapters.team.tokens import Tokens
+from skilltrail.service.team.tokens import Tokens
 from tests.web.serving import served
 from tests.web.visitor import Visitor, words
 

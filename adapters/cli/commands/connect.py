@@ -95,7 +95,7 @@ def _say_next_steps(app: App, plan: Plan) -> None:
         say(f"Set {' and '.join(plan.variables)} where the agent runs; credentials are not written to files.")
     if "SKILLTRAIL_TOKEN" in plan.variables:
         say("Give the agent a token of its own: with yours, its shell could approve.", colour="yellow")
-    if waiting := len(app.repository.views.pending()):
+    if waiting := len(app.repository.views.proposals.all()):
         say(f"Not delivered until approved: {counted(waiting, 'proposal')}. Run `skilltrail review`.")
     if not plan.is_done:
         say(f"{HARNESSES[plan.harness].next_step} To undo: `skilltrail connect {plan.harness} --undo`.")

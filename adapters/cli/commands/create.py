@@ -12,11 +12,11 @@ from skilltrail.adapters.cli.changes import (
     given_text,
 )
 from skilltrail.adapters.cli.editor import edited
-from skilltrail.adapters.wiring import SkillRepository
 from skilltrail.domain.results import Outcome
 from skilltrail.domain.text.document import decode
 from skilltrail.domain.tree import DOCUMENT
-from skilltrail.service.repository import Options
+from skilltrail.repository import SkillRepository
+from skilltrail.service.library import Options
 
 
 @click.command("create")

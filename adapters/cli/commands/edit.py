@@ -14,11 +14,11 @@ from skilltrail.adapters.cli.changes import (
 )
 from skilltrail.adapters.cli.completion import name_argument
 from skilltrail.adapters.cli.editor import edited
-from skilltrail.adapters.wiring import SkillRepository
 from skilltrail.domain.results import Outcome
 from skilltrail.domain.text.document import decode
 from skilltrail.domain.tree import DOCUMENT, File, document_path
-from skilltrail.service.repository import Options
+from skilltrail.repository import SkillRepository
+from skilltrail.service.library import Options
 
 
 @click.command("edit")
@@ -45,7 +45,7 @@ def command(
     """
     if (text := given_text(content, file)) is not None or description:
         return repository.edit(name, text, description=description, base=base, **options)
-    skill = repository.find(str(repository.prepare(name)))
+    skill = repository.locate(name)
     revision = skill.revision if base is None else base
     files = repository.files(str(skill.key), revision) if skill.document else {DOCUMENT: File(b"")}
     with edited(current := files[document_path(files)].content, DOCUMENT) as saved:

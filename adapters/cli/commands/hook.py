@@ -13,9 +13,9 @@ from skilltrail.adapters.cli.context import App, pass_app
 from skilltrail.adapters.harnesses import claude_code
 from skilltrail.adapters.harnesses.background import detached
 from skilltrail.adapters.harnesses.launcher import RECORD_PROMPTS
-from skilltrail.adapters.wiring import SkillRepository
 from skilltrail.domain.actors import AGENT_PREFIX
-from skilltrail.projections.database import hurrying
+from skilltrail.projections.database import short_lock_timeout
+from skilltrail.repository import SkillRepository
 
 _MAX_EVENT_BYTES = 64 * 2**20
 
@@ -35,5 +35,5 @@ def _handle(app: App, event: dict[str, object], recorded: Callable[[], None]) ->
     actor = AGENT_PREFIX + claude_code.AGENT
     os.chdir(os.environ.get("CLAUDE_PROJECT_DIR") or ".")
     opener = partial(SkillRepository, home=app.home, store=app.store, actor=actor)
-    with hurrying(False):  # Nobody waits for this process.
+    with short_lock_timeout(False):  # Nobody waits for this process.
         claude_code.handle(event, opener, recorded, record_prompts=os.environ.get(RECORD_PROMPTS) == "1")

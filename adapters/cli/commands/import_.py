@@ -112,7 +112,7 @@ def _explain(result: ImportResult, library: Library) -> None:
     elif result.status == "unchanged" and result.message:
         say(result.message, colour="yellow", err=True)
     if result.status == "conflict" and result.id:
-        for path, file in library.preview(result.id).conflicts.items():
+        for path, file in library.preview(result.id, shown=False).conflicts.items():
             lines = "\n".join(re.findall(_CONFLICT, readable_text(file.content) or "")).splitlines()
             for line in (f"{path}:", *lines[:_CONFLICT_LINES_SHOWN]):
                 say(f"  {line}", err=True)

@@ -6,7 +6,7 @@ from skilltrail.adapters.cli.context import App, json_option, pass_app
 from skilltrail.adapters.cli.output import one_line, say, say_json, say_table
 from skilltrail.domain.actors import is_agent
 from skilltrail.domain.scopes import SkillKey
-from skilltrail.projections.views import SkillView
+from skilltrail.projections.skills import SkillView
 from skilltrail.service.library import Library
 
 
@@ -49,7 +49,7 @@ def _learned(library: Library) -> list[SkillView]:
         return []
     # Each agent with an approved skill has a folder, so the other skills need not be read.
     scopes = {scope for root in library.folders.manifest.roots() for scope in root.scopes if is_agent(scope)}
-    return [skill for scope in sorted(scopes) for skill in library.views.active(scope)]
+    return [skill for scope in sorted(scopes) for skill in library.views.skills.active(scope)]
 
 
 def _shown(scope: str) -> str:

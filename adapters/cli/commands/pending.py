@@ -59,7 +59,7 @@ def _payload(proposal: PendingProposal, library: Library) -> dict[str, object]:
     folder, contents = library.folder_of(proposal.key), library.contents()
     content = category = None
     with suppress(SkillError):
-        view = library.store.views.proposal(proposal.id)
+        view = library.store.views.proposals.get(proposal.id)
         tree = contents.tree(view and view.tree)
         document = contents.read(tree[document_path(tree)].digest)
         metadata = read_document(document, proposal.name).fields.get("metadata")

@@ -32,7 +32,7 @@ def command(context: click.Context, as_json: bool) -> None:
 @pass_app
 def show(app: App, as_json: bool) -> None:
     """Show the policy in force."""
-    from skilltrail.service.writing.governing import policy_in
+    from skilltrail.service.policy import policy_in
 
     policy = policy_in(app.repository.views)
     if as_json or click.get_current_context().meta[_AS_JSON]:
@@ -82,7 +82,7 @@ def unlock(app: App, pattern: str, reason: str | None) -> None:
 
 
 def _change(app: App, change: Callable[[Policy], Policy], reason: str | None) -> None:
-    from skilltrail.service.writing.governing import change_policy
+    from skilltrail.service.policy import change_policy
 
     change_policy(app.repository, change, reason=reason)
     click.get_current_context().invoke(show, as_json=False)

@@ -9,7 +9,6 @@ from skilltrail.adapters.cli.auditing import confirm, yes_option
 from skilltrail.adapters.cli.completion import skill_names
 from skilltrail.adapters.cli.context import App, json_option, pass_app, reason_option
 from skilltrail.adapters.cli.output import say, say_json
-from skilltrail.domain.roles import check_admin
 from skilltrail.domain.text.document import decode
 from skilltrail.domain.text.showing import counted
 
@@ -48,7 +47,7 @@ def command(
         raise click.UsageError(
             "Give one of NAME, --text and --text-file. The text itself is never an argument."
         )
-    check_admin(app.repository.actor, "purge")
+    app.repository.actor.require("administer", "purge")
     target = _target(name, path, text_file)
     plan = plan_purge(app.repository, target)
     steps = _steps(plan)

@@ -16,7 +16,7 @@ def command(app: App, accept_loss: bool, as_json: bool) -> None:
     """Make the views, caches and skill folders anew from the history."""
     with as_found(app) as repository:
         if accept_loss:
-            repository.actor.must_be_person("accept that events are lost")
+            repository.actor.require("decide", "accept that events are lost")
             repository.store.accept_loss()
         events = repository.rebuild()
     if as_json:

@@ -4,9 +4,9 @@ import click
 
 from skilltrail.adapters.cli.changes import change_command
 from skilltrail.adapters.cli.completion import archived_names
-from skilltrail.adapters.wiring import SkillRepository
 from skilltrail.domain.results import Outcome
-from skilltrail.service.repository import Options
+from skilltrail.repository import SkillRepository
+from skilltrail.service.library import Options
 
 
 @click.command("restore")

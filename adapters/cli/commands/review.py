@@ -22,9 +22,9 @@ def command(app: App, proposal: str | None) -> None:
     from skilltrail.adapters.cli.walk import Walk
 
     repository = app.repository
-    repository.actor.must_be_person("review proposals")
+    repository.actor.require("decide", "review proposals")
     repository.check_folders()
-    ids = [view.id for view in repository.views.pending(proposal)]
+    ids = [view.id for view in repository.views.proposals.all(proposal)]
     if proposal and not ids:
         ids = [repository.preview(proposal).proposal.id]
     if not ids:

@@ -60,7 +60,7 @@ def command(app: App, name: str, path: str, at: str | None, raw: bool, as_json: 
 
 def _recorded(library: Library, reference: Reference, path: str) -> Shown:
     entry = resolve(library, reference)
-    skill = library.views.skill(entry.key)
+    skill = library.views.skills.get(entry.key)
     if reference.revision is None and skill and skill.status == "archived":
         say(f"'{skill.name}' is archived; this was its last revision.", colour="yellow", err=True)
     if entry.edited_by:
@@ -91,7 +91,8 @@ def _source(library: Library, reference: Reference, path: str) -> Shown | None:
     if reference.revision is not None or "/" in name:
         return None
     if any(
-        skill.status == "active" and skill.scope in library.scopes() for skill in library.views.named(name)
+        skill.status == "active" and skill.scope in library.scopes()
+        for skill in library.views.skills.named(name)
     ):
         return None
     if not (found := library.discovery.find_default(name)):

@@ -34,7 +34,7 @@ def command(app: App, name: str | None, as_json: bool) -> None:
 
 def _label(key: SkillKey, views: Views) -> str:
     """The name alone only where it can mean no other skill."""
-    return key.name if key.scope == USER and len(views.named(key.name)) <= 1 else str(key)
+    return key.name if key.scope == USER and len(views.skills.named(key.name)) <= 1 else str(key)
 
 
 def _row(label: str, counts: Counts) -> tuple[object, ...]:

@@ -6,12 +6,11 @@ import click
 
 from skilltrail.adapters.cli.context import App, json_option, pass_app
 from skilltrail.adapters.cli.output import say, say_json, say_table, short_time
-from skilltrail.domain.actors import is_agent
-from skilltrail.domain.roles import ROLES, Role, check_admin
+from skilltrail.domain.actors import ROLES, Role, is_agent
 
 if TYPE_CHECKING:
     from skilltrail.adapters.team.client_tokens import ServerTokens
-    from skilltrail.adapters.team.tokens import Tokens
+    from skilltrail.service.team.tokens import Tokens
 
 
 @click.group("token")
@@ -79,9 +78,9 @@ def revoke(app: App, token_id: str, as_json: bool) -> None:
 def _tokens(app: App) -> Tokens | ServerTokens:
     from skilltrail.adapters.team.client import ServerStore
     from skilltrail.adapters.team.client_tokens import ServerTokens
-    from skilltrail.adapters.team.tokens import Tokens
+    from skilltrail.service.team.tokens import Tokens
 
     repository = app.repository
-    check_admin(repository.actor, "manage tokens")
+    repository.actor.require("administer", "manage tokens")
     store = repository.store
     return ServerTokens(store.transport) if isinstance(store, ServerStore) else Tokens(repository)

@@ -13,9 +13,9 @@ from skilltrail.adapters.cli.changes import (
     given_bytes,
 )
 from skilltrail.adapters.cli.completion import name_argument
-from skilltrail.adapters.wiring import SkillRepository
 from skilltrail.domain.results import Outcome
-from skilltrail.service.repository import Options
+from skilltrail.repository import SkillRepository
+from skilltrail.service.library import Options
 
 
 @click.command("write-file")

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from skilltrail.adapters.storage.postgres.history import PostgresHistory
 from skilltrail.adapters.storage.postgres.url import PostgresUrl
 from skilltrail.adapters.storage.postgres.usage import PostgresUsage
-from skilltrail.adapters.storage.shared.replica import ReplicaLedger, ReplicaStore
+from skilltrail.adapters.storage.shared.replica import ReplicaEventStore, ReplicaStore
 from skilltrail.adapters.storage.shared.replicator import Replicator
 from skilltrail.adapters.storage.shared.upstream import ALL_BLOBS, TIMEOUT, retry_while_uncertain
 from skilltrail.domain.actors import Actor
@@ -19,7 +19,7 @@ from skilltrail.domain.contents import Contents
 from skilltrail.domain.errors import StoreError
 from skilltrail.logs import log
 from skilltrail.projections.database import Database
-from skilltrail.service.ports import Executor, Ledger, Receipt, Request
+from skilltrail.service.ports import EventStore, Receipt, Request
 
 if TYPE_CHECKING:
     from skilltrail.domain.commands import AnyCommand
@@ -40,18 +40,14 @@ class PostgresStore(ReplicaStore):
         return self._history.database
 
     @cached_property
-    def ledger(self) -> Ledger:
-        return _PostgresLedger(self._history, self._replicator)
-
-    @property
-    def executor(self) -> Executor:
-        return self
+    def event_store(self) -> EventStore:
+        return _PostgresEventStore(self._history, self._replicator)
 
     def execute(self, batch: Sequence[AnyCommand], actor: Actor, request: Request | None = None) -> Receipt:
         """Names every batch, so that it can find out what became of a commit whose answer was lost."""
         self._confirm_up()
         named = request or Request(os.urandom(16).hex())
-        receipt = retry_while_uncertain(lambda: self._writer.execute(batch, actor, named))
+        receipt = retry_while_uncertain(lambda: self._command_bus.execute(batch, actor, named))
         if receipt.erased:
             self._history.database.vacuum("blobs")
         return receipt
@@ -60,7 +56,7 @@ class PostgresStore(ReplicaStore):
         self._shared_usage.deliver(batch, events, TIMEOUT)
 
 
-class _PostgresLedger(ReplicaLedger):
+class _PostgresEventStore(ReplicaEventStore):
     def __init__(self, history: PostgresHistory, replicator: Replicator) -> None:
         super().__init__(history, replicator)
         self._history = history
@@ -72,7 +68,7 @@ class _PostgresLedger(ReplicaLedger):
             with self._history.locked():
                 self._replicator.catch_up(TIMEOUT)
                 # Not synced: what a power cut takes from the replica is pulled again.
-                replica.enter_context(self._replicator.ledger().transaction(durable=False))
+                replica.enter_context(self._replicator.event_store().transaction(durable=False))
                 self._has_loose_blobs = False
                 yield
                 if self._has_loose_blobs:
@@ -86,12 +82,12 @@ class _PostgresLedger(ReplicaLedger):
         first = self._replicator.progress().head + 1
         self._has_loose_blobs |= not batch
         self._history.append(first, batch, blobs)
-        self._replicator.ledger().append(batch, blobs)
+        self._replicator.event_store().append(batch, blobs)
         self._replicator.advance(batch, first + len(batch) - 1)
 
     def _place_blobs(self) -> None:
         """A backup's blobs are loaded apart from its records, but a replica needs each with its record."""
-        replica = self._replicator.ledger()
+        replica = self._replicator.event_store()
         positions: dict[str, int] = {}
         for record in replica.records():
             for digest in record.blobs(Contents(replica.blob)):

@@ -19,7 +19,7 @@ from skilltrail.domain.errors import NotAllowedError, StoreError, UnwritableErro
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.tree import digest_of
 from skilltrail.logs import log
-from skilltrail.projections.database import hurrying
+from skilltrail.projections.database import short_lock_timeout
 from skilltrail.service.ports import Arrivals, UnreachableError
 
 if TYPE_CHECKING:
@@ -34,8 +34,8 @@ _READ_ONLY = (
 )
 
 
-class ReplicaLedger:
-    """A read-only Ledger. Skills come from the replica, and rows from upstream, which is thus verified."""
+class ReplicaEventStore:
+    """A read-only EventStore. Skills come from the replica; rows come from upstream, to be verified."""
 
     def __init__(self, upstream: Upstream, replicator: Replicator) -> None:
         self._replicator = replicator
@@ -48,10 +48,10 @@ class ReplicaLedger:
         raise NotAllowedError(_READ_ONLY)
 
     def head(self) -> Head:
-        return self._replicator.ledger().head()
+        return self._replicator.event_store().head()
 
     def load(self, key: SkillKey) -> Skill:
-        return self._replicator.ledger().load(key)
+        return self._replicator.event_store().load(key)
 
     def states(self, after: int = 0) -> Iterator[bytes]:
         return (row[-1] for row in self.rows(after))
@@ -77,7 +77,7 @@ class ReplicaStore(LocalStore):
     def connect(self, upstream: Upstream, usage: UpstreamUsage, audience: str, sender: str = "") -> None:
         """`sender` is whom the shared store takes this process's usage events to be from."""
         self._upstream = upstream
-        self._replicator = Replicator(self.database, lambda: self.local_ledger, upstream, audience)
+        self._replicator = Replicator(self.database, lambda: self.local_event_store, upstream, audience)
         marker = os.path.join(self._folder, DOWN_FILE)
         self._breaker = CircuitBreaker(upstream.name, marker, lambda: self._replicator.catch_up(TIMEOUT))
         if sender:
@@ -92,11 +92,11 @@ class ReplicaStore(LocalStore):
     def refresh(self) -> None:
         # A caller inside a transaction wants one state of the views.
         if not self.database.is_in_transaction():
-            self.mend()
-            with hurrying():
+            self.repair()
+            with short_lock_timeout():
                 self._catch_up()
 
-    def level(self) -> None:
+    def sync_or_raise(self) -> None:
         self._replicator.catch_up(TIMEOUT)
         self._notify_watcher()
 

@@ -12,11 +12,12 @@ from skilltrail.adapters.storage.sqlite import SqliteDatabase
 from skilltrail.domain.chain import GENESIS, link, unseal
 from skilltrail.domain.clock import now
 from skilltrail.domain.errors import StoreError
+from skilltrail.domain.event_types import lands
 from skilltrail.logs import log
 from skilltrail.projections.views import Views
 
 if TYPE_CHECKING:
-    from skilltrail.adapters.storage.ledger import SqliteLedger
+    from skilltrail.adapters.storage.event_store import SqliteEventStore
     from skilltrail.domain.records import Sealed
 
 
@@ -54,11 +55,16 @@ class Replicator:
     """Pulls a shared history into a replica. `audience` names which blobs the upstream gives us."""
 
     def __init__(
-        self, database: SqliteDatabase, ledger: Callable[[], SqliteLedger], upstream: Upstream, audience: str
+        self,
+        database: SqliteDatabase,
+        event_store: Callable[[], SqliteEventStore],
+        upstream: Upstream,
+        audience: str,
     ) -> None:
         self._database = database
+        self._views = Views(database)
         self._folder = os.path.dirname(str(database.path))
-        self._ledger = ledger
+        self._event_store = event_store
         self._upstream = upstream
         self._audience = audience
         self._generation: int | None = None
@@ -76,7 +82,7 @@ class Replicator:
         page = self._upstream.pull(before.pulled or 0, timeout, wait)
         if not page.states and page.anchor == before.anchor and before.pulled == before.head:
             return
-        with self.ledger().transaction(durable=False):
+        with self.event_store().transaction(durable=False):
             if (progress := self.progress()) != before:
                 # Another process of this home was quicker.
                 page = self._upstream.pull(progress.pulled or 0, timeout)
@@ -88,22 +94,21 @@ class Replicator:
 
     def check(self) -> None:
         """Raises DamageError. Every read on this machine is answered from the copy, so it counts too."""
-        from skilltrail.domain.events import Landed
         from skilltrail.domain.integrity import BEFORE_ANY_ROW, BlobCheck, ChainCheck, DamageError
 
         try:
             with self._database.read():
-                ledger, pulled = self._ledger(), self.progress().pulled or 0
+                event_store, pulled = self._event_store(), self.progress().pulled or 0
                 chain, blobs = ChainCheck(), BlobCheck()
-                for position, stream, version, topic, state in ledger.rows(BEFORE_ANY_ROW):
+                for position, stream, version, topic, state in event_store.rows(BEFORE_ANY_ROW):
                     record = chain.follow(state or b"", (position, stream, version, topic))
-                    has_blobs = self._audience == ALL_BLOBS or isinstance(record.event, Landed)
+                    has_blobs = self._audience == ALL_BLOBS or lands(record.event)
                     if position <= pulled and has_blobs:
-                        blobs.note(record)
+                        blobs.note(record, only_landed=self._audience != ALL_BLOBS)
                     else:
                         blobs.excuse([record])
-                blobs.check(ledger.blobs())
-                blobs.name_missing(ledger.records(), ledger.blob)
+                blobs.check(event_store.blobs())
+                blobs.name_missing(event_store.records(), event_store.blob)
         except DamageError as damage:
             message = f"This machine's copy is damaged; `skilltrail rebuild` fetches it anew. {damage}"
             raise DamageError("copy", message, damage.position) from None
@@ -130,16 +135,16 @@ class Replicator:
         try:
             self.check()
         except StoreError:
-            with self.ledger().transaction(durable=False):
+            with self.event_store().transaction(durable=False):
                 self._resync("This machine's copy was damaged", TIMEOUT)
 
-    def ledger(self) -> SqliteLedger:
+    def event_store(self) -> SqliteEventStore:
         """The copy's, with nothing in its cache from a history that has been replaced."""
-        ledger, generation = self._ledger(), self._database.value("SELECT generation FROM copy")
+        event_store, generation = self._event_store(), self._database.value("SELECT generation FROM copy")
         if generation != self._generation:
-            ledger.clear_cache()
+            event_store.clear_cache()
             self._generation = generation
-        return ledger
+        return event_store
 
     def advance(self, batch: Sequence[Sealed], end: int) -> bool:
         """Notes that the copy has taken these, and all up to `end`. Returns whether anything was erased."""
@@ -149,7 +154,7 @@ class Replicator:
         return erased
 
     def scrub_replaced_copies(self) -> None:
-        erased = self._database.rows("SELECT digest FROM erased")
+        erased = [(digest,) for digest in self._views.erasures.all()]
         for path in glob.glob(os.path.join(glob.escape(self._folder), _REPLACED.format("*"))):
             replaced = SqliteDatabase(path)
             with replaced.write():
@@ -190,10 +195,12 @@ class Replicator:
         from skilltrail.domain.records import Sealed, read_record
 
         batch = [Sealed(read_record(state), state) for state in page.states[known:]]
-        self._ledger().replicate(batch, page.blobs)
+        self._event_store().replicate(batch, page.blobs)
         if self.advance(batch, end):
             # What the store still has after an erasure was added again later.
-            self._ledger().replicate([], page.blobs)
+            self._event_store().replicate([], page.blobs)
+        with self._views.updating():
+            self._views.apply(item.record for item in batch)
 
     def _resync(self, cause: str, timeout: float) -> str:
         """Returns where the old copy is kept. It may be the only record of what a restore has lost."""
@@ -202,10 +209,10 @@ class Replicator:
         database.save_as(path)
         for table in ("events", "blobs", "pulled"):
             database.run(f"DELETE FROM {table}")
-        Views(database).reset()
+        self._views.rebuild(accept_loss=True)
         database.run("UPDATE folders_position SET position = 0")
         database.run("UPDATE copy SET generation = generation + 1")
-        self.ledger()
+        self.event_store()
         log.warning("%s, so the copy here is made anew. The old one is %s.", cause, path)
         self._apply(first_page, timeout)
         return path

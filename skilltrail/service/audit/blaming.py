@@ -11,7 +11,7 @@ from skilltrail.domain.text.showing import readable_text
 from skilltrail.domain.tree import DOCUMENT
 from skilltrail.projections.audit import HistoryEntry
 from skilltrail.service.audit.revisions import Reference, file_of, path_in, resolve
-from skilltrail.service.library import Library
+from skilltrail.service.library import Library, takes_repository
 
 
 class BlamedLine(NamedTuple):
@@ -40,6 +40,7 @@ class BlamedLine(NamedTuple):
         }
 
 
+@takes_repository
 def blame(library: Library, name: str, path: str = DOCUMENT, revision: int | None = None) -> list[BlamedLine]:
     """`name` can also be `NAME@REV`."""
     last = resolve(library, Reference.parse(name) if revision is None else Reference(name, str(revision)))

@@ -10,7 +10,7 @@ from skilltrail.domain.names import check_name
 from skilltrail.domain.paths import check_path
 from skilltrail.projections.folders.swap import WORK_FOLDER, create_folder, remove_tree
 from skilltrail.service.discovery import PathLike, absolute
-from skilltrail.service.library import Library
+from skilltrail.service.library import Library, takes_repository
 
 
 class Checkout(NamedTuple):
@@ -22,17 +22,18 @@ class Checkout(NamedTuple):
     erased: list[str]
 
 
+@takes_repository
 def checkout(library: Library, folder: PathLike, scope: str | None = None) -> Checkout:
     """A plain copy of the active skills in reach, or of one scope's. Pass `library_at(...)` for the past."""
     folder, views = absolute(folder), library.views
     if os.path.lexists(folder) and (not os.path.isdir(folder) or os.listdir(folder)):
         raise ConflictError(f"{folder} is not an empty folder, and nothing is overwritten; name a new one.")
-    if scope is not None and scope not in (known := sorted({*library.scopes(), *views.scopes()})):
+    if scope is not None and scope not in (known := sorted({*library.scopes(), *views.skills.scopes()})):
         raise NotFoundError(f"There is no scope '{scope}'; name one of {', '.join(known)}.")
     os.makedirs(folder, exist_ok=True)
     work = os.path.join(folder, WORK_FOLDER)
     result = Checkout(folder, views.position(), {}, [])
-    skills = views.active(scope) if scope else library.active()
+    skills = views.skills.active(scope) if scope else library.active()
     try:
         for skill in skills:
             try:

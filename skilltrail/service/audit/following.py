@@ -11,8 +11,9 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from skilltrail.domain.errors import ConflictError, InvalidInputError
+from skilltrail.domain.event_types import TOPICS, USAGE_EVENTS
 from skilltrail.logs import log
-from skilltrail.projections.audit import EVENTS, Selection
+from skilltrail.projections.audit import Selection
 from skilltrail.service.bus import Message
 from skilltrail.service.disclosure import trail_for
 from skilltrail.service.library import Library
@@ -22,8 +23,7 @@ from skilltrail.service.ports import UnreachableError
 POLL_SECONDS = 0.1
 # How soon `stop` is noticed by a follower of the history alone.
 QUIET_SECONDS = 0.5
-_USAGE_TYPES = ("skill:invoked", "skill:completed", "skill:trajectory_observed")
-_TYPES = (*(f"skill:{event}" for event in (*EVENTS, "entry_imported")), *_USAGE_TYPES)
+_USAGE_TYPES = [f"skill:{event}" for event in USAGE_EVENTS]
 _PAGE = 500
 
 
@@ -57,7 +57,7 @@ class Follower:
     def __init__(
         self, library: Library, after: Cursor | str | int | None = None, pattern: str = "skill:*"
     ) -> None:
-        if not any(fnmatchcase(kind, pattern) for kind in _TYPES):
+        if not any(fnmatchcase(kind, pattern) for kind in TOPICS):
             raise InvalidInputError(f"No event is like {pattern[:40]!r}; try skill:approved, or skill:*.")
         self._library = library
         self._pattern = pattern

@@ -9,13 +9,14 @@ import orjson
 from skilltrail.domain.actors import AGENT_PREFIX
 from skilltrail.domain.clock import now
 from skilltrail.domain.errors import InvalidInputError, NotFoundError
+from skilltrail.domain.event_types import EVENT_TYPES
 from skilltrail.domain.names import stored_name
 from skilltrail.domain.scopes import SkillKey
-from skilltrail.projections.audit import EVENTS, AuditTrail, HistoryEntry, Selection
+from skilltrail.projections.audit import AuditTrail, HistoryEntry, Selection
 from skilltrail.projections.usage import UsageFilter
 from skilltrail.service.audit.moments import Time, period_of
 from skilltrail.service.audit.revisions import Reference, resolve
-from skilltrail.service.library import Library
+from skilltrail.service.library import Library, takes_repository
 
 
 class Followed(NamedTuple):
@@ -55,6 +56,7 @@ class Followed(NamedTuple):
         }
 
 
+@takes_repository
 def selection_of(
     library: Library,
     name: str | None = None,
@@ -69,9 +71,9 @@ def selection_of(
         raise InvalidInputError("A skill, an actor and an event are each named by text.")
     if event is not None:
         event = event.strip().lower().removeprefix("skill:").replace("-", "_")
-        if event not in EVENTS:
+        if event not in EVENT_TYPES:
             raise InvalidInputError(
-                f"{event[:40]!r} is not an event of the history; use {', '.join(EVENTS)}."
+                f"{event[:40]!r} is not an event of the history; use {', '.join(EVENT_TYPES)}."
             )
     if name and Reference.parse(name).revision is not None:
         raise InvalidInputError(
@@ -89,6 +91,7 @@ def selection_of(
     return Selection(name=name, scope=scope, actor=actor, event=event, since=start, until=end)
 
 
+@takes_repository
 def followed(
     library: Library,
     name: str | None = None,

@@ -1,82 +1,44 @@
-"""The library as it stood at an earlier position. The audit view answers, so nothing is replayed."""
+"""The library as it stood at an earlier position."""
 
 from __future__ import annotations
 
-from typing import Any, NoReturn, cast
+from copy import copy
+from typing import NoReturn, TypeVar
 
 from skilltrail.domain.errors import NotAllowedError
-from skilltrail.projections.audit import AuditTrail
-from skilltrail.projections.folders.notices import Notice
-from skilltrail.projections.past import PastUsage, PastViews
-from skilltrail.projections.queue import find_proposal
+from skilltrail.projections.past import READ_ONLY, PastUsage, PastViews
 from skilltrail.service.audit.moments import Time, moment_of
-from skilltrail.service.bus import Bus
-from skilltrail.service.disclosure import check_may_see
-from skilltrail.service.discovery import Discovery
-from skilltrail.service.last_seen import LastSeen
-from skilltrail.service.ports import Layout, Store
-from skilltrail.service.previews import Preview, preview
-from skilltrail.service.repository import SkillService
+from skilltrail.service.library import Facade, Library
+from skilltrail.service.ports import Store
+
+F = TypeVar("F", bound=Facade)
 
 
-def library_at(library: SkillService, when: int | Time) -> SkillService:
-    """Read-only, with no source skills: those that were never changed through the gate have no past."""
-    return _PastLibrary(library, *moment_of(library, when))
+def library_at(repository: F, when: int | Time) -> F:
+    """A read-only repository, with no source skills: those that never passed the gate have no past."""
+    live, past = repository._library, copy(repository)
+    store = _PastStore(live.store, *moment_of(live, when))
+    past._library = Library(store, live.workspace, live.actor, write_approval=True, approved_only=True)
+    return past
 
 
 class _PastStore:
-    def __init__(self, store: Store, views: PastViews, time: str) -> None:
-        self._store = store
-        self.views = views
-        self.usage = PastUsage(store.usage, time)
+    """A store that reads the past of another. Its views, like its commands, refuse to write."""
 
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._store, name)
+    is_read_only = True
 
-    def refresh(self) -> None:
-        """The past does not move."""
+    def __init__(self, live: Store, position: int, time: str) -> None:
+        self.views = PastViews(live.views, position)
+        self.usage = PastUsage(live.usage, time)
+        self.event_store = live.event_store
+        self.generation = live.generation
+        self.actor_for = live.actor_for
 
-    level = refresh
+    def _refuse(self, *_: object) -> NoReturn:
+        raise NotAllowedError(READ_ONLY)
 
-    def watch(self, _: object) -> None:
-        """Nothing arrives."""
+    def _do_nothing(self, *_: object) -> None:
+        """The past does not move, and the live store is its owner's to close."""
 
-    def close(self) -> None:
-        """The store is the live library's to close."""
-
-
-class _PastLibrary(SkillService):
-    def __init__(self, live: SkillService, position: int, time: str) -> None:
-        vars(self).update(vars(live))
-        self._live = live
-        self._trail = live.trail.as_of(position)
-        views = PastViews(live.views, self._trail, position)
-        self.store = cast(Store, _PastStore(live.store, views, time))
-        self.bus = Bus()
-        self.seen = LastSeen(self.store, self.actor)
-        self.watchers = []
-        self.discovery = Discovery(live.workspace, live.folders.manifest, enabled=False)
-
-    @property
-    def trail(self) -> AuditTrail:
-        return super().trail.as_of(self.views.position())
-
-    def layout(self) -> Layout:
-        return self._live.layout()
-
-    def check_folders(self) -> list[Notice]:
-        return []
-
-    def peek(self, proposal: str) -> Preview:
-        view = find_proposal(self.views, self._trail, proposal)
-        check_may_see(self.actor, self.views, view.id)
-        return preview(view, self.views)
-
-    def _refuse(self, *_: object, **__: object) -> NoReturn:
-        raise NotAllowedError(
-            f"This is the library as it stood at position {self.views.position()}, and is read-only; "
-            "make changes through the one that `at` was called on."
-        )
-
-    # Every way to a write, and what records edits on disk before one.
-    execute = _commit = prepare = envelope = approve = rebuild = register_library = _refuse
+    execute = scratch_database = rebuild_views = accept_loss = scrub = wait = _refuse
+    refresh = sync_or_raise = repair = check_copy = watch = close = _do_nothing

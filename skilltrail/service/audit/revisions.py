@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 from skilltrail.domain.contents import ERASED, Contents
 from skilltrail.domain.errors import ConflictError, ErasedError, InvalidInputError, NotFoundError
+from skilltrail.domain.event_types import LANDING
 from skilltrail.domain.landing import REMOVALS
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.text.diff import unified
 from skilltrail.domain.tree import DOCUMENT, File, changed_paths, document_path
-from skilltrail.projections.audit import LANDING, HistoryEntry
-from skilltrail.service.disclosure import WITHHELD, may_see_proposal, may_see_tree
+from skilltrail.projections.audit import WITHHELD, HistoryEntry
+from skilltrail.service.disclosure import may_see_proposal, may_see_tree
 from skilltrail.service.library import Library
 
 
@@ -35,7 +36,7 @@ def key_of(library: Library, name: str) -> SkillKey:
     try:
         return library.find(name).key
     except NotFoundError:
-        elsewhere = [] if library.actor.is_agent else library.views.named(name)
+        elsewhere = [] if library.actor.is_agent else library.views.skills.named(name)
         if len(elsewhere) > 1:
             keys = ", ".join(str(skill.key) for skill in elsewhere[:5])
             raise ConflictError(f"Several scopes have a '{name}'; name one of {keys}.") from None
@@ -48,7 +49,7 @@ def resolve(library: Library, reference: Reference) -> HistoryEntry:
     """The entry that made the revision, which names its author and its approvers."""
     key, trail, wanted = key_of(library, reference.name), library.trail, reference.revision
     if wanted is None:
-        skill = library.views.skill(key)
+        skill = library.views.skills.get(key)
         return trail.revision_entry(key, skill.revision if skill else 0)
     if wanted.isdecimal() and len(wanted) < 8:
         return trail.revision_entry(key, int(wanted))

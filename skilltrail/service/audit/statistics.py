@@ -7,12 +7,11 @@ from itertools import groupby
 from typing import NamedTuple
 
 from skilltrail.domain.errors import NotFoundError
-from skilltrail.domain.roles import check_admin
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.projections.usage import Totals
 from skilltrail.service.audit.moments import Time, time_of
 from skilltrail.service.audit.revisions import key_of
-from skilltrail.service.library import Library
+from skilltrail.service.library import Library, takes_repository
 
 PATCHING = ("edited", "patched", "file_written", "file_removed")
 
@@ -49,9 +48,10 @@ class SkillStatistics(NamedTuple):
         return {**self.key._asdict(), **self.counts._asdict(), "revisions": revisions}
 
 
+@takes_repository
 def usage_of(library: Library, key: SkillKey) -> SkillStatistics:
     """With every revision, used or not."""
-    skill = library.views.skill(key)
+    skill = library.views.skills.get(key)
     used = _statistics(key, library.store.usage.totals(key))
     numbers = range(1, skill.revision + 1 if skill else 1)
     unused: dict[int | None, Counts] = dict.fromkeys(numbers, Counts.of([]))
@@ -62,6 +62,7 @@ def patch_count(library: Library, key: SkillKey) -> int:
     return sum(entry.event in PATCHING for entry in library.trail.revisions(key))
 
 
+@takes_repository
 def statistics(library: Library, name: str | None = None) -> list[SkillStatistics]:
     """Every skill that is active here or was ever used, the most used first; or those of one name."""
     library.store.usage.position()  # Raises while a shared store is down, when totals are those last seen.
@@ -79,9 +80,10 @@ def statistics(library: Library, name: str | None = None) -> list[SkillStatistic
     return [usage_of(library, key) for key in dict.fromkeys(keys)]
 
 
+@takes_repository
 def prune(library: Library, before: Time) -> int:
     """Removes the usage events older than a time, and returns their number. Their totals stay."""
-    check_admin(library.actor, "prune the usage log")
+    library.actor.require("administer", "prune the usage log")
     return library.store.usage.prune(time_of(before))
 
 

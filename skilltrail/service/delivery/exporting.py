@@ -12,10 +12,10 @@ from typing import NamedTuple
 from skilltrail.domain.errors import ConflictError
 from skilltrail.domain.tree import Files
 from skilltrail.projections.folders import swap
+from skilltrail.projections.folders.survey import has_exactly
 from skilltrail.service.audit.revisions import Reference, resolve
 from skilltrail.service.discovery import PathLike, absolute
-from skilltrail.service.library import Library
-from skilltrail.service.repository import SkillService
+from skilltrail.service.library import Library, takes_repository
 
 _PACKED = (".skill", ".zip")
 _UNIX = 3
@@ -28,6 +28,7 @@ class Exported(NamedTuple):
     path: str
 
 
+@takes_repository
 def export_skill(
     library: Library, skill: str, to: PathLike | None = None, *, force: bool = False
 ) -> Exported:
@@ -67,7 +68,7 @@ def _write_file(path: str, content: bytes, *, force: bool) -> None:
 
 def _write_folder(path: str, files: Files) -> None:
     if os.path.lexists(path) and (not os.path.isdir(path) or os.listdir(path)):
-        if SkillService.holds(path, files):
+        if has_exactly(path, files):
             return
         raise ConflictError(f"{path} exists with other content; move it away, or name another folder.")
     os.makedirs(os.path.dirname(path), exist_ok=True)

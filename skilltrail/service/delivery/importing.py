@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, cached_property
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from skilltrail.domain import commands
 from skilltrail.domain.errors import ConflictError, QueueFullError, SkillError, StoreError
@@ -13,9 +13,11 @@ from skilltrail.domain.results import Outcome
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.text.showing import as_unicode
 from skilltrail.domain.tree import Files
-from skilltrail.projections.views import SkillView
-from skilltrail.service.repository import Options, SkillService
-from skilltrail.service.writing.rehearsing import Rehearsal
+from skilltrail.projections.folders.survey import has_exactly
+from skilltrail.projections.skills import SkillView
+from skilltrail.service.changes import occupant
+from skilltrail.service.dry_run import DryRun
+from skilltrail.service.library import Library, Options
 
 # One commit holds this much, so that memory stays small and other writers get their turn.
 BATCH_COMMANDS = 200
@@ -79,25 +81,25 @@ class Step(NamedTuple):
 
 
 class Importer:
-    """With a `rehearsal`, the results say what would happen."""
+    """With a `dry_run`, the results say what would happen."""
 
     def __init__(
-        self, service: SkillService, source: Source, options: Options, rehearsal: Rehearsal | None = None
+        self, library: Library, source: Source, options: Options, dry_run: DryRun | None = None
     ) -> None:
         if unknown := options.keys() - Options.__optional_keys__:
             raise TypeError(f"An import has no option {min(unknown)!r}.")
         if options.get("approve"):
-            service.actor.must_be_person("approve")
+            library.actor.require("decide", "approve")
         if options.get("allow_secrets"):
-            service.actor.must_be_person("allow a credential")
-        self.service = service
+            library.actor.require("decide", "allow a credential")
+        self.library = library
         self.source = source = source._replace(address=as_unicode(source.address))
         self._reason = options.get("reason")
         self.options: Options = {**options, "reason": options.get("reason") or f"From {source}."}
-        self.rehearsal = rehearsal
-        self.scope = service.layout().write_scope
-        self._source_digest = service.contents().add_text(source.address)
-        self._text = cache(service.contents().text)
+        self.dry_run = dry_run
+        self.scope = library.layout().write_scope
+        self._source_digest = library.contents().add_text(source.address)
+        self._text = cache(library.contents().text)
 
     def run(self, skills: Iterable[Incoming], departures: Iterable[Departure]) -> Iterator[ImportResult]:
         """One bad skill never stops the rest."""
@@ -119,17 +121,21 @@ class Importer:
                 batch, size = [], 0
         batch += [self._archiving(it) for it in departures if it.is_covered and it.skill.status == "active"]
         yield from self.commit(batch)
-        if not self.rehearsal:
+        if not self.dry_run:
             # Looking now spares the next reader from reading every new file.
-            self.service.check_folders()
+            self.library.check_folders()
 
     def command_for(self, skill: Incoming, options: Options) -> commands.Import:
         return commands.Import(
-            **self.service.envelope(SkillKey(self.scope, skill.name), options),
+            **self.envelope(SkillKey(self.scope, skill.name), options),
             files=dict(skill.files),
             source=as_unicode(skill.address or self.source.address),
             source_version=self.source.version,
         )
+
+    def envelope(self, key: SkillKey, options: Options) -> dict[str, Any]:
+        """The fields that every change command has."""
+        return {**key._asdict(), **self.library.fields_for(options)}
 
     def because(self, cause: str) -> Options:
         """A reason of the import's own, and then the one that the person gave."""
@@ -140,7 +146,7 @@ class Importer:
 
     def known(self, name: str) -> SkillView | None:
         """The skill that has this name, live or in the archive."""
-        known = self.service.views.skill(SkillKey(self.scope, name))
+        known = self.library.views.skills.get(SkillKey(self.scope, name))
         return known if known and known.status in ("active", "archived") else None
 
     def active(self, name: str) -> SkillView | None:
@@ -151,7 +157,7 @@ class Importer:
         """The address that a skill follows, or that it was archived for having left."""
         if skill.source or skill.status == "active":
             return self._address(skill.source)
-        archiving = self.service.trail.landed(skill.key)
+        archiving = self.library.trail.landed(skill.key)
         return (archiving.details or {}).get("source") if archiving else None
 
     def origins(self, name: str) -> list[str]:
@@ -159,14 +165,14 @@ class Importer:
         known = self.known(name)
         addresses = [known and self.origin(known)]
         if name in self._pending_imports:
-            pending = self.service.store.ledger.load(SkillKey(self.scope, name)).pending.values()
+            pending = self.library.store.event_store.load(SkillKey(self.scope, name)).pending.values()
             addresses += [self._address(it.change.source) for it in pending if it.change.action == "import"]
         return [address for address in addresses if address]
 
     def followed(self) -> Iterator[tuple[SkillView, str]]:
         """Each skill that follows a source, with its address."""
-        views = self.service.views
-        for skill in (*views.active(self.scope), *views.archived()):
+        views = self.library.views
+        for skill in (*views.skills.active(self.scope), *views.skills.archived()):
             if skill.scope == self.scope and (address := self._address(skill.source)):
                 yield skill, address
 
@@ -174,26 +180,28 @@ class Importer:
         """Whether the skill would lose something by coming in afresh under another name."""
         if skill.status == "archived":
             # Once a later skill of its source was let in, a person has had their say on a rename.
-            siblings = (it for it in self.service.views.active(self.scope) if it.source == skill.source)
+            siblings = (
+                it for it in self.library.views.skills.active(self.scope) if it.source == skill.source
+            )
             return all(
-                self.service.trail.revision_entry(it.key, 1).position < skill.position for it in siblings
+                self.library.trail.revision_entry(it.key, 1).position < skill.position for it in siblings
             )
         self._save_edits(skill.key)
         now = self.known(skill.name) or skill
         return now.tree != now.upstream
 
     def was_ever_changed(self, skill: SkillView) -> bool:
-        return any(it.event != "imported" or it.edited_by for it in self.service.trail.revisions(skill.key))
+        return any(it.event != "imported" or it.edited_by for it in self.library.trail.revisions(skill.key))
 
     def is_synced(self, folder: str) -> bool:
         return bool(self._synced_folders) and os.path.realpath(folder) in self._synced_folders
 
     def commit(self, steps: Sequence[Step]) -> list[ImportResult]:
         batch = [step.command for step in steps]
-        if self.rehearsal:
-            outcomes = list(map(self.rehearsal.run, batch))
+        if self.dry_run:
+            outcomes = list(map(self.dry_run.run, batch))
         else:
-            outcomes = self.service.execute(batch) if batch else []
+            outcomes = self.library.execute(batch) if batch else []
         return list(map(self._result, steps, outcomes))
 
     def _step(self, skill: Incoming) -> Step:
@@ -202,7 +210,7 @@ class Importer:
         key = SkillKey(self.scope, skill.name)
         if self.active(skill.name):
             self._save_edits(key)
-        elif (holder := self.service.occupant(key)) and not self.service.holds(holder, skill.files):
+        elif (holder := occupant(self.library, key)) and not has_exactly(holder, skill.files):
             raise ConflictError(f"{holder} is in the way, with other content; move it away first.")
         options = self.for_review() if skill.caution else self.options
         return Step(skill.place, self.command_for(skill, options), skill.caution)
@@ -210,7 +218,7 @@ class Importer:
     def _archiving(self, departure: Departure) -> Step:
         skill, address, has_local_changes, _, is_certain = departure
         options = self.options if is_certain and not has_local_changes else self.for_review()
-        fields = self.service.envelope(skill.key, options | self.because(f"It is gone from {address}."))
+        fields = self.envelope(skill.key, options | self.because(f"It is gone from {address}."))
         loss = " If it was renamed there, first copy your changes to the new skill." * has_local_changes
         note = f"It is gone from the source; approve to archive it.{loss}"
         return Step(skill.name, commands.Archive(**fields, gone_from=address), note)
@@ -220,16 +228,16 @@ class Importer:
         return self.source.address if source == self._source_digest else self._text(source)
 
     def _save_edits(self, key: SkillKey) -> None:
-        if not self.rehearsal:
-            self.service.folders.check_skill(key)
+        if not self.dry_run:
+            self.library.folders.check_skill(key)
 
     @cached_property
     def _pending_imports(self) -> set[str]:
-        return {view.name for view in self.service.views.pending() if view.action == "import"}
+        return {view.name for view in self.library.views.proposals.all() if view.action == "import"}
 
     @cached_property
     def _synced_folders(self) -> set[str]:
-        folders = self.service.folders
+        folders = self.library.folders
         return {
             root.folder(name) for root in folders.targets.roots() for name in folders.manifest.names(root)
         }

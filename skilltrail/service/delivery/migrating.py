@@ -15,7 +15,8 @@ from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.text.document import decode
 from skilltrail.domain.tree import Files, digest_of_files, is_document
 from skilltrail.projections.audit import Selection
-from skilltrail.projections.views import PendingView, SkillView
+from skilltrail.projections.proposals import ProposalView
+from skilltrail.projections.skills import SkillView
 from skilltrail.service.delivery.importing import BATCH_COMMANDS, Importer, ImportResult, Incoming, Step
 
 # A full queue does not stop a person from taking something back.
@@ -45,9 +46,9 @@ class Migration:
     """Every part can be run again, and then brings only what is new."""
 
     def __init__(self, importer: Importer, tool: str) -> None:
-        importer.service.actor.must_be_person(f"import the records of {tool}")
+        importer.library.actor.require("decide", f"import the records of {tool}")
         self._importer = importer
-        self._service = importer.service
+        self._library = importer.library
         self._scope = importer.scope
         self._tool = tool
 
@@ -55,7 +56,7 @@ class Migration:
         """Returns how many of the entries were new."""
         known = Counter(
             (entry.name, entry.event, (entry.details or {})["occurred_at"], entry.id, entry.action)
-            for entry in self._service.trail.stream(Selection(scope=self._scope))
+            for entry in self._library.trail.stream(Selection(scope=self._scope))
             if entry.imported
         )
         new = []
@@ -65,8 +66,8 @@ class Migration:
             if known[same] < 0:
                 reason = self._importer.because(f"From the audit log of {self._tool}.")["reason"]
                 new.append(commands.ImportEntry(scope=self._scope, reason=reason, **entry._asdict()))
-        for start in () if self._importer.rehearsal else range(0, len(new), BATCH_COMMANDS):
-            for result in self._service.execute(new[start : start + BATCH_COMMANDS]):
+        for start in () if self._importer.dry_run else range(0, len(new), BATCH_COMMANDS):
+            for result in self._library.execute(new[start : start + BATCH_COMMANDS]):
                 if isinstance(result, SkillError):
                     raise result
         return len(new)
@@ -77,7 +78,7 @@ class Migration:
             key = SkillKey(self._scope, skill.name)
             if skill.problem:
                 yield ImportResult(skill.name, skill.place, "failed", message=skill.problem)
-            elif self._service.trail.was_revision(key, digest_of_files(skill.files)):
+            elif self._library.trail.was_revision(key, digest_of_files(skill.files)):
                 yield ImportResult(skill.name, skill.place, "unchanged")
             elif self._importer.active(skill.name):
                 yield _waiting(skill.name, skill.place, f"'{skill.name}' is active here; archive it first.")
@@ -90,63 +91,63 @@ class Migration:
         self, proposals: Iterable[ForeignProposal], arrived: Container[str]
     ) -> Iterator[ImportResult]:
         """After the live skills, of which `arrived` names those that are approved or pending, or would be."""
-        rehearsal = self._importer.rehearsal
+        dry_run = self._importer.dry_run
         for proposal in proposals:
             name, place = proposal.name, proposal.place
             reason = f"Pending in {self._tool} as {proposal.label}."
-            earlier = self._service.trail.entries(Selection(name=name, scope=self._scope, event="proposed"))
+            earlier = self._library.trail.entries(Selection(name=name, scope=self._scope, event="proposed"))
             base = self._importer.active(name) or self._pending_import(name)
             if any((entry.reason or "").startswith(reason) for entry in earlier):
                 yield ImportResult(name, place, "unchanged")
             elif base or proposal.change is None or isinstance(proposal.change, commands.Create):
                 yield from self._propose(proposal, base, reason)
-            elif rehearsal and name in arrived:
-                fits = rehearsal.admit() or isinstance(proposal.change, _EXEMPT_FROM_CAP)
+            elif dry_run and name in arrived:
+                fits = dry_run.admit() or isinstance(proposal.change, _EXEMPT_FROM_CAP)
                 yield ImportResult(name, place, "pending" if fits else "queue_full")
             else:
                 yield _waiting(name, place, f"It changes '{name}', which is neither approved nor pending.")
 
-    def _pending_import(self, name: str) -> PendingView | None:
+    def _pending_import(self, name: str) -> ProposalView | None:
         """The latest proposal that brings in the live skill of that name."""
         imports = (
             view
-            for view in reversed(self._service.views.pending(name))
+            for view in reversed(self._library.views.proposals.all(name))
             if view.scope == self._scope and view.action == "import" and not view.base
         )
         return next((view for view in imports if not self._is_foreign(view.reason)), None)
 
     def _is_foreign(self, reason: str | None) -> bool:
-        return (self._service.contents().text(reason) or "").startswith(f"Pending in {self._tool} ")
+        return (self._library.contents().text(reason) or "").startswith(f"Pending in {self._tool} ")
 
     def _archive(self, skill: Incoming) -> ImportResult:
         importer, address = self._importer, skill.address or self._importer.source.address
         # Nothing goes live, and restoring has a gate of its own, so this needs no approval.
         options = importer.options | {"propose": False} | importer.because(f"Archived in {self._tool}.")
         arrive = importer.command_for(skill, options)
-        leave = commands.Archive(**self._service.envelope(arrive.key, options), gone_from=address)
+        leave = commands.Archive(**self._importer.envelope(arrive.key, options), gone_from=address)
         result = importer.commit([Step(skill.place, arrive), Step(skill.place, leave)])[0]
         if result.status == "pending":
             # Approving that proposal later would make the skill live.
-            if result.id and not importer.rehearsal:
-                self._service.reject(result.id, reason="An archived skill is not proposed.")
+            if result.id and not importer.dry_run:
+                self._library.run(commands.Reject(id=result.id, reason="An archived skill is not proposed."))
             return _waiting(skill.name, skill.place, "The policy here lets nothing in without a review.")
         return result._replace(status="archived") if result.status == "imported" else result
 
     def _propose(
-        self, proposal: ForeignProposal, base: SkillView | PendingView | None, reason: str
+        self, proposal: ForeignProposal, base: SkillView | ProposalView | None, reason: str
     ) -> list[ImportResult]:
         key = SkillKey(self._scope, proposal.name)
-        envelope = self._service.envelope(key, self._importer.for_review() | self._importer.because(reason))
+        envelope = self._importer.envelope(key, self._importer.for_review() | self._importer.because(reason))
         try:
             changes = [proposal.change] if proposal.change else self._changes_towards(proposal, base)
         except InvalidInputError as error:
             return [ImportResult(proposal.name, proposal.place, "failed", message=str(error))]
-        fields = {**envelope, "after": base.id if isinstance(base, PendingView) else None}
+        fields = {**envelope, "after": base.id if isinstance(base, ProposalView) else None}
         steps = [Step(proposal.place, change.model_copy(update=fields)) for change in changes]
         return self._importer.commit(steps) or [ImportResult(proposal.name, proposal.place, "unchanged")]
 
     def _changes_towards(
-        self, proposal: ForeignProposal, base: SkillView | PendingView | None
+        self, proposal: ForeignProposal, base: SkillView | ProposalView | None
     ) -> list[commands.AnyChange]:
         """Never an import from the home itself: the next update of the live skill would undo that."""
         name = proposal.name
@@ -157,7 +158,7 @@ class Migration:
                     Incoming(name, proposal.place, proposal.files, address=address), {}
                 )
             ]
-        present = self._service.contents().files(base.tree)
+        present = self._library.contents().files(base.tree)
         return [
             commands.Edit(name=name, content=decode(file.content))
             if is_document(path)

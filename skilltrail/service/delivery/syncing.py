@@ -17,7 +17,7 @@ from skilltrail.projections.folders.manifest import Root
 from skilltrail.projections.folders.notices import Notice, left_out
 from skilltrail.projections.folders.targets import BY_HAND, Terms
 from skilltrail.service.discovery import PathLike, absolute, is_or_holds
-from skilltrail.service.library import Library
+from skilltrail.service.library import Library, takes_repository
 
 _PAUSE_SECONDS = 0.25
 
@@ -35,6 +35,7 @@ class Synced(NamedTuple):
     is_kept: bool = True
 
 
+@takes_repository
 def sync_skills(
     library: Library, to: PathLike | None = None, *, only: Collection[str] | None = None
 ) -> list[Synced]:
@@ -53,6 +54,7 @@ def sync_skills(
     return level(library, [_with_new_projects(library, root) for root in library.folders.targets.roots()])
 
 
+@takes_repository
 def watch_targets(library: Library) -> Iterator[list[Synced]]:
     """Syncs again and again. However many skills there are, it rests nine tenths of the time."""
     while True:
@@ -61,6 +63,7 @@ def watch_targets(library: Library) -> Iterator[list[Synced]]:
         time.sleep(max(_PAUSE_SECONDS, 9 * (time.process_time() - started)))
 
 
+@takes_repository
 def stop_syncing(library: Library, folder: PathLike, wanted_by: str | None = None) -> Synced:
     """Takes out what was written there, after saving any edit. The result lists the skills that stay.
 

@@ -1,1 +1,5 @@
 """The loop from observed runs to learned skills."""
+
+from skilltrail.lazy import import_submodules_on_use
+
+import_submodules_on_use(__name__)

@@ -7,7 +7,6 @@ from typing import NamedTuple
 from skilltrail.domain.actors import AGENT_PREFIX
 from skilltrail.domain.contents import Contents
 from skilltrail.domain.errors import ConflictError, ErasedError, InvalidInputError, QueueFullError
-from skilltrail.domain.landing import REMOVALS
 from skilltrail.domain.learning.candidate import Candidate
 from skilltrail.domain.learning.mining import MAX_PENDING
 from skilltrail.domain.learning.runs import Steps
@@ -17,8 +16,10 @@ from skilltrail.domain.learning.toolbox import Toolbox
 from skilltrail.domain.learning.variants import Rejections
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.tree import document_path
-from skilltrail.projections.audit import AuditTrail, Selection
-from skilltrail.projections.views import PendingView, SkillView, Views
+from skilltrail.projections.audit import Selection
+from skilltrail.projections.proposals import ProposalView
+from skilltrail.projections.skills import SkillView
+from skilltrail.projections.views import Views
 
 
 class Approved(NamedTuple):
@@ -27,8 +28,8 @@ class Approved(NamedTuple):
 
 
 def declared_toolbox(views: Views, scope: str) -> Toolbox:
-    digest = views.setting("tools_declared", scope)
-    declaration = digest and Contents(views.blob).find(digest)
+    digest = views.settings.get("tools_declared", scope)
+    declaration = digest and views.contents().find(digest)
     return Toolbox.from_json(declaration) if declaration else Toolbox()
 
 
@@ -42,37 +43,37 @@ def learned_in(contents: Contents, tree: str, name: str) -> LearnedSkill | None:
 
 
 def approved_skills(views: Views, scope: str) -> list[Approved]:
-    contents = Contents(views.blob)
-    found = ((view, learned_in(contents, view.tree, view.name)) for view in sorted(views.active(scope)))
+    contents = views.contents()
+    found = (
+        (view, learned_in(contents, view.tree, view.name)) for view in sorted(views.skills.active(scope))
+    )
     return [Approved(view, skill) for view, skill in found if skill]
 
 
-def pending_candidates(views: Views, scope: str | None) -> list[PendingView]:
-    return [view for view in views.pending() if view.candidate and scope in (None, view.scope)]
+def pending_candidates(views: Views, scope: str | None) -> list[ProposalView]:
+    return [view for view in views.proposals.all() if view.candidate and scope in (None, view.scope)]
 
 
-def refused_patterns(views: Views, trail: AuditTrail, scope: str) -> list[Steps]:
+def refused_patterns(views: Views, scope: str) -> list[Steps]:
     """Those of rejected candidates, and of learned skills that a person has since archived."""
     rejected = [
         (str(proposed.digest), proposed.name)
-        for entry in trail.entries(Selection(scope=scope, event="rejected"))
+        for entry in views.audit.entries(Selection(scope=scope, event="rejected"))
         if entry.id
-        for proposed in trail.entries(Selection(id=entry.id, event="candidate_proposed"))
+        for proposed in views.audit.entries(Selection(id=entry.id, event="candidate_proposed"))
     ]
-    archived = [(view.tree, view.name) for view in views.archived() if view.scope == scope]
-    skills = (learned_in(Contents(views.blob), tree, name) for tree, name in (*rejected, *archived))
+    archived = [(view.tree, view.name) for view in views.skills.archived() if view.scope == scope]
+    skills = (learned_in(views.contents(), tree, name) for tree, name in (*rejected, *archived))
     return [skill.steps for skill in skills if skill]
 
 
-def as_candidate(views: Views, view: PendingView) -> Candidate | None:
-    """Any proposal that would leave an agent with a learned skill, with the tools that it has now."""
-    skill = None if view.action in REMOVALS else learned_in(Contents(views.blob), view.tree, view.name)
-    return skill and Candidate(view.id, view.scope, skill, declared_toolbox(views, view.scope), NO_EVIDENCE)
+def candidate_in(views: Views, key: SkillKey, proposal_id: str, tree: str) -> Candidate | None:
+    """The learned skill in a proposed tree, with the tools that its agent has now."""
+    skill = learned_in(views.contents(), tree, key.name)
+    return skill and Candidate(proposal_id, key.scope, skill, declared_toolbox(views, key.scope), NO_EVIDENCE)
 
 
-def check_new_candidate(
-    views: Views, trail: AuditTrail, key: SkillKey, tree: str, contents: Contents
-) -> None:
+def check_new_candidate(views: Views, key: SkillKey, tree: str, contents: Contents) -> None:
     """Mining happens outside the lock, so another process may have proposed, or a person decided, since."""
     skill = learned_in(contents, tree, key.name)
     if skill is None or not key.scope.startswith(AGENT_PREFIX):
@@ -84,5 +85,5 @@ def check_new_candidate(
     others += (approved.skill for approved in approved_skills(views, key.scope))
     if any(other and (other.steps == skill.steps or other.name == skill.name) for other in others):
         raise ConflictError(f"{key.scope} has this pattern or name already; see `skilltrail pending`.")
-    if Rejections(refused_patterns(views, trail, key.scope)).rule_out(skill.steps):
+    if Rejections(refused_patterns(views, key.scope)).rule_out(skill.steps):
         raise ConflictError(f"This pattern was rejected for {key.scope}; write the skill by hand instead.")

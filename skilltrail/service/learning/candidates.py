@@ -5,7 +5,7 @@ from __future__ import annotations
 import orjson
 
 from skilltrail.domain.actors import AGENT_PREFIX
-from skilltrail.domain.commands import Approve
+from skilltrail.domain.commands import Amend
 from skilltrail.domain.errors import InvalidInputError
 from skilltrail.domain.learning.candidate import Candidate
 from skilltrail.domain.learning.runs import Run
@@ -14,13 +14,11 @@ from skilltrail.domain.results import Outcome
 from skilltrail.domain.text.compose import edited_document
 from skilltrail.domain.text.document import opens_frontmatter
 from skilltrail.domain.tree import DOCUMENT
-from skilltrail.projections.queue import find_proposal
+from skilltrail.projections.proposals import ProposalView
 from skilltrail.projections.tallies import Tallies
-from skilltrail.projections.views import PendingView
 from skilltrail.service.learning.candidacy import declared_toolbox, learned_in, pending_candidates
 from skilltrail.service.library import Library
-from skilltrail.service.repository import SkillService
-from skilltrail.service.review.editing import save_edit
+from skilltrail.service.review.decisions import amend_and_approve
 
 
 def list_candidates(library: Library, scope: str | None = None) -> list[Candidate]:
@@ -32,7 +30,7 @@ def list_candidates(library: Library, scope: str | None = None) -> list[Candidat
 
 def candidate_of(library: Library, proposal_id: str) -> Candidate | None:
     """For any proposal that gives an agent a new learned skill, a shared one too."""
-    view = library.views.proposal(proposal_id)
+    view = library.views.proposals.get(proposal_id)
     if view is None or view.base or not view.scope.startswith(AGENT_PREFIX):
         return None
     return _candidate(library, current_tallies(library), view)
@@ -44,22 +42,19 @@ def sample_runs(library: Library, candidate: Candidate) -> list[Run]:
 
 
 def approve_with_prompt(
-    repository: SkillService, proposal: str, prompt: str, *, reason: str | None = None
+    library: Library, proposal: str, prompt: str, *, reason: str | None = None
 ) -> Outcome:
     """The history shows the edit, and then the approval of what was edited.
 
     Where nobody may approve their own words, it stays pending for someone else.
     """
-    view = find_proposal(repository.views, repository.trail, proposal)
-    if candidate_of(repository, view.id) is None:
+    view = library.views.proposals.find(proposal)
+    if candidate_of(library, view.id) is None:
         raise InvalidInputError(f"{view.id} is not a candidate, so it has no prompt; approve it as it is.")
     if not isinstance(prompt, str) or opens_frontmatter(prompt):
         raise InvalidInputError("Give the prompt as text, without frontmatter.")
-    document = edited_document(repository.contents().files(view.tree)[DOCUMENT].content, prompt)
-    shown = repository.seen.bind(repository.actor, Approve(id=proposal)).shown
-    return save_edit(
-        repository, view.id, {DOCUMENT: document}, seen=view.tree, shown=shown, approve=True, reason=reason
-    )
+    files = {DOCUMENT: edited_document(library.contents().document(view.tree), prompt)}
+    return amend_and_approve(library, Amend(id=proposal, files=files, reason=reason))
 
 
 def current_tallies(library: Library) -> Tallies:
@@ -68,7 +63,7 @@ def current_tallies(library: Library) -> Tallies:
     return tallies
 
 
-def _candidate(library: Library, tallies: Tallies, view: PendingView) -> Candidate | None:
+def _candidate(library: Library, tallies: Tallies, view: ProposalView) -> Candidate | None:
     skill = learned_in(library.contents(), view.tree, view.name)
     if skill is None:
         return None
@@ -83,7 +78,7 @@ def encode_evidence(evidence: Evidence) -> str:
     return orjson.dumps(evidence._asdict()).decode()
 
 
-def _first_evidence(library: Library, view: PendingView) -> Evidence:
+def _first_evidence(library: Library, view: ProposalView) -> Evidence:
     try:
         fields = orjson.loads(library.contents().text(view.candidate) or "")
         counts = int(fields["runs"]), int(fields["successes"]), int(fields["calls_saved"])

@@ -5,16 +5,17 @@ from __future__ import annotations
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, NamedTuple
 
-from skilltrail.deferred import commands
+from skilltrail.domain import commands
 from skilltrail.domain.actors import Actor, is_agent
 from skilltrail.domain.defaults import UNUSED_DAYS
 from skilltrail.domain.errors import InvalidInputError, SkillError
+from skilltrail.domain.event_types import LANDING
 from skilltrail.domain.learning.curation import Outcomes, archive_reason, rollback_reason
 from skilltrail.domain.results import Outcome
 from skilltrail.logs import log
-from skilltrail.projections.audit import LANDING, HistoryEntry, Selection
+from skilltrail.projections.audit import HistoryEntry, Selection
+from skilltrail.projections.skills import SkillView
 from skilltrail.projections.usage import Totals, UsageFilter
-from skilltrail.projections.views import SkillView
 from skilltrail.service.library import Library
 
 if TYPE_CHECKING:
@@ -40,7 +41,7 @@ def curate(library: Library, *, unused_days: float = UNUSED_DAYS) -> list[Sugges
     if not (isinstance(unused_days, int | float) and unused_days >= 0):
         raise InvalidInputError("The days that a skill may go unused are a number, 0 or more.")
     actor = library.actor
-    skills = library.active() if actor.is_agent else library.views.changed_since(0)
+    skills = library.active() if actor.is_agent else library.views.skills.all()
     totals: dict[tuple[str, str], list[Totals]] = {}
     for row in library.store.usage.totals():
         totals.setdefault((row.scope, row.name), []).append(row)

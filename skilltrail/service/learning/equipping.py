@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 from contextlib import suppress
 
-from skilltrail.deferred import commands
+from skilltrail.domain import commands
 from skilltrail.domain.actors import Actor
 from skilltrail.domain.errors import ConflictError, InvalidInputError, NotAllowedError, NotFoundError
 from skilltrail.domain.learning.toolbox import Toolbox, summarised
@@ -22,7 +22,7 @@ from skilltrail.service.library import Library
 def declare_tools(library: Library, agent: Actor, toolbox: Toolbox) -> None:
     """Replaces the agent's declaration. Saying the same again writes nothing."""
     text = summarised(toolbox).to_json()
-    if digest_of(text.encode()) == library.views.setting("tools_declared", agent.name):
+    if digest_of(text.encode()) == library.views.settings.get("tools_declared", agent.name):
         return
     if redact_text(text) != text:
         raise InvalidInputError("The name of a tool or a permission looks like a secret; rename it.")
@@ -59,7 +59,7 @@ def runnable_skills(library: Library, agent: Actor, at_hand: Collection[str]) ->
 
 def skill_to_run(library: Library, agent: Actor, name: str, at_hand: Collection[str]) -> Approved:
     """The revision in force now, checked again, since a tool can outlive an approval."""
-    view = library.views.skill(SkillKey(agent.name, name))
+    view = library.views.skills.get(SkillKey(agent.name, name))
     skill = view and view.status == "active" and learned_in(library.contents(), view.tree, name)
     if not view or not skill:
         raise NotFoundError(f"{name} is no longer a learned skill of this agent; use its other tools.")
@@ -79,7 +79,7 @@ def share(library: Library, name: str, agent: Actor, *, reason: str | None = Non
         raise ConflictError(f"Nobody has said what tools {agent.name} has; declare them, then share again.")
     if objection := skill.objection(toolbox):
         raise ConflictError(f"{objection}; mend that for {agent.name}, then share again.")
-    there = views.skill(SkillKey(agent.name, view.name))
+    there = views.skills.get(SkillKey(agent.name, view.name))
     if there and there.status == "active" and contents.text(there.source) != str(view.key):
         raise ConflictError(f"{agent.name} has a '{view.name}' of its own; archive that first.")
     command = commands.Import(

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from skilltrail.deferred import commands
+from skilltrail.domain import commands
 from skilltrail.domain.actors import Actor
 from skilltrail.domain.defaults import MIN_RUNS
 from skilltrail.domain.errors import ConflictError, InvalidInputError, SkillError
@@ -93,7 +93,7 @@ class _Proposer:
         mined = mine(
             self._tallies.of(self._scope),
             approved=[skill.steps for skill in self._approved],
-            rejected=refused_patterns(library.views, library.trail, self._scope),
+            rejected=refused_patterns(library.views, self._scope),
             pending=list(self._pending),
             min_runs=min_runs,
             usable=lambda tool: tool not in barred and _may_use(self._toolbox, tool),
@@ -118,7 +118,7 @@ class _Proposer:
         """A learned skill must hide neither another skill nor one of its agent's tools."""
         views = self._library.views
         scopes = {self._scope, *self._library.layout().libraries}
-        keys = [view.key for view in views.changed_since(0)] + [view.key for view in views.pending()]
+        keys = [view.key for view in views.skills.all()] + [view.key for view in views.proposals.all()]
         skills = (key.name for key in keys if key.scope in scopes)
         names = (*skills, *_OWN_TOOLS, *(self._toolbox.tools or ()))
         return {tool_name(name).replace("_", "-") for name in names}

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from skilltrail.domain.errors import SkillError
 from skilltrail.domain.text.document import decode, read_document
 from skilltrail.domain.tree import digest_of
-from skilltrail.projections.views import SkillView
+from skilltrail.projections.skills import SkillView
 from skilltrail.service.library import Library
 from skilltrail.service.serving.catalog import Catalog
 
@@ -51,13 +51,13 @@ class Likeness:
         catalog.catch_up()
         views = self._library.store.views
         keys = (match.listing.key for match in searcher.search(text, limit) if match.listing.approved)
-        return [skill for skill in map(views.skill, keys) if skill and skill.status == "active"]
+        return [skill for skill in map(views.skills.get, keys) if skill and skill.status == "active"]
 
     def duplicated(self, name: str, document: bytes) -> str | None:
         """The name of another skill in reach that a SKILL.md nearly duplicates."""
         views, digest = self._library.views, digest_of(document)
         position, known = views.position(), self._twins.get(digest)
-        changed = views.changed_since(known.position) if known else []
+        changed = views.skills.changed_since(known.position) if known else []
         if known and len(changed) <= _FEW_CHANGES:
             moved, scopes = {skill.key for skill in changed}, self._library.scopes()
             twins = [skill for skill in known.skills if skill.key not in moved]

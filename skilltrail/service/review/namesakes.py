@@ -10,7 +10,7 @@ from typing import NamedTuple
 from skilltrail.domain.actors import AGENT_PREFIX
 from skilltrail.domain.landing import REMOVALS
 from skilltrail.domain.scopes import PROJECT_PREFIX, SOURCE_PREFIX, USER, SkillKey
-from skilltrail.projections.views import SkillView
+from skilltrail.projections.skills import SkillView
 from skilltrail.service.discovery import Discovery
 from skilltrail.service.library import Library
 from skilltrail.service.previews import PendingProposal
@@ -35,7 +35,9 @@ class Namesakes:
         self._library = library
 
     def clashes(self, proposal: PendingProposal) -> list[Clash]:
-        named = [it for it in self._library.store.views.named(proposal.name) if self._may_see(it, proposal)]
+        named = [
+            it for it in self._library.store.views.skills.named(proposal.name) if self._may_see(it, proposal)
+        ]
         is_active = any(it.key == proposal.key and it.status == "active" for it in named)
         is_removal = proposal.action in REMOVALS
         if proposal.stale or is_active != is_removal:

@@ -12,7 +12,7 @@ from skilltrail.projections.folders.workshop import SET_ASIDE
 from skilltrail.service.delivery.syncing import Synced, describe
 from skilltrail.service.discovery import Discovery
 from skilltrail.service.library import Library
-from skilltrail.service.previews import PendingProposal
+from skilltrail.service.previews import PendingProposal, pending
 from skilltrail.service.serving.catalog import Catalog
 from skilltrail.service.serving.reporting import Shadowed, shadowed
 
@@ -66,9 +66,9 @@ def overview(library: Library, personal: str) -> Overview:
         home=library.workspace.home,
         write_folder=layout.libraries[layout.write_scope],
         write_approval=library.write_approval,
-        approved=library.views.count_active(library.scopes()),
+        approved=library.views.skills.count_active(library.scopes()),
         archived=len(library.archived()),
-        pending=library.pending(),
+        pending=pending(library),
         shadowed=_shadowed(apart, synced, personal),
         unreviewed=list(_unreviewed(apart.discovery, written)),
         set_aside=[os.path.join(set_aside, name) for name in _names_in(set_aside)],

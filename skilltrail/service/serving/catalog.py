@@ -12,7 +12,7 @@ from skilltrail.domain.names import stored_name
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.text.document import body_of
 from skilltrail.domain.traits import Capabilities, enforcement_named
-from skilltrail.domain.tree import DOCUMENT, File
+from skilltrail.domain.tree import DOCUMENT, File, digest_of
 from skilltrail.projections.folders.sources import SourceFolder, SourceSkill
 from skilltrail.service.library import Library
 from skilltrail.service.serving.listings import (
@@ -146,6 +146,12 @@ class Catalog:
     def read(self, listing: Listing, path: str = DOCUMENT) -> File:
         return read_file(listing, path, self.library.contents())
 
+    def hand_out(self, listing: Listing, path: str = DOCUMENT) -> bytes:
+        """A file for the actor to read. A later change of theirs starts from this version."""
+        library, content = self.library, self.read(listing, path).content
+        library.seen.note_files(library.actor, listing.key, [path], listing.tree or digest_of(content))
+        return content
+
     def body(self, listing: Listing) -> str:
         return body_of(self.read(listing).content)
 
@@ -157,7 +163,7 @@ class Catalog:
         with self._lock:
             if key.is_source:
                 library.discovery.read_again(library.folder_of(key) or "", key.name)
-            elif not ((skill := library.store.views.skill(key)) and self._shelves.put(skill)):
+            elif not ((skill := library.store.views.skills.get(key)) and self._shelves.put(skill)):
                 # A project's first skill brings its scope into reach.
                 if key.scope in library.scopes() and self._shelves.follow_reach():
                     self._merge()

@@ -13,7 +13,7 @@ from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.tree import DOCUMENT, File, document_path, is_document
 from skilltrail.projections.folders.sources import SourceSkill, source_key
 from skilltrail.projections.folders.survey import survey
-from skilltrail.projections.views import Brief
+from skilltrail.projections.skills import Summary
 
 
 class Listing(NamedTuple):
@@ -56,7 +56,7 @@ class Listing(NamedTuple):
         return (self.version, self.folder) == (other.version, other.folder)
 
 
-def approved_listings(briefs: Iterable[Brief], scope: str, shelf_folder: str) -> dict[str, Listing]:
+def approved_listings(briefs: Iterable[Summary], scope: str, shelf_folder: str) -> dict[str, Listing]:
     shared = scope, shelf_folder, DOCUMENT
     return {brief[0]: Listing._make(brief + shared) for brief in briefs}
 

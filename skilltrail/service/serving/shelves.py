@@ -6,7 +6,7 @@ import os
 
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.projections.folders.sources import SourceFolder
-from skilltrail.projections.views import SkillView
+from skilltrail.projections.skills import SkillView
 from skilltrail.service.discovery import Shelf
 from skilltrail.service.library import Library
 from skilltrail.service.serving.listings import Listing, approved_listings
@@ -47,7 +47,7 @@ class Shelves:
             # The store was restored from a backup, so positions may have gone back.
             self._store_generation, self._position = store.generation, store.views.position()
             self.clear()
-        if changed := store.views.changed_since(self._position):
+        if changed := store.views.skills.changed_since(self._position):
             self._position = changed[-1].position
         moved = [*map(self.put, changed), self.follow_reach()]
         return any(moved)
@@ -72,13 +72,13 @@ class Shelves:
         shelves = [shelf for shelf in self._listings if _takes(shelf, skill)]
         for shelf in shelves:
             if skill.status == "active":
-                self._listings[shelf] |= approved_listings([skill.brief], shelf.scope, shelf.folder)
+                self._listings[shelf] |= approved_listings([skill.summary], shelf.scope, shelf.folder)
             else:
                 self._listings[shelf].pop(skill.name, None)
         return bool(shelves)
 
     def _load(self, shelf: Shelf) -> dict[str, Listing]:
-        briefs = self._library.store.views.briefs(shelf.scope)
+        briefs = self._library.store.views.skills.summaries(shelf.scope)
         if shelf.names is not None:
             briefs = [brief for brief in briefs if brief[0] in shelf.names]
         return approved_listings(briefs, shelf.scope, shelf.folder)

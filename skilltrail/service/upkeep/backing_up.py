@@ -10,13 +10,12 @@ from typing import Any, NamedTuple, Protocol
 from skilltrail.domain.errors import ConflictError, InvalidInputError
 from skilltrail.domain.integrity import BlobCheck, ChainCheck, DamageError
 from skilltrail.domain.records import Sealed, read_record
-from skilltrail.projections.replay import uncollected
 from skilltrail.projections.tallies import Tallies, TallyState, tally_state
 from skilltrail.projections.usage import UsageFilter, UsageState
+from skilltrail.projections.views import Views
 from skilltrail.service.library import Library
-from skilltrail.service.ports import Ledger
+from skilltrail.service.ports import EventStore
 
-# A skill's SKILL.md is parsed once for each batch that changes it.
 _BATCH = 10_000
 _BATCH_BYTES = 8 * 2**20
 
@@ -48,13 +47,13 @@ class Summary(NamedTuple):
 @contextmanager
 def backup_of(library: Library) -> Iterator[Backup]:
     """The store at one moment, whatever others write meanwhile."""
-    library.actor.must_be_person("back up the history")
+    library.actor.require("decide", "back up the history")
     # In this order, so that no tally counts a run, and no use names a revision, that the backup lacks.
     tallies = tally_state(library.store.usage)
     usage = library.store.usage.state()
     views = library.views
     with views.database.read():
-        seen, last = views.position(), library.store.ledger.head().position
+        seen, last = views.position(), library.store.event_store.head().position
         if seen > last:
             raise DamageError(
                 "tail", f"The history ends at {last} but its views at {seen}; run `skilltrail verify`."
@@ -67,15 +66,15 @@ def check(backup: Backup) -> Summary:
 
 
 def load(library: Library, backup: Backup) -> Summary:
-    library.actor.must_be_person("load a backup")
+    library.actor.require("decide", "load a backup")
     store = library.store
     _check_empty(library)
     summary, erased = _checked(backup)
     usage, tallies = backup.usage_state(), backup.tally_state()
-    with store.ledger.transaction():
+    with store.event_store.transaction():
         _check_empty(library)
-        revived = _load_blobs(store.ledger, backup.blobs(), erased)
-        _load_events(store.ledger, backup.states(), revived)
+        revived = _load_blobs(store.event_store, backup.blobs(), erased)
+        _load_events(store.event_store, store.views, backup, revived)
         store.usage.restore(usage, backup.usage())
     if tallies and tallies.position <= usage.position:
         Tallies(store.usage).restore(tallies)
@@ -93,10 +92,10 @@ class _StoreBackup:
         self._tallies = tallies
 
     def states(self) -> Iterator[bytes]:
-        return islice(self._store.ledger.states(), self._last)
+        return islice(self._store.event_store.states(), self._last)
 
     def blobs(self) -> Iterator[tuple[str, bytes]]:
-        return self._store.ledger.blobs()
+        return self._store.event_store.blobs()
 
     def usage(self) -> Iterator[dict[str, Any]]:
         events = self._store.usage.stream(UsageFilter())
@@ -109,7 +108,6 @@ class _StoreBackup:
         return self._tallies
 
 
-@uncollected()
 def _checked(backup: Backup) -> tuple[Summary, set[str]]:
     """With the digests that its events erase."""
     chain, blobs = ChainCheck(), BlobCheck()
@@ -140,14 +138,14 @@ def _count_usage(backup: Backup) -> int:
 
 def _check_empty(library: Library) -> None:
     store = library.store
-    if store.ledger.head().position or store.views.position() or store.usage.position():
+    if store.event_store.head().position or store.views.position() or store.usage.position():
         raise ConflictError(
             "This store has a history or a usage log already, and neither is ever overwritten; "
             "load into a new one, as with `skilltrail --home NEW load FILE`."
         )
 
 
-def _load_blobs(ledger: Ledger, blobs: Iterable[tuple[str, bytes]], erased: set[str]) -> set[str]:
+def _load_blobs(event_store: EventStore, blobs: Iterable[tuple[str, bytes]], erased: set[str]) -> set[str]:
     """Returns those that an event erases, which a later one must have stored again."""
     batch: dict[str, bytes] = {}
     size, revived = 0, set()
@@ -157,23 +155,25 @@ def _load_blobs(ledger: Ledger, blobs: Iterable[tuple[str, bytes]], erased: set[
         if digest in erased:
             revived.add(digest)
         if len(batch) >= _BATCH or size >= _BATCH_BYTES:
-            ledger.append([], batch)
+            event_store.append([], batch)
             batch, size = {}, 0
-    ledger.append([], batch)
+    event_store.append([], batch)
     return revived
 
 
-@uncollected()
-def _load_events(ledger: Ledger, states: Iterable[bytes], revived: set[str]) -> None:
+def _load_events(event_store: EventStore, views: Views, backup: Backup, revived: set[str]) -> None:
     batch: list[Sealed] = []
-    for state in states:
-        batch.append(Sealed(record := read_record(state), state))
-        # Appending an erasure erases, so what was stored again later has to be put back.
-        again = {
-            digest: ledger.blob(digest) or b"" for digest in revived.intersection(record.event.erasures())
-        }
-        if again or len(batch) >= _BATCH:
-            ledger.append(batch, {})
-            ledger.append([], again)
-            batch = []
-    ledger.append(batch, {})
+    with views.updating():
+        for state in backup.states():
+            batch.append(Sealed(record := read_record(state), state))
+            # Appending an erasure erases, so what was stored again later has to be put back.
+            again = {
+                digest: event_store.blob(digest) or b""
+                for digest in revived.intersection(record.event.erasures())
+            }
+            if again or len(batch) >= _BATCH:
+                event_store.append(batch, {})
+                event_store.append([], again)
+                batch = []
+        event_store.append(batch, {})
+        views.apply(map(read_record, backup.states()))

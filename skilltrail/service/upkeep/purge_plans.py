@@ -9,16 +9,16 @@ from typing import Any, NamedTuple
 from skilltrail.domain.contents import Contents
 from skilltrail.domain.errors import ConflictError, ErasedError, NotFoundError
 from skilltrail.domain.leaks import Leak
-from skilltrail.domain.roles import check_admin
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.tree import Tree, digest_of, encode_tree, is_document
 from skilltrail.projections.audit import Selection
+from skilltrail.projections.blob_references import BlobReferences
 from skilltrail.projections.folders.strays import strays_holding
+from skilltrail.projections.proposals import ProposalView
+from skilltrail.projections.skills import SkillView
 from skilltrail.projections.usage import UsageFilter
-from skilltrail.projections.views import PendingView, SkillView
 from skilltrail.service.audit.revisions import Reference, key_of, resolve
-from skilltrail.service.library import Library
-from skilltrail.service.writing.erasure import Holders
+from skilltrail.service.library import Library, takes_repository
 
 
 class Part(NamedTuple):
@@ -43,7 +43,7 @@ class Mend(NamedTuple):
 class Plan(NamedTuple):
     digests: frozenset[str]
     mends: list[Mend]
-    rejections: list[PendingView]
+    rejections: list[ProposalView]
     # The skills that lose something from their past.
     skills: list[str]
     # Usage events as they will read afterwards, by position.
@@ -58,30 +58,31 @@ class Plan(NamedTuple):
         return not (self.digests or self.mends or self.usage or self.strays)
 
 
+@takes_repository
 def plan_purge(library: Library, target: Target) -> Plan:
-    check_admin(library.actor, "purge")
+    library.actor.require("administer", "purge")
     # An edit on disk may hold the content too, and only what is on record can be erased.
     library.check_folders()
     return _for_leak(library, target) if isinstance(target, Leak) else _for_part(library, target)
 
 
 def _for_leak(library: Library, leak: Leak) -> Plan:
-    views, ledger = library.views, library.store.ledger
-    digests = frozenset(digest for digest, content in ledger.blobs() if leak.is_in(content))
-    if views.setting("policy_set") in digests:
+    views, event_store = library.views, library.store.event_store
+    digests = frozenset(digest for digest, content in event_store.blobs() if leak.is_in(content))
+    if views.settings.get("policy_set") in digests:
         raise ConflictError("The policy in force holds that text; change it with `skilltrail policy` first.")
-    active = [skill for skill in views.changed_since(0) if skill.status == "active"] if digests else []
+    active = [skill for skill in views.skills.all() if skill.status == "active"] if digests else []
     usage = {
         event["position"]: cleaned
         for event in library.store.usage.stream(UsageFilter())
         if (cleaned := event | leak.out_of_json(_free_text_of(event))) != event
     }
-    chained = sum(map(leak.is_in, ledger.states()))
+    chained = sum(map(leak.is_in, event_store.states()))
     return Plan(
         digests,
         [mend for skill in active for mend in _mends_of(skill, leak, digests, library.contents())],
-        _holding(views.pending(), digests, library.contents()),
-        sorted(Holders(views, ledger).skills_naming(digests)) if digests else [],
+        _holding(views.proposals.all(), digests, library.contents()),
+        sorted(BlobReferences(views, event_store).skills_naming(digests)) if digests else [],
         usage,
         strays_holding(library.workspace, leak.is_in),
         [f"{chained:,} events have it in a name, an actor or an id, which the hashes cover."] * bool(chained),
@@ -110,7 +111,7 @@ def _mends_of(skill: SkillView, leak: Leak, digests: frozenset[str], contents: C
 
 def _for_part(library: Library, part: Part) -> Plan:
     key, views, contents = _key_of(library, part.reference.name), library.views, library.contents()
-    holders, skill = Holders(views, library.store.ledger), views.skill(key)
+    holders, skill = BlobReferences(views, library.store.event_store), views.skills.get(key)
     live = contents.tree(skill.tree) if skill and skill.status == "active" else {}
     own = holders.content_of(key)
     kept: list[str] = []
@@ -128,7 +129,7 @@ def _for_part(library: Library, part: Part) -> Plan:
     digests = frozenset(digest for digest in wanted & own if views.blob(digest) is not None)
     shared = [files[d] for d in (wanted - own) & files.keys() if views.blob(d) is not None]
     kept += [f"{path} is the same in another skill." for path in set(shared)]
-    pending = views.pending(key.name)
+    pending = views.proposals.all(key.name)
     rejections = _holding((view for view in pending if view.key == key), digests, contents)
     strays = strays_holding(library.workspace, lambda content: digest_of(content) in digests)
     return Plan(digests, mends, rejections, [str(key)] if digests else [], {}, strays, sorted(kept))
@@ -195,8 +196,8 @@ def _files_in(trees: Iterable[str], contents: Contents, only: str | None = None)
 
 
 def _holding(
-    pending: Iterable[PendingView], digests: frozenset[str], contents: Contents
-) -> list[PendingView]:
+    pending: Iterable[ProposalView], digests: frozenset[str], contents: Contents
+) -> list[ProposalView]:
     return [
         view
         for view in pending

@@ -17,7 +17,7 @@ from skilltrail.projections.folders.survey import survey
 from skilltrail.projections.folders.walking import skill_folders
 from skilltrail.projections.tallies import Tallies
 from skilltrail.service.discovery import is_or_holds
-from skilltrail.service.library import Library
+from skilltrail.service.library import Library, takes_repository
 from skilltrail.service.upkeep.purge_plans import Mend, Plan, Target, plan_purge
 
 DEFAULT_REASON = "Purging leaked content."
@@ -34,6 +34,7 @@ class Purge(NamedTuple):
     kept: list[str]
 
 
+@takes_repository
 def purge(
     library: Library, target: Target, *, reason: str | None = None, confirmed: Plan | None = None
 ) -> Purge:
@@ -57,13 +58,15 @@ def purge(
         Tallies(library.store.usage).forget(leak.spellings)
     _clean_files(library, plan, leak)
     if not plan.is_empty:
-        pending = [view.id for view in rest.rejections if library.views.proposal(view.id)]
-        batch: list[commands.AnyCommand] = [commands.Reject(id=id_, reason=reason) for id_ in pending]
+        pending = [view.id for view in rest.rejections if library.views.proposals.get(view.id)]
+        batch: list[commands.AnyCommand] = [
+            commands.Reject(id=id_, reason=reason, shown="") for id_ in pending
+        ]
         batch.append(commands.Purge(digests=tuple(digests), reason=reason))
         for result in library.execute(batch):
             if isinstance(result, SkillError):
                 raise result
-    library.leave_no_trace()
+    library.scrub_erased()
     others = files_holding(library.workspace.home, leak.is_in) if leak else []
     kept = [*plan.kept, *(f"{path} has it, and is not a file that this store keeps." for path in others)]
     kept += _copies_left(library, leak.is_in if leak else lambda content: digest_of(content) in digests)
@@ -106,9 +109,13 @@ def _mend(library: Library, mend: Mend, reason: str) -> Outcome:
         content = commands.Binary(base64=mend.content)
         # It only takes text out, so any other credential on that line was allowed before.
         command = commands.WriteFile(
-            scope=scope, name=name, file_path=mend.path, content=content, allow_secrets=True, purging=True
+            scope=scope, name=name, file_path=mend.path, content=content, allow_secrets=True
         )
-    return library.run(command.model_copy(update={"mode": "approve", "reason": reason}))
+    # Not the revision that this actor happens to have read last.
+    base = {"base": library.find(str(mend.key)).revision} if mend.path else {}
+    return library.run(
+        command.model_copy(update={"mode": "approve", "reason": reason, "urgent": True, **base})
+    )
 
 
 def _check_landed(mends: list[Outcome]) -> None:

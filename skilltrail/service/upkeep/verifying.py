@@ -9,17 +9,13 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from skilltrail.domain.chain import GENESIS, unseal
-from skilltrail.domain.contents import Contents
 from skilltrail.domain.errors import InvalidInputError, StoreError
 from skilltrail.domain.integrity import BEFORE_ANY_ROW, BlobCheck, ChainCheck, DamageError, missing_blob
 from skilltrail.domain.records import Record
-from skilltrail.domain.roles import check_role
-from skilltrail.projections.comparing import ViewCheck
-from skilltrail.projections.database import Row
 from skilltrail.projections.folders.comparing import compare_folders
-from skilltrail.projections.replay import uncollected
-from skilltrail.projections.views import PendingView, SkillView
-from skilltrail.service.library import Library
+from skilltrail.projections.view_check import ViewCheck
+from skilltrail.projections.views import Views
+from skilltrail.service.library import Library, takes_repository
 
 _RESTORE = "Load a backup into a new home or database."
 # For the parts that nothing here can make anew. The others name their own.
@@ -51,12 +47,13 @@ class Verification(NamedTuple):
         return self.problem is None
 
 
+@takes_repository
 def verify(library: Library, anchor: str | None = None) -> Verification:
     """`anchor` is a head hash that was kept elsewhere. Other processes can go on writing meanwhile.
 
     An ordinary open mends views and folders that are behind, so open the library with `as_found=True`.
     """
-    check_role(library.actor, "reviewer", "verify the history")
+    library.actor.require("review", "verify the history")
     check = _Check(library, None if anchor is None else _hash_in(anchor))
     problem = part = position = None
     try:
@@ -81,7 +78,7 @@ def _hash_in(anchor: str) -> str:
 class _Check:
     def __init__(self, library: Library, anchor: str | None) -> None:
         self._library = library
-        self._ledger = library.store.ledger
+        self._event_store = library.store.event_store
         self._views = library.store.views
         self._anchor = anchor
         self.anchored_at = 0 if anchor == GENESIS else None
@@ -92,7 +89,7 @@ class _Check:
 
     def run(self) -> None:
         committed = self._level_views()
-        with self._views.database.read(), uncollected():
+        with self._views.database.read():
             self._check_store(committed)
         for root in self._library.folders.manifest.roots():
             if root.kind != "source" and self._library.workspace.owns(root):
@@ -101,7 +98,7 @@ class _Check:
     def _check_store(self, committed: int) -> None:
         missing = self._views.missing()
         seen = 0 if "audit" in missing else self._views.position()
-        views = None if missing else ViewCheck(self._views.database)
+        views = None if missing else ViewCheck(self._views, self._library.store.scratch_database())
         records = self._records(max(seen, committed))
         if views:
             views.run(records)
@@ -114,16 +111,15 @@ class _Check:
             raise DamageError(
                 "view", f"The view {missing[0]} is missing; `skilltrail rebuild` makes it anew."
             )
-        tables = views.tables(self._views.blob)
-        views.finish(tables)
-        self._check_whole(tables)
+        views.finish()
+        self._check_whole(views.fresh)
 
     def _level_views(self) -> int:
         """Returns the number of a row that the views must have seen by now."""
         self._is_continued = self._continues_what_was_seen()
         self._refresh()
         seen = 0 if "audit" in self._views.missing() else self._views.position()
-        committed = max((row[0] for row in self._ledger.rows(seen)), default=0)
+        committed = max((row[0] for row in self._event_store.rows(seen)), default=0)
         self._refresh()
         return committed
 
@@ -135,16 +131,16 @@ class _Check:
 
     def _continues_what_was_seen(self) -> bool:
         try:
-            known = self._ledger.head()
+            known = self._event_store.head()
         except StoreError:
             return False
-        state = next(self._ledger.states(known.position - 1), None) if known.position else None
+        state = next(self._event_store.states(known.position - 1), None) if known.position else None
         return known.hash == (unseal(state)[0] if state else GENESIS)
 
     def _records(self, through: int) -> Iterator[Record]:
         """A shared history goes on growing, so this stops after the row `through`."""
         follow, note, anchor = self.chain.follow, self.blobs.note, self._anchor
-        for number, stream, version, topic, state in self._ledger.rows(BEFORE_ANY_ROW):
+        for number, stream, version, topic, state in self._event_store.rows(BEFORE_ANY_ROW):
             if number > through:
                 return
             record = follow(state or b"", (number, stream, version, topic))
@@ -170,21 +166,19 @@ class _Check:
 
     def _check_blobs(self) -> None:
         last = self.chain.head.position
-        self.blobs.check(self._ledger.blobs())
-        self.blobs.excuse(self._ledger.records(last))
+        self.blobs.check(self._event_store.blobs())
+        self.blobs.excuse(self._event_store.records(last))
         self.blobs.name_missing(
-            takewhile(lambda r: r.position <= last, self._ledger.records()), self._ledger.blob
+            takewhile(lambda r: r.position <= last, self._event_store.records()), self._event_store.blob
         )
 
-    def _check_whole(self, tables: dict[str, list[Row]]) -> None:
+    def _check_whole(self, views: Views) -> None:
         """What was erased once and stored again is not excused while something live needs it."""
-        erased = {digest for (digest,) in tables["erased"]}
-        if not erased:
+        if not (erased := views.erasures.all()):
             return
-        skills, proposals = map(SkillView._make, tables["skills"]), map(PendingView._make, tables["pending"])
-        live = [(f"the skill {s.name}", s.tree) for s in skills if s.status == "active"]
-        live += [(f"the proposal {p.id}", p.tree) for p in proposals if not p.permanent]
+        live = [(f"the skill {it.name}", it.tree) for it in views.skills.all() if it.status == "active"]
+        live += [(f"the proposal {it.id}", it.tree) for it in views.proposals.all() if not it.permanent]
         for user, tree in live:
-            for digest in Contents(self._views.blob).reachable([tree]) & erased:
+            for digest in self._views.contents().reachable([tree]) & erased:
                 if self._views.blob(digest) is None:
                     raise missing_blob(digest, user)

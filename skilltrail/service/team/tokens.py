@@ -8,21 +8,15 @@ from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from skilltrail.adapters.storage.local import LocalStore
-from skilltrail.domain.actors import Actor, actor_named, agent_named, is_agent
+from skilltrail.domain.actors import Actor, Role, actor_named, agent_named, check_role_fits, is_agent
 from skilltrail.domain.clock import now, timestamp
 from skilltrail.domain.errors import InvalidInputError, NotFoundError
-from skilltrail.domain.roles import Bearer, Role, check_admin, check_fits
 from skilltrail.domain.tree import digest_of
 from skilltrail.service.library import Library
 
 PREFIX = "skt_"
 MAX_DAYS = 36_500
 _SHOWN = "id, actor, role, created_at, created_by, expires_at, revoked_at, revoked_by"
-
-
-class Identity(NamedTuple):
-    actor: Actor
-    role: Role
 
 
 class Token(NamedTuple):
@@ -70,13 +64,13 @@ class Tokens:
         self._database = repository.store.shared
         self._actor = repository.actor
 
-    def identify(self, secret: str) -> Identity | None:
+    def identify(self, secret: str) -> Actor | None:
         """None for a token that is unknown, expired or revoked."""
         if not is_token(secret):
             return None
         for token in self._find("digest", token_digest(secret)):
             if token.status == "active":
-                return Identity(Bearer(token.actor, token.role), token.role)
+                return Actor(token.actor, True, token.role)
         return None
 
     def withdrawn(self) -> set[str]:
@@ -88,7 +82,7 @@ class Tokens:
         """The token, and its secret, which cannot be had again."""
         self._check_allowed()
         name = (agent_named(actor) if is_agent(actor.strip()) else actor_named(actor)).name
-        check_fits(name, role)
+        check_role_fits(name, role)
         if days is not None and not 0 < days <= MAX_DAYS:
             raise InvalidInputError(f"A token lasts 1 to {MAX_DAYS:,} days; leave that out for no end.")
         expires_at = timestamp(datetime.now(UTC) + timedelta(days)) if days else None
@@ -114,10 +108,15 @@ class Tokens:
         return list(map(Token._make, self._database.rows(query, (value,))))
 
     def _check_allowed(self) -> None:
-        check_admin(self._actor, "manage tokens")
+        self._actor.require("administer", "manage tokens")
 
     def list(self) -> list[Token]:
         self._check_allowed()
         return [
             Token(*row) for row in self._database.rows(f"SELECT {_SHOWN} FROM tokens ORDER BY created_at")
         ]
+
+
+def tokens_of(library: Library) -> Tokens:
+    """The tokens of the library's store."""
+    return Tokens(library)

@@ -1,40 +1,42 @@
-"""Which blobs may be erased."""
+"""The view of which skills name each blob, which says what may be erased."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from itertools import islice
+from typing import Protocol
 
-from skilltrail.domain.contents import Contents
-from skilltrail.domain.errors import ConflictError
+from skilltrail.domain.records import Record
 from skilltrail.domain.scopes import SkillKey
-from skilltrail.projections.replay import uncollected
 from skilltrail.projections.views import Views
-from skilltrail.service.ports import Ledger
 
 # Digests land all over the index, so a step rewrites most of it, however few events it takes in.
 _STEP = 60_000
 
 
-class Holders:
+class History(Protocol):
+    """The event store, as far as this view needs it."""
+
+    def records(self, after: int) -> Iterable[Record]: ...
+
+
+class BlobReferences:
     """Which skills name each blob.
 
-    Commits and replays never touch this index. Asking brings it up to date, so the answer costs what the
+    Commits and replays never touch this view. Asking brings it up to date, so the answer costs what the
     skill holds plus the events since it was last asked.
     """
 
-    def __init__(self, views: Views, ledger: Ledger) -> None:
+    def __init__(self, views: Views, history: History) -> None:
         self._views = views
         self._database = views.database
-        self._ledger = ledger
-        self._fetch = views.blob
+        self._history = history
 
     def catch_up(self) -> None:
-        """In steps. Outside a transaction, others can write between them."""
-        with uncollected():
-            while self._take_step(after=self._position()):
-                pass
+        """Takes in the new events, in steps. Outside a transaction, others can write between them."""
+        while self._take_step(after=self._position()):
+            pass
 
     def content_of(self, key: SkillKey) -> set[str]:
         """A skill's trees and files, less those that anything else in the history names."""
@@ -45,6 +47,7 @@ class Holders:
         return self._only_of(key, is_text=True)
 
     def skills_naming(self, digests: Iterable[str]) -> set[str]:
+        """Each as `SCOPE/NAME`."""
         query = "SELECT skill FROM holders WHERE digest = ?"
         self.catch_up()
         return {skill for digest in digests for (skill,) in self._database.rows(query, (digest,))}
@@ -64,7 +67,7 @@ class Holders:
         trees: defaultdict[str, set[str]] = defaultdict(set)
         texts: defaultdict[str, set[str]] = defaultdict(set)
         deleted, count = [], 0
-        for record in islice(self._ledger.records(after), _STEP):
+        for record in islice(self._history.records(after), _STEP):
             skill, count = str(record.key), count + 1
             trees[skill].update(record.trees())
             texts[skill].update(record.texts())
@@ -77,11 +80,11 @@ class Holders:
         rows = [
             (skill, digest, is_text)
             for skill in sorted(trees)
-            for is_text, digests in enumerate((Contents(self._fetch).reachable(trees[skill]), texts[skill]))
+            for is_text, digests in enumerate((self._views.contents().reachable(trees[skill]), texts[skill]))
             for digest in sorted(digests)
         ]
         database = self._database
-        with database.write(durable=False), self._views.projecting():
+        with database.write(durable=False), self._views.updating():
             if self._position() == after:  # Else another process was quicker.
                 database.run_many("DELETE FROM holders WHERE skill = ? AND is_text = 0", deleted)
                 database.run_many("INSERT OR IGNORE INTO holders VALUES (?,?,?)", rows)
@@ -89,16 +92,3 @@ class Holders:
                     "REPLACE INTO holders_position (rowid, position) VALUES (1, ?)", (after + count,)
                 )
         return True
-
-
-def check_not_in_use(digests: Collection[str], views: Views) -> None:
-    """An active skill, a pending proposal and a setting in force must stay whole."""
-    users = [
-        *((f"the active skill '{s.name}'", s.tree) for s in views.changed_since(0) if s.status == "active"),
-        *((f"the pending proposal {p.id}", p.tree) for p in views.pending()),
-    ]
-    for user, tree in users:
-        if not Contents(views.blob).reachable([tree]).isdisjoint(digests):
-            raise ConflictError(f"That content is part of {user}; change, archive or reject that first.")
-    if views.setting("policy_set") in digests:
-        raise ConflictError("That content is the policy in force; set another policy first.")

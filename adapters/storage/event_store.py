@@ -8,17 +8,14 @@ from contextlib import contextmanager
 from typing import Any, cast
 
 from eventsourcing.application import AggregateNotFoundError, Repository
-from eventsourcing.persistence import EventStore
+from eventsourcing.persistence import EventStore as MappedEventStore
 from eventsourcing.sqlite import SQLiteAggregateRecorder, SQLiteApplicationRecorder, SQLiteDatastore
 
 from skilltrail.adapters.storage.mappers import RECORDS, SNAPSHOTS, Snapshot, replay_skill
 from skilltrail.adapters.storage.sqlite import SqliteDatabase, paged
-from skilltrail.domain.contents import Contents
 from skilltrail.domain.records import Head, Record, Sealed, read_record
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.skill import Skill
-from skilltrail.projections.replay import project
-from skilltrail.projections.views import Views
 from skilltrail.service.ports import StoredRow
 
 # A skill's next load replays at most this many events after a change, however long its history.
@@ -44,15 +41,14 @@ class _SingleConnectionDatastore(SQLiteDatastore):
             yield cursor
 
 
-class SqliteLedger:
-    """The Ledger of a SQLite file: a local store's history, or a replica of a shared one."""
+class SqliteEventStore:
+    """The EventStore of a SQLite file: a local store's history, or a replica of a shared one."""
 
     def __init__(self, database: SqliteDatabase) -> None:
         self._database = database
-        self._views = Views(database)
         datastore = _SingleConnectionDatastore(database)
-        self._events = EventStore(RECORDS, SQLiteApplicationRecorder(datastore, "events"))
-        self._snapshots = EventStore(SNAPSHOTS, SQLiteAggregateRecorder(datastore, "snapshots"))
+        self._events = MappedEventStore(RECORDS, SQLiteApplicationRecorder(datastore, "events"))
+        self._snapshots = MappedEventStore(SNAPSHOTS, SQLiteAggregateRecorder(datastore, "snapshots"))
         self.clear_cache()
 
     def clear_cache(self) -> None:
@@ -94,12 +90,11 @@ class SqliteLedger:
         for key, version in {item.record.key: item.record.version for item in batch}.items():
             if version >= SNAPSHOT_INTERVAL + (self._database.value(query, (str(key),)) or 0):
                 snapshot: Any = Snapshot(self.load(key))
-                with self._views.projecting():
-                    self._database.run("DELETE FROM snapshots WHERE originator_id = ?", (str(key),))
-                    self._snapshots.put([snapshot])
+                self._database.run("DELETE FROM snapshots WHERE originator_id = ?", (str(key),))
+                self._snapshots.put([snapshot])
 
     def replicate(self, batch: Sequence[Sealed], blobs: Mapping[str, bytes]) -> None:
-        """Stores the records and their blobs, erases what they erase, and updates the views.
+        """Stores the records and their blobs, and erases what they erase.
 
         It takes no snapshots, which only a machine that changes the skill has a use for.
         """
@@ -108,11 +103,11 @@ class SqliteLedger:
         self._database.run_many("INSERT OR IGNORE INTO blobs VALUES (?, ?)", blobs.items())
         if erased := [(digest,) for record in records for digest in record.event.erasures()]:
             self._database.run_many("DELETE FROM blobs WHERE digest = ?", erased)
-        with self._views.projecting():
-            project(self._database, records, Contents(lambda digest: blobs.get(digest) or self.blob(digest)))
 
     def blob(self, digest: str) -> bytes | None:
-        return self._views.blob(digest)
+        query = "SELECT CAST(content AS BLOB) FROM blobs WHERE digest = ?"
+        content: bytes | None = self._database.value(query, (digest,))
+        return content
 
     def states(self, after: int = 0) -> Iterator[bytes]:
         query = "SELECT rowid, CAST(state AS BLOB) FROM events WHERE rowid > ? ORDER BY rowid LIMIT 500"

@@ -8,11 +8,9 @@ from skilltrail.adapters.storage.shared.upstream import PAGE_BYTES, PAGE_RECORDS
 from skilltrail.domain import events
 from skilltrail.domain.actors import Actor
 from skilltrail.domain.chain import GENESIS, unseal
-from skilltrail.domain.contents import Contents
 from skilltrail.domain.records import read_record
-from skilltrail.projections.audit import AuditTrail
 from skilltrail.projections.views import Views
-from skilltrail.service.disclosure import disclosed_blobs, may_see_record, sees_everything
+from skilltrail.service.disclosure import disclosed_blobs, may_see_record
 
 
 class Feed:
@@ -34,7 +32,7 @@ class Feed:
         size = count = 0
         for state in states:
             if may_see_record(actor, self._views, self._record(state)):
-                its_own = self._blobs(state, sees_everything(actor))
+                its_own = self._blobs(state, actor.may("review"))
                 blobs |= its_own
                 size += sum(map(len, its_own.values()))
             count += 1
@@ -49,12 +47,10 @@ class Feed:
     def _blobs_of(self, state: bytes, is_reviewer: bool) -> dict[str, bytes]:
         """A record's, less those of the revision that was live just before it: every copy has these."""
         views, record = self._views, self._record(state)
-        contents = Contents(views.blob)
+        contents = views.contents()
         digests = record.blobs(contents) if is_reviewer else disclosed_blobs(record, contents)
         if digests and (live := _live_revision(record.event)):
-            digests -= contents.reachable(
-                [AuditTrail(views.database, views.blob).revision(record.key, live).tree]
-            )
+            digests -= contents.reachable([views.audit.revision(record.key, live).tree])
         return {digest: content for digest in digests if (content := views.blob(digest)) is not None}
 
 

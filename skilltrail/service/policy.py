@@ -7,7 +7,6 @@ from collections.abc import Callable
 from pydantic import ValidationError
 
 from skilltrail.domain.commands import SetPolicy, invalid_input
-from skilltrail.domain.contents import Contents
 from skilltrail.domain.policy import Policy
 from skilltrail.domain.results import Outcome
 from skilltrail.projections.views import Views
@@ -17,8 +16,8 @@ _NO_POLICY = Policy()
 
 
 def policy_in(views: Views) -> Policy:
-    digest = views.setting("policy_set")
-    return Policy.model_validate_json(Contents(views.blob).read(digest)) if digest else _NO_POLICY
+    digest = views.settings.get("policy_set")
+    return Policy.model_validate_json(views.contents().read(digest)) if digest else _NO_POLICY
 
 
 def change_policy(
@@ -27,7 +26,7 @@ def change_policy(
     """Fails if someone else changes the policy meanwhile, rather than undo what they did."""
     views = library.views
     with views.database.read():
-        digest, policy = views.setting("policy_set"), policy_in(views)
+        digest, policy = views.settings.get("policy_set"), policy_in(views)
     try:
         changed = change(policy)
     except ValidationError as error:

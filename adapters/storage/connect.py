@@ -1,4 +1,4 @@
-"""The one place where the service is joined to a store and to this machine's folders."""
+"""Opening the store that the settings name, with this machine's folders for it."""
 
 from __future__ import annotations
 
@@ -7,51 +7,17 @@ import re
 import weakref
 
 from skilltrail.adapters.extras import needs_extra
-from skilltrail.adapters.settings import LOCAL, MEMORY, Settings, read_settings
+from skilltrail.adapters.settings import LOCAL, MEMORY, Settings
 from skilltrail.adapters.storage.local import LocalStore
 from skilltrail.adapters.storage.workspace import LocalWorkspace
 from skilltrail.domain.errors import StoreError
 from skilltrail.domain.tree import digest_of
 from skilltrail.projections.folders.swap import remove_tree
-from skilltrail.service.discovery import PathLike
-from skilltrail.service.last_seen import LastSeen
 from skilltrail.service.ports import Store, Workspace
-from skilltrail.service.repository import SkillService
 
 
-class SkillRepository(SkillService):
-    """The typed service. It returns typed results and raises subclasses of SkillError.
-
-    Safe to share between threads, and to keep using on both sides of a fork.
-    """
-
-    def __init__(
-        self,
-        write_approval: bool | None = None,
-        *,
-        actor: str | None = None,
-        home: PathLike | None = None,
-        store: str | None = None,
-        token: str | None = None,
-        approved_only: bool = False,
-        as_found: bool = False,
-    ) -> None:
-        settings = read_settings(
-            home=home, store=store, actor=actor, write_approval=write_approval, token=token
-        )
-        opened, workspace = _open(settings, as_found)
-        super().__init__(
-            opened,
-            workspace,
-            opened.actor_for(settings.actor),
-            write_approval=settings.write_approval,
-            approved_only=approved_only,
-            as_found=as_found,
-        )
-        self.seen = LastSeen(opened, self.actor)
-
-
-def _open(settings: Settings, as_found: bool) -> tuple[Store, Workspace]:
+def open_store(settings: Settings, *, as_found: bool) -> tuple[Store, Workspace]:
+    """Only the kind of store that is asked for is imported. `as_found` repairs nothing on opening."""
     if settings.store == LOCAL:
         workspace = LocalWorkspace(settings.home)
         return LocalStore(workspace.store_folder, settings.max_pending, as_found=as_found), workspace

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
 from skilltrail.domain import commands
 from skilltrail.domain.contents import Contents
@@ -23,6 +22,8 @@ from skilltrail.domain.validation import check_frontmatter_kept, check_name_kept
 
 
 class Drafter:
+    """Drafts the changes of one skill. `revision` looks up one of its revisions by number."""
+
     def __init__(
         self, skill: Skill, contents: Contents, revision: Callable[[int], Revision], *, allow_secrets: bool
     ) -> None:
@@ -31,25 +32,8 @@ class Drafter:
         self._revision = revision
         self._allow_secrets = allow_secrets
 
-    def draft(self, command: commands.AnyChange) -> Change:
-        if command.after:
-            self._skill = _as_if_approved(self._skill, command.after)
-        drafts: dict[type, Callable[[Any], Change]] = {
-            commands.Create: self._create,
-            commands.Edit: self._edit,
-            commands.Patch: self._patch,
-            commands.WriteFile: self._write_file,
-            commands.RemoveFile: self._remove_file,
-            commands.Archive: self._archive,
-            commands.Delete: self._delete,
-            commands.Restore: self._restore,
-            commands.Rollback: self._rollback,
-            commands.Import: self._import,
-            commands.RecordDiskEdit: self._record_disk_edit,
-        }
-        return drafts[type(command)](command)
-
-    def _create(self, command: commands.Create) -> Change:
+    def create(self, command: commands.Create) -> Change:
+        """A new skill."""
         name = self._skill.name
         check_name(name)
         if self._skill.status == "active":
@@ -64,7 +48,8 @@ class Drafter:
         )
         return self._writing("create", None, {DOCUMENT: File(content)})
 
-    def _edit(self, command: commands.Edit) -> Change:
+    def edit(self, command: commands.Edit) -> Change:
+        """A new SKILL.md, a new description, or both."""
         base, name = self._base_of(command), self._skill.name
         path, file = self._file(base, DOCUMENT)
         content, description = file.content, (command.description or "").strip()
@@ -80,7 +65,8 @@ class Drafter:
             content = content if new == description else redescribed(name, content, description)
         return self._writing("edit", base, {path: file._replace(content=content)}, renew=not description)
 
-    def _patch(self, command: commands.Patch) -> Change:
+    def patch(self, command: commands.Patch) -> Change:
+        """One file with some of its text replaced."""
         base = self._live_tree()
         path, file = self._file(base, command.file_path or DOCUMENT)
         WRITTEN.check(path, len(command.new_string), len(file.content))
@@ -94,7 +80,8 @@ class Drafter:
         change = self._writing("patch", base, {path: file._replace(content=patched.content)})
         return change.model_copy(update={"replacements": patched.replacements})
 
-    def _write_file(self, command: commands.WriteFile) -> Change:
+    def write_file(self, command: commands.WriteFile) -> Change:
+        """A file added or replaced."""
         base = self._base_of(command)
         path = self._spelling(base, command.file_path)
         entry = self._contents.tree(base).get(path)
@@ -104,29 +91,34 @@ class Drafter:
         content = command.content.encode() if isinstance(command.content, str) else command.content.base64
         return self._writing("write_file", base, {path: File(content, executable)})
 
-    def _remove_file(self, command: commands.RemoveFile) -> Change:
+    def remove_file(self, command: commands.RemoveFile) -> Change:
+        """A file other than SKILL.md taken out."""
         base = self._base_of(command)
         removed, _ = self._file(base, command.file_path)
         tree = {path: entry for path, entry in self._contents.tree(base).items() if path != removed}
         document_path(tree)
         return Change(action="remove_file", base=base, tree=self._contents.add_tree(tree))
 
-    def _archive(self, command: commands.Archive) -> Change:
+    def archive(self, command: commands.Archive) -> Change:
+        """The skill taken out of use."""
         tree = self._live_tree()
         source = command.gone_from and self._contents.add_text(command.gone_from)
         return Change(action="archive", base=tree, tree=tree, source=source)
 
-    def _delete(self, command: commands.Delete) -> Change:
+    def delete(self, command: commands.Delete) -> Change:
+        """The skill archived, or removed for good."""
         archived = command.hard and self._skill.status == "archived"
         tree = self._archived_tree() if archived else self._live_tree()
         return Change(action="delete", base=tree, tree=tree, permanent=command.hard)
 
-    def _restore(self, _: commands.Restore) -> Change:
+    def restore(self, _: commands.Restore) -> Change:
+        """The archived skill brought back."""
         tree = self._archived_tree()
         self._contents.files(tree)  # Refuses erased content.
         return Change(action="restore", base=tree, tree=tree)
 
-    def _rollback(self, command: commands.Rollback) -> Change:
+    def rollback(self, command: commands.Rollback) -> Change:
+        """An earlier revision as the next one."""
         base = self._live_tree()
         number = self._skill.previous if command.to is None else command.to
         if number is None:
@@ -137,7 +129,8 @@ class Drafter:
         self._contents.files(target.tree)  # Refuses erased content.
         return Change(action="rollback", base=base, tree=target.tree, to=number, previous=target.previous)
 
-    def _import(self, command: commands.Import) -> Change:
+    def import_files(self, command: commands.Import) -> Change:
+        """A source's version of the skill."""
         skill = self._skill
         check_name(skill.name)
         source = self._contents.add_text(command.source)
@@ -151,7 +144,8 @@ class Drafter:
             source_version=command.source_version and self._contents.add_text(command.source_version),
         )
 
-    def _record_disk_edit(self, command: commands.RecordDiskEdit) -> Change:
+    def disk_edit(self, command: commands.RecordDiskEdit) -> Change:
+        """The skill as it was found in its folder."""
         skill = self._skill
         tree = self._contents.add_files(command.files)
         if skill.key.is_source and skill.status != "active":
@@ -218,13 +212,6 @@ class Drafter:
             return path, files[path]
         listed = ", ".join(list(self._contents.tree(tree))[:10])
         raise NotFoundError(f"'{self._skill.name}' has no file {path!r}; it has {listed}.")
-
-
-def _as_if_approved(skill: Skill, proposal_id: str) -> Skill:
-    proposal = skill.pending.get(proposal_id)
-    if skill.live_tree or proposal is None or proposal.change.base:
-        raise ConflictError(f"{proposal_id[:80]!r} is not waiting to bring '{skill.name}' in; try again.")
-    return skill.model_copy(update={"status": "active", "tree": proposal.change.tree, "previous": None})
 
 
 def _with_name_and_description(old: bytes, new: bytes, name: str) -> bytes:

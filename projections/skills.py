@@ -1,0 +1,158 @@
+"""The view of skills: each one that is active, archived or deleted, as its last change left it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from skilltrail.domain.contents import Contents
+from skilltrail.domain.errors import ErasedError, InvalidInputError
+from skilltrail.domain.event_types import EVENT_TYPES, Status, lands
+from skilltrail.domain.scopes import SkillKey
+from skilltrail.domain.text.document import read_document
+from skilltrail.domain.traits import CODEX_SETTINGS, encode_traits
+from skilltrail.domain.tree import document_path
+from skilltrail.projections.database import Database
+
+if TYPE_CHECKING:
+    from skilltrail.domain.records import Record
+
+# What an agent needs of an active skill: name, description, traits, document, tree, revision and position.
+Summary = tuple[str, str, str, str, str, int, int]
+_UNDESCRIBED = {"document": "", "description": "", "traits": ""}
+
+
+class SkillView(NamedTuple):
+    """A skill as it stands."""
+
+    scope: str
+    name: str
+    status: Status = "absent"
+    revision: int = 0
+    tree: str = ""
+    # The digest of SKILL.md and what was read from it. Empty unless the skill is active.
+    document: str = ""
+    description: str = ""
+    traits: str = ""
+    # Of its last change in the history.
+    position: int = 0
+    # For an imported skill: the digests of its source's address and of that source's own tree.
+    source: str | None = None
+    upstream: str | None = None
+    previous: int | None = None
+
+    @property
+    def key(self) -> SkillKey:
+        return SkillKey(self.scope, self.name)
+
+    @property
+    def summary(self) -> Summary:
+        return (
+            self.name,
+            self.description,
+            self.traits,
+            self.document,
+            self.tree,
+            self.revision,
+            self.position,
+        )
+
+
+class Skills:
+    """The skills of every scope."""
+
+    TABLES = {
+        "skills": """(scope TEXT, name TEXT, status TEXT, revision INTEGER, tree TEXT, document TEXT,
+            description TEXT, traits TEXT, position INTEGER, source TEXT, upstream TEXT, previous INTEGER,
+            PRIMARY KEY (name, scope))"""
+    }
+    INDEXES = {"skills_by_position": "skills (position)"}
+
+    def __init__(self, database: Database, fetch: Callable[[str], bytes | None]) -> None:
+        self._database = database
+        self._fetch = fetch
+
+    def apply(self, records: Sequence[Record]) -> None:
+        """Leaves the skills undescribed, so that a replay reads only the last SKILL.md of each."""
+        changes: dict[SkillKey, dict[str, Any]] = {}
+        for record in records:
+            if lands(event := record.event):
+                change = changes.setdefault(record.key, {**_UNDESCRIBED})
+                change.update(event.effect(), status=EVENT_TYPES[event.type].status, position=record.position)
+        self._save([(self.get(key) or SkillView(*key))._replace(**it) for key, it in changes.items()])
+
+    def describe_since(self, position: int) -> None:
+        """Reads the SKILL.md of each skill that has changed after a position."""
+        self._save([self.described(it) for it in self.changed_since(position) if it.status == "active"])
+
+    def described(self, skill: SkillView) -> SkillView:
+        """The skill with its document, description and traits, unless its content is erased."""
+        contents = Contents(self._fetch)
+        try:
+            tree = contents.tree(skill.tree)
+            digest = tree[document_path(tree)].digest
+            document = read_document(contents.read(digest), skill.name)
+            settings = contents.read(tree[CODEX_SETTINGS].digest) if CODEX_SETTINGS in tree else None
+        except (ErasedError, InvalidInputError):
+            return skill
+        traits = encode_traits(document.fields, settings)
+        return skill._replace(document=digest, description=document.description, traits=traits)
+
+    def get(self, key: SkillKey) -> SkillView | None:
+        """None for a skill that no change has landed in."""
+        return next(iter(self._where("scope = ? AND name = ?", *key)), None)
+
+    def named(self, name: str) -> list[SkillView]:
+        """Those of this name in every scope, the one changed last first."""
+        return self._where("name = ? ORDER BY position DESC", name)
+
+    def active(self, scope: str) -> list[SkillView]:
+        """Those of one scope that are in use."""
+        return self._where("scope = ? AND status = 'active'", scope)
+
+    def summaries(self, scope: str) -> list[Summary]:
+        """Like `active`, as bare tuples: an agent starts by reading thousands."""
+        query = """SELECT name, description, traits, document, tree, revision, position FROM skills
+            WHERE scope = ? AND status = 'active'"""
+        return self._database.rows(query, (scope,))
+
+    def archived(self) -> list[SkillView]:
+        """Of every scope, by name."""
+        return self._where("status = 'archived' ORDER BY name, position")
+
+    def changed_since(self, position: int) -> list[SkillView]:
+        """In the order of their last changes."""
+        return self._where("position > ? ORDER BY position", position)
+
+    def all(self) -> list[SkillView]:
+        """Of every scope and status."""
+        return self.changed_since(0)
+
+    def page(self, status: Status, containing: str, limit: int, offset: int = 0) -> list[SkillView]:
+        """Those of one status whose names contain a text, by name. One that is named exactly so is first."""
+        order = "ORDER BY name != ?2, name, scope"
+        chosen = f"SELECT rowid FROM skills WHERE status = ?1 AND instr(name, ?2) {order} LIMIT ?3 OFFSET ?4"
+        return self._where(f"rowid IN ({chosen}) {order}", status, containing, limit, offset)
+
+    def count(self, status: Status, containing: str = "") -> int:
+        """How many there are for `page`."""
+        query = "SELECT count(*) FROM skills WHERE status = ? AND instr(name, ?)"
+        return int(self._database.value(query, (status, containing)))
+
+    def count_active(self, scopes: Sequence[str]) -> int:
+        """How many names are in use in these scopes."""
+        marks = ",".join("?" * len(scopes))
+        query = f"SELECT count(DISTINCT name) FROM skills WHERE status = 'active' AND scope IN ({marks})"
+        return int(self._database.value(query, scopes))
+
+    def scopes(self) -> list[str]:
+        """Those that have ever had a skill."""
+        return [scope for (scope,) in self._database.rows("SELECT DISTINCT scope FROM skills ORDER BY scope")]
+
+    def _where(self, condition: str, *arguments: object) -> list[SkillView]:
+        rows = self._database.rows(f"SELECT * FROM skills WHERE {condition}", arguments)
+        return list(map(SkillView._make, rows))
+
+    def _save(self, skills: list[SkillView]) -> None:
+        if skills:
+            self._database.run_many("REPLACE INTO skills VALUES (?,?,?,?,?,?,?,?,?,?,?,?)", skills)

@@ -1,0 +1,54 @@
+"""The handlers of commands, by topic, and the one table that says which handles what."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
+
+from skilltrail.domain import commands
+from skilltrail.domain.actors import Permission
+from skilltrail.domain.drafts import Drafter
+from skilltrail.domain.gate import Decision
+from skilltrail.service.handlers import changes, reviews, settings
+from skilltrail.service.handlers.unit_of_work import UnitOfWork
+
+C = TypeVar("C", bound=commands.Command)
+
+
+class Route(NamedTuple):
+    """Who may send a command, and what handles it."""
+
+    permission: Permission
+    handle: Callable[[Any, UnitOfWork], Decision]
+
+
+def _route(
+    command: type[C], permission: Permission, handle: Callable[[C, UnitOfWork], Decision]
+) -> tuple[type[commands.Command], Route]:
+    """Has the type checker see that the handler takes this command."""
+    return command, Route(permission, handle)
+
+
+HANDLERS = dict(
+    [
+        _route(commands.Create, "propose", changes.create),
+        _route(commands.Edit, "propose", changes.submitting(Drafter.edit)),
+        _route(commands.Patch, "propose", changes.submitting(Drafter.patch)),
+        _route(commands.WriteFile, "propose", changes.submitting(Drafter.write_file)),
+        _route(commands.RemoveFile, "propose", changes.submitting(Drafter.remove_file)),
+        _route(commands.Archive, "propose", changes.submitting(Drafter.archive)),
+        _route(commands.Delete, "propose", changes.delete),
+        _route(commands.Restore, "propose", changes.submitting(Drafter.restore)),
+        _route(commands.Rollback, "propose", changes.submitting(Drafter.rollback)),
+        _route(commands.Import, "propose", changes.submitting(Drafter.import_files)),
+        _route(commands.RecordDiskEdit, "propose", changes.record_disk_edit),
+        _route(commands.Approve, "decide", reviews.approve),
+        _route(commands.Reject, "decide", reviews.reject),
+        _route(commands.Amend, "decide", reviews.amend),
+        _route(commands.Supersede, "propose", reviews.supersede),
+        _route(commands.DeclareTools, "propose", settings.declare_tools),
+        _route(commands.ImportEntry, "decide", settings.import_entry),
+        _route(commands.SetPolicy, "administer", settings.set_policy),
+        _route(commands.Purge, "administer", settings.purge),
+    ]
+)

@@ -1,0 +1,58 @@
+"""Handlers of the commands that concern a whole library or scope, and pass no gate."""
+
+from __future__ import annotations
+
+from skilltrail.domain import commands, events
+from skilltrail.domain.actors import is_agent
+from skilltrail.domain.clock import timestamp
+from skilltrail.domain.errors import ConflictError, NotAllowedError
+from skilltrail.domain.gate import Decision
+from skilltrail.domain.names import check_name
+from skilltrail.service.handlers.unit_of_work import UnitOfWork
+
+
+def set_policy(command: commands.SetPolicy, unit: UnitOfWork) -> Decision:
+    """Replaces the policy, unless someone else has done so meanwhile."""
+    current = unit.views.settings.get("policy_set") or ""
+    if command.replaces not in (None, current):
+        raise ConflictError("The policy was changed meanwhile; look at it, then try again.")
+    policy = unit.gate.contents.add(command.policy.model_dump_json().encode())
+    return unit.record(command.type, None if policy == current else events.PolicySet(value=policy))
+
+
+def declare_tools(command: commands.DeclareTools, unit: UnitOfWork) -> Decision:
+    """States an agent's tools."""
+    from skilltrail.domain.learning.toolbox import Toolbox  # Learning is seldom in use.
+
+    actor, contents = unit.gate.actor, unit.gate.contents
+    if is_agent(actor.name) and actor.name != command.scope:
+        raise NotAllowedError(f"{actor.name} can declare only its own tools.")
+    tools = contents.add_text(command.tools)
+    # Everyone's list of candidates reads each agent's tools, so one bad declaration would spoil it.
+    Toolbox.from_json(contents.read(tools))
+    is_same = tools == unit.views.settings.get("tools_declared", command.scope)
+    return unit.record(command.type, None if is_same else events.ToolsDeclared(value=tools))
+
+
+def import_entry(command: commands.ImportEntry, unit: UnitOfWork) -> Decision:
+    """Keeps a line of another tool's audit log."""
+    check_name(command.name)
+    entry = events.EntryImported(
+        event=command.event, occurred_at=timestamp(command.occurred_at), id=command.id, action=command.action
+    )
+    return unit.record(command.type, entry)
+
+
+def purge(command: commands.Purge, unit: UnitOfWork) -> Decision:
+    """Erases blobs. An active skill, a pending proposal and the policy in force must stay whole."""
+    views = unit.views
+    users = [
+        *((f"the active skill '{it.name}'", it.tree) for it in views.skills.all() if it.status == "active"),
+        *((f"the pending proposal {it.id}", it.tree) for it in views.proposals.all()),
+    ]
+    for user, tree in users:
+        if not views.contents().reachable([tree]).isdisjoint(command.digests):
+            raise ConflictError(f"That content is part of {user}; change, archive or reject that first.")
+    if views.settings.get("policy_set") in command.digests:
+        raise ConflictError("That content is the policy in force; set another policy first.")
+    return unit.record(command.type, events.Purged(erased=tuple(sorted(set(command.digests)))))

@@ -1,0 +1,108 @@
+"""Ties a command to what its actor last saw, unless the command says so itself."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import takewhile
+from typing import TypeVar
+
+from skilltrail.domain import commands
+from skilltrail.domain.errors import ErasedError, SkillError, StaleError
+from skilltrail.domain.results import Outcome
+from skilltrail.domain.scopes import SkillKey
+from skilltrail.domain.tree import DOCUMENT, document_path, is_document
+from skilltrail.projections.audit import HistoryEntry, Selection
+from skilltrail.projections.proposals import ProposalView
+from skilltrail.service.library import Library
+from skilltrail.service.ports import Receipt, Request
+
+C = TypeVar("C", bound=commands.Command)
+R = TypeVar("R", bound=commands.ReviewCommand)
+
+
+def submit_from_client(
+    library: Library, batch: Sequence[commands.AnyCommand], request: Request | None
+) -> Receipt:
+    """Runs commands as a server got them. A client that keeps no record is held to what it read here."""
+    bound = []
+    for command in batch:
+        if isinstance(command, commands.ReviewCommand):
+            with suppress(SkillError):  # The handler says what is wrong with the id.
+                command = with_shown(library, command, library.views.proposals.find(command.id))
+        bound.append(with_base(library, command))
+    receipt = library.submit(bound, request)
+    for command, result in zip(batch, receipt.results, strict=True):
+        if isinstance(command, commands.ChangeCommand) and isinstance(result, Outcome):
+            library.seen.note_change(result)
+    return receipt
+
+
+def with_base(library: Library, command: C) -> C:
+    """A change to a whole file, starting from the revision in which its author last read that file."""
+    if not isinstance(command, commands.FileCommand) or command.base is not None:
+        return command
+    base = _base(library, command.key, getattr(command, "file_path", DOCUMENT))
+    return command.model_copy(update={"base": base})
+
+
+def with_shown(library: Library, command: R, view: ProposalView) -> R:
+    """A reviewer's command on this proposal, for the version that they were last shown."""
+    shown = _shown(library, view, command) if command.shown is None else command.shown
+    return command.resolved(view.id, view.key).model_copy(update={"shown": shown})
+
+
+def _shown(library: Library, view: ProposalView, command: commands.ReviewCommand) -> str | None:
+    """A version or, where the person means another proposal than this one, its id, which matches none."""
+    actor, audit = library.actor, library.store.views.audit
+    shown = library.seen.proposal(actor, view.id)
+    if command.expect:
+        return shown.version if shown and shown.digest == command.expect else None
+    if command.id == view.id or view.actor == actor.name:
+        return shown and shown.version
+    # A name means the proposal that the person last read under it, until they have decided that one.
+    if (named := library.seen.proposal_of_skill(actor, view.name)) and named.id != view.id:
+        own = audit.entries(Selection(id=named.id, actor=actor.name))
+        if not any(entry.event in ("approved", "rejected") for entry in own):
+            return named.id
+    before = Selection(name=view.name, scope=view.scope, before=view.position)
+    replaced = (it.id for it in audit.entries(before, limit=1, newest_first=True) if it.event == "superseded")
+    return shown.version if shown else next(replaced, None)
+
+
+def _base(library: Library, key: SkillKey, path: str) -> int | None:
+    """The revision that the actor was last handed, moved past the changes that they have made since."""
+    actor, views = library.actor, library.store.views
+    read, skill = library.seen.file(actor, key, path), views.skills.get(key)
+    if not skill or skill.status != "active" or not (read or actor.is_agent):
+        return None
+    if read and read.digest == skill.tree:
+        return skill.revision
+
+    def is_known(entry: HistoryEntry) -> bool:
+        if read is None:  # An agent that was handed nothing knows the skill as it last wrote it.
+            return entry.actor == actor.name and entry.action in ("create", "edit")
+        return read.digest == (_digest_of_file(library, entry, path) if key.is_source else entry.digest)
+
+    def is_own(entry: HistoryEntry) -> bool:
+        if entry.actor != actor.name or entry.edited_by or entry.action in ("rollback", "import"):
+            return False
+        return not (read and read.in_session) or library.seen.made(entry)
+
+    revisions = views.audit.revisions(key)
+    for index in reversed(range(len(revisions))):
+        if is_known(revisions[index]):
+            return max(
+                it.revision or 0 for it in (revisions[index], *takewhile(is_own, revisions[index + 1 :]))
+            )
+    if read and key.is_source:
+        raise StaleError(f"{path} of '{key.name}' has changed since you read it; read it again first.")
+    return None
+
+
+def _digest_of_file(library: Library, revision: HistoryEntry, path: str) -> str | None:
+    with suppress(ErasedError):
+        tree = library.contents().tree(revision.digest)
+        entry = tree.get(document_path(tree) if is_document(path) else path.removeprefix("./"))
+        return entry and entry.digest
+    return None

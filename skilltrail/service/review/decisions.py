@@ -1,0 +1,62 @@
+"""Deciding a proposal from this machine."""
+
+from __future__ import annotations
+
+import os
+from contextlib import suppress
+
+from skilltrail.domain import commands
+from skilltrail.domain.errors import AlreadyDecidedError, ConflictError, NotAllowedError
+from skilltrail.domain.landing import REMOVALS
+from skilltrail.domain.results import Outcome
+from skilltrail.projections.folders.survey import has_exactly
+from skilltrail.projections.proposals import ProposalView
+from skilltrail.service.changes import link_in_the_way, occupant
+from skilltrail.service.library import Library
+from skilltrail.service.preconditions import with_shown
+from skilltrail.service.previews import note_shown, preview
+
+
+def decide(library: Library, command: commands.Approve | commands.Reject | commands.Amend) -> Outcome:
+    """Runs a reviewer's command on the proposal that they mean, as they were last shown it."""
+    library.actor.require("decide", "edit a proposal" if command.type == "amend" else command.type)
+    view = library.retry_after_sync(lambda: library.views.proposals.find(command.id))
+    command = with_shown(library, command, view)
+    if isinstance(command, commands.Approve):
+        command = command.model_copy(update={"obstacle": _obstacle_to(library, view)})
+    outcome = library.run(command)
+    if isinstance(command, commands.Amend):
+        with suppress(AlreadyDecidedError):
+            # Reviewers have seen what they wrote, unless someone else has changed it again.
+            if (now := preview(library, view.id).proposal).digest == outcome.digest:
+                note_shown(library, now)
+    return outcome
+
+
+def amend_and_approve(library: Library, amend: commands.Amend) -> Outcome:
+    """If approving fails, the edit stays in the queue, and the outcome's note says why."""
+    saved = decide(library, amend)
+    try:
+        return decide(library, commands.Approve(id=str(saved.id), reason=amend.reason, expect=saved.digest))
+    except (ConflictError, NotAllowedError) as error:
+        return saved._replace(note=f"Your edit is saved. {error}")
+
+
+def _obstacle_to(library: Library, view: ProposalView) -> str | None:
+    """What on this machine keeps a proposal from landing."""
+    try:
+        # Elsewhere an edit on disk changes no revision, and writing the folder will find it anyway.
+        if view.key.is_source or not library.write_approval or view.action in REMOVALS:
+            library.folders.check_skill(view.key)
+    except ConflictError as error:
+        return str(error)
+    if view.key.is_source and view.base and view.action != "restore" and not view.permanent:
+        folder = library.folder_of(view.key)
+        if not folder or not os.path.isdir(folder):
+            return f"The folder of '{view.name}' is not on this machine any more; reject {view.id}."
+        if link := link_in_the_way(library, view.key, library.contents().tree(view.tree)):
+            return link
+    holder = occupant(library, view.key) if view.base is None or view.action == "restore" else None
+    if holder and not has_exactly(holder, library.contents().files(view.tree)):
+        return f"{holder} is in the way of '{view.name}'; move it away, then approve again."
+    return None

@@ -1,0 +1,5 @@
+"""What a server needs beyond one actor's calls: tokens, and the feed that its clients copy."""
+
+from skilltrail.lazy import import_submodules_on_use
+
+import_submodules_on_use(__name__)

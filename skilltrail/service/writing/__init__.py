@@ -1,1 +1,0 @@
-"""The write path: one command, from the lock to the commit."""
