@@ -160,12 +160,12 @@ class LearningManager(ReadingManager):
     def learning_capability(self, agent: str | None = None) -> AbstractCapability[Any]:
         """For a pydantic-ai agent: declares its tools, observes its runs and offers its learned skills."""
         with needs_extra("llm"):
-            from skilltrail.adapters.learning.capability import Learning
-        return Learning(self, agent)
+            from skilltrail.adapters.learning.capability import LearningCapability
+        return LearningCapability(self, agent)
 
     def curate(self, *, unused_days: float = UNUSED_DAYS) -> list[Answer]:
         """Proposes rollbacks and archiving, and returns those proposals."""
-        from skilltrail.service.learning.curating import curate
+        from skilltrail.service.learning.curator import curate
 
         try:
             return [one.as_dict() for one in curate(self.repository, unused_days=unused_days)]
@@ -197,7 +197,7 @@ class LearningManager(ReadingManager):
 
     def _learn(self, agent: str, min_runs: int) -> None:
         from skilltrail.adapters.learning.models import author_for
-        from skilltrail.service.learning.proposing import learn
+        from skilltrail.service.learning.proposer import learn
 
         try:
             learn(self.repository, _agent(agent), author_for(self.learning_model), min_runs)

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 
 @dataclass
-class Learning(AbstractCapability[Any]):
+class LearningCapability(AbstractCapability[Any]):
     """`agent` None means the manager's own agent, or else the name of the pydantic-ai agent."""
 
     manager: LearningManager
@@ -40,7 +40,7 @@ class Learning(AbstractCapability[Any]):
     def get_serialization_name(cls) -> str | None:
         return None
 
-    async def for_run(self, ctx: RunContext[Any]) -> Learning:
+    async def for_run(self, ctx: RunContext[Any]) -> LearningCapability:
         actor = self.manager.repository.actor
         name = self.agent or (actor.name if actor.is_agent else ctx.agent and ctx.agent.name)
         try:

@@ -15,7 +15,7 @@ from skilltrail.adapters.learning.models import warn_of_plain_draft
 from skilltrail.domain.learning.drafts import Draft
 from skilltrail.domain.secrets.redaction import redact_text
 from skilltrail.domain.text.compose import MAX_DESCRIPTION_LENGTH
-from skilltrail.service.learning.proposing import Brief
+from skilltrail.service.learning.proposer import DraftRequest
 
 TIMEOUT_SECONDS = 60.0
 
@@ -39,17 +39,17 @@ class SkillDraft(BaseModel):
     prompt: _Words = Field(max_length=8_000, description="The system prompt that carries out the steps")
 
 
-async def draft_all(model: Model | str, briefs: Sequence[Brief]) -> list[Draft | None]:
+async def draft_all(model: Model | str, requests: Sequence[DraftRequest]) -> list[Draft | None]:
     async with Agent(model, instructions=_INSTRUCTIONS, output_type=SkillDraft) as agent:
-        return await asyncio.gather(*(_draft(agent, brief) for brief in briefs))
+        return await asyncio.gather(*(_draft(agent, request) for request in requests))
 
 
-async def _draft(agent: Agent[object, SkillDraft], brief: Brief) -> Draft | None:
-    tools = {tool.name: tool.description for tool in brief.tools}
-    request = orjson.dumps({"steps": brief.steps, "tools": tools, "tasks": brief.tasks}).decode()
+async def _draft(agent: Agent[object, SkillDraft], request: DraftRequest) -> Draft | None:
+    tools = {tool.name: tool.description for tool in request.tools}
+    text = orjson.dumps({"steps": request.steps, "tools": tools, "tasks": request.tasks}).decode()
     try:
         async with asyncio.timeout(TIMEOUT_SECONDS):
-            written = (await agent.run(request)).output
+            written = (await agent.run(text)).output
     except Exception as error:  # One failure must not cost the other drafts.
         warn_of_plain_draft(error)
         return None

@@ -22,7 +22,7 @@ from skilltrail.domain.learning.skills import LearnedSkill
 from skilltrail.domain.secrets.redaction import redact_text
 from skilltrail.service.learning.candidacy import declared_toolbox
 from skilltrail.service.learning.equipping import skill_to_run
-from skilltrail.service.learning.proposing import speaking_for
+from skilltrail.service.learning.proposer import speaking_for
 from skilltrail.service.library import Library
 from skilltrail.service.tracing import record_outcome, record_use
 

@@ -17,7 +17,7 @@ from skilltrail.domain.learning.runs import Run
 from skilltrail.logs import log
 from skilltrail.projections.tallies import Tallies
 from skilltrail.service.learning.observing import Observer
-from skilltrail.service.learning.proposing import learn
+from skilltrail.service.learning.proposer import learn
 from skilltrail.service.library import Library
 from skilltrail.service.ports import UnreachableError
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from skilltrail.adapters.agents.answers import log_failure
 from skilltrail.adapters.extras import needs_extra
 from skilltrail.domain.learning.drafts import Draft
-from skilltrail.service.learning.proposing import Author, Brief
+from skilltrail.service.learning.proposer import Author, DraftRequest
 
 if TYPE_CHECKING:
     from pydantic_ai.models import Model
@@ -27,14 +27,14 @@ def author_for(given: Model | str | None) -> Author | None:
     if model is None:
         return None
 
-    def draft(briefs: Sequence[Brief]) -> Sequence[Draft | None]:
+    def draft(requests: Sequence[DraftRequest]) -> Sequence[Draft | None]:
         try:
             with needs_extra("llm"):
                 from skilltrail.adapters.learning.drafting import draft_all
-            return wait_for(draft_all(model, briefs))
+            return wait_for(draft_all(model, requests))
         except Exception as error:  # A provider can raise anything, and a plain draft will do.
             warn_of_plain_draft(error)
-            return [None] * len(briefs)
+            return [None] * len(requests)
 
     return draft
 

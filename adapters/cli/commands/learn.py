@@ -26,7 +26,7 @@ def command(app: App, agent: str | None, model: str | None, min_runs: int, as_js
     from skilltrail.adapters.cli.candidates import say_candidates
     from skilltrail.adapters.learning.models import author_for
     from skilltrail.service.learning.candidates import current_tallies, list_candidates
-    from skilltrail.service.learning.proposing import learn
+    from skilltrail.service.learning.proposer import learn
 
     repository = app.repository
     observed = current_tallies(repository).agents()

@@ -46,7 +46,7 @@ def curate(library: Library, *, unused_days: float = UNUSED_DAYS) -> list[Sugges
     for row in library.store.usage.totals():
         totals.setdefault((row.scope, row.name), []).append(row)
     records = (
-        _Record(library, skill, totals.get(skill.key, []))
+        _SkillRecord(library, skill, totals.get(skill.key, []))
         for skill in skills
         if skill.status == "active" and not skill.key.is_source
     )
@@ -62,7 +62,7 @@ def curate(library: Library, *, unused_days: float = UNUSED_DAYS) -> list[Sugges
     return suggestions
 
 
-class _Record:
+class _SkillRecord:
     """How one skill has fared."""
 
     def __init__(self, library: Library, skill: SkillView, totals: list[Totals]) -> None:

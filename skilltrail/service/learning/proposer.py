@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 _OWN_TOOLS = frozenset({"skill_manage", "skills_list", "skill_view", "skill_search"})
 
 
-class Brief(NamedTuple):
+class DraftRequest(NamedTuple):
     """What a draft is made from. It holds no input of any call."""
 
     steps: Steps
@@ -36,7 +36,7 @@ class Brief(NamedTuple):
 
 
 # Gives None where it has no draft, and never raises.
-Author = Callable[[Sequence[Brief]], Sequence[Draft | None]]
+Author = Callable[[Sequence[DraftRequest]], Sequence[Draft | None]]
 
 
 def learn(library: Library, agent: Actor, author: Author | None = None, min_runs: int = MIN_RUNS) -> None:
@@ -79,7 +79,7 @@ class _Proposer:
     def _proposals(
         self, patterns: list[Pattern], author: Author | None, freed: set[str]
     ) -> Iterator[AnyCommand]:
-        drafts = author(list(map(self._brief, patterns))) if author else [None] * len(patterns)
+        drafts = author(list(map(self._draft_request, patterns))) if author else [None] * len(patterns)
         taken = self._names_in_use() - freed
         for (steps, evidence), drafted in zip(patterns, drafts, strict=True):
             wanted, description, prompt = drafted or plain_draft(steps)
@@ -109,10 +109,10 @@ class _Proposer:
         withdrawal = commands.Supersede(id=candidate.id, reason="Its tools need other permissions now.")
         return [withdrawal, self._proposal(skill, candidate.evidence)]
 
-    def _brief(self, pattern: Pattern) -> Brief:
+    def _draft_request(self, pattern: Pattern) -> DraftRequest:
         runs = (self._tallies.run(self._scope, run_id) for run_id in pattern.evidence.samples)
         tools = tuple(map(self._toolbox.tool, dict.fromkeys(pattern.steps)))
-        return Brief(pattern.steps, tools, tuple(run.task for run in runs if run and run.task))
+        return DraftRequest(pattern.steps, tools, tuple(run.task for run in runs if run and run.task))
 
     def _names_in_use(self) -> set[str]:
         """A learned skill must hide neither another skill nor one of its agent's tools."""
