@@ -99,9 +99,8 @@ class LearningManager(ReadingManager):
     @answering
     def approve_candidate(self, id: str, *, prompt: str, reason: str | None = None) -> Answer:
         """Approves with your own inner prompt. To approve a candidate as it is, call `approve`."""
-        from skilltrail.service.learning.candidates import approve_with_prompt
 
-        return _answer(approve_with_prompt(self.repository, id, prompt, reason=reason))
+        return _answer(self.repository.learning.approve_with_prompt(id, prompt, reason=reason))
 
     @answering
     def declare_tools(
@@ -116,17 +115,15 @@ class LearningManager(ReadingManager):
         A tool is `{name, description, permissions, destructive, needs_confirmation}`, or just a name.
         """
         from skilltrail.domain.learning.toolbox import toolbox_of
-        from skilltrail.service.learning.equipping import declare_tools
 
-        declare_tools(self.repository, _agent(agent), toolbox_of(tools, granted))
+        self.repository.learning.declare_tools(_agent(agent), toolbox_of(tools, granted))
         return {"success": True}
 
     @answering
     def share_skill(self, name: str, agent: str, *, reason: str | None = None) -> Answer:
         """Proposes that another agent get a learned skill."""
-        from skilltrail.service.learning.equipping import share
 
-        return _answer(share(self.repository, name, _agent(agent), reason=reason))
+        return _answer(self.repository.learning.share(name, _agent(agent), reason=reason))
 
     def learned_tools(
         self,
@@ -141,9 +138,9 @@ class LearningManager(ReadingManager):
         Raises MissingExtraError without the `llm` extra.
         """
         from skilltrail.adapters.learning.models import chosen_model
-        from skilltrail.service.learning.equipping import runnable_skills
 
         with needs_extra("llm"):
+            from skilltrail.adapters.learning.executor import Execution
             from skilltrail.adapters.learning.functions import Functions, LearnedTool
         try:
             if (model := chosen_model(model or self.learning_model)) is None:
@@ -151,8 +148,11 @@ class LearningManager(ReadingManager):
                     "A learned skill needs a model; pass model=, or set SKILLTRAIL_MODEL."
                 )
             actor, own = _agent(agent), Functions(functions, confirm)
-            runnable = runnable_skills(self.repository, actor, own.definitions)
-            return [LearnedTool(self.repository, actor, skill, own, model) for _, skill in runnable]
+            runnable = self.repository.learning.runnable_skills(actor, own.definitions)
+            return [
+                LearnedTool(it, partial(Execution, self.repository, actor, own, model))
+                for it in runnable.values()
+            ]
         except Exception as error:  # What describes a function to a model can raise anything.
             log_failure("No learned skill is offered.", error)
             return []
@@ -168,7 +168,7 @@ class LearningManager(ReadingManager):
         from skilltrail.service.learning.curator import curate
 
         try:
-            return [one.as_dict() for one in curate(self.repository, unused_days=unused_days)]
+            return [one.as_dict() for one in curate(self.repository, unused_days)]
         except SkillError as error:
             log_failure("Nothing was curated.", error)
             return []

@@ -8,11 +8,11 @@ from skilltrail.adapters.cli.output import one_line, say, say_table
 from skilltrail.domain.learning.candidate import Candidate
 from skilltrail.domain.learning.drafts import show_tool
 from skilltrail.domain.text.showing import counted
-from skilltrail.service.learning.candidates import sample_runs
-from skilltrail.service.library import Library
+from skilltrail.repository import SkillRepository
 
 
-def say_candidate(candidate: Candidate, library: Library) -> None:
+def say_candidate(candidate: Candidate, repository: SkillRepository) -> None:
+    """Prints what a candidate may do, and the evidence for it."""
     skill, evidence = candidate.skill, candidate.evidence
     say(f"Gives {candidate.agent} the tool {skill.tool_name}: {one_line(skill.description)}")
     say(f"Steps: {', '.join(map(show_tool, skill.steps))}")
@@ -25,7 +25,7 @@ def say_candidate(candidate: Candidate, library: Library) -> None:
             f"Evidence: {counted(evidence.runs, 'run')}, {evidence.success_rate:.0%} succeeded, "
             f"{counted(evidence.calls_saved, 'call')} saved"
         )
-    for run in sample_runs(library, candidate):
+    for run in repository.learning.sample_runs(candidate):
         calls = ", ".join(show_tool(call.tool) + " (failed)" * (not call.succeeded) for call in run.calls)
         say(f"  {'Succeeded' if run.succeeded else 'Failed'}: {one_line(run.task or run.id, 90)}")
         say(f"    {one_line(calls, 300)}")
@@ -34,6 +34,7 @@ def say_candidate(candidate: Candidate, library: Library) -> None:
 
 
 def say_candidates(candidates: Sequence[Candidate]) -> None:
+    """Prints a table of candidates."""
     say_table(
         ("ID", "AGENT", "SKILL", "RUNS", "SUCCEEDED", "CALLS SAVED", "DESTRUCTIVE", "STEPS"),
         (

@@ -14,7 +14,6 @@ from skilltrail.adapters.learning.messages import last_exchange
 from skilltrail.domain.actors import Actor
 from skilltrail.domain.learning.skills import LearnedSkill
 from skilltrail.domain.learning.toolbox import Tool, toolbox_of
-from skilltrail.service.learning.equipping import declare_tools, last_declared, runnable_skills
 
 if TYPE_CHECKING:
     from skilltrail.adapters.agents.learning import LearningManager
@@ -37,8 +36,7 @@ class AgentRun:
         self.offered = {}
         with _logging_failure("No learned skill is offered in this run."):
             self._declare(all_known=False)
-            runnable = runnable_skills(self.manager.repository, self.agent, self.tools)
-            self.offered = {skill.tool_name: skill for _, skill in runnable}
+            self.offered = self.manager.repository.learning.runnable_skills(self.agent, self.tools)
 
     def finish(self, messages: Sequence[ModelMessage], run_id: str | None, *, succeeded: bool) -> None:
         if succeeded:
@@ -50,11 +48,11 @@ class AgentRun:
 
     def _declare(self, *, all_known: bool) -> None:
         """A tool may appear only at a later step, so none counts as gone until the run is over."""
-        library = self.manager.repository
-        earlier = last_declared(library, self.agent, self.tools)
+        learning = self.manager.repository.learning
+        earlier = learning.last_declared(self.agent, self.tools)
         kept = () if all_known else (earlier.tools or {}).values()
         present = (_declaration(tool, earlier.tool(name)) for name, tool in self.tools.items())
-        declare_tools(library, self.agent, toolbox_of([*kept, *present], earlier.granted))
+        learning.declare_tools(self.agent, toolbox_of([*kept, *present], earlier.granted))
 
 
 def _declaration(tool: ToolDefinition, known: Tool) -> Tool:

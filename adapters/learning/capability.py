@@ -103,8 +103,8 @@ class _WithLearnedTools(WrapperToolset[Any]):
             return await super().call_tool(name, tool_args, ctx, tool)
         if not isinstance(ctx.model, Model):
             raise ToolFailed(f"{name} cannot run on this kind of model; use the other tools.")
-        library, agent = self.run.manager.repository, self.run.agent
-        execution = Execution(library, agent, _AgentTools(ctx, self.run), ctx.model, ctx.run_id)
+        repository, agent = self.run.manager.repository, self.run.agent
+        execution = Execution(repository, agent, _AgentTools(ctx, self.run), ctx.model, ctx.run_id)
         try:
             result = await execution.run(self.run.offered[name].name, tool_args["request"])
         except SkillError as error:

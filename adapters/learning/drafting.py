@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Sequence
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import orjson
 from pydantic import BaseModel, Field, StringConstraints
@@ -15,7 +15,9 @@ from skilltrail.adapters.learning.models import warn_of_plain_draft
 from skilltrail.domain.learning.drafts import Draft
 from skilltrail.domain.secrets.redaction import redact_text
 from skilltrail.domain.text.compose import MAX_DESCRIPTION_LENGTH
-from skilltrail.service.learning.proposer import DraftRequest
+
+if TYPE_CHECKING:
+    from skilltrail.service.learning.proposer import DraftRequest
 
 TIMEOUT_SECONDS = 60.0
 

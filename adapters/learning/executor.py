@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Any, NamedTuple, Protocol
@@ -20,11 +19,7 @@ from typing_extensions import TypedDict
 from skilltrail.domain.actors import Actor
 from skilltrail.domain.learning.skills import LearnedSkill
 from skilltrail.domain.secrets.redaction import redact_text
-from skilltrail.service.learning.candidacy import declared_toolbox
-from skilltrail.service.learning.equipping import skill_to_run
-from skilltrail.service.learning.proposer import speaking_for
-from skilltrail.service.library import Library
-from skilltrail.service.tracing import record_outcome, record_use
+from skilltrail.repository import SkillRepository
 
 MAX_MODEL_REQUESTS = 20
 MAX_TOOL_CALLS = 50
@@ -43,8 +38,9 @@ REQUEST = TypeAdapter(SkillRequest)
 
 
 class SkillResult(NamedTuple):
+    """How a learned skill came out, with a text for the calling model."""
+
     succeeded: bool
-    # For the calling model.
     text: str
 
 
@@ -70,7 +66,7 @@ class Constituents(Protocol):
 class Execution:
     """One call of a learned skill. `usage` fills as it runs."""
 
-    library: Library
+    repository: SkillRepository
     agent: Actor
     constituents: Constituents
     model: Model | str
@@ -78,23 +74,16 @@ class Execution:
     usage: RunUsage = field(default_factory=RunUsage)
 
     async def run(self, name: str, request: str) -> SkillResult:
-        """Raises SkillError if the skill may not run, and whatever a constituent raises."""
-        library, at_hand = speaking_for(self.library, self.agent), self.constituents.definitions
-        view, skill = await asyncio.to_thread(skill_to_run, library, self.agent, name, at_hand)
-        toolbox = declared_toolbox(library.store.views, self.agent.name)
-        asking = {tool for tool in skill.constituents if toolbox.tool(tool).needs_confirmation}
-        loop = _InnerLoop(skill, self.constituents, asking)
-        use = await asyncio.to_thread(
-            record_use, library, view.key, view.revision, view.tree, run_id=self.run_id
-        )
-        started, succeeded = time.perf_counter(), False
+        """Runs the skill. Raises SkillError if it may not run, and whatever a constituent raises."""
+        start, at_hand = self.repository.learning.start_use, self.constituents.definitions
+        use, succeeded = await asyncio.to_thread(start, self.agent, name, at_hand, self.run_id), False
         try:
+            loop = _InnerLoop(use.skill, self.constituents, use.needs_confirmation)
             result = await loop.run(self.model, request, self.usage)
             succeeded = result.succeeded
             return result
         finally:
-            duration = (time.perf_counter() - started) * 1000
-            await asyncio.to_thread(record_outcome, library, use, succeeded=succeeded, duration_ms=duration)
+            await asyncio.to_thread(use.finish, succeeded)
 
 
 class _GivingUp(BaseModel):

@@ -4,24 +4,22 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Awaitable, Callable, Iterable
-from functools import partial
 from typing import Any
 
 from pydantic_ai import Tool
-from pydantic_ai.models import Model
 
 from skilltrail.adapters.learning.executor import REQUEST, Arguments, Denied, Execution, Unconfirmed
 from skilltrail.adapters.learning.models import wait_for
-from skilltrail.domain.actors import Actor
 from skilltrail.domain.errors import InvalidInputError, SkillError
 from skilltrail.domain.learning.skills import LearnedSkill
-from skilltrail.service.library import Library
 
 # Gets a tool's name and arguments. Only True lets the call go ahead.
 Confirm = Callable[[str, Arguments], bool | Awaitable[bool]]
 
 
 class Functions:
+    """An agent's Python functions, as the constituents of its learned skills."""
+
     def __init__(self, functions: Iterable[Callable[..., object]], confirm: Confirm | None) -> None:
         given = list(functions) if isinstance(functions, Iterable) else None
         if given is None or not all(map(callable, given)):
@@ -46,10 +44,8 @@ class Functions:
 class LearnedTool:
     """A function of one text, `request`, that returns text. `parameters` is its JSON Schema."""
 
-    def __init__(
-        self, library: Library, agent: Actor, skill: LearnedSkill, functions: Functions, model: Model | str
-    ) -> None:
-        self._start = partial(Execution, library, agent, functions, model)
+    def __init__(self, skill: LearnedSkill, start: Callable[[], Execution]) -> None:
+        self._start = start
         self._skill = skill.name
         self.name = self.__name__ = skill.tool_name
         self.description = self.__doc__ = skill.description
@@ -59,7 +55,7 @@ class LearnedTool:
         return wait_for(self.run(request))
 
     async def run(self, request: str) -> str:
-        """A skill that fails, or may no longer run, says so in its text."""
+        """The same call, to await. A skill that fails, or may no longer run, says so in its text."""
         try:
             return (await self._start().run(self._skill, request)).text
         except SkillError as error:

@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from skilltrail.adapters.agents.answers import log_failure
 from skilltrail.adapters.extras import needs_extra
 from skilltrail.domain.learning.drafts import Draft
-from skilltrail.service.learning.proposer import Author, DraftRequest
 
 if TYPE_CHECKING:
     from pydantic_ai.models import Model
+
+    from skilltrail.service.learning.proposer import Author, DraftRequest
 
 T = TypeVar("T")
 

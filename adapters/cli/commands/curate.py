@@ -20,9 +20,7 @@ from skilltrail.domain.defaults import UNUSED_DAYS
 @pass_app
 def command(app: App, unused_days: float, as_json: bool) -> None:
     """Propose rolling back what does worse, and archiving what goes unused."""
-    from skilltrail.service.learning.curator import curate
-
-    suggestions = curate(app.repository, unused_days=unused_days)
+    suggestions = app.repository.learning.curate(unused_days=unused_days)
     if as_json:
         say_json([suggestion.as_dict() for suggestion in suggestions])
         return

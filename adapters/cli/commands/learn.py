@@ -2,8 +2,10 @@ from __future__ import annotations
 
 import click
 
+from skilltrail.adapters.cli.candidates import say_candidates
 from skilltrail.adapters.cli.context import App, json_option, pass_app
 from skilltrail.adapters.cli.output import say, say_json
+from skilltrail.adapters.learning.models import author_for
 from skilltrail.domain.actors import agent_named
 from skilltrail.domain.defaults import MIN_RUNS
 from skilltrail.domain.errors import NotFoundError
@@ -23,20 +25,14 @@ from skilltrail.domain.errors import NotFoundError
 @pass_app
 def command(app: App, agent: str | None, model: str | None, min_runs: int, as_json: bool) -> None:
     """Propose skills from the observed runs of one agent, or of all."""
-    from skilltrail.adapters.cli.candidates import say_candidates
-    from skilltrail.adapters.learning.models import author_for
-    from skilltrail.service.learning.candidates import current_tallies, list_candidates
-    from skilltrail.service.learning.proposer import learn
-
-    repository = app.repository
-    observed = current_tallies(repository).agents()
-    scope = None if agent is None else agent_named(agent).name
-    if scope and scope not in observed:
+    learning = app.repository.learning
+    observed, actor = learning.observed_agents(), None if agent is None else agent_named(agent)
+    if actor and actor.name not in observed:
         others = f"choose from {', '.join(observed)}" if observed else "start with `skilltrail observe FILE`"
-        raise NotFoundError(f"No run of {scope} was observed; {others}.")
-    for name in [scope] if scope else observed:
-        learn(repository, agent_named(name), author_for(model), min_runs)
-    candidates = list_candidates(repository, scope)
+        raise NotFoundError(f"No run of {actor.name} was observed; {others}.")
+    for each in [actor] if actor else map(agent_named, observed):
+        learning.learn(each, author_for(model), min_runs)
+    candidates = learning.candidates(actor)
     if as_json:
         say_json([candidate.as_dict() for candidate in candidates])
     elif candidates:

@@ -4,8 +4,10 @@ from pathlib import Path
 
 import click
 
+from skilltrail.adapters.cli.candidates import say_candidates
 from skilltrail.adapters.cli.context import App, json_option, pass_app
 from skilltrail.adapters.cli.output import say, say_json
+from skilltrail.adapters.learning.log_files import observe_logs
 from skilltrail.domain.actors import agent_named
 from skilltrail.domain.text.showing import counted
 
@@ -23,15 +25,11 @@ def command(
 
     A run that was read before is not counted again. If any file is bad, nothing is recorded.
     """
-    from skilltrail.adapters.cli.candidates import say_candidates
-    from skilltrail.adapters.learning.log_files import observe_logs
-    from skilltrail.service.learning.candidates import list_candidates
-
     repository = app.repository
     own = repository.actor.name if repository.actor.is_agent else "default"
     actor = agent_named(own if agent is None else agent)
     observed, known = observe_logs(repository, actor, files, record_prompts=record_prompts)
-    candidates = list_candidates(repository, actor.name)
+    candidates = repository.learning.candidates(actor)
     if as_json:
         shown = [candidate.as_dict() for candidate in candidates]
         say_json({"agent": actor.name, "observed": observed, "known": known, "candidates": shown})

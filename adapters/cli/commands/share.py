@@ -17,9 +17,7 @@ from skilltrail.domain.actors import agent_named
 @pass_app
 def command(app: App, name: str, agent: str, reason: str | None, as_json: bool) -> None:
     """Propose that another agent get a learned skill."""
-    from skilltrail.service.learning.equipping import share
-
-    outcome = share(app.repository, name, agent_named(agent), reason=reason)
+    outcome = app.repository.learning.share(name, agent_named(agent), reason=reason)
     if as_json:
         say_json(outcome_as_dict(outcome, app.repository))
     else:

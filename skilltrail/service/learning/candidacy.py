@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from skilltrail.domain.actors import AGENT_PREFIX
 from skilltrail.domain.contents import Contents
 from skilltrail.domain.errors import ConflictError, ErasedError, InvalidInputError, QueueFullError
@@ -18,23 +16,18 @@ from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.tree import document_path
 from skilltrail.projections.audit import Selection
 from skilltrail.projections.proposals import ProposalView
-from skilltrail.projections.skills import SkillView
 from skilltrail.projections.views import Views
 
 
-class Approved(NamedTuple):
-    view: SkillView
-    skill: LearnedSkill
-
-
 def declared_toolbox(views: Views, scope: str) -> Toolbox:
+    """The tools that an agent was last said to have."""
     digest = views.settings.get("tools_declared", scope)
     declaration = digest and views.contents().find(digest)
     return Toolbox.from_json(declaration) if declaration else Toolbox()
 
 
 def learned_in(contents: Contents, tree: str, name: str) -> LearnedSkill | None:
-    """None for any other skill, and for one that was erased."""
+    """The learned skill in a tree. None for any other skill, and for one that was erased."""
     try:
         files = contents.tree(tree)
         return read_learned(contents.read(files[document_path(files)].digest), name)
@@ -42,20 +35,21 @@ def learned_in(contents: Contents, tree: str, name: str) -> LearnedSkill | None:
         return None
 
 
-def approved_skills(views: Views, scope: str) -> list[Approved]:
-    contents = views.contents()
+def approved_skills(views: Views, scope: str) -> list[LearnedSkill]:
+    """An agent's active learned skills, by name."""
     found = (
-        (view, learned_in(contents, view.tree, view.name)) for view in sorted(views.skills.active(scope))
+        learned_in(views.contents(), view.tree, view.name) for view in sorted(views.skills.active(scope))
     )
-    return [Approved(view, skill) for view, skill in found if skill]
+    return [skill for skill in found if skill]
 
 
 def pending_candidates(views: Views, scope: str | None) -> list[ProposalView]:
+    """The proposals that are candidates, of one agent or of all."""
     return [view for view in views.proposals.all() if view.candidate and scope in (None, view.scope)]
 
 
 def refused_patterns(views: Views, scope: str) -> list[Steps]:
-    """Those of rejected candidates, and of learned skills that a person has since archived."""
+    """The steps of rejected candidates, and of learned skills that a person has since archived."""
     rejected = [
         (str(proposed.digest), proposed.name)
         for entry in views.audit.entries(Selection(scope=scope, event="rejected"))
@@ -74,7 +68,7 @@ def candidate_in(views: Views, key: SkillKey, proposal_id: str, tree: str) -> Ca
 
 
 def check_new_candidate(views: Views, key: SkillKey, tree: str, contents: Contents) -> None:
-    """Mining happens outside the lock, so another process may have proposed, or a person decided, since."""
+    """Refuses a candidate that another process proposed, or a person decided, while it was being mined."""
     skill = learned_in(contents, tree, key.name)
     if skill is None or not key.scope.startswith(AGENT_PREFIX):
         raise InvalidInputError("A candidate is a learned skill in an agent's scope; propose this as usual.")
@@ -82,7 +76,7 @@ def check_new_candidate(views: Views, key: SkillKey, tree: str, contents: Conten
     if len(pending) >= MAX_PENDING:
         raise QueueFullError(f"{key.scope} has {MAX_PENDING} candidates already; approve or reject some.")
     others = [learned_in(contents, view.tree, view.name) for view in pending]
-    others += (approved.skill for approved in approved_skills(views, key.scope))
+    others += approved_skills(views, key.scope)
     if any(other and (other.steps == skill.steps or other.name == skill.name) for other in others):
         raise ConflictError(f"{key.scope} has this pattern or name already; see `skilltrail pending`.")
     if Rejections(refused_patterns(views, key.scope)).rule_out(skill.steps):

@@ -5,9 +5,8 @@ from __future__ import annotations
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, NamedTuple
 
-from skilltrail.domain import commands
+from skilltrail import domain
 from skilltrail.domain.actors import Actor, is_agent
-from skilltrail.domain.defaults import UNUSED_DAYS
 from skilltrail.domain.errors import InvalidInputError, SkillError
 from skilltrail.domain.event_types import LANDING
 from skilltrail.domain.learning.curation import Outcomes, archive_reason, rollback_reason
@@ -32,11 +31,12 @@ class Suggestion(NamedTuple):
     reason: str
 
     def as_dict(self) -> dict[str, object]:
+        """Ready for JSON."""
         fields = ("id", "action", "scope", "name", "status")
         return {**{field: getattr(self.outcome, field) for field in fields}, "reason": self.reason}
 
 
-def curate(library: Library, *, unused_days: float = UNUSED_DAYS) -> list[Suggestion]:
+def curate(library: Library, unused_days: float) -> list[Suggestion]:
     """Looks at every active skill with a history; for an agent, at those in its reach."""
     if not (isinstance(unused_days, int | float) and unused_days >= 0):
         raise InvalidInputError("The days that a skill may go unused are a number, 0 or more.")
@@ -84,7 +84,9 @@ class _SkillRecord:
             reason = reason and f"{reason} Only uses since {rejection.id} was rejected are counted."
         if not reason:
             return None
-        return commands.Rollback(scope=skill.scope, name=skill.name, to=skill.revision - 1, reason=reason)
+        return domain.commands.Rollback(
+            scope=skill.scope, name=skill.name, to=skill.revision - 1, reason=reason
+        )
 
     def archive(self, unused_days: float) -> Archive | None:
         skill = self._skill
@@ -99,7 +101,7 @@ class _SkillRecord:
         rejection = self._rejection("archive")
         if not reason or (rejection and rejection.timestamp > last_used):
             return None
-        return commands.Archive(scope=skill.scope, name=skill.name, reason=reason)
+        return domain.commands.Archive(scope=skill.scope, name=skill.name, reason=reason)
 
     def _origin(self) -> HistoryEntry:
         """Where this skill began. Earlier revisions belong to an archived one of the same name."""

@@ -27,6 +27,8 @@ MAX_RUN_ID_LENGTH = 200
 
 
 class Observer:
+    """Records runs in the usage log, and says when it is time to mine them."""
+
     def __init__(self, library: Library) -> None:
         self._library = library
         self._key = library.store.usage.hash_key()
@@ -42,12 +44,26 @@ class Observer:
         return Run(_run_id(run_id), tuple(map(self._call, given)), _flag(succeeded), _task(task))
 
     def has_seen(self, agent: Actor, run_id: str) -> bool:
+        """Whether a run with this id was observed."""
         with suppress(UnreachableError):  # A repeat that slips through is still tallied only once.
             self._tallies.catch_up()
         return self._tallies.position_of(agent.name, run_id) is not None
 
+    def unseen(self, agent: Actor, run: Run) -> Run | None:
+        """A run whose id says only how it began, under an id of its own. None if it was observed already.
+
+        A job with a fixed prompt begins each of its logs alike, so only later calls tell its runs apart.
+        """
+        if not self.has_seen(agent, run.id):
+            return run
+        with suppress(UnreachableError):
+            namesake = self._tallies.run(agent.name, run.id)
+            another = namesake and run.told_apart_from(namesake)
+            return another and self.unseen(agent, another)
+        return None
+
     def observe(self, agent: Actor, run: Run, threshold: int) -> bool:
-        """Whether it is now time to mine the agent's runs."""
+        """Records a run, and says whether it is now time to mine the agent's runs."""
         own = self._library.actor
         if own.authenticated and is_agent(own.name) and agent.name != own.name:
             raise NotAllowedError(

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from skilltrail.domain import commands
+from skilltrail import domain
 from skilltrail.domain.actors import Actor
 from skilltrail.domain.defaults import MIN_RUNS
 from skilltrail.domain.errors import ConflictError, InvalidInputError, SkillError
@@ -40,6 +40,7 @@ Author = Callable[[Sequence[DraftRequest]], Sequence[Draft | None]]
 
 
 def learn(library: Library, agent: Actor, author: Author | None = None, min_runs: int = MIN_RUNS) -> None:
+    """Proposes what recurs in the agent's runs, and supersedes the candidates that are outdone."""
     if not isinstance(min_runs, int):
         raise InvalidInputError("The runs in which a pattern must occur are a whole number, such as 3.")
     batch = _Proposer(library, agent.name).commands(author, min_runs)
@@ -50,7 +51,7 @@ def learn(library: Library, agent: Actor, author: Author | None = None, min_runs
 
 
 def speaking_for(library: Library, agent: Actor) -> Library:
-    """What an agent earns is proposed in its name, unless a token says who is asking."""
+    """The library in the agent's name, unless a token says who is asking."""
     return library if library.actor.authenticated else library.acting_as(agent)
 
 
@@ -61,13 +62,13 @@ class _Proposer:
         self._tallies = current_tallies(library)
         self._pending = {one.skill.steps: one for one in list_candidates(library, scope)}
         self._toolbox = declared_toolbox(library.views, scope)
-        self._approved = [approved.skill for approved in approved_skills(library.views, scope)]
+        self._approved = approved_skills(library.views, scope)
 
     def commands(self, author: Author | None, min_runs: int) -> list[AnyCommand]:
         plan = plan_queue(list(self._pending), self._mine(min_runs))
         outdone = [self._pending[steps] for steps in plan.supersede]
         batch: list[AnyCommand] = [
-            commands.Supersede(id=candidate.id, reason="Other candidates save more calls.")
+            domain.commands.Supersede(id=candidate.id, reason="Other candidates save more calls.")
             for candidate in outdone
         ]
         for candidate in self._pending.values():
@@ -106,7 +107,9 @@ class _Proposer:
         skill = candidate.skill._replace(permissions=candidate.required_permissions)
         if skill == candidate.skill or skill.objection(self._toolbox):
             return []
-        withdrawal = commands.Supersede(id=candidate.id, reason="Its tools need other permissions now.")
+        withdrawal = domain.commands.Supersede(
+            id=candidate.id, reason="Its tools need other permissions now."
+        )
         return [withdrawal, self._proposal(skill, candidate.evidence)]
 
     def _draft_request(self, pattern: Pattern) -> DraftRequest:
@@ -124,7 +127,7 @@ class _Proposer:
         return {tool_name(name).replace("_", "-") for name in names}
 
     def _proposal(self, skill: LearnedSkill, evidence: Evidence) -> AnyCommand:
-        return commands.Create(
+        return domain.commands.Create(
             scope=self._scope,
             name=skill.name,
             content=skill.document(),
