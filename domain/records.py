@@ -108,7 +108,7 @@ def read_record(state: bytes) -> Record:
         for problem in error.errors():
             if problem["loc"] == ("format",) and isinstance(problem["input"], int):
                 check_format(problem["input"])
-            if problem["type"] in ("union_tag_invalid", "extra_forbidden"):
+            if problem["type"] in ("union_tag_invalid", "extra_forbidden", "literal_error"):
                 raise StoreError(
                     "This history has an event that this Skilltrail does not know; upgrade Skilltrail."
                 ) from error

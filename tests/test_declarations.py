@@ -1,0 +1,105 @@
+"""Forgetting to declare an event or a command somewhere fails here, and never for a user."""
+
+import json
+import re
+from pathlib import Path
+from typing import get_args
+
+import pytest
+
+from skilltrail.domain import commands, events
+from skilltrail.domain.chain import FORMAT
+from skilltrail.domain.event_types import EVENT_TYPES
+from skilltrail.service.handlers import HANDLERS
+
+ROOT = Path(__file__).parent.parent
+# An event's other strings are taken for digests, so that a new free text cannot go undeclared.
+PLAIN_FIELDS = {"id", "action", "seen_by", "approved_by", "edited_by", "occurred_at"}
+# Digests that keep no blob stored.
+NOT_KEPT = {
+    "approved": {"tree"},  # What would land, which may be a merge that never does.
+    "deleted": {"erased"},
+    "purged": {"erased"},
+    "amended": {"upstream"},  # The `proposed` event before it names that tree.
+    "proposed": {"upstream"},  # Only a reviewer's edit sets it.
+    "candidate_proposed": {"upstream", "source", "source_version"},  # A learned skill has no source.
+}
+
+
+def concrete(base):
+    """The subclasses that have a `type`."""
+    found = {kind for child in base.__subclasses__() for kind in concrete(child)}
+    return found | {base} if "type" in base.model_fields else found
+
+
+def type_of(kind):
+    return kind.model_fields["type"].default
+
+
+def each(base):
+    return pytest.mark.parametrize("kind", sorted(concrete(base), key=type_of), ids=type_of)
+
+
+def fields_of(kind):
+    """As `Event.fields` gives them: on one level."""
+    return {**(events.Change.model_fields if "change" in kind.model_fields else {}), **kind.model_fields}
+
+
+def holds_text(annotation):
+    return annotation is str or any(map(holds_text, get_args(annotation)))
+
+
+def documented(page, heading):
+    """The names in the first column of the table that starts with `heading`."""
+    table = (ROOT / "docs" / page).read_text("utf-8").split(heading)[1].split("\n\n")[0]
+    return {name for row in table.splitlines()[1:] for name in re.findall(r"`(\w+)`", row.split("|")[1])}
+
+
+def test_every_event_can_be_read_back():
+    assert set(get_args(get_args(events.AnyEvent)[0])) == concrete(events.Event)
+
+
+def test_every_event_has_one_row_and_every_row_one_event():
+    assert sorted(map(type_of, concrete(events.Event))) == sorted(EVENT_TYPES)
+
+
+@each(events.Event)
+def test_an_events_row_agrees_with_its_class(kind):
+    row = EVENT_TYPES[type_of(kind)]
+    assert row.offers == issubclass(kind, events.Offered) == issubclass(kind, events.AnyOffered)
+    assert bool(row.status) == issubclass(kind, events.Landed) == issubclass(kind, events.AnyLanded)
+    assert row.revises == issubclass(kind, events.Revised)
+    assert row.erases == ("erased" in kind.model_fields)
+    assert "id" in kind.model_fields or not row.closes
+    assert row.closes or not row.status, "A proposal that has landed must leave the queue."
+
+
+@each(events.Event)
+def test_every_digest_in_an_event_is_declared(kind):
+    strings = {name for name, field in fields_of(kind).items() if holds_text(field.annotation)}
+    digests = strings - PLAIN_FIELDS - NOT_KEPT.get(type_of(kind), set())
+    assert sorted([*kind.tree_fields, *kind.text_fields]) == sorted(digests)
+
+
+def test_every_event_is_in_the_docs():
+    assert documented("events.md", "| event | when |") == set(EVENT_TYPES)
+
+
+def test_an_event_that_format_1_lacks_has_a_later_format():
+    lines = map(json.loads, (ROOT / "tests/formats/1/backup.jsonl").read_bytes().splitlines())
+    released = {line["event"]["type"] for line in lines if "hash" in line}
+    assert {name for name, row in EVENT_TYPES.items() if row.format < 2} == released
+    assert max(row.format for row in EVENT_TYPES.values()) <= FORMAT
+
+
+def test_every_command_can_be_sent_to_a_server():
+    assert set(get_args(commands.AnyCommand)) == concrete(commands.Command)
+
+
+def test_every_command_has_a_handler():
+    assert set(HANDLERS) == concrete(commands.Command)
+
+
+def test_every_command_has_a_type_of_its_own_that_is_in_the_docs():
+    types = sorted(map(type_of, concrete(commands.Command)))
+    assert sorted(documented("server-api.md", "| `type` | role |")) == types
