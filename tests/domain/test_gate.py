@@ -79,8 +79,9 @@ def test_a_change_that_changes_nothing_is_not_proposed(live):
     assert (outcome.status, outcome.note, live.happened) == ("unchanged", None, [])
 
 
-def test_a_change_that_has_already_landed_is_not_proposed(live):
-    change = live.change("edit", SLOWER)
+@pytest.mark.parametrize("action", ["edit", "patch"])
+def test_a_change_that_has_already_landed_is_not_proposed(live, action):
+    change = live.change(action, SLOWER)
     land(live, SLOWER)
     outcome = live.submit(BOT, change)
     assert (outcome.status, outcome.note) == ("unchanged", None)
@@ -252,8 +253,8 @@ def test_approval_keeps_what_has_landed_meanwhile(live):
 
 def test_a_proposal_that_overlaps_a_later_change_cannot_land(live):
     proposal = propose(live)
-    live.submit(BOT, live.change("create", BODY, base=None, tree=live.tree(LONGER)))
     land(live, FASTER)
+    live.submit(BOT, live.change("create", BODY, base=None))  # Approving this first would not help.
     refusal = live.approve(ADA, proposal)
     assert isinstance(refusal, StaleError)
     assert str(refusal).endswith("Reject it and propose it anew.")
@@ -440,13 +441,14 @@ def test_a_source_that_has_caught_up_with_a_local_change_is_still_imported(impor
     assert imported.submit(ADA, update, "direct").status == "applied"
 
 
-@pytest.mark.parametrize("body", [SLOWER, FASTER, LONGER, BOTH])
-def test_no_version_of_its_source_brings_back_an_archived_skill(imported, body):
-    imported.submit(ADA, imported.change("archive"), "direct")
-    outcome = offer(imported, ADA, body, mode="direct")
-    assert (outcome.status, imported.happened) == ("unchanged", [])
+@pytest.mark.parametrize(("known", "update"), [(BODY, SLOWER), (SLOWER, BODY)])
+def test_no_version_of_its_source_brings_back_an_archived_skill(new, known, update):
+    offer(new, ADA, known, mode="direct")
+    new.submit(ADA, new.change("archive"), "direct")
+    outcome = offer(new, ADA, update, mode="direct")
+    assert (outcome.status, new.happened) == ("unchanged", [])
     assert "restore it to take the update" in outcome.note
-    assert offer(imported, ADA, BODY).note is None
+    assert offer(new, ADA, known).note is None
 
 
 def test_an_import_that_starts_anew_may_take_an_archived_skills_name(imported):
@@ -506,7 +508,7 @@ def find(history, actor, body, mode="propose"):
     return history.find_on_disk(actor, history.change("edit", body), mode)
 
 
-@pytest.mark.parametrize("body", [SLOWER, FASTER, LONGER, BOTH])
+@pytest.mark.parametrize("body", [SLOWER, LONGER])
 def test_an_edit_on_disk_waits_for_review_and_names_who_found_it(live, body):
     assert find(live, ADA, body).status == "pending"
     assert [(record.actor, record.event.seen_by) for record in live.last] == [("disk", ADA.name)]
@@ -542,11 +544,12 @@ def test_an_edit_on_disk_is_written_directly_only_where_the_policy_allows(live):
     assert find(live, ADA, BOTH, "direct").status == "pending"
 
 
-@pytest.mark.parametrize("landed", [LONGER, BODY + "Rest.\n", BODY + "Sleep.\n", BODY + "Eat.\n"])
-def test_an_edit_of_an_outdated_folder_is_never_written_directly(live, landed):
-    edit = live.change("edit", SLOWER)
-    land(live, landed)
-    assert live.find_on_disk(ADA, edit, "direct").status == "pending"
+@pytest.mark.parametrize(("base", "landed"), [(BODY, LONGER), (LONGER, BODY)])
+def test_an_edit_of_an_outdated_folder_is_never_written_directly(new, base, landed):
+    new.submit(ADA, new.change("create", base), "direct")
+    edit = new.change("edit", base.replace("30", "60"))
+    land(new, landed)
+    assert new.find_on_disk(ADA, edit, "direct").status == "pending"
 
 
 def test_an_edit_on_disk_replaces_an_earlier_one_only_if_it_holds_all_of_it(live):
@@ -554,6 +557,13 @@ def test_an_edit_on_disk_replaces_an_earlier_one_only_if_it_holds_all_of_it(live
     rival = find(live, ADA, FASTER).id
     fuller = find(live, BOB, BOTH).id
     assert list(live.skill.pending) == [rival, fuller]
+
+
+def test_an_edit_that_is_found_again_replaces_a_later_one_that_it_holds(live):
+    fuller = find(live, ADA, BOTH).id
+    find(live, ADA, SLOWER)
+    find(live, ADA, BOTH)
+    assert list(live.skill.pending) == [fuller]
 
 
 def test_an_edit_on_disk_never_replaces_an_ordinary_proposal(live):

@@ -56,9 +56,10 @@ def proposal(history):
 
 @pytest.mark.parametrize("actor", [REVIEWER, AGENT, BOB])
 def test_a_proposal_and_its_verdict_are_open_to_its_author_and_to_reviewers(history, proposal, actor):
-    history.reject(with_token(BOB), proposal)
+    history.amend(with_token(EVE), proposal, history.change("create", "Safer.\n"))
+    history.reject(with_token(EVE), proposal)
     disclosure.check_may_see(actor, views_of(history), proposal)
-    assert seen_by(actor, history) == ["proposed", "rejected"]
+    assert seen_by(actor, history) == ["proposed", "amended", "rejected"]
 
 
 @pytest.mark.parametrize("actor", [READER, OTHER_AGENT])
