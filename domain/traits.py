@@ -9,6 +9,7 @@ from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
 from skilltrail.domain.errors import InvalidInputError
+from skilltrail.domain.text.document import decode, with_lf
 
 Enforcement = Literal["strict", "warn", "off"]
 
@@ -108,7 +109,6 @@ def decode_traits(encoded: str) -> Traits:
 
 def _forbids_implicit_use(codex_settings: bytes) -> bool:
     # A starting agent decodes traits, and must not pay for YAML.
-    from skilltrail.domain.text.document import decode, with_lf
     from skilltrail.domain.text.fields import read_fields
 
     text = with_lf(decode(codex_settings, "replace"))

@@ -6,11 +6,9 @@ from collections.abc import Iterable, Mapping
 from math import isfinite
 from typing import Any
 
-from skilltrail.domain.secrets.contexts import cookie_values
-from skilltrail.domain.secrets.labels import Label, is_secret, label_of
-from skilltrail.domain.secrets.rules import Rule, Span
+from skilltrail.domain.secrets.rules import Rule, Span, cookie_values
 from skilltrail.domain.secrets.scanner import add_rule, scan
-from skilltrail.domain.secrets.values import REDACTED
+from skilltrail.domain.secrets.values import REDACTED, Label, is_secret, label_of
 
 __all__ = ["REDACTED", "Rule", "add_rule", "redact", "redact_text"]
 

@@ -14,8 +14,8 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from skilltrail.domain.errors import InvalidInputError
-from skilltrail.domain.secrets.contexts import CONTEXT_RULES
-from skilltrail.domain.secrets.rules import Rule
+from skilltrail.domain.secrets.rules import CONTEXT_RULES, Rule
+from skilltrail.domain.secrets.shapes import vendor_rules
 from skilltrail.domain.secrets.values import compiled
 
 _SHORTEST_TOKEN = 16
@@ -97,8 +97,6 @@ def _vendor_rules_for(run: str) -> list[tuple[str, Rule]]:
 @cache
 def _vendor_index() -> dict[tuple[str, str], list[tuple[str, Rule]]]:
     """Vendors' rules by the first two characters of their triggers, which keep their case."""
-    from skilltrail.domain.secrets.vendors import vendor_rules
-
     index: dict[tuple[str, str], list[tuple[str, Rule]]] = {}
     for rule in vendor_rules():
         for trigger in rule.triggers:

@@ -1,9 +1,10 @@
-"""Tells what a value looks like: a placeholder, plain words, an example, or something random."""
+"""Tells what a value looks like, and how strongly the name before it says that it is a secret."""
 
 from __future__ import annotations
 
 import re
-from functools import cache
+from enum import IntEnum
+from functools import cache, lru_cache
 
 REDACTED = "[REDACTED]"
 
@@ -60,3 +61,128 @@ def is_stock_phrase(value: str) -> bool:
 def is_example(value: str) -> bool:
     """True of what has a secret's shape but was typed by someone writing documentation."""
     return compiled(_EXAMPLE).search(value) is not None
+
+
+class Label(IntEnum):
+    PLAIN = 0
+    SUSPECT = 1  # `stripe_key`, `auth`: secret if the value looks random.
+    TOKEN = 2  # `api_key`, `token`: secret unless the value is short or a phrase.
+    PASSWORD = 3  # Any value is secret.
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+# Every name that can be secret holds one of these.
+STEMS = (
+    "pass",
+    "pw",
+    "secret",
+    "token",
+    "key",
+    "auth",
+    "cred",
+    "cookie",
+    "sess",
+    "sig",
+    "_pat",
+    "jwt",
+    "bearer",
+    "psk",
+    "mnemonic",
+)
+
+_LONGEST_NAME = 100
+_PASSWORDS = ("password", "passwd", "passphrase", "passcode", "pwd", "mnemonic", "requirepass", "storepass")
+_SHORT_PASSWORDS = _words("pass pw psk sshpass keypass")
+_SUSPECTS = _words(
+    "auth authorization authentication cred credential cookie session sessionid sessid jsessionid phpsessid "
+    "sig signature pat jwt bearer"
+)
+_SECRET_KEYS = _words(
+    "api secret private access account auth master admin signing encryption license licence subscription app "
+    "application client consumer service shared hmac jwt session role functions"
+)
+_PLAIN_KEYS = _words(
+    "cache sort idempotency public pub publishable partition primary foreign row range hash object s3 file "
+    "dedup dedupe lookup group index issue project routing shard unique lock site host item entity "
+    "message content record storage blob trace request gpg kms node event job task"
+)
+_PLAIN_TOKENS = _words(
+    "page next prev previous continuation pagination cursor sync resume idempotency cancellation design "
+    "eos bos pad unk sep cls mask key stop start end special max min input output total num prompt completion"
+)
+_PLAIN_SUSPECTS = _words("commit function method type thought email tx transaction")
+_QUESTIONS = _words("has is use require requires show hide allow enable no ask forgot")
+_FORMS = _words("value val string str text plain raw b64 base64 hex data confirm confirmation")
+_ABOUT = _words(
+    "id name file filename path dir url uri endpoint type kind method env var arn ref hash digest sha "
+    "fingerprint checksum count length len size limit expiry expires at ttl version prefix header field "
+    "address addr mint contract uuid guid label policy provider mode format algorithm alg stdin"
+)
+
+
+@lru_cache(maxsize=4096)
+def label_of(name: str) -> Label:
+    if len(name) > _LONGEST_NAME or not any(stem in name.lower() for stem in STEMS):
+        return Label.PLAIN
+    words = [
+        _singular(word.lower()) for word in compiled(r"[A-Z]?[a-z]+\d*|[A-Z]+(?![a-z])\d*").findall(name)
+    ]
+    while words and words[-1] in _FORMS:
+        words.pop()
+    if not words or words[0] in _QUESTIONS or name in ("PWD", "OLDPWD", "PASS"):
+        return Label.PLAIN
+    labels = [
+        _label(word.rstrip("0123456789"), before) for before, word in zip(["", *words], words, strict=False)
+    ]
+    if name.lower().endswith("tokens"):  # Mostly a count, or the pieces of a text.
+        return min(labels[-1], Label.SUSPECT)
+    if labels[-1] or words[-1] in _ABOUT:
+        return Label.SUSPECT if words[-2:] == ["secret", "id"] else labels[-1]
+    return Label.SUSPECT if max(labels) >= Label.TOKEN else Label.PLAIN
+
+
+def _singular(word: str) -> str:
+    return word if word.endswith("ss") else word.removesuffix("s")
+
+
+def _label(word: str, before: str) -> Label:
+    if word.endswith(_PASSWORDS):
+        return Label.PASSWORD
+    if word in _SHORT_PASSWORDS:
+        return Label.TOKEN
+    if word.endswith("secret"):
+        return Label.TOKEN
+    if word.endswith("token"):
+        return Label.PLAIN if (word.removesuffix("token") or before) in _PLAIN_TOKENS else Label.TOKEN
+    if word.endswith("key"):
+        owner = word.removesuffix("key") or before
+        if owner in _SECRET_KEYS:
+            return Label.TOKEN
+        return Label.SUSPECT if word == "key" and owner and owner not in _PLAIN_KEYS else Label.PLAIN
+    return Label.SUSPECT if word in _SUSPECTS and before not in _PLAIN_SUSPECTS else Label.PLAIN
+
+
+_NOT_VALUES = _words(
+    "true false null none nil undefined yes no on off str string int bytes bool boolean text any object "
+    "required optional empty unset hidden secretstr varchar n/a bearer basic value"
+)
+# A value that only points at a secret: `api-key`, `the user's password`, `DB_PASSWORD`, `/run/secrets/db`.
+_MENTION = (
+    r"(?i:^(?:api|access|auth)?[_-]?(?:password|token|key)$|(?: |^)(?:password|token|key)s?\W* | password$)"
+    r"|^[A-Z]+(?:_[A-Z\d]+)+$|^(?:~|\.{0,2})/|^https?://"
+    r"|^(?:os\.environ|process\.env)\b"
+)
+
+
+def is_secret(value: str, label: Label) -> bool:
+    """Whether a literal value that stands under such a name is a secret."""
+    if not label or value.lower() in _NOT_VALUES or is_placeholder(value):
+        return False
+    if label is Label.SUSPECT:
+        return is_random(value) and "://" not in value and not compiled(r"\d{4}-\d\d-\d\dT").match(value)
+    if compiled(_MENTION).search(value) and is_wordy(value):
+        return False
+    return label is Label.PASSWORD or (len(value) >= 6 and " " not in value and value.isascii())

@@ -1,15 +1,66 @@
-"""Finding text, also if it was quoted with other white space or quotes, and fitting its replacement in."""
+"""Finding text that was quoted loosely, fitting its replacement in, and the nearest passage to a miss."""
 
 from __future__ import annotations
 
 import re
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Callable
-from itertools import accumulate
+from difflib import get_close_matches
+from itertools import accumulate, islice
 from typing import NamedTuple
 
-from skilltrail.domain.text.indentation import indent_of, laid_out
-from skilltrail.domain.text.nearest import LETTER
+from skilltrail.domain.text.lines import find_changes
+
+# Thai, Lao, Tibetan, Burmese, Khmer, Japanese, Chinese and Korean put no space at the end of each word.
+_UNSPACED = r"\u0e00-\u109f\u1780-\u17ff\u3005-\u9fff\uac00-\ud7af\uff66-\uff9f\U00020000-\U0003ffff"
+# Part of a longer word. In those scripts, each character counts as a word.
+LETTER = rf"[^\W{_UNSPACED}]"
+MAX_SHOWN = 400
+_MAX_SPELLINGS = 2_000
+
+
+class Passage(NamedTuple):
+    line: int
+    text: str
+
+
+def nearest_text(text: str, wanted: str) -> Passage | None:
+    """The run of lines that shares most words with `wanted`, rare words counting for more."""
+    counts = Counter(_words(text))
+    words = set(_words(wanted))
+    shared = (words & counts.keys()) or _similar_spellings(words, counts)
+    if not shared:
+        return None
+    lines = text.split("\n")
+    height = min(wanted.strip().count("\n") + 1, len(lines))
+    weights = {word: 1 + 1 / counts[word] for word in shared}
+    scores = {line: sum(weights[word] for word in sorted(shared & {*_words(line)})) for line in set(lines)}
+    totals = [0, *accumulate(round(1000 * scores[line]) for line in lines)]
+    first = max(range(len(lines) - height + 1), key=lambda top: totals[top + height] - totals[top])
+    while not scores[lines[first]]:
+        first += 1
+    passage = "\n".join(lines[first : first + height]).rstrip()
+    return Passage(
+        first + 1, _clipped(passage, max(sorted(shared & {*_words(passage)}), key=weights.__getitem__))
+    )
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(rf"{LETTER}+|\w", text.lower())
+
+
+def _similar_spellings(words: set[str], counts: Counter[str]) -> set[str]:
+    known = [word for word in islice(counts, _MAX_SPELLINGS) if len(word) < 40]
+    return {match for word in sorted(words)[:3] for match in get_close_matches(word[:40], known, n=1)}
+
+
+def _clipped(passage: str, word: str) -> str:
+    """At most `MAX_SHOWN` characters around `word`."""
+    start = max(0, min(passage.lower().find(word) - MAX_SHOWN // 2, len(passage) - MAX_SHOWN))
+    end = start + MAX_SHOWN
+    return "…" * (start > 0) + passage[start:end] + "…" * (end < len(passage))
+
 
 _SINGLE_QUOTES = "\u2018\u2019\u201a\u201b"
 _DOUBLE_QUOTES = "\u201c\u201d\u201e\u201f\u00ab\u00bb"
@@ -190,3 +241,70 @@ def _last_line(text: str) -> str:
 
 def _starts_line(text: str, place: int) -> bool:
     return place == 0 or text[place - 1] == "\n"
+
+
+def indent_of(line: str) -> str:
+    return line.removesuffix(line.lstrip())
+
+
+def laid_out(old: list[str], found: list[str], new: list[str]) -> list[str]:
+    """Lines that the patch leaves alone stay as the file has them; the others are indented to fit."""
+    old_by_word, found_by_word = _by_first_word(old), _by_first_word(found)
+    twins = {
+        place: found[found_by_word[word]] for word, place in old_by_word.items() if word in found_by_word
+    }
+    indents = {indent_of(old[place]): indent_of(twin) for place, twin in reversed(twins.items())}
+
+    def kept(place: int) -> str:
+        twin = twins.get(place, "")
+        is_same = len(twin.split()) == len(old[place].split())
+        return twin if is_same else _reindented(old[place], indents)
+
+    lines: list[str] = []
+    done = 0
+    for start, end, new_start, new_end in find_changes(old, new):
+        lines += map(kept, range(done, start))
+        for place, line in enumerate(new[new_start:new_end], start):
+            replaces = min(place, end - 1)
+            if (
+                start < end
+                and replaces in twins
+                and line.strip()
+                and indent_of(line) == indent_of(old[replaces])
+            ):
+                lines.append(indent_of(twins[replaces]) + line.lstrip())
+            else:
+                lines.append(_reindented(line, indents))
+        done = end
+    return [*lines, *map(kept, range(done, len(old)))]
+
+
+def _by_first_word(lines: list[str]) -> dict[int, int]:
+    """For each word that starts a line, by its number, the place of that line."""
+    counts = accumulate((len(line.split()) for line in lines), initial=0)
+    return {
+        word: place for place, (word, line) in enumerate(zip(counts, lines, strict=False)) if line.strip()
+    }
+
+
+def _reindented(line: str, indents: dict[str, str]) -> str:
+    """`indents` gives the file's indentation for each one that the patch was seen to use."""
+    if not line.strip():
+        return line
+    indent = indent_of(line)
+    if indent in indents:
+        return indents[indent] + line.lstrip()
+    levels = sorted(indents, key=len)
+    nearest = max((level for level in levels if len(level) <= len(indent)), key=len, default=levels[0])
+    if len(levels) > 1 and len(indents[levels[1]]) > len(indents[levels[0]]):
+        step, file_step = len(levels[1]) - len(levels[0]), indents[levels[1]][len(indents[levels[0]]) :]
+    elif "\t" in indents[nearest] and "\t" not in indent:
+        step, file_step = len(nearest) // len(indents[nearest]) or 4, "\t"
+    elif "\t" in nearest and " " in indents[nearest]:
+        step, file_step = 1, indents[nearest][: len(indents[nearest]) // len(nearest)]
+    else:
+        step, file_step = 1, indent[-1:] or " "
+    steps, odd = divmod(len(indent) - len(nearest), step or 1)
+    if steps < 0:
+        return indents[nearest][: steps * len(file_step)] + " " * odd + line.lstrip()
+    return indents[nearest] + file_step * steps + " " * odd + line.lstrip()

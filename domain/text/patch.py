@@ -15,8 +15,8 @@ from skilltrail.domain.text.fuzzy import (
     find_loosely,
     find_words,
     fitted,
+    nearest_text,
 )
-from skilltrail.domain.text.nearest import nearest_text
 
 MAX_GROWTH = 16 * 1024 * 1024
 
