@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from skilltrail.domain.errors import InvalidInputError
 from skilltrail.domain.text.codex_settings import is_codex_settings, read_codex_settings
 from skilltrail.domain.text.document import read_document, with_lf
-from skilltrail.domain.text.findings_in_text import added_marks, added_urls, quoted
+from skilltrail.domain.text.inspection import added_findings, added_urls, quoted
 from skilltrail.domain.text.lint import lint_format
 from skilltrail.domain.text.showing import readable_text
 from skilltrail.domain.traits import is_true
@@ -82,7 +82,7 @@ def findings(
     changed = {path: new[path] for path in sorted(after) if after[path] != before.get(path)}
     for path, text in changed.items():
         found += _code(path, before.get(path), after[path])
-        marks = added_marks(path, old.get(path, ""), text)
+        marks = added_findings(path, old.get(path, ""), text)
         found += _capped(Finding(mark.kind, mark.message, path, mark.line) for mark in marks)
     # SKILL.md apart, so that the links of a dozen licences cannot stand in front of its own.
     for in_document in (True, False):

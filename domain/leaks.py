@@ -9,15 +9,15 @@ from urllib.parse import quote
 from skilltrail.domain.errors import InvalidInputError
 
 # No brackets, which would turn a frontmatter's value into a list.
-STAND_IN = "(erased)"
-MIN_LENGTH = len(STAND_IN)
+PLACEHOLDER = "(erased)"
+MIN_LENGTH = len(PLACEHOLDER)
 MAX_LENGTH = 100_000
 
 
 class Leak:
     def __init__(self, text: str) -> None:
         text = text.strip().replace("\r\n", "\n")
-        if not MIN_LENGTH <= len(text) <= MAX_LENGTH or text in STAND_IN:
+        if not MIN_LENGTH <= len(text) <= MAX_LENGTH or text in PLACEHOLDER:
             raise InvalidInputError(
                 f"The text to purge has {MIN_LENGTH} to {MAX_LENGTH:,} characters, since shorter text would "
                 "match by chance; give it with what stands beside it."
@@ -26,8 +26,8 @@ class Leak:
         plain = {text, text.replace("\n", "\r\n"), " ".join(text.split())}
         escaped = {json.dumps(one, ensure_ascii=only)[1:-1] for one in plain for only in (True, False)}
         self._texts = sorted({*plain, *escaped, quote(text, safe="")}, key=len, reverse=True)
-        self._stand_ins = {
-            one.encode(encoding): STAND_IN.encode(encoding)
+        self._placeholders = {
+            one.encode(encoding): PLACEHOLDER.encode(encoding)
             for encoding in ("utf-8", "utf-16-le", "utf-16-be")
             for one in self._texts
         }
@@ -37,21 +37,21 @@ class Leak:
 
     @property
     def spellings(self) -> list[bytes]:
-        return list(self._stand_ins)
+        return list(self._placeholders)
 
     def is_in(self, content: bytes) -> bool:
-        return any(spelling in content for spelling in self._stand_ins)
+        return any(spelling in content for spelling in self._placeholders)
 
     def out_of(self, content: bytes) -> bytes:
-        for spelling, stand_in in self._stand_ins.items():
-            content = content.replace(spelling, stand_in)
+        for spelling, placeholder in self._placeholders.items():
+            content = content.replace(spelling, placeholder)
         return content
 
     def out_of_json(self, value: Any) -> Any:
         """The same shape, with the leak taken out of each text in it."""
         if isinstance(value, str):
             for text in self._texts:
-                value = value.replace(text, STAND_IN)
+                value = value.replace(text, PLACEHOLDER)
             return value
         if isinstance(value, dict):
             return {key: self.out_of_json(inner) for key, inner in value.items()}

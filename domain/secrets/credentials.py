@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from skilltrail.domain.secrets.scanner import Hit, scan
+from skilltrail.domain.secrets.scanner import SecretMatch, scan
 from skilltrail.domain.secrets.values import is_example, is_stock_phrase
 
 
@@ -24,7 +24,7 @@ def find_unmistakable(text: str) -> list[Credential]:
     return [found for found in _credentials(text, scan(text, certain_only=True)) if found.certain]
 
 
-def _credentials(text: str, hits: list[Hit]) -> list[Credential]:
+def _credentials(text: str, hits: list[SecretMatch]) -> list[Credential]:
     credentials: list[Credential] = []
     line, counted, covered = 1, 0, 0
     for start, end, rule in sorted(hits, key=lambda hit: (hit.start, not hit.rule.certain)):

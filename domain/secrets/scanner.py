@@ -28,7 +28,7 @@ _SIGN_OF_CHANCE = r"\d[A-Za-z]|[A-Za-z]\d\d|[a-z][A-Z][A-Z]|[A-Z][a-z]?[A-Z][a-z
 _is_certain = attrgetter("certain")
 
 
-class Hit(NamedTuple):
+class SecretMatch(NamedTuple):
     start: int
     end: int
     rule: Rule
@@ -60,7 +60,7 @@ def add_rule(rule: Rule) -> None:
     _table = _with_rules(_table, rule)
 
 
-def scan(text: str, *, certain_only: bool = False) -> list[Hit]:
+def scan(text: str, *, certain_only: bool = False) -> list[SecretMatch]:
     """Every secret in the text, in no order. Hits may overlap."""
     narrow = text.encode("ascii", "replace")  # One byte for each character, so positions carry over.
     hits = list(_tokens(text, narrow.translate(_MASK))) if len(text) >= _SHORTEST_TOKEN else []
@@ -71,11 +71,11 @@ def scan(text: str, *, certain_only: bool = False) -> list[Hit]:
         if rules and trigger in lowered:
             for rule in rules:
                 spans = rule.spans(text, trigger, lowered, 0, len(text))
-                hits += [Hit(start, end, rule) for start, end in spans if start < end]
+                hits += [SecretMatch(start, end, rule) for start, end in spans if start < end]
     return [hit for hit in hits if hit.rule.certain] if certain_only else hits
 
 
-def _tokens(text: str, mask: bytes) -> Iterator[Hit]:
+def _tokens(text: str, mask: bytes) -> Iterator[SecretMatch]:
     end = 0
     while (start := mask.find(_LONG_RUN, end)) >= 0:
         end = mask.find(b" ", start)
@@ -83,7 +83,7 @@ def _tokens(text: str, mask: bytes) -> Iterator[Hit]:
             end = len(mask)
         for trigger, rule in _vendor_rules_for(text[start:end]):
             for span in rule.spans(text, trigger, text, start, end):
-                yield Hit(*span, rule)
+                yield SecretMatch(*span, rule)
 
 
 def _vendor_rules_for(run: str) -> list[tuple[str, Rule]]:

@@ -21,7 +21,7 @@ _SIGNS = {"context": " ", "removed": "-", "added": "+"}
 Kind = Literal["context", "removed", "added"]
 
 
-class Segment(NamedTuple):
+class LinePart(NamedTuple):
     text: str
     changed: bool
 
@@ -34,7 +34,7 @@ class Line(NamedTuple):
     new_number: int | None
     text: str
     ending: str
-    segments: tuple[Segment, ...] = ()
+    segments: tuple[LinePart, ...] = ()
 
     @property
     def sign(self) -> str:
@@ -190,10 +190,10 @@ def _with_segments(removed: Line, added: Line) -> tuple[Line, Line]:
     )
 
 
-def _segments(words: list[str], spans: list[tuple[int, int]]) -> tuple[Segment, ...]:
+def _segments(words: list[str], spans: list[tuple[int, int]]) -> tuple[LinePart, ...]:
     changed = {place for span in spans for place in range(*span)}
     runs = groupby(range(len(words)), changed.__contains__)
-    return tuple(Segment("".join(words[place] for place in run), is_changed) for is_changed, run in runs)
+    return tuple(LinePart("".join(words[place] for place in run), is_changed) for is_changed, run in runs)
 
 
 def _unified_lines(diff: FileDiff) -> Iterator[str]:

@@ -25,7 +25,7 @@ class Fields(NamedTuple):
     warnings: tuple[str, ...]
 
 
-class Field(NamedTuple):
+class RawField(NamedTuple):
     """One top-level field as typed: `lines[start:end]`, of which `typed` is all after the colon."""
 
     key: str
@@ -53,11 +53,11 @@ def read_fields(text: str) -> Fields:
     return Fields(values, tuple(dict.fromkeys(reader.warnings)))
 
 
-def find_fields(lines: list[str]) -> list[Field]:
+def find_fields(lines: list[str]) -> list[RawField]:
     keys = [(number, key) for number, line in enumerate(lines) if (key := _KEY.match(line))]
     ends = [number for number, _ in keys[1:]] + [len(lines)]
     return [
-        Field(key[key.lastindex or 0], start, end, [lines[start][key.end() :], *lines[start + 1 : end]])
+        RawField(key[key.lastindex or 0], start, end, [lines[start][key.end() :], *lines[start + 1 : end]])
         for (start, key), end in zip(keys, ends, strict=False)
     ]
 
@@ -76,7 +76,7 @@ def _read_leniently(reader: ValueReader, text: str, depth: int) -> dict[str, Val
     return values
 
 
-def _read_field(reader: ValueReader, field: Field, depth: int) -> Value:
+def _read_field(reader: ValueReader, field: RawField, depth: int) -> Value:
     first, *rest = field.typed
     try:
         alone = reader.read("\n".join([f"key: {first.lstrip()}", *rest, ""]), depth)
@@ -105,7 +105,7 @@ def _read_field(reader: ValueReader, field: Field, depth: int) -> Value:
     return _unquoted(_as_typed(field))
 
 
-def _read_block(reader: ValueReader, field: Field, indent: int, depth: int) -> Value:
+def _read_block(reader: ValueReader, field: RawField, indent: int, depth: int) -> Value:
     """A mapping below its key. Text that runs on straight after it belongs to no field."""
     rest = field.typed[1:]
     block = list(takewhile(lambda line: not _is_stray(line), rest))
@@ -147,7 +147,7 @@ def _restore_cut_prose(reader: ValueReader, text: str, values: dict[str, Value])
             reader.warnings.append(f"Other tools cut {field.key!r} at its {sign!r}; put its text in quotes.")
 
 
-def _as_typed(field: Field) -> str:
+def _as_typed(field: RawField) -> str:
     first, *rest = field.typed
     return " ".join(line.strip() for line in [first, *filter(_has_content, rest)]).strip()
 

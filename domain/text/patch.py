@@ -21,14 +21,14 @@ from skilltrail.domain.text.fuzzy import (
 MAX_GROWTH = 16 * 1024 * 1024
 
 
-class Patched(NamedTuple):
+class PatchResult(NamedTuple):
     content: bytes
     replacements: int
 
 
 def patch(
     content: bytes, old: str, new: str, *, replace_all: bool = False, is_document: bool = False
-) -> Patched:
+) -> PatchResult:
     """Replace `old` where it stands exactly or else differs only in white space and the style of quotes.
 
     A match that splits a word or a number counts only if there is no other. In a document, the frontmatter
@@ -43,7 +43,7 @@ def patch(
     for find in (_whole_words, _parts_of_words):
         for start in starts:
             if found := find(text, old, new, start, replace_all):
-                return Patched(encode_like(content, _spliced(raw, found)), len(found))
+                return PatchResult(encode_like(content, _spliced(raw, found)), len(found))
     raise _miss(text, old)
 
 

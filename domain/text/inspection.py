@@ -41,17 +41,17 @@ _DIRECTION_MARKS = ("\u200e", "\u200f", "\u061c")
 _FLAG_TAGS = r"\U000e0067\U000e0062[\U000e0061-\U000e007a]{3}\U000e007f"  # England, Scotland, Wales
 
 
-class Mark(NamedTuple):
+class TextFinding(NamedTuple):
     kind: str
     line: int
     identity: str
-    """What makes it the same mark in another revision. It may hold a secret, so it is never shown."""
+    """What makes it the same finding in another revision. It may hold a secret, so it is never shown."""
     message: str
 
 
-def added_marks(path: str, old: str, new: str) -> Iterator[Mark]:
+def added_findings(path: str, old: str, new: str) -> Iterator[TextFinding]:
     """The marks of the new text that the old one lacks. Moving one about does not make it new."""
-    finders: list[Callable[[str], Iterator[Mark]]] = [
+    finders: list[Callable[[str], Iterator[TextFinding]]] = [
         _credentials,
         _invisible_characters,
         _conflict_markers,
@@ -69,7 +69,7 @@ def added_marks(path: str, old: str, new: str) -> Iterator[Mark]:
                 yield mark
 
 
-def added_urls(old: Mapping[str, str], new: Mapping[str, str]) -> Iterator[tuple[str, Mark]]:
+def added_urls(old: Mapping[str, str], new: Mapping[str, str]) -> Iterator[tuple[str, TextFinding]]:
     """One mark, with its path, for each host: a skill that links to one page of a site often links to ten."""
     by_host: dict[str, dict[str, tuple[str, int]]] = {}
     for path, text in sorted(new.items()):
@@ -82,7 +82,7 @@ def added_urls(old: Mapping[str, str], new: Mapping[str, str]) -> Iterator[tuple
         what = "a URL" if len(urls) == 1 else f"{len(urls):,} URLs"
         files = len({path for path, _ in urls.values()})
         where = f", in {files:,} files" if files > 1 else ""
-        yield path, Mark("url", line, host, f"Adds {what} on {quoted(host)}{where}: {quoted(url)}")
+        yield path, TextFinding("url", line, host, f"Adds {what} on {quoted(host)}{where}: {quoted(url)}")
 
 
 def quoted(text: str, longest: int = 100) -> str:
@@ -99,51 +99,57 @@ def _numbered(pattern: str, text: str) -> Iterable[tuple[int, re.Match[str]]]:
         yield line, match
 
 
-def _credentials(text: str) -> Iterator[Mark]:
+def _credentials(text: str) -> Iterator[TextFinding]:
     lines = text.split("\n")
     for line, kind, certain in dict.fromkeys(find_credentials(text)):
         identity = lines[line - 1].strip()
         if "private key" in kind:  # Its first line is the same for every key.
             identity += "".join(lines[line : line + 3])
         message = f"Adds {'a' if certain else 'what looks like a'} credential ({kind})."
-        yield Mark("credential", line, identity, message)
+        yield TextFinding("credential", line, identity, message)
 
 
-def _load_commands(text: str) -> Iterator[Mark]:
+def _load_commands(text: str) -> Iterator[TextFinding]:
     for line, match in _numbered(_LOAD_COMMAND, text):
         command = (match[1] or match[2]).strip()
-        yield Mark("load-command", line, command, f"Runs a command when the skill loads: {quoted(command)}")
+        yield TextFinding(
+            "load-command", line, command, f"Runs a command when the skill loads: {quoted(command)}"
+        )
 
 
-def _conflict_markers(text: str) -> Iterator[Mark]:
+def _conflict_markers(text: str) -> Iterator[TextFinding]:
     for line, match in _numbered(_CONFLICT_MARKER, text):
-        yield Mark("conflict", line, match[0], f"Adds the marker of a merge conflict: {quoted(match[0])}")
+        yield TextFinding(
+            "conflict", line, match[0], f"Adds the marker of a merge conflict: {quoted(match[0])}"
+        )
 
 
-def _outside_references(path: str, text: str) -> Iterator[Mark]:
+def _outside_references(path: str, text: str) -> Iterator[TextFinding]:
     for line, target in outside_references(path, text):
         message = f"Refers to a file outside the skill, which is not reviewed or delivered: {quoted(target)}"
-        yield Mark("reference", line, target, message)
+        yield TextFinding("reference", line, target, message)
 
 
-def _comments(text: str) -> Iterator[Mark]:
+def _comments(text: str) -> Iterator[TextFinding]:
     if "<!--" not in text and "]:" not in text:
         return
     for line, match in _numbered(_CODE_OR_COMMENT, text):
         words = " ".join((match["html"] or match["link"] or "").split())
         if not re.fullmatch(_PRAGMA, words):
             message = f"Adds a comment that agents read and rendered pages hide: {quoted(words)}"
-            yield Mark("html-comment", line, words, message)
+            yield TextFinding("html-comment", line, words, message)
 
 
-def _invisible_characters(text: str) -> Iterator[Mark]:
+def _invisible_characters(text: str) -> Iterator[TextFinding]:
     for line, match in _numbered(_INVISIBLE, text):
         run, start, end = match[0], match.start(), match.end()
         before, after = text[start - 1 : start], text[end : end + 1]
         if not _is_ordinary_writing(before, run, after):
             name = f"U+{ord(run[0]):04X} {unicodedata.name(run[0], 'CONTROL')}"
             what = "a character that hides" if len(run) == 1 else f"{len(run):,} characters that hide"
-            yield Mark("invisible", line, before + run + after, f"Adds {what} or may reorder text ({name}).")
+            yield TextFinding(
+                "invisible", line, before + run + after, f"Adds {what} or may reorder text ({name})."
+            )
 
 
 def _is_ordinary_writing(before: str, run: str, after: str) -> bool:
