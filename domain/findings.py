@@ -8,9 +8,14 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from skilltrail.domain.errors import InvalidInputError
-from skilltrail.domain.text.codex_settings import is_codex_settings, read_codex_settings
 from skilltrail.domain.text.document import read_document, with_lf
-from skilltrail.domain.text.inspection import added_findings, added_urls, quoted
+from skilltrail.domain.text.inspection import (
+    added_findings,
+    added_urls,
+    is_codex_settings,
+    quoted,
+    read_codex_settings,
+)
 from skilltrail.domain.text.lint import lint_format
 from skilltrail.domain.text.showing import readable_text
 from skilltrail.domain.traits import is_true
@@ -38,21 +43,7 @@ KINDS = (
 )
 
 _MOST_OF_A_KIND = 10
-_SCRIPTS = (
-    ".sh",
-    ".bash",
-    ".zsh",
-    ".fish",
-    ".ps1",
-    ".bat",
-    ".cmd",
-    ".py",
-    ".js",
-    ".mjs",
-    ".cjs",
-    ".rb",
-    ".pl",
-)
+_SCRIPTS = tuple(".sh .bash .zsh .fish .ps1 .bat .cmd .py .js .mjs .cjs .rb .pl".split())
 _PROGRAMS = (b"#!", b"\x7fELF", b"MZ\x90", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe")
 _PLUGIN_FILES = (".claude-plugin/plugin.json", "hooks/hooks.json", ".mcp.json")
 _LIFTS_PEOPLE_ONLY = "Lets a model start a skill that only people could."
@@ -82,14 +73,14 @@ def findings(
     changed = {path: new[path] for path in sorted(after) if after[path] != before.get(path)}
     for path, text in changed.items():
         found += _code(path, before.get(path), after[path])
-        marks = added_findings(path, old.get(path, ""), text)
-        found += _capped(Finding(mark.kind, mark.message, path, mark.line) for mark in marks)
+        places = added_findings(path, old.get(path, ""), text)
+        found += _capped(Finding(place.kind, place.message, path, place.line) for place in places)
     # SKILL.md apart, so that the links of a dozen licences cannot stand in front of its own.
     for in_document in (True, False):
         urls = added_urls(
             old, {path: text for path, text in changed.items() if is_document(path) == in_document}
         )
-        found += _capped(Finding(mark.kind, mark.message, path, mark.line) for path, mark in urls)
+        found += _capped(Finding(place.kind, place.message, path, place.line) for path, place in urls)
     if duplicate_of:
         found.append(Finding("duplicate", f"Nearly duplicates the skill {quoted(duplicate_of)}."))
     return sorted(found, key=lambda finding: KINDS.index(finding.kind))

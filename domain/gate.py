@@ -228,7 +228,7 @@ class Gate(NamedTuple):
             "approved_by": approved_by,
             "edited_by": proposal.edited_by if proposal else (),
             "previous": change.previous if change.action == "rollback" else self.skill.live_revision,
-            "upstream": change.source and (change.upstream or change.tree),
+            "upstream": change.upstream or change.tree,
             "erased": self.context.erasable,
         }
         kind = events.Deleted if change.permanent else _LANDED[change.action]

@@ -75,6 +75,7 @@ _SIGN = (
     r"[ \t]{0,40}+(?:[|>][+-]?\r?\n[ ]{1,40}+)?"  # YAML may put the value on the next line,
     r"""(?:(?<=":)\s{1,40}+(?="))?"""  # and so may JSON.
 )
+_PROSE_AFTER_FLAG = ("flag", "option", "to", "and", "or", "is", "for", "with")
 _VERB = r"(?:[ ](?:for|of)(?:[ ][\w@.-]{1,40}){1,3}?)?(?:[ ](?:is|was|to):?|:)[ ]"
 _GAP = (
     rf",[ ]?(?={_QUOTE})|[ ](?:\||--body|--value|\{{\s{{1,9}}default[ ]{{1,9}}=)[ ]"
@@ -120,19 +121,9 @@ def assigned_value(match: re.Match[str]) -> Iterator[Span]:
 
 def flag_value(match: re.Match[str]) -> Iterator[Span]:
     label = label_of(match["name"])
-    if label and (span := value_at(match.string, match.end())):
-        is_prose = match.string[span[0] : span[1]] in (
-            "flag",
-            "option",
-            "to",
-            "and",
-            "or",
-            "is",
-            "for",
-            "with",
-        )
-        if not is_prose:
-            yield from _if_secret(match.string, span, label)
+    span = label and value_at(match.string, match.end())
+    if span and match.string[span[0] : span[1]] not in _PROSE_AFTER_FLAG:
+        yield from _if_secret(match.string, span, label)
 
 
 def value_at(text: str, start: int) -> Span | None:

@@ -75,23 +75,7 @@ def _words(text: str) -> frozenset[str]:
 
 
 # Every name that can be secret holds one of these.
-STEMS = (
-    "pass",
-    "pw",
-    "secret",
-    "token",
-    "key",
-    "auth",
-    "cred",
-    "cookie",
-    "sess",
-    "sig",
-    "_pat",
-    "jwt",
-    "bearer",
-    "psk",
-    "mnemonic",
-)
+STEMS = tuple("pass pw secret token key auth cred cookie sess sig _pat jwt bearer psk mnemonic".split())
 
 _LONGEST_NAME = 100
 _PASSWORDS = ("password", "passwd", "passphrase", "passcode", "pwd", "mnemonic", "requirepass", "storepass")

@@ -9,8 +9,11 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from typing import NamedTuple
 
+from skilltrail.domain.errors import InvalidInputError
 from skilltrail.domain.secrets.credentials import find_credentials
 from skilltrail.domain.secrets.redaction import redact_text
+from skilltrail.domain.text.document import with_lf
+from skilltrail.domain.text.fields import read_fields
 from skilltrail.domain.text.references import is_markdown, outside_references
 from skilltrail.domain.text.showing import visible
 from skilltrail.domain.tree import is_document
@@ -50,7 +53,7 @@ class TextFinding(NamedTuple):
 
 
 def added_findings(path: str, old: str, new: str) -> Iterator[TextFinding]:
-    """The marks of the new text that the old one lacks. Moving one about does not make it new."""
+    """The findings of the new text that the old one lacks. Moving one about does not make it new."""
     finders: list[Callable[[str], Iterator[TextFinding]]] = [
         _credentials,
         _invisible_characters,
@@ -62,15 +65,15 @@ def added_findings(path: str, old: str, new: str) -> Iterator[TextFinding]:
     if is_markdown(path):
         finders.append(_comments)
     for find in finders:
-        known = Counter(mark.identity for mark in find(old))
-        for mark in find(new):
-            known[mark.identity] -= 1
-            if known[mark.identity] < 0:
-                yield mark
+        known = Counter(finding.identity for finding in find(old))
+        for finding in find(new):
+            known[finding.identity] -= 1
+            if known[finding.identity] < 0:
+                yield finding
 
 
 def added_urls(old: Mapping[str, str], new: Mapping[str, str]) -> Iterator[tuple[str, TextFinding]]:
-    """One mark, with its path, for each host: a skill that links to one page of a site often links to ten."""
+    """One finding, with its path, for each host: a skill that links to one page of a site often links to ten."""
     by_host: dict[str, dict[str, tuple[str, int]]] = {}
     for path, text in sorted(new.items()):
         known = {url for _, _, url in _urls(old.get(path, ""))}
@@ -171,3 +174,43 @@ def _urls(text: str) -> Iterator[tuple[int, str, str]]:
         is_address = "." in host or host.startswith("[") or host[:1].isdigit()
         if is_address and not re.fullmatch(_HARMLESS_HOST, host):
             yield line, host, match[0].rstrip(".,;:!?*]")
+
+
+class CodexSettings(NamedTuple):
+    # The fields of each MCP server.
+    servers: list[dict[str, object]]
+    people_only: bool
+    # False if the YAML is not valid, so that another reader may find more in it.
+    is_certain: bool
+
+
+def is_codex_settings(path: str) -> bool:
+    return f"/{path.lower()}".endswith("/agents/openai.yaml")
+
+
+def read_codex_settings(text: str) -> CodexSettings:
+    try:
+        values, warnings = read_fields(with_lf(text))
+    except InvalidInputError:
+        return CodexSettings([], people_only=False, is_certain=False)
+    policy = values.get("policy")
+    implicit = policy.get("allow_implicit_invocation") if isinstance(policy, dict) else None
+    return CodexSettings(
+        list(_servers(values)), str(implicit).lower() in ("false", "no", "off"), not warnings
+    )
+
+
+def _servers(value: object, above: str = "") -> Iterator[dict[str, object]]:
+    if isinstance(value, list):
+        for item in value:
+            yield from _servers(item, above)
+    elif isinstance(value, dict):
+        if (
+            "command" in value
+            or str(value.get("type")).lower() == "mcp"
+            or ("mcp" in above and "url" in value)
+        ):
+            yield value
+        else:
+            for key, item in value.items():
+                yield from _servers(item, f"{above}.{key.lower()}")
