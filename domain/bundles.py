@@ -21,6 +21,8 @@ class Bundle(NamedTuple):
 
 
 class Choice(NamedTuple):
+    """What some selectors stand for."""
+
     # Each once, in the order first met.
     skills: list[str]
     # Nested ones too.
@@ -29,7 +31,7 @@ class Choice(NamedTuple):
 
 
 def read_bundle(content: bytes, stem: str) -> Bundle:
-    """`stem`, the file's name without its suffix, names a bundle that does not name itself."""
+    """The bundle in a YAML file. `stem`, the file's name without its suffix, is its default name."""
     # Imported here so that expanding selectors never loads yaml.
     from skilltrail.domain.text.fields import read_fields
 
@@ -45,7 +47,7 @@ def read_bundle(content: bytes, stem: str) -> Bundle:
 
 
 def choose(selectors: Iterable[str], bundles: Mapping[str, Bundle]) -> Choice:
-    """Bundles may include each other. An unknown one selects nothing, and stops no other selector."""
+    """What the selectors stand for. Bundles may nest, and an unknown one stops no other selector."""
     skills: dict[str, None] = {}
     met: dict[str, None] = {}
     waiting = list(selectors)[::-1]
@@ -69,6 +71,7 @@ def expand(selectors: Iterable[str], bundles: Mapping[str, Bundle]) -> list[str]
 
 
 def no_such_bundle(name: str, bundles: Iterable[str]) -> NotFoundError:
+    """The error for an unknown bundle, naming some that exist."""
     known = ", ".join(MARKER + other for other in sorted(bundles)[:10])
     way_out = f"choose from {known}" if known else "define it in a 'bundles' folder beside the skills"
     return NotFoundError(f"There is no bundle {MARKER + name[:80]!r}; {way_out}.")

@@ -16,11 +16,12 @@ _BODY_START = len(_OPENING) + len(GENESIS) + len(b'",')
 
 
 def link(previous: str, body: bytes) -> str:
-    """`body` is the event's JSON object without its hash."""
+    """An event's hash. `body` is its JSON object without the hash."""
     return sha256(previous.encode() + body).hexdigest()
 
 
 def seal(event_hash: str, body: bytes) -> bytes:
+    """An event as it is stored: its body, with the hash as the first field."""
     return b'%s%s",%s' % (_OPENING, event_hash.encode(), body[1:])
 
 
@@ -30,6 +31,7 @@ def unseal(state: bytes) -> tuple[str, bytes]:
 
 
 def check_format(version: int) -> None:
+    """Refuses a history that a later release wrote."""
     if version > FORMAT:
         raise StoreError(
             f"This history has format version {version}, and this Skilltrail reads up to {FORMAT}; "

@@ -11,4 +11,5 @@ def timestamp(moment: datetime) -> str:
 
 
 def now() -> str:
+    """The present as a timestamp."""
     return timestamp(datetime.now(UTC))

@@ -21,7 +21,7 @@ ERASED = "[erased]"
 
 
 class Contents:
-    """Short-lived: it remembers what it reads, so it must not outlive an erasure."""
+    """A reader and collector of blobs. It remembers what it reads, so it must not outlive an erasure."""
 
     def __init__(self, fetch: Callable[[str], bytes | None]) -> None:
         self._fetch = fetch
@@ -31,6 +31,7 @@ class Contents:
         self.added: dict[str, bytes] = {}
 
     def find(self, digest: str) -> bytes | None:
+        """A blob, checked against its digest, or None if it is not there."""
         if digest in self.added:
             return self.added[digest]
         if digest == self._last[0]:
@@ -44,18 +45,21 @@ class Contents:
         return content
 
     def read(self, digest: str) -> bytes:
+        """A blob that must be there."""
         content = self.find(digest)
         if content is None:
             raise ErasedError("That content was erased from the history; choose another revision.")
         return content
 
     def text(self, digest: str | None) -> str | None:
+        """A free text, or ERASED."""
         if digest is None:
             return None
         content = self.find(digest)
         return ERASED if content is None else content.decode()
 
     def tree(self, digest: str | None) -> Tree:
+        """The tree of a digest. None is the empty tree."""
         if digest is None:
             return {}
         if digest not in self._trees:
@@ -87,21 +91,25 @@ class Contents:
         return digests
 
     def add(self, content: bytes) -> str:
+        """Keeps a blob, and returns its digest."""
         digest = digest_of(content)
         self.added[digest] = content
         return digest
 
     def add_text(self, text: str) -> str:
-        """Free text has no other way into the history, so none is stored unredacted."""
+        """Keeps a free text, redacted. Such text has no other way into the history."""
         return self.add(redact_text(text).encode())
 
     def add_file(self, file: File) -> Entry:
+        """Keeps a file's content, and returns its entry for a tree."""
         return Entry(self.add(file.content), file.executable)
 
     def add_tree(self, tree: Tree) -> str:
+        """Keeps a tree, and returns its digest."""
         digest = self.add(encode_tree(tree))
         self._trees[digest] = tree
         return digest
 
     def add_files(self, files: Files, onto: Tree | None = None) -> str:
+        """Keeps the files, and returns the digest of `onto` with them in it."""
         return self.add_tree({**(onto or {}), **{path: self.add_file(file) for path, file in files.items()}})

@@ -43,7 +43,7 @@ KINDS = (
 )
 
 _MOST_OF_A_KIND = 10
-_SCRIPTS = tuple(".sh .bash .zsh .fish .ps1 .bat .cmd .py .js .mjs .cjs .rb .pl".split())
+_SCRIPT = r"\.(?:sh|bash|zsh|fish|ps1|bat|cmd|py|js|mjs|cjs|rb|pl)\Z"
 _PROGRAMS = (b"#!", b"\x7fELF", b"MZ\x90", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe")
 _PLUGIN_FILES = (".claude-plugin/plugin.json", "hooks/hooks.json", ".mcp.json")
 _LIFTS_PEOPLE_ONLY = "Lets a model start a skill that only people could."
@@ -53,6 +53,8 @@ _NEAR_DUPLICATE = 0.6
 
 
 class Finding(NamedTuple):
+    """One thing for a reviewer to notice. `kind` is one of KINDS."""
+
     kind: str
     message: str
     path: str | None = None
@@ -129,7 +131,7 @@ def _code(path: str, old: File | None, new: File) -> Iterator[Finding]:
         return
     elif new.executable:
         yield Finding("executable", f"{verb} an executable file.", path)
-    elif path.lower().endswith(_SCRIPTS) or new.content.startswith(_PROGRAMS):
+    elif re.search(_SCRIPT, path.lower()) or new.content.startswith(_PROGRAMS):
         yield Finding("executable", f"{verb} a program that an agent may run.", path)
 
 

@@ -296,17 +296,8 @@ class Gate(NamedTuple):
     def _outcome(
         self, status: Progress, change: Change, proposal_id: str | None = None, *, note: str | None = None
     ) -> Outcome:
-        revision = self.skill.live_revision
-        return Outcome(
-            status,
-            change.action,
-            *self.skill.key,
-            proposal_id,
-            revision,
-            change.tree,
-            change.replacements,
-            note,
-        )
+        key, revision, tree = self.skill.key, self.skill.live_revision, change.tree
+        return Outcome(status, change.action, *key, proposal_id, revision, tree, change.replacements, note)
 
 
 def stale(skill: Skill, proposal: Proposal, because: StaleError) -> StaleError:

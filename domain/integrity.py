@@ -6,7 +6,7 @@ from array import array
 from collections.abc import Callable, Iterable
 from functools import lru_cache
 
-from skilltrail.domain.chain import GENESIS, link, unseal
+from skilltrail.domain.chain import link, unseal
 from skilltrail.domain.contents import Contents
 from skilltrail.domain.errors import InvalidInputError, StoreError
 from skilltrail.domain.names import is_name
@@ -28,21 +28,17 @@ class DamageError(StoreError):
 
 
 class ChainCheck:
-    """Give it every stored event, in order."""
+    """Verifies the chain of hashes. Give it every stored event, in order."""
 
     def __init__(self) -> None:
-        self._position, self._hash, self._time = 0, GENESIS, ""
+        self.head = Head()
         self._versions: dict[str, int] = {}
 
-    @property
-    def head(self) -> Head:
-        return Head(self._position, self._hash, self._time)
-
     def follow(self, state: bytes, columns: tuple[int, str, int, str] | None = None) -> Record:
-        """`columns` are those of its row in a store: position, stream, version and topic."""
-        position = self._position + 1
+        """Checks the next event. `columns` are its row's position, stream, version and topic."""
+        position = self.head.position + 1
         claimed, body = unseal(state)
-        is_linked = link(self._hash, body) == claimed
+        is_linked = link(self.head.hash, body) == claimed
         try:
             record = read_record(state)
         except StoreError as error:
@@ -55,12 +51,12 @@ class ChainCheck:
             raise _broken(position, "was altered: its hash does not match its content and the event before")
         stream, version, time = f"{record.scope}/{record.name}", record.version, record.time
         is_named = _is_name(record.name) if record.name else not record.event.trees()
-        if version != self._versions.get(stream, 0) + 1 or time < self._time or not is_named:
+        if version != self._versions.get(stream, 0) + 1 or time < self.head.time or not is_named:
             raise _broken(position, "was forged: no command leads to its name, version or time")
         if columns and columns != (position, stream, version, record.topic):
             raise _broken(position, "has a row that was altered: its columns do not match it", "row")
         self._versions[stream] = version
-        self._position, self._hash, self._time = position, claimed, time
+        self.head = Head(position, claimed, time)
         return record
 
 
@@ -69,7 +65,7 @@ def _broken(position: int, how: str, part: str = "chain") -> DamageError:
 
 
 class BlobCheck:
-    """Give it every record, then every blob.
+    """Verifies the blobs. Give it every record, then every blob.
 
     It keeps a 64-bit hash of each digest, which is what lets a million of them fit in memory. Python's is
     keyed at random, so nobody can aim for a collision.
@@ -82,7 +78,7 @@ class BlobCheck:
         self.count = 0
 
     def note(self, record: Record, *, only_landed: bool = False) -> None:
-        """`only_landed` is for a reader's copy, which has no source's own tree."""
+        """Notes the blobs that a record needs. `only_landed` is for a reader's copy, which has fewer."""
         trees = record.event.trees()
         self._named_trees.extend(
             hash(tree) for name, tree in trees.items() if name == "tree" or not only_landed
@@ -121,6 +117,7 @@ class BlobCheck:
 
 
 def missing_blob(digest: str, needed_by: str, position: int | None = None) -> DamageError:
+    """The error for a blob that is neither stored nor erased."""
     return DamageError("blob", f"The blob {digest} is missing, and {needed_by} needs it.", position)
 
 

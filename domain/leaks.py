@@ -15,6 +15,8 @@ MAX_LENGTH = 100_000
 
 
 class Leak:
+    """A text to purge, as it may be stored: plain, escaped for JSON or a URL, or in UTF-16."""
+
     def __init__(self, text: str) -> None:
         text = text.strip().replace("\r\n", "\n")
         if not MIN_LENGTH <= len(text) <= MAX_LENGTH or text in PLACEHOLDER:
@@ -40,9 +42,11 @@ class Leak:
         return list(self._placeholders)
 
     def is_in(self, content: bytes) -> bool:
+        """Whether the content holds any spelling of it."""
         return any(spelling in content for spelling in self._placeholders)
 
     def out_of(self, content: bytes) -> bytes:
+        """The content with a placeholder for each spelling of it."""
         for spelling, placeholder in self._placeholders.items():
             content = content.replace(spelling, placeholder)
         return content

@@ -16,11 +16,13 @@ MAX_DISK_EDITS = 100
 
 
 class Limits(NamedTuple):
+    """The largest size of SKILL.md, and of any other file."""
+
     document: int
     file: int
 
     def check(self, path: str, size: int, size_before: int = 0) -> None:
-        """A file that is already over its limit may stay so, but not grow."""
+        """Refuses a file that is too large. One that is already over its limit may stay so, but not grow."""
         limit = self.document if is_document(path) else self.file
         if size > max(limit, size_before):
             raise InvalidInputError(
@@ -34,6 +36,7 @@ IMPORTED = Limits(document=2**20, file=16 * 2**20)
 
 
 def check_totals(files: int, size: int) -> None:
+    """Refuses a skill with too many files or bytes."""
     if files > MAX_FILES:
         raise InvalidInputError(f"The skill has more than {MAX_FILES:,} files; move some out of it.")
     if size > MAX_SKILL_BYTES:

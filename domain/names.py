@@ -14,6 +14,7 @@ _NAME = re.compile(r"[a-z0-9][a-z0-9._-]*")
 
 
 def is_name(name: object) -> bool:
+    """Whether a skill may have this name."""
     if not isinstance(name, str) or len(name) > MAX_NAME_LENGTH:
         return False
     return _NAME.fullmatch(name) is not None and ".." not in name
@@ -43,12 +44,13 @@ def stored_name(text: str) -> str:
 
 
 def check_is_text(name: object) -> None:
-    """For looking a skill up. A source skill goes by its folder's name, whatever that is."""
+    """Refuses a name to look up that is not text. A source skill may have any folder's name."""
     if not isinstance(name, str):
         raise InvalidInputError("A skill's name must be text.")
 
 
 def check_name(name: str) -> None:
+    """Refuses a name that no skill may have."""
     check_is_text(name)
     if not is_name(name):
         raise InvalidInputError(

@@ -44,6 +44,7 @@ def is_private(part: str) -> bool:
 
 
 def check_path(path: str) -> None:
+    """Refuses a path that leaves the skill, is too long, or is never part of one."""
     parts = path.split("/")
     if not _is_legible(path) or _ESCAPES.search(path) or any(part in ("", ".", "..") for part in parts):
         raise InvalidInputError(

@@ -14,6 +14,8 @@ SCOPE_PATTERN = rf"^(?:{USER}|(?:{PROJECT_PREFIX}|{SOURCE_PREFIX})[0-9a-f]{{16}}
 
 
 class SkillKey(NamedTuple):
+    """What identifies a skill, and its stream of events."""
+
     scope: str
     name: str
 
@@ -22,6 +24,7 @@ class SkillKey(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> SkillKey:
+        """The key written as `SCOPE/NAME`."""
         scope, _, name = text.rpartition("/")
         return cls(scope, name)
 

@@ -37,6 +37,8 @@ class Capabilities(NamedTuple):
 
 
 class Traits(NamedTuple):
+    """Who may start a skill, what it needs, and what it is a fallback for."""
+
     # The flags by which it says that only people may start it.
     people_only: tuple[str, ...] = ()
     requires_tools: tuple[str, ...] = ()
@@ -54,6 +56,7 @@ class Traits(NamedTuple):
         return [name for name in harnesses if self.hidden and _HONOURED.get(name) not in self.people_only]
 
     def withheld_because(self, has: Capabilities, env: Mapping[str, str]) -> str | None:
+        """Why the skill is not offered to this agent, or None."""
         if self.hidden:
             return f"it sets {self.people_only[0]}"
         for replaced, present in (
@@ -68,6 +71,7 @@ class Traits(NamedTuple):
         return None
 
     def lacks(self, has: Capabilities, env: Mapping[str, str]) -> str | None:
+        """The first thing that the skill needs and the agent lacks, or None."""
         unknown = frozenset[str]() if has.enforcement == "strict" else None
         for kind, needed, present in (
             ("tool", self.requires_tools, unknown if has.tools is None else has.tools),
@@ -88,6 +92,7 @@ def enforcement_named(level: object) -> Enforcement:
 
 
 def is_true(value: object) -> bool:
+    """Whether a field's value says yes, in any of YAML's spellings."""
     return str(value).strip().lower() in ("true", "yes", "on", "1")
 
 
@@ -104,6 +109,7 @@ def encode_traits(fields: Mapping[str, Any], codex_settings: bytes | None = None
 
 @lru_cache(maxsize=1024)
 def decode_traits(encoded: str) -> Traits:
+    """Reads what `encode_traits` wrote."""
     return Traits(*(tuple(filter(None, names.split("\t"))) for names in encoded.split("\n")))
 
 

@@ -13,11 +13,15 @@ DOCUMENT = "SKILL.md"
 
 
 class File(NamedTuple):
+    """A file's bytes and its executable bit."""
+
     content: bytes
     executable: bool = False
 
 
 class Entry(NamedTuple):
+    """A file as a tree lists it."""
+
     digest: str
     executable: bool = False
 
@@ -28,10 +32,12 @@ Tree = Mapping[str, Entry]
 
 
 def digest_of(content: bytes) -> str:
+    """The name of a blob: its sha256."""
     return sha256(content).hexdigest()
 
 
 def tree_of(files: Files) -> dict[str, Entry]:
+    """The tree that lists these files."""
     return {path: Entry(digest_of(file.content), file.executable) for path, file in files.items()}
 
 
@@ -46,10 +52,12 @@ def digest_of_files(files: Files) -> str:
 
 
 def decode_tree(encoded: bytes) -> dict[str, Entry]:
+    """Reads what `encode_tree` wrote."""
     return {path: Entry(digest, executable) for path, digest, executable in orjson.loads(encoded)}
 
 
 def changed_paths(before: Tree, after: Tree) -> list[str]:
+    """The paths that were added, removed or changed, in order."""
     return sorted(path for path in before.keys() | after.keys() if before.get(path) != after.get(path))
 
 
@@ -59,10 +67,12 @@ def find_document(paths: Iterable[str]) -> str | None:
 
 
 def document_path(paths: Iterable[str]) -> str:
+    """The path of SKILL.md, which must be there."""
     if path := find_document(paths):
         return path
     raise InvalidInputError(f"A skill must keep its {DOCUMENT}; archive the skill to remove it.")
 
 
 def is_document(path: str) -> bool:
+    """Whether the path is SKILL.md, in any case."""
     return path.lower() == "skill.md"

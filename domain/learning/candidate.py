@@ -46,6 +46,7 @@ class Candidate(NamedTuple):
         return objection and f"{objection}; mend that, or run `skilltrail reject {self.id}`."
 
     def as_dict(self) -> dict[str, Any]:
+        """The candidate as `candidates()` gives it."""
         skill, evidence = self.skill, self.evidence
         return {
             "id": self.id,

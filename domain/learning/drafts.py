@@ -15,6 +15,8 @@ _MAX_SHOWN_LENGTH = 100  # eight such names fit the 1,024 characters of a descri
 
 
 class Draft(NamedTuple):
+    """The wording of a learned skill."""
+
     name: str
     description: str
     prompt: str

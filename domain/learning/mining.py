@@ -18,6 +18,8 @@ class _Match(NamedTuple):
 
 
 class Gain(NamedTuple):
+    """How many more calls a pattern would save, and in how many runs."""
+
     saved: int
     runs: int
 
@@ -74,6 +76,7 @@ class Savings:
         }
 
     def gain(self, steps: Steps) -> Gain:
+        """What the pattern would add to those that are taken."""
         saved = runs = 0
         for stretch, matches in self._matches[steps].items():
             if extra := stretch.best_cover(stretch.taken + matches) - stretch.saved:
@@ -82,10 +85,12 @@ class Savings:
         return Gain(saved, runs)
 
     def take(self, steps: Steps) -> None:
+        """Counts the pattern as chosen."""
         for stretch, matches in self._matches[steps].items():
             stretch.take(stretch.taken + matches)
 
     def give_back(self, steps: Steps) -> None:
+        """Undoes `take`."""
         for stretch, matches in self._matches[steps].items():
             stretch.take([match for match in stretch.taken if match not in matches])
 
@@ -101,11 +106,15 @@ _ROUNDS_TO_SETTLE = 3
 
 
 class Pattern(NamedTuple):
+    """A sequence of tool calls that recurs, and the evidence for it."""
+
     steps: Steps
     evidence: Evidence
 
 
 class QueuePlan(NamedTuple):
+    """The candidates to add to the queue, and those to take out."""
+
     propose: list[Pattern]
     supersede: list[Steps]
 

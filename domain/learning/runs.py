@@ -24,6 +24,8 @@ class Call(NamedTuple):
 
 
 class Run(NamedTuple):
+    """The tool calls that an agent made for one task."""
+
     id: str
     calls: tuple[Call, ...]
     succeeded: bool = True
@@ -39,6 +41,7 @@ class Run(NamedTuple):
 
 
 def check_tool_name(name: object) -> str:
+    """Returns the name, or refuses one that no tool can have."""
     if isinstance(name, str) and name.strip() and len(name) <= MAX_TOOL_NAME_LENGTH and name.isprintable():
         return name
     raise InvalidInputError(

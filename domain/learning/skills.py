@@ -35,6 +35,7 @@ class LearnedSkill(NamedTuple):
         return tuple(dict.fromkeys(self.steps))
 
     def document(self) -> str:
+        """The text of its SKILL.md."""
         # Neither shown tool names nor permissions can hold a quote or a backslash.
         values = {
             STEPS_KEY: " ".join(map(show_tool, self.steps)),

@@ -44,6 +44,7 @@ class Evidence(NamedTuple):
         return self.successes / self.runs if self.runs else 0.0
 
     def plus(self, later: Evidence) -> Evidence:
+        """The sum of both, with the latest samples."""
         return Evidence(
             self.runs + later.runs,
             self.successes + later.successes,
@@ -69,6 +70,7 @@ class Tally(NamedTuple):
     stretch_calls: tuple[int, ...]
 
     def plus(self, later: Tally) -> Tally:
+        """The sum of two tallies of the same steps."""
         return Tally(
             self.steps,
             self.evidence.plus(later.evidence),
@@ -78,10 +80,12 @@ class Tally(NamedTuple):
         )
 
     def to_json(self) -> bytes:
+        """The form in which it is stored."""
         return orjson.dumps(self, default=tuple)
 
     @classmethod
     def from_json(cls, data: bytes | str) -> Tally:
+        """Reads what `to_json` wrote."""
         steps, (runs, successes, saved, samples), stretch_runs, weight, calls = orjson.loads(data)
         evidence = Evidence(runs, successes, saved, tuple(samples))
         return cls(tuple(steps), evidence, stretch_runs, weight, tuple(calls))

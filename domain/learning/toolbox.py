@@ -33,9 +33,11 @@ class Toolbox(NamedTuple):
     granted: tuple[str, ...] | None = None
 
     def has(self, name: str) -> bool:
+        """Whether the agent has the tool. One that declared none may have any."""
         return self.tools is None or name in self.tools
 
     def tool(self, name: str) -> Tool:
+        """The tool as it was declared, or else a bare one of that name."""
         return (self.tools or {}).get(name, Tool(name))
 
     def permissions_for(self, names: Iterable[str]) -> tuple[str, ...]:
@@ -45,11 +47,13 @@ class Toolbox(NamedTuple):
         return tuple(sorted({permission for permissions in needs for permission in permissions}))
 
     def to_json(self) -> str:
+        """The form in which it is stored."""
         tools = [tool._asdict() for _, tool in sorted((self.tools or {}).items())]
         return orjson.dumps({"tools": tools, "granted": self.granted}).decode()
 
     @classmethod
     def from_json(cls, text: str | bytes) -> Toolbox:
+        """Reads what `to_json` wrote."""
         try:
             fields = orjson.loads(text)
             return toolbox_of(fields["tools"], fields["granted"])

@@ -17,6 +17,8 @@ Span = tuple[int, int]
 
 
 class Rejections:
+    """The patterns that people have rejected, which also rule out their close variants."""
+
     def __init__(self, rejected: Collection[Steps]) -> None:
         self._rejected = set(rejected)
         self._tool_sets = {frozenset(steps) for steps in rejected}

@@ -9,6 +9,8 @@ from skilltrail.domain.secrets.values import is_example, is_stock_phrase
 
 
 class Credential(NamedTuple):
+    """Where a credential is and of what kind, without its value."""
+
     line: int
     kind: str
     certain: bool

@@ -21,12 +21,12 @@ Span = tuple[int, int]
 Locate = Callable[[re.Match[str]], Iterable[Span]]
 
 
-def secret_span(match: re.Match[str]) -> Span:
+def _secret_span(match: re.Match[str]) -> Span:
     return match.span("secret") if "secret" in match.re.groupindex else match.span()
 
 
-def unless_placeholder(match: re.Match[str]) -> Iterator[Span]:
-    start, end = secret_span(match)
+def _unless_placeholder(match: re.Match[str]) -> Iterator[Span]:
+    start, end = _secret_span(match)
     if not is_placeholder(match.string[start:end]):
         yield start, end
 
@@ -45,7 +45,7 @@ class Rule(NamedTuple):
     """A match is unmistakable, so a proposal that adds one is refused."""
     anchored: bool = False
     """Every match starts with a trigger, so the pattern need be tried only there."""
-    locate: Locate = unless_placeholder
+    locate: Locate = _unless_placeholder
     """Has the last word on a match: gives the secrets in it, if any."""
 
     def spans(self, text: str, trigger: str, haystack: str, start: int, end: int) -> Iterator[Span]:
@@ -100,7 +100,7 @@ _LONGEST_QUOTED = 8192
 _ENOUGH_TO_JUDGE = 80  # Judging more of each value would make `a=a=a=...` quadratic.
 
 
-def assigned_value(match: re.Match[str]) -> Iterator[Span]:
+def _assigned_value(match: re.Match[str]) -> Iterator[Span]:
     text, start = match.string, match.end()
     name = _whole_name(match)
     label = label_of(name)
@@ -119,7 +119,7 @@ def assigned_value(match: re.Match[str]) -> Iterator[Span]:
         yield from _if_secret(text, span, label)
 
 
-def flag_value(match: re.Match[str]) -> Iterator[Span]:
+def _flag_value(match: re.Match[str]) -> Iterator[Span]:
     label = label_of(match["name"])
     span = label and value_at(match.string, match.end())
     if span and match.string[span[0] : span[1]] not in _PROSE_AFTER_FLAG:
@@ -127,6 +127,7 @@ def flag_value(match: re.Match[str]) -> Iterator[Span]:
 
 
 def value_at(text: str, start: int) -> Span | None:
+    """Where the quoted or bare value at `start` lies."""
     return _quoted(text, start) or _bare(text, start)
 
 
@@ -268,6 +269,7 @@ def _authorization(match: re.Match[str]) -> Iterator[Span]:
 
 
 def cookie_values(text: str, start: int, end: int) -> Iterator[Span]:
+    """The secrets among the cookies in `text[start:end]`."""
     for cookie in compiled(r"(?<![^\s;:\"'])([^\s=;:\"']++)=([^\s;]++)").finditer(text, start, end):
         label = label_of(cookie[1])
         if is_secret(cookie[2], Label.TOKEN if label or cookie[1].endswith("sid") else Label.SUSPECT):
@@ -343,8 +345,8 @@ CONTEXT_RULES = (
         ("Private-Lines",),
         anchored=True,
     ),
-    _at("|".join(STEMS), "password or token", ASSIGNMENT, assigned_value),
-    _at(" --", "password or token", " " + FLAG, flag_value),
+    _at("|".join(STEMS), "password or token", ASSIGNMENT, _assigned_value),
+    _at(" --", "password or token", " " + FLAG, _flag_value),
     _at(
         "://",
         "password in a URL",

@@ -29,6 +29,8 @@ _is_certain = attrgetter("certain")
 
 
 class SecretMatch(NamedTuple):
+    """Where a secret lies, and the rule that found it."""
+
     start: int
     end: int
     rule: Rule

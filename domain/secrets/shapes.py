@@ -315,6 +315,7 @@ def _prefixed(shapes: Shapes, *, certain: bool) -> Iterator[Rule]:
 
 
 def vendor_rules() -> Iterator[Rule]:
+    """A rule for each shape."""
     yield from _prefixed(PREFIXED, certain=True)
     yield from _prefixed(LIKELY, certain=False)
     for kind, marks, shape in INFIXED:

@@ -46,6 +46,7 @@ def is_placeholder(value: str) -> bool:
 
 
 def is_random(value: str) -> bool:
+    """True of a long value that is not made of words."""
     return len(value) >= 16 and " " not in value and not is_wordy(value) and not _is_one_word(value)
 
 
@@ -64,6 +65,8 @@ def is_example(value: str) -> bool:
 
 
 class Label(IntEnum):
+    """How strongly a name says that its value is a secret."""
+
     PLAIN = 0
     SUSPECT = 1  # `stripe_key`, `auth`: secret if the value looks random.
     TOKEN = 2  # `api_key`, `token`: secret unless the value is short or a phrase.
@@ -75,7 +78,7 @@ def _words(text: str) -> frozenset[str]:
 
 
 # Every name that can be secret holds one of these.
-STEMS = tuple("pass pw secret token key auth cred cookie sess sig _pat jwt bearer psk mnemonic".split())
+STEMS = sorted(_words("pass pw secret token key auth cred cookie sess sig _pat jwt bearer psk mnemonic"))
 
 _LONGEST_NAME = 100
 _PASSWORDS = ("password", "passwd", "passphrase", "passcode", "pwd", "mnemonic", "requirepass", "storepass")
@@ -109,6 +112,7 @@ _ABOUT = _words(
 
 @lru_cache(maxsize=4096)
 def label_of(name: str) -> Label:
+    """The label of a field's, variable's, header's or flag's name."""
     if len(name) > _LONGEST_NAME or not any(stem in name.lower() for stem in STEMS):
         return Label.PLAIN
     words = [

@@ -22,6 +22,8 @@ Kind = Literal["context", "removed", "added"]
 
 
 class LinePart(NamedTuple):
+    """A piece of a line, and whether its words changed."""
+
     text: str
     changed: bool
 
@@ -42,6 +44,8 @@ class Line(NamedTuple):
 
 
 class Hunk(NamedTuple):
+    """Some changed lines with their context."""
+
     header: str
     lines: tuple[Line, ...]
 
@@ -73,6 +77,7 @@ class FileDiff(NamedTuple):
         return self.status == "changed" and self.old_mode != self.new_mode
 
     def total(self, kind: Kind) -> int:
+        """How many lines of this kind it has."""
         return sum(line.kind == kind for hunk in self.hunks for line in hunk.lines)
 
 
@@ -86,6 +91,7 @@ def compare(before: Files, after: Files, *, words: bool = False) -> list[FileDif
 
 
 def unified(before: Files, after: Files) -> str:
+    """The difference as text in git's style."""
     return "".join(f"{line}\n" for diff in compare(before, after) for line in _unified_lines(diff))
 
 

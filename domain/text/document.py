@@ -19,6 +19,8 @@ _CLOSING = re.compile(r"---(?<=[\r\n]---)[ \t]*+(?:\r\n?|\n|\Z)")
 
 
 class Document(NamedTuple):
+    """A SKILL.md as it was read."""
+
     name: str
     description: str
     body: str
@@ -35,6 +37,7 @@ class Frontmatter(NamedTuple):
 
 
 def decode(content: bytes, errors: str = "strict") -> str:
+    """The text of UTF-8, or of UTF-16 with a byte order mark."""
     try:
         text: str = webencodings.decode(content, webencodings.UTF8, errors)[0]
     except UnicodeDecodeError:
@@ -43,6 +46,7 @@ def decode(content: bytes, errors: str = "strict") -> str:
 
 
 def byte_order_mark(content: bytes) -> bytes:
+    """The mark that the content starts with, or nothing."""
     return next(filter(content.startswith, _ENCODINGS), b"")
 
 
@@ -56,6 +60,7 @@ def encode_like(original: bytes, text: str) -> bytes:
 
 
 def with_lf(text: str) -> str:
+    """The text with LF for every line end."""
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
@@ -69,10 +74,12 @@ def line_end_of(text: str) -> str:
 
 
 def opens_frontmatter(text: str) -> bool:
+    """Whether the text starts with a line of `---`."""
     return _OPENING.match(text) is not None
 
 
 def find_frontmatter(text: str) -> Frontmatter:
+    """Where the frontmatter lies. A text without one is refused."""
     opening = _OPENING.match(text)
     if opening is None:
         if "\0" in text[:8]:
@@ -105,6 +112,7 @@ def body_of(content: bytes) -> str:
 
 
 def text_field(fields: dict[str, Any], key: str) -> str:
+    """A field that must be text, stripped. It is empty if it is missing."""
     value = fields.get(key, "")
     if not isinstance(value, str):
         kind = "list" if isinstance(value, list) else "mapping"
@@ -136,7 +144,7 @@ def _body(text: str, frontmatter: Frontmatter) -> str:
 
 @lru_cache(maxsize=64)
 def parsed_fields(frontmatter: str) -> tuple[bytes, tuple[str, ...]]:
-    """The fields are cached as JSON, so that no caller can change another's."""
+    """A frontmatter's fields and warnings. The fields are JSON, so no caller can alter the cache."""
     # Imported here so that reading a body never loads yaml.
     from skilltrail.domain.text.fields import read_fields
 

@@ -21,6 +21,8 @@ _KEY = re.compile(r"""(?:"([^"]+)"|'([^']+)'|(\w[\w .-]{0,80}?))[ \t]*:(?=\s|$)|
 
 
 class Fields(NamedTuple):
+    """The values in some YAML, and what had to be forgiven to read them."""
+
     values: dict[str, Value]
     warnings: tuple[str, ...]
 
@@ -54,6 +56,7 @@ def read_fields(text: str) -> Fields:
 
 
 def find_fields(lines: list[str]) -> list[RawField]:
+    """The top-level fields among the lines, found without parsing YAML."""
     keys = [(number, key) for number, line in enumerate(lines) if (key := _KEY.match(line))]
     ends = [number for number, _ in keys[1:]] + [len(lines)]
     return [

@@ -21,6 +21,8 @@ _MAX_SPELLINGS = 2_000
 
 
 class Passage(NamedTuple):
+    """Some lines of a file, and the number of the first."""
+
     line: int
     text: str
 
@@ -76,6 +78,8 @@ Span = tuple[int, int]
 
 
 class Replacement(NamedTuple):
+    """The text that takes the place of `[start:end]`."""
+
     start: int
     end: int
     text: str
@@ -167,10 +171,10 @@ def fitted(text: str, spans: list[Span], old: str, new: str) -> list[Replacement
 def _replacement(text: str, start: int, found: _Edges, old: _Edges, new: _Edges) -> Replacement:
     words_start = start + len(found.lead)
     line_start = text.rfind("\n", max(0, words_start - _MAX_LOOK_BACK), words_start) + 1
-    line_indent = indent_of(text[line_start : min(words_start, line_start + _MAX_LOOK_BACK)])
+    line_indent = _indent_of(text[line_start : min(words_start, line_start + _MAX_LOOK_BACK)])
     line_rest = found.trail.partition("\n")[0] if "\n" in found.trail and "\n" in new.trail else ""
     words = "\n".join(
-        laid_out(
+        _laid_out(
             (_last_line(old.lead) + old.words).split("\n"),
             (line_indent + found.words + line_rest).split("\n"),
             (_last_line(new.lead) + new.words).split("\n"),
@@ -231,7 +235,7 @@ def _splits(text: str, place: int) -> bool:
 
 
 def _edges(text: str) -> _Edges:
-    lead, words = indent_of(text), text.strip()
+    lead, words = _indent_of(text), text.strip()
     return _Edges(lead, words, text[len(lead) + len(words) :])
 
 
@@ -243,17 +247,17 @@ def _starts_line(text: str, place: int) -> bool:
     return place == 0 or text[place - 1] == "\n"
 
 
-def indent_of(line: str) -> str:
+def _indent_of(line: str) -> str:
     return line.removesuffix(line.lstrip())
 
 
-def laid_out(old: list[str], found: list[str], new: list[str]) -> list[str]:
+def _laid_out(old: list[str], found: list[str], new: list[str]) -> list[str]:
     """Lines that the patch leaves alone stay as the file has them; the others are indented to fit."""
     old_by_word, found_by_word = _by_first_word(old), _by_first_word(found)
     twins = {
         place: found[found_by_word[word]] for word, place in old_by_word.items() if word in found_by_word
     }
-    indents = {indent_of(old[place]): indent_of(twin) for place, twin in reversed(twins.items())}
+    indents = {_indent_of(old[place]): _indent_of(twin) for place, twin in reversed(twins.items())}
 
     def kept(place: int) -> str:
         twin = twins.get(place, "")
@@ -270,9 +274,9 @@ def laid_out(old: list[str], found: list[str], new: list[str]) -> list[str]:
                 start < end
                 and replaces in twins
                 and line.strip()
-                and indent_of(line) == indent_of(old[replaces])
+                and _indent_of(line) == _indent_of(old[replaces])
             ):
-                lines.append(indent_of(twins[replaces]) + line.lstrip())
+                lines.append(_indent_of(twins[replaces]) + line.lstrip())
             else:
                 lines.append(_reindented(line, indents))
         done = end
@@ -291,7 +295,7 @@ def _reindented(line: str, indents: dict[str, str]) -> str:
     """`indents` gives the file's indentation for each one that the patch was seen to use."""
     if not line.strip():
         return line
-    indent = indent_of(line)
+    indent = _indent_of(line)
     if indent in indents:
         return indents[indent] + line.lstrip()
     levels = sorted(indents, key=len)

@@ -45,6 +45,8 @@ _FLAG_TAGS = r"\U000e0067\U000e0062[\U000e0061-\U000e007a]{3}\U000e007f"  # Engl
 
 
 class TextFinding(NamedTuple):
+    """A finding within one file's text."""
+
     kind: str
     line: int
     identity: str
@@ -73,7 +75,7 @@ def added_findings(path: str, old: str, new: str) -> Iterator[TextFinding]:
 
 
 def added_urls(old: Mapping[str, str], new: Mapping[str, str]) -> Iterator[tuple[str, TextFinding]]:
-    """One finding, with its path, for each host: a skill that links to one page of a site often links to ten."""
+    """One finding for each host, with its path: a skill that links to a site often does so ten times."""
     by_host: dict[str, dict[str, tuple[str, int]]] = {}
     for path, text in sorted(new.items()):
         known = {url for _, _, url in _urls(old.get(path, ""))}
@@ -177,6 +179,8 @@ def _urls(text: str) -> Iterator[tuple[int, str, str]]:
 
 
 class CodexSettings(NamedTuple):
+    """What a skill's `agents/openai.yaml` asks of Codex."""
+
     # The fields of each MCP server.
     servers: list[dict[str, object]]
     people_only: bool
@@ -185,10 +189,12 @@ class CodexSettings(NamedTuple):
 
 
 def is_codex_settings(path: str) -> bool:
+    """Whether Codex reads its settings from this path."""
     return f"/{path.lower()}".endswith("/agents/openai.yaml")
 
 
 def read_codex_settings(text: str) -> CodexSettings:
+    """The settings in a file, as far as they can be read."""
     try:
         values, warnings = read_fields(with_lf(text))
     except InvalidInputError:

@@ -30,11 +30,14 @@ _RESERVED_NAMES = ("synced", "anthropic-skills")
 
 
 class Problem(NamedTuple):
+    """One thing that is wrong with a SKILL.md."""
+
     severity: Literal["error", "warning"]
     message: str
 
 
 def lint(content: bytes, folder: str) -> list[Problem]:
+    """The problems of a SKILL.md in a folder of this name."""
     return [*lint_format(content, folder), *lint_references(DOCUMENT, content)]
 
 
@@ -48,6 +51,7 @@ def lint_references(path: str, content: bytes) -> list[Problem]:
 
 
 def lint_format(content: bytes, folder: str) -> list[Problem]:
+    """The problems of its frontmatter and layout alone."""
     try:
         document = read_document(content, folder)
         check_name(document.name)

@@ -18,6 +18,8 @@ _MARKER = re.compile(r"^<{7}|^>{7}|<<< current|>>> proposed")
 
 
 class Merged(NamedTuple):
+    """A merged file, and how many conflicts are marked in it."""
+
     content: bytes
     conflicts: int
 

@@ -22,6 +22,8 @@ MAX_GROWTH = 16 * 1024 * 1024
 
 
 class PatchResult(NamedTuple):
+    """A patched file, and how many places were replaced."""
+
     content: bytes
     replacements: int
 

@@ -20,11 +20,14 @@ _TRAVERSAL_EXAMPLE = r"(?i)\.\./(?:etc|windows|proc)\b"
 
 
 class OutsideReference(NamedTuple):
+    """A path that leads out of the skill, and its line."""
+
     line: int
     target: str
 
 
 def is_markdown(path: str) -> bool:
+    """Whether the path is a Markdown file's."""
     return path.lower().endswith((".md", ".markdown", ".mdx"))
 
 

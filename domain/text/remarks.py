@@ -8,6 +8,7 @@ _EXECUTABLE = "100755"
 
 
 def remarks_on(diff: FileDiff) -> list[str]:
+    """What a viewer must say of a changed file, because its lines do not show it."""
     remarks = list(diff.notes)
     if diff.new_mode == _EXECUTABLE:
         remarks.append("Made executable" if diff.mode_changed else "Executable")

@@ -11,6 +11,7 @@ from skilltrail.domain.text.showing import visible
 
 
 def is_typable(content: bytes) -> bool:
+    """Whether a text box can hold the file."""
     try:
         return "\0" not in decode(content)
     except InvalidInputError:

@@ -44,6 +44,7 @@ def visible(line: str) -> str:
 
 
 def counted(number: int, noun: str) -> str:
+    """A number with its noun, as in `1 file` and `2,000 files`."""
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 

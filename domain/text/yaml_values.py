@@ -24,6 +24,7 @@ class NotYamlError(Exception):
 
 
 def check_depth(depth: int) -> None:
+    """Refuses YAML that is nested too deeply."""
     if depth > MAX_DEPTH:
         raise InvalidInputError(f"The YAML is nested more than {MAX_DEPTH} levels deep; flatten it.")
 
@@ -41,6 +42,7 @@ class ValueReader:
         self._aliased = 0
 
     def read(self, text: str, depth: int = 0) -> Value:
+        """The value of one YAML document that stands `depth` levels deep."""
         try:
             self._next_event = _Parser(text).get_event
             self._next_event()
@@ -57,6 +59,7 @@ class ValueReader:
         return value
 
     def put(self, fields: dict[str, Value], key: str, value: Value) -> None:
+        """Sets a field, with a warning if it was given before."""
         if key in fields:
             self.warnings.append(f"{key[:80]!r} is given twice and the last one counts; remove the other.")
         fields[key] = value
