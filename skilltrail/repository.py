@@ -2,34 +2,59 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+import os
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from copy import copy
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from skilltrail import adapters, domain, service
 from skilltrail.adapters.settings import read_settings
 from skilltrail.adapters.storage.connect import open_store
+from skilltrail.adapters.storage.local import HISTORY_FILE
 from skilltrail.domain.tree import DOCUMENT, Files
+from skilltrail.projections.database import short_lock_timeout
+from skilltrail.service.disclosure import may_see_proposal
 from skilltrail.service.library import Library, Options
 
 if TYPE_CHECKING:
     # At run time each of these is imported when a method first needs it: see `lazy.py`.
+    import skilltrail.adapters.backups
+    import skilltrail.adapters.projects
     import skilltrail.adapters.sources.importing
     import skilltrail.domain.commands
     import skilltrail.service.audit.blaming
+    import skilltrail.service.audit.browse
+    import skilltrail.service.audit.checkout
     import skilltrail.service.audit.following
     import skilltrail.service.audit.inquiring
     import skilltrail.service.audit.past
+    import skilltrail.service.audit.revisions
+    import skilltrail.service.audit.statistics
     import skilltrail.service.changes
+    import skilltrail.service.delivery.exporting
+    import skilltrail.service.delivery.harnesses
+    import skilltrail.service.delivery.syncing
     import skilltrail.service.learning.loop
     import skilltrail.service.policy
     import skilltrail.service.previews
     import skilltrail.service.review.decisions
+    import skilltrail.service.review.finding_cache
+    import skilltrail.service.review.overview
+    import skilltrail.service.review.reviewing
     import skilltrail.service.serving.catalog
     import skilltrail.service.team.hosting
     import skilltrail.service.team.tokens
-    from skilltrail.adapters.sources.importing import ImportReport
+    import skilltrail.service.tracing
+    import skilltrail.service.upkeep.purge_plans
+    import skilltrail.service.upkeep.purging
+    import skilltrail.service.upkeep.verifying
+    from skilltrail.adapters.sources.importing import ImportReport, Progress
     from skilltrail.domain.actors import Actor
+    from skilltrail.domain.contents import Contents
+    from skilltrail.domain.event_types import Status
+    from skilltrail.domain.findings import Finding
+    from skilltrail.domain.leaks import Leak
     from skilltrail.domain.policy import Policy
     from skilltrail.domain.results import Outcome
     from skilltrail.domain.scopes import SkillKey
@@ -38,14 +63,19 @@ if TYPE_CHECKING:
     from skilltrail.projections.skills import SkillView
     from skilltrail.service.audit.blaming import BlamedLine
     from skilltrail.service.audit.following import Cursor, Follower
-    from skilltrail.service.audit.moments import Time
+    from skilltrail.service.audit.moments import Period, Time
     from skilltrail.service.bus import Bus
+    from skilltrail.service.delivery.harnesses import SettingsFiles
+    from skilltrail.service.delivery.syncing import Synced
     from skilltrail.service.discovery import PathLike
     from skilltrail.service.learning.loop import Learning
     from skilltrail.service.previews import PendingProposal, Preview
     from skilltrail.service.serving.catalog import Catalog
     from skilltrail.service.team.hosting import Hosting
     from skilltrail.service.team.tokens import Tokens
+    from skilltrail.service.tracing import Use
+    from skilltrail.service.upkeep.backing_up import Summary
+    from skilltrail.service.upkeep.purge_plans import Plan
 
 
 class SkillRepository:
@@ -112,6 +142,21 @@ class SkillRepository:
         """Publishes what is done through this repository."""
         return self._library.bus
 
+    @property
+    def home(self) -> str:
+        """This machine's folder for the store and the user's skills."""
+        return self._library.workspace.home
+
+    @property
+    def history_file(self) -> str:
+        """Where a local store keeps the history."""
+        return os.path.join(self.home, HISTORY_FILE)
+
+    @staticmethod
+    def wait_for_locks() -> AbstractContextManager[None]:
+        """A block in which even the writes that a reader makes in passing wait for a busy store."""
+        return short_lock_timeout(False)
+
     def acting_as(self, actor: Actor) -> Self:
         """The same store and bus, for another actor. A token's bearer keeps its name and limits."""
         other = copy(self)
@@ -149,6 +194,30 @@ class SkillRepository:
         files = library.contents().files(skill.tree)
         library.seen.note_files(library.actor, skill.key, files, skill.tree)
         return files
+
+    def read_file(self, name: str, path: str = DOCUMENT) -> service.audit.browse.SkillFile:
+        """One file of `NAME@REV`, or of the skill that an agent here would get for `NAME`."""
+        return service.audit.browse.read_file(self._library, name, path)
+
+    def contents(self) -> Contents:
+        """Reads trees and files by their digests."""
+        return self._library.contents()
+
+    def named(self, name: str) -> list[SkillView]:
+        """The skills of this name in every scope and status, the one changed last first."""
+        return self._library.views.skills.named(name)
+
+    def count(self, status: Status, containing: str = "") -> int:
+        """How many skills of every scope have this status, and this text in their names."""
+        return self._library.views.skills.count(status, containing)
+
+    def page(self, status: Status, containing: str, limit: int, offset: int = 0) -> list[SkillView]:
+        """Some of those skills, by name."""
+        return service.audit.browse.page_of_skills(self._library, status, containing, limit, offset)
+
+    def search(self, text: str, limit: int = 10) -> list[SkillView]:
+        """The approved skills in reach that match, best first. It brings the index up to date."""
+        return self.analyzer().likeness.search(text, limit)
 
     def folder_of(self, key: SkillKey) -> str | None:
         """Where a skill's files are, or would be, on this machine."""
@@ -273,6 +342,28 @@ class SkillRepository:
             service.previews.note_shown(self._library, preview.proposal)
         return preview
 
+    def pending_ids(self, name: str | None = None) -> list[str]:
+        """The ids that `pending` would list, which is quicker."""
+        return [view.id for view in service.previews.queue(self._library, name)]
+
+    def may_see(self, proposal_id: str) -> bool:
+        """Whether a proposal has had this id, and the actor may read it."""
+        return self.trail.knows_id(proposal_id) and may_see_proposal(
+            self.actor, self._library.views, proposal_id
+        )
+
+    def findings(self, preview: Preview) -> list[Finding]:
+        """What a reviewer should not miss in a proposal."""
+        return self.analyzer().findings(preview)
+
+    def findings_of_each(self, proposals: Sequence[PendingProposal]) -> list[list[Finding]]:
+        """The same for a whole queue, from a cache and without near duplicates."""
+        return service.review.finding_cache.cached_findings(self._library, proposals)
+
+    def analyzer(self) -> service.review.reviewing.Screener:
+        """Gives `findings` and `search` from memory, for a server that is asked again and again."""
+        return service.review.reviewing.Screener(self._library)
+
     def approve(
         self, proposal: str, *, reason: str | None = None, expect: str | None = None, shown: str | None = None
     ) -> Outcome:
@@ -331,14 +422,36 @@ class SkillRepository:
         *,
         actor: str | None = None,
         event: str | None = None,
-        since: Time | None = None,
-        until: Time | None = None,
+        proposal: str | None = None,
+        before: int | None = None,
+        last: int | None = None,
+        **period: Unpack[Period],
     ) -> Iterator[HistoryEntry]:
-        """The events that match, oldest first. Both ends of the period count."""
-        selection = service.audit.inquiring.selection_of(
-            self, name, actor=actor, event=event, since=since, until=until
+        """The events that match, oldest first: all, or the `last` few `before` a position."""
+        selection = service.audit.inquiring.selection_of(self, name, actor=actor, event=event, **period)
+        return service.audit.inquiring.entries_of(
+            self._library, selection._replace(id=proposal, before=before), last
         )
-        return self.trail.stream(selection)
+
+    def diff(self, old: str, new: str | None = None) -> service.audit.revisions.RevisionDiff:
+        """Compares one `NAME@REV` with another, or with the latest."""
+        return service.audit.revisions.diff_revisions(self._library, old, new)
+
+    def diff_of(self, entry: HistoryEntry) -> str | None:
+        """What an event changed or proposed, as a unified diff. None if it has no content."""
+        return service.audit.revisions.diff_of(self._library, entry)
+
+    def trees_of(self, entry: HistoryEntry) -> tuple[str | None, str | None]:
+        """The digests of the trees before and after what an event changed or proposed."""
+        return service.audit.revisions.trees_of(self._library, entry)
+
+    def differing_files(self, before: str | None, after: str | None) -> tuple[Files, Files]:
+        """From each of two trees, the files that differ, and SKILL.md."""
+        return service.previews.differing_files(before, after, self.contents())
+
+    def checkout(self, folder: PathLike, scope: str | None = None) -> service.audit.checkout.Checkout:
+        """Copies the active skills in reach, or one scope's, into a new folder."""
+        return service.audit.checkout.checkout(self, folder, scope)
 
     def blame(self, name: str, path: str = DOCUMENT, revision: int | None = None) -> list[BlamedLine]:
         """Who wrote and who approved each line of a file."""
@@ -347,6 +460,43 @@ class SkillRepository:
     def follow(self, after: Cursor | str | int | None = None, pattern: str = "skill:*") -> Follower:
         """Every process's events, from now or after a cursor."""
         return service.audit.following.Follower(self._library, after, pattern)
+
+    # Usage
+
+    def record_use(self, key: SkillKey, revision: int | None, digest: str | None) -> Use:
+        """Records that the actor was handed a skill's text."""
+        return service.tracing.record_use(self._library, key, revision, digest)
+
+    def record_outcome(self, use: Use, *, succeeded: bool, duration_ms: float) -> None:
+        """Records how a use came out."""
+        service.tracing.record_outcome(self._library, use, succeeded=succeeded, duration_ms=duration_ms)
+
+    def uses(
+        self,
+        name: str | None = None,
+        *,
+        agent: str | None = None,
+        run_id: str | None = None,
+        **period: Unpack[Period],
+    ) -> list[service.audit.inquiring.Followed]:
+        """The revisions that agents were handed, and who approved them."""
+        return service.audit.inquiring.followed(self, name, agent=agent, run_id=run_id, **period)
+
+    def statistics(self, name: str | None = None) -> list[service.audit.statistics.SkillStatistics]:
+        """Uses and outcomes of every skill, the most used first, or of those of one name."""
+        return service.audit.statistics.statistics(self, name)
+
+    def usage_of(self, key: SkillKey) -> service.audit.statistics.SkillStatistics:
+        """The same for one skill, with every revision."""
+        return service.audit.statistics.usage_of(self, key)
+
+    def prune(self, before: Time) -> int:
+        """Removes the usage events older than a time, and returns their number. Their totals stay."""
+        return service.audit.statistics.prune(self, before)
+
+    def pruned_until(self, **period: Unpack[Period]) -> str | None:
+        """The time that the usage log starts at, if pruning may have taken uses of the period."""
+        return service.audit.inquiring.pruned_until(self._library, **period)
 
     # Agents
 
@@ -377,7 +527,7 @@ class SkillRepository:
         """What a server gives its clients: their commands run, and the history and usage log to copy."""
         return service.team.hosting.Hosting(self._library)
 
-    # Folders, and the store itself
+    # Folders
 
     def import_skills(
         self,
@@ -385,15 +535,99 @@ class SkillRepository:
         *,
         only: Collection[str] = (),
         dry_run: bool = False,
+        progress: Progress = lambda skills, _: skills,
         **options: Unpack[Options],
     ) -> ImportReport:
         """Imports from a folder, an archive, a git repository or a PraisonAI home."""
-        return adapters.sources.importing.import_skills(self, source, only=only, dry_run=dry_run, **options)
+        return adapters.sources.importing.import_skills(
+            self, source, only=only, dry_run=dry_run, progress=progress, **options
+        )
 
     def check_folders(self) -> list[Notice]:
         """Saves what was edited on disk in the folders in reach, and writes what is missing there."""
         return self._library.check_folders()
 
-    def rebuild(self) -> int:
+    def export(
+        self, name: str, to: PathLike | None = None, *, force: bool = False
+    ) -> service.delivery.exporting.Exported:
+        """Copies `NAME` or `NAME@REV` to a .skill or .zip file, or to a folder."""
+        return service.delivery.exporting.export_skill(self, name, to, force=force)
+
+    def sync(self, to: PathLike | None = None, *, only: Collection[str] | None = None) -> list[Synced]:
+        """Brings the folder `to` up to date and keeps it so, or else every folder that is kept."""
+        return service.delivery.syncing.sync_skills(self, to, only=only)
+
+    def watch(self) -> Iterator[list[Synced]]:
+        """Syncs again and again, and yields each result."""
+        return service.delivery.syncing.watch_targets(self)
+
+    def stop_syncing(self, folder: PathLike) -> Synced:
+        """Stops keeping a folder, and takes out what was written there."""
+        return service.delivery.syncing.stop_syncing(self, folder)
+
+    def init_project(self) -> tuple[str, str]:
+        """Gives the working folder skills of its own, and returns their scope and write path."""
+        return adapters.projects.init_project(self._library)
+
+    def overview(self, personal_folder: str) -> service.review.overview.Overview:
+        """What waits for a person, and how the folders stand. `personal_folder` is Claude Code's own."""
+        return service.review.overview.overview(self._library, personal_folder)
+
+    # Harnesses
+
+    def is_connected(self, harness: str, folder: str, *, check: bool = False) -> bool:
+        """Whether a folder is synced for a harness. With `check`, it raises if it could not be."""
+        return service.delivery.harnesses.is_connected(self._library, harness, folder, check=check)
+
+    def connect(self, harness: str, folder: str, files: SettingsFiles, agents: Sequence[str] = ()) -> Synced:
+        """Syncs a harness's folder, with what `agents` have learned, and writes its settings files."""
+        return service.delivery.harnesses.connect(self._library, harness, folder, files, agents)
+
+    def disconnect(self, harness: str, folder: str, files: SettingsFiles) -> Synced | None:
+        """Undoes `connect`. None if the folder was not synced for the harness."""
+        return service.delivery.harnesses.disconnect(self._library, harness, folder, files)
+
+    def digest_of_folder(self, folder: str) -> str | None:
+        """The digest of a skill's files on the disk, without the private ones."""
+        return service.delivery.harnesses.digest_of_folder(self._library, folder)
+
+    def record_folder_use(self, folder: str, digest: str | None, run_id: str | None = None) -> Use:
+        """Records that a harness read a skill's folder while it had this digest."""
+        return service.delivery.harnesses.record_folder_use(self._library, folder, digest, run_id)
+
+    # The store
+
+    def verify(self, anchor: str | None = None) -> service.upkeep.verifying.Verification:
+        """Checks the history and all that is made from it. Open the repository with `as_found`."""
+        return service.upkeep.verifying.verify(self, anchor)
+
+    def rebuild(self, *, accept_loss: bool = False) -> int:
         """Makes every view and folder anew, and returns the number of events."""
+        if accept_loss:
+            self.actor.require("decide", "accept that events are lost")
+            self._library.store.accept_loss()
         return self._library.rebuild()
+
+    def backup(self, path: PathLike) -> Summary:
+        """Writes the history and the usage log to one file."""
+        return adapters.backups.backup(self, path)
+
+    def load(self, path: PathLike) -> Summary:
+        """Verifies a backup, then fills an empty store with it."""
+        return adapters.backups.load(self, path)
+
+    def plan_purge(self, target: str | Leak, path: str | None = None) -> Plan:
+        """What purging a leaked text, `NAME[@REV]` or its file `path` would do."""
+        return service.upkeep.purge_plans.plan_purge(self, service.upkeep.purge_plans.target_of(target, path))
+
+    def purge(
+        self,
+        target: str | Leak,
+        path: str | None = None,
+        *,
+        reason: str | None = None,
+        confirmed: Plan | None = None,
+    ) -> service.upkeep.purging.Purge:
+        """Erases for good. It refuses to change or reject anything that the plan `confirmed` did not."""
+        meant = service.upkeep.purge_plans.target_of(target, path)
+        return service.upkeep.purging.purge(self, meant, reason=reason, confirmed=confirmed)

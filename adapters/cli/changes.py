@@ -16,7 +16,6 @@ from skilltrail.domain.limits import IMPORTED
 from skilltrail.domain.results import Outcome
 from skilltrail.domain.text.document import decode
 from skilltrail.repository import SkillRepository
-from skilltrail.service.library import Options
 
 approve_option = click.option("--approve", is_flag=True, help="Also approve it, as you.")
 allow_secrets_option = click.option(
@@ -45,16 +44,15 @@ _DONE = {
 
 
 def change_command(function: Callable[..., Outcome]) -> Callable[..., None]:
-    """Adds the shared options and prints the outcome. `function` takes the repository and `Options` first."""
+    """Adds the shared options and prints the outcome. `function` takes the repository first."""
 
     @approve_option
     @reason_option
     @json_option
     @wraps(function)
-    def command(approve: bool, reason: str | None, as_json: bool, **arguments: Any) -> None:
+    def command(as_json: bool, **arguments: Any) -> None:
         app: App = click.get_current_context().obj
-        options = Options(approve=approve, reason=reason, allow_secrets=arguments.pop("allow_secrets", False))
-        outcome = function(app.repository, options, **arguments)
+        outcome = function(app.repository, **arguments)
         if as_json:
             say_json(outcome_as_dict(outcome, app.repository))
         else:
@@ -84,13 +82,11 @@ def say_outcome(outcome: Outcome, repository: SkillRepository) -> None:
         approved = f"Approved {outcome.id}. " if outcome.id else ""
         folder = None if outcome.action in ("archive", "delete") else repository.folder_of(outcome.key)
         where = f": revision {outcome.revision} is in {folder}" if folder else "."
-        skill = repository.store.views.skills.get(outcome.key)
-        action = (
-            "archive"
-            if outcome.action == "delete" and skill and skill.status == "archived"
-            else outcome.action
+        is_kept = outcome.action == "delete" and any(
+            skill.key == outcome.key and skill.status == "archived"
+            for skill in repository.named(outcome.name)
         )
-        say(f"{approved}{_DONE[action]} {outcome.name}{where}")
+        say(f"{approved}{_DONE['archive' if is_kept else outcome.action]} {outcome.name}{where}")
 
 
 def given_bytes(content: str | None, file: BinaryIO | None) -> bytes | None:

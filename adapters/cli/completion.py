@@ -29,6 +29,6 @@ def _completing(choices: Callable[[SkillRepository], Iterable[str]]) -> Complete
 
 skill_names = _completing(lambda repository: (skill.name for skill in repository.active()))
 archived_names = _completing(lambda repository: (skill.name for skill in repository.archived()))
-proposal_ids = _completing(lambda repository: (proposal.id for proposal in repository.views.proposals.all()))
+proposal_ids = _completing(SkillRepository.pending_ids)
 
 name_argument = click.argument("name", shell_complete=skill_names)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import click
 
 from skilltrail.adapters.settings import Settings, read_settings
@@ -20,8 +22,12 @@ class App:
     @property
     def repository(self) -> SkillRepository:
         if self._repository is None:
-            self._repository = SkillRepository(home=self.home, store=self.store, actor=self.actor)
+            self._repository = self.open()
         return self._repository
+
+    def open(self, **options: Any) -> SkillRepository:
+        """A repository of the caller's own, to close."""
+        return SkillRepository(**{"home": self.home, "store": self.store, "actor": self.actor, **options})
 
     @property
     def settings(self) -> Settings:

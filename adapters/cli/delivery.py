@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from skilltrail.adapters.cli.output import say
 from skilltrail.domain.text.showing import counted
-from skilltrail.projections.folders.targets import BY_HAND
-from skilltrail.service.delivery.syncing import Synced
+
+if TYPE_CHECKING:
+    from skilltrail.service.delivery.syncing import Synced
 
 
 def short_path(path: str) -> str:
@@ -22,7 +24,7 @@ def summary_of(target: Synced) -> str:
     if not target.is_kept:
         return f"{short_path(target.folder)}: not kept now, as it is gone or another store has it"
     selection = f" of {', '.join(target.selectors)}" if target.selectors else ""
-    harnesses = ", ".join(who for who in target.wanted_by if who != BY_HAND)
+    harnesses = ", ".join(who for who in target.wanted_by if who != "sync")
     readers = f", for {harnesses}" if harnesses else ""
     return f"{short_path(target.folder)}: {counted(len(target.skills), 'skill')}{selection}{readers}"
 

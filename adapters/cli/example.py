@@ -15,7 +15,6 @@ from skilltrail.domain.actors import Actor
 from skilltrail.domain.results import Outcome
 from skilltrail.domain.tree import DOCUMENT
 from skilltrail.repository import SkillRepository
-from skilltrail.service.tracing import record_outcome, record_use
 
 YOU = "user:you"
 DEPLOY = "deploy-service"
@@ -100,8 +99,8 @@ class _Example:
     def _use(self, name: str, *, succeeded: int, failed: int) -> None:
         skill = self._you.find(name)
         for number in range(succeeded + failed):
-            use = record_use(self._ops, skill.key, skill.revision, skill.tree)
-            record_outcome(self._ops, use, succeeded=number < succeeded, duration_ms=900)
+            use = self._ops.record_use(skill.key, skill.revision, skill.tree)
+            self._ops.record_outcome(use, succeeded=number < succeeded, duration_ms=900)
 
 
 def _learn(manager: SkillManager) -> None:

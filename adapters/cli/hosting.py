@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import gc
 import signal
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING
 
 import click
 
@@ -15,10 +13,6 @@ from skilltrail.adapters.cli.context import App
 from skilltrail.adapters.cli.output import say
 from skilltrail.adapters.extras import needs_extra
 from skilltrail.adapters.settings import MEMORY
-from skilltrail.repository import SkillRepository
-
-if TYPE_CHECKING:
-    from skilltrail.adapters.web.serving import Server
 
 DEFAULT_HOST = "127.0.0.1"
 DEFAULT_PORT = 8747
@@ -37,13 +31,16 @@ def serve(app: App, port: int, host: str = DEFAULT_HOST, public_url: str | None 
         from skilltrail.adapters.web.guard import LOOPBACK
         from skilltrail.adapters.web.serving import Server
 
-    opened = partial(SkillRepository, home=app.home, store=app.store, actor=app.actor, approved_only=True)
-    store = app.settings.store
-    reopen = None if store == MEMORY else partial(opened, as_found=True)
-    with suppress(KeyboardInterrupt), opened() as repository:
+    reopen = None if app.settings.store == MEMORY else partial(app.open, approved_only=True, as_found=True)
+    with suppress(KeyboardInterrupt), app.open(approved_only=True) as repository:
         server = Server(repository, host, port, public_url=public_url, reopen=reopen)
         signal.signal(signal.SIGTERM, signal.default_int_handler)
-        _warm_up(server)
+        warming = server.site.warming
+        warming.start()
+        warming.wait(3)
+        if warming.running:
+            say("Indexing the library; the next start will be quicker.", err=True)
+            warming.wait()
         if public_url:
             say(f"Serving {server.link} from {server.address}")
             say("Sign in with a token from `skilltrail token`. Ctrl-C stops the server.")
@@ -53,14 +50,3 @@ def serve(app: App, port: int, host: str = DEFAULT_HOST, public_url: str | None 
         if host not in LOOPBACK and not server.link.startswith("https:"):
             say("Tokens cross the network unencrypted; put a TLS proxy in front.", colour="yellow", err=True)
         server.run()
-
-
-def _warm_up(server: Server) -> None:
-    warming = server.site.warming
-    warming.start()
-    warming.wait(3)
-    if warming.running:
-        say("Indexing the library; the next start will be quicker.", err=True)
-        warming.wait()
-    # What is loaded by now stays. Left to the collector, it would hold up a page now and then.
-    gc.freeze()

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import json
 import os
 import sys
 from collections.abc import Iterable, Sequence
 from itertools import chain, islice
 from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
 
 import click
 
+from skilltrail.domain.secrets.redaction import redact_text
 from skilltrail.domain.text.showing import visible
 from skilltrail.lazy import orjson
 
@@ -55,14 +58,20 @@ def say_json(value: object) -> None:
     try:
         text = _escaped(orjson.dumps(value).decode())
     except orjson.JSONEncodeError:  # A path that is not Unicode.
-        import json
-
         text = json.dumps(value)
     click.echo(text.encode())
 
 
+def say_result(as_json: bool, value: object, *lines: str) -> None:
+    """Prints the value for --json, and otherwise the lines."""
+    if as_json:
+        say_json(value)
+    for line in () if as_json else lines:
+        say(line)
+
+
 def say_table(header: Sequence[str], rows: Iterable[Sequence[object]], measured: int | None = None) -> None:
-    """The columns fit the first `measured` rows, or all. Only that many are held at once."""
+    """Prints a table whose columns fit the first `measured` rows, or all. Only that many are held at once."""
     cells = (["" if cell is None else visible(one_line(str(cell))) for cell in row] for row in rows)
     first = list(islice(cells, measured))
     widths = [max(map(len, column)) for column in zip(header, *first, strict=True)]
@@ -77,14 +86,18 @@ def say_notice(message: str) -> None:
 
 
 def complain(message: str) -> None:
-    from skilltrail.domain.secrets.redaction import redact_text
-
     say(f"Error: {one_line(redact_text(message))}", err=True)
 
 
 def one_line(text: str, limit: int | None = None) -> str:
     text = " ".join(text.split())
     return text if limit is None or len(text) <= limit else text[: limit - 1] + "…"
+
+
+def without_credentials(store: str) -> str:
+    """A store's address. Credentials can stand before the host, and in the query."""
+    url = urlsplit(store)
+    return f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path}" if url.scheme else store
 
 
 def short_time(timestamp: str) -> str:
@@ -95,7 +108,5 @@ def _escaped(text: str) -> str:
     """JSON allows some characters raw that a terminal would obey or hide."""
     if text.isprintable():
         return text
-    import json
-
     unseen = (character for character in set(text) if visible(character) != character)
     return text.translate({ord(character): json.dumps(character)[1:-1] for character in unseen})

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
+from skilltrail.adapters.cli.candidates import say_candidate
 from skilltrail.adapters.cli.output import (
     has_colour,
     one_line,
@@ -16,19 +19,19 @@ from skilltrail.domain.text.diff import FileDiff, compare, unified
 from skilltrail.domain.text.document import decode
 from skilltrail.domain.text.remarks import remarks_on
 from skilltrail.domain.tree import Files, is_document
-from skilltrail.projections.audit import Selection
-from skilltrail.service.library import Library
-from skilltrail.service.previews import Preview
-from skilltrail.service.review.reviewing import findings_of
+from skilltrail.repository import SkillRepository
+
+if TYPE_CHECKING:
+    from skilltrail.service.previews import Preview
 
 
-def say_proposal(preview: Preview, library: Library) -> None:
+def say_proposal(preview: Preview, repository: SkillRepository) -> None:
     """SKILL.md and the findings come last, where a long diff cannot push them off the screen."""
     proposal = preview.proposal
     say(f"{proposal.id}: {proposal.action} {proposal.name} ({proposal.scope})", bold=True)
     reason = one_line(proposal.reason or "no reason given")
     say(f"Proposed by {proposal.author} at {short_time(proposal.created_at)}: {reason}")
-    for edit in library.trail.entries(Selection(id=proposal.id, event="amended")):
+    for edit in repository.history(proposal=proposal.id, event="amended"):
         say(f"Edited by {edit.actor} at {short_time(edit.timestamp)}.")
     if not proposal.stale:
         say(f"Digest: {proposal.digest}")
@@ -38,9 +41,10 @@ def say_proposal(preview: Preview, library: Library) -> None:
         say()
         say(f"Conflicts in {path}", bold=True)
         say_text(decode(file.content, "replace"))
-    if proposal.scope.startswith(AGENT_PREFIX):
-        _say_if_candidate(proposal.id, library)
-    findings = findings_of(preview, library)
+    if proposal.scope.startswith(AGENT_PREFIX) and (candidate := repository.learning.candidate(proposal.id)):
+        say()
+        say_candidate(candidate, repository)
+    findings = repository.findings(preview)
     if findings or proposal.stale:
         say()
     for finding in findings:
@@ -58,15 +62,6 @@ def _say_change(before: Files, after: Files) -> None:
                 _say_file(diff)
         else:
             say_diff(unified(old, new))
-
-
-def _say_if_candidate(proposal_id: str, library: Library) -> None:
-    from skilltrail.adapters.cli.candidates import say_candidate
-    from skilltrail.service.learning.candidates import candidate_of
-
-    if candidate := candidate_of(library, proposal_id):
-        say()
-        say_candidate(candidate, library)
 
 
 def _say_file(diff: FileDiff) -> None:

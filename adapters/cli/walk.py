@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import partial
+from typing import TYPE_CHECKING
 
 import click
 
@@ -17,7 +18,9 @@ from skilltrail.adapters.cli.proposals import say_proposal
 from skilltrail.domain.errors import AlreadyDecidedError, SkillError
 from skilltrail.domain.results import Outcome
 from skilltrail.repository import SkillRepository
-from skilltrail.service.previews import Preview
+
+if TYPE_CHECKING:
+    from skilltrail.service.previews import Preview
 
 _LABELS = {
     "approve": "[a]pprove",
@@ -46,7 +49,7 @@ class Walk:
                     break
         finally:
             approved, rejected = self._outcomes["applied"], self._outcomes["rejected"]
-            waiting = len(self._repository.views.proposals.all())
+            waiting = len(self._repository.pending_ids())
             say()
             say(f"{approved} approved, {rejected} rejected, {waiting} still pending.")
 

@@ -5,8 +5,7 @@ from __future__ import annotations
 import os
 import shlex
 import sys
-from contextlib import suppress
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import urlsplit
 
 from skilltrail.adapters.harnesses.definitions import HARNESSES
@@ -17,16 +16,10 @@ from skilltrail.domain.actors import agent_named
 from skilltrail.domain.errors import ConflictError, InvalidInputError
 from skilltrail.domain.text.document import decode, encode_like
 from skilltrail.domain.text.showing import as_unicode, visible
-from skilltrail.projections.folders.swap import write_whole
-from skilltrail.service.delivery.syncing import (
-    Synced,
-    add_target,
-    check_target,
-    level,
-    stop_syncing,
-    target_at,
-)
-from skilltrail.service.library import Library
+from skilltrail.repository import SkillRepository
+
+if TYPE_CHECKING:
+    from skilltrail.service.delivery.syncing import Synced
 
 _MAX_SETTINGS_BYTES = 4 * 2**20
 _IGNORE_FILE = os.path.join(FOLDER, ".gitignore")
@@ -57,20 +50,17 @@ class Plan(NamedTuple):
 
 
 def plan_connection(
-    library: Library, harness: str, store: str, *, undo: bool = False, record_prompts: bool = False
+    repository: SkillRepository, harness: str, store: str, *, undo: bool = False, record_prompts: bool = False
 ) -> Plan:
-    """Changes nothing. Raises if any part of the plan could not be carried out."""
-    library.actor.require("decide", "connect or disconnect a harness")
+    """What connecting would change. Raises if any part of the plan could not be carried out."""
+    repository.actor.require("decide", "connect or disconnect a harness")
     known = HARNESSES[harness]
     if record_prompts and (undo or not known.has_hooks):
         why = "undoing records nothing" if undo else f"{harness} gets no hooks, so no prompt is seen"
         raise InvalidInputError(f"Leave out --record-prompts: {why}.")
     folder = os.path.normpath(known.folder)
-    root = target_at(library, folder)
-    is_connected = bool(root and harness in library.folders.targets.terms(root).wanted_by)
-    if not undo:
-        check_target(library, folder)
-    launcher = _launcher(library, harness, store)._replace(record_prompts=record_prompts)
+    is_connected = repository.is_connected(harness, folder, check=not undo)
+    launcher = _launcher(repository, harness, store)._replace(record_prompts=record_prompts)
     files = [_change_of(file, undo=undo) for file in known.files(launcher)]
     if any(file.theirs for file in files):
         # That server may have come with a cloned project, so trusting it stays the user's decision.
@@ -79,35 +69,32 @@ def plan_connection(
     return Plan(harness, undo, folder, is_connected == undo, files, launcher.variables, record_prompts)
 
 
-def carry_out(library: Library, plan: Plan) -> Synced | None:
+def carry_out(repository: SkillRepository, plan: Plan) -> Synced | None:
     changes = [file for file in plan.files if file.changed]
     for file in changes:
         if _read(file.path) != file.before:
             raise ConflictError(f"{file.path} has changed meanwhile, so nothing was done; run connect again.")
-    synced = None
-    if not plan.undo:
-        own = [agent_named(plan.harness).name] if HARNESSES[plan.harness].has_own_folder else []
-        (synced,) = level(library, [add_target(library, plan.folder, plan.harness, agent_scopes=own)])
-    elif plan.changes_folder:
-        synced = stop_syncing(library, plan.folder, plan.harness)
-    for file in changes:
-        if file.after or os.path.islink(file.path):
-            write_whole(file.path, file.after or (b"{}\n" if file.path.endswith(".json") else b""))
-        else:
-            os.unlink(file.path)
-    for path in (plan.folder, *(file.path for file in changes)) if plan.undo else ():
-        with suppress(OSError):
-            os.rmdir(os.path.dirname(path))
-    return synced
+    files = {file.path: _content_of(file) for file in changes}
+    if plan.undo:
+        return repository.disconnect(plan.harness, plan.folder, files)
+    own = [agent_named(plan.harness).name] if HARNESSES[plan.harness].has_own_folder else []
+    return repository.connect(plan.harness, plan.folder, files, own)
 
 
-def _launcher(library: Library, harness: str, store: str) -> Launcher:
+def _content_of(file: FileChange) -> bytes | None:
+    """An emptied file is removed, unless it is a link."""
+    if file.after or not os.path.islink(file.path):
+        return file.after or None
+    return b"{}\n" if file.path.endswith(".json") else b""
+
+
+def _launcher(repository: SkillRepository, harness: str, store: str) -> Launcher:
     if store == MEMORY:
         raise InvalidInputError("A store in memory ends with this command; connect one that lasts.")
     # The full path works whatever the harness's PATH is, and -P keeps the project's own modules out.
     command = [sys.executable, "-P", "-m", "skilltrail"]
-    if library.workspace.home != os.path.realpath(os.path.expanduser("~/.skilltrail")):
-        command += ["--home", library.workspace.home]
+    if repository.home != os.path.realpath(os.path.expanduser("~/.skilltrail")):
+        command += ["--home", repository.home]
     if unwritable := next((path for path in command if as_unicode(path) != path), None):
         raise InvalidInputError(
             f"The path {visible(unwritable)} is not UTF-8, so no launcher can name it; "

@@ -2,26 +2,25 @@
 
 from __future__ import annotations
 
-from datetime import UTC, datetime
+from typing import Any
 
 from starlette.responses import Response
 
 from skilltrail.adapters.web.visit import Visit
-from skilltrail.domain.clock import timestamp
 from skilltrail.domain.errors import InvalidInputError
 from skilltrail.domain.event_types import EVENT_TYPES
-from skilltrail.domain.times import parse_time
-from skilltrail.projections.audit import Selection
 
 PAGE = 50
+_FILTERS = ("name", "actor", "event", "since", "until")
 # Opening the page checks the history again once the last result is this old.
 _FRESH_SECONDS = 3_600
 
 
 def log(visit: Visit) -> Response:
     entries, error = [], None
+    filters: dict[str, Any] = {name: visit.query(name) or None for name in _FILTERS}
     try:
-        entries = visit.repository.trail.entries(_selection(visit), limit=PAGE + 1, newest_first=True)
+        entries = [*visit.repository.history(before=visit.number("before"), last=PAGE + 1, **filters)][::-1]
     except InvalidInputError as refusal:
         error = str(refusal)
     verification = visit.site.verification
@@ -41,18 +40,3 @@ def log(visit: Visit) -> Response:
 def verify(visit: Visit) -> Response:
     visit.site.verification.start()
     return visit.go_to("/audit")
-
-
-def _selection(visit: Visit) -> Selection:
-    def time(name: str) -> str | None:
-        typed = visit.query(name)
-        return timestamp(parse_time(typed, now=datetime.now(UTC), end=name == "until")) if typed else None
-
-    return Selection(
-        name=visit.query("name") or None,
-        actor=visit.query("actor") or None,
-        event=visit.query("event") or None,
-        since=time("since"),
-        until=time("until"),
-        before=visit.number("before"),
-    )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from starlette.responses import Response
 
@@ -14,7 +14,9 @@ from skilltrail.domain.errors import (
 )
 from skilltrail.domain.text.retyping import for_typing, retyped
 from skilltrail.domain.tree import digest_of
-from skilltrail.service.previews import Preview
+
+if TYPE_CHECKING:
+    from skilltrail.service.previews import Preview
 
 
 class Field(NamedTuple):

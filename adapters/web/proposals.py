@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from contextlib import suppress
 from itertools import dropwhile
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import quote
 
 from starlette.responses import PlainTextResponse, Response
@@ -19,13 +19,12 @@ from skilltrail.domain.errors import (
     NotAllowedError,
     NotFoundError,
 )
-from skilltrail.domain.event_types import LANDING
+from skilltrail.domain.event_types import LANDING, OFFERING
 from skilltrail.domain.text.document import decode
-from skilltrail.projections.audit import HistoryEntry, Selection
-from skilltrail.service.audit.revisions import trees_of
-from skilltrail.service.disclosure import may_see_proposal
-from skilltrail.service.learning.candidates import candidate_of, sample_runs
-from skilltrail.service.previews import PendingProposal, Preview, differing_files
+
+if TYPE_CHECKING:
+    from skilltrail.projections.audit import HistoryEntry
+    from skilltrail.service.previews import PendingProposal, Preview
 
 PAGE = 25
 _FOLDER_CHECK_SECONDS = 20
@@ -39,7 +38,7 @@ class Row(NamedTuple):
 
 
 def queue(visit: Visit) -> Response:
-    waiting = visit.waiting()
+    waiting = visit.repository.pending_ids()
     paging = visit.paging(PAGE, len(waiting))
     rows = []
     for proposal_id in waiting[paging.offset :][:PAGE]:
@@ -47,7 +46,7 @@ def queue(visit: Visit) -> Response:
             preview = visit.repository.preview(proposal_id, shown=False)
             kinds = dict.fromkeys(finding.kind for finding in visit.site.screener.findings(preview))
             rows.append(Row(preview.proposal, list(kinds), *line_counts(preview.before, preview.after)))
-    is_new = not rows and not visit.repository.views.skills.count("active")
+    is_new = not rows and not visit.repository.count("active")
     return visit.page("queue.html", rows=rows, paging=paging, is_new=is_new)
 
 
@@ -64,8 +63,8 @@ def proposal(visit: Visit) -> Response:
     except AlreadyDecidedError:
         return _decided(visit)
     findings = visit.site.screener.findings(preview)
-    candidate = candidate_of(repository, preview.proposal.id)
-    later = list(dropwhile(preview.proposal.id.__ne__, visit.waiting()))[1:]
+    candidate = repository.learning.candidate(preview.proposal.id)
+    later = list(dropwhile(preview.proposal.id.__ne__, visit.repository.pending_ids()))[1:]
     return visit.page(
         "proposal.html",
         following=f"/proposals/{later[0]}" if later else "/",
@@ -74,10 +73,12 @@ def proposal(visit: Visit) -> Response:
         spread=spread(preview.before, preview.after, findings, whole=bool(visit.query("whole"))),
         conflicts={path: decode(file.content, "replace") for path, file in preview.conflicts.items()},
         is_editable=bool(preview.editable_files()),
-        skill=repository.views.skills.get(preview.proposal.key),
-        entries=repository.trail.entries(Selection(id=preview.proposal.id)),
+        skill=next(
+            (it for it in repository.named(preview.proposal.name) if it.key == preview.proposal.key), None
+        ),
+        entries=list(repository.history(proposal=preview.proposal.id)),
         candidate=candidate,
-        runs=sample_runs(repository, candidate) if candidate else [],
+        runs=repository.learning.sample_runs(candidate) if candidate else [],
     )
 
 
@@ -106,8 +107,8 @@ def reject(visit: Visit) -> Response:
 
 
 def _decided(visit: Visit) -> Response:
-    entries = visit.repository.trail.entries(Selection(id=visit.part("id")))
-    versions = [entry for entry in entries if entry.event in ("proposed", "candidate_proposed", "amended")]
+    entries = list(visit.repository.history(proposal=visit.part("id")))
+    versions = [entry for entry in entries if entry.event in OFFERING]
     landed = [entry for entry in entries if entry.event in LANDING]
     changes = {}
     with suppress(NotFoundError):
@@ -118,24 +119,23 @@ def _decided(visit: Visit) -> Response:
         # A merge with later changes is a third version.
         if landed and (approved := _change(visit, landed[0])) not in changes.values():
             changes["As approved"] = approved
-    verdict = [entry for entry in entries if entry.event in ("approved", "rejected", "superseded")][-1]
+    verdict = visit.repository.trail.verdict(visit.part("id"))
     return visit.page("decided.html", entries=entries, verdict=verdict, changes=changes)
 
 
 def _change(visit: Visit, entry: HistoryEntry) -> Spread:
-    files = differing_files(*trees_of(visit.repository, entry), visit.repository.contents())
+    files = visit.repository.differing_files(*visit.repository.trees_of(entry))
     return spread(*files, whole=bool(visit.query("whole")))
 
 
 def preview_of(visit: Visit) -> Preview:
     repository, proposal_id = visit.repository, visit.part("id")
-    known = repository.trail.knows_id(proposal_id)
-    if not (known and may_see_proposal(repository.actor, repository.views, proposal_id)):
+    if not repository.may_see(proposal_id):
         raise NotFoundError(
             f"There is no proposal {proposal_id[:80]!r} for you to see; the queue lists them."
         )
     # A form that was sent says itself what was on screen.
-    return repository.preview(proposal_id, shown=False) if visit.form else repository.preview(proposal_id)
+    return repository.preview(proposal_id, shown=not visit.form)
 
 
 def shown_again(visit: Visit, why: str) -> Response:

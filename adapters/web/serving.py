@@ -14,7 +14,6 @@ from skilltrail.adapters.web.site import Reopen, Site
 from skilltrail.domain.actors import Actor
 from skilltrail.domain.errors import InvalidInputError
 from skilltrail.repository import SkillRepository
-from skilltrail.service.team.tokens import Tokens
 
 _EVERY_ADDRESS = ("0.0.0.0", "::")
 
@@ -36,7 +35,7 @@ class Server:
         reopen: Reopen | None = None,
     ) -> None:
         self._owner = repository.actor
-        self._tokens = Tokens(repository)
+        self._tokens = repository.tokens
         self._token = None if public_url else secrets.token_urlsafe(24)
         name = "127.0.0.1" if host in _EVERY_ADDRESS else host
         page = review_app(repository, self._identify, public_url=public_url, hosts=[name], reopen=reopen)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import jinja2
 
@@ -17,12 +18,12 @@ from skilltrail.domain.actors import Actor
 from skilltrail.domain.errors import SkillError
 from skilltrail.domain.event_types import LANDING, REVISING
 from skilltrail.repository import SkillRepository
-from skilltrail.service.library import Library
-from skilltrail.service.review.reviewing import Screener
-from skilltrail.service.upkeep.verifying import Verification, verify
+
+if TYPE_CHECKING:
+    from skilltrail.service.upkeep.verifying import Verification
 
 Identify = Callable[[str], Actor | None]
-Reopen = Callable[[], Library]
+Reopen = Callable[[], SkillRepository]
 _WARMED = 100
 FOLDER = Path(__file__).parent
 
@@ -34,7 +35,7 @@ class Site:
         self.repository = repository
         self.secure = secure
         self.sessions = Sessions()
-        self.screener = Screener(repository)
+        self.screener = repository.analyzer()
         self.templates = _templates()
         self.warming = Chore(self._warm)
         self.folder_check = Chore(repository.check_folders)
@@ -52,7 +53,7 @@ class Site:
     def pulse(self) -> str:
         """Changes whenever an open page may be out of date."""
         last = self.verification.last
-        return f"{self.repository.views.position()} {self.verification.running} {last and last.at}"
+        return f"{self.repository.trail.position()} {self.verification.running} {last and last.at}"
 
     def wait(self) -> None:
         """Until nothing runs in the background."""
@@ -60,8 +61,8 @@ class Site:
             chore.wait()
 
     def _verify(self) -> Verification:
-        with self._reopen() if self._reopen else nullcontext(self.repository) as library:
-            return verify(library)
+        with self._reopen() if self._reopen else nullcontext(self.repository) as repository:
+            return repository.verify()
 
     def _warm(self) -> None:
         """Does ahead of time what would make the first pages slow."""
@@ -70,9 +71,9 @@ class Site:
         rendered("*warm*")
         self.screener.likeness.search("skill", 1)
         self.repository.check_folders()
-        for view in self.repository.views.proposals.all()[:_WARMED]:
+        for proposal_id in self.repository.pending_ids()[:_WARMED]:
             with suppress(SkillError):
-                self.screener.findings(self.repository.preview(view.id, shown=False))
+                self.screener.findings(self.repository.preview(proposal_id, shown=False))
 
 
 def _templates() -> jinja2.Environment:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from contextlib import suppress
 from itertools import groupby
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from starlette.responses import Response
 
@@ -16,15 +16,14 @@ from skilltrail.adapters.web.visit import Visit
 from skilltrail.domain.errors import ErasedError, InvalidInputError, NotFoundError
 from skilltrail.domain.event_types import LANDING
 from skilltrail.domain.findings import findings
-from skilltrail.domain.scopes import USER, SkillKey
+from skilltrail.domain.scopes import USER
 from skilltrail.domain.text.document import Document, read_document
 from skilltrail.domain.text.showing import readable_text, visible
 from skilltrail.domain.tree import Tree, document_path, is_document
-from skilltrail.projections.audit import Selection
-from skilltrail.projections.skills import SkillView
-from skilltrail.service.audit.blaming import blame as blame_of
-from skilltrail.service.audit.statistics import Counts, usage_of
-from skilltrail.service.previews import differing_files
+
+if TYPE_CHECKING:
+    from skilltrail.projections.skills import SkillView
+    from skilltrail.service.audit.statistics import Counts
 
 PAGE = 50
 _LINES = 1_000
@@ -46,7 +45,7 @@ def text(visit: Visit) -> Response:
     document = _document(visit, skill)
     parts = parts_of(document.body if document else "")
     paging = visit.paging(1, len(parts))
-    usage = usage_of(visit.repository, skill.key)
+    usage = visit.repository.usage_of(skill.key)
     return _tab(
         visit,
         skill,
@@ -82,8 +81,7 @@ def files(visit: Visit) -> Response:
 
 def timeline(visit: Visit) -> Response:
     skill = _skill(visit)
-    selection = Selection(name=skill.name, scope=skill.scope, before=visit.number("before"))
-    entries = visit.repository.trail.entries(selection, limit=PAGE + 1, newest_first=True)
+    entries = [*visit.repository.history(str(skill.key), before=visit.number("before"), last=PAGE + 1)][::-1]
     older = entries[PAGE - 1].position if entries[PAGE:] else None
     # A change that landed names its proposer and approvers itself.
     landed = {entry.id for entry in entries if entry.event in LANDING}
@@ -94,7 +92,7 @@ def timeline(visit: Visit) -> Response:
 def blame(visit: Visit) -> Response:
     skill = _skill(visit)
     path = _chosen_path(visit, _tree(visit, skill))
-    lines = blame_of(visit.repository, str(skill.key), path)
+    lines = visit.repository.blame(str(skill.key), path)
     paging = visit.paging(_LINES, len(lines))
     runs = groupby(lines[paging.offset :][:_LINES], lambda line: line.entry.position)
     return _tab(visit, skill, "blame", path=path, runs=[list(run) for _, run in runs], paging=paging)
@@ -107,7 +105,7 @@ def revision(visit: Visit) -> Response:
     before = trail.revision(skill.key, number - 1).tree if number > 1 else None
     change = None
     with suppress(ErasedError):
-        sides = differing_files(before, entry.digest, visit.repository.contents())
+        sides = visit.repository.differing_files(before, entry.digest)
         change = spread(*sides, whole=bool(visit.query("whole")))
     return _tab(visit, skill, "revision", entry=entry, spread=change)
 
@@ -117,7 +115,7 @@ def rollback_preview(visit: Visit) -> Response:
     number = visit.number("to") or trail.revision(skill.key, skill.revision).previous
     if number is None or skill.status != "active":
         raise NotFoundError(f"'{skill.name}' has no step to go back to; its timeline lists the revisions.")
-    sides = differing_files(skill.tree, trail.revision(skill.key, number).tree, visit.repository.contents())
+    sides = visit.repository.differing_files(skill.tree, trail.revision(skill.key, number).tree)
     change = spread(*sides, findings(*sides), whole=bool(visit.query("whole")))
     return _tab(visit, skill, "rollback", number=number, spread=change)
 
@@ -140,21 +138,22 @@ def restore(visit: Visit) -> Response:
 
 
 def _skill(visit: Visit) -> SkillView:
-    name = visit.part("name")
-    skill = visit.repository.views.skills.get(SkillKey(visit.query("scope") or USER, name))
-    if skill is None and not visit.query("scope"):
-        skill = next(iter(visit.repository.views.skills.named(name)), None)
+    name, scope = visit.part("name"), visit.query("scope")
+    named = visit.repository.named(name)
+    skill = next(
+        (it for it in named if it.scope == (scope or USER)), named[0] if named and not scope else None
+    )
     if skill is None or not skill.revision:
         raise NotFoundError(
             f"No skill named {name[:80]!r} has been approved; the library lists those that have."
         )
-    return described(visit, skill)
+    # The views keep no description of an archived skill.
+    document = _document(visit, skill) if skill.status == "archived" else None
+    return skill._replace(description=document.description) if document else skill
 
 
 def _tab(visit: Visit, skill: SkillView, tab: str, **values: object) -> Response:
-    waiting = set(visit.waiting())
-    pending = [view.id for view in visit.repository.views.proposals.all(skill.name) if view.key == skill.key]
-    proposals = [proposal_id for proposal_id in pending if proposal_id in waiting]
+    proposals = visit.repository.pending_ids(str(skill.key))
     previous = (
         skill.status == "active" and visit.repository.trail.revision(skill.key, skill.revision).previous
     )
@@ -174,12 +173,6 @@ def _document(visit: Visit, skill: SkillView) -> Document | None:
     with suppress(InvalidInputError, ErasedError):
         return read_document(visit.repository.contents().read(tree[document_path(tree)].digest), skill.name)
     return None
-
-
-def described(visit: Visit, skill: SkillView) -> SkillView:
-    """The views keep no description of an archived skill."""
-    document = _document(visit, skill) if skill.status == "archived" else None
-    return skill._replace(description=document.description) if document else skill
 
 
 def _chosen_path(visit: Visit, tree: Tree) -> str:

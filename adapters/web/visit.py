@@ -22,7 +22,6 @@ from skilltrail.domain.errors import (
     StoreError,
 )
 from skilltrail.domain.results import Outcome
-from skilltrail.service.disclosure import may_see_proposal
 
 Form = Mapping[str, str]
 FILE_FIELD = "file-"
@@ -65,11 +64,6 @@ class Visit:
 
     def address_with(self, name: str, value: int) -> str:
         return f"{self.request.url.path}?{urlencode({**self.request.query_params, name: value})}"
-
-    def waiting(self) -> list[str]:
-        """The ids of the pending proposals that this person may see, oldest first."""
-        views = self.repository.views
-        return [view.id for view in views.proposals.all() if may_see_proposal(self.identity, views, view.id)]
 
     def part(self, name: str) -> str:
         """A part of the path."""

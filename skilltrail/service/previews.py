@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
 from skilltrail.domain.actors import AGENT_PREFIX, DISK, byline
@@ -10,6 +11,8 @@ from skilltrail.domain.errors import ErasedError, StaleError
 from skilltrail.domain.landing import REMOVALS, TEXTLESS, ChangeLike, base_of, landing, merged_tree
 from skilltrail.domain.names import stored_name
 from skilltrail.domain.scopes import SkillKey
+from skilltrail.domain.text.diff import unified
+from skilltrail.domain.text.document import decode
 from skilltrail.domain.text.retyping import is_typable
 from skilltrail.domain.tree import Files, changed_paths, digest_of, find_document, is_document
 from skilltrail.projections.proposals import ProposalView
@@ -20,6 +23,7 @@ from skilltrail.service.last_seen import ShownProposal
 from skilltrail.service.library import Library
 
 if TYPE_CHECKING:
+    from skilltrail.domain.findings import Finding
     from skilltrail.domain.learning.candidate import Candidate
 
 
@@ -43,6 +47,8 @@ class PendingProposal(NamedTuple):
     seen_by: str | None
     # Changes whenever what a reviewer is shown of it does. Give it to a decision as `shown`.
     version: str
+    # The tree as it was proposed, or last edited in review.
+    tree: str
 
     @property
     def author(self) -> str:
@@ -58,7 +64,9 @@ class PendingProposal(NamedTuple):
 
     def as_dict(self) -> dict[str, object]:
         """Ready for JSON."""
-        shown = {field: value for field, value in self._asdict().items() if field != "candidate"}
+        shown = {
+            field: value for field, value in self._asdict().items() if field not in ("candidate", "tree")
+        }
         return {**shown, "status": "pending", "stale": self.stale}
 
 
@@ -76,6 +84,15 @@ class Preview(NamedTuple):
     # The digest of what an edit would start from: what would land, or the merge that has those conflicts.
     seen: str | None
 
+    def as_dict(self, findings: Iterable[Finding]) -> dict[str, object]:
+        """The proposal with its diff and findings, ready for JSON."""
+        return {
+            **self.proposal.as_dict(),
+            "diff": unified(self.before, self.after),
+            "conflicts": {path: decode(file.content, "replace") for path, file in self.conflicts.items()},
+            "findings": [finding._asdict() for finding in findings],
+        }
+
     def editable_files(self) -> dict[str, bytes]:
         """The text files that a reviewer can edit, SKILL.md first. Of a stale proposal, those in conflict."""
         files = (
@@ -85,20 +102,26 @@ class Preview(NamedTuple):
         return {path: files[path].content for path in paths if is_typable(files[path].content)}
 
 
+def queue(library: Library, name: str | None = None) -> list[ProposalView]:
+    """The proposals that the actor may see, oldest first. `name` can be `SCOPE/NAME`."""
+    views, (scope, _, bare) = library.views, stored_name(name or "").rpartition("/")
+    return [
+        view
+        for view in views.proposals.all(name and bare)
+        if scope in ("", view.scope) and may_see_proposal(library.actor, views, view.id)
+    ]
+
+
 def pending(library: Library, name: str | None = None) -> list[PendingProposal]:
-    """The proposals that the actor may see, oldest first."""
-    views = library.views
+    """The same, each with what approving it would do."""
+    waiting, views = queue(library, name), library.store.views
     with views.database.read():
-        queue = views.proposals.all(name and stored_name(name))
-        return [
-            _assessed(it, views, views.contents())
-            for it in queue
-            if may_see_proposal(library.actor, views, it.id)
-        ]
+        current = filter(None, (views.proposals.get(view.id) for view in waiting))
+        return [_assessed(view, views, views.contents()) for view in current]
 
 
 def preview(library: Library, proposal: str) -> Preview:
-    """`proposal` is an id, or the name of a skill that has one."""
+    """What approving would do. `proposal` is an id, or the name of a skill that has one."""
     if (key := library.views.proposals.find(proposal).key).is_source:
         library.check_folder_of(key)
     views = library.store.views
@@ -118,7 +141,7 @@ def note_shown(library: Library, proposal: PendingProposal) -> None:
 
 
 def preview_of(view: ProposalView, views: Views) -> Preview:
-    """Whoever may see it."""
+    """A proposal's preview, whoever may see it."""
     contents, skill = views.contents(), _skill_of(view, views)
     proposal = _assessed(view, views, contents)
     before: str | None
@@ -182,6 +205,7 @@ def _assessed(view: ProposalView, views: Views, contents: Contents) -> PendingPr
         candidate=contents.text(view.candidate),
         seen_by=view.proposer if view.actor == DISK else None,
         version=version_of(views, view.key, view.id, view),
+        tree=view.tree,
     )
 
 

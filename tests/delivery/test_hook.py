@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -26,7 +27,7 @@ def deploy(cli, repository):
 
 
 def send(event):
-    handle({"session_id": "s1", **event}, lambda: SkillRepository(actor="agent:claude-code"), lambda: None)
+    handle({"session_id": "s1", **event}, partial(SkillRepository, actor="agent:claude-code"), lambda: None)
 
 
 def run_hook(text):
@@ -67,6 +68,17 @@ def test_an_edited_folder_is_unreviewed_and_the_edit_becomes_a_proposal(reposito
     send(USE)
     assert uses(repository) == [(None, "unreviewed"), (2, deploy.digest)]
     assert [proposal.actor for proposal in repository.pending()] == ["disk"]
+
+
+@pytest.mark.parametrize("path", [".env", "build/out.txt"])
+def test_an_approved_file_with_a_private_or_ignored_name_is_part_of_the_revision(repository, path):
+    repository.write_file("deploy", ".gitignore", "build/\n*.log\n", approve=True)
+    landed = repository.write_file("deploy", path, "REGION=north\n", approve=True)
+    Path(".claude/skills/deploy/run.log").write_text("This machine's own.")
+    send(USE)
+    Path(".claude/skills/deploy", path).write_text("REGION=south\n")
+    send(USE)
+    assert uses(repository) == [(landed.revision, landed.digest), (None, "unreviewed")]
 
 
 def test_a_personal_skill_that_hides_the_approved_one_is_not_taken_for_it(repository):

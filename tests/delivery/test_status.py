@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from skilltrail.adapters.cli.commands import status
+from skilltrail.adapters.cli.output import without_credentials
 from tests.support import BODY, write_skill
 
 
@@ -46,4 +46,4 @@ def test_a_long_queue_still_fits_one_screen(cli, repository):
 
 def test_a_stores_credentials_are_not_shown():
     url = "postgresql://ada:" + "sesame@db:5432/skills?sslpassword=sesame"
-    assert status.shown_store(url, "/home") == "postgresql://db:5432/skills"
+    assert without_credentials(url) == "postgresql://db:5432/skills"

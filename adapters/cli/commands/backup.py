@@ -12,6 +12,4 @@ from skilltrail.adapters.cli.context import App, json_option, pass_app
 @pass_app
 def command(app: App, file: str, as_json: bool) -> None:
     """Write the history and the usage log to one portable file."""
-    from skilltrail.adapters.backups import backup
-
-    say_summary("Backed up", backup(app.repository, file), as_json)
+    say_summary("Backed up", app.repository.backup(file), as_json)

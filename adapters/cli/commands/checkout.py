@@ -4,10 +4,9 @@ import click
 
 from skilltrail.adapters.cli.auditing import at_option, repository_at
 from skilltrail.adapters.cli.context import App, json_option, pass_app
-from skilltrail.adapters.cli.output import say, say_json
+from skilltrail.adapters.cli.output import say_result
 from skilltrail.domain.errors import ErasedError
 from skilltrail.domain.text.showing import counted
-from skilltrail.service.audit.checkout import checkout
 
 
 @click.command("checkout")
@@ -18,10 +17,8 @@ from skilltrail.service.audit.checkout import checkout
 @pass_app
 def command(app: App, folder: str, at: str | None, scope: str | None, as_json: bool) -> None:
     """Write the skills of any moment into a new folder."""
-    done = checkout(repository_at(app, at), folder, scope)
-    if as_json:
-        say_json(done._asdict())
-    else:
-        say(f"Wrote {counted(len(done.written), 'skill')} to {done.folder}, as of position {done.position}.")
+    done = repository_at(app, at).checkout(folder, scope)
+    line = f"Wrote {counted(len(done.written), 'skill')} to {done.folder}, as of position {done.position}."
+    say_result(as_json, done._asdict(), line)
     if done.erased:
         raise ErasedError(f"Left out, as content of theirs was erased: {', '.join(done.erased)}.")

@@ -3,19 +3,17 @@ from __future__ import annotations
 import json
 import sys
 from importlib.util import find_spec
-from urllib.parse import urlsplit
 
 import click
 
 from skilltrail.adapters.cli.context import App, json_option, pass_app
 from skilltrail.adapters.cli.delivery import say_stopped, say_synced, synced_as_dict
-from skilltrail.adapters.cli.output import say, say_json
+from skilltrail.adapters.cli.output import say, say_json, without_credentials
 from skilltrail.adapters.extras import how_to_get
 from skilltrail.adapters.harnesses.connection import Plan, carry_out, plan_connection
 from skilltrail.adapters.harnesses.definitions import HARNESSES
 from skilltrail.adapters.settings import LOCAL
 from skilltrail.domain.text.showing import counted
-from skilltrail.service.delivery.syncing import Synced
 
 
 @click.command("connect")
@@ -41,7 +39,10 @@ def command(
             click.confirm("Go ahead?", default=True, abort=True)
     synced = None if dry_run else carry_out(app.repository, plan)
     if as_json:
-        say_json(_as_dict(plan, synced, dry_run=dry_run) | {"recording": recording})
+        say_json(
+            _as_dict(plan, dry_run=dry_run)
+            | {"synced": synced and synced_as_dict(synced), "recording": recording}
+        )
     elif dry_run:
         say("Dry run, so nothing has changed.")
     elif synced:
@@ -80,8 +81,7 @@ def _recording(app: App, plan: Plan) -> str | None:
         prompts = "No prompt text is kept, unless you connect with --record-prompts."
     if plan.record_prompts:
         prompts = "The start of each prompt is recorded too, with secrets redacted."
-    url = urlsplit(app.settings.store)
-    place = f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path}"
+    place = without_credentials(app.settings.store)
     where = (
         f"kept on this machine, in {app.settings.home}" if app.settings.store == LOCAL else f"sent to {place}"
     )
@@ -95,13 +95,13 @@ def _say_next_steps(app: App, plan: Plan) -> None:
         say(f"Set {' and '.join(plan.variables)} where the agent runs; credentials are not written to files.")
     if "SKILLTRAIL_TOKEN" in plan.variables:
         say("Give the agent a token of its own: with yours, its shell could approve.", colour="yellow")
-    if waiting := len(app.repository.views.proposals.all()):
+    if waiting := len(app.repository.pending_ids()):
         say(f"Not delivered until approved: {counted(waiting, 'proposal')}. Run `skilltrail review`.")
     if not plan.is_done:
         say(f"{HARNESSES[plan.harness].next_step} To undo: `skilltrail connect {plan.harness} --undo`.")
 
 
-def _as_dict(plan: Plan, synced: Synced | None, *, dry_run: bool) -> dict[str, object]:
+def _as_dict(plan: Plan, *, dry_run: bool) -> dict[str, object]:
     changes = [
         {"file": file.path, "setting": ".".join(setting.path), "value": setting.value}
         for file in plan.files
@@ -115,5 +115,4 @@ def _as_dict(plan: Plan, synced: Synced | None, *, dry_run: bool) -> dict[str, o
         "changed": not plan.is_done,
         "folder": plan.folder,
         "settings": changes,
-        "synced": synced and synced_as_dict(synced),
     }

@@ -1,6 +1,6 @@
 from __future__ import annotations
 
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import click
 
@@ -16,7 +16,6 @@ from skilltrail.domain.results import Outcome
 from skilltrail.domain.text.document import decode
 from skilltrail.domain.tree import DOCUMENT
 from skilltrail.repository import SkillRepository
-from skilltrail.service.library import Options
 
 
 @click.command("create")
@@ -28,23 +27,13 @@ from skilltrail.service.library import Options
 @allow_secrets_option
 @change_command
 def command(
-    repository: SkillRepository,
-    options: Options,
-    name: str,
-    content: str | None,
-    file: BinaryIO | None,
-    description: str | None,
-    category: str | None,
+    repository: SkillRepository, name: str, content: str | None, file: BinaryIO | None, **options: Any
 ) -> Outcome:
     """Propose a new skill.
 
     Its text comes from an option or a pipe; with neither, your editor opens.
     """
-
-    def create(text: str) -> Outcome:
-        return repository.create(name, text, description=description, category=category, **options)
-
     if (text := given_text(content, file)) is not None:
-        return create(text)
+        return repository.create(name, text, **options)
     with edited(b"", DOCUMENT) as saved:
-        return create(decode(saved))
+        return repository.create(name, decode(saved), **options)

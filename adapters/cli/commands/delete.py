@@ -1,12 +1,13 @@
 from __future__ import annotations
 
+from typing import Any
+
 import click
 
 from skilltrail.adapters.cli.changes import change_command
 from skilltrail.adapters.cli.completion import name_argument
 from skilltrail.domain.results import Outcome
 from skilltrail.repository import SkillRepository
-from skilltrail.service.library import Options
 
 
 @click.command("delete")
@@ -15,6 +16,6 @@ from skilltrail.service.library import Options
     "--hard", is_flag=True, help="Remove it for good, and erase the content that nothing else uses."
 )
 @change_command
-def command(repository: SkillRepository, options: Options, name: str, hard: bool) -> Outcome:
+def command(repository: SkillRepository, name: str, hard: bool, **options: Any) -> Outcome:
     """Propose deleting a skill, which archives it unless --hard."""
     return repository.delete(name, hard=hard, **options)

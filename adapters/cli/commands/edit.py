@@ -1,6 +1,6 @@
 from __future__ import annotations
 
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import click
 
@@ -18,7 +18,6 @@ from skilltrail.domain.results import Outcome
 from skilltrail.domain.text.document import decode
 from skilltrail.domain.tree import DOCUMENT, File, document_path
 from skilltrail.repository import SkillRepository
-from skilltrail.service.library import Options
 
 
 @click.command("edit")
@@ -31,12 +30,12 @@ from skilltrail.service.library import Options
 @change_command
 def command(
     repository: SkillRepository,
-    options: Options,
     name: str,
     content: str | None,
     file: BinaryIO | None,
     description: str | None,
     base: int | None,
+    **options: Any,
 ) -> Outcome:
     """Propose new text for a skill's SKILL.md.
 

@@ -5,8 +5,7 @@ import click
 from skilltrail.adapters.cli.completion import name_argument
 from skilltrail.adapters.cli.context import App, json_option, pass_app
 from skilltrail.adapters.cli.delivery import short_path
-from skilltrail.adapters.cli.output import say, say_json
-from skilltrail.service.delivery.exporting import export_skill
+from skilltrail.adapters.cli.output import say_result
 
 
 @click.command("export")
@@ -17,8 +16,9 @@ from skilltrail.service.delivery.exporting import export_skill
 @pass_app
 def command(app: App, name: str, to: str | None, force: bool, as_json: bool) -> None:
     """Copy a skill, or NAME@REV, to a .skill file or a folder."""
-    exported = export_skill(app.repository, name, to, force=force)
-    if as_json:
-        say_json(exported._asdict())
-    else:
-        say(f"Exported revision {exported.revision} of {exported.name} to {short_path(exported.path)}.")
+    done = app.repository.export(name, to, force=force)
+    say_result(
+        as_json,
+        done._asdict(),
+        f"Exported revision {done.revision} of {done.name} to {short_path(done.path)}.",
+    )

@@ -14,7 +14,6 @@ from skilltrail.adapters.harnesses import claude_code
 from skilltrail.adapters.harnesses.background import detached
 from skilltrail.adapters.harnesses.launcher import RECORD_PROMPTS
 from skilltrail.domain.actors import AGENT_PREFIX
-from skilltrail.projections.database import short_lock_timeout
 from skilltrail.repository import SkillRepository
 
 _MAX_EVENT_BYTES = 64 * 2**20
@@ -32,8 +31,7 @@ def command(app: App, harness: tuple[str, ...]) -> None:
 
 
 def _handle(app: App, event: dict[str, object], recorded: Callable[[], None]) -> None:
-    actor = AGENT_PREFIX + claude_code.AGENT
     os.chdir(os.environ.get("CLAUDE_PROJECT_DIR") or ".")
-    opener = partial(SkillRepository, home=app.home, store=app.store, actor=actor)
-    with short_lock_timeout(False):  # Nobody waits for this process.
+    opener = partial(app.open, actor=AGENT_PREFIX + claude_code.AGENT)
+    with SkillRepository.wait_for_locks():  # Nobody waits for this process.
         claude_code.handle(event, opener, recorded, record_prompts=os.environ.get(RECORD_PROMPTS) == "1")

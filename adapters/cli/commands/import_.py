@@ -3,7 +3,7 @@ from __future__ import annotations
 import re
 import sys
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -12,7 +12,7 @@ from skilltrail.adapters.cli.context import App, json_option, pass_app, reason_o
 from skilltrail.adapters.cli.output import say, say_json, say_table
 from skilltrail.domain.text.merge import CURRENT_MARKER, PROPOSED_MARKER
 from skilltrail.domain.text.showing import counted, readable_text
-from skilltrail.service.library import Library
+from skilltrail.repository import SkillRepository
 
 if TYPE_CHECKING:
     from skilltrail.adapters.sources.importing import ImportReport
@@ -35,31 +35,16 @@ _MANY = 50
 @json_option
 @pass_app
 def command(
-    app: App,
-    source: str,
-    names: tuple[str, ...],
-    dry_run: bool,
-    approve: bool,
-    reason: str | None,
-    allow_secrets: bool,
-    as_json: bool,
+    app: App, source: str, names: tuple[str, ...], dry_run: bool, as_json: bool, **options: Any
 ) -> None:
     """Bring in skills from a folder, an archive or git. Again is an update.
 
     SOURCE is a folder, a .skill, zip or tar file, a git URL, owner/repo[/path][#ref] on GitHub,
     or a PraisonAI home.
     """
-    from skilltrail.adapters.sources.importing import import_skills
-
-    report = import_skills(
-        app.repository,
-        source,
-        only=[name.strip() for given in names for name in given.split(",")],
-        dry_run=dry_run,
-        progress=_with_progress_bar,
-        approve=approve,
-        reason=reason,
-        allow_secrets=allow_secrets,
+    only = [name.strip() for given in names for name in given.split(",")]
+    report = app.repository.import_skills(
+        source, only=only, dry_run=dry_run, progress=_with_progress_bar, **options
     )
     for remark in report.remarks:
         say(f"{remark.path}: {remark.reason}", colour="yellow", err=True)
@@ -72,7 +57,10 @@ def command(
         _summarise(report, dry_run=dry_run)
     counts = report.counts()
     if not dry_run and counts["imported"] >= _MANY:
-        _index(app.repository)
+        # Whoever imports expects to wait. An agent in the middle of a turn does not.
+        if sys.stderr.isatty():
+            say("Indexing them for search.", err=True)
+        app.repository.search("")
     if counts["queue_full"]:
         say(
             f"{counted(counts['queue_full'], 'skill')} would pass the pending cap; "
@@ -93,16 +81,7 @@ def _with_progress_bar(skills: Iterable[Incoming], count: int) -> Iterator[Incom
         yield from progress
 
 
-def _index(library: Library) -> None:
-    """Whoever imports expects to wait. An agent in the middle of a turn does not."""
-    from skilltrail.service.serving.searching import index_approved
-
-    if sys.stderr.isatty():
-        say("Indexing them for search.", err=True)
-    index_approved(library)
-
-
-def _explain(result: ImportResult, library: Library) -> None:
+def _explain(result: ImportResult, repository: SkillRepository) -> None:
     if result.status in ("failed", "waiting"):
         colour = "red" if result.status == "failed" else "yellow"
         say(f"Not imported: {result.place}: {result.message}", colour=colour, err=True)
@@ -112,7 +91,7 @@ def _explain(result: ImportResult, library: Library) -> None:
     elif result.status == "unchanged" and result.message:
         say(result.message, colour="yellow", err=True)
     if result.status == "conflict" and result.id:
-        for path, file in library.preview(result.id, shown=False).conflicts.items():
+        for path, file in repository.preview(result.id, shown=False).conflicts.items():
             lines = "\n".join(re.findall(_CONFLICT, readable_text(file.content) or "")).splitlines()
             for line in (f"{path}:", *lines[:_CONFLICT_LINES_SHOWN]):
                 say(f"  {line}", err=True)

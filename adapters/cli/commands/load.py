@@ -12,6 +12,4 @@ from skilltrail.adapters.cli.context import App, json_option, pass_app
 @pass_app
 def command(app: App, file: str, as_json: bool) -> None:
     """Verify a backup, and restore it into an empty store."""
-    from skilltrail.adapters.backups import load
-
-    say_summary("Loaded", load(app.repository, file), as_json)
+    say_summary("Loaded", app.repository.load(file), as_json)

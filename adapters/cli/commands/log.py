@@ -1,19 +1,27 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from skilltrail.adapters.cli.auditing import approvers, period, period_options, say_csv, stream_table
+from skilltrail.adapters.cli.auditing import approvers, check_period, csv_option, period_options, say_csv
 from skilltrail.adapters.cli.completion import skill_names
 from skilltrail.adapters.cli.context import App, json_option, pass_app
-from skilltrail.adapters.cli.output import one_line, say, say_diff, say_json, short_time
-from skilltrail.projections.audit import HistoryEntry
-from skilltrail.service.audit.inquiring import selection_of
-from skilltrail.service.library import Library
+from skilltrail.adapters.cli.output import one_line, say, say_diff, say_json, say_table, short_time
+from skilltrail.repository import SkillRepository
+
+if TYPE_CHECKING:
+    from skilltrail.projections.audit import HistoryEntry
 
 _HEADER = ("#", "TIME", "EVENT", "SKILL", "REV", "ACTOR", "APPROVED BY", "PROPOSAL", "REASON")
-_COLUMNS = [field for field in HistoryEntry._fields if field != "details"]
+_CSV_COLUMNS = (
+    *("position", "event", "timestamp", "id", "action", "name", "actor", "revision", "reason", "scope"),
+    *("digest", "authenticated", "approved_by", "edited_by"),
+)
+# The table takes its widths from this many rows, so that it can be streamed.
+_MEASURED_ROWS = 500
 
 
 @click.command("log")
@@ -24,40 +32,26 @@ _COLUMNS = [field for field in HistoryEntry._fields if field != "details"]
 @click.option("--limit", "-n", type=click.IntRange(0, 2**62), metavar="N", help="Only the last N.")
 @click.option("--diff", "--patch", "-p", "diffs", is_flag=True, help="With what each event changed.")
 @json_option
-@click.option("--csv", "as_csv", is_flag=True, help="Print CSV that is safe to open in a spreadsheet.")
+@csv_option
 @pass_app
-def command(
-    app: App,
-    name: str | None,
-    actor: str | None,
-    event: str | None,
-    on: str | None,
-    since: str | None,
-    until: str | None,
-    limit: int | None,
-    diffs: bool,
-    as_json: bool,
-    as_csv: bool,
-) -> None:
+def command(app: App, limit: int | None, diffs: bool, as_json: bool, as_csv: bool, **filters: Any) -> None:
     """Show who did what, oldest first."""
     if as_csv and (as_json or diffs):
         raise click.UsageError("--csv goes with neither --json nor --diff.")
-    library, (since, until) = app.repository, period(on, since, until)
-    selection = selection_of(library, name, actor=actor, event=event, since=since, until=until)
-    entries: Iterable[HistoryEntry] = library.trail.stream(selection)
-    if limit is not None:
-        entries = reversed(library.trail.entries(selection, limit=limit, newest_first=True))
+    check_period(filters)
+    repository = app.repository
+    entries = repository.history(last=limit, **filters)
     if diffs:
-        _say_with_diffs(library, entries, as_json)
+        _say_with_diffs(repository, entries, as_json)
     elif as_json:
         for entry in entries:
             say_json(entry.as_dict())
     elif as_csv:
-        say_csv(_COLUMNS, (entry[: len(_COLUMNS)] for entry in entries))
-    elif library.trail.entries(selection, limit=1):
-        stream_table(_HEADER, map(_row, entries))
+        say_csv(_CSV_COLUMNS, map(attrgetter(*_CSV_COLUMNS), entries))
+    elif any(repository.history(last=1, **filters)):
+        say_table(_HEADER, map(_row, entries), _MEASURED_ROWS)
     else:
-        say("No event matches." if any(selection) else "The history is empty.")
+        say("No event matches." if any(filters.values()) else "The history is empty.")
 
 
 def _row(entry: HistoryEntry) -> tuple[object, ...]:
@@ -66,24 +60,14 @@ def _row(entry: HistoryEntry) -> tuple[object, ...]:
         event += f" (in another tool, {entry.details['occurred_at'][:10]})"
     # Not beside the actor, whose name could be chosen to look the same.
     event += " (authenticated)" * entry.authenticated
-    return (
-        entry.position,
-        time,
-        event,
-        entry.name and str(entry.key),
-        entry.revision,
-        entry.author,
-        approvers(entry),
-        entry.id,
-        entry.reason,
-    )
+    skill = entry.name and str(entry.key)
+    who = entry.author, approvers(entry)
+    return entry.position, time, event, skill, entry.revision, *who, entry.id, entry.reason
 
 
-def _say_with_diffs(library: Library, entries: Iterable[HistoryEntry], as_json: bool) -> None:
-    from skilltrail.service.audit.revisions import diff_of
-
+def _say_with_diffs(repository: SkillRepository, entries: Iterable[HistoryEntry], as_json: bool) -> None:
     for entry in entries:
-        diff = diff_of(library, entry)
+        diff = repository.diff_of(entry)
         if as_json:
             say_json({**entry.as_dict(), "diff": diff})
             continue

@@ -2,18 +2,22 @@ from __future__ import annotations
 
 import os
 from contextlib import suppress
+from itertools import starmap
+from typing import TYPE_CHECKING
 
 import click
 
 from skilltrail.adapters.cli.completion import skill_names
 from skilltrail.adapters.cli.context import App, json_option, pass_app
-from skilltrail.adapters.cli.finding_cache import cached_findings
 from skilltrail.adapters.cli.output import one_line, say, say_json, say_table, short_time
 from skilltrail.domain.errors import SkillError
 from skilltrail.domain.text.document import decode, read_document
 from skilltrail.domain.tree import document_path
-from skilltrail.service.library import Library
-from skilltrail.service.previews import PendingProposal
+from skilltrail.repository import SkillRepository
+
+if TYPE_CHECKING:
+    from skilltrail.domain.findings import Finding
+    from skilltrail.service.previews import PendingProposal
 
 
 @click.command("pending")
@@ -22,46 +26,37 @@ from skilltrail.service.previews import PendingProposal
 @pass_app
 def command(app: App, name: str | None, as_json: bool) -> None:
     """List the proposals that wait for a decision."""
-    app.repository.check_folders()
-    scope, _, bare_name = (name or "").rpartition("/")
-    proposals = [it for it in app.repository.pending(name and bare_name) if scope in ("", it.scope)]
-    queue = zip(proposals, cached_findings(proposals, app.repository), strict=True)
+    repository = app.repository
+    repository.check_folders()
+    proposals = repository.pending(name)
+    queue = zip(proposals, repository.findings_of_each(proposals), strict=True)
     if as_json:
-        say_json(
-            [
-                it.as_dict() | {"findings": findings, "payload": _payload(it, app.repository)}
-                for it, findings in queue
-            ]
-        )
-    elif not proposals:
-        say("Nothing is pending.")
-    else:
+        say_json([_as_dict(*pair, repository) for pair in queue])
+    elif proposals:
         say_table(
-            ("ID", "ACTION", "SKILL", "BY", "PROPOSED", "STATE", "FINDINGS", "REASON"),
-            (
-                (
-                    p.id,
-                    p.action + " for good" * p.permanent,
-                    p.name,
-                    p.author,
-                    short_time(p.created_at),
-                    "stale" if p.stale else "ready",
-                    ",".join(dict.fromkeys(finding["kind"] for finding in findings)) or "-",
-                    one_line(p.reason or "", 60),
-                )
-                for p, findings in queue
-            ),
+            ("ID", "ACTION", "SKILL", "BY", "PROPOSED", "STATE", "FINDINGS", "REASON"), starmap(_row, queue)
         )
+    else:
+        say("Nothing is pending.")
 
 
-def _payload(proposal: PendingProposal, library: Library) -> dict[str, object]:
-    """SKILL.md as it was proposed, and where it would land."""
-    folder, contents = library.folder_of(proposal.key), library.contents()
+def _row(it: PendingProposal, findings: list[Finding]) -> tuple[str, ...]:
+    action, state = it.action + " for good" * it.permanent, "stale" if it.stale else "ready"
+    kinds = ",".join(dict.fromkeys(finding.kind for finding in findings)) or "-"
+    reason = one_line(it.reason or "", 60)
+    return it.id, action, it.name, it.author, short_time(it.created_at), state, kinds, reason
+
+
+def _as_dict(
+    proposal: PendingProposal, findings: list[Finding], repository: SkillRepository
+) -> dict[str, object]:
+    """Its payload is SKILL.md as it was proposed, and where it would land."""
+    folder, contents = repository.folder_of(proposal.key), repository.contents()
     content = category = None
     with suppress(SkillError):
-        view = library.store.views.proposals.get(proposal.id)
-        tree = contents.tree(view and view.tree)
+        tree = contents.tree(proposal.tree)
         document = contents.read(tree[document_path(tree)].digest)
         metadata = read_document(document, proposal.name).fields.get("metadata")
         content, category = decode(document), metadata.get("category") if isinstance(metadata, dict) else None
-    return {"content": content, "category": category, "base_dir": folder and os.path.dirname(folder)}
+    payload = {"content": content, "category": category, "base_dir": folder and os.path.dirname(folder)}
+    return proposal.as_dict() | {"findings": [it._asdict() for it in findings], "payload": payload}

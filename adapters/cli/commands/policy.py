@@ -32,9 +32,7 @@ def command(context: click.Context, as_json: bool) -> None:
 @pass_app
 def show(app: App, as_json: bool) -> None:
     """Show the policy in force."""
-    from skilltrail.service.policy import policy_in
-
-    policy = policy_in(app.repository.views)
+    policy = app.repository.policy()
     if as_json or click.get_current_context().meta[_AS_JSON]:
         say_json(policy.model_dump())
         return
@@ -82,7 +80,5 @@ def unlock(app: App, pattern: str, reason: str | None) -> None:
 
 
 def _change(app: App, change: Callable[[Policy], Policy], reason: str | None) -> None:
-    from skilltrail.service.policy import change_policy
-
-    change_policy(app.repository, change, reason=reason)
+    app.repository.change_policy(change, reason=reason)
     click.get_current_context().invoke(show, as_json=False)

@@ -3,9 +3,8 @@ from __future__ import annotations
 import click
 
 from skilltrail.adapters.cli.context import App, json_option, pass_app
-from skilltrail.adapters.cli.output import say, say_json
+from skilltrail.adapters.cli.output import say_result
 from skilltrail.domain.text.showing import counted
-from skilltrail.service.audit.statistics import prune
 
 
 @click.command("prune")
@@ -14,8 +13,9 @@ from skilltrail.service.audit.statistics import prune
 @pass_app
 def command(app: App, before: str, as_json: bool) -> None:
     """Remove old events from the usage log, keeping their totals."""
-    pruned = prune(app.repository, before)
-    if as_json:
-        say_json({"success": True, "pruned": pruned})
-    else:
-        say(f"Pruned {counted(pruned, 'usage event')}. The totals and the history are as they were.")
+    pruned = app.repository.prune(before)
+    say_result(
+        as_json,
+        {"success": True, "pruned": pruned},
+        f"Pruned {counted(pruned, 'usage event')}. The totals and the history are as they were.",
+    )

@@ -5,15 +5,15 @@ from typing import TYPE_CHECKING, BinaryIO
 
 import click
 
-from skilltrail.adapters.cli.auditing import confirm, yes_option
 from skilltrail.adapters.cli.completion import skill_names
 from skilltrail.adapters.cli.context import App, json_option, pass_app, reason_option
 from skilltrail.adapters.cli.output import say, say_json
+from skilltrail.domain.leaks import MAX_LENGTH, Leak
 from skilltrail.domain.text.document import decode
 from skilltrail.domain.text.showing import counted
 
 if TYPE_CHECKING:
-    from skilltrail.service.upkeep.purge_plans import Plan, Target
+    from skilltrail.service.upkeep.purge_plans import Plan
 
 
 @click.command("purge")
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 )
 @click.option("--text-file", type=click.File("rb"), help="The same, reading the text from a file.")
 @click.option("--dry-run", is_flag=True, help="Only say what would be done.")
-@yes_option
+@click.option("--yes", "-y", is_flag=True, help="Do not ask for confirmation.")
 @reason_option
 @json_option
 @pass_app
@@ -40,16 +40,13 @@ def command(
     as_json: bool,
 ) -> None:
     """Erase leaked text, or a skill, revision or file, for good."""
-    from skilltrail.service.upkeep.purge_plans import plan_purge
-    from skilltrail.service.upkeep.purging import purge
-
     if [name is not None, ask, text_file is not None].count(True) != 1:
         raise click.UsageError(
             "Give one of NAME, --text and --text-file. The text itself is never an argument."
         )
     app.repository.actor.require("administer", "purge")
-    target = _target(name, path, text_file)
-    plan = plan_purge(app.repository, target)
+    target = _leak_in(text_file) if name is None else name
+    plan = app.repository.plan_purge(target, path)
     steps = _steps(plan)
     if dry_run and as_json:
         say_json({"success": True, "steps": steps, "kept": plan.kept})
@@ -59,8 +56,8 @@ def command(
     if dry_run:
         return
     if not yes and not plan.is_empty:
-        confirm("This cannot be undone. Go ahead?")
-    done = purge(app.repository, target, reason=reason, confirmed=plan)
+        _confirm()
+    done = app.repository.purge(target, path, reason=reason, confirmed=plan)
     if as_json:
         say_json({"success": True, **done._asdict()})
         return
@@ -70,13 +67,17 @@ def command(
         say("Purged. Backups, exports and agents' contexts may still have it, so revoke any credential.")
 
 
-def _target(name: str | None, path: str | None, text_file: BinaryIO | None) -> Target:
-    from skilltrail.domain.leaks import MAX_LENGTH, Leak
-    from skilltrail.service.audit.revisions import Reference
-    from skilltrail.service.upkeep.purge_plans import Part
+def _confirm() -> None:
+    """With nobody there to answer, it says how to go on."""
+    try:
+        if click.confirm("This cannot be undone. Go ahead?", err=True):
+            return
+    except click.Abort:
+        click.echo(err=True)
+    raise click.ClickException("Not confirmed, so nothing was erased; answer y, or pass --yes.")
 
-    if name is not None:
-        return Part(Reference.parse(name), path)
+
+def _leak_in(text_file: BinaryIO | None) -> Leak:
     if text_file is None and sys.stdin.isatty():
         return Leak(click.prompt("The text to erase (not shown)", hide_input=True, err=True))
     return Leak(decode((text_file or sys.stdin.buffer).read(4 * MAX_LENGTH + 8)))

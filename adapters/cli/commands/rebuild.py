@@ -2,9 +2,8 @@ from __future__ import annotations
 
 import click
 
-from skilltrail.adapters.cli.auditing import as_found
 from skilltrail.adapters.cli.context import App, json_option, pass_app
-from skilltrail.adapters.cli.output import say, say_json
+from skilltrail.adapters.cli.output import say_result
 from skilltrail.domain.text.showing import counted
 
 
@@ -14,12 +13,10 @@ from skilltrail.domain.text.showing import counted
 @pass_app
 def command(app: App, accept_loss: bool, as_json: bool) -> None:
     """Make the views, caches and skill folders anew from the history."""
-    with as_found(app) as repository:
-        if accept_loss:
-            repository.actor.require("decide", "accept that events are lost")
-            repository.store.accept_loss()
-        events = repository.rebuild()
-    if as_json:
-        say_json({"success": True, "events": events})
-    else:
-        say(f"Rebuilt the views and folders from {counted(events, 'event')}.")
+    with app.open(as_found=True) as repository:
+        events = repository.rebuild(accept_loss=accept_loss)
+    say_result(
+        as_json,
+        {"success": True, "events": events},
+        f"Rebuilt the views and folders from {counted(events, 'event')}.",
+    )

@@ -6,7 +6,9 @@ import click
 
 from skilltrail.adapters.cli.completion import proposal_ids
 from skilltrail.adapters.cli.context import App, pass_app
+from skilltrail.adapters.cli.keyboard import Keyboard, Pipe
 from skilltrail.adapters.cli.output import say
+from skilltrail.adapters.cli.walk import Walk
 
 
 @click.command("review")
@@ -18,13 +20,10 @@ def command(app: App, proposal: str | None) -> None:
     a approves, e opens your editor and approves what you save, r rejects with a reason, s skips and q quits.
     From a pipe, give one answer a line.
     """
-    from skilltrail.adapters.cli.keyboard import Keyboard, Pipe
-    from skilltrail.adapters.cli.walk import Walk
-
     repository = app.repository
     repository.actor.require("decide", "review proposals")
     repository.check_folders()
-    ids = [view.id for view in repository.views.proposals.all(proposal)]
+    ids = repository.pending_ids(proposal)
     if proposal and not ids:
         ids = [repository.preview(proposal).proposal.id]
     if not ids:

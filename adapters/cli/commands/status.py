@@ -1,21 +1,22 @@
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
-from urllib.parse import urlsplit
+from typing import TYPE_CHECKING
 
 import click
 
 from skilltrail.adapters.cli.context import App, json_option, pass_app
 from skilltrail.adapters.cli.delivery import short_path, summary_of, synced_as_dict
-from skilltrail.adapters.cli.output import one_line, say, say_json
+from skilltrail.adapters.cli.output import one_line, say, say_json, without_credentials
 from skilltrail.adapters.harnesses.claude_code import personal_folder
 from skilltrail.adapters.settings import LOCAL
-from skilltrail.adapters.storage.local import HISTORY_FILE
-from skilltrail.service.review.overview import Overview, overview
+
+if TYPE_CHECKING:
+    from skilltrail.service.review.overview import Overview
 
 # Of each kind, so that everything fits on one screen.
 _SHOWN = 3
+_RECORDS = ("shadowed", "unreviewed", "failures", "tracked", "left_out")
 
 
 @click.command("status")
@@ -23,9 +24,12 @@ _SHOWN = 3
 @pass_app
 def command(app: App, as_json: bool) -> None:
     """Show what needs you, and where the store and the folders are."""
-    found = overview(app.repository, personal_folder())
-    settings = app.settings
-    store = shown_store(settings.store, found.home)
+    found = app.repository.overview(personal_folder())
+    store = (
+        app.repository.history_file
+        if app.settings.store == LOCAL
+        else without_credentials(app.settings.store)
+    )
     if as_json:
         say_json(_as_dict(found, store))
         return
@@ -95,14 +99,6 @@ def _shortened(lines: Sequence[str]) -> Sequence[str]:
     return [*lines[: _SHOWN - 1], f"and {len(lines) - _SHOWN + 1:,} more; --json lists all"]
 
 
-def shown_store(store: str, home: str) -> str:
-    if store == LOCAL:
-        return os.path.join(home, HISTORY_FILE)
-    # Credentials can stand before the host, and in the query.
-    url = urlsplit(store)
-    return f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path}" if url.scheme else store
-
-
 def _as_dict(found: Overview, store: str) -> dict[str, object]:
     return {
         "store": store,
@@ -110,10 +106,6 @@ def _as_dict(found: Overview, store: str) -> dict[str, object]:
         "pending": [proposal.as_dict() for proposal in found.pending],
         "stale": [proposal.id for proposal in found.stale],
         "edited": [proposal.id for proposal in found.edited],
-        "shadowed": [it._asdict() for it in found.shadowed],
-        "unreviewed": [it._asdict() for it in found.unreviewed],
-        "failures": [it._asdict() for it in found.failures],
-        "tracked": [it._asdict() for it in found.tracked],
-        "left_out": [it._asdict() for it in found.left_out],
+        **{field: [it._asdict() for it in getattr(found, field)] for field in _RECORDS},
         "synced": [synced_as_dict(target) for target in found.synced],
     }

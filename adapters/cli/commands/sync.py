@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 import click
 
@@ -9,7 +10,9 @@ from skilltrail.adapters.cli.delivery import say_stopped, say_synced, synced_as_
 from skilltrail.adapters.cli.output import say, say_json
 from skilltrail.domain.bundles import MARKER
 from skilltrail.domain.errors import NotFoundError
-from skilltrail.service.delivery.syncing import Synced, stop_syncing, sync_skills, watch_targets
+
+if TYPE_CHECKING:
+    from skilltrail.service.delivery.syncing import Synced
 
 
 @click.command("sync")
@@ -39,17 +42,17 @@ def command(
         raise click.UsageError("Name the folder with --to.")
     repository = app.repository
     if remove:
-        targets = [stop_syncing(repository, folder) for folder in folders]
+        targets = [repository.stop_syncing(folder) for folder in folders]
     elif folders:
         selection = only if only or everything else None
-        targets = [it for folder in folders for it in sync_skills(repository, folder, only=selection)]
-    elif not (targets := sync_skills(repository)):
+        targets = [it for folder in folders for it in repository.sync(folder, only=selection)]
+    elif not (targets := repository.sync()):
         raise NotFoundError("No folder is synced yet; name one with --to DIR, or run `skilltrail connect`.")
     _report(targets, as_json=as_json, removed=remove)
     if watch:
         say("Watching. Stop with Ctrl-C.", err=True)
         with suppress(KeyboardInterrupt):
-            for latest in watch_targets(repository):
+            for latest in repository.watch():
                 if changed := [target for target in latest if target not in targets]:
                     _report(changed, as_json=as_json)
                 targets = latest

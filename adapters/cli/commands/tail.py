@@ -1,11 +1,11 @@
 from __future__ import annotations
 
+from typing import Any
+
 import click
 
 from skilltrail.adapters.cli.context import App, json_option, pass_app
 from skilltrail.adapters.cli.output import one_line, say, say_json, short_time
-from skilltrail.service.audit.following import Follower
-from skilltrail.service.bus import Message
 
 
 @click.command("tail")
@@ -17,7 +17,7 @@ from skilltrail.service.bus import Message
 def command(app: App, after: str | None, event: str, follow: bool, as_json: bool) -> None:
     """Print the events of every process as they happen."""
     start = 0 if after is None and not follow else after
-    follower = Follower(app.repository, start, "skill:" + event.removeprefix("skill:"))
+    follower = app.repository.follow(start, "skill:" + event.removeprefix("skill:"))
     if follow:
         say(f"Following after {follower.cursor}.", err=True)
     for message in follower if follow else follower.poll():
@@ -27,7 +27,7 @@ def command(app: App, after: str | None, event: str, follow: bool, as_json: bool
             say(_line(message))
 
 
-def _line(message: Message) -> str:
+def _line(message: dict[str, Any]) -> str:
     key = "/".join(message[field] for field in ("scope", "skill") if message.get(field))
     skill = f"{key}@{message['revision']}" if message.get("revision") else key
     editors = message.get("edited_by") and f"(edited by {', '.join(message['edited_by'])})"

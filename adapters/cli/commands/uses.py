@@ -1,15 +1,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from skilltrail.adapters.cli.auditing import approvers, period, period_options, say_csv, stream_table
+from skilltrail.adapters.cli.auditing import approvers, check_period, csv_option, period_options, say_csv
 from skilltrail.adapters.cli.completion import skill_names
 from skilltrail.adapters.cli.context import App, json_option, pass_app
-from skilltrail.adapters.cli.output import say, say_json, short_time
-from skilltrail.service.audit.inquiring import Followed, followed, pruned_until
-from skilltrail.service.tracing import UNREVIEWED
+from skilltrail.adapters.cli.output import say, say_json, say_table, short_time
+
+if TYPE_CHECKING:
+    from skilltrail.service.audit.inquiring import Followed
 
 _HEADER = ("AGENT", "SKILL", "USES", "LAST USED", "PROPOSED BY", "APPROVED BY", "LANDED")
 
@@ -20,33 +22,31 @@ _HEADER = ("AGENT", "SKILL", "USES", "LAST USED", "PROPOSED BY", "APPROVED BY", 
 @click.option("--run", "run_id", metavar="ID", help="Only in this run.")
 @period_options
 @json_option
-@click.option("--csv", "as_csv", is_flag=True, help="Print CSV that is safe to open in a spreadsheet.")
+@csv_option
 @pass_app
 def command(
     app: App,
     name: str | None,
     agent: str | None,
     run_id: str | None,
-    on: str | None,
-    since: str | None,
-    until: str | None,
     as_json: bool,
     as_csv: bool,
+    **period: Any,
 ) -> None:
     """Show which revisions agents followed, and who approved them."""
     if as_json and as_csv:
         raise click.UsageError("Give --json or --csv, not both.")
-    since, until = period(on, since, until)
-    uses = followed(app.repository, name, agent=agent, run_id=run_id, since=since, until=until)
+    check_period(period)
+    uses = app.repository.uses(name, agent=agent, run_id=run_id, **period)
     if as_json:
         say_json([use.as_dict() for use in uses])
     elif as_csv:
         say_csv(*_table(uses, with_tokens=True))
     elif uses:
-        stream_table(*_table(uses, with_tokens=any(use.authenticated for use in uses)))
+        say_table(*_table(uses, with_tokens=any(use.authenticated for use in uses)))
     else:
         say("No such use is on record. For text that was handed out earlier and kept, ask with --until.")
-    if kept_from := pruned_until(app.repository, since):
+    if kept_from := app.repository.pruned_until(**period):
         say(f"Uses before {short_time(kept_from)} were pruned, and are not shown.", colour="yellow", err=True)
 
 
@@ -60,5 +60,5 @@ def _row(use: Followed) -> tuple[object, ...]:
     used = use.agent, use.reference, use.uses, short_time(use.last_used)
     if use.entry:
         return *used, use.entry.author, approvers(use.entry), short_time(use.entry.timestamp)
-    why = "nobody (a source skill)" if use.digest == UNREVIEWED else "unknown (not in the history)"
+    why = "nobody (a source skill)" if use.is_unreviewed else "unknown (not in the history)"
     return *used, "", why, ""

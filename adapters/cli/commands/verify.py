@@ -2,7 +2,6 @@ from __future__ import annotations
 
 import click
 
-from skilltrail.adapters.cli.auditing import as_found
 from skilltrail.adapters.cli.context import App, json_option, pass_app
 from skilltrail.adapters.cli.output import say, say_json
 from skilltrail.domain.text.showing import counted
@@ -14,19 +13,13 @@ from skilltrail.domain.text.showing import counted
 @pass_app
 def command(app: App, anchor: str | None, as_json: bool) -> None:
     """Check the chain, every blob, the views and the folders."""
-    from skilltrail.service.upkeep.verifying import verify
-
-    with as_found(app) as repository:
-        found = verify(repository, anchor)
+    with app.open(as_found=True) as repository:
+        found = repository.verify(anchor)
     if as_json:
         say_json({"success": found.ok, "ok": found.ok, **found._asdict()})
     elif found.ok:
-        checked = (
-            counted(found.events, "event"),
-            counted(found.blobs, "blob"),
-            counted(found.folders, "folder"),
-        )
-        say("Verified {}, {}, the views and {}.".format(*checked))
+        events, blobs = counted(found.events, "event"), counted(found.blobs, "blob")
+        say(f"Verified {events}, {blobs}, the views and {counted(found.folders, 'folder')}.")
         if found.anchored_at is not None:
             say(f"The anchor is event {found.anchored_at}, so nothing up to there has changed.")
         say(f"Head: {found.head}")

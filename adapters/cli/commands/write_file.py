@@ -1,6 +1,6 @@
 from __future__ import annotations
 
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import click
 
@@ -15,7 +15,6 @@ from skilltrail.adapters.cli.changes import (
 from skilltrail.adapters.cli.completion import name_argument
 from skilltrail.domain.results import Outcome
 from skilltrail.repository import SkillRepository
-from skilltrail.service.library import Options
 
 
 @click.command("write-file")
@@ -29,15 +28,13 @@ from skilltrail.service.library import Options
 @change_command
 def command(
     repository: SkillRepository,
-    options: Options,
     name: str,
     path: str,
     content: str | None,
     file: BinaryIO | None,
-    executable: bool | None,
-    base: int | None,
+    **options: Any,
 ) -> Outcome:
     """Propose adding or replacing a file in a skill."""
     if (given := given_bytes(content, file)) is None:
         raise click.UsageError("There is no content; give it with --file, with --content or in a pipe.")
-    return repository.write_file(name, path, given, executable=executable, base=base, **options)
+    return repository.write_file(name, path, given, **options)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import NamedTuple, Unpack
 
 import orjson
 
@@ -14,9 +15,10 @@ from skilltrail.domain.names import stored_name
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.projections.audit import AuditTrail, HistoryEntry, Selection
 from skilltrail.projections.usage import UsageFilter
-from skilltrail.service.audit.moments import Time, period_of
+from skilltrail.service.audit.moments import Period, period_of
 from skilltrail.service.audit.revisions import Reference, resolve
 from skilltrail.service.library import Library, takes_repository
+from skilltrail.service.tracing import UNREVIEWED
 
 
 class Followed(NamedTuple):
@@ -33,6 +35,10 @@ class Followed(NamedTuple):
     entry: HistoryEntry | None = None
     # Whether a server checked the token of each approver.
     authenticated: bool = False
+
+    @property
+    def is_unreviewed(self) -> bool:
+        return self.digest == UNREVIEWED
 
     @property
     def reference(self) -> str:
@@ -63,10 +69,9 @@ def selection_of(
     *,
     actor: str | None = None,
     event: str | None = None,
-    since: Time | None = None,
-    until: Time | None = None,
+    **period: Unpack[Period],
 ) -> Selection:
-    """`name` is a skill's in any scope, or `scope/name`. An actor's prefix can be left out."""
+    """The filter for a question. `name` can be `SCOPE/NAME`, and an actor's prefix can be left out."""
     if not all(isinstance(text, str | None) for text in (name, actor, event)):
         raise InvalidInputError("A skill, an actor and an event are each named by text.")
     if event is not None:
@@ -87,8 +92,15 @@ def selection_of(
         if len(known) > 1 and known[0] != actor.strip():
             raise InvalidInputError(f"{actor!r} could be {known[0]} or {known[1]}; write the one you mean.")
         actor = known[0] if known else actor
-    start, end = period_of(since, until)
+    start, end = period_of(**period)
     return Selection(name=name, scope=scope, actor=actor, event=event, since=start, until=end)
+
+
+def entries_of(library: Library, selection: Selection, last: int | None) -> Iterator[HistoryEntry]:
+    """All that match, or the last few, oldest first."""
+    if last is None:
+        return library.trail.stream(selection)
+    return reversed(library.trail.entries(selection, limit=last, newest_first=True))
 
 
 @takes_repository
@@ -98,8 +110,7 @@ def followed(
     *,
     agent: str | None = None,
     run_id: str | None = None,
-    since: Time | None = None,
-    until: Time | None = None,
+    **period: Unpack[Period],
 ) -> list[Followed]:
     """What agents were handed in a period, in the order of first use. `name` can be `NAME@REV`."""
     digest = None
@@ -110,7 +121,7 @@ def followed(
     agents = _spellings(agent) if agent is not None else ()
     narrowing = run_id or (agent and agent.strip()) or (name and name.rpartition("/")[2]) or "skill:invoked"
     found: dict[tuple[str, SkillKey, int | None, str], Followed] = {}
-    wanted = UsageFilter(orjson.dumps(narrowing).decode()[1:], *period_of(since, until))
+    wanted = UsageFilter(orjson.dumps(narrowing).decode()[1:], *period_of(**period))
     for event in library.store.usage.stream(wanted):
         if event["type"] != "skill:invoked" or (agents and event["agent"] not in agents):
             continue
@@ -124,9 +135,9 @@ def followed(
     return [_confirmed(trail, use) for use in found.values()]
 
 
-def pruned_until(library: Library, since: Time | None) -> str | None:
-    """The time that the usage log now starts at, if pruning may have taken uses of a period from `since`."""
-    usage, (start, _) = library.store.usage, period_of(since, None)
+def pruned_until(library: Library, **period: Unpack[Period]) -> str | None:
+    """The time that the usage log now starts at, if pruning may have taken uses of the period."""
+    usage, (start, _) = library.store.usage, period_of(**period)
     if first := usage.read(0, 1):
         was_pruned, time = first[0]["position"] > 1, first[0]["timestamp"]
     else:

@@ -31,6 +31,14 @@ class Reference(NamedTuple):
         return cls(scope + slash + name, revision.strip().lower() if at else None)
 
 
+class RevisionDiff(NamedTuple):
+    """The entries that made two revisions, and the unified diff between them."""
+
+    before: HistoryEntry
+    after: HistoryEntry
+    text: str
+
+
 def key_of(library: Library, name: str) -> SkillKey:
     """The skill that a name means here or, for a person, the only one of that name anywhere."""
     try:
@@ -79,7 +87,15 @@ def file_of(library: Library, entry: HistoryEntry, path: str = DOCUMENT) -> tupl
     return path, contents.files(entry.digest, [path])[path]
 
 
-def diff_between(contents: Contents, before: str | None, after: str | None) -> str:
+def diff_revisions(library: Library, old: str, new: str | None) -> RevisionDiff:
+    """Compares two references. The second defaults to the latest, and can be just `@REV`."""
+    first = Reference.parse(old)
+    second = Reference.parse(new or first.name)
+    before, after = resolve(library, first), resolve(library, second._replace(name=second.name or first.name))
+    return RevisionDiff(before, after, _diff_trees(library.contents(), before.digest, after.digest))
+
+
+def _diff_trees(contents: Contents, before: str | None, after: str | None) -> str:
     """A unified diff of two trees. A file that was erased on either side is named, and not compared."""
     old, new = contents.tree(before), contents.tree(after)
     parts = []
@@ -98,7 +114,7 @@ def diff_of(library: Library, entry: HistoryEntry) -> str | None:
     if entry.event not in LANDING and not may_see_proposal(library.actor, library.store.views, str(entry.id)):
         return f"{WITHHELD}\n"
     try:
-        return diff_between(library.contents(), *trees_of(library, entry))
+        return _diff_trees(library.contents(), *trees_of(library, entry))
     except ErasedError:
         return f"{ERASED}\n"
 

@@ -4,17 +4,16 @@ from __future__ import annotations
 
 import threading
 from contextlib import suppress
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from skilltrail.domain.errors import SkillError
+from skilltrail.domain.findings import is_near_duplicate
 from skilltrail.domain.text.document import decode, read_document
 from skilltrail.domain.tree import digest_of
 from skilltrail.projections.skills import SkillView
 from skilltrail.service.library import Library
 from skilltrail.service.serving.catalog import Catalog
-
-if TYPE_CHECKING:
-    from skilltrail.service.serving.searching import Searcher
+from skilltrail.service.serving.searching import Searcher
 
 # How many of the best matches are read in full, to see whether one is a near duplicate.
 _NEIGHBOURS = 3
@@ -41,8 +40,6 @@ class Likeness:
 
     def search(self, text: str, limit: int) -> list[SkillView]:
         """The approved skills in reach that match, best first."""
-        from skilltrail.service.serving.searching import Searcher
-
         with self._lock:
             if self._search is None:
                 catalog = Catalog(self._library)
@@ -84,6 +81,4 @@ class Likeness:
 
 
 def are_alike(one: bytes, other: bytes) -> bool:
-    from skilltrail.domain.findings import is_near_duplicate
-
     return is_near_duplicate(decode(one, "replace"), decode(other, "replace"))

@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from skilltrail.domain.text.diff import unified
-from skilltrail.domain.text.document import decode
+from skilltrail.domain.findings import Finding, findings
 from skilltrail.domain.tree import Files, digest_of, find_document
 from skilltrail.service.library import Library
 from skilltrail.service.previews import Preview
 from skilltrail.service.review.likeness import Likeness, are_alike
 from skilltrail.service.review.namesakes import Namesakes
-
-if TYPE_CHECKING:
-    from skilltrail.domain.findings import Finding
 
 _REMEMBERED = 2_000
 
@@ -34,15 +30,13 @@ class Screener:
         self._inspections: dict[tuple[str, str | None, str], _Inspection] = {}
 
     def findings(self, preview: Preview) -> list[Finding]:
-        from skilltrail.domain.findings import Finding, findings
-
         proposal, before, after = preview.proposal, _document(preview.before), _document(preview.after)
         key = proposal.id, preview.seen, digest_of(before)
         known = self._inspections.get(key)
         is_new_text = known.is_new_text if known else _is_new_text(before, after)
         # Other skills come and go, so these findings are checked every time.
         duplicate_of = self.likeness.duplicated(proposal.name, after) if is_new_text else None
-        clashes = [Finding(*clash) for clash in self._namesakes.clashes(proposal)]
+        clashes = self._namesakes.clashes(proposal)
         if known and known.duplicate_of == duplicate_of:
             return clashes + known.findings
         found = findings(
@@ -54,19 +48,9 @@ class Screener:
         return clashes + found
 
 
-def findings_of(preview: Preview, library: Library) -> list[Finding]:
-    return Screener(library).findings(preview)
-
-
 def diff_report(preview: Preview, library: Library) -> dict[str, object]:
     """A proposal with its diff and findings, ready for JSON."""
-    return {
-        "success": True,
-        **preview.proposal.as_dict(),
-        "diff": unified(preview.before, preview.after),
-        "conflicts": {path: decode(file.content, "replace") for path, file in preview.conflicts.items()},
-        "findings": [finding._asdict() for finding in findings_of(preview, library)],
-    }
+    return {"success": True, **preview.as_dict(Screener(library).findings(preview))}
 
 
 def _is_new_text(before: bytes, after: bytes) -> bool:

@@ -58,6 +58,11 @@ class Plan(NamedTuple):
         return not (self.digests or self.mends or self.usage or self.strays)
 
 
+def target_of(target: str | Leak, path: str | None) -> Target:
+    """A leaked text as it is, or the part that `NAME[@REV]` and a path mean."""
+    return Part(Reference.parse(target), path) if isinstance(target, str) else target
+
+
 @takes_repository
 def plan_purge(library: Library, target: Target) -> Plan:
     library.actor.require("administer", "purge")
