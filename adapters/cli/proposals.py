@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from skilltrail.adapters.cli.candidates import say_candidate
 from skilltrail.adapters.cli.output import (
     has_colour,
     one_line,
@@ -42,6 +41,8 @@ def say_proposal(preview: Preview, repository: SkillRepository) -> None:
         say(f"Conflicts in {path}", bold=True)
         say_text(decode(file.content, "replace"))
     if proposal.scope.startswith(AGENT_PREFIX) and (candidate := repository.learning.candidate(proposal.id)):
+        from skilltrail.adapters.cli.candidates import say_candidate  # It loads pydantic.
+
         say()
         say_candidate(candidate, repository)
     findings = repository.findings(preview)

@@ -70,11 +70,11 @@ def test_an_edited_folder_is_unreviewed_and_the_edit_becomes_a_proposal(reposito
     assert [proposal.actor for proposal in repository.pending()] == ["disk"]
 
 
-@pytest.mark.parametrize("path", [".env", "build/out.txt"])
+@pytest.mark.parametrize("path", ["assets/.env", "assets/build/out.txt"])
 def test_an_approved_file_with_a_private_or_ignored_name_is_part_of_the_revision(repository, path):
-    repository.write_file("deploy", ".gitignore", "build/\n*.log\n", approve=True)
+    repository.write_file("deploy", "assets/.gitignore", "build/\n*.log\n", approve=True)
     landed = repository.write_file("deploy", path, "REGION=north\n", approve=True)
-    Path(".claude/skills/deploy/run.log").write_text("This machine's own.")
+    Path(".claude/skills/deploy/assets/run.log").write_text("This machine's own.")
     send(USE)
     Path(".claude/skills/deploy", path).write_text("REGION=south\n")
     send(USE)

@@ -35,7 +35,7 @@ _MANY = 50
 @json_option
 @pass_app
 def command(
-    app: App, source: str, names: tuple[str, ...], dry_run: bool, as_json: bool, **options: Any
+    app: App, /, source: str, names: tuple[str, ...], dry_run: bool, as_json: bool, **options: Any
 ) -> None:
     """Bring in skills from a folder, an archive or git. Again is an update.
 

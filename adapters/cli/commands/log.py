@@ -34,7 +34,7 @@ _MEASURED_ROWS = 500
 @json_option
 @csv_option
 @pass_app
-def command(app: App, limit: int | None, diffs: bool, as_json: bool, as_csv: bool, **filters: Any) -> None:
+def command(app: App, /, limit: int | None, diffs: bool, as_json: bool, as_csv: bool, **filters: Any) -> None:
     """Show who did what, oldest first."""
     if as_csv and (as_json or diffs):
         raise click.UsageError("--csv goes with neither --json nor --diff.")

@@ -26,6 +26,7 @@ _HEADER = ("AGENT", "SKILL", "USES", "LAST USED", "PROPOSED BY", "APPROVED BY", 
 @pass_app
 def command(
     app: App,
+    /,
     name: str | None,
     agent: str | None,
     run_id: str | None,

@@ -100,7 +100,7 @@ def entries_of(library: Library, selection: Selection, last: int | None) -> Iter
     """All that match, or the last few, oldest first."""
     if last is None:
         return library.trail.stream(selection)
-    return reversed(library.trail.entries(selection, limit=last, newest_first=True))
+    return iter(library.trail.entries(selection, limit=last, newest_first=True)[::-1])
 
 
 @takes_repository
