@@ -70,6 +70,7 @@ if TYPE_CHECKING:
     from skilltrail.service.discovery import PathLike
     from skilltrail.service.learning.loop import Learning
     from skilltrail.service.previews import PendingProposal, Preview
+    from skilltrail.service.review.namesakes import ListedFinding
     from skilltrail.service.serving.catalog import Catalog
     from skilltrail.service.team.hosting import Hosting
     from skilltrail.service.team.tokens import Tokens
@@ -356,7 +357,7 @@ class SkillRepository:
         """What a reviewer should not miss in a proposal."""
         return self.analyzer().findings(preview)
 
-    def findings_of_each(self, proposals: Sequence[PendingProposal]) -> list[list[Finding]]:
+    def findings_of_each(self, proposals: Sequence[PendingProposal]) -> list[list[ListedFinding]]:
         """The same for a whole queue, from a cache and without near duplicates."""
         return service.review.finding_cache.cached_findings(self._library, proposals)
 

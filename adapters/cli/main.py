@@ -108,7 +108,7 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         # A console's code page must not make a skill unprintable.
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    # Nearly all that a command makes stays in use until it ends, so looking for garbage is seldom worth it.
+    # A command's objects stay in use until it ends, and looking for garbage adds a fifth to its time.
     gc.set_threshold(100_000)
     # No plugin is to see a skill's text, and finding them reads the metadata of every installed package.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")

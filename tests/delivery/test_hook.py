@@ -11,6 +11,8 @@ import pytest
 
 from skilltrail import SkillRepository
 from skilltrail.adapters.harnesses.claude_code import handle
+from skilltrail.domain.commands import Import
+from skilltrail.domain.tree import File
 from skilltrail.projections.folders.keeper import FolderKeeper
 from tests.support import BODY, files_holding, skilltrail, write_skill
 
@@ -70,15 +72,15 @@ def test_an_edited_folder_is_unreviewed_and_the_edit_becomes_a_proposal(reposito
     assert [proposal.actor for proposal in repository.pending()] == ["disk"]
 
 
-@pytest.mark.parametrize("path", ["assets/.env", "assets/build/out.txt"])
+@pytest.mark.parametrize("path", [".env", "build/out.txt"])
 def test_an_approved_file_with_a_private_or_ignored_name_is_part_of_the_revision(repository, path):
-    repository.write_file("deploy", "assets/.gitignore", "build/\n*.log\n", approve=True)
-    landed = repository.write_file("deploy", path, "REGION=north\n", approve=True)
-    Path(".claude/skills/deploy/assets/run.log").write_text("This machine's own.")
-    send(USE)
-    Path(".claude/skills/deploy", path).write_text("REGION=south\n")
-    send(USE)
-    assert uses(repository) == [(landed.revision, landed.digest), (None, "unreviewed")]
+    files = {**repository.files("deploy"), ".gitignore": File(b"build/\n*.log\n"), path: File(b"A=1\n")}
+    landed = repository.run(Import(scope="user", name="old", files=files, source="here", mode="approve"))
+    Path(".claude/skills/old/run.log").write_text("This machine's own.")
+    send(TYPED | {"command_name": "old"})
+    Path(".claude/skills/old", path).write_text("A=2\n")
+    send(TYPED | {"command_name": "old"})
+    assert uses(repository) == [(1, landed.digest), (None, "unreviewed")]
 
 
 def test_a_personal_skill_that_hides_the_approved_one_is_not_taken_for_it(repository):

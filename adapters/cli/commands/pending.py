@@ -16,8 +16,8 @@ from skilltrail.domain.tree import document_path
 from skilltrail.repository import SkillRepository
 
 if TYPE_CHECKING:
-    from skilltrail.domain.findings import Finding
     from skilltrail.service.previews import PendingProposal
+    from skilltrail.service.review.namesakes import ListedFinding
 
 
 @click.command("pending")
@@ -40,7 +40,7 @@ def command(app: App, name: str | None, as_json: bool) -> None:
         say("Nothing is pending.")
 
 
-def _row(it: PendingProposal, findings: list[Finding]) -> tuple[str, ...]:
+def _row(it: PendingProposal, findings: list[ListedFinding]) -> tuple[str, ...]:
     action, state = it.action + " for good" * it.permanent, "stale" if it.stale else "ready"
     kinds = ",".join(dict.fromkeys(finding.kind for finding in findings)) or "-"
     reason = one_line(it.reason or "", 60)
@@ -48,7 +48,7 @@ def _row(it: PendingProposal, findings: list[Finding]) -> tuple[str, ...]:
 
 
 def _as_dict(
-    proposal: PendingProposal, findings: list[Finding], repository: SkillRepository
+    proposal: PendingProposal, findings: list[ListedFinding], repository: SkillRepository
 ) -> dict[str, object]:
     """Its payload is SKILL.md as it was proposed, and where it would land."""
     folder, contents = repository.folder_of(proposal.key), repository.contents()

@@ -8,22 +8,22 @@ from pathlib import Path
 
 import orjson
 
-from skilltrail.domain.findings import Finding, findings
 from skilltrail.service.library import Library
 from skilltrail.service.previews import PendingProposal, preview_of
-from skilltrail.service.review.namesakes import Namesakes
+from skilltrail.service.review.namesakes import ListedFinding, Namesakes
 
 # Raise this when the rules for findings change.
 _VERSION = 3
 
 
-def cached_findings(library: Library, proposals: Sequence[PendingProposal]) -> list[list[Finding]]:
+def cached_findings(library: Library, proposals: Sequence[PendingProposal]) -> list[list[ListedFinding]]:
     """Each proposal's findings. A near duplicate is left out: finding one takes the search index."""
     file = Path(library.workspace.cache_folder, f"pending-findings.{_VERSION}.json")
-    known: dict[str, list[Finding]] = {}
+    known: dict[str, list[ListedFinding]] = {}
     with suppress(OSError, ValueError, TypeError):
         known = {
-            key: [*map(Finding._make, rows)] for key, rows in dict(orjson.loads(file.read_bytes())).items()
+            key: [*map(ListedFinding._make, rows)]
+            for key, rows in dict(orjson.loads(file.read_bytes())).items()
         }
     # A stale proposal has no digest, and can still be edited.
     keys = [f"{proposal.id} {proposal.tree} {proposal.digest}" for proposal in proposals]
@@ -39,10 +39,12 @@ def cached_findings(library: Library, proposals: Sequence[PendingProposal]) -> l
     return [namesakes.clashes(proposal) + found[key] for key, proposal in zip(keys, proposals, strict=True)]
 
 
-def _findings(proposal: PendingProposal, library: Library) -> list[Finding]:
+def _findings(proposal: PendingProposal, library: Library) -> list[ListedFinding]:
+    from skilltrail.domain.findings import findings  # Only a proposal that is new to the cache pays for this.
+
     views = library.store.views
     with views.database.read():
         if (view := views.proposals.get(proposal.id)) is None:
             return []  # It was decided meanwhile.
         change = preview_of(view, views)
-    return findings(change.before, change.after, permanent=proposal.permanent)
+    return [ListedFinding(*it) for it in findings(change.before, change.after, permanent=proposal.permanent)]

@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 from functools import cached_property
+from typing import NamedTuple
 
 from skilltrail.domain.actors import AGENT_PREFIX
-from skilltrail.domain.findings import Finding
 from skilltrail.domain.landing import REMOVALS
 from skilltrail.domain.scopes import PROJECT_PREFIX, SOURCE_PREFIX, USER, SkillKey
 from skilltrail.projections.skills import SkillView
@@ -19,13 +19,22 @@ from skilltrail.service.previews import PendingProposal
 _PRECEDENCE = (AGENT_PREFIX, PROJECT_PREFIX, USER, SOURCE_PREFIX)
 
 
+class ListedFinding(NamedTuple):
+    """The fields of a `Finding`, so that listing the queue need not load the rules for text, and YAML."""
+
+    kind: str
+    message: str
+    path: str | None = None
+    line: int | None = None
+
+
 class Namesakes:
     """Finds clashes of names. They depend on the other skills, so none is ever remembered."""
 
     def __init__(self, library: Library) -> None:
         self._library = library
 
-    def clashes(self, proposal: PendingProposal) -> list[Finding]:
+    def clashes(self, proposal: PendingProposal) -> list[ListedFinding]:
         named = [
             it for it in self._library.store.views.skills.named(proposal.name) if self._may_see(it, proposal)
         ]
@@ -37,14 +46,16 @@ class Namesakes:
         for rival, wins in self._rivals(proposal.key, named):
             if not is_removal:
                 effect = f"Is hidden by {rival}, which" if wins else f"Hides {rival}: this one"
-                clashes.append(Finding("shadowing", f"{effect} is served to an agent that has both."))
+                clashes.append(ListedFinding("shadowing", f"{effect} is served to an agent that has both."))
             elif not wins:
-                clashes.append(Finding("shadowing", f"Uncovers {rival}, which is then served in its place."))
+                clashes.append(
+                    ListedFinding("shadowing", f"Uncovers {rival}, which is then served in its place.")
+                )
         for skill in named if not is_removal and proposal.action not in ("restore", "rollback") else ():
             if skill.status == "archived":
                 effect = ", which then leaves the archive" if skill.key == proposal.key else ""
                 clashes.append(
-                    Finding("archived", f"Takes the name of the archived skill {skill.key}{effect}.")
+                    ListedFinding("archived", f"Takes the name of the archived skill {skill.key}{effect}.")
                 )
         return clashes
 

@@ -36,7 +36,7 @@ class Screener:
         is_new_text = known.is_new_text if known else _is_new_text(before, after)
         # Other skills come and go, so these findings are checked every time.
         duplicate_of = self.likeness.duplicated(proposal.name, after) if is_new_text else None
-        clashes = self._namesakes.clashes(proposal)
+        clashes = [Finding(*clash) for clash in self._namesakes.clashes(proposal)]
         if known and known.duplicate_of == duplicate_of:
             return clashes + known.findings
         found = findings(
