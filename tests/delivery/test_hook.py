@@ -14,7 +14,7 @@ from skilltrail.adapters.harnesses.claude_code import handle
 from skilltrail.domain.commands import Import
 from skilltrail.domain.tree import File
 from skilltrail.projections.folders.keeper import FolderKeeper
-from tests.support import BODY, files_holding, skilltrail, write_skill
+from tests.support import BODY, files_holding, skill_text, skilltrail, write_skill
 
 USE = {"hook_event_name": "PostToolUse", "tool_name": "Skill", "tool_input": {"skill": "deploy"}}
 TYPED = {"hook_event_name": "UserPromptExpansion", "command_name": "deploy"}
@@ -74,7 +74,8 @@ def test_an_edited_folder_is_unreviewed_and_the_edit_becomes_a_proposal(reposito
 
 @pytest.mark.parametrize("path", [".env", "build/out.txt"])
 def test_an_approved_file_with_a_private_or_ignored_name_is_part_of_the_revision(repository, path):
-    files = {**repository.files("deploy"), ".gitignore": File(b"build/\n*.log\n"), path: File(b"A=1\n")}
+    texts = {"SKILL.md": skill_text("old"), ".gitignore": "build/\n*.log\n", path: "A=1\n"}
+    files = {name: File(text.encode()) for name, text in texts.items()}
     landed = repository.run(Import(scope="user", name="old", files=files, source="here", mode="approve"))
     Path(".claude/skills/old/run.log").write_text("This machine's own.")
     send(TYPED | {"command_name": "old"})
