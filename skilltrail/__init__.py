@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from skilltrail.adapters.agents.manager import SkillManager
-    from skilltrail.adapters.agents.selecting import SkillsManager
+    from skilltrail.adapters.agents.skills_manager import SkillsManager
     from skilltrail.adapters.agents.tools import skill_tools
     from skilltrail.adapters.sources.importing import import_skills
     from skilltrail.domain.errors import SkillError
@@ -31,7 +31,7 @@ _MODULES = {
     "SkillError": "domain.errors",
     "SkillManager": "adapters.agents.manager",
     "SkillRepository": "repository",
-    "SkillsManager": "adapters.agents.selecting",
+    "SkillsManager": "adapters.agents.skills_manager",
     "export_skill": "service.delivery.exporting",
     "import_skills": "adapters.sources.importing",
     "redact": "domain.secrets.redaction",

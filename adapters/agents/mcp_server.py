@@ -38,26 +38,28 @@ def build_server(repository: SkillRepository, agent: str) -> MCPServer[None]:
     library = as_agent(repository, agent)
     library.discovery = library.discovery.another(enabled=False)
     backend = ToolBackend(library)
-    skills, announcer = ApprovedSkills(backend), _Announcer(backend)
+    skills, notifier = ApprovedSkills(backend), _ResourceNotifier(backend)
     server = MCPServer(
         "skilltrail",
         instructions=INSTRUCTIONS,
         version=version("skilltrail"),
         extensions=[skills],
-        subscriptions=announcer.bus,
-        lifespan=announcer.running,
-        middleware=[announcer.meet, skills.list_in_pages],
+        subscriptions=notifier.bus,
+        lifespan=notifier.running,
+        middleware=[notifier.track_session, skills.list_in_pages],
         log_level=None,
     )
     tools = tools_of(backend)
     for tool in tools:
         hints = ToolAnnotations(read_only_hint=tool is not tools.skill_manage, open_world_hint=False)
         description = cleandoc(tool.__doc__ or "")
-        server.add_tool(_flagging(tool), description=description, annotations=hints, structured_output=False)
+        server.add_tool(
+            _with_error_flag(tool), description=description, annotations=hints, structured_output=False
+        )
     return server
 
 
-def _flagging(tool: Tool) -> Callable[..., CallToolResult]:
+def _with_error_flag(tool: Tool) -> Callable[..., CallToolResult]:
     @wraps(tool)
     def call(**arguments: object) -> CallToolResult:
         text = tool(**arguments)
@@ -66,7 +68,7 @@ def _flagging(tool: Tool) -> Callable[..., CallToolResult]:
     return call
 
 
-class _Announcer:
+class _ResourceNotifier:
     """Watches the history. Clients from before subscriptions are told over their sessions instead."""
 
     def __init__(self, backend: ToolBackend) -> None:
@@ -81,7 +83,7 @@ class _Announcer:
             yield
             tasks.cancel_scope.cancel()
 
-    async def meet(self, ctx: ServerRequestContext[Any, Any], call_next: CallNext) -> HandlerResult:
+    async def track_session(self, ctx: ServerRequestContext[Any, Any], call_next: CallNext) -> HandlerResult:
         result = await call_next(ctx)
         if ctx.method == "initialize" and isinstance(result, dict):
             result["capabilities"]["resources"]["listChanged"] = True
@@ -91,7 +93,7 @@ class _Announcer:
         return result
 
     def _offered(self) -> dict[str, Listing]:
-        return self._backend.level_catalog().offer.skills
+        return self._backend.current_catalog().offer.skills
 
     async def _watch(self, before: dict[str, Listing]) -> None:
         while True:
@@ -102,10 +104,10 @@ class _Announcer:
                 log.debug("The history cannot be watched for now. %s", error)
                 continue
             if now is not before and now != before:
-                await self._announce([name for name in before if now.get(name) != before[name]])
+                await self._notify([name for name in before if now.get(name) != before[name]])
             before = now
 
-    async def _announce(self, changed: list[str]) -> None:
+    async def _notify(self, changed: list[str]) -> None:
         await self.bus.publish(ResourcesListChanged())
         for name in changed:
             await self.bus.publish(ResourceUpdated(uri=uri_of(name)))

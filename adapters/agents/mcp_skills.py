@@ -75,7 +75,9 @@ class ApprovedSkills(Skills):
         result = await call_next(ctx)
         if ctx.method != "resources/list" or not isinstance(result, dict):
             return result
-        skills, cursor = _page(await run_sync(self._backend.level_catalog), (ctx.params or {}).get("cursor"))
+        skills, cursor = _page(
+            await run_sync(self._backend.current_catalog), (ctx.params or {}).get("cursor")
+        )
         resources = [
             {
                 "uri": uri_of(it.name),
@@ -89,7 +91,7 @@ class ApprovedSkills(Skills):
 
     async def _list(self, _: Context, params: ListSkillsRequestParams) -> ListSkillsResult:
         def page() -> ListSkillsResult:
-            catalog = self._backend.level_catalog()
+            catalog = self._backend.current_catalog()
             skills, cursor = _page(catalog, params.cursor)
             entries = [entry for skill in skills if (entry := self._listed(catalog, skill))]
             return ListSkillsResult(skills=entries, next_cursor=cursor)
@@ -98,7 +100,7 @@ class ApprovedSkills(Skills):
 
     async def _get(self, _: Context, params: GetSkillRequestParams) -> GetSkillResult:
         def entry() -> Skill:
-            catalog, (name, path) = self._backend.level_catalog(), _parts_of(params.uri)
+            catalog, (name, path) = self._backend.current_catalog(), _parts_of(params.uri)
             if params.uri != uri_of(name):
                 raise NotFoundError(f"There is no skill at {path[:120]!r}; a skill is skill://NAME/SKILL.md.")
             try:
@@ -129,7 +131,7 @@ class ApprovedSkills(Skills):
         return entry
 
     def _read(self, uri: str) -> TextResourceContents | BlobResourceContents:
-        catalog, (name, path) = self._backend.level_catalog(), _parts_of(uri)
+        catalog, (name, path) = self._backend.current_catalog(), _parts_of(uri)
         skill = offered(catalog, name)
         if path != DOCUMENT and path not in readable_paths(catalog, skill):
             raise NotFoundError(f"'{name}' has no file {path[:120]!r}.")

@@ -47,7 +47,7 @@ class Skills(AbstractCapability[Any]):
         skills = Capability[Any](instructions=prompt and f"{GUIDANCE}\n\n{prompt}", toolsets=[seat.toolset])
         if not manager.learning:
             return skills
-        learning = manager.learning_capability(seat.backend.library.actor.name)
+        learning = manager.learning_capability(seat.backend.repository.actor.name)
         return CombinedCapability([skills, await learning.for_run(ctx)])
 
     def _prepare(self, name: str | None) -> tuple[_Seat, str]:
@@ -57,7 +57,7 @@ class Skills(AbstractCapability[Any]):
                 ToolBackend(as_agent(self.manager.repository, name), self.manager.catalog)
             )
         seat = self._seats[name]
-        seat.backend.level_catalog()
+        seat.backend.current_catalog()
         return seat, seat.prompter.prompt(self.manager.wanted(self._skills))
 
 
@@ -66,5 +66,5 @@ class _Seat:
 
     def __init__(self, backend: ToolBackend) -> None:
         self.backend = backend
-        self.prompter = Prompter(backend.level_catalog())
+        self.prompter = Prompter(backend.current_catalog())
         self.toolset = FunctionToolset[Any](tools_of(backend))

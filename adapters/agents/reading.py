@@ -18,7 +18,7 @@ from skilltrail.service.serving.prompting import DEFAULT_BUDGET, Prompter, Wante
 
 if TYPE_CHECKING:
     from skilltrail.domain.bundles import Bundle
-    from skilltrail.service.serving.bundling import BundleRegistry
+    from skilltrail.service.serving.bundles import BundleRegistry
     from skilltrail.service.serving.searching import Searcher
 
 Names = str | Iterable[str] | None
@@ -127,7 +127,7 @@ class ReadingManager(HoldingManager):
     @property
     def _bundles(self) -> BundleRegistry:
         if self._registry is None:
-            from skilltrail.service.serving.bundling import BundleRegistry
+            from skilltrail.service.serving.bundles import BundleRegistry
 
             self._registry = BundleRegistry(self.repository.discovery)
         return self._registry

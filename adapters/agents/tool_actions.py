@@ -94,9 +94,9 @@ def _check_unused(action: str, given: Arguments, *used: str) -> None:
 
 def _pending(backend: ToolBackend, name: str | None) -> list[Answer]:
     """A model is shown its own proposals only: even the name in another's is unreviewed text."""
-    library = backend.library
-    proposals = library.pending(None if name is None else str(name))
-    own = (it.as_dict() for it in proposals if backend.operator or it.actor == library.actor.name)
+    repository = backend.repository
+    proposals = repository.pending(None if name is None else str(name))
+    own = (it.as_dict() for it in proposals if backend.operator or it.actor == repository.actor.name)
     return [{field: proposal[field] for field in _PENDING_FIELDS} for proposal in own]
 
 
@@ -113,7 +113,7 @@ def _decide(backend: ToolBackend, action: str, given: Arguments) -> Answer:
 def _check_arguments(backend: ToolBackend, action: str, given: Arguments) -> None:
     if "skill_dir" in given:
         raise NotAllowedError("Only a person can choose a folder; call again without `skill_dir`.")
-    if given.get("propose") is False and backend.library.write_approval:
+    if given.get("propose") is False and backend.repository.write_approval:
         raise NotAllowedError("An agent cannot skip the approval gate; call again without `propose`.")
     if action == "patch" and is_dotfile(str(given.get("file_path"))):
         raise NotAllowedError("A dotfile is for people to read and patch; tell the user what should change.")
@@ -123,14 +123,14 @@ def _check_may_read(backend: ToolBackend, name: str, action: str) -> None:
     """A failed patch quotes the skill, so a skill that a model cannot read it cannot change either."""
     if action in ("create", "restore") and "/" not in name:
         return
-    catalog, library = backend.level_catalog(), backend.library
+    catalog, repository = backend.current_catalog(), backend.repository
     if "/" in name:
         raise not_found(catalog, name)
     if catalog.get(name):
         offered(catalog, name)
     # A source skill can be changed although no scan has listed it.
     try:
-        skill = library.locate(name)
+        skill = repository.locate(name)
     except NotFoundError:
         raise not_found(catalog, name) from None
     if decode_traits(skill.traits).withheld_because(catalog.capabilities, os.environ):

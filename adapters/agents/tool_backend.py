@@ -1,4 +1,4 @@
-"""One agent's view of the library, and what the tools that only read make of it."""
+"""One agent's view of the repository, and what the tools that only read make of it."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ FILE_PART = 50_000
 
 
 def as_agent(repository: SkillRepository, agent: str | None) -> SkillRepository:
-    """With no name, an agent stays who it is, and a person lends the library to a default agent."""
+    """With no name, an agent stays who it is, and a person lends the repository to a default agent."""
     actor = repository.actor
     return repository.acting_as(agent_named(agent or (actor.name if actor.is_agent else DEFAULT_AGENT)))
 
@@ -40,17 +40,17 @@ class ToolBackend:
     """
 
     def __init__(
-        self, library: SkillRepository, beside: Catalog | None = None, *, operator: bool = False
+        self, repository: SkillRepository, beside: Catalog | None = None, *, operator: bool = False
     ) -> None:
-        self.library = library
+        self.repository = repository
         self._beside = beside
         self.operator = operator
 
     @cached_property
     def manager(self) -> ChangingManager:
-        return ChangingManager(self.library, self._beside)
+        return ChangingManager(self.repository, self._beside)
 
-    def level_catalog(self) -> Catalog:
+    def current_catalog(self) -> Catalog:
         catalog = self.manager.catalog
         if self._beside is not None:
             catalog.capabilities = self._beside.capabilities
@@ -58,7 +58,7 @@ class ToolBackend:
         return catalog
 
     def page(self, offset: object, limit: object) -> Answer:
-        skills = self.level_catalog().offer.skills
+        skills = self.current_catalog().offer.skills
         start = min(count_or(0, offset), len(skills))
         end = start + min(count_or(PAGE, limit) or PAGE, 5 * PAGE)
         listed = [self._summary(skill, LONGEST_WHEN_CROWDED) for skill in islice(skills.values(), start, end)]
@@ -70,7 +70,7 @@ class ToolBackend:
     def search(self, query: object, limit: object) -> Answer:
         if not isinstance(query, str) or not query.strip():
             raise InvalidInputError("`query` is empty; describe the task in a few words.")
-        self.level_catalog()
+        self.current_catalog()
         matches = self.manager.searcher.search(query, min(count_or(5, limit) or 5, MOST_RESULTS))
         found = [{**self._summary(match.listing, 1_024), "score": round(match.score, 3)} for match in matches]
         answer = {"success": True, "skills": found}
@@ -79,7 +79,7 @@ class ToolBackend:
         )
 
     def view(self, name: object, path: object, offset: object) -> Answer:
-        catalog = self.level_catalog()
+        catalog = self.current_catalog()
         skill = offered(catalog, name)
         paths = readable_paths(catalog, skill)
         files = [it for it in paths if not is_document(it)]
@@ -98,7 +98,7 @@ class ToolBackend:
         description = shortened(skill.description, longest) if longest else skill.description
         summary: Answer = {"name": skill.name, "description": description, "revision": skill.revision}
         # A server's folders mean nothing to the bearer of a token.
-        return summary if self.library.actor.authenticated else summary | {"path": skill.folder}
+        return summary if self.repository.actor.authenticated else summary | {"path": skill.folder}
 
 
 def offered(catalog: Catalog, name: object) -> Listing:

@@ -32,8 +32,8 @@ def skill_tools(manager: ReadingManager, agent: str | None = None, *, operator: 
     They act as the named agent whoever the manager's actor is. With `operator` they act as that actor, for a
     person's own console: never give those to a model that reads untrusted text.
     """
-    library = manager.repository if operator else as_agent(manager.repository, agent)
-    return tools_of(ToolBackend(library, manager.catalog, operator=operator))
+    repository = manager.repository if operator else as_agent(manager.repository, agent)
+    return tools_of(ToolBackend(repository, manager.catalog, operator=operator))
 
 
 def tools_of(backend: ToolBackend) -> SkillTools:

@@ -14,7 +14,7 @@ from skilltrail.domain.tree import is_document
 from skilltrail.projections.folders.walking import Skipped
 from skilltrail.service.discovery import absolute
 from skilltrail.service.serving.catalog import Catalog
-from skilltrail.service.serving.linting import (
+from skilltrail.service.serving.lint import (
     Linted,
     lint_everything,
     lint_folder,

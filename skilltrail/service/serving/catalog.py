@@ -23,7 +23,7 @@ from skilltrail.service.serving.listings import (
     source_listing,
 )
 from skilltrail.service.serving.offering import Offer, make_offer
-from skilltrail.service.serving.shelves import Shelves
+from skilltrail.service.serving.scope_cache import ScopeCache
 from skilltrail.service.tracing import Use, record_use
 
 Layer = Mapping[str, Listing | SourceSkill]
@@ -45,7 +45,7 @@ class Catalog:
     def __init__(self, library: Library, *, approved: bool = True, beside: Catalog | None = None) -> None:
         self.library = library
         self._lock = threading.RLock()
-        self._shelves = Shelves(library, with_own=approved)
+        self._scopes = ScopeCache(library, with_own=approved)
         self._discovered = -1
         self._listings: dict[str, Listing] = {}
         self._offer: Offer | None = None
@@ -58,7 +58,7 @@ class Catalog:
         self.on_change: Callable[[Iterable[str]], None] = lambda _: None
         if beside is not None:
             with beside._lock:
-                self._shelves.start_from(beside._shelves)
+                self._scopes.start_from(beside._scopes)
         self.take_in_sources()
         _watch(library, self._take_own_change)
 
@@ -94,7 +94,7 @@ class Catalog:
 
     def reload(self) -> Changes:
         """Looks at the disk and the history."""
-        if self._shelves.are_in_use:
+        if self._scopes.are_in_use:
             self.library.check_folders()
         else:
             self.library.adopt_folders()
@@ -105,7 +105,7 @@ class Catalog:
         """Takes in the history, and what the last scan found. It touches no folder, so it is cheap."""
         self.library.store.refresh()
         with self._lock:
-            moved = self._shelves.catch_up() or self._discovered != self.library.discovery.generation
+            moved = self._scopes.catch_up() or self._discovered != self.library.discovery.generation
             changes = self._merge() if moved else Changes([], [], [])
             if self._offer and not self._offer.still_holds(self._capabilities):
                 self._moved(())
@@ -114,14 +114,14 @@ class Catalog:
     def take_in_sources(self) -> None:
         """After a skill was added to the discovery."""
         with self._lock:
-            self._shelves.follow_reach()
+            self._scopes.follow_reach()
             self._merge()
 
     def clear(self) -> None:
         """Empty until the next reload."""
         with self._lock:
             self.library.discovery.clear()
-            self._shelves.clear()
+            self._scopes.clear()
             self._merge()
 
     def layers(self) -> list[Layer]:
@@ -130,12 +130,12 @@ class Catalog:
         with self._lock:
             return [
                 *(layer for folder in discovery.named() for layer in self.layers_in(folder)),
-                *self._shelves.own(),
+                *self._scopes.own(),
                 *(folder.skills for folder in discovery.defaults()),
             ]
 
     def layers_in(self, folder: SourceFolder) -> list[Layer]:
-        return [folder.skills, *self._shelves.inside(folder)]
+        return [folder.skills, *self._scopes.inside(folder)]
 
     def paths(self, listing: Listing) -> list[str]:
         return paths_of(listing, self.library.contents())
@@ -163,9 +163,9 @@ class Catalog:
         with self._lock:
             if key.is_source:
                 library.discovery.read_again(library.folder_of(key) or "", key.name)
-            elif not ((skill := library.store.views.skills.get(key)) and self._shelves.put(skill)):
+            elif not ((skill := library.store.views.skills.get(key)) and self._scopes.put(skill)):
                 # A project's first skill brings its scope into reach.
-                if key.scope in library.scopes() and self._shelves.follow_reach():
+                if key.scope in library.scopes() and self._scopes.follow_reach():
                     self._merge()
                 return
             winner = next((layer[key.name] for layer in self.layers() if key.name in layer), None)

@@ -56,9 +56,9 @@ class Listing(NamedTuple):
         return (self.version, self.folder) == (other.version, other.folder)
 
 
-def approved_listings(briefs: Iterable[Summary], scope: str, shelf_folder: str) -> dict[str, Listing]:
-    shared = scope, shelf_folder, DOCUMENT
-    return {brief[0]: Listing._make(brief + shared) for brief in briefs}
+def approved_listings(summaries: Iterable[Summary], scope: str, folder: str) -> dict[str, Listing]:
+    shared = scope, folder, DOCUMENT
+    return {summary[0]: Listing._make(summary + shared) for summary in summaries}
 
 
 def source_listing(skill: SourceSkill) -> Listing:

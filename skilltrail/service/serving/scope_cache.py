@@ -12,7 +12,7 @@ from skilltrail.service.library import Library
 from skilltrail.service.serving.listings import Listing, approved_listings
 
 
-class Shelves:
+class ScopeCache:
     """Those in the folders named for discovery and, `with_own`, the library's own. Its catalog locks it."""
 
     def __init__(self, library: Library, *, with_own: bool) -> None:
@@ -33,7 +33,7 @@ class Shelves:
     def inside(self, folder: SourceFolder) -> list[dict[str, Listing]]:
         return [self._listings.get(shelf, {}) for shelf in self._library.discovery.shelves_in(folder)]
 
-    def start_from(self, other: Shelves) -> None:
+    def start_from(self, other: ScopeCache) -> None:
         self._position, self._store_generation = other._position, other._store_generation
         self._listings = {shelf: dict(listings) for shelf, listings in other._listings.items()}
 
@@ -78,10 +78,10 @@ class Shelves:
         return bool(shelves)
 
     def _load(self, shelf: Shelf) -> dict[str, Listing]:
-        briefs = self._library.store.views.skills.summaries(shelf.scope)
+        summaries = self._library.store.views.skills.summaries(shelf.scope)
         if shelf.names is not None:
-            briefs = [brief for brief in briefs if brief[0] in shelf.names]
-        return approved_listings(briefs, shelf.scope, shelf.folder)
+            summaries = [summary for summary in summaries if summary[0] in shelf.names]
+        return approved_listings(summaries, shelf.scope, shelf.folder)
 
 
 def _takes(shelf: Shelf, skill: SkillView) -> bool:

@@ -87,7 +87,7 @@ class SkillsManager:
         """The folders are read again on the next call, also if they are the same."""
         self._skills_dir = skills_dir
         self._folders = list(map(absolute, texts_in(skills_dir)))
-        self._shelf: _Skills | None = None
+        self._read: _FolderSkills | None = None
         # The skills in the last prompt.
         self.metadata: list[dict[str, str]] = []
 
@@ -117,7 +117,7 @@ class SkillsManager:
         folders = self._folders if skills_dir is None else texts_in(skills_dir)
         if not folders:
             return []
-        skills = _Skills(self.repository, folders)
+        skills = _FolderSkills(self.repository, folders)
         return [entry._asdict() for entry in map(skills.entry, skills.in_order()) if entry]
 
     def build_prompt(self, skills: Iterable[Mapping[str, str]]) -> str:
@@ -143,10 +143,10 @@ class SkillsManager:
         return None
 
     @property
-    def _skills(self) -> _Skills:
-        if self._shelf is None:
-            self._shelf = _Skills(self.repository, self._folders)
-        return self._shelf
+    def _skills(self) -> _FolderSkills:
+        if self._read is None:
+            self._read = _FolderSkills(self.repository, self._folders)
+        return self._read
 
     @property
     def _threshold(self) -> float:
@@ -160,7 +160,7 @@ class SkillsManager:
         return None if self.prompt_budget is None else count_or(DEFAULT_SECTION_BUDGET, self.prompt_budget)
 
 
-class _Skills:
+class _FolderSkills:
     """One reading of some folders."""
 
     def __init__(self, repository: SkillRepository, folders: list[str]) -> None:
