@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 from datetime import datetime
-from typing import Protocol
+from typing import TYPE_CHECKING
 
 from skilltrail.adapters.extras import needs_extra
-from skilltrail.service.bus import Bus, Message, Subscription
+
+if TYPE_CHECKING:
+    from skilltrail.adapters.agents.manager import SkillManager
+    from skilltrail.repository import SkillRepository
+    from skilltrail.service.bus import Message, Subscription
 
 with needs_extra("otel"):
     from opentelemetry import trace
@@ -26,14 +30,9 @@ _ATTRIBUTES = {
 }
 
 
-class HasBus(Protocol):
-    """A manager or a repository."""
-
-    @property
-    def bus(self) -> Bus: ...
-
-
-def instrument(source: HasBus, tracer_provider: trace.TracerProvider | None = None) -> Subscription:
+def instrument(
+    source: SkillManager | SkillRepository, tracer_provider: trace.TracerProvider | None = None
+) -> Subscription:
     """Makes a span of each use through a manager or repository, under the span that is current then."""
     return source.bus.subscribe("skill:*", Spans(tracer_provider))
 

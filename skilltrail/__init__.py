@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from skilltrail.repository import SkillRepository
     from skilltrail.service.delivery.exporting import export_skill
     from skilltrail.service.delivery.syncing import sync_skills
+    from skilltrail.service.serving.lint import lint_path
 
 __all__ = [
     "SkillError",
@@ -21,6 +22,7 @@ __all__ = [
     "SkillsManager",
     "export_skill",
     "import_skills",
+    "lint_path",
     "redact",
     "skill_tools",
     "sync_skills",
@@ -34,6 +36,7 @@ _MODULES = {
     "SkillsManager": "adapters.agents.skills_manager",
     "export_skill": "service.delivery.exporting",
     "import_skills": "adapters.sources.importing",
+    "lint_path": "service.serving.lint",
     "redact": "domain.secrets.redaction",
     "skill_tools": "adapters.agents.tools",
     "sync_skills": "service.delivery.syncing",

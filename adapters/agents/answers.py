@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
 from skilltrail.domain.errors import NO_ACCESS, SkillError, StoreError
-from skilltrail.domain.secrets.redaction import redact_text
 from skilltrail.logs import log
 
 _MAX_CAUSE_LENGTH = 300  # A provider's error can hold its whole response.
@@ -18,14 +18,15 @@ T = TypeVar("T")
 
 
 def failure(error: SkillError) -> Answer:
-    return {"success": False, "error": redact_text(str(error))}
+    """The answer for a refusal."""
+    return {"success": False, "error": _cause(error)}
 
 
-def answering(method: Callable[P, Answer]) -> Callable[P, Answer]:
-    """A refusal becomes an answer instead of an exception."""
+def answering(method: Callable[P, T]) -> Callable[P, T | Answer]:
+    """Makes a refusal an answer instead of an exception."""
 
     @wraps(method)
-    def answer(*args: P.args, **kwargs: P.kwargs) -> Answer:
+    def answer(*args: P.args, **kwargs: P.kwargs) -> T | Answer:
         try:
             return method(*args, **kwargs)
         except SkillError as error:
@@ -36,26 +37,41 @@ def answering(method: Callable[P, Answer]) -> Callable[P, Answer]:
     return answer
 
 
-def or_else(default: Callable[[], T], consequence: str) -> Callable[[Callable[P, T]], Callable[P, T]]:
-    """For a call whose result has no place for an error: a store that fails or refuses is logged."""
+def or_else(
+    default: Callable[[], T], consequence: str, *errors: type[Exception]
+) -> Callable[[Callable[P, T]], Callable[P, T]]:
+    """Logs `errors`, or else a store that fails or refuses, for a call whose result has no place for one."""
 
     def decorate(method: Callable[P, T]) -> Callable[P, T]:
         @wraps(method)
         def call(*args: P.args, **kwargs: P.kwargs) -> T:
-            try:
+            with logging_failure(consequence, *errors or NO_ACCESS):
                 return method(*args, **kwargs)
-            except NO_ACCESS as error:
-                log_failure(consequence, error)
-                return default()
+            return default()
 
         return call
 
     return decorate
 
 
+@contextmanager
+def logging_failure(consequence: str, *errors: type[Exception]) -> Iterator[None]:
+    """Logs `errors`, or else any exception, instead of raising."""
+    caught = errors or (Exception,)
+    try:
+        yield
+    except caught as error:
+        log_failure(consequence, error)
+
+
 def log_failure(consequence: str, error: Exception) -> str:
-    """For what is not worth breaking an agent's run for. Returns the cause, redacted."""
-    is_ours = isinstance(error, SkillError)
-    cause = redact_text(str(error)) if is_ours else redact_text(repr(error))[:_MAX_CAUSE_LENGTH]
-    log.warning("%s %s", consequence, cause)
+    """Logs what is not worth breaking an agent's run for, and returns the cause, redacted."""
+    log.warning("%s %s", consequence, cause := _cause(error))
     return cause
+
+
+def _cause(error: Exception) -> str:
+    from skilltrail.domain.secrets.redaction import redact_text  # Not on an agent's start.
+
+    is_ours = isinstance(error, SkillError)
+    return redact_text(str(error)) if is_ours else redact_text(repr(error))[:_MAX_CAUSE_LENGTH]

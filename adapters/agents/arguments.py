@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable
 
+from skilltrail.domain.actors import Actor, agent_named
 from skilltrail.domain.errors import InvalidInputError
 from skilltrail.logs import log
 
@@ -23,10 +24,23 @@ def texts_in(value: object) -> list[str]:
     return texts
 
 
-def folder_in(value: object) -> str:
-    if folder := _as_text(value):
+def folder_in(value: object) -> str | None:
+    """A folder's path, if one is given."""
+    if (folder := _as_text(value)) or value is None:
         return folder
     raise InvalidInputError("That is not a folder's path; give it as text or as a Path.")
+
+
+def agent_in(name: object) -> Actor:
+    """An agent, named with or without `agent:`."""
+    if not isinstance(name, str) or not name.removeprefix("agent:").strip():
+        raise InvalidInputError("An agent is named by text, such as 'reviewer'.")
+    return agent_named(name)
+
+
+def budget_in(value: object, default: int) -> int | None:
+    """A number of characters, or None for no limit."""
+    return None if value is None else count_or(default, value)
 
 
 def count_or(default: int, value: object) -> int:

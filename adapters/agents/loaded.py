@@ -6,25 +6,19 @@ import os
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from skilltrail.adapters.agents.answers import or_else
 from skilltrail.domain.errors import SkillError
 from skilltrail.domain.text.document import body_of, decode, read_document
 from skilltrail.domain.traits import Traits, decode_traits, is_true
-from skilltrail.service.audit.statistics import Counts, patch_count
-from skilltrail.service.serving.catalog import Catalog
-from skilltrail.service.serving.listings import Listing
 
 if TYPE_CHECKING:
     from pathlib import Path
 
-
-class SkillMetadata(NamedTuple):
-    name: str
-    description: str
-    # The path of SKILL.md.
-    location: str
+    from skilltrail.domain.text.prompts import SkillMetadata
+    from skilltrail.service.serving.catalog import Catalog
+    from skilltrail.service.serving.listings import Listing
 
 
 class _Field:
@@ -71,7 +65,7 @@ class SkillProperties:
 
     @property
     def path(self) -> Path:
-        from pathlib import Path
+        from pathlib import Path  # Not on an agent's start.
 
         return Path(self._listing.folder)
 
@@ -93,21 +87,19 @@ class SkillProperties:
         return is_true(self.fields.get("user-invocable", True))
 
     @property
+    @or_else(int, "The uses cannot be counted.")
     def use_count(self) -> int:
-        return self._counts().use_count
+        return self._catalog.usage(self._listing).counts.use_count
 
     @property
+    @or_else(lambda: None, "The uses cannot be counted.")
     def last_used(self) -> str | None:
-        return self._counts().last_used
+        return self._catalog.usage(self._listing).counts.last_used
 
     @property
     @or_else(int, "The patches cannot be counted.")
     def patch_count(self) -> int:
-        return patch_count(self._catalog.library, self._listing.key)
-
-    @or_else(lambda: Counts.of([]), "The uses cannot be counted.")
-    def _counts(self) -> Counts:
-        return Counts.of(self._catalog.library.store.usage.totals(self._listing.key))
+        return self._catalog.patch_count(self._listing.key)
 
 
 class LoadedSkill:
@@ -142,7 +134,7 @@ class LoadedSkill:
 
     @property
     def metadata(self) -> SkillMetadata:
-        return SkillMetadata(self.name, self.description, self._catalog.location(self.listing))
+        return self._catalog.metadata(self.listing)
 
     @property
     def is_activated(self) -> bool:
@@ -154,19 +146,22 @@ class LoadedSkill:
         return now is not None and now.has_content_of(self.listing)
 
     def activate(self) -> bool:
+        """Loads `instructions`, and says whether they are there."""
         if self.instructions is None and self.is_current:
             with suppress(SkillError):
                 self.instructions = body_of(self._catalog.hand_out(self.listing))
         return self.is_activated
 
     def get_scripts(self) -> dict[str, str]:
+        """The text of each script, by name."""
         return self._texts_in("scripts/")
 
     def get_references(self) -> dict[str, str]:
+        """The text of each reference, by name."""
         return self._texts_in("references/")
 
     def get_assets(self) -> dict[str, str]:
-        """The path of each."""
+        """The path of each asset, by name."""
         return {name: os.path.join(self.listing.folder, "assets", name) for name in self._names_in("assets/")}
 
     def _names_in(self, folder: str) -> list[str]:

@@ -2,25 +2,58 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from enum import Enum
-from typing import TYPE_CHECKING, Self
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, Self
 
-from skilltrail.adapters.agents.auditing import AuditingManager
-from skilltrail.adapters.agents.changing import ChangingManager
-from skilltrail.adapters.agents.learning import LearningManager
-from skilltrail.domain.defaults import AUTO_PROPOSE_THRESHOLD
+from skilltrail import adapters, domain, service
+from skilltrail.adapters.agents.answers import (
+    Answer,
+    answering,
+    failure,
+    log_failure,
+    logging_failure,
+    or_else,
+)
+from skilltrail.adapters.agents.arguments import agent_in, budget_in, count_or, folder_in, texts_in
+from skilltrail.adapters.agents.loaded import LoadedSkill, LoadedSkills
+from skilltrail.adapters.extras import needs_extra
+from skilltrail.domain import defaults
+from skilltrail.domain.errors import NO_ACCESS, InvalidInputError, SkillError
+from skilltrail.domain.names import check_is_text
+from skilltrail.domain.traits import Capabilities, enforcement_named, tools_in
+from skilltrail.logs import log
 from skilltrail.repository import SkillRepository
-from skilltrail.service.discovery import PathLike
-from skilltrail.service.serving.prompting import DEFAULT_BUDGET
 
 if TYPE_CHECKING:
+    # What an agent's start does not need is imported on first use: see `lazy.py`.
+    from pydantic_ai.capabilities import AbstractCapability
     from pydantic_ai.models import Model
 
+    from skilltrail.adapters.learning.background import Background
+    from skilltrail.adapters.learning.functions import Confirm, LearnedTool
+    from skilltrail.adapters.learning.recording import Recording
+    from skilltrail.domain.bundles import Bundle
+    from skilltrail.domain.results import Outcome
+    from skilltrail.domain.text.prompts import SkillMetadata
+    from skilltrail.service.audit.following import Cursor, Follower
+    from skilltrail.service.audit.moments import Time
+    from skilltrail.service.discovery import PathLike
+    from skilltrail.service.learning.loop import Learning
+    from skilltrail.service.serving.catalog import Catalog
+    from skilltrail.service.tracing import Invocation
 
-class SkillManager(ChangingManager, AuditingManager, LearningManager):
+    Folders = PathLike | Iterable[PathLike] | None
+    Names = str | Iterable[str] | None
+
+
+class SkillManager:
     """A thin layer over `SkillRepository` that answers with dictionaries, and never raises for bad input.
 
     Approved skills are there from the start; `discover` adds source skills unless `approved_only` is set.
+    Given a `repository` it opens none, and its catalog can stand `beside` another manager's.
     """
 
     def __init__(
@@ -33,20 +66,29 @@ class SkillManager(ChangingManager, AuditingManager, LearningManager):
         store: str | None = None,
         approved_only: bool = False,
         learning: bool = False,
-        prompt_budget: int | None = DEFAULT_BUDGET,
-        auto_propose_threshold: int = AUTO_PROPOSE_THRESHOLD,
+        prompt_budget: int | None = defaults.PROMPT_BUDGET,
+        auto_propose_threshold: int = defaults.AUTO_PROPOSE_THRESHOLD,
         learning_model: Model | str | None = None,
+        repository: SkillRepository | None = None,
+        beside: Catalog | None = None,
     ) -> None:
         if isinstance(enforcement_level, bool):
             raise TypeError("The first argument is enforcement_level; name write_approval to set that.")
-        super().__init__(
-            SkillRepository(write_approval, actor=actor, home=home, store=store, approved_only=approved_only)
+        self.repository = repository or SkillRepository(
+            write_approval, actor=actor, home=home, store=store, approved_only=approved_only
         )
-        self.prompt_budget = prompt_budget
+        self.bus = self.repository.bus
+        self.catalog = self.repository.catalog(beside=beside)
+        if repository is None and self.repository.actor.is_agent:
+            self.catalog.postpone_defaults()
         self.set_capabilities(enforcement=enforcement_level)
+        self.prompt_budget = prompt_budget
+        # Whether integrations observe the agent's runs.
         self.learning = learning
         self.auto_propose_threshold = auto_propose_threshold
         self.learning_model = learning_model
+        self._loaded = LoadedSkills(self.catalog)
+        self._drafting: Background | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -55,5 +97,549 @@ class SkillManager(ChangingManager, AuditingManager, LearningManager):
         self.close()
 
     def close(self) -> None:
+        """Waits for any draft, and lets go of the store."""
         self._finish_drafting()
         self.repository.close()
+
+    # Finding skills
+
+    def discover(self, skill_dirs: Folders = None, include_defaults: bool = True) -> int:
+        """Adds folders and reloads. Counts every skill, or without the defaults those in these folders."""
+        self.catalog.include(folders := texts_in(skill_dirs), defaults=bool(include_defaults))
+        self.reload()
+        return len(self) if include_defaults else self.catalog.count_in(folders)
+
+    def reload(self) -> dict[str, list[str]]:
+        """Takes in what changed on disk and in the history. If the store fails or refuses, nothing moves."""
+        try:
+            changes = self.catalog.reload()._asdict()
+        except NO_ACCESS as error:
+            log.warning("The skills were not reloaded. %s", error)
+            changes = {"added": [], "changed": [], "removed": []}
+        self.catalog.log_problems()
+        return changes
+
+    def discovery_report(self) -> dict[str, list[dict[str, str]]]:
+        """What was `shadowed` by another skill, `skipped` on disk, or is `withheld` from models, and why."""
+        return self.catalog.report().as_dict()
+
+    def add_skill(self, skill_path: PathLike) -> LoadedSkill | None:
+        """Puts one skill's folder ahead of all others. A reload leaves it as it is."""
+        paths = texts_in(skill_path)
+        return self.get_skill(name) if len(paths) == 1 and (name := self.catalog.add(paths[0])) else None
+
+    def add_skill_by_name(
+        self, name: str, skill_dirs: Folders = None, include_defaults: bool = True
+    ) -> LoadedSkill | None:
+        """Looks for one skill in some folders, and adds it."""
+        if name in self or not isinstance(name, str):
+            return self.get_skill(name)
+        folder = self.catalog.folder_named(name, texts_in(skill_dirs), defaults=include_defaults)
+        return self.add_skill(folder) if folder else None
+
+    def clear(self) -> None:
+        """Forgets every folder, bundle and skill. The approved skills come back with the next reload."""
+        self.catalog.clear()
+
+    # Reading them
+
+    def __len__(self) -> int:
+        return len(self.catalog)
+
+    def __contains__(self, name: object) -> bool:
+        return isinstance(name, str) and self.catalog.get(name) is not None
+
+    def __iter__(self) -> Iterator[LoadedSkill]:
+        return iter(self.skills)
+
+    @property
+    def skills(self) -> list[LoadedSkill]:
+        """Every skill by name, with those that no model is offered."""
+        return [skill for name in self.skill_names if (skill := self._loaded.get(name))]
+
+    @property
+    def skill_names(self) -> list[str]:
+        return [listing.name for listing in self.catalog.listings()]
+
+    def get_skill(self, name: str) -> LoadedSkill | None:
+        """The same object for as long as the skill's content stays the same."""
+        return self._loaded.get(name) if isinstance(name, str) else None
+
+    def activate(self, skill: LoadedSkill) -> bool:
+        """Loads a skill's `instructions`. That alone is not a use."""
+        return isinstance(skill, LoadedSkill) and skill.activate()
+
+    def activate_by_name(self, name: str) -> bool:
+        """The same, by name."""
+        return self._activated(name) is not None
+
+    def load_resources(self, name: str) -> bool:
+        """Support files are read when asked for, so this only says whether the skill is there."""
+        if skill := self.get_skill(name):
+            skill.resources_loaded = True
+        return skill is not None
+
+    def get_instructions(self, name: str, *, run_id: str | None = None) -> str | None:
+        """A skill's body. Handing it out is recorded and published as `skill:invoked`."""
+        if (skill := self._activated(name)) is None:
+            return None
+        body = skill.instructions
+        self.catalog.record_use(skill.listing, run_id)
+        return body
+
+    def invoke(self, name: str, raw_args: str = "", session_id: str | None = None) -> str | None:
+        """The body for a user's `/name arguments`, with its placeholders filled in. No command is run."""
+        from skilltrail.domain.text.placeholders import filled_in  # Not on an agent's start.
+
+        skill = self.get_skill(name)
+        if skill is None or not skill.properties.user_invocable:
+            return None
+        body = self.get_instructions(name, run_id=session_id)
+        return body and filled_in(body, str(raw_args or ""), skill.listing.folder, str(session_id or ""))
+
+    @contextmanager
+    def use(self, name: str, *, run_id: str | None = None) -> Iterator[Invocation]:
+        """Hands out `instructions`, None if there is no such skill, and records how the block came out."""
+        skill = self._activated(name)
+        with self.catalog.use(skill.listing if skill else None, run_id) as invocation:
+            invocation.instructions = skill.instructions if skill else None
+            yield invocation
+
+    def get_user_invocable_skills(self) -> list[LoadedSkill]:
+        """The skills that `invoke` hands out."""
+        return [skill for skill in self.skills if skill.properties.user_invocable]
+
+    def get_allowed_tools(self, name: str) -> list[str]:
+        """A skill's `allowed-tools`."""
+        return tools_in(skill.properties.allowed_tools) if (skill := self.get_skill(name)) else []
+
+    def _activated(self, name: str) -> LoadedSkill | None:
+        return skill if (skill := self.get_skill(name)) and skill.activate() else None
+
+    # Offering them to a model
+
+    def to_prompt(self, skills: Names = None) -> str:
+        """The skills as XML, or some names and `@bundle`s. Only a reload or a change here moves the text."""
+        selectors = None if skills is None else texts_in(skills)
+        return self.catalog.prompt(selectors, budget_in(self.prompt_budget, defaults.PROMPT_BUDGET))
+
+    def get_available_skills(self) -> list[SkillMetadata]:
+        """Those that a model is offered, whatever the budget."""
+        return [*map(self.catalog.metadata, self.catalog.offer.skills.values())]
+
+    def set_capabilities(
+        self, *, tools: Names = None, servers: Names = None, enforcement: str | Enum | None = None
+    ) -> None:
+        """Says what the agent has, for the `requires_*` and `fallback_for_*` gates. None changes nothing."""
+        now = self.catalog.capabilities
+        self.catalog.capabilities = Capabilities(
+            now.tools if tools is None else frozenset(texts_in(tools)),
+            now.servers if servers is None else frozenset(texts_in(servers)),
+            now.enforcement if enforcement is None else enforcement_named(enforcement),
+        )
+
+    def search(self, text: str, limit: int = 10) -> list[Answer]:
+        """The skills that match, best first."""
+        return self._matches(text, count_or(10, limit), 0)
+
+    def select(self, task: str, limit: int = 3) -> list[Answer]:
+        """Only the skills that fit the task: often none."""
+        return self._matches(task, count_or(3, limit), defaults.SIMILARITY_THRESHOLD)
+
+    def _matches(self, text: object, limit: int, least: float) -> list[Answer]:
+        matches = self.catalog.search(text, limit, least) if isinstance(text, str) else []
+        return [match.as_dict() for match in matches]
+
+    @property
+    def bundles(self) -> list[Bundle]:
+        return list(self.catalog.bundles.by_name().values())
+
+    @property
+    def bundle_names(self) -> list[str]:
+        return list(self.catalog.bundles.by_name())
+
+    def get_bundle(self, name: str) -> Bundle | None:
+        """A bundle, named with or without the `@`."""
+        bundles = self.catalog.bundles
+        return bundles.by_name().get(name.strip().removeprefix("@")) if isinstance(name, str) else None
+
+    def add_bundle(self, manifest: Bundle) -> None:
+        """Adds anything with a bundle's attributes. The first bundle of a name wins."""
+        bundle = domain.bundles.Bundle
+        name, about, skills, instruction = (getattr(manifest, field, None) for field in bundle._fields)
+        if isinstance(name, str):
+            members = tuple(texts_in(skills))
+            self.catalog.bundles.add(bundle(name, str(about or ""), members, str(instruction or "")))
+
+    def discover_bundles(self, skill_dirs: Folders = None, include_defaults: bool = True) -> int:
+        """Looks for bundles without taking in the folders' skills, and returns how many it finds."""
+        return self.catalog.include_bundles(texts_in(skill_dirs), defaults=include_defaults)
+
+    def resolve(self, selectors: Names) -> list[str]:
+        """Names, with each `@bundle` replaced by its skills'. Its instruction joins the prompt."""
+        return self.catalog.bundles.select(texts_in(selectors))
+
+    def get_bundle_instructions(self) -> list[str]:
+        """The instructions of the bundles that were resolved."""
+        return self.catalog.bundles.instructions()
+
+    # Changing. `propose` is True to propose, False to write directly, and None to follow `write_approval`.
+
+    @answering
+    def create_skill(
+        self,
+        name: str,
+        content: str,
+        category: str | None = None,
+        agent_created: bool = True,
+        propose: bool | None = None,
+        base_dir: PathLike | None = None,
+        *,
+        description: str | None = None,
+        reason: str | None = None,
+        allow_secrets: bool = False,
+    ) -> Answer:
+        """Makes a new skill."""
+        create = partial(self.repository.create, propose=propose, reason=reason, allow_secrets=allow_secrets)
+        create = partial(create, description=description, category=category, agent_created=agent_created)
+        return self._answer(create(name, content, skill_dir=folder_in(base_dir)))
+
+    @answering
+    def edit_skill(
+        self,
+        name: str,
+        content: str | None = None,
+        propose: bool | None = None,
+        *,
+        description: str | None = None,
+        base: int | None = None,
+        reason: str | None = None,
+        allow_secrets: bool = False,
+    ) -> Answer:
+        """Replaces SKILL.md or its description, starting from `base` or else from the revision last read."""
+        edit = partial(self.repository.edit, propose=propose, reason=reason, allow_secrets=allow_secrets)
+        return self._answer(edit(name, content, description=description, base=base))
+
+    @answering
+    def patch_skill(
+        self,
+        name: str,
+        old_string: str,
+        new_string: str,
+        file_path: str | None = None,
+        replace_all: bool = False,
+        propose: bool | None = None,
+        *,
+        reason: str | None = None,
+        allow_secrets: bool = False,
+    ) -> Answer:
+        """Replaces text that matches once, in SKILL.md or in `file_path`."""
+        patch = partial(self.repository.patch, propose=propose, reason=reason, allow_secrets=allow_secrets)
+        return self._answer(patch(name, old_string, new_string, file_path=file_path, replace_all=replace_all))
+
+    @answering
+    def write_skill_file(
+        self,
+        name: str,
+        file_path: str,
+        file_content: str | bytes,
+        propose: bool | None = None,
+        *,
+        executable: bool | None = None,
+        base: int | None = None,
+        reason: str | None = None,
+        allow_secrets: bool = False,
+    ) -> Answer:
+        """Adds or replaces a file."""
+        put = partial(self.repository.write_file, propose=propose, reason=reason, allow_secrets=allow_secrets)
+        return self._answer(put(name, file_path, file_content, executable=executable, base=base), file_path)
+
+    @answering
+    def remove_skill_file(
+        self, name: str, file_path: str, propose: bool | None = None, *, reason: str | None = None
+    ) -> Answer:
+        """Removes a file other than SKILL.md."""
+        outcome = self.repository.remove_file(name, file_path, propose=propose, reason=reason)
+        return self._answer(outcome, file_path)
+
+    @answering
+    def archive_skill(self, name: str, propose: bool | None = None, *, reason: str | None = None) -> Answer:
+        """Takes a skill out of use."""
+        return self._answer(self.repository.archive(name, propose=propose, reason=reason))
+
+    @answering
+    def delete_skill(
+        self, name: str, hard: bool = False, propose: bool | None = None, *, reason: str | None = None
+    ) -> Answer:
+        """Archives, or with `hard` removes the skill for good."""
+        return self._answer(self.repository.delete(name, hard=hard, propose=propose, reason=reason))
+
+    @answering
+    def restore_skill(
+        self,
+        name: str,
+        skill_dir: PathLike | None = None,
+        propose: bool | None = None,
+        *,
+        reason: str | None = None,
+    ) -> Answer:
+        """Brings an archived skill back."""
+        folder = folder_in(skill_dir)
+        return self._answer(self.repository.restore(name, skill_dir=folder, propose=propose, reason=reason))
+
+    @answering
+    def rollback_skill(
+        self, name: str, propose: bool | None = None, *, to: int | None = None, reason: str | None = None
+    ) -> Answer:
+        """Goes one step back, again and again, or to revision number `to`."""
+        return self._answer(self.repository.rollback(name, to=to, propose=propose, reason=reason))
+
+    edit = edit_skill
+    write_file = write_skill_file
+    remove_file = remove_skill_file
+
+    def create(
+        self,
+        name: str,
+        content: str,
+        category: str | None = None,
+        propose: bool | None = None,
+        **options: Any,
+    ) -> Answer:
+        """`create_skill`, with `propose` fourth."""
+        return self.create_skill(name, content, category, propose=propose, **options)
+
+    def patch(
+        self,
+        name: str,
+        old: str = "",
+        new: str | None = None,
+        *rest: Any,
+        old_string: str = "",
+        new_string: str | None = None,
+        **options: Any,
+    ) -> Answer:
+        """`patch_skill`, with the two texts under either pair of names."""
+        if (old and old_string) or (new is not None and new_string is not None):
+            return failure(InvalidInputError("Give each of a patch's texts under one name."))
+        if (new := new_string if new is None else new) is None:
+            return failure(InvalidInputError("A patch needs the new text; give '' to delete the old."))
+        return self.patch_skill(name, old or old_string, new, *rest, **options)
+
+    def delete(self, name: str, propose: bool | None = None, **options: Any) -> Answer:
+        """`delete_skill`, with `propose` second."""
+        return self.delete_skill(name, propose=propose, **options)
+
+    def _answer(self, outcome: Outcome, file: str | None = None) -> Answer:
+        answer: Answer = {"success": True, "skill": outcome.name}
+        if outcome.status in ("pending", "rejected"):
+            return _with_status(outcome) | {"action": outcome.action}
+        if outcome.status == "unchanged":
+            answer["status"] = "unchanged"
+        if file:
+            answer["file"] = file
+        if outcome.replacements is not None:
+            answer["replacements"] = outcome.replacements
+        if outcome.action in ("create", "import", "delete", "archive", "restore"):
+            answer["path"] = self.repository.folder_of(outcome.key)
+        if outcome.action == "create":
+            log.info("Skill created: %s (SKILL.md at %s/SKILL.md)", outcome.name, answer["path"])
+        return answer
+
+    # Reviewing. An `id` is a proposal's, or the name of a skill that has just one.
+
+    @or_else(list[str], "The archive cannot be listed.")
+    def list_archived_skills(self) -> list[str]:
+        """The names of the skills that can be restored."""
+        return sorted({skill.name for skill in self.repository.archived()})
+
+    @or_else(list[Answer], "The proposals cannot be listed.")
+    def list_pending(self, name: str | None = None) -> list[Answer]:
+        """The proposals, with any that an edit on disk makes, oldest first."""
+        if name is not None and not isinstance(name, str):
+            return []
+        self.repository.check_folders()
+        return [proposal.as_dict() for proposal in self.repository.pending(name)]
+
+    @answering
+    def diff(self, id: str) -> Answer:
+        """What approving now would do. Pass `digest` to `approve` as `expect`."""
+        return service.review.reviewing.diff_report(self.repository.preview(id), self.repository)
+
+    @answering
+    def approve(self, id: str, *, reason: str | None = None, expect: str | None = None) -> Answer:
+        """Approves a proposal."""
+        return self._answer(self.repository.approve(id, reason=reason, expect=expect))
+
+    @answering
+    def reject(self, id: str, reason: str | None = None, *, expect: str | None = None) -> Answer:
+        """Rejects a proposal."""
+        return self._answer(self.repository.reject(id, reason=reason, expect=expect))
+
+    # Auditing. A bad question gets an error, since an empty list would read as "nothing happened".
+
+    @answering
+    def history(
+        self,
+        name: str | None = None,
+        *,
+        actor: str | None = None,
+        event: str | None = None,
+        since: Time | None = None,
+        until: Time | None = None,
+        diffs: bool = False,
+    ) -> list[Answer]:
+        """The events that match, oldest first. Both ends of the period count. `diffs` adds each `diff`."""
+        return [
+            entry.as_dict()
+            | ({"diff": service.audit.revisions.diff_of(self.repository, entry)} if diffs else {})
+            for entry in self.repository.history(name, actor=actor, event=event, since=since, until=until)
+        ]
+
+    @answering
+    def at(self, position_or_time: int | Time) -> SkillManager:
+        """A read-only manager of the approved skills as they stood then. Its reads are not recorded."""
+        past = SkillManager(repository=self.repository.at(position_or_time), prompt_budget=self.prompt_budget)
+        past.catalog.capabilities = self.catalog.capabilities
+        return past
+
+    @answering
+    def usage(self, name: str) -> Answer:
+        """Uses and outcomes, in all and for each of the `revisions`. Pruning does not change them."""
+        check_is_text(name)
+        used = self.catalog.usage(self.catalog.get(name) or name)
+        return {"success": True, **used.as_dict(), "patch_count": self.catalog.patch_count(used.key)}
+
+    def follow(self, after: Cursor | str | int | None = None, pattern: str = "skill:*") -> Follower:
+        """Every process's events, from now or after a cursor. Raises for another store's cursor."""
+        return self.repository.follow(after, pattern)
+
+    # Learning. An agent is named with or without `agent:`.
+
+    def observe(
+        self,
+        agent: str,
+        calls: Iterable[Mapping[str, object]],
+        *,
+        succeeded: bool = True,
+        task: str | None = None,
+        run_id: str | None = None,
+    ) -> Answer:
+        """Records a run, once for each `run_id`, and proposes candidates when that is due. Never raises.
+
+        A call is `{tool, input, succeeded, duration_ms, turn}`, of which only `tool` is required.
+        """
+        try:
+            actor, observer = agent_in(agent), self._loop.observer
+            run = observer.run_of(calls, succeeded, task, run_id)
+            if run_id is not None and observer.has_seen(actor, run.id):
+                return {"success": True, "status": "unchanged", "run_id": run.id}
+            is_due = observer.observe(actor, run, self.auto_propose_threshold)
+        except Exception as error:
+            return {"success": False, "error": log_failure("A run was not observed.", error)}
+        if is_due:
+            self._start_learning(agent)
+        return {"success": True, "status": "observed", "run_id": run.id}
+
+    @contextmanager
+    def observing(self, agent: str, *, task: str | None = None) -> Iterator[Recording]:
+        """Observes the block as one run, which has failed if the block raises."""
+        run = adapters.learning.recording.Recording()
+        try:
+            yield run
+        except BaseException:
+            run.succeeded = False
+            raise
+        finally:
+            self.observe(agent, run.calls, succeeded=run.succeeded, task=task)
+
+    def learn(self, agent: str, *, min_runs: int = defaults.MIN_RUNS) -> list[Answer]:
+        """Mines now for what recurs in `min_runs` runs, and returns the agent's `candidates`."""
+        self._finish_drafting()
+        self._learn(agent, min_runs)
+        return self.candidates(agent)
+
+    @or_else(list[Answer], "The candidates cannot be listed.", SkillError)
+    def candidates(self, agent: str | None = None) -> list[Answer]:
+        """The pending candidates, best first. It waits for any that a model is drafting."""
+        self._finish_drafting()
+        return [it.as_dict() for it in self._loop.candidates(None if agent is None else agent_in(agent))]
+
+    @answering
+    def approve_candidate(self, id: str, *, prompt: str, reason: str | None = None) -> Answer:
+        """Approves with your own inner prompt. To approve a candidate as it is, call `approve`."""
+        return _with_status(self._loop.approve_with_prompt(id, prompt, reason=reason))
+
+    @answering
+    def declare_tools(
+        self,
+        agent: str,
+        tools: Iterable[Mapping[str, object] | str],
+        *,
+        granted: Collection[str] | None = None,
+    ) -> Answer:
+        """States all the tools that an agent has now, and the permissions that it is granted (None: any).
+
+        A tool is `{name, description, permissions, destructive, needs_confirmation}`, or just a name.
+        """
+        self._loop.declare_tools(agent_in(agent), tools, granted)
+        return {"success": True}
+
+    @answering
+    def share_skill(self, name: str, agent: str, *, reason: str | None = None) -> Answer:
+        """Proposes that another agent get a learned skill."""
+        return _with_status(self._loop.share(name, agent_in(agent), reason=reason))
+
+    def learned_tools(
+        self,
+        agent: str,
+        functions: Iterable[Callable[..., object]],
+        *,
+        model: Model | str | None = None,
+        confirm: Confirm | None = None,
+    ) -> list[LearnedTool]:
+        """The learned skills that may run with the agent's ordinary tools. Raises without the `llm` extra."""
+        with needs_extra("llm"):
+            tools_for = adapters.learning.functions.learned_tools
+        try:
+            return tools_for(self._loop, agent_in(agent), functions, model or self.learning_model, confirm)
+        except Exception as error:  # What describes a function to a model can raise anything.
+            log_failure("No learned skill is offered.", error)
+            return []
+
+    def learning_capability(self, agent: str | None = None) -> AbstractCapability[Any]:
+        """For a pydantic-ai agent: declares its tools, observes its runs and offers its learned skills."""
+        with needs_extra("llm"):
+            return adapters.learning.capability.LearningCapability(self.repository, self.observe, agent)
+
+    @or_else(list[Answer], "Nothing was curated.", SkillError)
+    def curate(self, *, unused_days: float = defaults.UNUSED_DAYS) -> list[Answer]:
+        """Proposes rollbacks and archiving, and returns those proposals."""
+        return [suggestion.as_dict() for suggestion in self._loop.curate(unused_days=unused_days)]
+
+    @cached_property
+    def _loop(self) -> Learning:
+        return self.repository.learning
+
+    def _start_learning(self, agent: str) -> None:
+        learn = partial(self._learn, agent, self.auto_propose_threshold)
+        if adapters.learning.models.chosen_model(self.learning_model):
+            with suppress(RuntimeError):  # The process is ending, or has no thread to spare.
+                self._drafting = self._drafting or adapters.learning.background.Background()
+                return self._drafting.start(agent, learn)
+        return learn()
+
+    def _finish_drafting(self) -> None:
+        if self._drafting:
+            self._drafting.wait()
+
+    def _learn(self, agent: str, min_runs: int) -> None:
+        with logging_failure("No candidate was proposed."):
+            self._loop.learn(
+                agent_in(agent), adapters.learning.models.author_for(self.learning_model), min_runs
+            )
+
+
+def _with_status(outcome: Outcome) -> Answer:
+    answer = {"success": True, "skill": outcome.name, "status": outcome.status, "id": outcome.id}
+    return answer | {"note": outcome.note} if outcome.note else answer

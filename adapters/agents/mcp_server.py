@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from functools import wraps
 from importlib.metadata import version
 from inspect import cleandoc
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import anyio
 from anyio.to_thread import run_sync
@@ -18,12 +18,14 @@ from mcp.server.subscriptions import InMemorySubscriptionBus, ResourcesListChang
 from mcp_types import CallToolResult, TextContent, ToolAnnotations
 
 from skilltrail.adapters.agents.mcp_skills import ApprovedSkills, uri_of
-from skilltrail.adapters.agents.tool_backend import ToolBackend, as_agent
+from skilltrail.adapters.agents.tool_backend import ToolBackend
 from skilltrail.adapters.agents.tools import Tool, tools_of
 from skilltrail.domain.errors import NO_ACCESS
 from skilltrail.logs import log
 from skilltrail.repository import SkillRepository
-from skilltrail.service.serving.listings import Listing
+
+if TYPE_CHECKING:
+    from skilltrail.service.serving.listings import Listing
 
 POLL_SECONDS = 0.5
 INSTRUCTIONS = (
@@ -34,10 +36,8 @@ INSTRUCTIONS = (
 
 
 def build_server(repository: SkillRepository, agent: str) -> MCPServer[None]:
-    """Serves approved skills only, whatever the repository has discovered. Every call acts as the agent."""
-    library = as_agent(repository, agent)
-    library.discovery = library.discovery.another(enabled=False)
-    backend = ToolBackend(library)
+    """A server of the approved skills, whatever the repository has discovered. It acts as the agent."""
+    backend = ToolBackend(repository.with_own_sources(enabled=False), agent, None)
     skills, notifier = ApprovedSkills(backend), _ResourceNotifier(backend)
     server = MCPServer(
         "skilltrail",

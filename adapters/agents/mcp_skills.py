@@ -5,7 +5,7 @@ from __future__ import annotations
 import mimetypes
 from base64 import b64encode
 from bisect import bisect_right
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, unquote
 
 from anyio.to_thread import run_sync
@@ -37,8 +37,10 @@ from skilltrail.adapters.agents.tool_backend import ToolBackend, offered, readab
 from skilltrail.domain.errors import InvalidInputError, NotFoundError, SkillError
 from skilltrail.domain.tree import DOCUMENT, digest_of, is_document
 from skilltrail.logs import log
-from skilltrail.service.serving.catalog import Catalog
-from skilltrail.service.serving.listings import Listing
+
+if TYPE_CHECKING:
+    from skilltrail.service.serving.catalog import Catalog
+    from skilltrail.service.serving.listings import Listing
 
 Context = ServerRequestContext[Any, Any]
 
@@ -49,11 +51,13 @@ MOST_PAGES = 80
 
 
 def uri_of(name: str, path: str = DOCUMENT) -> str:
-    # Hosts also build these from the links in SKILL.md, so only what must be escaped is.
+    """A file's URI. Hosts also build these from links in SKILL.md, so only what must be escaped is."""
     return SCHEME + quote(f"{name}/{path}", safe="/!$&'()*+,;=:@")
 
 
 class ApprovedSkills(Skills):
+    """The extension's `skills/list` and `skills/get`, and each file as a resource."""
+
     def __init__(self, backend: ToolBackend) -> None:
         super().__init__(list_skills=self._list, get_skill=self._get)
         self._backend = backend

@@ -6,10 +6,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from skilltrail.adapters.agents.manager import SkillManager
-from skilltrail.adapters.agents.tool_backend import ToolBackend, as_agent
+from skilltrail.adapters.agents.tool_backend import ToolBackend
 from skilltrail.adapters.agents.tools import tools_of
 from skilltrail.adapters.extras import needs_extra
-from skilltrail.service.serving.prompting import Prompter
 
 with needs_extra("llm"):
     from anyio.to_thread import run_sync
@@ -36,35 +35,28 @@ class Skills(AbstractCapability[Any]):
         self.manager = SkillManager() if manager is None else manager
         self._agent = agent
         self._skills = skills
-        self._seats: dict[str | None, _Seat] = {}
+        # Each agent has its own, which take in the skills that it alone has learned.
+        self._tools: dict[str | None, tuple[ToolBackend, FunctionToolset[Any]]] = {}
 
     async def for_run(self, ctx: RunContext[Any]) -> AbstractCapability[Any]:
         manager = self.manager
         name = self._agent
         if name is None and ctx.agent and not manager.repository.actor.is_agent:
             name = ctx.agent.name
-        seat, prompt = await run_sync(self._prepare, name)
-        skills = Capability[Any](instructions=prompt and f"{GUIDANCE}\n\n{prompt}", toolsets=[seat.toolset])
+        prompt = await run_sync(self._prepare, name)
+        backend, toolset = self._tools[name]
+        skills = Capability[Any](instructions=prompt and f"{GUIDANCE}\n\n{prompt}", toolsets=[toolset])
         if not manager.learning:
             return skills
-        learning = manager.learning_capability(seat.backend.repository.actor.name)
+        learning = manager.learning_capability(backend.repository.actor.name)
         return CombinedCapability([skills, await learning.for_run(ctx)])
 
-    def _prepare(self, name: str | None) -> tuple[_Seat, str]:
+    def _prepare(self, name: str | None) -> str:
         self.manager.reload()
-        if name not in self._seats:
-            self._seats[name] = _Seat(
-                ToolBackend(as_agent(self.manager.repository, name), self.manager.catalog)
-            )
-        seat = self._seats[name]
-        seat.backend.current_catalog()
-        return seat, seat.prompter.prompt(self.manager.wanted(self._skills))
-
-
-class _Seat:
-    """One agent's tools and prompt, which take in the skills that it alone has learned."""
-
-    def __init__(self, backend: ToolBackend) -> None:
-        self.backend = backend
-        self.prompter = Prompter(backend.current_catalog())
-        self.toolset = FunctionToolset[Any](tools_of(backend))
+        if name not in self._tools:
+            backend = ToolBackend(self.manager.repository, name, self.manager.catalog)
+            self._tools[name] = backend, FunctionToolset[Any](tools_of(backend))
+        backend = self._tools[name][0]
+        backend.current_catalog()
+        backend.manager.prompt_budget = self.manager.prompt_budget
+        return backend.manager.to_prompt(self._skills)

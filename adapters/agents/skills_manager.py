@@ -6,26 +6,27 @@ import os
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import cached_property, lru_cache
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
-from skilltrail.adapters.agents.arguments import count_or, texts_in
-from skilltrail.adapters.agents.holding import Folders
+from skilltrail.adapters.agents.arguments import budget_in, count_or, texts_in
 from skilltrail.adapters.settings import MEMORY
+from skilltrail.domain.defaults import SECTION_BUDGET, SIMILARITY_THRESHOLD
 from skilltrail.domain.errors import SkillError, StoreError
+from skilltrail.domain.text.document import body_of
+from skilltrail.domain.text.prompts import WholeSkill, render_section
 from skilltrail.logs import log
-from skilltrail.projections.search.index import DEFAULT_THRESHOLD
 from skilltrail.repository import SkillRepository
-from skilltrail.service.bus import Bus
-from skilltrail.service.discovery import PathLike, absolute
-from skilltrail.service.serving.catalog import Catalog
-from skilltrail.service.serving.listings import Listing
-from skilltrail.service.serving.reporting import Warner
-from skilltrail.service.serving.searching import Searcher
-from skilltrail.service.serving.sections import DEFAULT_SECTION_BUDGET, Entry, render_section
+
+if TYPE_CHECKING:
+    from skilltrail.adapters.agents.manager import Folders
+    from skilltrail.service.bus import Bus
+    from skilltrail.service.discovery import PathLike
+    from skilltrail.service.serving.catalog import Catalog
+    from skilltrail.service.serving.listings import Listing
 
 
 class SkillsManager:
-    """Reads the given folders only, and of two skills with one name takes the later folder's.
+    """Whole skills for a prompt, from the given folders only. Of two with one name the later folder's wins.
 
     `similarity_threshold` runs from 0, any skill that shares a word with the task, to 1, none.
     `prompt_budget` is in characters, or None for no limit.
@@ -34,10 +35,10 @@ class SkillsManager:
     def __init__(
         self,
         skills_dir: Folders = None,
-        similarity_threshold: float = DEFAULT_THRESHOLD,
+        similarity_threshold: float = SIMILARITY_THRESHOLD,
         *,
         max_skills: int = 3,
-        prompt_budget: int | None = DEFAULT_SECTION_BUDGET,
+        prompt_budget: int | None = SECTION_BUDGET,
         actor: str | None = None,
         home: PathLike | None = None,
         store: str | None = None,
@@ -55,6 +56,7 @@ class SkillsManager:
         self.close()
 
     def close(self) -> None:
+        """Lets go of the store."""
         if "repository" in vars(self):
             self.repository.close()
 
@@ -86,113 +88,93 @@ class SkillsManager:
     def set_skills_dir(self, skills_dir: Folders) -> None:
         """The folders are read again on the next call, also if they are the same."""
         self._skills_dir = skills_dir
-        self._folders = list(map(absolute, texts_in(skills_dir)))
-        self._read: _FolderSkills | None = None
+        self._folders = [os.path.abspath(os.path.expanduser(path)) for path in texts_in(skills_dir)]
+        self._catalog: Catalog | None = None
+        self._whole = lru_cache(maxsize=256)(_whole)
         # The skills in the last prompt.
         self.metadata: list[dict[str, str]] = []
 
     def reload(self) -> dict[str, list[str]]:
         """Takes in what changed in the folders, and says what."""
-        return self._skills.reload()
+        self._whole.cache_clear()
+        return _reload(self._skills)
 
     def prompt_for_task(self, task: str | None = None) -> str:
         """The skills that fit the task, each recorded as used, or with no task all that fit the budget."""
         if not self._folders:
             self.metadata = []
             return ""
-        skills = self._skills
+        catalog = self._skills
         if task is None:
-            wanted = skills.in_order()
+            wanted = catalog.in_folder_order()
         else:
-            matches = skills.searcher.select(str(task), count_or(3, self.max_skills), self._threshold)
+            matches = catalog.search(str(task), count_or(3, self.max_skills), self._threshold)
             wanted = [match.listing for match in matches]
-        section = render_section(filter(None, map(skills.entry, wanted)), len(wanted), self._budget)
-        self.metadata = [entry._asdict() for entry in section.included]
-        for entry in section.included if task is not None else ():
-            skills.catalog.record_use(next(skill for skill in wanted if skill.name == entry.name))
-        return section.text
+        skills = filter(None, (self._whole(catalog, listing) for listing in wanted))
+        text, included = render_section(skills, len(wanted), budget_in(self.prompt_budget, SECTION_BUDGET))
+        self.metadata = [skill._asdict() for skill in included]
+        for skill in included if task is not None else ():
+            catalog.record_use(next(listing for listing in wanted if listing.name == skill.name))
+        return text
 
     def load_metadata(self, skills_dir: Folders = None) -> list[dict[str, str]]:
         """Read afresh: the `name`, `description`, `path` (of SKILL.md) and `content` of each skill."""
-        folders = self._folders if skills_dir is None else texts_in(skills_dir)
-        if not folders:
+        if not (folders := self._folders if skills_dir is None else texts_in(skills_dir)):
             return []
-        skills = _FolderSkills(self.repository, folders)
-        return [entry._asdict() for entry in map(skills.entry, skills.in_order()) if entry]
+        catalog = self._read(folders)
+        return [skill._asdict() for it in catalog.in_folder_order() if (skill := _whole(catalog, it))]
 
     def build_prompt(self, skills: Iterable[Mapping[str, str]]) -> str:
-        entries = [
-            Entry(*(str(skill.get(field) or "") for field in Entry._fields))
+        """A section of a prompt, from such dictionaries."""
+        given = [
+            WholeSkill(*(str(skill.get(field) or "") for field in WholeSkill._fields))
             for skill in (skills if isinstance(skills, Iterable) else ())
             if isinstance(skill, Mapping)
         ]
-        return render_section(entries, len(entries), self._budget).text
+        return render_section(given, len(given), budget_in(self.prompt_budget, SECTION_BUDGET))[0]
 
     def load_full_skill(self, skill_name: str) -> str | None:
         """The body as it is now, recorded as used. None if the skill is unknown or cannot be read."""
         if not self._folders or not isinstance(skill_name, str):
             return None
-        skills = self._skills
-        if skills.catalog.get(skill_name) is None:
-            skills.reload()  # It may have come since the folders were read.
+        if (catalog := self._skills).get(skill_name) is None:
+            self.reload()  # It may have come since the folders were read.
         with suppress(SkillError):
-            if listing := skills.catalog.get(skill_name):
-                body = skills.catalog.body(listing)
-                skills.catalog.record_use(listing)
+            if listing := catalog.get(skill_name):
+                body = body_of(catalog.read(listing).content)
+                catalog.record_use(listing)
                 return body
         return None
 
     @property
-    def _skills(self) -> _FolderSkills:
-        if self._read is None:
-            self._read = _FolderSkills(self.repository, self._folders)
-        return self._read
+    def _skills(self) -> Catalog:
+        if self._catalog is None:
+            self._catalog = self._read(self._folders)
+        return self._catalog
+
+    def _read(self, folders: list[str]) -> Catalog:
+        catalog = self.repository.with_own_sources().catalog(approved=False)
+        catalog.include(reversed(folders), defaults=False)
+        _reload(catalog)
+        return catalog
 
     @property
     def _threshold(self) -> float:
         try:
             return float(self.similarity_threshold)
         except (TypeError, ValueError):
-            return DEFAULT_THRESHOLD
-
-    @property
-    def _budget(self) -> int | None:
-        return None if self.prompt_budget is None else count_or(DEFAULT_SECTION_BUDGET, self.prompt_budget)
+            return SIMILARITY_THRESHOLD
 
 
-class _FolderSkills:
-    """One reading of some folders."""
+def _reload(catalog: Catalog) -> dict[str, list[str]]:
+    changes = catalog.reload()
+    catalog.log_problems(clashes=True)
+    return changes._asdict()
 
-    def __init__(self, repository: SkillRepository, folders: list[str]) -> None:
-        library = repository.acting_as(repository.actor)
-        library.discovery = library.discovery.another(enabled=True)
-        library.discovery.use_defaults = False
-        library.discovery.include(reversed(folders))
-        self.catalog = Catalog(library, approved=False)
-        self.searcher = Searcher(self.catalog, library)
-        self._warner = Warner(self.catalog, clashes=True)
-        self.reload()
 
-    def reload(self) -> dict[str, list[str]]:
-        changes = self.catalog.reload()
-        self._warner.warn()
-        self.entry = lru_cache(maxsize=256)(self._entry)
-        return changes._asdict()
-
-    def in_order(self) -> list[Listing]:
-        """Folder by folder, each in sorted order. A skill that replaces another takes its place."""
-        offer = self.catalog.offer.skills
-        layers = (
-            sorted(layer.values(), key=lambda it: it.folder) for layer in reversed(self.catalog.layers())
-        )
-        names = dict.fromkeys(skill.name for layer in layers for skill in layer)
-        return [offer[name] for name in names if name in offer]
-
-    def _entry(self, skill: Listing) -> Entry | None:
-        try:
-            return Entry(
-                skill.name, skill.description, self.catalog.location(skill), self.catalog.body(skill)
-            )
-        except SkillError as error:
-            log.warning("Skipped %r. %s", skill.folder, error)
-            return None
+def _whole(catalog: Catalog, skill: Listing) -> WholeSkill | None:
+    try:
+        return WholeSkill(*catalog.metadata(skill), body_of(catalog.read(skill).content))
+    except SkillError as error:
+        log.warning("Skipped %r. %s", skill.folder, error)
+        return None

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from skilltrail.adapters.agents.answers import Answer
+from skilltrail.adapters.agents.manager import SkillManager
 from skilltrail.adapters.agents.tool_backend import ToolBackend, is_dotfile, not_found, offered
 from skilltrail.domain.errors import InvalidInputError, NotAllowedError, NotFoundError
 from skilltrail.domain.traits import decode_traits
@@ -17,30 +19,37 @@ Arguments = dict[str, Any]
 class Action(NamedTuple):
     """One action of `skill_manage`: the manager's method, and its required and optional arguments."""
 
-    method: str
+    method: Callable[..., Answer]
     needs: tuple[str, ...] = ()
     takes: tuple[str, ...] = ()
+    # Where the manager calls an argument by another name.
+    renamed: Mapping[str, str] = {}
 
 
 _CHANGES = {
-    "create": Action("create_skill", ("content",), ("category", "description", "skill_dir")),
-    "edit": Action("edit_skill", (), ("content", "description", "revision")),
-    "patch": Action("patch_skill", ("old_string", "new_string"), ("file_path", "replace_all")),
-    "delete": Action("delete_skill", (), ("hard",)),
-    "write_file": Action("write_skill_file", ("file_path", "file_content"), ("revision",)),
-    "remove_file": Action("remove_skill_file", ("file_path",)),
-    "archive": Action("archive_skill"),
-    "restore": Action("restore_skill", (), ("skill_dir",)),
-    "rollback": Action("rollback_skill", (), ("revision",)),
+    "create": Action(
+        SkillManager.create_skill,
+        ("content",),
+        ("category", "description", "skill_dir"),
+        {"skill_dir": "base_dir"},
+    ),
+    "edit": Action(SkillManager.edit_skill, (), ("content", "description", "revision"), {"revision": "base"}),
+    "patch": Action(SkillManager.patch_skill, ("old_string", "new_string"), ("file_path", "replace_all")),
+    "delete": Action(SkillManager.delete_skill, (), ("hard",)),
+    "write_file": Action(
+        SkillManager.write_skill_file, ("file_path", "file_content"), ("revision",), {"revision": "base"}
+    ),
+    "remove_file": Action(SkillManager.remove_skill_file, ("file_path",)),
+    "archive": Action(SkillManager.archive_skill),
+    "restore": Action(SkillManager.restore_skill, (), ("skill_dir",)),
+    "rollback": Action(SkillManager.rollback_skill, (), ("revision",), {"revision": "to"}),
 }
-# Where the manager calls an argument by another name.
-_RENAMED = {
-    "create": {"skill_dir": "base_dir"},
-    "edit": {"revision": "base"},
-    "write_file": {"revision": "base"},
-    "rollback": {"revision": "to"},
+# These take a proposal as `name`, and a reason.
+_ON_PROPOSALS: dict[str, Callable[..., Answer]] = {
+    "approve": SkillManager.approve,
+    "reject": SkillManager.reject,
 }
-_DECISIONS = ("approve", "reject")
+_FOR_PEOPLE = ("approve", "reject")
 _PENDING_FIELDS = ("id", "action", "name", "status", "created_at", "actor", "reason", "stale")
 
 
@@ -48,33 +57,33 @@ def manage(backend: ToolBackend, action: object, arguments: Arguments) -> Answer
     """Carries out one call of `skill_manage`. An argument that the action has no use for is refused."""
     action = action.strip().lower().replace("-", "_") if isinstance(action, str) else ""
     # Models with strict schemas send every argument, and leave those empty that they do not mean.
-    given: Arguments = {
-        name: it for name, it in arguments.items() if it or (name == "propose" and it is False)
-    }
+    given = {name: it for name, it in arguments.items() if it or (name == "propose" and it is False)}
+    barred = () if backend.operator else _FOR_PEOPLE
+    if action in barred:
+        raise NotAllowedError(
+            f"Only a person can {action} a proposal; tell the user its id, for `skilltrail review`."
+        )
     if action == "pending":
         _check_unused(action, given, "name")
         return {"success": True, "pending": _pending(backend, given.get("name"))}
     if action == "list_archived":
         _check_unused(action, given)
         return {"success": True, "archived": backend.manager.list_archived_skills()}
-    if action in _DECISIONS:
-        return _decide(backend, action, given)
+    if method := _ON_PROPOSALS.get(action):
+        _check_unused(action, given, "name", "reason")
+        return method(backend.manager, _needed(action, "name", given), reason=given.get("reason"))
     if action not in _CHANGES:
-        actions = ", ".join(
-            [*_CHANGES, "list_archived", "pending", *(_DECISIONS if backend.operator else ())]
-        )
-        raise InvalidInputError(f"There is no action {action[:40]!r}; use one of {actions}.")
+        known = (it for it in (*_CHANGES, "list_archived", "pending", *_ON_PROPOSALS) if it not in barred)
+        raise InvalidInputError(f"There is no action {action[:40]!r}; use one of {', '.join(known)}.")
     if action == "edit" and is_document(str(given.get("file_path")).removeprefix("./")):
         del given["file_path"]
-    method, needs, takes = _CHANGES[action]
+    change, needs, takes, renamed = _CHANGES[action]
     _check_unused(action, given, "name", "reason", "propose", *needs, *takes)
     given |= {name: _needed(action, name, arguments) for name in ("name", *needs)}
     if not backend.operator:
         _check_arguments(backend, action, given)
         _check_may_read(backend, given["name"], action)
-    renamed = _RENAMED.get(action, {})
-    answer: Answer = getattr(backend.manager, method)(**{renamed.get(k, k): v for k, v in given.items()})
-    return answer
+    return change(backend.manager, **{renamed.get(name, name): it for name, it in given.items()})
 
 
 def _needed(action: str, name: str, arguments: Arguments) -> str:
@@ -98,16 +107,6 @@ def _pending(backend: ToolBackend, name: str | None) -> list[Answer]:
     proposals = repository.pending(None if name is None else str(name))
     own = (it.as_dict() for it in proposals if backend.operator or it.actor == repository.actor.name)
     return [{field: proposal[field] for field in _PENDING_FIELDS} for proposal in own]
-
-
-def _decide(backend: ToolBackend, action: str, given: Arguments) -> Answer:
-    if not backend.operator:
-        raise NotAllowedError(
-            f"Only a person can {action} a proposal; tell the user its id, for `skilltrail review`."
-        )
-    _check_unused(action, given, "name", "reason")
-    decide = backend.manager.approve if action == "approve" else backend.manager.reject
-    return decide(_needed(action, "name", given), reason=given.get("reason"))
 
 
 def _check_arguments(backend: ToolBackend, action: str, given: Arguments) -> None:

@@ -1,23 +1,26 @@
-"""One agent's view of the repository, and what the tools that only read make of it."""
+"""One agent's view of the library, and what the tools that only read make of it."""
 
 from __future__ import annotations
 
 from difflib import get_close_matches
 from functools import cached_property
 from itertools import islice
+from typing import TYPE_CHECKING
 
 from skilltrail.adapters.agents.answers import Answer
 from skilltrail.adapters.agents.arguments import count_or
-from skilltrail.adapters.agents.changing import ChangingManager
+from skilltrail.adapters.agents.manager import SkillManager
 from skilltrail.domain.actors import agent_named
 from skilltrail.domain.errors import InvalidInputError, NotAllowedError, NotFoundError
 from skilltrail.domain.text.document import body_of, decode
+from skilltrail.domain.text.prompts import LONGEST_WHEN_CROWDED, shortened
 from skilltrail.domain.traits import decode_traits
 from skilltrail.domain.tree import is_document
 from skilltrail.repository import SkillRepository
-from skilltrail.service.serving.catalog import Catalog
-from skilltrail.service.serving.listings import Listing
-from skilltrail.service.serving.prompting import LONGEST_WHEN_CROWDED, shortened
+
+if TYPE_CHECKING:
+    from skilltrail.service.serving.catalog import Catalog
+    from skilltrail.service.serving.listings import Listing
 
 DEFAULT_AGENT = "assistant"
 PAGE = 100
@@ -27,37 +30,37 @@ MOST_FILES_LISTED = 200
 FILE_PART = 50_000
 
 
-def as_agent(repository: SkillRepository, agent: str | None) -> SkillRepository:
-    """With no name, an agent stays who it is, and a person lends the repository to a default agent."""
-    actor = repository.actor
-    return repository.acting_as(agent_named(agent or (actor.name if actor.is_agent else DEFAULT_AGENT)))
-
-
 class ToolBackend:
-    """It has a catalog of its own, brought level at each call, so no tool moves a manager's prompt.
+    """What the tools act through. Its catalog is its own, so no tool moves a manager's prompt.
 
-    `beside` is the catalog whose capabilities apply. `operator` lifts what is asked of a model alone.
+    With no `agent`, an agent stays who it is, and a person lends the store to a default agent. `beside` is
+    the catalog whose capabilities apply. An `operator` acts as itself, free of what is asked of a model.
     """
 
     def __init__(
-        self, repository: SkillRepository, beside: Catalog | None = None, *, operator: bool = False
+        self,
+        repository: SkillRepository,
+        agent: str | None,
+        beside: Catalog | None,
+        *,
+        operator: bool = False,
     ) -> None:
-        self.repository = repository
+        name = agent or (repository.actor.name if repository.actor.is_agent else DEFAULT_AGENT)
+        self.repository = repository if operator else repository.acting_as(agent_named(name))
         self._beside = beside
         self.operator = operator
 
     @cached_property
-    def manager(self) -> ChangingManager:
-        return ChangingManager(self.repository, self._beside)
+    def manager(self) -> SkillManager:
+        return SkillManager(repository=self.repository, beside=self._beside)
 
     def current_catalog(self) -> Catalog:
-        catalog = self.manager.catalog
-        if self._beside is not None:
-            catalog.capabilities = self._beside.capabilities
-        catalog.catch_up()
-        return catalog
+        """The catalog, having taken in what is approved now."""
+        self.manager.catalog.catch_up()
+        return self.manager.catalog
 
     def page(self, offset: object, limit: object) -> Answer:
+        """The answer of `skills_list`."""
         skills = self.current_catalog().offer.skills
         start = min(count_or(0, offset), len(skills))
         end = start + min(count_or(PAGE, limit) or PAGE, 5 * PAGE)
@@ -68,10 +71,10 @@ class ToolBackend:
         return answer
 
     def search(self, query: object, limit: object) -> Answer:
+        """The answer of `skill_search`."""
         if not isinstance(query, str) or not query.strip():
             raise InvalidInputError("`query` is empty; describe the task in a few words.")
-        self.current_catalog()
-        matches = self.manager.searcher.search(query, min(count_or(5, limit) or 5, MOST_RESULTS))
+        matches = self.current_catalog().search(query, min(count_or(5, limit) or 5, MOST_RESULTS))
         found = [{**self._summary(match.listing, 1_024), "score": round(match.score, 3)} for match in matches]
         answer = {"success": True, "skills": found}
         return (
@@ -79,6 +82,7 @@ class ToolBackend:
         )
 
     def view(self, name: object, path: object, offset: object) -> Answer:
+        """The answer of `skill_view`."""
         catalog = self.current_catalog()
         skill = offered(catalog, name)
         paths = readable_paths(catalog, skill)
@@ -102,7 +106,7 @@ class ToolBackend:
 
 
 def offered(catalog: Catalog, name: object) -> Listing:
-    """A hidden skill gets the same answer as one that does not exist."""
+    """The skill of a name, if a model may read it. A hidden one seems not to exist."""
     name, offer = str(name).strip(), catalog.offer
     skill = catalog.get(name)
     if skill and skill.name in offer.skills:
@@ -115,15 +119,17 @@ def offered(catalog: Catalog, name: object) -> Listing:
 
 
 def readable_paths(catalog: Catalog, skill: Listing) -> list[str]:
+    """The files of a skill that a model may read."""
     return [path for path in catalog.paths(skill) if not is_dotfile(path)]
 
 
 def is_dotfile(path: str) -> bool:
-    """A `.env` beside a skill is not meant for a model."""
+    """Whether a file is hidden. A `.env` beside a skill is not meant for a model."""
     return "/." in f"/{path.removeprefix('./')}"
 
 
 def not_found(catalog: Catalog, name: str) -> NotFoundError:
+    """The error for an unknown name, with the nearest on offer."""
     close = get_close_matches(name[:80].lower(), catalog.offer.skills, 3, 0.7)
     way_out = f"did you mean {' or '.join(close)}?" if close else "find its name with skill_search."
     return NotFoundError(

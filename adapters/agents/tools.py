@@ -2,15 +2,16 @@
 
 # No postponed annotations here: agent frameworks build each tool's schema from the real types.
 
+import json
 import re
 from collections.abc import Callable
 
 import orjson
 
 from skilltrail.adapters.agents.answers import Answer, failure
-from skilltrail.adapters.agents.reading import ReadingManager
+from skilltrail.adapters.agents.manager import SkillManager
 from skilltrail.adapters.agents.tool_actions import manage
-from skilltrail.adapters.agents.tool_backend import PAGE, ToolBackend, as_agent
+from skilltrail.adapters.agents.tool_backend import PAGE, ToolBackend
 from skilltrail.domain.errors import NotFoundError, SkillError
 
 Tool = Callable[..., str]
@@ -26,17 +27,18 @@ class SkillTools(list[Tool]):
         self.skill_manage, self.skills_list, self.skill_view, self.skill_search = self
 
 
-def skill_tools(manager: ReadingManager, agent: str | None = None, *, operator: bool = False) -> SkillTools:
+def skill_tools(manager: SkillManager, agent: str | None = None, *, operator: bool = False) -> SkillTools:
     """`skill_manage`, `skills_list`, `skill_view` and `skill_search`. They return JSON text, never raising.
 
     They act as the named agent whoever the manager's actor is. With `operator` they act as that actor, for a
     person's own console: never give those to a model that reads untrusted text.
     """
-    repository = manager.repository if operator else as_agent(manager.repository, agent)
-    return tools_of(ToolBackend(repository, manager.catalog, operator=operator))
+    return tools_of(ToolBackend(manager.repository, agent, manager.catalog, operator=operator))
 
 
 def tools_of(backend: ToolBackend) -> SkillTools:
+    """The four tools over a backend."""
+
     def skill_manage(
         action: str,
         name: str | None = None,
@@ -140,6 +142,4 @@ def _json(call: Callable[[], Answer]) -> str:
     try:
         return orjson.dumps(answer).decode()
     except orjson.JSONEncodeError:  # A file's name that is not Unicode.
-        import json
-
         return json.dumps(answer)

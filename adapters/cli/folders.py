@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
 import click
 
 from skilltrail.adapters.cli.context import App
+from skilltrail.adapters.cli.output import say
 from skilltrail.domain.errors import NotFoundError
-from skilltrail.service.discovery import Discovery, absolute
+
+if TYPE_CHECKING:
+    from skilltrail.service.serving.catalog import Catalog
 
 dirs_option = click.option(
     "--dirs",
@@ -20,17 +24,22 @@ dirs_option = click.option(
 )
 
 
-def discovery_for(app: App, dirs: Iterable[str]) -> Discovery:
-    """Nothing is scanned yet. A folder that does not exist is taken for a typing mistake."""
-    folders = [
-        part.strip()
-        for given in dirs
-        for part in ([given] if os.path.isdir(absolute(given)) else given.split(","))
-    ]
+def catalog_for(app: App, dirs: Sequence[str], *, approved: bool) -> Catalog:
+    """A catalog of these folders or the default ones, not yet scanned. A missing one is a typing mistake."""
+    folders = [part.strip() for given in dirs for part in ([given] if _exists(given) else given.split(","))]
     for folder in folders:
-        if not folder or not os.path.isdir(absolute(folder)):
+        if not _exists(folder):
             raise NotFoundError(f"{folder!r} is not a folder; give one that holds skills.")
-    discovery = app.repository.discovery
-    discovery.include(folders)
-    discovery.use_defaults = not folders
-    return discovery
+    catalog = app.repository.catalog(approved=approved)
+    catalog.include(folders, defaults=not folders)
+    return catalog
+
+
+def say_skipped(skipped: Iterable[tuple[str, str]]) -> None:
+    """Prints each path that could not be loaded, and why."""
+    for path, reason in skipped:
+        say(f"Skipped: {path}: {reason}", colour="yellow", err=True)
+
+
+def _exists(folder: str) -> bool:
+    return os.path.isdir(os.path.expanduser(folder))

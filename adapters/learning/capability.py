@@ -5,8 +5,9 @@ from __future__ import annotations
 import asyncio
 import os
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 from pydantic_ai import AgentRunResult, DeferredToolRequests, RunContext, ToolDenied
 from pydantic_ai.capabilities import AbstractCapability, WrapRunHandler, WrapToolExecuteHandler
@@ -23,16 +24,15 @@ from skilltrail.adapters.learning.executor import REQUEST, Arguments, Denied, Ex
 from skilltrail.domain.actors import agent_named
 from skilltrail.domain.errors import InvalidInputError, SkillError
 from skilltrail.domain.learning.skills import LearnedSkill
-
-if TYPE_CHECKING:
-    from skilltrail.adapters.agents.learning import LearningManager
+from skilltrail.repository import SkillRepository
 
 
 @dataclass
 class LearningCapability(AbstractCapability[Any]):
-    """`agent` None means the manager's own agent, or else the name of the pydantic-ai agent."""
+    """The learning loop as a capability. With no `agent`, it is the manager's or else the running one."""
 
-    manager: LearningManager
+    repository: SkillRepository
+    observe: Callable[..., object]
     agent: str | None = None
     _run: AgentRun | None = field(default=None, repr=False)
 
@@ -41,10 +41,11 @@ class LearningCapability(AbstractCapability[Any]):
         return None
 
     async def for_run(self, ctx: RunContext[Any]) -> LearningCapability:
-        actor = self.manager.repository.actor
+        actor = self.repository.actor
         name = self.agent or (actor.name if actor.is_agent else ctx.agent and ctx.agent.name)
         try:
-            return replace(self, _run=AgentRun(self.manager, agent_named(name or "agent")))
+            agent = agent_named(name or "agent")
+            return replace(self, _run=AgentRun(self.repository.learning, self.observe, agent))
         except InvalidInputError as error:
             log_failure("This run is not observed.", error)
             return self
@@ -91,7 +92,7 @@ class _WithLearnedTools(WrapperToolset[Any]):
         tools = await super().get_tools(ctx)
         own = {name: tool.tool_def for name, tool in tools.items() if tool.tool_def.kind != "output"}
         if own.keys() - self.run.tools.keys():
-            await asyncio.to_thread(self.run.equip, own)
+            await asyncio.to_thread(self.run.add_tools, own)
         offered = self.run.offered.items()
         learned = {name: self._tool(skill) for name, skill in offered if own.keys() >= {*skill.steps}}
         return learned | tools
@@ -103,8 +104,8 @@ class _WithLearnedTools(WrapperToolset[Any]):
             return await super().call_tool(name, tool_args, ctx, tool)
         if not isinstance(ctx.model, Model):
             raise ToolFailed(f"{name} cannot run on this kind of model; use the other tools.")
-        repository, agent = self.run.manager.repository, self.run.agent
-        execution = Execution(repository, agent, _AgentTools(ctx, self.run), ctx.model, ctx.run_id)
+        learning, agent = self.run.learning, self.run.agent
+        execution = Execution(learning, agent, _AgentTools(ctx, self.run), ctx.model, ctx.run_id)
         try:
             result = await execution.run(self.run.offered[name].name, tool_args["request"])
         except SkillError as error:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Annotated, Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, Protocol
 
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 from pydantic_ai import Agent, ModelRetry, Tool, ToolOutput
@@ -19,7 +19,9 @@ from typing_extensions import TypedDict
 from skilltrail.domain.actors import Actor
 from skilltrail.domain.learning.skills import LearnedSkill
 from skilltrail.domain.secrets.redaction import redact_text
-from skilltrail.repository import SkillRepository
+
+if TYPE_CHECKING:
+    from skilltrail.service.learning.loop import Learning
 
 MAX_MODEL_REQUESTS = 20
 MAX_TOOL_CALLS = 50
@@ -27,13 +29,12 @@ MAX_TOOL_CALLS = 50
 Arguments = dict[str, Any]
 
 
-class SkillRequest(TypedDict):
+class SkillRequest(TypedDict):  # The input of every learned skill. A docstring would reach the model.
     request: Annotated[
         str, Field(description="What to do, with every name, id and value. The skill sees nothing else.")
     ]
 
 
-# The input of every learned skill.
 REQUEST = TypeAdapter(SkillRequest)
 
 
@@ -66,7 +67,7 @@ class Constituents(Protocol):
 class Execution:
     """One call of a learned skill. `usage` fills as it runs."""
 
-    repository: SkillRepository
+    learning: Learning
     agent: Actor
     constituents: Constituents
     model: Model | str
@@ -75,7 +76,7 @@ class Execution:
 
     async def run(self, name: str, request: str) -> SkillResult:
         """Runs the skill. Raises SkillError if it may not run, and whatever a constituent raises."""
-        start, at_hand = self.repository.learning.start_use, self.constituents.definitions
+        start, at_hand = self.learning.start_use, self.constituents.definitions
         use, succeeded = await asyncio.to_thread(start, self.agent, name, at_hand, self.run_id), False
         try:
             loop = _InnerLoop(use.skill, self.constituents, use.needs_confirmation)

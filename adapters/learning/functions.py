@@ -4,14 +4,19 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Awaitable, Callable, Iterable
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 from pydantic_ai import Tool
 
 from skilltrail.adapters.learning.executor import REQUEST, Arguments, Denied, Execution, Unconfirmed
-from skilltrail.adapters.learning.models import wait_for
+from skilltrail.adapters.learning.models import chosen_model, wait_for
+from skilltrail.domain.actors import Actor
 from skilltrail.domain.errors import InvalidInputError, SkillError
 from skilltrail.domain.learning.skills import LearnedSkill
+
+if TYPE_CHECKING:
+    from skilltrail.service.learning.loop import Learning
 
 # Gets a tool's name and arguments. Only True lets the call go ahead.
 Confirm = Callable[[str, Arguments], bool | Awaitable[bool]]
@@ -60,3 +65,18 @@ class LearnedTool:
             return (await self._start().run(self._skill, request)).text
         except SkillError as error:
             return str(error)
+
+
+def learned_tools(
+    learning: Learning,
+    agent: Actor,
+    functions: Iterable[Callable[..., object]],
+    model: Model | str | None,
+    confirm: Confirm | None,
+) -> list[LearnedTool]:
+    """The agent's learned skills that may run with these functions."""
+    if (model := chosen_model(model)) is None:
+        raise InvalidInputError("A learned skill needs a model; pass model=, or set SKILLTRAIL_MODEL.")
+    own = Functions(functions, confirm)
+    start = partial(Execution, learning, agent, own, model)
+    return [LearnedTool(skill, start) for skill in learning.runnable_skills(agent, own.definitions).values()]

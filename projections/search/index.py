@@ -7,13 +7,12 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
+from skilltrail.domain.defaults import SIMILARITY_THRESHOLD
 from skilltrail.projections.search.cache import SegmentCache
 from skilltrail.projections.search.corpus import Corpus
-from skilltrail.projections.search.ranking import DEFAULT_THRESHOLD, Hit, rank
+from skilltrail.projections.search.ranking import Hit, rank
 from skilltrail.projections.search.segment import CAPACITY, Entry, Segment, Weights, build
 from skilltrail.projections.search.weighting import weigh
-
-__all__ = ["DEFAULT_THRESHOLD", "Hit", "Indexed", "SearchIndex"]
 
 MERGE_WIDTH = 8  # this many segments of like size become one
 
@@ -58,7 +57,7 @@ class SearchIndex:
         """The best matches first. The text is plain words: nothing in it is syntax."""
         return rank(self._corpus, text, limit)
 
-    def select(self, task: str, limit: int = 3, threshold: float = DEFAULT_THRESHOLD) -> list[Hit]:
+    def select(self, task: str, limit: int = 3, threshold: float = SIMILARITY_THRESHOLD) -> list[Hit]:
         """Only the skills that fit the task: often none."""
         return [hit for hit in self.search(task, limit) if hit.score >= threshold]
 

@@ -9,11 +9,10 @@ from heapq import nlargest
 from math import hypot, log, sqrt
 from typing import NamedTuple
 
+from skilltrail.domain.defaults import SIMILARITY_THRESHOLD
 from skilltrail.projections.search.corpus import Corpus, Postings
 from skilltrail.projections.search.terms import pairs, specificity, words
 from skilltrail.projections.search.weighting import FULL_WEIGHT, WHOLE_NAME, exact_name_term, name_term
-
-DEFAULT_THRESHOLD = 0.3
 
 PHRASE = 0.3  # what a pair of words or an exact name proves, beyond the words alone
 NAMED = 0.3  # the gain for a skill whose whole name is in the text
@@ -119,5 +118,5 @@ def _rescore(totals: dict[int, float], clues: Iterable[_Clue]) -> None:
 
 def _score(times_chance: float) -> float:
     """Squeezes a fit into 0..1, so that one just beyond chance lands on the default threshold."""
-    odds = times_chance**2 * DEFAULT_THRESHOLD / (1 - DEFAULT_THRESHOLD)
+    odds = times_chance**2 * SIMILARITY_THRESHOLD / (1 - SIMILARITY_THRESHOLD)
     return odds / (1 + odds)

@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 from skilltrail.domain.clock import now
 from skilltrail.domain.errors import StoreError
 from skilltrail.domain.scopes import SkillKey
-from skilltrail.domain.secrets.redaction import redact_text
 from skilltrail.domain.tree import DOCUMENT
 from skilltrail.projections.database import short_lock_timeout
 from skilltrail.service.library import Library
@@ -56,8 +55,11 @@ def record_use(
     run_id: str | None = None,
     timed: bool = False,
 ) -> Use:
-    """The agent is the library's actor. `timed` says that an outcome will follow."""
-    run_id = None if run_id is None else redact_text(str(run_id))[:MAX_RUN_ID_LENGTH]
+    """Records that the library's actor was handed a skill. `timed` says that an outcome will follow."""
+    if run_id is not None:
+        from skilltrail.domain.secrets.redaction import redact_text  # Not on an agent's start.
+
+        run_id = redact_text(str(run_id))[:MAX_RUN_ID_LENGTH]
     use = Use(
         key.name, key.scope, revision, digest or UNREVIEWED, library.actor.name, run_id, os.urandom(8).hex()
     )
@@ -88,13 +90,14 @@ def timed_use(
 
 
 def record_outcome(library: Library, use: Use, *, succeeded: bool, duration_ms: float) -> None:
+    """Records how a use came out."""
     outcome = "succeeded" if succeeded else "failed"
     fields = {**use._asdict(), "name": use.skill, "outcome": outcome, "duration_ms": duration_ms}
     record(library, "skill:completed", fields)
 
 
 def record(library: Library, kind: str, fields: dict[str, Any]) -> None:
-    """`fields` must be redacted already. A log that cannot be written never stops the agent."""
+    """Logs and publishes redacted `fields`. A log that cannot be written never stops the agent."""
     message = {"type": kind, "timestamp": now(), **fields}
     try:
         with short_lock_timeout():

@@ -3,11 +3,9 @@ from __future__ import annotations
 import click
 
 from skilltrail.adapters.cli.context import App, json_option, pass_app
-from skilltrail.adapters.cli.folders import dirs_option, discovery_for
+from skilltrail.adapters.cli.folders import catalog_for, dirs_option, say_skipped
 from skilltrail.adapters.cli.output import one_line, say, say_json, say_table, say_text
 from skilltrail.domain.bundles import MARKER, choose, no_such_bundle
-from skilltrail.projections.folders.bundles import Bundles, find_bundles
-from skilltrail.service.serving.catalog import Catalog
 
 
 @click.group("bundle")
@@ -21,19 +19,14 @@ def command() -> None:
 @pass_app
 def list_(app: App, dirs: tuple[str, ...], as_json: bool) -> None:
     """List the bundles."""
-    found = _bundles(app, dirs)
+    found = catalog_for(app, dirs, approved=False).bundles.files()
+    say_skipped(found.skipped)
     bundles = sorted(found.by_name.values())
     if as_json:
         say_json([{**bundle._asdict(), "path": found.paths[bundle.name]} for bundle in bundles])
     elif bundles:
-        rows = (
-            (
-                MARKER + it.name,
-                len(choose([MARKER + it.name], found.by_name).skills),
-                one_line(it.description, 70),
-            )
-            for it in bundles
-        )
+        sizes = {name: len(choose([MARKER + name], found.by_name).skills) for name in found.by_name}
+        rows = ((MARKER + it.name, sizes[it.name], one_line(it.description, 70)) for it in bundles)
         say_table(("BUNDLE", "SKILLS", "DESCRIPTION"), rows)
     else:
         say("There are no bundles; write bundles/NAME.yaml in a skills folder, with a list of `skills`.")
@@ -46,12 +39,13 @@ def list_(app: App, dirs: tuple[str, ...], as_json: bool) -> None:
 @pass_app
 def show(app: App, name: str, dirs: tuple[str, ...], as_json: bool) -> None:
     """Show a bundle's skills, with those of the bundles in it."""
-    found, name = _bundles(app, dirs), name.strip().removeprefix(MARKER)
+    catalog = catalog_for(app, dirs, approved=True)
+    found, name = catalog.bundles.files(), name.strip().removeprefix(MARKER)
+    say_skipped(found.skipped)
     if name not in found.by_name:
         raise no_such_bundle(name, found.by_name)
     bundle, choice = found.by_name[name], choose([MARKER + name], found.by_name)
-    app.repository.discovery.scan()
-    catalog = Catalog(app.repository)
+    catalog.scan()
     members = [*choice.skills, *(MARKER + unknown for unknown in choice.unknown)]
     missing = [member for member in members if catalog.get(member) is None]
     if as_json:
@@ -64,10 +58,3 @@ def show(app: App, name: str, dirs: tuple[str, ...], as_json: bool) -> None:
         say_text(f"Instruction: {bundle.instruction}")
     for member in members:
         say(f"• {member} (not found)" if member in missing else f"• {member}")
-
-
-def _bundles(app: App, dirs: tuple[str, ...]) -> Bundles:
-    found = find_bundles(discovery_for(app, dirs).bundle_folders())
-    for path, reason in found.skipped:
-        say(f"Skipped: {path}: {reason}", colour="yellow", err=True)
-    return found

@@ -6,8 +6,6 @@ from skilltrail.adapters.cli.context import App, json_option, pass_app
 from skilltrail.adapters.cli.output import one_line, say, say_json, say_table
 from skilltrail.domain.actors import is_agent
 from skilltrail.domain.scopes import SkillKey
-from skilltrail.projections.skills import SkillView
-from skilltrail.service.library import Library
 
 
 @click.command("list")
@@ -17,7 +15,11 @@ from skilltrail.service.library import Library
 def command(app: App, archived: bool, as_json: bool) -> None:
     """List the approved skills."""
     repository = app.repository
-    skills = repository.archived() if archived else [*repository.active(), *_learned(repository)]
+    skills = (
+        repository.archived()
+        if archived
+        else [*repository.active(), *repository.catalog(approved=False).of_other_agents()]
+    )
     if as_json:
         folders = {scope: repository.folder_of(SkillKey(scope, "")) for scope in {s.scope for s in skills}}
         say_json(
@@ -41,15 +43,6 @@ def command(app: App, archived: bool, as_json: bool) -> None:
         say("The archive is empty.")
     else:
         say("There are no approved skills yet; bring yours in with `skilltrail import SOURCE --approve`.")
-
-
-def _learned(library: Library) -> list[SkillView]:
-    """A person sees what every agent has learned. An agent's own are among its active skills."""
-    if library.actor.is_agent:
-        return []
-    # Each agent with an approved skill has a folder, so the other skills need not be read.
-    scopes = {scope for root in library.folders.manifest.roots() for scope in root.scopes if is_agent(scope)}
-    return [skill for scope in sorted(scopes) for skill in library.views.skills.active(scope)]
 
 
 def _shown(scope: str) -> str:

@@ -3,10 +3,8 @@ from __future__ import annotations
 import click
 
 from skilltrail.adapters.cli.context import App, json_option, pass_app
-from skilltrail.adapters.cli.folders import dirs_option, discovery_for
+from skilltrail.adapters.cli.folders import catalog_for, dirs_option, say_skipped
 from skilltrail.adapters.cli.output import say, say_json, say_text
-from skilltrail.service.serving.catalog import Catalog
-from skilltrail.service.serving.reporting import report
 
 
 @click.command("reload")
@@ -18,21 +16,19 @@ def command(app: App, dirs: tuple[str, ...], as_json: bool) -> None:
 
     It also says what was shadowed, skipped or withheld. A running agent calls reload() in its own process.
     """
-    discovery_for(app, dirs)
-    catalog = Catalog(app.repository, approved=not dirs)
+    catalog = catalog_for(app, dirs, approved=not dirs)
     catalog.reload()
-    skills, left_out = catalog.listings(), report(catalog)
+    skills, left_out = catalog.listings(), catalog.report()
     if as_json:
         listed = [
             {"name": it.name, "description": it.description, "path": it.folder, "revision": it.revision}
             for it in skills
         ]
-        say_json({"skills": listed, **left_out})
+        say_json({"skills": listed, **left_out.as_dict()})
         return
     say_text("".join(f"• {skill.name}\n" for skill in skills) + f"Skills available: {len(skills)}")
-    for it in left_out["shadowed"]:
-        say(f"Shadowed: {it['path']}, by {it['by']}", colour="yellow", err=True)
-    for it in left_out["skipped"]:
-        say(f"Skipped: {it['path']}: {it['reason']}", colour="yellow", err=True)
-    for it in left_out["withheld"]:
-        say(f"Withheld from models: {it['name']}, as {it['reason']}", colour="yellow", err=True)
+    for _, path, by in left_out.shadowed:
+        say(f"Shadowed: {path}, by {by}", colour="yellow", err=True)
+    say_skipped(left_out.skipped)
+    for name, reason in left_out.withheld.items():
+        say(f"Withheld from models: {name}, as {reason}", colour="yellow", err=True)

@@ -3,10 +3,9 @@ from __future__ import annotations
 import click
 
 from skilltrail.adapters.cli.context import App, json_option, pass_app
-from skilltrail.adapters.cli.folders import dirs_option, discovery_for
+from skilltrail.adapters.cli.folders import catalog_for, dirs_option
 from skilltrail.adapters.cli.output import one_line, say, say_json, say_table
-from skilltrail.service.serving.catalog import Catalog
-from skilltrail.service.serving.searching import Searcher
+from skilltrail.domain.defaults import SIMILARITY_THRESHOLD
 
 
 @click.command("search")
@@ -27,11 +26,11 @@ def command(
     as_json: bool,
 ) -> None:
     """Find skills by their name, description and body."""
-    discovery_for(app, dirs).scan()
-    searcher = Searcher(
-        Catalog(app.repository, approved=not dirs), app.repository, include_withheld=everything
+    catalog = catalog_for(app, dirs, approved=not dirs)
+    catalog.scan()
+    matches = catalog.search(
+        " ".join(text), limit, SIMILARITY_THRESHOLD if select else 0, withheld=everything
     )
-    matches = (searcher.select if select else searcher.search)(" ".join(text), limit)
     if as_json:
         say_json([match.as_dict() for match in matches])
     elif matches:

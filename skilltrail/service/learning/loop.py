@@ -15,7 +15,7 @@ from skilltrail.domain.errors import ConflictError, InvalidInputError, NotAllowe
 from skilltrail.domain.learning.candidate import Candidate
 from skilltrail.domain.learning.runs import Run
 from skilltrail.domain.learning.skills import LearnedSkill
-from skilltrail.domain.learning.toolbox import Toolbox, summarised
+from skilltrail.domain.learning.toolbox import Toolbox, summarised, toolbox_of
 from skilltrail.domain.results import Outcome
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.secrets.redaction import redact_text
@@ -102,9 +102,9 @@ class Learning:
         """Proposes rolling back what does worse, and archiving what goes unused."""
         return curator.curate(self._library, unused_days)
 
-    def declare_tools(self, agent: Actor, toolbox: Toolbox) -> None:
+    def declare_tools(self, agent: Actor, tools: object, granted: object = None) -> None:
         """Replaces the agent's declaration. Saying the same again writes nothing."""
-        text = summarised(toolbox).to_json()
+        text = summarised(toolbox_of(tools, granted)).to_json()
         if digest_of(text.encode()) == self._library.views.settings.get("tools_declared", agent.name):
             return
         if redact_text(text) != text:

@@ -12,7 +12,7 @@ from skilltrail.service.discovery import Discovery
 
 
 class BundleRegistry:
-    """Files are read when first needed, and then only after `forget_files`, so a prompt stays as it is."""
+    """The bundles of one catalog. Their files are read only once between reloads, so a prompt stays put."""
 
     def __init__(self, discovery: Discovery) -> None:
         self._discovery = discovery
@@ -20,14 +20,15 @@ class BundleRegistry:
         self._folders: list[str] = []
         self._found: Bundles | None = None
         self._said: set[str] = set()
-        self.selected: dict[str, None] = {}
+        self._selected: dict[str, None] = {}
 
     def add(self, bundle: Bundle) -> None:
+        """Adds a bundle, unless its name is taken."""
         if bundle.name not in self.by_name():
             self._added[bundle.name] = bundle
 
     def include(self, folders: list[str]) -> int:
-        """A bundle's instruction is unreviewed text, so none is read where source skills are not."""
+        """Adds folders and counts their bundles. These are unreviewed, so none is read where skills are not."""
         if not self._discovery.enabled:
             return 0
         self._folders = list(dict.fromkeys((*self._folders, *folders)))
@@ -35,28 +36,37 @@ class BundleRegistry:
         return len(find_bundles(folders).by_name)
 
     def forget_files(self) -> None:
+        """Has the files read again when they are next needed."""
         self._found = None
 
+    def files(self) -> Bundles:
+        """What the folders hold now, with the files that were skipped."""
+        return find_bundles([*self._folders, *self._discovery.bundle_folders()])
+
     def by_name(self) -> dict[str, Bundle]:
+        """Every bundle. A file that was skipped is logged."""
         if (found := self._found) is None:
-            found = self._found = find_bundles([*self._folders, *self._discovery.bundle_folders()])
+            found = self._found = self.files()
             for path, reason in found.skipped:
                 self._warn_once(f"{path}: {reason}")
         return found.by_name | self._added
 
     def choose(self, selectors: Iterable[str]) -> Choice:
+        """What some names and `@bundle`s stand for. An unknown bundle is logged."""
         choice = choose(selectors, self.by_name())
         for name in choice.unknown:
             self._warn_once(f"There is no bundle '@{name[:80]}'; `skilltrail bundle list` shows those here.")
         return choice
 
     def select(self, selectors: Iterable[str]) -> list[str]:
+        """The skills of such a choice, whose bundles stay selected."""
         choice = self.choose(selectors)
-        self.selected = self.selected | dict.fromkeys(choice.bundles)
+        self._selected = self._selected | dict.fromkeys(choice.bundles)
         return choice.skills
 
-    def instructions(self, names: Iterable[str]) -> list[str]:
-        bundles = (self.by_name().get(name) for name in names)
+    def instructions(self, names: Iterable[str] | None = None) -> list[str]:
+        """The instructions of some bundles, or of those selected."""
+        bundles = (self.by_name().get(name) for name in (self._selected if names is None else names))
         return [bundle.instruction for bundle in bundles if bundle and bundle.instruction]
 
     def _warn_once(self, message: str) -> None:

@@ -1,213 +1,239 @@
-"""The skills that one agent is offered: a snapshot that moves only on a reload or on its own change."""
+"""Catalog: what one agent is offered, as a prompt, in bundles, or by search."""
 
 from __future__ import annotations
 
 import os
-import threading
-import weakref
-from collections.abc import Callable, Iterable, Mapping
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, nullcontext, suppress
+from itertools import chain, zip_longest
+from typing import TYPE_CHECKING
 
+from skilltrail import service
+from skilltrail.domain.actors import is_agent
+from skilltrail.domain.errors import NO_ACCESS
 from skilltrail.domain.names import stored_name
 from skilltrail.domain.scopes import SkillKey
-from skilltrail.domain.text.document import body_of
-from skilltrail.domain.traits import Capabilities, enforcement_named
-from skilltrail.domain.tree import DOCUMENT, File, digest_of
-from skilltrail.projections.folders.sources import SourceFolder, SourceSkill
+from skilltrail.domain.text.prompts import render_list
+from skilltrail.domain.text.showing import visible
+from skilltrail.domain.tree import is_document
+from skilltrail.logs import log
+from skilltrail.projections.skills import SkillView
+from skilltrail.service.discovery import absolute
 from skilltrail.service.library import Library
-from skilltrail.service.serving.listings import (
-    Listing,
-    location_of,
-    paths_of,
-    read_file,
-    source_listing,
-)
-from skilltrail.service.serving.offering import Offer, make_offer
-from skilltrail.service.serving.scope_cache import ScopeCache
-from skilltrail.service.tracing import Use, record_use
+from skilltrail.service.serving.listings import Listing
+from skilltrail.service.serving.snapshot import Changes, Snapshot
+from skilltrail.service.tracing import Invocation, Use, record_use, timed_use
 
-Layer = Mapping[str, Listing | SourceSkill]
+if TYPE_CHECKING:
+    # An agent's start needs none of these, so each is imported on first use: see `lazy.py`.
+    from skilltrail.service.audit.statistics import SkillStatistics
+    from skilltrail.service.serving.bundles import BundleRegistry
+    from skilltrail.service.serving.lint import Linted
+    from skilltrail.service.serving.reporting import DiscoveryReport
+    from skilltrail.service.serving.searching import Match, Searcher
 
-
-class Changes(NamedTuple):
-    added: list[str]
-    changed: list[str]
-    removed: list[str]
+MOST_WARNINGS = 10
+_MOST_PROMPTS = 16
 
 
-class Catalog:
-    """Folders named for discovery win, then approved skills, then the default folders.
+class Catalog(Snapshot):
+    """The skills that one actor is offered, and every way of finding, offering and using them.
 
     With `approved` off, the only approved skills are those in a named folder. A catalog `beside` another
-    of the same store starts from its listings, which saves reading them and holding them twice.
+    of the same store starts from its listings, and goes by its capabilities and bundles.
     """
 
     def __init__(self, library: Library, *, approved: bool = True, beside: Catalog | None = None) -> None:
-        self.library = library
-        self._lock = threading.RLock()
-        self._scopes = ScopeCache(library, with_own=approved)
-        self._discovered = -1
-        self._listings: dict[str, Listing] = {}
-        self._offer: Offer | None = None
-        self._capabilities = Capabilities(
-            enforcement=enforcement_named(os.environ.get("SKILL_CAPABILITY_ENFORCEMENT", ""))
-        )
-        # Rises whenever the listings or the offer change, so that what is derived from them can be cached.
-        self.generation = 0
-        # Told which skills have changed or gone.
-        self.on_change: Callable[[Iterable[str]], None] = lambda _: None
-        if beside is not None:
-            with beside._lock:
-                self._scopes.start_from(beside._scopes)
-        self.take_in_sources()
-        _watch(library, self._take_own_change)
+        self._beside = beside
+        self._bundles: BundleRegistry | None = None
+        self._searchers: dict[bool, Searcher] = {}
+        self._prompts: dict[object, str] = {}
+        self._uses: Mapping[str, int] | None = None
+        self._logged = -1, set[str]()
+        super().__init__(library, approved=approved, beside=beside)
 
-    def get(self, name: str) -> Listing | None:
-        return self._listings.get(name) or self._listings.get(stored_name(name))
+    # Finding skills
 
-    def __len__(self) -> int:
-        return len(self._listings)
+    def postpone_defaults(self) -> None:
+        """Leaves the default folders alone until `include` is called."""
+        self.library.discovery.is_asked = False
 
-    def listings(self) -> list[Listing]:
-        """By name."""
-        with self._lock:
-            return [self._listings[name] for name in sorted(self._listings)]
+    def include(self, folders: Iterable[str], *, defaults: bool) -> None:
+        """Adds folders for the next scan to read, and says whether it reads the default ones too."""
+        discovery = self.library.discovery
+        discovery.include(folders)
+        discovery.is_asked, discovery.use_defaults = True, defaults
 
-    @property
-    def offer(self) -> Offer:
-        """What a model may see. The same object until something about it changes."""
-        with self._lock:
-            if self._offer is None:
-                self._offer = make_offer(self.listings(), self._capabilities)
-            return self._offer
+    def count_in(self, folders: Iterable[str]) -> int:
+        """The number of skills in some of the included folders."""
+        paths = set(map(absolute, folders))
+        found = (self._layers_in(folder) for folder in self.library.discovery.named() if folder.path in paths)
+        return len(set[str]().union(*chain.from_iterable(found)))
 
-    @property
-    def capabilities(self) -> Capabilities:
-        return self._capabilities
+    def add(self, path: str) -> str | None:
+        """Puts the skill in a folder, or of a SKILL.md, ahead of all others, and returns its name."""
+        folder = os.path.dirname(absolute(path)) if is_document(os.path.basename(path)) else path
+        if name := self.library.discovery.add(folder):
+            self._take_in_sources()
+        return name
 
-    @capabilities.setter
-    def capabilities(self, capabilities: Capabilities) -> None:
-        with self._lock:
-            if capabilities != self._capabilities:
-                self._capabilities = capabilities
-                self._moved(())
+    def folder_named(self, name: str, folders: Iterable[str], *, defaults: bool) -> str | None:
+        """The first source skill of this name in these folders, which it does not include."""
+        skills = (self.library.discovery.look_in(path).get(name) for path in self._paths(folders, defaults))
+        return next((skill.folder for skill in skills if skill), None)
 
     def reload(self) -> Changes:
-        """Looks at the disk and the history."""
+        """Records what was edited on disk, then scans."""
+        if self._bundles:
+            self._bundles.forget_files()
         if self._scopes.are_in_use:
             self.library.check_folders()
         else:
             self.library.adopt_folders()
+        return self.scan()
+
+    def scan(self) -> Changes:
+        """Reads the source folders and the history."""
         self.library.discovery.scan()
         return self.catch_up()
 
     def catch_up(self) -> Changes:
-        """Takes in the history, and what the last scan found. It touches no folder, so it is cheap."""
-        self.library.store.refresh()
-        with self._lock:
-            moved = self._scopes.catch_up() or self._discovered != self.library.discovery.generation
-            changes = self._merge() if moved else Changes([], [], [])
-            if self._offer and not self._offer.still_holds(self._capabilities):
-                self._moved(())
-            return changes
-
-    def take_in_sources(self) -> None:
-        """After a skill was added to the discovery."""
-        with self._lock:
-            self._scopes.follow_reach()
-            self._merge()
+        if self._beside is not None:
+            self.capabilities = self._beside.capabilities
+        return super().catch_up()
 
     def clear(self) -> None:
-        """Empty until the next reload."""
-        with self._lock:
-            self.library.discovery.clear()
-            self._scopes.clear()
-            self._merge()
+        self._bundles = None
+        super().clear()
 
-    def layers(self) -> list[Layer]:
-        """Each place's skills by name, the winner of a clash first. Iterate over a copy."""
-        discovery = self.library.discovery
-        with self._lock:
-            return [
-                *(layer for folder in discovery.named() for layer in self.layers_in(folder)),
-                *self._scopes.own(),
-                *(folder.skills for folder in discovery.defaults()),
-            ]
+    def report(self) -> DiscoveryReport:
+        """What was found but is not served, or not to models."""
+        reporting = service.serving.reporting
+        return reporting.DiscoveryReport(reporting.shadowed(self), self.skipped(), self.offer.withheld)
 
-    def layers_in(self, folder: SourceFolder) -> list[Layer]:
-        return [folder.skills, *self._scopes.inside(folder)]
+    def log_problems(self, *, clashes: bool = False) -> None:
+        """Logs each skipped file once, and no more of them than a person would read."""
+        (logged, said), generation = self._logged, self.library.discovery.generation
+        if logged == generation:
+            return
+        messages = [f"{path}: {reason}" for path, reason in self.skipped()]
+        messages += [
+            f"{os.path.join(path, 'SKILL.md')} is overridden by {by}, which is also '{name}'."
+            for name, path, by in (service.serving.reporting.shadowed(self) if clashes else ())
+        ]
+        self._logged = generation, set(messages)
+        new = [message for message in messages if message not in said]
+        for message in new[:MOST_WARNINGS]:
+            log.warning("%s", visible(message))
+        if len(new) > MOST_WARNINGS:
+            log.warning("%d more like these; `skilltrail reload --dirs` lists all.", len(new) - MOST_WARNINGS)
 
-    def paths(self, listing: Listing) -> list[str]:
-        return paths_of(listing, self.library.contents())
+    def lint(self, skill: Listing | None = None) -> list[Linted]:
+        """The problems of one skill, or of all that are here and all that their folders fail to serve."""
+        lint = service.serving.lint
+        return [lint.lint_listing(self, skill)] if skill else [*lint.lint_everything(self)]
 
-    def location(self, listing: Listing) -> str:
-        return location_of(listing, self.library.contents())
+    # Offering them
 
-    def read(self, listing: Listing, path: str = DOCUMENT) -> File:
-        return read_file(listing, path, self.library.contents())
+    @property
+    def bundles(self) -> BundleRegistry:
+        """The bundles in reach, and those that were selected."""
+        if self._beside is not None:
+            return self._beside.bundles
+        self._bundles = self._bundles or service.serving.bundles.BundleRegistry(self.library.discovery)
+        return self._bundles
 
-    def hand_out(self, listing: Listing, path: str = DOCUMENT) -> bytes:
-        """A file for the actor to read. A later change of theirs starts from this version."""
-        library, content = self.library, self.read(listing, path).content
-        library.seen.note_files(library.actor, listing.key, [path], listing.tree or digest_of(content))
-        return content
+    def include_bundles(self, folders: Iterable[str], *, defaults: bool) -> int:
+        """Looks for bundles without taking in the folders' skills, and returns how many it finds."""
+        return self.bundles.include(self._paths(folders, defaults))
 
-    def body(self, listing: Listing) -> str:
-        return body_of(self.read(listing).content)
+    def prompt(self, selectors: Iterable[str] | None, budget: int | None) -> str:
+        """The skills on offer as XML, or those of some names and `@bundle`s. Using one never moves it."""
+        if selectors is None:
+            registry = (self if self._beside is None else self._beside)._bundles
+            names, instructions = None, registry.instructions() if registry else []
+        else:
+            choice = self.bundles.choose(selectors)
+            names, instructions = frozenset(choice.skills), self.bundles.instructions(choice.bundles)
+        prompts, key = self._prompts, (budget, names, *instructions)
+        if (prompt := prompts.get(key)) is None:
+            if len(prompts) >= _MOST_PROMPTS:
+                prompts.clear()
+            prompt = prompts[key] = self._render(names, instructions, budget)
+        return prompt
 
-    def record_use(self, listing: Listing, run_id: str | None = None) -> Use:
-        return record_use(self.library, listing.key, listing.revision, listing.tree, run_id=run_id)
+    def search(self, text: str, limit: int, threshold: float = 0, *, withheld: bool = False) -> list[Match]:
+        """The best matches that score `threshold` or more. `withheld`, for people, searches every skill."""
+        if withheld not in self._searchers:
+            searcher = service.serving.searching.Searcher(self, self.library, include_withheld=withheld)
+            self._searchers.setdefault(withheld, searcher)
+        return self._searchers[withheld].search(text, limit, threshold)
 
-    def _take_own_change(self, key: SkillKey) -> None:
+    def in_folder_order(self) -> list[Listing]:
+        """Those on offer, from the last folder to the first. One that replaces another takes its place."""
+        offered = self.offer.skills
+        layers = (sorted(layer.values(), key=lambda it: it.folder) for layer in reversed(self.layers()))
+        names = dict.fromkeys(skill.name for layer in layers for skill in layer)
+        return [offered[name] for name in names if name in offered]
+
+    def of_other_agents(self) -> list[SkillView]:
+        """What every agent has learned, for a person. An agent's own are among its active skills."""
         library = self.library
-        with self._lock:
-            if key.is_source:
-                library.discovery.read_again(library.folder_of(key) or "", key.name)
-            elif not ((skill := library.store.views.skills.get(key)) and self._scopes.put(skill)):
-                # A project's first skill brings its scope into reach.
-                if key.scope in library.scopes() and self._scopes.follow_reach():
-                    self._merge()
-                return
-            winner = next((layer[key.name] for layer in self.layers() if key.name in layer), None)
-            if winner is None:
-                self._listings.pop(key.name, None)
-            else:
-                self._listings[key.name] = winner if isinstance(winner, Listing) else source_listing(winner)
-            self._moved([key.name])
+        # Each agent with an approved skill has a folder, so the other skills need not be read.
+        roots = () if library.actor.is_agent else library.folders.manifest.roots()
+        scopes = sorted({scope for root in roots for scope in root.scopes if is_agent(scope)})
+        return [skill for scope in scopes for skill in library.views.skills.active(scope)]
 
-    def _merge(self) -> Changes:
-        self._discovered = self.library.discovery.generation
-        winners: dict[str, Listing | SourceSkill] = {}
-        for layer in reversed(self.layers()):
-            winners.update(layer)
-        before = self._listings
-        after = {name: it if isinstance(it, Listing) else source_listing(it) for name, it in winners.items()}
-        if after == before:
-            return Changes([], [], [])
-        differing = [name for name, old in before.items() if after.get(name) != old]
-        self._listings = after
-        self._moved(differing)
-        return Changes(
-            sorted(after.keys() - before.keys()),
-            sorted(
-                name for name in differing if name in after and not after[name].has_content_of(before[name])
-            ),
-            sorted(name for name in differing if name not in after),
-        )
+    # Using them
+
+    def record_use(self, skill: Listing, run_id: str | None = None) -> Use:
+        """Records and publishes that the actor was handed a skill."""
+        return record_use(self.library, skill.key, skill.revision, skill.tree, run_id=run_id)
+
+    def use(self, skill: Listing | None, run_id: str | None = None) -> AbstractContextManager[Invocation]:
+        """Records a use on entry, and its outcome and duration on exit. With no skill it records nothing."""
+        if skill is None:
+            return nullcontext(Invocation())
+        return timed_use(self.library, skill.key, skill.revision, skill.tree, run_id=run_id)
+
+    def usage(self, skill: Listing | str) -> SkillStatistics:
+        """The uses and outcomes of a skill that is here, or of the one that a name means in the history."""
+        if isinstance(skill, str):
+            return service.audit.statistics.statistics(self.library, skill)[0]
+        return service.audit.statistics.usage_of(self.library, skill.key)
+
+    def patch_count(self, key: SkillKey) -> int:
+        """How often a skill's text or files were changed."""
+        return service.audit.statistics.patch_count(self.library, key)
+
+    def _paths(self, folders: Iterable[str], defaults: bool) -> list[str]:
+        return [*map(absolute, folders), *(self.library.discovery.default_paths() if defaults else ())]
 
     def _moved(self, names: Iterable[str]) -> None:
-        self._offer = None
-        self.generation += 1
-        self.on_change(names)
+        super()._moved(names)
+        self._uses, self._prompts = None, {}
 
+    def _render(self, names: frozenset[str] | None, instructions: list[str], budget: int | None) -> str:
+        skills = self.offer.skills
+        if names is not None:
+            wanted = {*names, *map(stored_name, names)}
+            skills = {name: skill for name, skill in skills.items() if name in wanted}
+        by_name, by_rank = map(self.metadata, skills.values()), map(self.metadata, self._ranked(skills))
+        return render_list(by_name, by_rank, len(skills), instructions, budget)
 
-def _watch(library: Library, method: Callable[[SkillKey], None]) -> None:
-    """A library outlives many catalogs, so it must not keep them alive."""
-    watchers = library.watchers
-    reference = weakref.WeakMethod(method, lambda _: watchers.remove(watcher))
+    def _ranked(self, skills: Mapping[str, Listing]) -> Iterator[Listing]:
+        """The places take turns, so that a library of thousands cannot crowd out a project's few skills.
 
-    def watcher(key: SkillKey) -> None:
-        if alive := reference():
-            alive(key)
-
-    watchers.append(watcher)
+        Each puts forward its most used skills, then its most recently approved.
+        """
+        if (uses := self._uses) is None:
+            with suppress(*NO_ACCESS):
+                uses = self.library.store.usage.uses_by_name()
+        counts = self._uses = uses or {}
+        waiting, queues = dict(skills), []
+        for layer in self.layers():
+            queue = [waiting.pop(name) for name in sorted(layer) if name in waiting]
+            queue.sort(key=lambda it: -(it.position or 0))
+            queue.sort(key=lambda it: -counts.get(it.name, 0))
+            queues.append(queue)
+        yield from filter(None, chain.from_iterable(zip_longest(*queues, waiting.values())))

@@ -13,22 +13,28 @@ from skilltrail.domain.text.references import is_markdown
 from skilltrail.domain.tree import DOCUMENT, File, find_document, is_document
 from skilltrail.projections.folders.survey import survey
 from skilltrail.projections.folders.walking import Skipped, skill_folders
-from skilltrail.service.serving.catalog import Catalog
+from skilltrail.service.discovery import absolute
 from skilltrail.service.serving.listings import Listing
+from skilltrail.service.serving.snapshot import Snapshot
 
 
 class Linted(NamedTuple):
-    # Of SKILL.md.
+    """A skill's problems, and the path of its SKILL.md."""
+
     path: str
     problems: list[Problem]
 
 
-def lint_folders(root: str, passed_over: list[Skipped]) -> Iterator[Linted]:
-    """Every skill in or under a folder, also those that cannot be loaded."""
-    return map(lint_folder, skill_folders(root, passed_over))
+def lint_path(path: str) -> tuple[list[Linted], list[Skipped]]:
+    """The problems of a SKILL.md or of every skill under a folder, and what was skipped. It opens no store."""
+    path, skipped = absolute(path), list[Skipped]()
+    if os.path.isfile(path) and is_document(os.path.basename(path)):
+        return [lint_folder(os.path.dirname(path))], []
+    return [*map(lint_folder, skill_folders(path, skipped))] if os.path.isdir(path) else [], skipped
 
 
 def lint_folder(folder: str) -> Linted:
+    """The problems of the skill in a folder."""
     name = DOCUMENT
     try:
         found = survey(folder)
@@ -49,18 +55,18 @@ def lint_folder(folder: str) -> Linted:
     return Linted(os.path.join(folder, name), problems + [Problem("warning", remark) for remark in remarks])
 
 
-def lint_listing(catalog: Catalog, skill: Listing) -> Linted:
+def lint_listing(catalog: Snapshot, skill: Listing) -> Linted:
+    """The problems of a skill in a catalog."""
     if not skill.approved:
         return lint_folder(skill.folder)
     pages = _lint_pages(catalog.paths(skill), partial(catalog.read, skill))
-    return Linted(catalog.location(skill), lint(catalog.read(skill).content, skill.name) + pages)
+    return Linted(catalog.metadata(skill).location, lint(catalog.read(skill).content, skill.name) + pages)
 
 
-def lint_everything(catalog: Catalog) -> Iterator[Linted]:
+def lint_everything(catalog: Snapshot) -> Iterator[Linted]:
     """The skills that an agent would find, and those in the same folders that it would not."""
     yield from (lint_listing(catalog, skill) for skill in catalog.listings())
-    discovery = catalog.library.discovery
-    for folder in (*discovery.named(), *discovery.defaults()):
+    for folder in catalog.source_folders():
         yield from (lint_folder(skill.folder) for skill in (*folder.unreadable(), *folder.outranked()))
 
 

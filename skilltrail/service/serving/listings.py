@@ -6,18 +6,16 @@ import os
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from skilltrail.domain.contents import Contents
-from skilltrail.domain.errors import NotFoundError
 from skilltrail.domain.limits import IMPORTED
 from skilltrail.domain.scopes import SkillKey
-from skilltrail.domain.tree import DOCUMENT, File, document_path, is_document
+from skilltrail.domain.tree import DOCUMENT, File, is_document
 from skilltrail.projections.folders.sources import SourceSkill, source_key
 from skilltrail.projections.folders.survey import survey
 from skilltrail.projections.skills import Summary
 
 
 class Listing(NamedTuple):
-    """Flat, and made straight from a row, since an agent starts by making one for each of thousands."""
+    """A skill in a catalog. It is flat, since an agent starts by making one for each of thousands."""
 
     name: str
     description: str
@@ -53,49 +51,24 @@ class Listing(NamedTuple):
         return self.version if self.scope else None
 
     def has_content_of(self, other: Listing) -> bool:
+        """Whether both have the same files in the same folder."""
         return (self.version, self.folder) == (other.version, other.folder)
 
 
 def approved_listings(summaries: Iterable[Summary], scope: str, folder: str) -> dict[str, Listing]:
+    """The listings of approved skills, by name."""
     shared = scope, folder, DOCUMENT
     return {summary[0]: Listing._make(summary + shared) for summary in summaries}
 
 
 def source_listing(skill: SourceSkill) -> Listing:
+    """The listing of a source skill."""
     folder, name, description, traits, document, digest, others = skill[:7]
     return Listing(name, description, traits, digest, digest + others, None, None, None, folder, document)
 
 
-def paths_of(listing: Listing, contents: Contents) -> list[str]:
-    return sorted(contents.tree(listing.version) if listing.approved else survey(listing.folder).files)
-
-
-def location_of(listing: Listing, contents: Contents) -> str:
-    """The path of the skill's SKILL.md on this machine."""
-    location = f"{listing.folder}{os.sep}{listing.document}"
-    if listing.approved and not os.path.exists(location) and contents.find(listing.version):
-        return f"{listing.folder}{os.sep}{document_path(contents.tree(listing.version))}"
-    return location
-
-
-def read_file(listing: Listing, path: str, contents: Contents) -> File:
-    """An approved skill's file comes from the history, whatever is on the disk."""
-    try:
-        file = _stored(listing, path, contents) if listing.approved else _on_disk(listing, path)
-    except OSError as error:
-        raise NotFoundError(f"{path[:120]} of '{listing.name}' cannot be read ({error.strerror}).") from error
-    if file is None:
-        raise NotFoundError(f"'{listing.name}' has no file {path[:120]!r}.")
-    return file
-
-
-def _stored(listing: Listing, path: str, contents: Contents) -> File | None:
-    if is_document(path):
-        return File(contents.read(listing.digest))
-    return contents.files(listing.version, [path]).get(path)
-
-
-def _on_disk(listing: Listing, path: str) -> File | None:
+def read_source_file(listing: Listing, path: str) -> File | None:
+    """A file of a source skill, as it is on disk now."""
     if not is_document(path):
         found = survey(listing.folder)
         return found.read_file(path) if path in found.files else None

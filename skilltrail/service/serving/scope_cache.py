@@ -13,7 +13,7 @@ from skilltrail.service.serving.listings import Listing, approved_listings
 
 
 class ScopeCache:
-    """Those in the folders named for discovery and, `with_own`, the library's own. Its catalog locks it."""
+    """The listings of the scopes in named folders and, `with_own`, of the library's. Its catalog locks it."""
 
     def __init__(self, library: Library, *, with_own: bool) -> None:
         self._library = library
@@ -28,20 +28,24 @@ class ScopeCache:
         return self._with_own or bool(self._listings)
 
     def own(self) -> list[dict[str, Listing]]:
+        """The listings of each of the library's own scopes."""
         return [self._listings[shelf] for shelf in self._own]
 
     def inside(self, folder: SourceFolder) -> list[dict[str, Listing]]:
+        """Those of each scope that is generated in a folder."""
         return [self._listings.get(shelf, {}) for shelf in self._library.discovery.shelves_in(folder)]
 
     def start_from(self, other: ScopeCache) -> None:
+        """Copies another cache, which saves reading the listings again."""
         self._position, self._store_generation = other._position, other._store_generation
         self._listings = {shelf: dict(listings) for shelf, listings in other._listings.items()}
 
     def clear(self) -> None:
+        """Forgets every listing."""
         self._own, self._listings = [], {}
 
     def catch_up(self) -> bool:
-        """Says whether anything moved."""
+        """Takes in the history, and says whether anything moved."""
         store = self._library.store
         if self._store_generation != store.generation:
             # The store was restored from a backup, so positions may have gone back.
@@ -53,7 +57,7 @@ class ScopeCache:
         return any(moved)
 
     def follow_reach(self) -> bool:
-        """Loads the shelves that have come into reach, and says whether any came or went."""
+        """Loads the scopes that have come into reach, and says whether any came or went."""
         library, discovery = self._library, self._library.discovery
         own = [
             Shelf(scope, os.path.dirname(library.folder_of(SkillKey(scope, "")) or ""))
@@ -68,7 +72,7 @@ class ScopeCache:
         return True
 
     def put(self, skill: SkillView) -> bool:
-        """Says whether the skill belongs on any shelf here."""
+        """Takes in one skill, and says whether it belongs to any scope here."""
         shelves = [shelf for shelf in self._listings if _takes(shelf, skill)]
         for shelf in shelves:
             if skill.status == "active":

@@ -1,0 +1,259 @@
+"""The skills in one actor's reach, as of a moment."""
+
+from __future__ import annotations
+
+import os
+import threading
+import weakref
+from collections.abc import Callable, Iterable, Mapping
+from functools import lru_cache
+from typing import NamedTuple
+
+from skilltrail.domain.errors import NotFoundError
+from skilltrail.domain.names import stored_name
+from skilltrail.domain.scopes import SkillKey
+from skilltrail.domain.text.prompts import SkillMetadata
+from skilltrail.domain.text.showing import visible
+from skilltrail.domain.traits import Capabilities, decode_traits, enforcement_named
+from skilltrail.domain.tree import DOCUMENT, File, digest_of, document_path, is_document
+from skilltrail.logs import log
+from skilltrail.projections.folders.sources import SourceFolder, SourceSkill
+from skilltrail.projections.folders.survey import survey
+from skilltrail.projections.folders.walking import Skipped
+from skilltrail.service.library import Library
+from skilltrail.service.serving.listings import Listing, read_source_file, source_listing
+from skilltrail.service.serving.scope_cache import ScopeCache
+
+Layer = Mapping[str, Listing | SourceSkill]
+
+
+class Changes(NamedTuple):
+    """The names of the skills that a reload found different."""
+
+    added: list[str]
+    changed: list[str]
+    removed: list[str]
+
+
+class Offer(NamedTuple):
+    """The skills that a model may see, in order of name, and why each of the others is held back."""
+
+    skills: dict[str, Listing]
+    withheld: dict[str, str]
+    # The few skills that have traits at all.
+    gated: list[Listing]
+
+
+class Snapshot:
+    """The winner of each name, and its files. It moves only when asked to, or on its library's own change.
+
+    Folders named for discovery win, then approved skills, then the default folders.
+    """
+
+    def __init__(self, library: Library, *, approved: bool = True, beside: Snapshot | None = None) -> None:
+        self.library = library
+        self._lock = threading.RLock()
+        self._scopes = ScopeCache(library, with_own=approved)
+        self._discovered = -1
+        self._listings: dict[str, Listing] = {}
+        self._offer: Offer | None = None
+        self._capabilities = Capabilities(
+            enforcement=enforcement_named(os.environ.get("SKILL_CAPABILITY_ENFORCEMENT", ""))
+        )
+        # Rises whenever the listings or the offer change, so that what is derived from them can be cached.
+        self.generation = 0
+        # Told which skills have changed or gone.
+        self.on_change: Callable[[Iterable[str]], None] = lambda _: None
+        if beside is not None:
+            with beside._lock:
+                self._scopes.start_from(beside._scopes)
+        self._take_in_sources()
+        _watch(library, self._take_own_change)
+
+    def get(self, name: str) -> Listing | None:
+        """The skill of a name, whether or not models are offered it."""
+        return self._listings.get(name) or self._listings.get(stored_name(name))
+
+    def __len__(self) -> int:
+        return len(self._listings)
+
+    def listings(self) -> list[Listing]:
+        """Every skill, by name."""
+        with self._lock:
+            return [self._listings[name] for name in sorted(self._listings)]
+
+    @property
+    def offer(self) -> Offer:
+        """What a model may see. The same object until something about it changes."""
+        with self._lock:
+            if self._offer is None:
+                listings = self.listings()
+                gated = [listing for listing in listings if listing.traits]
+                withheld = self._withheld(gated)
+                for it in gated if self._capabilities.enforcement == "warn" else ():
+                    lack = decode_traits(it.traits).lacks(self._capabilities, os.environ)
+                    if lack and it.name not in withheld:
+                        _warn_once(it.name, lack)
+                self._offer = Offer(
+                    {it.name: it for it in listings if it.name not in withheld}, withheld, gated
+                )
+            return self._offer
+
+    @property
+    def capabilities(self) -> Capabilities:
+        return self._capabilities
+
+    @capabilities.setter
+    def capabilities(self, capabilities: Capabilities) -> None:
+        with self._lock:
+            if capabilities != self._capabilities:
+                self._capabilities = capabilities
+                self._moved(())
+
+    def catch_up(self) -> Changes:
+        """Takes in the history, and what the last scan found. It touches no folder, so it is cheap."""
+        self.library.store.refresh()
+        with self._lock:
+            moved = self._scopes.catch_up() or self._discovered != self.library.discovery.generation
+            changes = self._merge() if moved else Changes([], [], [])
+            if self._offer and self._withheld(self._offer.gated) != self._offer.withheld:
+                self._moved(())  # The environment has changed.
+            return changes
+
+    def clear(self) -> None:
+        """Forgets every folder and skill, until the next reload."""
+        with self._lock:
+            self.library.discovery.clear()
+            self._scopes.clear()
+            self._merge()
+
+    def layers(self) -> list[Layer]:
+        """Each place's skills by name, the winner of a clash first. Iterate over a copy."""
+        discovery = self.library.discovery
+        with self._lock:
+            return [
+                *(layer for folder in discovery.named() for layer in self._layers_in(folder)),
+                *self._scopes.own(),
+                *(folder.skills for folder in discovery.defaults()),
+            ]
+
+    def source_folders(self) -> list[SourceFolder]:
+        """The folders that were scanned."""
+        return [*self.library.discovery.named(), *self.library.discovery.defaults()]
+
+    def skipped(self) -> list[Skipped]:
+        """What could not be loaded from them."""
+        problems = (problem for folder in self.source_folders() for problem in folder.problems())
+        return list(dict.fromkeys((*problems, *self.library.discovery.kept_by_others())))
+
+    def paths(self, listing: Listing) -> list[str]:
+        """The paths of a skill's files."""
+        return sorted(
+            self.library.contents().tree(listing.tree) if listing.tree else survey(listing.folder).files
+        )
+
+    def metadata(self, listing: Listing) -> SkillMetadata:
+        """A skill's name and description, and the path of its SKILL.md on this machine."""
+        location = f"{listing.folder}{os.sep}{listing.document}"
+        if (
+            listing.tree
+            and not os.path.exists(location)
+            and (contents := self.library.contents()).find(listing.tree)
+        ):
+            location = f"{listing.folder}{os.sep}{document_path(contents.tree(listing.tree))}"
+        return SkillMetadata(listing.name, listing.description, location)
+
+    def read(self, listing: Listing, path: str = DOCUMENT) -> File:
+        """A skill's file. An approved skill's comes from the history, whatever is on the disk."""
+        try:
+            if not listing.approved:
+                file = read_source_file(listing, path)
+            elif is_document(path):
+                file = File(self.library.contents().read(listing.digest))
+            else:
+                file = self.library.contents().files(listing.version, [path]).get(path)
+        except OSError as error:
+            cause = f"{path[:120]} of '{listing.name}' cannot be read ({error.strerror})."
+            raise NotFoundError(cause) from error
+        if file is None:
+            raise NotFoundError(f"'{listing.name}' has no file {path[:120]!r}.")
+        return file
+
+    def hand_out(self, listing: Listing, path: str = DOCUMENT) -> bytes:
+        """A file for the actor to read. A later change of theirs starts from this version."""
+        library, content = self.library, self.read(listing, path).content
+        library.seen.note_files(library.actor, listing.key, [path], listing.tree or digest_of(content))
+        return content
+
+    def _take_in_sources(self) -> None:
+        with self._lock:
+            self._scopes.follow_reach()
+            self._merge()
+
+    def _layers_in(self, folder: SourceFolder) -> list[Layer]:
+        return [folder.skills, *self._scopes.inside(folder)]
+
+    def _withheld(self, gated: Iterable[Listing]) -> dict[str, str]:
+        traits = ((it.name, decode_traits(it.traits)) for it in gated)
+        return {
+            name: why for name, it in traits if (why := it.withheld_because(self._capabilities, os.environ))
+        }
+
+    def _take_own_change(self, key: SkillKey) -> None:
+        library = self.library
+        with self._lock:
+            if key.is_source:
+                library.discovery.read_again(library.folder_of(key) or "", key.name)
+            elif not ((skill := library.store.views.skills.get(key)) and self._scopes.put(skill)):
+                # A project's first skill brings its scope into reach.
+                if key.scope in library.scopes() and self._scopes.follow_reach():
+                    self._merge()
+                return
+            winner = next((layer[key.name] for layer in self.layers() if key.name in layer), None)
+            if winner is None:
+                self._listings.pop(key.name, None)
+            else:
+                self._listings[key.name] = winner if isinstance(winner, Listing) else source_listing(winner)
+            self._moved([key.name])
+
+    def _merge(self) -> Changes:
+        self._discovered = self.library.discovery.generation
+        winners: dict[str, Listing | SourceSkill] = {}
+        for layer in reversed(self.layers()):
+            winners.update(layer)
+        before = self._listings
+        after = {name: it if isinstance(it, Listing) else source_listing(it) for name, it in winners.items()}
+        if after == before:
+            return Changes([], [], [])
+        differing = [name for name, old in before.items() if after.get(name) != old]
+        self._listings = after
+        self._moved(differing)
+        return Changes(
+            sorted(after.keys() - before.keys()),
+            sorted(
+                name for name in differing if name in after and not after[name].has_content_of(before[name])
+            ),
+            sorted(name for name in differing if name not in after),
+        )
+
+    def _moved(self, names: Iterable[str]) -> None:
+        self._offer = None
+        self.generation += 1
+        self.on_change(names)
+
+
+@lru_cache(maxsize=1024)
+def _warn_once(name: str, lack: str) -> None:
+    log.warning("The skill '%s' is offered although %s.", visible(name), visible(lack))
+
+
+def _watch(library: Library, method: Callable[[SkillKey], None]) -> None:
+    """A library outlives many catalogs, so it must not keep them alive."""
+    watchers = library.watchers
+    reference = weakref.WeakMethod(method, lambda _: watchers.remove(watcher))
+
+    def watcher(key: SkillKey) -> None:
+        if alive := reference():
+            alive(key)
+
+    watchers.append(watcher)
