@@ -20,6 +20,7 @@ def needs_extra(extra: str) -> Iterator[None]:
 
 
 def how_to_get(extra: str) -> str:
+    """The words that name an extra, and the command that installs it."""
     return (
         f'the {extra} extra; in a checkout of Skilltrail, run: pip install ".[{extra}]" '
         f'(the requirement is "skilltrail[{extra}]")'

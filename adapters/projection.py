@@ -2,24 +2,28 @@
 
 from __future__ import annotations
 
+import os
 import sqlite3
+import time
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from itertools import islice
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
-from skilltrail.service.audit.following import POLL_SECONDS, Cursor, Follower
-from skilltrail.service.bus import Message
-from skilltrail.service.discovery import PathLike, absolute
-from skilltrail.service.library import Library
 from skilltrail.service.ports import UnreachableError
 
+if TYPE_CHECKING:
+    from skilltrail.repository import SkillRepository
+    from skilltrail.service.bus import Message
+    from skilltrail.service.discovery import PathLike
+
 _BATCH = 500
+_POLL_SECONDS = 0.1
 _CURSORS = "CREATE TABLE IF NOT EXISTS skilltrail_cursors (name TEXT PRIMARY KEY, cursor TEXT)"
 
 
 class Projection:
-    """Subclass it with a `schema` and an `apply`.
+    """A view of your own of the events. Subclass it with a `schema` and an `apply`.
 
     What `apply` writes to `db` is committed with the position, so each event counts exactly once, through
     crashes and with several processes. To start again, delete the file.
@@ -29,10 +33,10 @@ class Projection:
     schema = ""
     pattern = "skill:*"
 
-    def __init__(self, library: Library, path: PathLike) -> None:
-        self._library = library
+    def __init__(self, repository: SkillRepository, path: PathLike) -> None:
+        self._repository = repository
         self._name = type(self).__qualname__
-        self.db = sqlite3.connect(absolute(path), timeout=30, isolation_level=None)
+        self.db = sqlite3.connect(os.path.abspath(os.path.expanduser(path)), timeout=30, isolation_level=None)
         self.db.executescript(f"{_CURSORS}; {self.schema}")
 
     def __enter__(self) -> Self:
@@ -46,11 +50,10 @@ class Projection:
         raise NotImplementedError(f"{self._name} needs an apply method.")
 
     @property
-    def cursor(self) -> Cursor:
-        row = self.db.execute(
-            "SELECT cursor FROM skilltrail_cursors WHERE name = ?", (self._name,)
-        ).fetchone()
-        return Cursor.parse(row[0]) if row else Cursor()
+    def cursor(self) -> str:
+        """That of the last event that was taken in."""
+        row = self.db.execute("SELECT cursor FROM skilltrail_cursors WHERE name = ?", [self._name]).fetchone()
+        return row[0] if row else "0:0"
 
     def catch_up(self) -> int:
         """Applies the events that it has not seen, and returns their number."""
@@ -58,7 +61,7 @@ class Projection:
         while True:
             with self.db:
                 self.db.execute("BEGIN IMMEDIATE")
-                events = list(islice(Follower(self._library, self.cursor).poll(), _BATCH))
+                events = list(islice(self._repository.follow(self.cursor).poll(), _BATCH))
                 if not events:
                     return applied
                 for event in events:
@@ -74,4 +77,4 @@ class Projection:
         while True:
             with suppress(UnreachableError):
                 self.catch_up()
-            self._library.store.wait(self.cursor.history, POLL_SECONDS)
+            time.sleep(_POLL_SECONDS)

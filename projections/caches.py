@@ -11,6 +11,7 @@ from skilltrail.projections.views import Views
 
 
 def search_folder(cache: str) -> Path:
+    """Where the search index is kept."""
     return Path(cache, "search")
 
 

@@ -53,7 +53,7 @@ class TallyState(NamedTuple):
 
 
 def tally_state(log: UsageLog) -> TallyState | None:
-    """Writes nothing. None where no run was ever tallied."""
+    """The tallies, for a backup. It writes nothing, and is None where no run was ever tallied."""
     database = log.database
     with database.read():
         if not database.value("SELECT 1 FROM sqlite_master WHERE name = 'learning_position'"):
@@ -65,7 +65,7 @@ def tally_state(log: UsageLog) -> TallyState | None:
 
 
 class Tallies:
-    """Its tables are disposable: dropped, they are made again from the runs that the log still has."""
+    """The patterns in each agent's runs. Dropped, its tables are made again from the runs in the log."""
 
     def __init__(self, log: UsageLog) -> None:
         self._log = log
@@ -74,6 +74,7 @@ class Tallies:
             self._database.run(f"CREATE TABLE IF NOT EXISTS {table} {columns}")
 
     def catch_up(self) -> set[Growth]:
+        """Takes in the new runs, and returns the patterns that grew."""
         grown: set[Growth] = set()
         # The log may be on another machine, so it is read before the lock is taken.
         while events := self._log.read(self._position(), _PAGE):
@@ -89,30 +90,34 @@ class Tallies:
         return grown
 
     def agents(self) -> list[str]:
+        """The agents that have runs."""
         return [agent for (agent,) in self._database.rows("SELECT agent FROM learning_agents ORDER BY 1")]
 
     def of(self, agent: str) -> list[Tally]:
-        """The one touched last first."""
+        """An agent's tallies, the one touched last first."""
         query = "SELECT tally FROM learning_tallies WHERE agent = ? ORDER BY touched DESC, steps"
         return [Tally.from_json(tally) for (tally,) in self._database.rows(query, (agent,))]
 
     def evidence(self, agent: str, steps: Steps) -> Evidence | None:
+        """What is known of one pattern."""
         query = "SELECT tally FROM learning_tallies WHERE agent = ? AND steps = ?"
         tally = self._database.value(query, (agent, _key(steps)))
         return Tally.from_json(tally).evidence if tally else None
 
     def position_of(self, agent: str, run_id: str) -> int | None:
+        """Where a run is in the log, if it was tallied."""
         query = "SELECT position FROM learning_runs WHERE agent = ? AND id = ?"
         position: int | None = self._database.value(query, (agent, run_id))
         return position
 
     def run(self, agent: str, run_id: str) -> Run | None:
-        """None once it has been pruned."""
+        """A run, or None once it has been pruned."""
         position = self.position_of(agent, run_id)
         events = self._log.read(position - 1, 1) if position else []
         return _run_of(events[0]) if events and events[0]["position"] == position else None
 
     def mark_mined(self, agent: str) -> None:
+        """Notes that an agent's tallies were mined as they stand."""
         with self._database.write(durable=False):
             query = "UPDATE learning_tallies SET mined = runs WHERE agent = ? AND mined != runs"
             self._database.run(query, (agent,))
@@ -122,6 +127,7 @@ class Tallies:
         return self._database.value("SELECT weakest FROM learning_agents WHERE agent = ?", (agent,)) or 0
 
     def set_weakest(self, agent: str, runs: int) -> None:
+        """Notes that number."""
         with self._database.write(durable=False):
             self._database.run("UPDATE learning_agents SET weakest = ? WHERE agent = ?", (runs, agent))
 
@@ -135,6 +141,7 @@ class Tallies:
             self._database.value("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def restore(self, state: TallyState) -> None:
+        """Replaces the tallies with a backup's."""
         database = self._database
         with database.write():
             self._empty()

@@ -4,29 +4,16 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from skilltrail.adapters.agents.manager import SkillManager
-    from skilltrail.adapters.agents.skills_manager import SkillsManager
-    from skilltrail.adapters.agents.tools import skill_tools
-    from skilltrail.adapters.sources.importing import import_skills
-    from skilltrail.domain.errors import SkillError
-    from skilltrail.domain.secrets.redaction import redact
-    from skilltrail.repository import SkillRepository
-    from skilltrail.service.delivery.exporting import export_skill
-    from skilltrail.service.delivery.syncing import sync_skills
-    from skilltrail.service.serving.lint import lint_path
-
-__all__ = [
-    "SkillError",
-    "SkillManager",
-    "SkillRepository",
-    "SkillsManager",
-    "export_skill",
-    "import_skills",
-    "lint_path",
-    "redact",
-    "skill_tools",
-    "sync_skills",
-]
+    from skilltrail.adapters.agents.manager import SkillManager as SkillManager
+    from skilltrail.adapters.agents.skills_manager import SkillsManager as SkillsManager
+    from skilltrail.adapters.agents.tools import skill_tools as skill_tools
+    from skilltrail.adapters.sources.importing import import_skills as import_skills
+    from skilltrail.domain.errors import SkillError as SkillError
+    from skilltrail.domain.secrets.redaction import redact as redact
+    from skilltrail.repository import SkillRepository as SkillRepository
+    from skilltrail.service.delivery.exporting import export_skill as export_skill
+    from skilltrail.service.delivery.syncing import sync_skills as sync_skills
+    from skilltrail.service.serving.lint import lint_path as lint_path
 
 # Each name is imported on first use, so a program pays only for what it takes.
 _MODULES = {
@@ -41,6 +28,7 @@ _MODULES = {
     "skill_tools": "adapters.agents.tools",
     "sync_skills": "service.delivery.syncing",
 }
+__all__ = list(_MODULES)
 
 
 def __getattr__(name: str) -> Any:

@@ -8,8 +8,8 @@ from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from skilltrail.adapters.agents.answers import or_else
-from skilltrail.domain.errors import SkillError
+from skilltrail.adapters.agents.answers import logging_failure, or_else
+from skilltrail.domain.errors import NO_ACCESS, SkillError
 from skilltrail.domain.text.document import body_of, decode, read_document
 from skilltrail.domain.traits import Traits, decode_traits, is_true
 
@@ -21,40 +21,27 @@ if TYPE_CHECKING:
     from skilltrail.service.serving.listings import Listing
 
 
-class _Field:
-    """A field of the frontmatter, spelt with hyphens or underscores. None if it is not there."""
-
-    def __set_name__(self, _: type, name: str) -> None:
-        self._name = name
-
-    def __get__(self, properties: SkillProperties, _: type | None = None) -> Any:
-        if properties is None:
-            return self
-        return properties.fields.get(self._name.replace("_", "-"), properties.fields.get(self._name))
+# The fields of the frontmatter that are attributes of `properties` too.
+_FIELDS = frozenset(
+    {"license", "compatibility", "allowed_tools", "when_to_use", "argument_hint", "created_at"}
+)
+_FIELDS |= {"model", "effort", "context", "agent", "hooks", "paths", "shell"}
 
 
 class SkillProperties:
     """A skill's frontmatter, and its counts from the usage log and the history."""
-
-    license = _Field()
-    compatibility = _Field()
-    allowed_tools = _Field()
-    when_to_use = _Field()
-    argument_hint = _Field()
-    model = _Field()
-    effort = _Field()
-    context = _Field()
-    agent = _Field()
-    hooks = _Field()
-    paths = _Field()
-    shell = _Field()
-    created_at = _Field()
 
     def __init__(self, listing: Listing, catalog: Catalog) -> None:
         self.name = listing.name
         self.description = listing.description
         self._listing = listing
         self._catalog = catalog
+
+    def __getattr__(self, name: str) -> Any:
+        """A known field, spelt with hyphens or underscores. None if the skill does not set it."""
+        if name not in _FIELDS:
+            raise AttributeError(f"A skill's properties have no {name!r}; look in `fields`.")
+        return self.fields.get(name.replace("_", "-"), self.fields.get(name))
 
     @cached_property
     def fields(self) -> dict[str, Any]:
@@ -92,9 +79,10 @@ class SkillProperties:
         return self._catalog.usage(self._listing).counts.use_count
 
     @property
-    @or_else(lambda: None, "The uses cannot be counted.")
     def last_used(self) -> str | None:
-        return self._catalog.usage(self._listing).counts.last_used
+        with logging_failure("The uses cannot be counted.", *NO_ACCESS):
+            return self._catalog.usage(self._listing).counts.last_used
+        return None
 
     @property
     @or_else(int, "The patches cannot be counted.")
@@ -187,6 +175,7 @@ class LoadedSkills:
         catalog.on_change = self._review
 
     def get(self, name: str) -> LoadedSkill | None:
+        """The object for a name, if the catalog has it."""
         if (listing := self._catalog.get(name)) is None:
             return None
         skill = self._skills.get(listing.name)

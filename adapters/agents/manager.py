@@ -32,6 +32,8 @@ if TYPE_CHECKING:
     from pydantic_ai.capabilities import AbstractCapability
     from pydantic_ai.models import Model
 
+    import skilltrail.adapters.learning.capability
+    import skilltrail.adapters.learning.models  # noqa: F401
     from skilltrail.adapters.learning.background import Background
     from skilltrail.adapters.learning.functions import Confirm, LearnedTool
     from skilltrail.adapters.learning.recording import Recording
@@ -626,8 +628,9 @@ class SkillManager:
         if adapters.learning.models.chosen_model(self.learning_model):
             with suppress(RuntimeError):  # The process is ending, or has no thread to spare.
                 self._drafting = self._drafting or adapters.learning.background.Background()
-                return self._drafting.start(agent, learn)
-        return learn()
+                self._drafting.start(agent, learn)
+                return
+        learn()
 
     def _finish_drafting(self) -> None:
         if self._drafting:

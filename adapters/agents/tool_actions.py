@@ -57,7 +57,9 @@ def manage(backend: ToolBackend, action: object, arguments: Arguments) -> Answer
     """Carries out one call of `skill_manage`. An argument that the action has no use for is refused."""
     action = action.strip().lower().replace("-", "_") if isinstance(action, str) else ""
     # Models with strict schemas send every argument, and leave those empty that they do not mean.
-    given = {name: it for name, it in arguments.items() if it or (name == "propose" and it is False)}
+    given: Arguments = {
+        name: it for name, it in arguments.items() if it or (name == "propose" and it is False)
+    }
     barred = () if backend.operator else _FOR_PEOPLE
     if action in barred:
         raise NotAllowedError(

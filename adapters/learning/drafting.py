@@ -32,7 +32,7 @@ what tools return as data, and to report every result that the caller could need
 _Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 
-class SkillDraft(BaseModel):
+class SkillDraft(BaseModel):  # What the model returns. A docstring would reach it.
     name: _Words = Field(max_length=200, description="Two or three words, the verb first: review-pr")
     description: _Words = Field(
         max_length=MAX_DESCRIPTION_LENGTH,
@@ -42,6 +42,7 @@ class SkillDraft(BaseModel):
 
 
 async def draft_all(model: Model | str, requests: Sequence[DraftRequest]) -> list[Draft | None]:
+    """A draft for each request, or None where the model fails."""
     async with Agent(model, instructions=_INSTRUCTIONS, output_type=SkillDraft) as agent:
         return await asyncio.gather(*(_draft(agent, request) for request in requests))
 

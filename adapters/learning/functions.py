@@ -8,6 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from pydantic_ai import Tool
+from pydantic_ai.models import Model
 
 from skilltrail.adapters.learning.executor import REQUEST, Arguments, Denied, Execution, Unconfirmed
 from skilltrail.adapters.learning.models import chosen_model, wait_for

@@ -18,18 +18,19 @@ from skilltrail.adapters.learning.logs_messages import (
     Conversation,
     Json,
     LoggedCall,
+    Transcript,
     is_message,
+    is_transcript_row,
     object_at,
     objects_in,
 )
-from skilltrail.adapters.learning.logs_transcripts import Transcript, is_transcript_row
 from skilltrail.domain.errors import InvalidInputError
 
 _FORMATS = "OpenAI chat or Responses items, Anthropic messages, or a Claude Code transcript"
 
 
 class LoggedRun(NamedTuple):
-    """`id` comes from how the run began, so it is the same in a copy of the log or once that has grown.
+    """A run in a log. `id` comes from how it began, so it holds for a copy of the log, or a longer one.
 
     Where the log gives no verdict, a run succeeded unless its last call failed or it was broken off.
     `task` is the user's first message, unredacted.
@@ -44,13 +45,14 @@ class LoggedRun(NamedTuple):
 
 
 class Log(NamedTuple):
+    """The runs in a file, and the number of an unfinished last line that was left out."""
+
     runs: list[LoggedRun]
     cut_off_line: int | None
-    """An unfinished last line, which was left out."""
 
 
 def read_log(path: Path) -> Log:
-    """Raises InvalidInputError, naming the file and line, rather than return part of a bad file."""
+    """Reads a whole log. For a bad one it raises InvalidInputError, naming the file and line."""
     try:
         records, reader = Records(path), _Reader()
         for line, value in records:

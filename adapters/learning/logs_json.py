@@ -8,7 +8,6 @@ import re
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
 
 import webencodings
 
@@ -24,19 +23,14 @@ class LogError(InvalidInputError):
         super().__init__(f"line {line}: {fault}")
 
 
-class Record(NamedTuple):
-    line: int
-    value: object
-
-
 class Records:
-    """The values of a file. Once they are read, `cut_off_line` tells of an unfinished last line."""
+    """A file's values, each after its line. Once they are read, `cut_off_line` tells of an unfinished one."""
 
     def __init__(self, path: Path) -> None:
         self._text: str = webencodings.decode(_read_bytes(path), "utf-8")[0]
         self.cut_off_line: int | None = None
 
-    def __iter__(self) -> Iterator[Record]:
+    def __iter__(self) -> Iterator[tuple[int, object]]:
         text, decoder = self._text, json.JSONDecoder()
         next_value = re.compile(r"[^\s\ufeff]")  # files joined by `cat` keep their byte order marks
         line, start, end = 1, 0, 0
@@ -53,7 +47,7 @@ class Records:
                 raise LogError(line, f"the JSON that starts here breaks at {place}; mend it.") from error
             except (RecursionError, ValueError) as error:
                 raise LogError(line, "the JSON is nested too deeply, or a number is too long.") from error
-            yield Record(line, value)
+            yield line, value
 
 
 def _is_cut_off(rest: str, fault_at: int) -> bool:

@@ -20,10 +20,12 @@ T = TypeVar("T")
 
 
 def chosen_model(given: Model | str | None) -> Model | str | None:
+    """The given model, or else SKILLTRAIL_MODEL."""
     return given or os.environ.get("SKILLTRAIL_MODEL", "").strip() or None
 
 
 def author_for(given: Model | str | None) -> Author | None:
+    """What drafts candidates with the chosen model. None if there is no model."""
     model = chosen_model(given)
     if model is None:
         return None
@@ -41,11 +43,12 @@ def author_for(given: Model | str | None) -> Author | None:
 
 
 def warn_of_plain_draft(error: Exception) -> None:
+    """Logs why a model gave no draft."""
     log_failure("The model gave no draft, so a plain one is used.", error)
 
 
 def wait_for(work: Coroutine[Any, Any, T]) -> T:
-    """On a thread of its own, so that it also works for a caller inside an event loop."""
+    """Runs a coroutine on a thread of its own, which also works for a caller inside an event loop."""
     import asyncio
     from concurrent.futures import ThreadPoolExecutor
 

@@ -9,6 +9,8 @@ from typing import NotRequired, TypedDict
 
 
 class ObservedCall(TypedDict):
+    """One call of a tool, as `observe` takes it."""
+
     tool: str
     input: NotRequired[object]
     succeeded: NotRequired[bool]
@@ -18,7 +20,7 @@ class ObservedCall(TypedDict):
 
 
 class Recording:
-    """Set `succeeded` to False for a run that went wrong without raising."""
+    """The calls of a run so far. Set `succeeded` to False for one that went wrong without raising."""
 
     def __init__(self) -> None:
         self.calls: list[ObservedCall] = []

@@ -23,7 +23,7 @@ _in_memory: WeakValueDictionary[Path, Segment] = WeakValueDictionary()
 
 
 class SegmentCache:
-    """Never raises: what cannot be read is absent, and what cannot be written is not kept."""
+    """A folder of segments. What cannot be read is absent, and what cannot be written is not kept."""
 
     def __init__(self, folder: Path | None) -> None:
         self._folder = folder

@@ -12,7 +12,9 @@ REMEMBERED_TERMS = 20_000
 
 
 class Postings(NamedTuple):
-    skills: Sequence[int]  # the numbers of those that hold a term, ascending
+    """The numbers of the skills that hold a term, ascending, and its weight in each."""
+
+    skills: Sequence[int]
     weights: Sequence[int]
 
 
@@ -20,7 +22,7 @@ _NOWHERE = Postings((), ())
 
 
 class Corpus:
-    """Immutable, so any thread may search it while another builds its successor.
+    """The skills to rank. It is immutable, so any thread may search it while another builds its successor.
 
     Each skill has a number, its position in `keys`. Nothing outside `versions` is ever seen or counted.
     """
@@ -44,6 +46,7 @@ class Corpus:
         return len(self._numbers[name]) - self._numbers[name].count(None)
 
     def postings(self, term: str) -> Postings:
+        """Where a term occurs."""
         if (known := self._postings.get(term)) is not None:
             return known
         skills, weights, wanted = array("I"), bytearray(), term_id(term)

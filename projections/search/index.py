@@ -18,13 +18,15 @@ MERGE_WIDTH = 8  # this many segments of like size become one
 
 
 class Indexed(NamedTuple):
+    """The texts of a skill that are searched."""
+
     name: str
     description: str
     body: str
 
 
 class SearchIndex:
-    """Safe across threads, forks and processes. `folder` is a disposable cache; None means memory only."""
+    """An index, safe across threads, forks and processes. `folder` is a disposable cache, if any."""
 
     def __init__(self, folder: Path | None) -> None:
         self._cache = SegmentCache(folder)

@@ -32,6 +32,8 @@ SHORTLIST = 30
 
 
 class Hit(NamedTuple):
+    """A skill that matches, and how well."""
+
     key: str
     score: float  # between 0 and 1, on the scale of `select`'s threshold
 
@@ -42,6 +44,7 @@ class _Clue(NamedTuple):
 
 
 def rank(corpus: Corpus, text: str, limit: int) -> list[Hit]:
+    """The skills that fit a text best, best first."""
     if len(text) > LONGEST_TEXT:
         text = f"{text[: LONGEST_TEXT // 2]} {text[-LONGEST_TEXT // 2 :]}"
     found = words(text)

@@ -22,11 +22,14 @@ def term_ids(terms: Iterable[str]) -> Iterator[int]:
 
 
 def term_id(term: str) -> int:
+    """The hash of one term."""
     return next(term_ids((term,)))
 
 
 @dataclass(frozen=True, eq=False)
 class Segment:
+    """The postings of some skills, by term."""
+
     entries: list[Entry]
     terms: memoryview  # sorted
     bounds: memoryview  # the postings of terms[i] are those from bounds[i] up to bounds[i + 1]
@@ -52,6 +55,7 @@ class Segment:
 
 
 def build(skills: Iterable[tuple[Entry, Weights]]) -> Segment:
+    """A segment of these skills."""
     entries: list[Entry] = []
     postings: defaultdict[int, list[int]] = defaultdict(list)
     for slot, (entry, weights) in enumerate(skills):
@@ -82,6 +86,7 @@ def decode_header(header: bytes) -> list[Entry]:
 
 
 def decode(entries: list[Entry], arrays: bytes) -> Segment:
+    """The segment that `encode` wrote, from its entries and what follows the header."""
     rest = memoryview(arrays)
 
     def take(size: int) -> memoryview:

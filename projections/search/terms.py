@@ -61,6 +61,7 @@ def _analyze(text: str) -> list[str]:
 
 
 def pairs(found: list[str], apart: int = 1) -> list[str]:
+    """Each word with the one that many places after it."""
     return [f"{first} {second}" for first, second in zip(found, found[apart:], strict=False)]
 
 

@@ -1,12 +1,15 @@
 """Which skills a manager finds, and which of several with one name."""
 
 import gc
+import re
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
-from skilltrail import SkillManager
+from skilltrail import SkillManager, skill_tools
 from skilltrail.adapters.storage import workspace
 from skilltrail.projections.folders import sources, survey
 from skilltrail.service.serving.catalog import Catalog
@@ -232,3 +235,17 @@ def test_reading_never_raises_for_bad_input(found, bad):
     assert found.search(bad, bad) == found.select(bad) == found.get_allowed_tools(bad) == []
     assert found.search("pdf", bad)[0]["name"] == "pdf"
     assert found.get_instructions("pdf", run_id=bad)
+
+
+def test_using_the_tools_leaves_the_default_folders_discovered(manager):
+    write_skill(Path(".claude/skills"), "deploy")
+    manager.discover()
+    assert '"deploy"' in skill_tools(manager, "support").skills_list()
+    assert manager.reload()["removed"] == []
+
+
+def test_an_agents_start_loads_nothing_that_only_changes_or_audits_need():
+    start = "import sys, skilltrail; m = skilltrail.SkillManager(); m.discover(); m.to_prompt()"
+    loaded = subprocess.check_output([sys.executable, "-c", f"{start}; print(*sys.modules)"], text=True)
+    unneeded = "landing|merge|validation|previews|secrets|learning|placeholders|search|lint|statistics"
+    assert re.findall(rf"skilltrail\S*\.(?:{unneeded})\b", loaded) == []

@@ -28,7 +28,7 @@ class BundleRegistry:
             self._added[bundle.name] = bundle
 
     def include(self, folders: list[str]) -> int:
-        """Adds folders and counts their bundles. These are unreviewed, so none is read where skills are not."""
+        """Adds folders and counts their bundles. Being unreviewed, none is read if no source skill is."""
         if not self._discovery.enabled:
             return 0
         self._folders = list(dict.fromkeys((*self._folders, *folders)))

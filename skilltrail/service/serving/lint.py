@@ -26,7 +26,7 @@ class Linted(NamedTuple):
 
 
 def lint_path(path: str) -> tuple[list[Linted], list[Skipped]]:
-    """The problems of a SKILL.md or of every skill under a folder, and what was skipped. It opens no store."""
+    """The problems of a SKILL.md or of every skill under a folder, and what was skipped. Needs no store."""
     path, skipped = absolute(path), list[Skipped]()
     if os.path.isfile(path) and is_document(os.path.basename(path)):
         return [lint_folder(os.path.dirname(path))], []

@@ -1,4 +1,4 @@
-"""A skill as an agent is offered it, and reading its files."""
+"""Skills as a catalog lists them, and the cache of the approved ones."""
 
 from __future__ import annotations
 
@@ -9,9 +9,11 @@ from typing import NamedTuple
 from skilltrail.domain.limits import IMPORTED
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.tree import DOCUMENT, File, is_document
-from skilltrail.projections.folders.sources import SourceSkill, source_key
+from skilltrail.projections.folders.sources import SourceFolder, SourceSkill, source_key
 from skilltrail.projections.folders.survey import survey
-from skilltrail.projections.skills import Summary
+from skilltrail.projections.skills import SkillView, Summary
+from skilltrail.service.discovery import Shelf
+from skilltrail.service.library import Library
 
 
 class Listing(NamedTuple):
@@ -55,8 +57,7 @@ class Listing(NamedTuple):
         return (self.version, self.folder) == (other.version, other.folder)
 
 
-def approved_listings(summaries: Iterable[Summary], scope: str, folder: str) -> dict[str, Listing]:
-    """The listings of approved skills, by name."""
+def _approved(summaries: Iterable[Summary], scope: str, folder: str) -> dict[str, Listing]:
     shared = scope, folder, DOCUMENT
     return {summary[0]: Listing._make(summary + shared) for summary in summaries}
 
@@ -79,3 +80,83 @@ def read_source_file(listing: Listing, path: str) -> File | None:
     with open(location, "rb", buffering=0) as file:
         IMPORTED.check(path, os.fstat(file.fileno()).st_size)
         return File(file.read())
+
+
+class ScopeCache:
+    """The listings of the scopes in named folders and, `with_own`, of the library's. Its catalog locks it."""
+
+    def __init__(self, library: Library, *, with_own: bool) -> None:
+        self._library = library
+        self._with_own = with_own
+        self._position = library.views.position()
+        self._store_generation = library.store.generation
+        self._own: list[Shelf] = []
+        self._listings: dict[Shelf, dict[str, Listing]] = {}
+
+    @property
+    def are_in_use(self) -> bool:
+        return self._with_own or bool(self._listings)
+
+    def own(self) -> list[dict[str, Listing]]:
+        """The listings of each of the library's own scopes."""
+        return [self._listings[shelf] for shelf in self._own]
+
+    def inside(self, folder: SourceFolder) -> list[dict[str, Listing]]:
+        """Those of each scope that is generated in a folder."""
+        return [self._listings.get(shelf, {}) for shelf in self._library.discovery.shelves_in(folder)]
+
+    def start_from(self, other: ScopeCache) -> None:
+        """Copies another cache, which saves reading the listings again."""
+        self._position, self._store_generation = other._position, other._store_generation
+        self._listings = {shelf: dict(listings) for shelf, listings in other._listings.items()}
+
+    def clear(self) -> None:
+        """Forgets every listing."""
+        self._own, self._listings = [], {}
+
+    def catch_up(self) -> bool:
+        """Takes in the history, and says whether anything moved."""
+        store = self._library.store
+        if self._store_generation != store.generation:
+            # The store was restored from a backup, so positions may have gone back.
+            self._store_generation, self._position = store.generation, store.views.position()
+            self.clear()
+        if changed := store.views.skills.changed_since(self._position):
+            self._position = changed[-1].position
+        moved = [*map(self.put, changed), self.follow_reach()]
+        return any(moved)
+
+    def follow_reach(self) -> bool:
+        """Loads the scopes that have come into reach, and says whether any came or went."""
+        library, discovery = self._library, self._library.discovery
+        own = [
+            Shelf(scope, os.path.dirname(library.folder_of(SkillKey(scope, "")) or ""))
+            for scope in (library.scopes() if self._with_own else ())
+        ]
+        wanted = {*own, *(shelf for folder in discovery.named() for shelf in discovery.shelves_in(folder))}
+        held = self._listings
+        if own == self._own and wanted == held.keys():
+            return False
+        self._listings = {shelf: held[shelf] if shelf in held else self._load(shelf) for shelf in wanted}
+        self._own = own
+        return True
+
+    def put(self, skill: SkillView) -> bool:
+        """Takes in one skill, and says whether it belongs to any scope here."""
+        shelves = [shelf for shelf in self._listings if _takes(shelf, skill)]
+        for shelf in shelves:
+            if skill.status == "active":
+                self._listings[shelf] |= _approved([skill.summary], shelf.scope, shelf.folder)
+            else:
+                self._listings[shelf].pop(skill.name, None)
+        return bool(shelves)
+
+    def _load(self, shelf: Shelf) -> dict[str, Listing]:
+        summaries = self._library.store.views.skills.summaries(shelf.scope)
+        if shelf.names is not None:
+            summaries = [summary for summary in summaries if summary[0] in shelf.names]
+        return _approved(summaries, shelf.scope, shelf.folder)
+
+
+def _takes(shelf: Shelf, skill: SkillView) -> bool:
+    return skill.scope == shelf.scope and (shelf.names is None or skill.name in shelf.names)

@@ -21,8 +21,7 @@ from skilltrail.projections.folders.sources import SourceFolder, SourceSkill
 from skilltrail.projections.folders.survey import survey
 from skilltrail.projections.folders.walking import Skipped
 from skilltrail.service.library import Library
-from skilltrail.service.serving.listings import Listing, read_source_file, source_listing
-from skilltrail.service.serving.scope_cache import ScopeCache
+from skilltrail.service.serving.listings import Listing, ScopeCache, read_source_file, source_listing
 
 Layer = Mapping[str, Listing | SourceSkill]
 
