@@ -8,6 +8,7 @@ from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
 from skilltrail.domain.errors import NO_ACCESS, SkillError, StoreError
+from skilltrail.domain.secrets.redaction import redact_text
 from skilltrail.logs import log
 
 _MAX_CAUSE_LENGTH = 300  # A provider's error can hold its whole response.
@@ -19,7 +20,7 @@ T = TypeVar("T")
 
 def failure(error: SkillError) -> Answer:
     """The answer for a refusal."""
-    return {"success": False, "error": _cause(error)}
+    return {"success": False, "error": redact_text(str(error))}
 
 
 def answering(method: Callable[P, T]) -> Callable[P, T | Answer]:
@@ -66,12 +67,7 @@ def logging_failure(consequence: str, *errors: type[Exception]) -> Iterator[None
 
 def log_failure(consequence: str, error: Exception) -> str:
     """Logs what is not worth breaking an agent's run for, and returns the cause, redacted."""
-    log.warning("%s %s", consequence, cause := _cause(error))
-    return cause
-
-
-def _cause(error: Exception) -> str:
-    from skilltrail.domain.secrets.redaction import redact_text  # Not on an agent's start.
-
     is_ours = isinstance(error, SkillError)
-    return redact_text(str(error)) if is_ours else redact_text(repr(error))[:_MAX_CAUSE_LENGTH]
+    cause = redact_text(str(error)) if is_ours else redact_text(repr(error))[:_MAX_CAUSE_LENGTH]
+    log.warning("%s %s", consequence, cause)
+    return cause

@@ -8,7 +8,7 @@ from enum import Enum
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self
 
-from skilltrail import adapters, domain, service
+from skilltrail import adapters, domain
 from skilltrail.adapters.agents.answers import (
     Answer,
     answering,
@@ -466,7 +466,8 @@ class SkillManager:
     @answering
     def diff(self, id: str) -> Answer:
         """What approving now would do. Pass `digest` to `approve` as `expect`."""
-        return service.review.reviewing.diff_report(self.repository.preview(id), self.repository)
+        preview = self.repository.preview(id)
+        return {"success": True, **preview.as_dict(self.repository.findings(preview))}
 
     @answering
     def approve(self, id: str, *, reason: str | None = None, expect: str | None = None) -> Answer:
@@ -493,8 +494,7 @@ class SkillManager:
     ) -> list[Answer]:
         """The events that match, oldest first. Both ends of the period count. `diffs` adds each `diff`."""
         return [
-            entry.as_dict()
-            | ({"diff": service.audit.revisions.diff_of(self.repository, entry)} if diffs else {})
+            entry.as_dict() | ({"diff": self.repository.diff_of(entry)} if diffs else {})
             for entry in self.repository.history(name, actor=actor, event=event, since=since, until=until)
         ]
 
@@ -509,7 +509,8 @@ class SkillManager:
     def usage(self, name: str) -> Answer:
         """Uses and outcomes, in all and for each of the `revisions`. Pruning does not change them."""
         check_is_text(name)
-        used = self.catalog.usage(self.catalog.get(name) or name)
+        listing = self.catalog.get(name)
+        used = self.catalog.usage(listing) if listing else self.repository.statistics(name)[0]
         return {"success": True, **used.as_dict(), "patch_count": self.catalog.patch_count(used.key)}
 
     def follow(self, after: Cursor | str | int | None = None, pattern: str = "skill:*") -> Follower:

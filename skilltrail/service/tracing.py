@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import os
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from skilltrail.domain.clock import now
 from skilltrail.domain.errors import StoreError
 from skilltrail.domain.scopes import SkillKey
+from skilltrail.domain.secrets.redaction import redact_text
 from skilltrail.domain.tree import DOCUMENT
 from skilltrail.projections.database import short_lock_timeout
 from skilltrail.service.library import Library
@@ -56,10 +54,7 @@ def record_use(
     timed: bool = False,
 ) -> Use:
     """Records that the library's actor was handed a skill. `timed` says that an outcome will follow."""
-    if run_id is not None:
-        from skilltrail.domain.secrets.redaction import redact_text  # Not on an agent's start.
-
-        run_id = redact_text(str(run_id))[:MAX_RUN_ID_LENGTH]
+    run_id = None if run_id is None else redact_text(str(run_id))[:MAX_RUN_ID_LENGTH]
     use = Use(
         key.name, key.scope, revision, digest or UNREVIEWED, library.actor.name, run_id, os.urandom(8).hex()
     )
@@ -69,24 +64,6 @@ def record_use(
         library, "skill:invoked", {**use._asdict(), "name": use.skill, **({"timed": True} if timed else {})}
     )
     return use
-
-
-@contextmanager
-def timed_use(
-    library: Library, key: SkillKey, revision: int | None, digest: str | None, *, run_id: str | None = None
-) -> Iterator[Invocation]:
-    """Records a use on entry, and its outcome and duration on exit. Any exception makes it `failed`."""
-    use = record_use(library, key, revision, digest, run_id=run_id, timed=True)
-    invocation = Invocation(use)
-    started = time.perf_counter()
-    try:
-        yield invocation
-    except BaseException:
-        invocation.fail()
-        raise
-    finally:
-        duration_ms = round((time.perf_counter() - started) * 1000, 3)
-        record_outcome(library, use, succeeded=invocation.succeeded, duration_ms=duration_ms)
 
 
 def record_outcome(library: Library, use: Use, *, succeeded: bool, duration_ms: float) -> None:

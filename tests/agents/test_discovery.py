@@ -247,5 +247,5 @@ def test_using_the_tools_leaves_the_default_folders_discovered(manager):
 def test_an_agents_start_loads_nothing_that_only_changes_or_audits_need():
     start = "import sys, skilltrail; m = skilltrail.SkillManager(); m.discover(); m.to_prompt()"
     loaded = subprocess.check_output([sys.executable, "-c", f"{start}; print(*sys.modules)"], text=True)
-    unneeded = "landing|merge|validation|previews|secrets|learning|placeholders|search|lint|statistics"
+    unneeded = "landing|merge|validation|previews|credentials|learning|placeholders|search|lint|statistics"
     assert re.findall(rf"skilltrail\S*\.(?:{unneeded})\b", loaded) == []

@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import orjson
 
-from skilltrail.domain.actors import AGENT_PREFIX
 from skilltrail.domain.learning.candidate import Candidate
-from skilltrail.domain.learning.runs import Run
 from skilltrail.domain.learning.tallies import NO_EVIDENCE, Evidence
 from skilltrail.projections.proposals import ProposalView
 from skilltrail.projections.tallies import Tallies
@@ -17,22 +15,8 @@ from skilltrail.service.library import Library
 def list_candidates(library: Library, scope: str | None = None) -> list[Candidate]:
     """The pending candidates, the one that would have saved most calls first."""
     tallies = current_tallies(library)
-    found = (_candidate(library, tallies, view) for view in pending_candidates(library.views, scope))
+    found = (candidate_of(library, tallies, view) for view in pending_candidates(library.views, scope))
     return sorted(filter(None, found), key=lambda one: (-one.evidence.calls_saved, one.skill.steps))
-
-
-def candidate_of(library: Library, proposal_id: str) -> Candidate | None:
-    """The new learned skill that a proposal gives an agent, a shared one too."""
-    view = library.views.proposals.get(proposal_id)
-    if view is None or view.base or not view.scope.startswith(AGENT_PREFIX):
-        return None
-    return _candidate(library, current_tallies(library), view)
-
-
-def sample_runs(library: Library, candidate: Candidate) -> list[Run]:
-    """Some of the runs that a candidate was mined from."""
-    tallies = Tallies(library.store.usage)
-    return [run for run_id in candidate.evidence.samples if (run := tallies.run(candidate.scope, run_id))]
 
 
 def current_tallies(library: Library) -> Tallies:
@@ -42,7 +26,8 @@ def current_tallies(library: Library) -> Tallies:
     return tallies
 
 
-def _candidate(library: Library, tallies: Tallies, view: ProposalView) -> Candidate | None:
+def candidate_of(library: Library, tallies: Tallies, view: ProposalView) -> Candidate | None:
+    """The learned skill in a proposal, with the evidence for it."""
     skill = learned_in(library.contents(), view.tree, view.name)
     if skill is None:
         return None

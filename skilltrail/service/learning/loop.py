@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from skilltrail import domain, service
-from skilltrail.domain.actors import Actor
+from skilltrail.domain.actors import Actor, is_agent
 from skilltrail.domain.defaults import MIN_RUNS, UNUSED_DAYS
 from skilltrail.domain.errors import ConflictError, InvalidInputError, NotAllowedError, NotFoundError
 from skilltrail.domain.learning.candidate import Candidate
@@ -24,9 +24,10 @@ from skilltrail.domain.text.document import opens_frontmatter
 from skilltrail.domain.tree import DOCUMENT, digest_of
 from skilltrail.logs import log
 from skilltrail.projections.audit import Selection
+from skilltrail.projections.tallies import Tallies
 from skilltrail.service.learning import curator, proposer
 from skilltrail.service.learning.candidacy import approved_skills, declared_toolbox, learned_in
-from skilltrail.service.learning.candidates import candidate_of, current_tallies, list_candidates, sample_runs
+from skilltrail.service.learning.candidates import candidate_of, current_tallies, list_candidates
 from skilltrail.service.learning.observing import Observer
 from skilltrail.service.library import Library
 from skilltrail.service.previews import note_shown, pending
@@ -78,11 +79,15 @@ class Learning:
 
     def candidate(self, proposal_id: str) -> Candidate | None:
         """The new learned skill that a proposal gives an agent, a shared one too."""
-        return candidate_of(self._library, proposal_id)
+        view = self._library.views.proposals.get(proposal_id)
+        if view is None or view.base or not is_agent(view.scope):
+            return None
+        return candidate_of(self._library, current_tallies(self._library), view)
 
     def sample_runs(self, candidate: Candidate) -> list[Run]:
         """Some of the runs that a candidate was mined from."""
-        return sample_runs(self._library, candidate)
+        tallies = Tallies(self._library.store.usage)
+        return [run for run_id in candidate.evidence.samples if (run := tallies.run(candidate.scope, run_id))]
 
     def approve_with_prompt(self, proposal: str, prompt: str, *, reason: str | None = None) -> Outcome:
         """Amends a candidate's prompt and approves it. If nobody may approve their own words, it waits."""

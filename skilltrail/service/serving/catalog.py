@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
+import time
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from itertools import chain, zip_longest
 from typing import TYPE_CHECKING
 
@@ -22,7 +23,7 @@ from skilltrail.service.discovery import absolute
 from skilltrail.service.library import Library
 from skilltrail.service.serving.listings import Listing
 from skilltrail.service.serving.snapshot import Changes, Snapshot
-from skilltrail.service.tracing import Invocation, Use, record_use, timed_use
+from skilltrail.service.tracing import Invocation, Use, record_outcome, record_use
 
 if TYPE_CHECKING:
     # An agent's start needs none of these, so each is imported on first use: see `lazy.py`.
@@ -190,16 +191,25 @@ class Catalog(Snapshot):
         """Records and publishes that the actor was handed a skill."""
         return record_use(self.library, skill.key, skill.revision, skill.tree, run_id=run_id)
 
-    def use(self, skill: Listing | None, run_id: str | None = None) -> AbstractContextManager[Invocation]:
-        """Records a use on entry, and its outcome and duration on exit. With no skill it records nothing."""
-        if skill is None:
-            return nullcontext(Invocation())
-        return timed_use(self.library, skill.key, skill.revision, skill.tree, run_id=run_id)
+    @contextmanager
+    def use(self, skill: Listing | None, run_id: str | None = None) -> Iterator[Invocation]:
+        """Records a use of the skill, if any, and on exit its outcome. Any exception makes it `failed`."""
+        use = skill and record_use(
+            self.library, skill.key, skill.revision, skill.tree, run_id=run_id, timed=True
+        )
+        invocation, started = Invocation(use), time.perf_counter()
+        try:
+            yield invocation
+        except BaseException:
+            invocation.fail()
+            raise
+        finally:
+            if use:
+                duration_ms = round((time.perf_counter() - started) * 1000, 3)
+                record_outcome(self.library, use, succeeded=invocation.succeeded, duration_ms=duration_ms)
 
-    def usage(self, skill: Listing | str) -> SkillStatistics:
-        """The uses and outcomes of a skill that is here, or of the one that a name means in the history."""
-        if isinstance(skill, str):
-            return service.audit.statistics.statistics(self.library, skill)[0]
+    def usage(self, skill: Listing) -> SkillStatistics:
+        """A skill's uses and outcomes."""
         return service.audit.statistics.usage_of(self.library, skill.key)
 
     def patch_count(self, key: SkillKey) -> int:

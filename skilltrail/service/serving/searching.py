@@ -28,11 +28,6 @@ class Match(NamedTuple):
         return {"name": skill.name, "description": skill.description, "path": skill.folder, "score": score}
 
 
-def index_approved(library: Library) -> None:
-    """Does now what the next search would have to wait for."""
-    Searcher(Snapshot(library), library, include_withheld=True).search("")
-
-
 class Searcher:
     """A search index that follows a catalog, and indexes only what has changed there.
 
