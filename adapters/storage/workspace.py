@@ -11,7 +11,7 @@ from skilltrail.domain.actors import AGENT_PREFIX
 from skilltrail.domain.errors import StoreError
 from skilltrail.domain.scopes import PROJECT_PREFIX, USER
 from skilltrail.domain.tree import digest_of
-from skilltrail.projections.folders.manifest import Root
+from skilltrail.projections.folders.manifest import RootFolder
 from skilltrail.projections.folders.markers import (
     OWN_FILES,
     keep_out_of_git,
@@ -68,7 +68,7 @@ class LocalWorkspace:
             return os.path.join(self.store_folder, _AGENTS, _folder_name(scope.removeprefix(AGENT_PREFIX)))
         return self._user_folder if scope == USER else None
 
-    def owns(self, root: Root) -> bool:
+    def owns(self, root: RootFolder) -> bool:
         if root.kind != "library":
             # Its path had no link in it. One that has come since leads to someone else's folder.
             return os.path.isdir(os.path.dirname(root.path)) and os.path.realpath(root.path) == root.path

@@ -8,14 +8,14 @@ from skilltrail.domain.errors import ErasedError, InvalidInputError
 from skilltrail.domain.integrity import DamageError
 from skilltrail.domain.tree import Entry, Tree, changed_paths, tree_of
 from skilltrail.projections.folders.inspection import Inspector
-from skilltrail.projections.folders.manifest import Root
+from skilltrail.projections.folders.manifest import RootFolder
 from skilltrail.projections.folders.survey import HAS_EXECUTABLE_BIT, survey
 
 
-def compare_folders(inspector: Inspector, root: Root) -> int:
+def compare_folders(inspector: Inspector, root: RootFolder) -> int:
     """Returns the number of folders that were compared, and raises for the first that differs."""
-    differing, watches = inspector.manifest.compare(root, inspector.left_out(root))
-    names = sorted((*differing, *(name for name, *_ in watches)))
+    differing, fingerprints = inspector.manifest.compare(root, inspector.left_out(root))
+    names = sorted((*differing, *(name for name, *_ in fingerprints)))
     for name in names:
         if _difference(inspector, root, name):
             # Folders are written under this lock, so a second look cannot catch one half done.
@@ -29,7 +29,7 @@ def compare_folders(inspector: Inspector, root: Root) -> int:
     return len(names)
 
 
-def _difference(inspector: Inspector, root: Root, name: str) -> str | None:
+def _difference(inspector: Inspector, root: RootFolder, name: str) -> str | None:
     wanted, placed = inspector.wanted(root, name), inspector.manifest.placed(root, name)
     folder = root.folder(name)
     if not placed and (not wanted or (root.kind == "target" and os.path.lexists(folder))):
@@ -59,7 +59,7 @@ def _difference(inspector: Inspector, root: Root, name: str) -> str | None:
     return f"{path} was {'added' if path not in target else 'changed' if path in seen else 'removed'}"
 
 
-def _is_undelivered(inspector: Inspector, root: Root, name: str) -> bool:
+def _is_undelivered(inspector: Inspector, root: RootFolder, name: str) -> bool:
     """Whether a change is committed whose writer has not got to the folders yet."""
     delivered = inspector.manifest.position()
     return any(s.position > delivered and s.scope in root.scopes for s in inspector.views.skills.named(name))

@@ -24,9 +24,9 @@ from skilltrail.domain.tree import (
     tree_of,
 )
 from skilltrail.projections.audit import AuditTrail
-from skilltrail.projections.folders.manifest import Manifest, Placed, Root
+from skilltrail.projections.folders.manifest import Manifest, Placement, RootFolder
 from skilltrail.projections.folders.private_files import PrivateFiles
-from skilltrail.projections.folders.survey import HAS_EXECUTABLE_BIT, UNWATCHED, Watch, survey
+from skilltrail.projections.folders.survey import HAS_EXECUTABLE_BIT, NO_FINGERPRINT, Fingerprint, survey
 from skilltrail.projections.folders.targets import Targets
 from skilltrail.projections.skills import SkillView
 from skilltrail.projections.views import Views
@@ -42,7 +42,7 @@ class DiskEdit(NamedTuple):
     found_at: str | None = None
 
 
-class Look(NamedTuple):
+class Comparison(NamedTuple):
     """The verdict is one of:
 
     - current: nothing to do.
@@ -53,9 +53,9 @@ class Look(NamedTuple):
     """
 
     verdict: Literal["current", "outdated", "edited", "occupied", "tracked"]
-    placed: Placed | None = None
+    placed: Placement | None = None
     seen: Tree = {}
-    watch: Watch = UNWATCHED
+    fingerprint: Fingerprint = NO_FINGERPRINT
     unfollowed: Collection[str] = ()
     edit: DiskEdit | None = None
     problem: str | None = None
@@ -68,14 +68,14 @@ class Inspector(NamedTuple):
     manifest: Manifest
     targets: Targets
     # Whether a write that was cut short has moved this path of this skill aside.
-    is_aside: Callable[[Root, str, str], bool]
+    is_displaced: Callable[[RootFolder, str, str], bool]
 
-    def wanted(self, root: Root, name: str) -> SkillView | None:
+    def wanted(self, root: RootFolder, name: str) -> SkillView | None:
         """The skill that a root should hold under this name."""
         skill = self._winner(root, name)
         return None if skill and self._ignored_by(root, skill) else skill
 
-    def left_out(self, root: Root) -> dict[str, list[str]]:
+    def left_out(self, root: RootFolder) -> dict[str, list[str]]:
         """The people-only skills that a root must not hold, each with the harnesses at fault."""
         # Only the traits of a people-only skill start with a letter.
         query = "SELECT DISTINCT name FROM skills WHERE traits > char(32) AND status = 'active' ORDER BY name"
@@ -83,11 +83,11 @@ class Inspector(NamedTuple):
         skills = filter(None, (self._winner(root, name) for (name,) in rows))
         return {skill.name: harnesses for skill in skills if (harnesses := self._ignored_by(root, skill))}
 
-    def is_tracked(self, root: Root, name: str) -> bool:
+    def is_tracked(self, root: RootFolder, name: str) -> bool:
         is_checkout = root.kind != "source" and os.path.lexists(f"{root.folder(name)}/.git")
         return is_checkout or name in self.targets.tracked(root)
 
-    def private_files(self, root: Root, name: str, contents: Contents) -> PrivateFiles:
+    def private_files(self, root: RootFolder, name: str, contents: Contents) -> PrivateFiles:
         """The rules of the revision that was placed, and of the latest one, be it archived."""
         placed = self.manifest.placed(root, name)
         latest = self._winner(root, name) or next(iter(self._skills(root, name)), None)
@@ -98,35 +98,38 @@ class Inspector(NamedTuple):
             root.folder(name), filter(None, trees), contents, generated=generated, was_stored=was_stored
         )
 
-    def revision_in(self, root: Root, name: str, seen: Tree) -> Placed | None:
+    def revision_in(self, root: RootFolder, name: str, seen: Tree) -> Placement | None:
         """The revision that has exactly these files, of a skill of this name in the root's scopes."""
         digest = digest_of(encode_tree(seen))
         keys = (SkillKey(scope, name) for scope in root.scopes)
         return next(
-            (Placed(k.scope, digest, UNWATCHED) for k in keys if self.trail.was_revision(k, digest)), None
+            (Placement(k.scope, digest, NO_FINGERPRINT) for k in keys if self.trail.was_revision(k, digest)),
+            None,
         )
 
-    def may_be_a_copy(self, root: Root, name: str) -> bool:
+    def may_be_a_copy(self, root: RootFolder, name: str) -> bool:
         """Whether a folder that is not on record may be ours all the same: copied, or back from a stash."""
         if root.kind == "target" and not self.targets.has_made(root, name):
             return False
         return bool(self._skills(root, name)) and os.path.isdir(root.folder(name))
 
-    def look(self, root: Root, name: str, wanted: SkillView | None, contents: Contents) -> Look:
+    def compare(
+        self, root: RootFolder, name: str, wanted: SkillView | None, contents: Contents
+    ) -> Comparison:
         placed, folder = self.manifest.placed(root, name), root.folder(name)
         if root.kind != "source":
             if not placed and not wanted and not self.may_be_a_copy(root, name):
-                return Look("current")
+                return Comparison("current")
             if self.is_tracked(root, name):
-                return Look("tracked", placed)
+                return Comparison("tracked", placed)
             if _is_no_plain_folder(folder) or os.path.islink(root.path):
-                return Look("occupied" if placed or wanted else "current", placed)
+                return Comparison("occupied" if placed or wanted else "current", placed)
         base = _tree_unless_erased(placed.tree, contents) if placed else None
         target = contents.tree(wanted.tree) if wanted else {}
         _check_spelling([*(base or ()), *target])
-        if placed and base and placed.watch.holds(folder):
-            return Look(
-                "current" if _is_up_to_date(placed, wanted) else "outdated", placed, base, placed.watch
+        if placed and base and placed.fingerprint.holds(folder):
+            return Comparison(
+                "current" if _is_up_to_date(placed, wanted) else "outdated", placed, base, placed.fingerprint
             )
         private = self.private_files(root, name, contents)
         try:
@@ -136,79 +139,85 @@ class Inspector(NamedTuple):
             files = found.read()
         except (InvalidInputError, PermissionError) as error:
             if placed or root.kind == "source":
-                return Look("edited", placed, problem=str(error), private=private)
-            return Look("occupied" if wanted else "current")
+                return Comparison("edited", placed, problem=str(error), private=private)
+            return Comparison("occupied" if wanted else "current")
         files = _with_known_modes(files, {**target, **(base or {})})
-        look = Look("outdated", placed, tree_of(files), found.watch, found.unfollowed, private=private)
+        comparison = Comparison(
+            "outdated", placed, tree_of(files), found.fingerprint, found.unfollowed, private=private
+        )
         if not placed:
-            return self._without_record(look, root, name, wanted, files)
-        return self._against_record(look, placed, root, name, wanted, files, contents)
+            return self._without_record(comparison, root, name, wanted, files)
+        return self._against_record(comparison, placed, root, name, wanted, files, contents)
 
     def _against_record(
         self,
-        look: Look,
-        placed: Placed,
-        root: Root,
+        comparison: Comparison,
+        placed: Placement,
+        root: RootFolder,
         name: str,
         wanted: SkillView | None,
         files: Files,
         contents: Contents,
-    ) -> Look:
+    ) -> Comparison:
         base, target = _tree_unless_erased(placed.tree, contents), contents.tree(wanted and wanted.tree)
         if _is_up_to_date(placed, wanted):
-            if look.seen == target and look.watch == placed.watch:
-                return look._replace(verdict="current")
+            if comparison.seen == target and comparison.fingerprint == placed.fingerprint:
+                return comparison._replace(verdict="current")
             if root.kind == "source" and not find_document(files):
-                return Look("current")  # Moved away or deleted by its owner, whose folder it is.
-        if look.seen in (target, base) or not files:
-            return look
+                return Comparison("current")  # Moved away or deleted by its owner, whose folder it is.
+        if comparison.seen in (target, base) or not files:
+            return comparison
         key = SkillKey(placed.scope, name)
         if base is None:
-            held = all(self.views.erasures.accounts_for(entry.digest) for entry in look.seen.values())
-            return look if held else look._replace(verdict="edited", problem="its skill was erased")
+            held = all(self.views.erasures.accounts_for(entry.digest) for entry in comparison.seen.values())
+            return (
+                comparison if held else comparison._replace(verdict="edited", problem="its skill was erased")
+            )
         ours = [base, target, *self._passed_over(key, placed.tree, contents)]
-        edited = self._edited_tree(root, name, look.seen, ours)
+        edited = self._edited_tree(root, name, comparison.seen, ours)
         if edited == base:
-            return look
+            return comparison
         unchanged = contents.files(
-            placed.tree, (path for path in edited if edited[path] != look.seen.get(path))
+            placed.tree, (path for path in edited if edited[path] != comparison.seen.get(path))
         )
         edit = DiskEdit(key, {path: unchanged.get(path) or files[path] for path in edited}, placed.tree)
-        return look._replace(verdict="edited", edit=edit)
+        return comparison._replace(verdict="edited", edit=edit)
 
     def _without_record(
-        self, look: Look, root: Root, name: str, wanted: SkillView | None, files: Files
-    ) -> Look:
-        if not files or (wanted and digest_of(encode_tree(look.seen)) == wanted.tree):
-            return look
+        self, comparison: Comparison, root: RootFolder, name: str, wanted: SkillView | None, files: Files
+    ) -> Comparison:
+        if not files or (wanted and digest_of(encode_tree(comparison.seen)) == wanted.tree):
+            return comparison
         if root.kind == "source" and not find_document(files):
             # Its owner's files stayed when the skill was taken away, and stay when it is restored.
             target = self.views.contents().tree(wanted and wanted.tree)
             theirs = {path: target[path] for path in files if path in target}
-            return look._replace(seen=theirs) if wanted else Look("current")
+            return comparison._replace(seen=theirs) if wanted else Comparison("current")
         if root.kind == "source":
-            return look._replace(verdict="edited", edit=DiskEdit(SkillKey(root.scopes[0], name), files, None))
+            return comparison._replace(
+                verdict="edited", edit=DiskEdit(SkillKey(root.scopes[0], name), files, None)
+            )
         marker = self.targets.marker(root.path)
         is_listed = marker is not None and name in marker.names
-        revision = self.revision_in(root, name, look.seen)
+        revision = self.revision_in(root, name, comparison.seen)
         # The last copy of an erased revision is taken away only if it is known to be ours.
         if revision and (wanted or is_listed or self.views.has_blob(revision.tree)):
-            return look._replace(placed=revision)
+            return comparison._replace(placed=revision)
         if wanted and is_listed:
             # A copy of our folder, edited before it was found.
             edit = DiskEdit(wanted.key, files, wanted.tree)
-            return look._replace(verdict="edited", edit=edit)
-        return Look("occupied" if wanted else "current")
+            return comparison._replace(verdict="edited", edit=edit)
+        return Comparison("occupied" if wanted else "current")
 
-    def _skills(self, root: Root, name: str) -> list[SkillView]:
+    def _skills(self, root: RootFolder, name: str) -> list[SkillView]:
         return list(filter(None, (self.views.skills.get(SkillKey(scope, name)) for scope in root.scopes)))
 
-    def _winner(self, root: Root, name: str) -> SkillView | None:
+    def _winner(self, root: RootFolder, name: str) -> SkillView | None:
         return next(
             (it for it in self._skills(root, name) if it.status == "active" and root.takes(*it.key)), None
         )
 
-    def _ignored_by(self, root: Root, skill: SkillView) -> list[str]:
+    def _ignored_by(self, root: RootFolder, skill: SkillView) -> list[str]:
         traits = decode_traits(skill.traits)
         return traits.ignored_by(self.targets.readers(root)) if traits.hidden else []
 
@@ -221,7 +230,7 @@ class Inspector(NamedTuple):
         trees = (_tree_unless_erased(tree, contents) for tree in takewhile(placed.__ne__, newest_first))
         return list(filter(None, trees))
 
-    def _edited_tree(self, root: Root, name: str, seen: Tree, ours: Sequence[Tree]) -> dict[str, Entry]:
+    def _edited_tree(self, root: RootFolder, name: str, seen: Tree, ours: Sequence[Tree]) -> dict[str, Entry]:
         """The first of `ours` with what a person changed, leaving out what a half-finished write did."""
         base = ours[0]
         edited = dict(base)
@@ -232,12 +241,12 @@ class Inspector(NamedTuple):
                 continue
             if entry:
                 edited[path] = entry
-            elif not being_deleted and not self.is_aside(root, name, path):
+            elif not being_deleted and not self.is_displaced(root, name, path):
                 del edited[path]
         return edited
 
 
-def _is_up_to_date(placed: Placed, wanted: SkillView | None) -> bool:
+def _is_up_to_date(placed: Placement, wanted: SkillView | None) -> bool:
     return wanted is not None and (placed.scope, placed.tree) == (wanted.scope, wanted.tree)
 
 

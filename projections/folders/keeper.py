@@ -17,16 +17,16 @@ from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.tree import changed_paths
 from skilltrail.logs import log
 from skilltrail.projections.audit import AuditTrail
-from skilltrail.projections.folders.inspection import DiskEdit, Inspector, Look
-from skilltrail.projections.folders.manifest import Manifest, Placed, Root
+from skilltrail.projections.folders.inspection import Comparison, DiskEdit, Inspector
+from skilltrail.projections.folders.manifest import Manifest, Placement, RootFolder
 from skilltrail.projections.folders.notices import Notice, failed, occupied, proposed, tracked
 from skilltrail.projections.folders.private_files import IGNORE_FILE
 from skilltrail.projections.folders.rescue import Rescue
-from skilltrail.projections.folders.survey import UNWATCHED, is_unchanged
+from skilltrail.projections.folders.survey import NO_FINGERPRINT, is_unchanged
 from skilltrail.projections.folders.swap import GRACE_SECONDS, entries_of, remove_if_hollow, remove_tree
 from skilltrail.projections.folders.targets import Targets
 from skilltrail.projections.folders.unknown_skills import unknown_skills
-from skilltrail.projections.folders.workshop import Workshop
+from skilltrail.projections.folders.workshop import StagingArea
 from skilltrail.projections.views import Views
 
 # Folders written under one hold of the store's lock, so that other writers get their turn.
@@ -42,7 +42,7 @@ class Places(Protocol):
     def library_folder(self, scope: str) -> str | None:
         """The write path of a scope whose place does not depend on the working folder."""
 
-    def owns(self, root: Root) -> bool:
+    def owns(self, root: RootFolder) -> bool:
         """False for a root that has moved away, or that belongs to another store."""
 
     def is_write_path(self, path: str) -> bool:
@@ -59,17 +59,17 @@ class FolderKeeper:
         self._views = views
         self._database = views.database
         self._places = places
-        self._workshop = Workshop(places.home, places.store_folder)
+        self._workshop = StagingArea(places.home, places.store_folder)
         self.manifest = Manifest(views.database, places.home)
         self.targets = Targets(views.database, self.manifest, places.store_folder, places.cache_folder)
-        self.inspector = Inspector(views, trail, self.manifest, self.targets, self._workshop.is_aside)
+        self.inspector = Inspector(views, trail, self.manifest, self.targets, self._workshop.is_displaced)
         self._rescue = Rescue(views, self.manifest, self._workshop, record, self._bring_up_to_date)
         self._record = record
         self._sweep_due = 0.0
         # By a root's path, what its last check found there that is not on record.
         self._unknown: dict[str, set[str]] = {}
         # The roots that have gained or lost a skill since their marker files were written.
-        self._unmarked: dict[int, Root] = {}
+        self._unmarked: dict[int, RootFolder] = {}
 
     def catch_up(self) -> list[Notice]:
         """Writes what has changed in the history, also what a crashed process left unwritten."""
@@ -88,7 +88,7 @@ class FolderKeeper:
                 notices += self.sweep([root for some in roots.values() for root in some])
         return notices
 
-    def check(self, roots: Sequence[Root]) -> list[Notice]:
+    def check(self, roots: Sequence[RootFolder]) -> list[Notice]:
         """Looks at every folder of these roots: saves edits, and writes what is missing or outdated."""
         roots = [self.targets.follow(root) for root in roots if self.keeps(root)]
         notices = self._reconcile((root, name) for root in roots for name in self._doubtful(root))
@@ -130,15 +130,15 @@ class FolderKeeper:
                     notices.append(proposed(self._record(edit), str(edit.found_at)))
         return notices
 
-    def keeps(self, root: Root) -> bool:
+    def keeps(self, root: RootFolder) -> bool:
         """False for a root that has moved away, or that belongs to another store."""
         return self._places.owns(root) and (root.kind != "target" or self.targets.claim(root.path) is None)
 
-    def sweep(self, roots: Sequence[Root]) -> list[Notice]:
+    def sweep(self, roots: Sequence[RootFolder]) -> list[Notice]:
         """Lets go of the files that were moved aside, and saves any that an editor still wrote to."""
         # Spread out, or all the followers of one history would stop to sweep at the same approval.
         self._sweep_due = time.monotonic() + GRACE_SECONDS * (1 + os.urandom(1)[0] / 128)
-        ripe = [aside for aside in self._workshop.asides(roots) if aside.is_ripe]
+        ripe = [aside for aside in self._workshop.displaced(roots) if aside.is_past_grace]
         notices = [notice for aside in ripe if (notice := self._rescue.settle(aside))]
         if ripe:
             with self._database.write(durable=False):
@@ -146,7 +146,7 @@ class FolderKeeper:
                     self._workshop.tidy(root)
         return notices
 
-    def drain(self, root: Root) -> list[Notice]:
+    def drain(self, root: RootFolder) -> list[Notice]:
         """Before a root is forgotten: no later sweep would find what lies in its own work folder."""
         if not self._workshop.has_work_folder(root):
             return []
@@ -158,17 +158,17 @@ class FolderKeeper:
         with self._database.write(durable=False):
             roots = self.manifest.roots()
             self._workshop.drop_staged(roots)
-            for aside in self._workshop.asides(roots):
+            for aside in self._workshop.displaced(roots):
                 if not self._rescue.unaccounted(aside):
                     remove_tree(aside.path)
 
-    def _roots_of(self, scope: str) -> list[Root]:
+    def _roots_of(self, scope: str) -> list[RootFolder]:
         roots = self.manifest.roots_of(scope)
         if not any(root.kind == "library" for root in roots) and (path := self._places.library_folder(scope)):
             roots.append(self.manifest.save_root(path, "library", [scope]))
         return [self.targets.follow(root) for root in roots if self.keeps(root)]
 
-    def _doubtful(self, root: Root) -> list[str]:
+    def _doubtful(self, root: RootFolder) -> list[str]:
         """The names whose folder is not known, from file times alone, to be right."""
         differing, watched = self.manifest.compare(root, self.inspector.left_out(root))
         committed: frozenset[str] = frozenset()
@@ -185,7 +185,9 @@ class FolderKeeper:
         copies = (name for name in others if is_name(name) and self.inspector.may_be_a_copy(root, name))
         return [*differing, *changed, *copies]
 
-    def _mark(self, roots: Iterable[Root], unless: Callable[[Root], bool] = lambda _: False) -> list[Notice]:
+    def _mark(
+        self, roots: Iterable[RootFolder], unless: Callable[[RootFolder], bool] = lambda _: False
+    ) -> list[Notice]:
         notices = []
         for root in roots:
             try:
@@ -196,14 +198,16 @@ class FolderKeeper:
                 notices.append(failed(IGNORE_FILE, root.folder(IGNORE_FILE), error))
         return notices
 
-    def _needs_work(self, root: Root, name: str) -> bool:
+    def _needs_work(self, root: RootFolder, name: str) -> bool:
         wanted = self.inspector.wanted(root, name)
         try:
-            return self.inspector.look(root, name, wanted, self._views.contents()).verdict != "current"
+            return self.inspector.compare(root, name, wanted, self._views.contents()).verdict != "current"
         except OSError:
             return True
 
-    def _reconcile(self, jobs: Iterable[tuple[Root, str]], advance_to: int | None = None) -> list[Notice]:
+    def _reconcile(
+        self, jobs: Iterable[tuple[RootFolder, str]], advance_to: int | None = None
+    ) -> list[Notice]:
         notices: list[Notice] = []
         todo = list(jobs)
         self.targets.note_made(todo)
@@ -213,15 +217,15 @@ class FolderKeeper:
             with self._database.write(durable=False):
                 for root, name in islice(remaining, _BATCH):
                     try:
-                        look = self._bring_up_to_date(root, name)
+                        comparison = self._bring_up_to_date(root, name)
                     except OSError as error:
                         notices.append(failed(name, root.folder(name), error))
                         continue
-                    if look.verdict == "edited":
-                        edited.append((root, name, look))
-                    elif look.verdict == "occupied":
+                    if comparison.verdict == "edited":
+                        edited.append((root, name, comparison))
+                    elif comparison.verdict == "occupied":
                         notices.append(occupied(name, root.folder(name)))
-                    elif look.verdict == "tracked":
+                    elif comparison.verdict == "tracked":
                         notices.append(tracked(name, root.folder(name)))
                 if done + _BATCH >= len(todo) and not edited:
                     return notices + self._finish(notices, advance_to)
@@ -235,37 +239,39 @@ class FolderKeeper:
             self.manifest.advance(advance_to)
         return failures
 
-    def _bring_up_to_date(self, root: Root, name: str, saved: Look | None = None) -> Look:
+    def _bring_up_to_date(self, root: RootFolder, name: str, saved: Comparison | None = None) -> Comparison:
         """`saved` is an earlier look whose edit is on record by now."""
         with self._database.write(durable=False):
             # Another process may have narrowed or removed a target since it was read.
             if (current := self.manifest.root(root.id) if root.kind == "target" else root) is None:
-                return Look("current")
+                return Comparison("current")
             root, contents = current, self._views.contents()
             wanted = self.inspector.wanted(root, name)
             if saved and saved.placed and not _same_tree(saved.placed, self.manifest.placed(root, name)):
                 saved = None  # Another process has written the folder since.
-            look = saved or self.inspector.look(root, name, wanted, contents)
-            if look.verdict == "occupied" and look.placed:
+            comparison = saved or self.inspector.compare(root, name, wanted, contents)
+            if comparison.verdict == "occupied" and comparison.placed:
                 self.manifest.place(root, name, None)
                 self._unmarked[root.id] = root
-            if not saved and look.verdict != "outdated":
-                return look
-            tree, watch = wanted.tree if wanted else None, look.watch
-            if changed_paths(look.seen, contents.tree(tree)):
-                self._workshop.write(root, name, look, tree, contents)
-                watch = UNWATCHED
-            elif not look.placed or look.placed.tree != tree:
-                watch = UNWATCHED  # It was made under another revision's ignore rules.
-            if not wanted and (look.placed or look.seen):
+            if not saved and comparison.verdict != "outdated":
+                return comparison
+            tree, fingerprint = wanted.tree if wanted else None, comparison.fingerprint
+            if changed_paths(comparison.seen, contents.tree(tree)):
+                self._workshop.write(root, name, comparison, tree, contents)
+                fingerprint = NO_FINGERPRINT
+            elif not comparison.placed or comparison.placed.tree != tree:
+                fingerprint = NO_FINGERPRINT  # It was made under another revision's ignore rules.
+            if not wanted and (comparison.placed or comparison.seen):
                 remove_if_hollow(root.folder(name))
-            if not (wanted and look.seen and self.manifest.placed(root, name)) and (wanted or look.placed):
+            if not (wanted and comparison.seen and self.manifest.placed(root, name)) and (
+                wanted or comparison.placed
+            ):
                 self._unmarked[root.id] = root
-            self.manifest.place(root, name, wanted and Placed(wanted.scope, wanted.tree, watch))
-            return look
+            self.manifest.place(root, name, wanted and Placement(wanted.scope, wanted.tree, fingerprint))
+            return comparison
 
 
-def _same_tree(one: Placed, other: Placed | None) -> bool:
+def _same_tree(one: Placement, other: Placement | None) -> bool:
     return other is not None and one.tree == other.tree
 
 

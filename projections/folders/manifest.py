@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from skilltrail.lazy import orjson
 from skilltrail.projections.database import Database, Row, not_as_defined
-from skilltrail.projections.folders.survey import Watch
+from skilltrail.projections.folders.survey import Fingerprint
 
 TABLES = {
     "roots": """(id INTEGER PRIMARY KEY AUTOINCREMENT, path BLOB UNIQUE NOT NULL, kind TEXT NOT NULL,
@@ -34,14 +34,14 @@ _UNREADABLE = {
         OR names IS NOT NULL AND NOT {_IS_LIST.format("names")}""",
     "targets": f"NOT {_IS_LIST.format('terms')}",
 }
-# A watch that is not trusted costs one more look, so any value will do for its paths.
+# A fingerprint that is not trusted costs one more look, so any value will do for its paths.
 _WATCH = "CAST(coalesce(paths, '') AS BLOB), stamp"
 
 # "library": a scope's write path. "target": copies for a harness. "source": one skill's own folder.
 RootKind = Literal["library", "target", "source"]
 
 
-class Root(NamedTuple):
+class RootFolder(NamedTuple):
     id: int
     path: str
     kind: RootKind
@@ -57,12 +57,12 @@ class Root(NamedTuple):
         return scope in self.scopes and (self.names is None or name in self.names)
 
 
-class Placed(NamedTuple):
+class Placement(NamedTuple):
     """What a folder held when it was last written or looked at."""
 
     scope: str
     tree: str
-    watch: Watch
+    fingerprint: Fingerprint
 
 
 class Manifest:
@@ -72,25 +72,25 @@ class Manifest:
         self.database = database
         self._home = os.path.join(home, "")
 
-    def roots(self) -> list[Root]:
+    def roots(self) -> list[RootFolder]:
         return [self._root(row) for row in self.database.rows("SELECT * FROM roots ORDER BY id")]
 
-    def root(self, number: int) -> Root | None:
+    def root(self, number: int) -> RootFolder | None:
         rows = self.database.rows("SELECT * FROM roots WHERE id = ?", (number,))
         return self._root(rows[0]) if rows else None
 
-    def roots_of(self, scope: str) -> list[Root]:
+    def roots_of(self, scope: str) -> list[RootFolder]:
         rows = self.database.rows("SELECT * FROM roots WHERE instr(scopes, ?)", (_as_lines([scope]),))
         return [self._root(row) for row in rows]
 
-    def root_at(self, path: str) -> Root | None:
+    def root_at(self, path: str) -> RootFolder | None:
         """`path` has its links resolved, as every root's has."""
         rows = self.database.rows("SELECT * FROM roots WHERE path = ?", (self._stored(path),))
         return self._root(rows[0]) if rows else None
 
     def save_root(
         self, path: str, kind: RootKind, scopes: Sequence[str], names: Sequence[str] | None = None
-    ) -> Root:
+    ) -> RootFolder:
         stored = self._stored(path), kind, _as_lines(scopes)
         statement = """INSERT INTO roots VALUES (NULL, ?, ?, ?, ?) ON CONFLICT (path) DO UPDATE
             SET kind = excluded.kind, scopes = excluded.scopes, names = excluded.names RETURNING *"""
@@ -101,36 +101,36 @@ class Manifest:
                 self.database.run("INSERT OR IGNORE INTO unchecked VALUES (?)", (root.id,))
         return root
 
-    def unchecked(self) -> list[Root]:
+    def unchecked(self) -> list[RootFolder]:
         query = "SELECT * FROM roots WHERE id IN (SELECT root FROM unchecked)"
         return [self._root(row) for row in self.database.rows(query)]
 
-    def note_checked(self, roots: Sequence[Root]) -> None:
+    def note_checked(self, roots: Sequence[RootFolder]) -> None:
         """A root that has changed again since it was checked stays unchecked."""
         if checked := [(root.id,) for root in self.unchecked() if root in roots]:
             with self.database.write(durable=False):
                 self.database.run_many("DELETE FROM unchecked WHERE root = ?", checked)
 
-    def move_root(self, root: Root, path: str) -> None:
+    def move_root(self, root: RootFolder, path: str) -> None:
         statement = "UPDATE OR IGNORE roots SET path = ? WHERE id = ?"
         with self.database.write(durable=False):
             self.database.run(statement, (self._stored(path), root.id))
 
-    def forget_root(self, root: Root) -> None:
+    def forget_root(self, root: RootFolder) -> None:
         with self.database.write(durable=False):
             for table in _BY_ROOT:
                 self.database.run(f"DELETE FROM {table} WHERE root = ?", (root.id,))
             self.database.run("DELETE FROM roots WHERE id = ?", (root.id,))
 
-    def placed(self, root: Root, name: str) -> Placed | None:
+    def placed(self, root: RootFolder, name: str) -> Placement | None:
         query = f"SELECT scope, tree, {_WATCH} FROM folders WHERE root = ? AND name = ?"
         rows = self.database.rows(query, (root.id, name))
         return _placed(*rows[0]) if rows else None
 
     def compare(
-        self, root: Root, left_out: Container[str]
+        self, root: RootFolder, left_out: Container[str]
     ) -> tuple[list[str], list[tuple[str, str, int | None]]]:
-        """The names whose recorded tree is not the one wanted, and each other with its watch's fields."""
+        """The names whose recorded tree is not the one wanted, and each other with its fingerprint."""
         wanted: dict[str, str] = {}
         with self.database.read():
             for scope in reversed(root.scopes):
@@ -143,18 +143,18 @@ class Manifest:
             wanted = {name: tree for name, tree in wanted.items() if name in root.names}
         if left_out:
             wanted = {name: tree for name, tree in wanted.items() if name not in left_out}
-        differing, watches, decoded = [], [], cache(os.fsdecode)  # Most skills have the same paths.
+        differing, fingerprints, decoded = [], [], cache(os.fsdecode)  # Most skills have the same paths.
         for name, tree, paths, stamp in placed:
             if wanted.pop(name, None) == tree:
-                watches.append((name, decoded(paths), stamp))
+                fingerprints.append((name, decoded(paths), stamp))
             else:
                 differing.append(name)
-        return [*differing, *wanted], watches
+        return [*differing, *wanted], fingerprints
 
-    def names(self, root: Root) -> set[str]:
+    def names(self, root: RootFolder) -> set[str]:
         return {name for (name,) in self.database.rows("SELECT name FROM folders WHERE root = ?", (root.id,))}
 
-    def place(self, root: Root, name: str, placed: Placed | None) -> None:
+    def place(self, root: RootFolder, name: str, placed: Placement | None) -> None:
         if placed is None:
             self.database.run("DELETE FROM folders WHERE root = ? AND name = ?", (root.id, name))
         else:
@@ -185,10 +185,10 @@ class Manifest:
     def _stored(self, path: str) -> bytes:
         return os.fsencode(path.removeprefix(self._home))
 
-    def _root(self, row: Row) -> Root:
+    def _root(self, row: Row) -> RootFolder:
         number, path, kind, scopes, names = row
         chosen = None if names is None else frozenset(orjson.loads(names))
-        return Root(
+        return RootFolder(
             number, os.path.join(self._home, os.fsdecode(path)), kind, tuple(scopes[1:-1].split("\n")), chosen
         )
 
@@ -213,8 +213,8 @@ def repair(database: Database) -> None:
         database.run("INSERT OR IGNORE INTO unchecked SELECT id FROM roots WHERE kind != 'source'")
 
 
-def _placed(scope: str, tree: str, paths: bytes, stamp: int | None) -> Placed:
-    return Placed(scope, tree, Watch(os.fsdecode(paths), stamp))
+def _placed(scope: str, tree: str, paths: bytes, stamp: int | None) -> Placement:
+    return Placement(scope, tree, Fingerprint(os.fsdecode(paths), stamp))
 
 
 def _as_lines(scopes: Sequence[str]) -> str:

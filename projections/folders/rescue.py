@@ -11,13 +11,13 @@ from skilltrail.domain.results import Outcome
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.tree import digest_of
 from skilltrail.projections.folders import notices
-from skilltrail.projections.folders.inspection import DiskEdit, Look
-from skilltrail.projections.folders.manifest import Manifest, Root
+from skilltrail.projections.folders.inspection import Comparison, DiskEdit
+from skilltrail.projections.folders.manifest import Manifest, RootFolder
 from skilltrail.projections.folders.notices import Notice
 from skilltrail.projections.folders.private_files import NoPrivateFiles
 from skilltrail.projections.folders.survey import Survey, survey
-from skilltrail.projections.folders.swap import Aside, remove_tree
-from skilltrail.projections.folders.workshop import Workshop
+from skilltrail.projections.folders.swap import DisplacedFiles, remove_tree
+from skilltrail.projections.folders.workshop import StagingArea
 from skilltrail.projections.views import Views
 
 _PAUSES_FOR_AN_EDITOR = (0.02, 0.05)
@@ -26,38 +26,38 @@ _PAUSES_FOR_AN_EDITOR = (0.02, 0.05)
 class Rescue(NamedTuple):
     views: Views
     manifest: Manifest
-    workshop: Workshop
+    workshop: StagingArea
     record: Callable[[DiskEdit], Outcome]
     # Looks at a folder and writes it if that loses nothing, given an earlier look whose edit is on record.
-    bring_up_to_date: Callable[[Root, str, Look | None], Look]
+    bring_up_to_date: Callable[[RootFolder, str, Comparison | None], Comparison]
 
-    def save_edit(self, root: Root, name: str, look: Look) -> Notice | None:
+    def save_edit(self, root: RootFolder, name: str, comparison: Comparison) -> Notice | None:
         """The edit is committed on its own, before its files are touched."""
         folder = root.folder(name)
         try:
             # What cannot be saved may be a file that an editor is halfway through writing.
             for pause in (*_PAUSES_FOR_AN_EDITOR, None):
-                outcome = self._try_to_record(look)
+                outcome = self._try_to_record(comparison)
                 if isinstance(outcome, Outcome):
-                    self.bring_up_to_date(root, name, look)
+                    self.bring_up_to_date(root, name, comparison)
                     return notices.saved(outcome, folder)
                 if root.kind == "source":
                     return notices.failed(name, folder, outcome)
                 if pause:
                     time.sleep(pause)
-                    look = self.bring_up_to_date(root, name, None)
-                    if look.verdict != "edited":
+                    comparison = self.bring_up_to_date(root, name, None)
+                    if comparison.verdict != "edited":
                         return None
             with self.views.database.write(durable=False):
                 if self.bring_up_to_date(root, name, None).verdict != "edited":
                     return None  # Another process was here first.
-                place = self.workshop.set_aside(self.workshop.clear(root, name, look))
+                place = self.workshop.set_aside(self.workshop.clear(root, name, comparison))
                 self.bring_up_to_date(root, name, None)
         except (OSError, StoreError) as error:
             return notices.failed(name, folder, error)
         return notices.set_aside(name, folder, place, str(outcome))
 
-    def settle(self, aside: Aside) -> Notice | None:
+    def settle(self, aside: DisplacedFiles) -> Notice | None:
         """Lets go of files that were moved aside, once what an editor still wrote to them is safe."""
         notice = None
         try:
@@ -70,7 +70,7 @@ class Rescue(NamedTuple):
         remove_tree(aside.path)
         return notice
 
-    def unaccounted(self, aside: Aside) -> list[str]:
+    def unaccounted(self, aside: DisplacedFiles) -> list[str]:
         """The files whose bytes exist nowhere else."""
         found = _survey_of(aside)
         try:
@@ -83,16 +83,16 @@ class Rescue(NamedTuple):
             paths = list(found.files)
         return [path for path in paths if not self.workshop.has_set_aside(aside, path)]
 
-    def _try_to_record(self, look: Look) -> Outcome | str:
+    def _try_to_record(self, comparison: Comparison) -> Outcome | str:
         """The outcome, or why the edit cannot go into the history."""
         try:
-            return self.record(look.edit) if look.edit else str(look.problem)
+            return self.record(comparison.edit) if comparison.edit else str(comparison.problem)
         except StoreError:
             raise
         except SkillError as error:
             return str(error)
 
-    def _save_late_edit(self, aside: Aside, paths: list[str]) -> Notice | None:
+    def _save_late_edit(self, aside: DisplacedFiles, paths: list[str]) -> Notice | None:
         root = self.manifest.root(aside.root)
         placed = root and self.manifest.placed(root, aside.name)
         folder = root.folder(aside.name) if root else aside.name
@@ -112,5 +112,5 @@ class Rescue(NamedTuple):
             return notices.set_aside(aside.name, folder, self.workshop.set_aside(aside), problem)
 
 
-def _survey_of(aside: Aside) -> Survey:
+def _survey_of(aside: DisplacedFiles) -> Survey:
     return survey(aside.path, NoPrivateFiles(aside.path, generated=True))

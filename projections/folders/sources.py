@@ -14,7 +14,7 @@ from skilltrail.domain.scopes import SOURCE_PREFIX, SkillKey
 from skilltrail.domain.text.document import read_document
 from skilltrail.domain.traits import CODEX_SETTINGS, encode_traits
 from skilltrail.domain.tree import DOCUMENT, digest_of, find_document
-from skilltrail.projections.folders.survey import UNWATCHED, is_unchanged, survey
+from skilltrail.projections.folders.survey import NO_FINGERPRINT, is_unchanged, survey
 from skilltrail.projections.folders.walking import Skipped, skill_folders
 
 # Raise this when the reader changes what it makes of a file.
@@ -50,10 +50,10 @@ def document_digest(content: bytes) -> str:
 
 def read_source(folder: str) -> SourceSkill:
     """Never raises: a skill that cannot be loaded has no name, and says why."""
-    watch, path = UNWATCHED, DOCUMENT
+    fingerprint, path = NO_FINGERPRINT, DOCUMENT
     try:
         found = survey(folder)
-        watch, path = found.watch, find_document(found.files) or DOCUMENT
+        fingerprint, path = found.fingerprint, find_document(found.files) or DOCUMENT
         if path not in found.files:
             raise InvalidInputError("it is missing, no ordinary file, or a link that leads nowhere.")
         content = found.read_file(path).content
@@ -62,14 +62,14 @@ def read_source(folder: str) -> SourceSkill:
     except (SkillError, OSError) as error:
         why = str(error.strerror if isinstance(error, OSError) else error)
         why = why if why.startswith(path) else f"{path}: {why}"
-        return SourceSkill(folder, "", "", "", path, "", "", [why], *watch)
+        return SourceSkill(folder, "", "", "", path, "", "", [why], *fingerprint)
     others = sorted((p, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for p, s in found.files.items() if p != path)
     digest = document_digest(content)
     version = digest_of(ascii(others).encode())[:16] if others else ""
     remarks = [f"{link} links outside the skill, and is not followed" for link in found.unfollowed]
     traits = encode_traits(document.fields, settings)
     name, description = document.name, document.description
-    return SourceSkill(folder, name, description, traits, path, digest, version, remarks, *watch)
+    return SourceSkill(folder, name, description, traits, path, digest, version, remarks, *fingerprint)
 
 
 class SourceFolder:

@@ -25,7 +25,7 @@ _TEMPORARY = r"(?i)(?:^|[._-])tmp|\.temp$|^sed[a-z0-9]{6}$"
 HAS_EXECUTABLE_BIT = os.name != "nt"
 
 
-class Watch(NamedTuple):
+class Fingerprint(NamedTuple):
     """The paths that were looked at, and a stamp of what was seen. A stamp of None is never trusted."""
 
     # Suffixes to the folder's path, joined by NUL. The empty one is the folder itself.
@@ -36,19 +36,19 @@ class Watch(NamedTuple):
         return is_unchanged(folder, *self)
 
     @classmethod
-    def of(cls, seen: dict[str, os.stat_result], started_ns: int) -> Watch:
+    def of(cls, seen: dict[str, os.stat_result], started_ns: int) -> Fingerprint:
         newest = max((max(s.st_ctime_ns, min(s.st_mtime_ns, started_ns)) for s in seen.values()), default=0)
         tick = _TICK_NS if newest % 1_000_000_000 else _WHOLE_SECOND_TICK_NS
         if not seen or newest >= started_ns - tick:
-            return UNWATCHED
+            return NO_FINGERPRINT
         return cls("\0".join(seen), _stamp(seen.values()))
 
 
-UNWATCHED = Watch("", None)
+NO_FINGERPRINT = Fingerprint("", None)
 
 
 def is_unchanged(folder: str, paths: str, stamp: int | None) -> bool:
-    """Takes a watch's fields, since making a `Watch` for each of thousands of folders would show."""
+    """Takes plain fields, since making a `Fingerprint` for each of thousands of folders would show."""
     try:
         return stamp is not None and stamp == _stamp([os.stat(folder + path) for path in paths.split("\0")])
     except OSError:
@@ -61,7 +61,7 @@ class Survey(NamedTuple):
     files: dict[str, os.stat_result]
     # Links that lead outside the skill, to a private file or nowhere. In a generated folder, every link.
     unfollowed: list[str]
-    watch: Watch
+    fingerprint: Fingerprint
     # Whether it stopped before it had listed every folder.
     is_cut_short: bool
     generated: bool
@@ -90,7 +90,9 @@ class Survey(NamedTuple):
             if status.st_size or not is_document(path)
             if path in known or not is_being_saved(f"{self.folder}/{path}", status)
         }
-        return self if len(files) == len(self.files) else self._replace(files=files, watch=UNWATCHED)
+        return (
+            self if len(files) == len(self.files) else self._replace(files=files, fingerprint=NO_FINGERPRINT)
+        )
 
     def read_file(self, path: str) -> File:
         check_path(path)
@@ -127,8 +129,8 @@ def survey(folder: str, private: PrivateFiles | None = None) -> Survey:
             elif status := _status_of_file(entry.path):
                 seen[path] = files[path[1:]] = status
     # A link that is not followed has no stamp, so a skill with one is always looked at afresh.
-    watch = UNWATCHED if unfollowed else Watch.of(seen, started)
-    return Survey(folder, files, unfollowed, watch, bool(todo), private.generated)
+    fingerprint = NO_FINGERPRINT if unfollowed else Fingerprint.of(seen, started)
+    return Survey(folder, files, unfollowed, fingerprint, bool(todo), private.generated)
 
 
 def is_being_saved(path: str, status: os.stat_result) -> bool:

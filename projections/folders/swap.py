@@ -26,7 +26,7 @@ _NEW, _NEW_FILE = "new", "new-file"
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 
 
-class Aside(NamedTuple):
+class DisplacedFiles(NamedTuple):
     """A folder of files that were moved out of one skill's folder. Its name says where they are from."""
 
     work: str
@@ -41,7 +41,7 @@ class Aside(NamedTuple):
         return f"{self.work}{os.sep}{self.time_ns}+{self.root}+{self.name}+{self.tree}"
 
     @property
-    def is_ripe(self) -> bool:
+    def is_past_grace(self) -> bool:
         return abs(time.time_ns() - self.time_ns) > GRACE_SECONDS * 1e9
 
     def is_open_for_writing(self) -> bool:
@@ -53,12 +53,12 @@ class Aside(NamedTuple):
         )
 
 
-def asides_in(work: str) -> Iterator[Aside]:
+def displaced_in(work: str) -> Iterator[DisplacedFiles]:
     with suppress(FileNotFoundError, NotADirectoryError):
         for entry in sorted(os.listdir(work)):
             match entry.split("+"):
                 case [moment, root, name, tree] if moment.isdigit() and root.isdigit():
-                    yield Aside(work, int(moment), int(root), name, tree)
+                    yield DisplacedFiles(work, int(moment), int(root), name, tree)
 
 
 def create_folder(folder: str, files: Mapping[str, File], work: str) -> None:

@@ -13,7 +13,7 @@ from skilltrail.lazy import orjson
 from skilltrail.projections.database import Database
 from skilltrail.projections.folders.bundles import find_bundles
 from skilltrail.projections.folders.git import tracked_paths, work_tree_of
-from skilltrail.projections.folders.manifest import Manifest, Root
+from skilltrail.projections.folders.manifest import Manifest, RootFolder
 from skilltrail.projections.folders.markers import (
     LOCAL_SUFFIX,
     OWN_FILES,
@@ -33,7 +33,7 @@ BY_HAND = "sync"
 _READERS = {".agents": ("codex", "gemini"), ".claude": ("claude-code",), ".github": ("copilot",)}
 
 
-class Terms(NamedTuple):
+class TargetSettings(NamedTuple):
     # `sync`, or the harnesses that were connected. The folder stays for as long as any of them wants it.
     wanted_by: tuple[str, ...] = ()
     # Skills' names, and bundles as `@name`. With none, the folder holds every approved skill.
@@ -48,23 +48,23 @@ class Targets(NamedTuple):
     store_folder: str
     cache_folder: str
 
-    def roots(self) -> list[Root]:
+    def roots(self) -> list[RootFolder]:
         return [root for root in self.manifest.roots() if root.kind == "target"]
 
-    def terms(self, root: Root) -> Terms:
+    def terms(self, root: RootFolder) -> TargetSettings:
         stored = self.database.value("SELECT terms FROM targets WHERE root = ?", (root.id,))
         if not stored:
-            return Terms()
+            return TargetSettings()
         wanted_by, selectors, folders = map(tuple, orjson.loads(stored))
-        return Terms(wanted_by, selectors, tuple(os.fsdecode(bytes.fromhex(it)) for it in folders))
+        return TargetSettings(wanted_by, selectors, tuple(os.fsdecode(bytes.fromhex(it)) for it in folders))
 
-    def save_terms(self, root: Root, terms: Terms) -> None:
+    def save_terms(self, root: RootFolder, terms: TargetSettings) -> None:
         # A path need not be Unicode, which JSON must be.
         folders = [os.fsencode(folder).hex() for folder in terms.bundle_folders]
         stored = orjson.dumps([terms.wanted_by, terms.selectors, folders])
         self.database.run("INSERT OR REPLACE INTO targets VALUES (?, ?)", (root.id, stored))
 
-    def follow(self, root: Root) -> Root:
+    def follow(self, root: RootFolder) -> RootFolder:
         """The root with the skills that its bundles name now. A bundle that is lost takes none away."""
         if root.kind != "target" or not (terms := self.terms(root)).bundle_folders:
             return root
@@ -77,7 +77,7 @@ class Targets(NamedTuple):
                 return root
             return self.manifest.save_root(root.path, "target", root.scopes, sorted(names))
 
-    def readers(self, root: Root) -> list[str]:
+    def readers(self, root: RootFolder) -> list[str]:
         """The harnesses that read a folder: those that look there anyway, and those connected to it."""
         if root.kind != "target":
             return []
@@ -85,7 +85,7 @@ class Targets(NamedTuple):
         by_place = _READERS.get(tool, (tool[1:],) if tool.startswith(".") else ())
         return sorted({*by_place, *self.terms(root).wanted_by} - {BY_HAND})
 
-    def tracked(self, root: Root) -> frozenset[str]:
+    def tracked(self, root: RootFolder) -> frozenset[str]:
         """Holds the name of each skill of which git tracks a file. Raises OSError if git cannot say."""
         return frozenset() if root.kind == "source" else tracked_paths(root.path, self.cache_folder)
 
@@ -113,7 +113,7 @@ class Targets(NamedTuple):
                 return Owner.read(self._owner_file(path), with_names=with_names)
         return None
 
-    def needs_marks(self, root: Root) -> bool:
+    def needs_marks(self, root: RootFolder) -> bool:
         """The home's own folders do only where someone keeps the home in git."""
         if root.kind == "source" or not os.path.isdir(root.path) or os.path.islink(root.path):
             return False
@@ -123,7 +123,7 @@ class Targets(NamedTuple):
             or bool(work_tree_of(root.path))
         )
 
-    def mark(self, root: Root) -> None:
+    def mark(self, root: RootFolder) -> None:
         """Lists a root's skills in its owner file and its ignore file. The caller holds the store's lock."""
         names = self.manifest.names(root)
         if root.kind == "target":
@@ -132,7 +132,7 @@ class Targets(NamedTuple):
         written = (f"{name}/" for name in sorted(names - self.tracked(root)))
         keep_out_of_git(root.path, [OWN_FILES, *written], self.cache_folder)
 
-    def is_marked(self, root: Root) -> bool:
+    def is_marked(self, root: RootFolder) -> bool:
         """False where `mark` has something to add although no skill came or went."""
         if (
             root.kind == "target"
@@ -148,7 +148,7 @@ class Targets(NamedTuple):
         }
         return [os.path.join(folder, tail) for folder in folders for tail in sorted(tails)]
 
-    def adopt(self, path: str, libraries: Mapping[str, str]) -> Root | None:
+    def adopt(self, path: str, libraries: Mapping[str, str]) -> RootFolder | None:
         """The root for a folder of this store's that was moved or copied to `path`. None for any other.
 
         One whose origin is forgotten gets the user's skills, and those of the `libraries` around it.
@@ -173,12 +173,12 @@ class Targets(NamedTuple):
             scopes = origin.scopes if origin else list(dict.fromkeys((*projects, USER)))
             names = None if not origin or origin.names is None else sorted(origin.names)
             root = self.manifest.save_root(path, "target", scopes, names)
-            self.save_terms(root, self.terms(origin) if origin else Terms((BY_HAND,)))
+            self.save_terms(root, self.terms(origin) if origin else TargetSettings((BY_HAND,)))
             made = "INSERT OR IGNORE INTO made SELECT ?, name FROM made WHERE root = ?"
             self.database.run_many(made, [(root.id, other.id) for other in alike])
         return root
 
-    def release(self, root: Root) -> None:
+    def release(self, root: RootFolder) -> None:
         """Forgets the root, and removes its folder if nothing else is in it."""
         self.manifest.forget_root(root)
         if self.owner(root.path) == self.store_folder:
@@ -187,24 +187,24 @@ class Targets(NamedTuple):
                 keep_out_of_git(root.path, [], self.cache_folder)
                 os.rmdir(root.path)
 
-    def note_made(self, jobs: Iterable[tuple[Root, str]]) -> None:
+    def note_made(self, jobs: Iterable[tuple[RootFolder, str]]) -> None:
         """Before they are written: a folder that a killed process made must not pass for someone else's."""
         absent = [(r.id, name) for r, name in jobs if r.kind == "target" and not entries_of(r.folder(name))]
         if absent:
             with self.database.write(durable=False):
                 self.database.run_many("INSERT OR IGNORE INTO made VALUES (?, ?)", absent)
 
-    def taken_over(self, root: Root) -> list[str]:
+    def taken_over(self, root: RootFolder) -> list[str]:
         """The skills whose folders were there before they were synced."""
         query = "SELECT name FROM folders WHERE root = ?1 EXCEPT SELECT name FROM made WHERE root = ?1"
         return [name for (name,) in self.database.rows(query, (root.id,))]
 
-    def has_made(self, root: Root, name: str) -> bool:
+    def has_made(self, root: RootFolder, name: str) -> bool:
         return bool(self.database.value("SELECT 1 FROM made WHERE root = ? AND name = ?", (root.id, name)))
 
     def _owner_file(self, path: str) -> str:
         return untracked_name(os.path.join(path, OWNER_FILE), self.cache_folder)
 
 
-def _is_in_place(root: Root) -> bool:
+def _is_in_place(root: RootFolder) -> bool:
     return os.path.exists(root.path) and os.path.realpath(root.path) == root.path

@@ -12,17 +12,17 @@ from typing import TypeVar
 from skilltrail.domain.contents import Contents
 from skilltrail.domain.tree import File, changed_paths, digest_of
 from skilltrail.projections.folders import swap
-from skilltrail.projections.folders.inspection import Look
-from skilltrail.projections.folders.manifest import Root
+from skilltrail.projections.folders.inspection import Comparison
+from skilltrail.projections.folders.manifest import RootFolder
 from skilltrail.projections.folders.private_files import NoPrivateFiles, PrivateFiles
 from skilltrail.projections.folders.survey import is_being_saved, leads_to_folder, survey
-from skilltrail.projections.folders.swap import WORK_FOLDER, Aside
+from skilltrail.projections.folders.swap import WORK_FOLDER, DisplacedFiles
 
 SET_ASIDE = "set-aside"
 _Result = TypeVar("_Result")
 
 
-class Workshop:
+class StagingArea:
     def __init__(self, home: str, store_folder: str) -> None:
         self._set_aside = os.path.join(home, SET_ASIDE)
         self._near = os.path.join(store_folder, WORK_FOLDER)
@@ -30,38 +30,42 @@ class Workshop:
         # A file cannot be moved to another device in one step, so those roots get a work folder of their own.
         self._far: set[int] = set()
 
-    def write(self, root: Root, name: str, look: Look, tree: str | None, contents: Contents) -> None:
+    def write(
+        self, root: RootFolder, name: str, comparison: Comparison, tree: str | None, contents: Contents
+    ) -> None:
         """Makes the folder hold `tree`, or nothing."""
-        self._on_its_device(root, lambda work: _write(root, name, look, tree, contents, work))
+        self._on_its_device(root, lambda work: _write(root, name, comparison, tree, contents, work))
 
-    def clear(self, root: Root, name: str, look: Look) -> Aside:
+    def clear(self, root: RootFolder, name: str, comparison: Comparison) -> DisplacedFiles:
         """Moves a skill's files out of its folder, whatever they are. Private files stay."""
-        private = look.private or PrivateFiles(root.folder(name), generated=True)
+        private = comparison.private or PrivateFiles(root.folder(name), generated=True)
 
-        def move(work: str) -> Aside:
-            aside = Aside(work, time.time_ns(), root.id, name, look.placed.tree if look.placed else "")
+        def move(work: str) -> DisplacedFiles:
+            aside = DisplacedFiles(
+                work, time.time_ns(), root.id, name, comparison.placed.tree if comparison.placed else ""
+            )
             os.makedirs(aside.path)
             _move_out(private, "", aside.path)
             return aside
 
         return self._on_its_device(root, move)
 
-    def asides(self, roots: Iterable[Root]) -> Iterator[Aside]:
+    def displaced(self, roots: Iterable[RootFolder]) -> Iterator[DisplacedFiles]:
         """Those in the store's own work folder, and those beside `roots`."""
         for work in self._work_folders(roots):
-            yield from swap.asides_in(work)
+            yield from swap.displaced_in(work)
 
-    def drop_staged(self, roots: Iterable[Root]) -> None:
+    def drop_staged(self, roots: Iterable[RootFolder]) -> None:
         for work in self._work_folders(roots):
             swap.drop_staged(work)
 
-    def is_aside(self, root: Root, name: str, path: str) -> bool:
+    def is_displaced(self, root: RootFolder, name: str, path: str) -> bool:
         return any(
             (aside.root, aside.name) == (root.id, name) and os.path.lexists(f"{aside.path}/{path}")
-            for aside in self.asides([root])
+            for aside in self.displaced([root])
         )
 
-    def set_aside(self, aside: Aside) -> str:
+    def set_aside(self, aside: DisplacedFiles) -> str:
         """Puts the files where their owner can find them, and returns that place."""
         import shutil
 
@@ -78,20 +82,20 @@ class Workshop:
             shutil.copytree(aside.path, place, symlinks=True)
         return place
 
-    def has_set_aside(self, aside: Aside, path: str) -> bool:
+    def has_set_aside(self, aside: DisplacedFiles, path: str) -> bool:
         import filecmp
 
         copy = f"{self._place_for(aside)}/{path}"
         return os.path.isfile(copy) and filecmp.cmp(f"{aside.path}/{path}", copy, shallow=False)
 
-    def has_work_folder(self, root: Root) -> bool:
+    def has_work_folder(self, root: RootFolder) -> bool:
         return os.path.isdir(self._far_work(root))
 
-    def tidy(self, root: Root) -> None:
+    def tidy(self, root: RootFolder) -> None:
         with suppress(OSError):
             os.rmdir(self._far_work(root))
 
-    def _on_its_device(self, root: Root, job: Callable[[str], _Result]) -> _Result:
+    def _on_its_device(self, root: RootFolder, job: Callable[[str], _Result]) -> _Result:
         """Runs a job with a work folder from which the root's files can be moved in one step."""
         if root.id not in self._far:
             try:
@@ -105,15 +109,15 @@ class Workshop:
         finally:
             self.tidy(root)
 
-    def _place_for(self, aside: Aside) -> str:
+    def _place_for(self, aside: DisplacedFiles) -> str:
         seconds, rest = divmod(aside.time_ns, 10**9)
         moment = time.strftime("%Y%m%d-%H%M%S", time.gmtime(seconds))
         return os.path.join(self._set_aside, f"{aside.name}-{moment}-{rest:09}")
 
-    def _work_folders(self, roots: Iterable[Root]) -> Iterable[str]:
+    def _work_folders(self, roots: Iterable[RootFolder]) -> Iterable[str]:
         return dict.fromkeys((self._near, *map(self._far_work, roots)))
 
-    def _far_work(self, root: Root) -> str:
+    def _far_work(self, root: RootFolder) -> str:
         beside = os.path.dirname(root.path) if root.kind == "source" else root.path
         return os.path.join(beside, self._far_name)
 
@@ -134,23 +138,27 @@ def _move_out(private: PrivateFiles, inner: str, destination: str) -> None:
                 os.rename(entry.path, f"{destination}/{path}")
 
 
-def _write(root: Root, name: str, look: Look, tree: str | None, contents: Contents, work: str) -> None:
+def _write(
+    root: RootFolder, name: str, comparison: Comparison, tree: str | None, contents: Contents, work: str
+) -> None:
     folder = root.folder(name)
-    if not look.seen and not os.path.lexists(folder):
+    if not comparison.seen and not os.path.lexists(folder):
         if tree:
             swap.create_folder(folder, contents.files(tree), work)
         return
     target = contents.tree(tree)
     # Removals go first, since a file may be making way for a folder of its name.
-    paths = sorted(changed_paths(look.seen, target), key=target.__contains__)
+    paths = sorted(changed_paths(comparison.seen, target), key=target.__contains__)
     if root.kind == "source":
         # A private file that got into a revision was its owner's first, and stays when it leaves the skill.
         private = PrivateFiles(folder)
         paths = [path for path in paths if path in target or not private.include(path)]
-    aside = Aside(work, time.time_ns(), root.id, name, look.placed.tree if look.placed else tree or "")
+    aside = DisplacedFiles(
+        work, time.time_ns(), root.id, name, comparison.placed.tree if comparison.placed else tree or ""
+    )
     for path in paths:
         file = File(contents.read(target[path].digest), target[path].executable) if path in target else None
-        place = _place_of(root, folder, path, look, removing=file is None)
+        place = _place_of(root, folder, path, comparison, removing=file is None)
         # Where someone saves at this very moment their file stays, and the next look finds it.
         with suppress(FileExistsError):
             swap.replace_file(place, file, f"{aside.path}/{path}", work)
@@ -158,8 +166,8 @@ def _write(root: Root, name: str, look: Look, tree: str | None, contents: Conten
             swap.prune_empty_folders(folder, path)
 
 
-def _place_of(root: Root, folder: str, path: str, look: Look, *, removing: bool) -> str:
-    for link in look.unfollowed:
+def _place_of(root: RootFolder, folder: str, path: str, comparison: Comparison, *, removing: bool) -> str:
+    for link in comparison.unfollowed:
         if f"{path}/".startswith(f"{link}/"):
             raise OSError(errno.ELOOP, f"{link} is a link that leads outside the skill; remove it")
     place = f"{folder}/{path}"

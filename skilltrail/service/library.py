@@ -30,7 +30,7 @@ from skilltrail.projections.audit import AuditTrail, Selection
 from skilltrail.projections.database import short_lock_timeout
 from skilltrail.projections.folders.inspection import DiskEdit
 from skilltrail.projections.folders.keeper import FolderKeeper
-from skilltrail.projections.folders.manifest import Root
+from skilltrail.projections.folders.manifest import RootFolder
 from skilltrail.projections.folders.notices import Notice
 from skilltrail.projections.folders.sources import source_key
 from skilltrail.projections.skills import SkillView
@@ -224,7 +224,7 @@ class Library:
             with self._log_folder_errors():
                 self.folders.check_skill(key)
 
-    def _write_paths(self, roots: list[Root]) -> dict[str, str]:
+    def _write_paths(self, roots: list[RootFolder]) -> dict[str, str]:
         """By scope: those of these roots, and those of agents in reach that have no skill yet."""
         paths = {
             root.scopes[0]: root.path for root in roots if root.kind == "library" and self.folders.keeps(root)
@@ -380,7 +380,7 @@ class Library:
         roots = self.folders.manifest.roots_of(scope)
         return self.discovery.enabled and any(root.kind == "source" for root in roots)
 
-    def _is_near(self, root: Root) -> bool:
+    def _is_near(self, root: RootFolder) -> bool:
         """All but the folders of other projects."""
         return (
             root.kind != "library"

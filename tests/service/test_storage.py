@@ -104,7 +104,7 @@ def test_a_start_on_unchanged_folders_does_not_load_orjson(repository):
     repository.create("deploy", BODY, approve=True)
     manifest = repository.folders.manifest
     # A folder's times are trusted only once the clock has moved past them.
-    while manifest.placed(manifest.roots()[0], "deploy").watch.stamp is None:
+    while manifest.placed(manifest.roots()[0], "deploy").fingerprint.stamp is None:
         repository.check_folders()
     loaded = python("""
 import sys

@@ -13,9 +13,9 @@ from skilltrail.domain.names import check_name
 from skilltrail.domain.scopes import PROJECT_PREFIX, USER
 from skilltrail.domain.tree import find_document
 from skilltrail.projections.folders.bundles import find_bundles
-from skilltrail.projections.folders.manifest import Root
+from skilltrail.projections.folders.manifest import RootFolder
 from skilltrail.projections.folders.notices import Notice, left_out
-from skilltrail.projections.folders.targets import BY_HAND, Terms
+from skilltrail.projections.folders.targets import BY_HAND, TargetSettings
 from skilltrail.service.discovery import PathLike, absolute, is_or_holds
 from skilltrail.service.library import Library, takes_repository
 
@@ -82,7 +82,7 @@ def stop_syncing(library: Library, folder: PathLike, wanted_by: str | None = Non
         for name in theirs:
             keeper.manifest.place(root, name, None)
         root = keeper.manifest.save_root(root.path, "target", root.scopes, [])
-        keeper.targets.save_terms(root, Terms(terms.wanted_by))
+        keeper.targets.save_terms(root, TargetSettings(terms.wanted_by))
     notices = _check(library, [root])
     # A second pass takes what was added or changed during the first.
     notices += _check(library, [root]) + keeper.drain(root)
@@ -94,7 +94,7 @@ def stop_syncing(library: Library, folder: PathLike, wanted_by: str | None = Non
     return Synced(root.path, theirs, terms.selectors, (), [], notices, is_kept=False)
 
 
-def target_at(library: Library, folder: PathLike) -> Root | None:
+def target_at(library: Library, folder: PathLike) -> RootFolder | None:
     root = library.folders.manifest.root_at(os.path.realpath(absolute(folder)))
     return root if root and root.kind == "target" else None
 
@@ -106,13 +106,13 @@ def add_target(
     *,
     only: Collection[str] | None = None,
     agent_scopes: Sequence[str] = (),
-) -> Root:
+) -> RootFolder:
     """Remembers a folder, without filling it yet."""
     manifest, targets = library.folders.manifest, library.folders.targets
     path = check_target(library, folder)
     library.folders.adopt([path], library.layout().libraries)
     known = target_at(library, path)
-    terms = targets.terms(known) if known else Terms()
+    terms = targets.terms(known) if known else TargetSettings()
     names = None if known is None or known.names is None else sorted(known.names)
     if only is not None:
         terms, names = _selected(library, terms, [only] if isinstance(only, str) else list(only))
@@ -150,7 +150,7 @@ def check_target(library: Library, folder: PathLike) -> str:
     return path
 
 
-def describe(library: Library, root: Root, notices: Sequence[Notice] = ()) -> Synced:
+def describe(library: Library, root: RootFolder, notices: Sequence[Notice] = ()) -> Synced:
     keeper = library.folders
     root = keeper.manifest.root(root.id) or root
     terms = keeper.targets.terms(root)
@@ -163,19 +163,21 @@ def describe(library: Library, root: Root, notices: Sequence[Notice] = ()) -> Sy
     return Synced(root.path, skills, terms.selectors, terms.wanted_by, missing, its_own, keeper.keeps(root))
 
 
-def level(library: Library, roots: Sequence[Root]) -> list[Synced]:
+def level(library: Library, roots: Sequence[RootFolder]) -> list[Synced]:
     notices = _check(library, roots)
     return [describe(library, root, notices) for root in roots]
 
 
-def _check(library: Library, roots: Sequence[Root]) -> list[Notice]:
+def _check(library: Library, roots: Sequence[RootFolder]) -> list[Notice]:
     try:
         return library.folders.check(roots)
     finally:
         library.bus.flush()
 
 
-def _selected(library: Library, terms: Terms, selectors: list[str]) -> tuple[Terms, list[str] | None]:
+def _selected(
+    library: Library, terms: TargetSettings, selectors: list[str]
+) -> tuple[TargetSettings, list[str] | None]:
     for name in selectors:
         if not name.startswith(MARKER):
             check_name(name)
@@ -195,7 +197,7 @@ def _scopes_for(library: Library, path: str) -> list[str]:
     return [USER] if is_personal else list(library.layout().libraries)
 
 
-def _with_new_projects(library: Library, root: Root) -> Root:
+def _with_new_projects(library: Library, root: RootFolder) -> RootFolder:
     """A project that was made around a synced folder has its skills delivered there too."""
     new = [
         scope
