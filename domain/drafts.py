@@ -145,10 +145,10 @@ class Drafter:
         )
 
     def disk_edit(self, command: commands.RecordDiskEdit) -> Change:
-        """The skill as it was found in its folder."""
+        """The skill as it was found in its folder. With no base, it may be new to the history."""
         skill = self._skill
         tree = self._contents.add_files(command.files)
-        if skill.key.is_source and skill.status != "active":
+        if skill.status != "active" and (skill.key.is_source or not command.base):
             check_name(skill.name)
             return Change(action="import", tree=self._checked(None, tree, IMPORTED))
         base = command.base or self._live_tree()

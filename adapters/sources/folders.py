@@ -8,19 +8,23 @@ import re
 from collections import deque
 from collections.abc import Container, Iterator
 from operator import attrgetter
+from pathlib import Path
 from typing import NamedTuple
 
-from skilltrail.adapters.sources.links import is_within, with_shared_files
-from skilltrail.domain.errors import InvalidInputError, SkillError
+from skilltrail.domain.errors import SkillError
+from skilltrail.domain.limits import MAX_FILES
 from skilltrail.domain.names import is_name, skill_name_for
 from skilltrail.domain.paths import SUPPORT_FOLDERS, is_ignored, is_private
 from skilltrail.domain.text.document import read_document
 from skilltrail.domain.text.showing import as_unicode
-from skilltrail.domain.tree import DOCUMENT, find_document, is_document
+from skilltrail.domain.tree import DOCUMENT, is_document
+from skilltrail.projections.folders.markers import work_tree_of
+from skilltrail.projections.folders.private_files import PrivateFiles
 from skilltrail.projections.folders.sources import document_digest
-from skilltrail.projections.folders.survey import survey
+from skilltrail.projections.folders.survey import Survey, survey
 from skilltrail.projections.folders.walking import MAX_DEPTH, NEVER_LIVE, Skipped
 from skilltrail.service.delivery.importing import Incoming
+from skilltrail.service.discovery import is_or_holds
 
 # Hidden folders are passed over, as most hold backups. These are where repositories publish skills.
 _PUBLISHING = re.compile(
@@ -33,6 +37,8 @@ _MATERIAL = (*SUPPORT_FOLDERS, "examples")
 
 
 class FoundSkill(NamedTuple):
+    """A folder with a SKILL.md in a source."""
+
     folder: str
     name: str
     # What its frontmatter calls it, which may be no valid name.
@@ -44,6 +50,7 @@ class FoundSkill(NamedTuple):
     optional: str | None = None
 
     def spellings(self) -> set[str]:
+        """The names that it can be asked for by."""
         return {self.name, *map(skill_name_for, filter(None, (self.stated_name, self.folder_name)))}
 
     @property
@@ -132,9 +139,7 @@ def find_skill(folder: str) -> FoundSkill:
     folder_name = os.path.basename(folder)
     try:
         found = survey(folder)
-        if not (path := find_document(found.files)):
-            raise InvalidInputError("it is missing, no ordinary file, or a link that leads nowhere.")
-        content = found.read_file(path).content
+        content = found.read_file(found.document()).content
         stated = stated_name(content)
     except (SkillError, OSError) as error:
         why = str(error.strerror if isinstance(error, OSError) else error)
@@ -146,6 +151,7 @@ def find_skill(folder: str) -> FoundSkill:
 
 
 def stated_name(document: bytes) -> str:
+    """What a SKILL.md's frontmatter calls its skill."""
     name = read_document(document, "").fields.get("name")
     return name.strip() if isinstance(name, str) else ""
 
@@ -158,7 +164,7 @@ def _is_link_to_follow(entry: os.DirEntry[str], parts: tuple[str, ...]) -> bool:
         or re.search(r"(^|/)\.[^/]*(/skills)?$", "/".join(parts))
     ):
         return False
-    return not is_within(os.path.realpath(os.path.dirname(entry.path)), os.path.realpath(entry))
+    return not is_or_holds(os.path.realpath(entry), os.path.realpath(os.path.dirname(entry.path)))
 
 
 def _is_nested_skill(path: str) -> bool:
@@ -205,3 +211,53 @@ def _rank(skill: FoundSkill, root: str) -> tuple[bool, bool, bool, bool, int, in
         path.count(os.sep),
         len(path),
     )
+
+
+def checkout_of(folder: str) -> str | None:
+    """The top of the git checkout that holds a folder. A home under git is no repository of skills."""
+    work_tree = work_tree_of(os.path.realpath(folder))
+    return work_tree.top if work_tree and not _holds_home(work_tree.top) else None
+
+
+def with_shared_files(found: Survey, top: str) -> Survey:
+    """Follows the links that leave a skill for the rest of `top`. The others stay in `unfollowed`."""
+    top = os.path.realpath(top)
+    if not found.unfollowed or _holds_home(top):
+        return found
+    private = PrivateFiles(top)
+    files = dict(found.files)
+    unfollowed = []
+    # Each link, and the folders that were passed on the way to it: a link to one of those is a circle.
+    todo: list[tuple[str, tuple[str, ...]]] = [
+        (link, (os.path.realpath(found.folder),)) for link in found.unfollowed
+    ]
+    for count, (link, passed) in enumerate(todo):
+        target = os.path.realpath(os.path.join(found.folder, link))
+        is_endless = count > MAX_FILES or any(is_or_holds(target, folder) for folder in passed)
+        if is_endless or len(files) > MAX_FILES or not _is_shared(target, private):
+            unfollowed.append(link)
+        elif os.path.isfile(target):
+            files[link] = os.stat(target)
+        else:
+            inner = survey(target)
+            files |= {
+                f"{link}/{path}": status
+                for path, status in inner.files.items()
+                if _is_shared(os.path.realpath(os.path.join(target, path)), private)
+            }
+            todo += [(f"{link}/{path}", (*passed, target)) for path in inner.unfollowed]
+            found = found._replace(is_cut_short=found.is_cut_short or inner.is_cut_short)
+    return found._replace(files=files, unfollowed=sorted(unfollowed))
+
+
+def _is_shared(target: str, private: PrivateFiles) -> bool:
+    if not is_or_holds(private.folder, target) or not (os.path.isfile(target) or os.path.isdir(target)):
+        return False
+    path = Path(target).relative_to(private.folder)
+    return not private.include(path.as_posix(), is_folder=os.path.isdir(target)) and not any(
+        private.include(parent.as_posix(), is_folder=True) for parent in path.parents[:-1]
+    )
+
+
+def _holds_home(folder: str) -> bool:
+    return is_or_holds(folder, os.path.realpath(os.path.expanduser("~")))

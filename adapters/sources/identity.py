@@ -12,21 +12,21 @@ import unicodedata
 from collections.abc import Container, Iterator, Set
 from contextlib import suppress
 
-from skilltrail.adapters.sources.folders import FolderOfSkills, FoundSkill, stated_name
-from skilltrail.adapters.sources.links import checkout_of, is_within
-from skilltrail.adapters.sources.opening import Opened
+from skilltrail.adapters.sources.folders import FolderOfSkills, FoundSkill, checkout_of, stated_name
+from skilltrail.adapters.sources.source import OpenedSource
 from skilltrail.domain.errors import SkillError
 from skilltrail.domain.names import MAX_NAME_LENGTH, is_name
 from skilltrail.domain.tree import document_path
 from skilltrail.projections.folders.walking import Skipped
 from skilltrail.projections.skills import SkillView
 from skilltrail.service.delivery.importing import Departure, Importer, Incoming
+from skilltrail.service.discovery import is_or_holds
 
 
 class Matcher:
     """Matches the skills under `folder`, which is in the opened source, to those of the library."""
 
-    def __init__(self, importer: Importer, opened: Opened, folder: str) -> None:
+    def __init__(self, importer: Importer, opened: OpenedSource, folder: str) -> None:
         self._importer = importer
         self._opened = opened
         self._folder = folder
@@ -102,13 +102,13 @@ class Matcher:
         """The skills that came from this source, and are no longer where they came from."""
         for known, address in self._importer.followed():
             folder = self.locate(address)
-            if not folder or not (is_within(folder, self._opened.top) or self._overlaps(folder)):
+            if not folder or not (is_or_holds(self._opened.top, folder) or self._overlaps(folder)):
                 continue
             there = self._scan(folder)
             if known.name in there.by_name or known.name in self.skills.by_name:
                 continue
             # What came from a wider folder may have lain beside this one.
-            is_covered = is_within(folder, self._opened.folder) and not is_partial
+            is_covered = is_or_holds(self._opened.folder, folder) and not is_partial
             is_readable = os.path.isdir(folder) and not any(skill.problem for skill in there)
             is_certain = self._opened.has_identity and is_readable
             yield Departure(known, address, self._importer.has_local_changes(known), is_covered, is_certain)
@@ -119,7 +119,7 @@ class Matcher:
         return self._located[address]
 
     def _overlaps(self, folder: str) -> bool:
-        return is_within(folder, self._folder) or is_within(self._folder, folder)
+        return is_or_holds(self._folder, folder) or is_or_holds(folder, self._folder)
 
     def _record_of(self, skill: FoundSkill) -> str | None:
         """The address, as it was recorded, of the skill or the pending import that this folder continues."""
@@ -144,7 +144,7 @@ class Matcher:
         if self._opened.is_scratch:
             return self._opened.top
         real = os.path.realpath(skill.folder)
-        around = [it for it in (recorded, self._folder, real) if it and is_within(real, it)]
+        around = [it for it in (recorded, self._folder, real) if it and is_or_holds(it, real)]
         return checkout_of(real) or min(around, key=len)
 
     def _scan(self, folder: str) -> FolderOfSkills:

@@ -12,15 +12,21 @@ from typing import NamedTuple, Unpack
 from skilltrail.adapters.settings import read_settings
 from skilltrail.adapters.sources.folders import FoundSkill
 from skilltrail.adapters.sources.identity import Matcher
-from skilltrail.adapters.sources.opening import Opened, open_source
 from skilltrail.adapters.sources.praison import BOOKKEEPING, TOOL, PraisonHome
+from skilltrail.adapters.sources.source import OpenedSource, open_source
 from skilltrail.domain.errors import NotFoundError
 from skilltrail.domain.names import skill_name_for
 from skilltrail.projections.folders.walking import Skipped
-from skilltrail.service.delivery.importing import Importer, ImportResult, ImportStatus, Incoming, Source
-from skilltrail.service.delivery.migrating import Migration
+from skilltrail.service.delivery.importing import (
+    DryRun,
+    Importer,
+    ImportResult,
+    ImportStatus,
+    Incoming,
+    Source,
+)
+from skilltrail.service.delivery.migration import Migration
 from skilltrail.service.discovery import PathLike
-from skilltrail.service.dry_run import DryRun
 from skilltrail.service.library import Library, Options, takes_repository
 
 # Passes the skills on as they are read, given their number.
@@ -28,6 +34,8 @@ Progress = Callable[[Iterable[Incoming], int], Iterable[Incoming]]
 
 
 class ImportReport(NamedTuple):
+    """What became of each skill of a source."""
+
     source: Source
     results: list[ImportResult]
     # What was passed over, and why.
@@ -75,7 +83,7 @@ def _dry_run(repository: Library) -> DryRun:
 
 class _Job(NamedTuple):
     importer: Importer
-    opened: Opened
+    opened: OpenedSource
     # Each name that was asked for, and how it was spelt.
     picked: dict[str, str]
     progress: Progress

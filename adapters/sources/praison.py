@@ -20,7 +20,7 @@ from skilltrail.domain.text.document import decode
 from skilltrail.domain.tree import digest_of_files, find_document
 from skilltrail.projections.folders.walking import Skipped
 from skilltrail.service.delivery.importing import ImportResult
-from skilltrail.service.delivery.migrating import ForeignEntry, ForeignProposal
+from skilltrail.service.delivery.migration import ForeignEntry, ForeignProposal
 
 TOOL = "PraisonAI"
 _QUEUE, _AUDIT_LOG, _PENDING, _ARCHIVE = (

@@ -14,6 +14,8 @@ _CHUNK = 2**20
 
 
 class Budget(NamedTuple):
+    """The most that a source may unpack to."""
+
     entries: int
     size: int
 

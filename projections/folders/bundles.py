@@ -9,6 +9,7 @@ from typing import NamedTuple
 from skilltrail.domain.bundles import Bundle, read_bundle
 from skilltrail.domain.errors import InvalidInputError
 from skilltrail.domain.limits import WRITTEN
+from skilltrail.projections.folders.swap import entries_of
 from skilltrail.projections.folders.walking import NEVER_LIVE, Skipped
 
 _FOLDER = "bundles"
@@ -16,6 +17,8 @@ _SUFFIXES = (".yaml", ".yml")
 
 
 class Bundles(NamedTuple):
+    """The bundles that were found, and the files that were passed over."""
+
     by_name: dict[str, Bundle]
     # The file of each.
     paths: dict[str, str]
@@ -50,8 +53,4 @@ def _files_in(folder: str) -> Iterator[tuple[str, str]]:
 
 
 def _names_in(folder: str, endings: tuple[str, ...] = ("",)) -> list[str]:
-    try:
-        names = os.listdir(folder)
-    except OSError:
-        return []
-    return sorted([name for name in names if name.lower().endswith(endings) and not name.startswith(".")])
+    return sorted(it for it in entries_of(folder) if it.lower().endswith(endings) and not it.startswith("."))

@@ -14,7 +14,7 @@ from skilltrail.projections.folders.survey import HAS_EXECUTABLE_BIT, survey
 
 def compare_folders(inspector: Inspector, root: RootFolder) -> int:
     """Returns the number of folders that were compared, and raises for the first that differs."""
-    differing, fingerprints = inspector.manifest.compare(root, inspector.left_out(root))
+    differing, fingerprints = inspector.manifest.compare(root, inspector.plan.left_out(root))
     names = sorted((*differing, *(name for name, *_ in fingerprints)))
     for name in names:
         if _difference(inspector, root, name):
@@ -30,7 +30,7 @@ def compare_folders(inspector: Inspector, root: RootFolder) -> int:
 
 
 def _difference(inspector: Inspector, root: RootFolder, name: str) -> str | None:
-    wanted, placed = inspector.wanted(root, name), inspector.manifest.placed(root, name)
+    wanted, placed = inspector.plan.wanted(root, name), inspector.manifest.placed(root, name)
     folder = root.folder(name)
     if not placed and (not wanted or (root.kind == "target" and os.path.lexists(folder))):
         return None  # Someone else's.

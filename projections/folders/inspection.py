@@ -5,45 +5,23 @@ from __future__ import annotations
 import errno
 import os
 import sys
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from itertools import takewhile
 from typing import Literal, NamedTuple
 
 from skilltrail.domain.contents import Contents
 from skilltrail.domain.errors import ErasedError, InvalidInputError
 from skilltrail.domain.scopes import SkillKey
-from skilltrail.domain.traits import decode_traits
-from skilltrail.domain.tree import (
-    Entry,
-    File,
-    Files,
-    Tree,
-    digest_of,
-    encode_tree,
-    find_document,
-    tree_of,
-)
-from skilltrail.projections.audit import AuditTrail
-from skilltrail.projections.folders.manifest import Manifest, Placement, RootFolder
+from skilltrail.domain.tree import Entry, File, Files, Tree, digest_of, encode_tree, find_document, tree_of
+from skilltrail.projections.folders.keeper import DiskEdit, FolderPlan
+from skilltrail.projections.folders.manifest import Placement, RootFolder
 from skilltrail.projections.folders.private_files import PrivateFiles
 from skilltrail.projections.folders.survey import HAS_EXECUTABLE_BIT, NO_FINGERPRINT, Fingerprint, survey
-from skilltrail.projections.folders.targets import Targets
 from skilltrail.projections.skills import SkillView
-from skilltrail.projections.views import Views
-
-
-class DiskEdit(NamedTuple):
-    key: SkillKey
-    files: Files
-    base: str | None
-    # Found only after its file was moved aside, so a newer edit may already be on record.
-    late: bool = False
-    # The folder of a skill that is new to the history, and was put in a write path.
-    found_at: str | None = None
 
 
 class Comparison(NamedTuple):
-    """The verdict is one of:
+    """What a folder holds, against what it should. The verdict is one of:
 
     - current: nothing to do.
     - outdated: the history holds all that is there, so the folder can be written.
@@ -62,63 +40,51 @@ class Comparison(NamedTuple):
     private: PrivateFiles | None = None
 
 
-class Inspector(NamedTuple):
-    views: Views
-    trail: AuditTrail
-    manifest: Manifest
-    targets: Targets
-    # Whether a write that was cut short has moved this path of this skill aside.
-    is_displaced: Callable[[RootFolder, str, str], bool]
+class Inspector:
+    """Compares folders with the plan. It writes nothing."""
 
-    def wanted(self, root: RootFolder, name: str) -> SkillView | None:
-        """The skill that a root should hold under this name."""
-        skill = self._winner(root, name)
-        return None if skill and self._ignored_by(root, skill) else skill
-
-    def left_out(self, root: RootFolder) -> dict[str, list[str]]:
-        """The people-only skills that a root must not hold, each with the harnesses at fault."""
-        # Only the traits of a people-only skill start with a letter.
-        query = "SELECT DISTINCT name FROM skills WHERE traits > char(32) AND status = 'active' ORDER BY name"
-        rows = self.views.database.rows(query) if self.targets.readers(root) else []
-        skills = filter(None, (self._winner(root, name) for (name,) in rows))
-        return {skill.name: harnesses for skill in skills if (harnesses := self._ignored_by(root, skill))}
+    def __init__(self, plan: FolderPlan) -> None:
+        self.plan = plan
+        self.views, self.manifest, self.targets = plan.views, plan.manifest, plan.targets
 
     def is_tracked(self, root: RootFolder, name: str) -> bool:
+        """Whether git tracks any of a skill's files, or its folder is a checkout."""
         is_checkout = root.kind != "source" and os.path.lexists(f"{root.folder(name)}/.git")
         return is_checkout or name in self.targets.tracked(root)
 
     def private_files(self, root: RootFolder, name: str, contents: Contents) -> PrivateFiles:
         """The rules of the revision that was placed, and of the latest one, be it archived."""
-        placed = self.manifest.placed(root, name)
-        latest = self._winner(root, name) or next(iter(self._skills(root, name)), None)
+        return self._private_files(root, name, self.manifest.placed(root, name), None, contents)
+
+    def _private_files(
+        self,
+        root: RootFolder,
+        name: str,
+        placed: Placement | None,
+        wanted: SkillView | None,
+        contents: Contents,
+    ) -> PrivateFiles:
+        latest = wanted or self.plan.winner(root, name) or next(iter(self.plan.skills(root, name)), None)
         trees = [_tree_unless_erased(it.tree, contents) for it in (latest, placed) if it and it.tree]
-        was_stored = self.views.erasures.accounts_for if placed and trees[-1] is None else None
-        generated = root.kind != "source"
-        return PrivateFiles(
-            root.folder(name), filter(None, trees), contents, generated=generated, was_stored=was_stored
+        private = PrivateFiles(
+            root.folder(name), filter(None, trees), contents, generated=root.kind != "source"
         )
-
-    def revision_in(self, root: RootFolder, name: str, seen: Tree) -> Placement | None:
-        """The revision that has exactly these files, of a skill of this name in the root's scopes."""
-        digest = digest_of(encode_tree(seen))
-        keys = (SkillKey(scope, name) for scope in root.scopes)
-        return next(
-            (Placement(k.scope, digest, NO_FINGERPRINT) for k in keys if self.trail.was_revision(k, digest)),
-            None,
-        )
-
-    def may_be_a_copy(self, root: RootFolder, name: str) -> bool:
-        """Whether a folder that is not on record may be ours all the same: copied, or back from a stash."""
-        if root.kind == "target" and not self.targets.has_made(root, name):
-            return False
-        return bool(self._skills(root, name)) and os.path.isdir(root.folder(name))
+        if placed and private.generated and trees[-1] is None:
+            private.note_erased(placed.fingerprint.files(), self.views.erasures.accounts_for)
+        return private
 
     def compare(
-        self, root: RootFolder, name: str, wanted: SkillView | None, contents: Contents
+        self,
+        root: RootFolder,
+        name: str,
+        placed: Placement | None,
+        wanted: SkillView | None,
+        contents: Contents,
     ) -> Comparison:
-        placed, folder = self.manifest.placed(root, name), root.folder(name)
+        """Raises OSError if the folder cannot be compared just now."""
+        folder = root.folder(name)
         if root.kind != "source":
-            if not placed and not wanted and not self.may_be_a_copy(root, name):
+            if not placed and not wanted and not self.plan.may_be_a_copy(root, name):
                 return Comparison("current")
             if self.is_tracked(root, name):
                 return Comparison("tracked", placed)
@@ -131,27 +97,27 @@ class Inspector(NamedTuple):
             return Comparison(
                 "current" if _is_up_to_date(placed, wanted) else "outdated", placed, base, placed.fingerprint
             )
-        private = self.private_files(root, name, contents)
+        private = self._private_files(root, name, placed, wanted, contents)
         try:
-            found = survey(folder, private)
+            listing = survey(folder, private)
             if base and root.kind != "source":
-                found = found.without_unfinished(known=base)
-            files = found.read()
+                listing = listing.without_unfinished(known=base)
+            files = listing.read()
         except (InvalidInputError, PermissionError) as error:
             if placed or root.kind == "source":
                 return Comparison("edited", placed, problem=str(error), private=private)
             return Comparison("occupied" if wanted else "current")
         files = _with_known_modes(files, {**target, **(base or {})})
-        comparison = Comparison(
-            "outdated", placed, tree_of(files), found.fingerprint, found.unfollowed, private=private
+        found = Comparison(
+            "outdated", placed, tree_of(files), listing.fingerprint, listing.unfollowed, private=private
         )
         if not placed:
-            return self._without_record(comparison, root, name, wanted, files)
-        return self._against_record(comparison, placed, root, name, wanted, files, contents)
+            return self._without_record(found, root, name, wanted, files)
+        return self._against_record(found, placed, root, name, wanted, files, contents)
 
     def _against_record(
         self,
-        comparison: Comparison,
+        found: Comparison,
         placed: Placement,
         root: RootFolder,
         name: str,
@@ -161,72 +127,61 @@ class Inspector(NamedTuple):
     ) -> Comparison:
         base, target = _tree_unless_erased(placed.tree, contents), contents.tree(wanted and wanted.tree)
         if _is_up_to_date(placed, wanted):
-            if comparison.seen == target and comparison.fingerprint == placed.fingerprint:
-                return comparison._replace(verdict="current")
+            if found.seen == target and found.fingerprint.stamp == placed.fingerprint.stamp:
+                return found._replace(verdict="current")
             if root.kind == "source" and not find_document(files):
                 return Comparison("current")  # Moved away or deleted by its owner, whose folder it is.
-        if comparison.seen in (target, base) or not files:
-            return comparison
+        if found.seen in (target, base) or not files:
+            return found
         key = SkillKey(placed.scope, name)
         if base is None:
-            held = all(self.views.erasures.accounts_for(entry.digest) for entry in comparison.seen.values())
-            return (
-                comparison if held else comparison._replace(verdict="edited", problem="its skill was erased")
-            )
+            held = all(self.views.erasures.accounts_for(entry.digest) for entry in found.seen.values())
+            return found if held else found._replace(verdict="edited", problem="its skill was erased")
         ours = [base, target, *self._passed_over(key, placed.tree, contents)]
-        edited = self._edited_tree(root, name, comparison.seen, ours)
+        edited = self._edited_tree(root, name, found.seen, ours)
         if edited == base:
-            return comparison
+            return found
         unchanged = contents.files(
-            placed.tree, (path for path in edited if edited[path] != comparison.seen.get(path))
+            placed.tree, (path for path in edited if edited[path] != found.seen.get(path))
         )
         edit = DiskEdit(key, {path: unchanged.get(path) or files[path] for path in edited}, placed.tree)
-        return comparison._replace(verdict="edited", edit=edit)
+        return found._replace(verdict="edited", edit=edit)
 
     def _without_record(
-        self, comparison: Comparison, root: RootFolder, name: str, wanted: SkillView | None, files: Files
+        self, found: Comparison, root: RootFolder, name: str, wanted: SkillView | None, files: Files
     ) -> Comparison:
-        if not files or (wanted and digest_of(encode_tree(comparison.seen)) == wanted.tree):
-            return comparison
+        digest = digest_of(encode_tree(found.seen))
+        if not files or (wanted and digest == wanted.tree):
+            return found
         if root.kind == "source" and not find_document(files):
             # Its owner's files stayed when the skill was taken away, and stay when it is restored.
             target = self.views.contents().tree(wanted and wanted.tree)
             theirs = {path: target[path] for path in files if path in target}
-            return comparison._replace(seen=theirs) if wanted else Comparison("current")
+            return found._replace(seen=theirs) if wanted else Comparison("current")
         if root.kind == "source":
-            return comparison._replace(
-                verdict="edited", edit=DiskEdit(SkillKey(root.scopes[0], name), files, None)
-            )
+            return found._replace(verdict="edited", edit=DiskEdit(SkillKey(root.scopes[0], name), files))
         marker = self.targets.marker(root.path)
         is_listed = marker is not None and name in marker.names
-        revision = self.revision_in(root, name, comparison.seen)
+        revision = self._revision_in(root, name, digest)
         # The last copy of an erased revision is taken away only if it is known to be ours.
         if revision and (wanted or is_listed or self.views.has_blob(revision.tree)):
-            return comparison._replace(placed=revision)
+            return found._replace(placed=revision)
         if wanted and is_listed:
             # A copy of our folder, edited before it was found.
-            edit = DiskEdit(wanted.key, files, wanted.tree)
-            return comparison._replace(verdict="edited", edit=edit)
+            return found._replace(verdict="edited", edit=DiskEdit(wanted.key, files, wanted.tree))
         return Comparison("occupied" if wanted else "current")
 
-    def _skills(self, root: RootFolder, name: str) -> list[SkillView]:
-        return list(filter(None, (self.views.skills.get(SkillKey(scope, name)) for scope in root.scopes)))
-
-    def _winner(self, root: RootFolder, name: str) -> SkillView | None:
-        return next(
-            (it for it in self._skills(root, name) if it.status == "active" and root.takes(*it.key)), None
-        )
-
-    def _ignored_by(self, root: RootFolder, skill: SkillView) -> list[str]:
-        traits = decode_traits(skill.traits)
-        return traits.ignored_by(self.targets.readers(root)) if traits.hidden else []
+    def _revision_in(self, root: RootFolder, name: str, digest: str) -> Placement | None:
+        """The revision with this tree, of a skill of this name in the root's scopes."""
+        scopes = (it for it in root.scopes if self.views.audit.was_revision(SkillKey(it, name), digest))
+        return next((Placement(scope, digest, NO_FINGERPRINT) for scope in scopes), None)
 
     def _passed_over(self, key: SkillKey, placed: str, contents: Contents) -> list[Tree]:
         """The revisions since the one that was placed. A write of any of them may have been cut short."""
         skill = self.views.skills.get(key)
         if key.is_source or not skill or (skill.tree, skill.status) == (placed, "active"):
             return []
-        newest_first = (str(entry.digest) for entry in reversed(self.trail.revisions(key)))
+        newest_first = (str(entry.digest) for entry in reversed(self.views.audit.revisions(key)))
         trees = (_tree_unless_erased(tree, contents) for tree in takewhile(placed.__ne__, newest_first))
         return list(filter(None, trees))
 
@@ -241,7 +196,7 @@ class Inspector(NamedTuple):
                 continue
             if entry:
                 edited[path] = entry
-            elif not being_deleted and not self.is_displaced(root, name, path):
+            elif not being_deleted and not self.plan.staging.is_displaced(root, name, path):
                 del edited[path]
         return edited
 

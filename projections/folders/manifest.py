@@ -42,6 +42,8 @@ RootKind = Literal["library", "target", "source"]
 
 
 class RootFolder(NamedTuple):
+    """A folder that Skilltrail keeps skills in, or one source skill's own folder."""
+
     id: int
     path: str
     kind: RootKind
@@ -54,6 +56,7 @@ class RootFolder(NamedTuple):
         return self.path if self.kind == "source" else f"{self.path}{os.sep}{name}"
 
     def takes(self, scope: str, name: str) -> bool:
+        """Whether the skill of this scope and name is selected for the root."""
         return scope in self.scopes and (self.names is None or name in self.names)
 
 
@@ -91,6 +94,7 @@ class Manifest:
     def save_root(
         self, path: str, kind: RootKind, scopes: Sequence[str], names: Sequence[str] | None = None
     ) -> RootFolder:
+        """Adds or changes a root. It stays `unchecked` until all its folders have been compared."""
         stored = self._stored(path), kind, _as_lines(scopes)
         statement = """INSERT INTO roots VALUES (NULL, ?, ?, ?, ?) ON CONFLICT (path) DO UPDATE
             SET kind = excluded.kind, scopes = excluded.scopes, names = excluded.names RETURNING *"""
@@ -123,6 +127,7 @@ class Manifest:
             self.database.run("DELETE FROM roots WHERE id = ?", (root.id,))
 
     def placed(self, root: RootFolder, name: str) -> Placement | None:
+        """What a skill's folder last held, if it is on record."""
         query = f"SELECT scope, tree, {_WATCH} FROM folders WHERE root = ? AND name = ?"
         rows = self.database.rows(query, (root.id, name))
         return _placed(*rows[0]) if rows else None
@@ -152,9 +157,11 @@ class Manifest:
         return [*differing, *wanted], fingerprints
 
     def names(self, root: RootFolder) -> set[str]:
+        """The skills whose folders are on record in a root."""
         return {name for (name,) in self.database.rows("SELECT name FROM folders WHERE root = ?", (root.id,))}
 
     def place(self, root: RootFolder, name: str, placed: Placement | None) -> None:
+        """Records what a folder holds, or with None forgets it."""
         if placed is None:
             self.database.run("DELETE FROM folders WHERE root = ? AND name = ?", (root.id, name))
         else:
@@ -170,6 +177,7 @@ class Manifest:
         self._set_position("folders_position", position)
 
     def scrubbed(self) -> int:
+        """The last erasure that has been cleaned up after."""
         return self._position_in("scrubbed_position")
 
     def note_scrubbed(self, position: int) -> None:
@@ -194,6 +202,7 @@ class Manifest:
 
 
 def is_sound(database: Database) -> bool:
+    """Whether the manifest's tables are as defined, and every row can be read."""
     return not not_as_defined(database, TABLES) and not any(
         database.value(f"SELECT 1 FROM {table} WHERE {unreadable}")
         for table, unreadable in _UNREADABLE.items()

@@ -1,16 +1,16 @@
-"""The two files that mark a folder as generated: its owner file, and its ignore file."""
+"""What git tracks in a folder, and the owner file and ignore file that mark a folder as generated."""
 
 from __future__ import annotations
 
+import errno
 import os
 import re
 from collections.abc import Collection, Iterable
 from contextlib import suppress
+from functools import lru_cache
 from typing import NamedTuple
 
 from skilltrail.domain.tree import digest_of
-from skilltrail.projections.folders.git import tracked_paths, work_tree_of
-from skilltrail.projections.folders.private_files import IGNORE_FILE
 from skilltrail.projections.folders.swap import write_whole
 
 OWNER_FILE = ".skilltrail-owner"
@@ -20,7 +20,85 @@ LOCAL_SUFFIX = ".local"
 OWN_FILES = ".skilltrail-*"
 # Holds a path and a number, so the thousands of names after them need not be read.
 _HEAD_BYTES = 4200
+_IGNORE_FILE = ".gitignore"
 _HEADER = b"# Written by Skilltrail, to keep what it generates out of git.\n"
+
+
+class WorkTree(NamedTuple):
+    """A checkout, and the folder that holds its index."""
+
+    top: str
+    git_dir: str
+
+    def index_stamp(self) -> str | None:
+        """Differs after any change to what is tracked. None if nothing was ever added."""
+        try:
+            status = os.stat(os.path.join(self.git_dir, "index"))
+        except OSError:
+            return None
+        return f"{status.st_ino} {status.st_size} {status.st_ctime_ns}"
+
+    def exclude_file(self) -> str:
+        """The ignore file that is never committed. Linked work trees share it."""
+        common = _text_of(os.path.join(self.git_dir, "commondir"))
+        return os.path.join(self.git_dir, common, "info", "exclude")
+
+
+def work_tree_of(folder: str) -> WorkTree | None:
+    """`folder` has its links resolved."""
+    while not os.path.exists(entry := f"{folder}{os.sep}.git"):
+        if folder == (folder := os.path.dirname(folder)):
+            return None
+    # In a submodule or a linked work tree, `.git` is a file that names the folder.
+    return WorkTree(folder, os.path.join(folder, _text_of(entry).removeprefix("gitdir: ") or ".git"))
+
+
+def tracked_paths(folder: str, cache: str | None = None) -> frozenset[str]:
+    """The tracked files under a real folder, and the first part of each one's path.
+
+    `cache` is a folder that keeps the answer for other processes. Raises OSError if git cannot say.
+    """
+    work_tree = work_tree_of(folder)
+    stamp = work_tree and work_tree.index_stamp()
+    return _tracked_paths(folder, work_tree, stamp, cache) if stamp else frozenset()
+
+
+@lru_cache(maxsize=64)
+def _tracked_paths(folder: str, work_tree: WorkTree, stamp: str, cache: str | None) -> frozenset[str]:
+    saved = cache and os.path.join(cache, f"tracked-{digest_of(os.fsencode(folder))[:32]}")
+    saved_stamp, _, listing = _text_of(saved or "").partition("\n")
+    if saved_stamp != stamp:
+        listing = _list_files(folder, work_tree)
+        with suppress(OSError):
+            if cache and saved:
+                os.makedirs(cache, mode=0o700, exist_ok=True)
+                write_whole(saved, os.fsencode(f"{stamp}\n{listing}"))
+    paths = listing.split("\0")[:-1]
+    return frozenset((*paths, *(path.partition("/")[0] for path in paths)))
+
+
+def _list_files(folder: str, work_tree: WorkTree) -> str:
+    import subprocess
+
+    inner = os.path.relpath(folder, work_tree.top).replace(os.sep, "/")
+    # A repository's settings can name a monitor to run, and a git hook's variables name another index.
+    command = ["git", f"--git-dir={work_tree.git_dir}", "--work-tree=.", "-c", "core.fsmonitor=false"]
+    command += ["--literal-pathspecs", "ls-files", "-z", "--", inner]
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+    try:
+        done = subprocess.run(command, cwd=work_tree.top, env=environment, capture_output=True, check=True)
+    except (OSError, subprocess.CalledProcessError) as error:
+        why = f"git cannot say what it tracks in {work_tree.top}; see that `git ls-files` runs there"
+        raise OSError(errno.EIO, why) from error
+    return "".join(
+        f"{path.removeprefix(f'{inner}/')}\0" for path in os.fsdecode(done.stdout).split("\0")[:-1]
+    )
+
+
+def _text_of(path: str) -> str:
+    with suppress(OSError):
+        return os.fsdecode(_content_of(path)).strip("\r\n")
+    return ""
 
 
 class Owner(NamedTuple):
@@ -58,13 +136,14 @@ def untracked_name(path: str, cache: str | None) -> str:
 
 def has_ignore_file(folder: str) -> bool:
     """Whether the folder's `.gitignore` is one that Skilltrail wrote."""
-    path = os.path.join(folder, IGNORE_FILE)
-    return not os.path.islink(path) and _content_of(path).startswith(_HEADER)
+    path = os.path.join(folder, _IGNORE_FILE)
+    return not os.path.islink(path) and _content_of(path, len(_HEADER)) == _HEADER
 
 
 def is_ignore_file_fresh(folder: str, cache: str | None) -> bool:
     """Whether git tracks the same files in a folder as when its `.gitignore` was written."""
-    return _content_of(os.path.join(folder, IGNORE_FILE)).startswith(_head(folder, cache))
+    path, head = os.path.join(folder, _IGNORE_FILE), _head(folder, cache)
+    return not os.path.islink(path) and _content_of(path, len(head)) == head
 
 
 def keep_out_of_git(folder: str, entries: Iterable[str], cache: str | None) -> None:
@@ -73,12 +152,12 @@ def keep_out_of_git(folder: str, entries: Iterable[str], cache: str | None) -> N
     Someone else's `.gitignore` is left as it is, and the rules then go to the repository's `info/exclude`.
     """
     rules = [os.fsencode(f"/{entry}\n") for entry in entries]
-    path = os.path.join(folder, IGNORE_FILE)
-    if (has_ignore_file(folder) or not os.path.lexists(path)) and IGNORE_FILE not in tracked_paths(
+    path = os.path.join(folder, _IGNORE_FILE)
+    if (has_ignore_file(folder) or not os.path.lexists(path)) and _IGNORE_FILE not in tracked_paths(
         folder, cache
     ):
         replace_if_changed(
-            path, b"".join((_head(folder, cache), f"/{IGNORE_FILE}\n".encode(), *rules)) if rules else b""
+            path, b"".join((_head(folder, cache), f"/{_IGNORE_FILE}\n".encode(), *rules)) if rules else b""
         )
     elif work_tree := work_tree_of(folder):
         inner = os.path.join("/", os.path.relpath(folder, work_tree.top)).replace(os.sep, "/")
@@ -98,6 +177,12 @@ def replace_if_changed(path: str, content: bytes) -> None:
         os.unlink(path)
     if content:
         write_whole(path, content)
+
+
+def append_lines(path: str, lines: Iterable[str]) -> None:
+    """Adds to an owner file or an ignore file, in one write."""
+    with open(path, "ab") as file:
+        file.write(os.fsencode("".join(f"{line}\n" for line in lines)))
 
 
 def _head(folder: str, cache: str | None) -> bytes:

@@ -1,4 +1,4 @@
-"""What the keeper has to tell people about their folders."""
+"""What people are told about their folders."""
 
 from __future__ import annotations
 
@@ -11,6 +11,8 @@ from skilltrail.logs import log
 
 
 class Notice(NamedTuple):
+    """Something that happened to a skill's folder, or that keeps it from being written."""
+
     kind: Literal["edited", "set_aside", "occupied", "tracked", "left_out", "failed"]
     name: str
     folder: str
@@ -18,7 +20,7 @@ class Notice(NamedTuple):
 
 
 def saved(outcome: Outcome, folder: str) -> Notice | None:
-    """Logged as well, like `set_aside`: it happens once, so whoever is there must hear of it."""
+    """An edit is a proposal now. It is logged too: it happens once, so whoever is there must hear of it."""
     if outcome.status != "pending":
         return None
     message = (
@@ -30,6 +32,7 @@ def saved(outcome: Outcome, folder: str) -> Notice | None:
 
 
 def proposed(outcome: Outcome, folder: str) -> Notice:
+    """A skill was found in a write path."""
     message = (
         f"{folder} is in a folder that Skilltrail writes, and is not served until someone approves it; "
         f"it is saved as {outcome.id}."
@@ -39,6 +42,7 @@ def proposed(outcome: Outcome, folder: str) -> Notice:
 
 
 def set_aside(name: str, folder: str, place: str, problem: str) -> Notice:
+    """An edit was moved to `place`."""
     message = (
         f"{folder} was edited on disk, and the edit is now in {place}, as it cannot be a proposal: {problem}"
     )
@@ -47,6 +51,7 @@ def set_aside(name: str, folder: str, place: str, problem: str) -> Notice:
 
 
 def occupied(name: str, folder: str) -> Notice:
+    """Someone else's folder is in a skill's place."""
     message = (
         f"{folder} is someone else's folder, so '{name}' was not written there; move it away or import it."
     )
@@ -54,6 +59,7 @@ def occupied(name: str, folder: str) -> Notice:
 
 
 def tracked(name: str, folder: str) -> Notice:
+    """Git tracks a skill's folder."""
     message = (
         f"{folder} is tracked by git, so it is left as it is and approvals do not reach it; "
         "to make it live, run `git rm -r --cached` on it."
@@ -62,6 +68,7 @@ def tracked(name: str, folder: str) -> Notice:
 
 
 def left_out(name: str, folder: str, harnesses: Sequence[str]) -> Notice:
+    """A skill for people only is not in a synced folder."""
     message = (
         f"'{name}' is for people only, and is left out of {os.path.dirname(folder)}, "
         f"as {' and '.join(harnesses)} would let a model start it."
@@ -70,5 +77,11 @@ def left_out(name: str, folder: str, harnesses: Sequence[str]) -> Notice:
 
 
 def failed(name: str, folder: str, cause: Exception | str) -> Notice:
+    """A folder could not be compared or written."""
     why = cause.strerror or cause if isinstance(cause, OSError) else cause
     return Notice("failed", name, folder, f"{folder} cannot be kept in step with the history: {why}")
+
+
+def any_failed(notices: Sequence[Notice]) -> bool:
+    """Whether any folder is left behind the history."""
+    return any(notice.kind == "failed" for notice in notices)

@@ -13,7 +13,7 @@ from skilltrail.domain.limits import WRITTEN
 from skilltrail.domain.paths import PRIVATE_FOLDER_MARKS, is_ignored, is_private
 from skilltrail.domain.text.document import decode
 from skilltrail.domain.tree import Tree, digest_of, is_document
-from skilltrail.projections.folders.git import tracked_paths
+from skilltrail.projections.folders.markers import tracked_paths
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
@@ -27,8 +27,7 @@ class PrivateFiles:
     """The rules for one folder: private names, and the skill's `.gitignore` files.
 
     `approved` are the revisions that the folder may hold. Their files are never private, and in a
-    `generated` folder only their `.gitignore` files count, so an edit cannot hide itself. Where a
-    revision was erased, `was_stored` says whether a `.gitignore` on the disk is one of the history's.
+    `generated` folder only their `.gitignore` files count, so an edit cannot hide itself.
     """
 
     def __init__(
@@ -38,15 +37,20 @@ class PrivateFiles:
         contents: Contents | None = None,
         *,
         generated: bool = False,
-        was_stored: Callable[[str], bool] | None = None,
     ) -> None:
         self.folder = folder
         self.generated = generated
-        self._was_stored = was_stored
-        self.approved = {path: entry for tree in approved for path, entry in tree.items()}
+        self._was_stored: Callable[[str], bool] | None = None
+        # The digest of each, which is empty if its revision was erased.
+        self.approved = {path: entry.digest for tree in approved for path, entry in tree.items()}
         self._read_blob: Callable[[str], bytes | None] = contents.find if contents else lambda _: None
         self._is_unpacked = not generated and f"{os.sep}{UNPACKED_PREFIX}" in folder
         self._specs: dict[str, GitIgnoreSpec | None] = {}
+
+    def note_erased(self, paths: Iterable[str], was_stored: Callable[[str], bool]) -> None:
+        """The folder holds these paths of an erased revision. `was_stored` knows its `.gitignore`."""
+        self.approved = dict.fromkeys(paths, "") | self.approved
+        self._was_stored = was_stored
 
     def include(self, path: str, *, is_folder: bool = False) -> bool:
         """Whether a file is private, or a folder is with all that is in it."""
@@ -82,7 +86,7 @@ class PrivateFiles:
                 rules = file.read(WRITTEN.file)
                 if not self.generated or (self._was_stored and self._was_stored(digest_of(rules))):
                     return rules
-        return self._read_blob(self.approved[path].digest) if path in self.approved else None
+        return self._read_blob(digest) if (digest := self.approved.get(path)) else None
 
     @cached_property
     def _tracked(self) -> frozenset[str]:

@@ -9,11 +9,11 @@ from collections.abc import Container
 from contextlib import suppress
 from typing import NamedTuple
 
-from skilltrail.domain.errors import InvalidInputError, SkillError
+from skilltrail.domain.errors import SkillError
 from skilltrail.domain.scopes import SOURCE_PREFIX, SkillKey
 from skilltrail.domain.text.document import read_document
 from skilltrail.domain.traits import CODEX_SETTINGS, encode_traits
-from skilltrail.domain.tree import DOCUMENT, digest_of, find_document
+from skilltrail.domain.tree import DOCUMENT, digest_of
 from skilltrail.projections.folders.survey import NO_FINGERPRINT, is_unchanged, survey
 from skilltrail.projections.folders.walking import Skipped, skill_folders
 
@@ -22,6 +22,8 @@ _CACHE_VERSION = 4
 
 
 class SourceSkill(NamedTuple):
+    """What was read from one skill's folder, with that folder's fingerprint."""
+
     folder: str
     name: str
     description: str
@@ -39,6 +41,7 @@ class SourceSkill(NamedTuple):
 
 
 def source_key(folder: str, name: str) -> SkillKey:
+    """The key of a source skill, whose scope is made from its folder's real path."""
     return SkillKey(SOURCE_PREFIX + digest_of(os.fsencode(os.path.realpath(folder)))[:16], name)
 
 
@@ -53,10 +56,8 @@ def read_source(folder: str) -> SourceSkill:
     fingerprint, path = NO_FINGERPRINT, DOCUMENT
     try:
         found = survey(folder)
-        fingerprint, path = found.fingerprint, find_document(found.files) or DOCUMENT
-        if path not in found.files:
-            raise InvalidInputError("it is missing, no ordinary file, or a link that leads nowhere.")
-        content = found.read_file(path).content
+        fingerprint = found.fingerprint
+        content = found.read_file(path := found.document()).content
         document = read_document(content, os.path.basename(folder))
         settings = found.read_file(CODEX_SETTINGS).content if CODEX_SETTINGS in found.files else None
     except (SkillError, OSError) as error:

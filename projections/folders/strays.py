@@ -17,6 +17,7 @@ _OVERLAP_BYTES = 4 * 2**20
 
 
 def strays_holding(places: Places, holds: Callable[[bytes], bool]) -> list[str]:
+    """The files that were set aside, and whose bytes `holds` is true of."""
     return files_holding(os.path.join(places.home, "set-aside"), holds)
 
 
@@ -26,6 +27,7 @@ def leftovers_holding(places: Places, holds: Callable[[bytes], bool]) -> list[st
 
 
 def files_holding(folder: str, holds: Callable[[bytes], bool]) -> list[str]:
+    """The files under a folder whose bytes `holds` is true of."""
     found = []
     for path in _files_under(folder):
         with suppress(FileNotFoundError), open(path, "rb") as file:

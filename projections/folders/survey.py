@@ -12,7 +12,7 @@ from typing import NamedTuple
 from skilltrail.domain.errors import InvalidInputError, SkillError
 from skilltrail.domain.limits import IMPORTED, MAX_FILES, check_totals
 from skilltrail.domain.paths import check_path, is_private
-from skilltrail.domain.tree import File, Files, is_document
+from skilltrail.domain.tree import File, Files, find_document, is_document
 from skilltrail.projections.folders.markers import OWNER_FILE, Owner
 from skilltrail.projections.folders.private_files import PrivateFiles
 from skilltrail.projections.folders.swap import GRACE_SECONDS
@@ -35,8 +35,18 @@ class Fingerprint(NamedTuple):
     def holds(self, folder: str) -> bool:
         return is_unchanged(folder, *self)
 
+    def files(self) -> list[str]:
+        """The paths in the folder, among which may be those of its subfolders."""
+        return [path[1:] for path in self.paths.split("\0") if path]
+
+    @classmethod
+    def of_written(cls, paths: Iterable[str]) -> Fingerprint:
+        """Untrusted, but it still says which files were written once their revision is erased."""
+        return cls("\0".join(f"/{path}" for path in paths), None)
+
     @classmethod
     def of(cls, seen: dict[str, os.stat_result], started_ns: int) -> Fingerprint:
+        """Of what was seen. It is untrusted if anything changed just before the look started."""
         newest = max((max(s.st_ctime_ns, min(s.st_mtime_ns, started_ns)) for s in seen.values()), default=0)
         tick = _TICK_NS if newest % 1_000_000_000 else _WHOLE_SECOND_TICK_NS
         if not seen or newest >= started_ns - tick:
@@ -50,12 +60,14 @@ NO_FINGERPRINT = Fingerprint("", None)
 def is_unchanged(folder: str, paths: str, stamp: int | None) -> bool:
     """Takes plain fields, since making a `Fingerprint` for each of thousands of folders would show."""
     try:
-        return stamp is not None and stamp == _stamp([os.stat(folder + path) for path in paths.split("\0")])
+        return stamp is not None and stamp == _stamp(map(os.stat, map(folder.__add__, paths.split("\0"))))
     except OSError:
         return False
 
 
 class Survey(NamedTuple):
+    """The files of a skill's folder, listed but not yet read."""
+
     folder: str
     # It stops just past the limit on files.
     files: dict[str, os.stat_result]
@@ -93,6 +105,12 @@ class Survey(NamedTuple):
         return (
             self if len(files) == len(self.files) else self._replace(files=files, fingerprint=NO_FINGERPRINT)
         )
+
+    def document(self) -> str:
+        """The name of SKILL.md as it was saved. Raises if there is none to read."""
+        if path := find_document(self.files):
+            return path
+        raise InvalidInputError("it is missing, no ordinary file, or a link that leads nowhere.")
 
     def read_file(self, path: str) -> File:
         check_path(path)

@@ -11,11 +11,9 @@ import errno
 import os
 import stat
 import sys
-import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cache
-from typing import NamedTuple
 
 from skilltrail.domain.paths import is_ignored, is_private
 from skilltrail.domain.tree import File
@@ -24,41 +22,6 @@ GRACE_SECONDS = 2.0
 WORK_FOLDER = ".skilltrail-work"
 _NEW, _NEW_FILE = "new", "new-file"
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
-
-
-class DisplacedFiles(NamedTuple):
-    """A folder of files that were moved out of one skill's folder. Its name says where they are from."""
-
-    work: str
-    time_ns: int
-    root: int
-    name: str
-    # The tree that the skill's folder was known to hold.
-    tree: str
-
-    @property
-    def path(self) -> str:
-        return f"{self.work}{os.sep}{self.time_ns}+{self.root}+{self.name}+{self.tree}"
-
-    @property
-    def is_past_grace(self) -> bool:
-        return abs(time.time_ns() - self.time_ns) > GRACE_SECONDS * 1e9
-
-    def is_open_for_writing(self) -> bool:
-        """Only Linux can tell. Elsewhere the grace period is all that there is to go by."""
-        return any(
-            _is_open_for_writing(os.path.join(folder, name))
-            for folder, _, names in os.walk(self.path)
-            for name in names
-        )
-
-
-def displaced_in(work: str) -> Iterator[DisplacedFiles]:
-    with suppress(FileNotFoundError, NotADirectoryError):
-        for entry in sorted(os.listdir(work)):
-            match entry.split("+"):
-                case [moment, root, name, tree] if moment.isdigit() and root.isdigit():
-                    yield DisplacedFiles(work, int(moment), int(root), name, tree)
 
 
 def create_folder(folder: str, files: Mapping[str, File], work: str) -> None:
@@ -92,7 +55,7 @@ def replace_file(target: str, file: File | None, aside: str, work: str) -> None:
                 return
             os.rename(target, aside)
         if file is not None:
-            _in_folder_made_on_demand(link_new, staged, target)
+            _in_folder_made_on_demand(_link_new, staged, target)
     finally:
         with suppress(FileNotFoundError):
             os.unlink(staged)
@@ -112,13 +75,6 @@ def entries_of(folder: str) -> set[str]:
     return set()
 
 
-def prune_empty_folders(folder: str, path: str) -> None:
-    """Removes the folders between a skill's and a removed file, where nothing else is in them."""
-    with suppress(OSError):
-        while path := path.rpartition("/")[0]:
-            os.rmdir(f"{folder}/{path}")
-
-
 def remove_if_hollow(folder: str) -> None:
     """Removes a folder that holds nothing but empty ones."""
     with suppress(OSError):
@@ -133,6 +89,7 @@ def remove_if_hollow(folder: str) -> None:
 
 
 def remove_tree(path: str) -> None:
+    """Removes what it can of a folder, and never raises."""
     import shutil
 
     shutil.rmtree(path, ignore_errors=True)
@@ -150,7 +107,7 @@ def _write(path: str, file: File) -> None:
         opened.write(file.content)
 
 
-def link_new(source: str, target: str) -> None:
+def _link_new(source: str, target: str) -> None:
     try:
         os.link(source, target)
     except OSError as error:
@@ -166,7 +123,7 @@ def write_once(path: str, content: bytes) -> None:
     _write(staged, File(content))
     try:
         with suppress(FileExistsError):
-            link_new(staged, path)
+            _link_new(staged, path)
     finally:
         with suppress(FileNotFoundError):
             os.unlink(staged)
@@ -213,7 +170,8 @@ def _renameat2() -> Callable[[int, bytes, int, bytes, int], int] | None:
     return None
 
 
-def _is_open_for_writing(path: str) -> bool:
+def is_open_for_writing(path: str) -> bool:
+    """False where the system cannot tell."""
     if sys.platform == "linux":
         import fcntl
         import signal

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -12,19 +12,23 @@ from skilltrail.domain.scopes import PROJECT_PREFIX, USER
 from skilltrail.lazy import orjson
 from skilltrail.projections.database import Database
 from skilltrail.projections.folders.bundles import find_bundles
-from skilltrail.projections.folders.git import tracked_paths, work_tree_of
 from skilltrail.projections.folders.manifest import Manifest, RootFolder
 from skilltrail.projections.folders.markers import (
     LOCAL_SUFFIX,
     OWN_FILES,
     OWNER_FILE,
     Owner,
+    append_lines,
     has_ignore_file,
     is_ignore_file_fresh,
     keep_out_of_git,
     replace_if_changed,
+    tracked_paths,
     untracked_name,
+    work_tree_of,
 )
+from skilltrail.projections.folders.notices import Notice, failed
+from skilltrail.projections.folders.private_files import IGNORE_FILE
 from skilltrail.projections.folders.swap import entries_of, write_once
 
 # Who wants a folder when no harness does.
@@ -34,6 +38,8 @@ _READERS = {".agents": ("codex", "gemini"), ".claude": ("claude-code",), ".githu
 
 
 class TargetSettings(NamedTuple):
+    """Who wants a synced folder, and which skills. A new setting for one folder is a field here."""
+
     # `sync`, or the harnesses that were connected. The folder stays for as long as any of them wants it.
     wanted_by: tuple[str, ...] = ()
     # Skills' names, and bundles as `@name`. With none, the folder holds every approved skill.
@@ -43,6 +49,8 @@ class TargetSettings(NamedTuple):
 
 
 class Targets(NamedTuple):
+    """The synced folders of one store: their settings, and the files that mark them."""
+
     database: Database
     manifest: Manifest
     store_folder: str
@@ -52,6 +60,7 @@ class Targets(NamedTuple):
         return [root for root in self.manifest.roots() if root.kind == "target"]
 
     def terms(self, root: RootFolder) -> TargetSettings:
+        """A synced folder's settings."""
         stored = self.database.value("SELECT terms FROM targets WHERE root = ?", (root.id,))
         if not stored:
             return TargetSettings()
@@ -104,42 +113,33 @@ class Targets(NamedTuple):
         return None if owner == self.store_folder else owner
 
     def owner(self, path: str) -> str | None:
+        """The folder of the store that keeps a synced folder, if that store is still there."""
         marker = self.marker(path, with_names=False)
         return marker.store_folder if marker and os.path.isdir(marker.store_folder) else None
 
     def marker(self, path: str, *, with_names: bool = True) -> Owner | None:
+        """What a folder's owner file says."""
         if any(os.path.lexists(os.path.join(path, OWNER_FILE + ending)) for ending in ("", LOCAL_SUFFIX)):
             with suppress(OSError):
                 return Owner.read(self._owner_file(path), with_names=with_names)
         return None
 
-    def needs_marks(self, root: RootFolder) -> bool:
-        """The home's own folders do only where someone keeps the home in git."""
-        if root.kind == "source" or not os.path.isdir(root.path) or os.path.islink(root.path):
-            return False
-        return (
-            root.kind == "target"
-            or root.scopes[0].startswith(PROJECT_PREFIX)
-            or bool(work_tree_of(root.path))
-        )
+    def mark(self, root: RootFolder, changes: Sequence[str | None] = ()) -> list[Notice]:
+        """Lists a root's skills in its owner file and its ignore file, and tells of any failure.
 
-    def mark(self, root: RootFolder) -> None:
-        """Lists a root's skills in its owner file and its ignore file. The caller holds the store's lock."""
-        names = self.manifest.names(root)
-        if root.kind == "target":
-            replace_if_changed(self._owner_file(root.path), Owner(self.store_folder, root.id, names).encode())
-            names.difference_update(self.taken_over(root))
-        written = (f"{name}/" for name in sorted(names - self.tracked(root)))
-        keep_out_of_git(root.path, [OWN_FILES, *written], self.cache_folder)
-
-    def is_marked(self, root: RootFolder) -> bool:
-        """False where `mark` has something to add although no skill came or went."""
-        if (
-            root.kind == "target"
-            and (self.marker(root.path, with_names=False) or Owner("")).root_id != root.id
-        ):
-            return False
-        return is_ignore_file_fresh(root.path, self.cache_folder)
+        `changes` has the name of each folder that was just made, and None for any other change.
+        """
+        try:
+            if not _needs_marks(root) or ((is_marked := self._is_marked(root)) and not changes):
+                return []
+            with self.database.write(durable=False):
+                if is_marked and all(changes):
+                    self._add_marks(root, list(filter(None, changes)))
+                else:
+                    self._write_marks(root)
+        except OSError as error:
+            return [failed(IGNORE_FILE, root.folder(IGNORE_FILE), error)]
+        return []
 
     def places_near(self, folders: Iterable[str]) -> list[str]:
         """Where the synced folders would be, had their projects been moved or copied to one of these."""
@@ -200,7 +200,29 @@ class Targets(NamedTuple):
         return [name for (name,) in self.database.rows(query, (root.id,))]
 
     def has_made(self, root: RootFolder, name: str) -> bool:
+        """Whether a skill's folder was not there before Skilltrail wrote it."""
         return bool(self.database.value("SELECT 1 FROM made WHERE root = ? AND name = ?", (root.id, name)))
+
+    def _is_marked(self, root: RootFolder) -> bool:
+        if root.kind == "target":
+            marker = self.marker(root.path, with_names=False)
+            if not marker or marker.root_id != root.id or os.path.islink(self._owner_file(root.path)):
+                return False
+        return is_ignore_file_fresh(root.path, self.cache_folder)
+
+    def _add_marks(self, root: RootFolder, names: list[str]) -> None:
+        """Costs the same however many skills are listed already."""
+        if root.kind == "target":
+            append_lines(self._owner_file(root.path), names)
+        append_lines(root.folder(IGNORE_FILE), [f"/{name}/" for name in names])
+
+    def _write_marks(self, root: RootFolder) -> None:
+        names = self.manifest.names(root)
+        if root.kind == "target":
+            replace_if_changed(self._owner_file(root.path), Owner(self.store_folder, root.id, names).encode())
+            names.difference_update(self.taken_over(root))
+        written = (f"{name}/" for name in sorted(names - self.tracked(root)))
+        keep_out_of_git(root.path, [OWN_FILES, *written], self.cache_folder)
 
     def _owner_file(self, path: str) -> str:
         return untracked_name(os.path.join(path, OWNER_FILE), self.cache_folder)
@@ -208,3 +230,10 @@ class Targets(NamedTuple):
 
 def _is_in_place(root: RootFolder) -> bool:
     return os.path.exists(root.path) and os.path.realpath(root.path) == root.path
+
+
+def _needs_marks(root: RootFolder) -> bool:
+    """The home's own folders do only where someone keeps the home in git."""
+    if root.kind == "source" or not os.path.isdir(root.path) or os.path.islink(root.path):
+        return False
+    return root.kind == "target" or root.scopes[0].startswith(PROJECT_PREFIX) or bool(work_tree_of(root.path))

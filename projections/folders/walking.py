@@ -17,6 +17,8 @@ NEVER_LIVE = ("pending", "skills_archive")
 
 
 class Skipped(NamedTuple):
+    """A path that was passed over, and why."""
+
     path: str
     reason: str
 

@@ -80,14 +80,18 @@ def prepare(library: Library, name: str, prefer: str = "active", *, allow_secret
 
 
 def occupant(library: Library, key: SkillKey) -> str | None:
-    """The folder in a skill's place, if it has files and is not one that Skilltrail wrote."""
+    """The folder in a skill's place, if Skilltrail did not write it and it has more than private files."""
     folder = library.folder_of(key)
     if not folder or key.is_source or not os.path.lexists(folder):
         return None
-    root = library.folders.manifest.root_at(os.path.dirname(folder))
-    if root and library.folders.manifest.placed(root, key.name):
-        return None
-    return folder if survey(folder).files or not os.path.isdir(folder) else None
+    folders, private = library.folders, None
+    if root := folders.manifest.root_at(os.path.dirname(folder)):
+        if folders.manifest.placed(root, key.name):
+            return None
+        # What an archived skill's `.gitignore` names has stayed behind, and is in nobody's way.
+        private = folders.inspector.private_files(root, key.name, library.contents())
+    found = survey(folder, private)
+    return folder if found.files or found.unfollowed or not os.path.isdir(folder) else None
 
 
 def link_in_the_way(library: Library, key: SkillKey, paths: Collection[str]) -> str | None:

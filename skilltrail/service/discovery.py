@@ -5,14 +5,16 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
-from skilltrail.domain.tree import DOCUMENT
-from skilltrail.projections.folders.manifest import Manifest
+from skilltrail.domain.errors import SkillError
+from skilltrail.domain.scopes import SkillKey
+from skilltrail.domain.tree import DOCUMENT, digest_of_files
+from skilltrail.projections.folders.keeper import FolderPlan
 from skilltrail.projections.folders.sources import SourceFolder, SourceSkill
+from skilltrail.projections.folders.survey import survey
 from skilltrail.projections.folders.swap import entries_of
-from skilltrail.projections.folders.targets import Targets
-from skilltrail.projections.folders.unknown_skills import withdrawn_copies
 from skilltrail.projections.folders.walking import Skipped
 from skilltrail.service.ports import Workspace
 
@@ -20,6 +22,8 @@ PathLike = str | os.PathLike[str]
 
 
 class Found(NamedTuple):
+    """A source skill, and whether it may be changed from here."""
+
     skill: SourceSkill
     writable: bool
 
@@ -34,19 +38,17 @@ class Shelf(NamedTuple):
 
 
 def absolute(path: PathLike) -> str:
+    """The path in full, with `~` expanded."""
     return os.path.abspath(os.path.expanduser(path))
 
 
 class Discovery:
     """Added skills and named folders come before approved skills, and default folders after them."""
 
-    def __init__(
-        self, workspace: Workspace, manifest: Manifest, *, enabled: bool, gated: bool = True
-    ) -> None:
+    def __init__(self, workspace: Workspace, plan: FolderPlan, *, enabled: bool, gated: bool = True) -> None:
         """While `gated`, which is while approval is on, a write path has no source skills."""
         self._workspace = workspace
-        self._manifest = manifest
-        self._targets = Targets(manifest.database, manifest, workspace.store_folder, workspace.cache_folder)
+        self._plan, self._manifest, self._targets = plan, plan.manifest, plan.targets
         self.gated = gated
         self._lock = threading.RLock()
         self._added: dict[str, SourceFolder] = {}
@@ -62,7 +64,7 @@ class Discovery:
 
     def another(self, *, enabled: bool) -> Discovery:
         """One on the same machine and store that has found nothing yet."""
-        return Discovery(self._workspace, self._manifest, enabled=enabled, gated=self.gated)
+        return Discovery(self._workspace, self._plan, enabled=enabled, gated=self.gated)
 
     def include(self, folders: Iterable[PathLike]) -> None:
         """They are read by the next scan. Of two folders, the one named first wins."""
@@ -156,6 +158,9 @@ class Discovery:
         """The source skills in a folder now, without making it one of those searched."""
         if not self.enabled or not os.path.isdir(path):
             return {}
+        marker = None if everything else self._targets.marker(os.path.realpath(path))
+        if marker and all(it.startswith(".") for it in entries_of(path).difference(marker.names)):
+            return {}  # All of it is generated, as in most synced folders.
         folder = SourceFolder(path, self._cache)
         folder.scan(() if everything else self._generated(path)[1])
         return folder.skills
@@ -232,9 +237,20 @@ class Discovery:
                 it for it in entries_of(real) if self._workspace.is_write_path(os.path.join(real, it))
             )
         if marker or path in self.default_paths():
-            names.update(withdrawn_copies(self._manifest.database, real, self._workspace.layout().libraries))
+            names.update(self._withdrawn_copies(real))
         return {f"{path}{os.sep}{name}" for name in names}
+
+    def _withdrawn_copies(self, folder: str) -> Iterator[str]:
+        """The skills in a folder that are a revision of an archived or deleted skill, as in an old commit."""
+        views, scopes = self._plan.views, self._workspace.layout().libraries
+        query = "SELECT scope, name FROM skills WHERE status IN ('archived', 'deleted')"
+        for key in map(SkillKey._make, views.database.rows(query)):
+            if key.scope in scopes and os.path.isdir(copy := os.path.join(folder, key.name)):
+                with suppress(SkillError, OSError):
+                    if views.audit.was_revision(key, digest_of_files(survey(copy).read())):
+                        yield key.name
 
 
 def is_or_holds(folder: str, path: str) -> bool:
+    """Whether a path is a folder, or lies in it."""
     return os.path.join(path, "").startswith(os.path.join(folder, ""))

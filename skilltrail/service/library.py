@@ -4,15 +4,12 @@ from __future__ import annotations
 
 import copy
 import os
-import threading
-import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import wraps
 from typing import TYPE_CHECKING, Concatenate, ParamSpec, Protocol, Self, TypedDict, TypeVar
 
-from skilltrail import domain
-from skilltrail.domain.actors import AGENT_PREFIX, DISK, Actor
+from skilltrail.domain.actors import AGENT_PREFIX, Actor
 from skilltrail.domain.contents import Contents
 from skilltrail.domain.errors import (
     ConflictError,
@@ -20,31 +17,26 @@ from skilltrail.domain.errors import (
     NotAllowedError,
     NotFoundError,
     SkillError,
-    StoreError,
 )
 from skilltrail.domain.names import check_is_text, stored_name
 from skilltrail.domain.results import Mode, Outcome
 from skilltrail.domain.scopes import SkillKey
-from skilltrail.logs import log
-from skilltrail.projections.audit import AuditTrail, Selection
+from skilltrail.projections.audit import AuditTrail
 from skilltrail.projections.database import short_lock_timeout
-from skilltrail.projections.folders.inspection import DiskEdit
-from skilltrail.projections.folders.keeper import FolderKeeper
 from skilltrail.projections.folders.manifest import RootFolder
 from skilltrail.projections.folders.notices import Notice
 from skilltrail.projections.folders.sources import source_key
 from skilltrail.projections.skills import SkillView
 from skilltrail.projections.views import Views
-from skilltrail.service.bus import Bus
 from skilltrail.service.disclosure import trail_for
 from skilltrail.service.discovery import Discovery
+from skilltrail.service.folder_sync import Committer, FolderSync
 from skilltrail.service.last_seen import LastSeen
-from skilltrail.service.ports import Arrivals, Layout, Receipt, Request, Store, Workspace
+from skilltrail.service.ports import Layout, Receipt, Request, Store, Workspace
 
 if TYPE_CHECKING:
     from skilltrail.domain.commands import AnyCommand
 
-_WARN_AGAIN_SECONDS = 60
 P = ParamSpec("P")
 T = TypeVar("T")
 
@@ -89,26 +81,23 @@ class Library:
         self.workspace = workspace
         self.actor = actor
         self.write_approval = write_approval
-        self.bus = Bus()
+        self._committer = Committer(store)
+        self.bus = self._committer.bus
         self.seen = LastSeen(store.usage, actor)
-        self.folders = FolderKeeper(store.views, store.views.audit, workspace, self._record_disk_edit)
+        self.folders = FolderSync(self._committer, workspace, actor, gated=write_approval)
         self.discovery = Discovery(
-            workspace, self.folders.manifest, enabled=not approved_only, gated=write_approval
+            workspace, self.folders.plan, enabled=not approved_only, gated=write_approval
         )
         # Told of each skill that a command through this library has changed.
         self.watchers: list[Callable[[SkillKey], None]] = []
-        self._committing = threading.RLock()
         self._layout: Layout | None = None
-        self._warned: dict[str, float] = {}
         if as_found or store.is_read_only:
             return
         store.refresh()
-        with self._log_folder_errors(), short_lock_timeout():
+        with self._in_passing():
             self.layout()
             self.folders.resume()
-            if store.views.erasures.last_position() != self.folders.manifest.scrubbed():
-                self.scrub_erased()
-        store.watch(self._take_in)
+        store.watch(self.folders.take_in)
 
     def acting_as(self, actor: Actor) -> Self:
         """The same library and bus, for another actor. A token's bearer keeps its name and limits."""
@@ -129,6 +118,7 @@ class Library:
         return self.store.views.contents()
 
     def layout(self) -> Layout:
+        """What is in reach from the working folder. Write paths that are new to it are taken up."""
         layout = self.workspace.layout()
         if layout is not self._layout and not self.store.is_read_only:
             self._layout = layout
@@ -139,23 +129,13 @@ class Library:
 
     def adopt_folders(self) -> None:
         """Takes up the synced folders that came here, or to a named folder, by a move or a copy."""
-        with self._log_folder_errors(), short_lock_timeout():
-            self.folders.adopt(self.discovery.places_of_copies(), self.workspace.layout().libraries)
+        with self._in_passing():
+            self.folders.adopt(self.discovery.places_of_copies())
 
     def register_library(self, scope: str, path: str) -> None:
-        manifest = self.folders.manifest
-        known = manifest.root_at(path)
-        if known and known.scopes == (scope,):
-            return
-        with self._log_folder_errors(), short_lock_timeout():
-            if known:
-                manifest.forget_root(known)
-            moved = [
-                r for r in manifest.roots_of(scope) if r.kind == "library" and not os.path.exists(r.path)
-            ]
-            if moved:
-                manifest.move_root(moved[0], path)
-            self.folders.check([manifest.save_root(path, "library", [scope])])
+        """Makes a folder the write path of a scope."""
+        with self._in_passing():
+            self.folders.register(scope, path)
 
     def scopes(self) -> list[str]:
         """The scopes whose skills are in reach, the winner of a clash first."""
@@ -210,18 +190,15 @@ class Library:
             return []
         self.store.refresh()
         self.adopt_folders()
-        with self._log_folder_errors(), short_lock_timeout():
+        with self._in_passing():
             roots = [root for root in self.folders.manifest.roots() if self._is_near(root)]
-            notices = self.folders.check(roots)
-            return notices + (
-                self.folders.propose_unknown(self._write_paths(roots)) if self.write_approval else []
-            )
+            return self.folders.check(roots) + self.folders.propose_unknown(self._write_paths(roots))
         return []
 
     def check_folder_of(self, key: SkillKey) -> None:
         """The same for one skill."""
         if not self.store.is_read_only:
-            with self._log_folder_errors():
+            with self._committer.log_folder_errors():
                 self.folders.check_skill(key)
 
     def _write_paths(self, roots: list[RootFolder]) -> dict[str, str]:
@@ -267,13 +244,14 @@ class Library:
             return find()
 
     def execute(self, batch: Sequence[AnyCommand]) -> list[Outcome | SkillError]:
+        """Submits a batch, and returns each command's outcome or refusal."""
         return self.submit(batch).results
 
     def submit(self, batch: Sequence[AnyCommand], request: Request | None = None) -> Receipt:
         """Commits, brings the folders up to date, then publishes."""
-        receipt = self._commit(batch, request)
+        receipt = self._committer.commit(batch, self.actor, request)
         applied = [r.key for r in receipt.results if isinstance(r, Outcome) and r.status == "applied"]
-        with self._log_folder_errors():
+        with self._committer.log_folder_errors():
             if applied:
                 self.folders.catch_up()
             for key in applied:
@@ -284,78 +262,25 @@ class Library:
         return receipt
 
     def run(self, command: AnyCommand) -> Outcome:
-        return _outcome(self.execute([command])[0])
-
-    def _commit(self, batch: Sequence[AnyCommand], request: Request | None = None) -> Receipt:
-        self.store.repair()
-        with self._committing:
-            receipt = self.store.execute(batch, self.actor, request)
-            if receipt.positions and self.bus.has_subscribers:
-                own = Selection(after=receipt.positions.start - 1, before=receipt.positions.stop)
-                self.bus.queue(entry.as_message() for entry in self.store.views.audit.entries(own))
-        return receipt
-
-    def _take_in(self, arrivals: Arrivals) -> None:
-        """What other machines wrote reaches this machine's folders and caches."""
-        try:
-            self.folders.catch_up()
-            if arrivals.replaced:
-                self.folders.check(self.folders.manifest.roots())
-            if arrivals.erased or arrivals.replaced:
-                self.scrub_erased()
-        finally:
-            self.bus.flush()
-
-    def _record_disk_edit(self, edit: DiskEdit) -> Outcome:
-        if edit.found_at:
-            scope, name = edit.key
-            found = domain.commands.Import(
-                scope=scope,
-                name=name,
-                files=dict(edit.files),
-                source=edit.found_at,
-                mode="propose",
-                reason="Found on disk.",
-            )
-            return _outcome(self.acting_as(Actor(DISK))._commit([found]).results[0])
-        command = domain.commands.RecordDiskEdit(
-            scope=edit.key.scope,
-            name=edit.key.name,
-            files=dict(edit.files),
-            base=edit.base,
-            mode="propose" if self.write_approval else "direct",
-            reason="Seen on disk." if edit.key.is_source else "Edited on disk.",
-        )
-        return _outcome(self._commit([command]).results[0])
-
-    @contextmanager
-    def _log_folder_errors(self) -> Iterator[None]:
-        """Folder work that can wait for the next open must not fail a read, nor an acknowledged write."""
-        try:
-            yield
-        except (StoreError, OSError) as error:
-            self.warn(f"The skill folders may be behind the history. {error}")
-        finally:
-            self.bus.flush()
+        """Submits one command, and raises if it is refused."""
+        (result,) = self.execute([command])
+        if isinstance(result, SkillError):
+            raise result
+        return result
 
     def warn(self, message: str) -> None:
-        """A fault that lasts is met by every read, and is logged only now and then."""
-        if (now := time.monotonic()) >= self._warned.get(message, now):
-            self._warned[message] = now + _WARN_AGAIN_SECONDS
-            log.warning("%s", message)
+        """Logs a fault that lasts, now and then."""
+        self._committer.warn(message)
 
     def scrub_erased(self) -> None:
-        """After an erasure: clears every other place on this machine that may hold the content.
+        """Clears every other place on this machine that may hold erased content."""
+        self.folders.scrub_erased()
 
-        If this is cut short, the next open does it again.
-        """
-        from skilltrail.projections.caches import clear_cache
-
-        erasure = self.store.views.erasures.last_position()
-        self.folders.drop_spare_copies()
-        clear_cache(self.workspace.cache_folder, self.store.views)
-        self.store.scrub()
-        self.folders.manifest.note_scrubbed(erasure)
+    @contextmanager
+    def _in_passing(self) -> Iterator[None]:
+        """Folder work that a reader does: it neither fails the read, nor waits long for the lock."""
+        with self._committer.log_folder_errors(), short_lock_timeout():
+            yield
 
     def _candidates(self, name: str, prefer: str) -> list[SkillView]:
         named = self.discovery.find_named(name)
@@ -405,9 +330,3 @@ def takes_repository(
         return function(library if isinstance(library, Library) else library._library, *args, **kwargs)
 
     return call
-
-
-def _outcome(result: Outcome | SkillError) -> Outcome:
-    if isinstance(result, SkillError):
-        raise result
-    return result

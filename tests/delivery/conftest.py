@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from skilltrail.projections.folders import keeper, swap
+from skilltrail.projections.folders import swap
 
 
 @pytest.fixture(autouse=True)
@@ -15,8 +15,7 @@ def outside_any_harness(monkeypatch):
 
 @pytest.fixture
 def no_grace(monkeypatch):
-    for module in (swap, keeper):
-        monkeypatch.setattr(module, "GRACE_SECONDS", 0)
+    monkeypatch.setattr(swap, "GRACE_SECONDS", 0)
 
 
 @pytest.fixture

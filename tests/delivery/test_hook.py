@@ -13,7 +13,7 @@ from skilltrail import SkillRepository
 from skilltrail.adapters.harnesses.claude_code import handle
 from skilltrail.domain.commands import Import
 from skilltrail.domain.tree import File
-from skilltrail.projections.folders.keeper import FolderKeeper
+from skilltrail.service.folder_sync import FolderSync
 from tests.support import BODY, files_holding, skill_text, skilltrail, write_skill
 
 USE = {"hook_event_name": "PostToolUse", "tool_name": "Skill", "tool_input": {"skill": "deploy"}}
@@ -58,7 +58,7 @@ def test_a_folder_that_is_behind_the_history_counts_as_the_revision_that_it_held
     repository, deploy, monkeypatch
 ):
     with monkeypatch.context() as crash:
-        crash.setattr(FolderKeeper, "catch_up", lambda _: [])
+        crash.setattr(FolderSync, "catch_up", lambda _: [])
         repository.patch("deploy", "60", "90", approve=True)
     send(USE)
     assert uses(repository) == [(2, deploy.digest)]

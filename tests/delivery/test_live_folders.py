@@ -9,7 +9,7 @@ import pytest
 from skilltrail import SkillManager, SkillsManager
 from skilltrail.adapters.sources.importing import import_skills
 from skilltrail.domain.leaks import Leak
-from skilltrail.projections.folders import git as git_index
+from skilltrail.projections.folders import markers
 from skilltrail.service.delivery.syncing import stop_syncing, sync_skills
 from skilltrail.service.upkeep.purging import purge
 from skilltrail.service.upkeep.verifying import verify
@@ -137,7 +137,7 @@ def test_git_is_not_run_while_its_index_is_unchanged(repository, project, monkey
     write_skill(SKILLS, "mine")
     commit_all(".")
     repository.check_folders()
-    git_index._tracked_paths.cache_clear()
+    markers._tracked_paths.cache_clear()
     monkeypatch.setattr(subprocess, "run", lambda *_, **__: pytest.fail("git was run"))
     with SkillManager() as manager:
         manager.reload()
@@ -262,3 +262,13 @@ def test_the_last_copy_of_a_deleted_skill_is_not_taken_from_whoever_put_it_back(
     repository.delete("review", hard=True, approve=True)
     shutil.copytree(copy, SKILLS / "review")
     assert (served(), files_under(SKILLS / "review")) == ({"deploy": 1}, files_under(copy))
+
+
+def test_a_new_skill_is_added_to_the_marker_files_without_rewriting_them(repository, project):
+    files = SKILLS / ".gitignore", SKILLS / ".skilltrail-owner"
+    before = [(path.stat().st_ino, path.read_text()) for path in files]
+    repository.create("audit", BODY, approve=True)
+    assert [(path.stat().st_ino, path.read_text()) for path in files] == [
+        (inode, text + line) for (inode, text), line in zip(before, ("/audit/\n", "audit\n"), strict=True)
+    ]
+    assert untracked() == []

@@ -9,8 +9,8 @@ import pytest
 from skilltrail import SkillManager, SkillRepository
 from skilltrail.adapters.harnesses.claude_code import handle
 from skilltrail.adapters.sources.importing import import_skills
-from skilltrail.domain import commands
-from skilltrail.domain.errors import InvalidInputError
+from skilltrail.domain import commands, paths
+from skilltrail.domain.errors import ConflictError, InvalidInputError
 from skilltrail.domain.tree import File
 from skilltrail.projections.folders import private_files
 from skilltrail.projections.usage import UsageFilter
@@ -48,8 +48,8 @@ def folder(repository, tmp_path):
     return Path(".claude/skills/deploy").resolve()
 
 
-def add(folder, paths, text=SECRET):
-    for path in paths:
+def add(folder, names, text=SECRET):
+    for path in names:
         (folder / path).parent.mkdir(parents=True, exist_ok=True)
         (folder / path).write_text(text)
 
@@ -212,3 +212,34 @@ def test_a_link_with_the_approved_bytes_is_replaced_by_a_file(repository, folder
     repository.check_folders()
     assert not (folder / "SKILL.md").is_symlink()
     assert (folder / "SKILL.md").read_text() == (tmp_path / "own.md").read_text()
+
+
+def test_what_an_archived_skill_ignored_is_not_in_the_way_of_restoring_it(repository, folder, home):
+    written = home / "skills/deploy"
+    add(written, PRIVATE)
+    repository.archive("deploy", approve=True)
+    assert repository.restore("deploy", approve=True).status == "applied"
+    assert set(files_under(written)) == {"SKILL.md", *FILES, *PRIVATE}
+
+
+def test_other_files_are_in_the_way_of_restoring_a_skill(repository, folder, home):
+    repository.archive("deploy", approve=True)
+    add(home / "skills/deploy", ["notes.md"])
+    with pytest.raises(ConflictError, match="in the way"):
+        repository.restore("deploy", approve=True)
+
+
+def test_a_hard_delete_removes_a_private_name_that_was_approved(repository, monkeypatch, home, tmp_path):
+    sync_skills(repository, ".claude/skills")
+    with monkeypatch.context() as before:
+        before.setattr(private_files, "is_private", lambda _: False)
+        before.setattr(paths, "is_private", lambda _: False)
+        files = {".env": SECRET, ".env.example": "KEY="}
+        import_skills(repository, write_skill(tmp_path / "upstream", "deploy", files=files), approve=True)
+    folders = home / "skills/deploy", Path(".claude/skills/deploy")
+    for folder in folders:
+        assert files_holding(folder, SECRET) == [".env"]
+        add(folder, [".env.local"], "KEY=")
+    repository.delete("deploy", hard=True, approve=True)
+    assert [list(files_under(folder)) for folder in folders] == [[".env.local"]] * 2
+    assert files_holding(home, SECRET) == []

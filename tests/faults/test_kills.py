@@ -7,10 +7,9 @@ import pytest
 from benchmarks import kills
 from skilltrail import SkillRepository
 from skilltrail.domain import commands
-from skilltrail.projections.folders.keeper import FolderKeeper
 from skilltrail.projections.folders.manifest import Manifest
 from skilltrail.service.delivery.syncing import stop_syncing, sync_skills
-from skilltrail.service.library import Library
+from skilltrail.service.folder_sync import FolderSync
 from tests.faults.probes import apart, command
 from tests.support import files_holding
 
@@ -40,14 +39,14 @@ def test_kills_at_random_moments_lose_nothing_and_leave_nothing_half_done(tmp_pa
 
 
 def test_the_next_open_finishes_a_hard_delete(stocked, tmp_path, killed_at):
-    killed_at(Library, "scrub_erased", lambda it: it.delete("spare", hard=True, approve=True))
+    killed_at(FolderSync, "scrub_erased", lambda it: it.delete("spare", hard=True, approve=True))
     assert files_holding(tmp_path, "Kept in reserve")
     command("list")
     assert not files_holding(tmp_path, "Kept in reserve")
 
 
 def test_the_next_open_fills_a_folder_whose_first_sync_was_killed(stocked, tmp_path, killed_at):
-    killed_at(FolderKeeper, "check", lambda it: sync_skills(it, tmp_path / "new"))
+    killed_at(FolderSync, "check", lambda it: sync_skills(it, tmp_path / "new"))
     command("list")
     assert (tmp_path / "new/deploy/SKILL.md").exists()
 

@@ -12,8 +12,8 @@ from skilltrail import SkillManager, SkillRepository
 from skilltrail.domain.errors import NotAllowedError, StaleError
 from skilltrail.projections.audit import Selection
 from skilltrail.projections.folders import swap
-from skilltrail.projections.folders.keeper import FolderKeeper
 from skilltrail.projections.views import TABLES
+from skilltrail.service.folder_sync import FolderSync
 from tests.support import BODY, files_holding, files_under, made_up_token, write_skill
 
 
@@ -131,7 +131,7 @@ def test_nothing_is_written_through_a_link_that_leaves_the_skill(repository, doc
 
 def test_the_next_open_finishes_what_a_crash_left(repository, document, monkeypatch):
     with monkeypatch.context() as crash:
-        crash.setattr(FolderKeeper, "catch_up", lambda _: [])
+        crash.setattr(FolderSync, "catch_up", lambda _: [])
         repository.patch("deploy", "30", "60", approve=True)
     assert "30" in document.read_text()
     SkillRepository().close()
@@ -278,3 +278,10 @@ def test_an_ancestors_folder_is_read_only(repository, tmp_path):
     write_skill(tmp_path / ".claude/skills", "deploy")
     with pytest.raises(NotAllowedError, match="read-only"):
         repository.patch("deploy", "30", "60")
+
+
+def test_a_skill_put_in_a_write_path_names_who_saw_it(repository, home):
+    write_skill(home / "skills", "dropped")
+    repository.check_folders()
+    (proposal,) = repository.pending()
+    assert (proposal.actor, proposal.action, proposal.seen_by) == ("disk", "import", repository.actor.name)

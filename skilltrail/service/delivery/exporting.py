@@ -22,6 +22,8 @@ _UNIX = 3
 
 
 class Exported(NamedTuple):
+    """The revision that was exported, and where to."""
+
     name: str
     revision: int
     digest: str

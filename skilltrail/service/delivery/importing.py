@@ -9,14 +9,16 @@ from typing import Any, Literal, NamedTuple
 
 from skilltrail.domain import commands
 from skilltrail.domain.errors import ConflictError, QueueFullError, SkillError, StoreError
+from skilltrail.domain.gate import _TAKING_BACK
 from skilltrail.domain.results import Outcome
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.text.showing import as_unicode
 from skilltrail.domain.tree import Files
+from skilltrail.projections.blob_references import BlobReferences
 from skilltrail.projections.folders.survey import has_exactly
 from skilltrail.projections.skills import SkillView
 from skilltrail.service.changes import occupant
-from skilltrail.service.dry_run import DryRun
+from skilltrail.service.command_bus import CommandBus
 from skilltrail.service.library import Library, Options
 
 # One commit holds this much, so that memory stays small and other writers get their turn.
@@ -28,7 +30,36 @@ ImportStatus = Literal[
 ]
 
 
+class DryRun:
+    """The real handlers and the real gate, and a count of the proposals that would have joined the queue."""
+
+    def __init__(self, library: Library, max_pending: int) -> None:
+        self._library = library
+        views, events = library.views, library.store.event_store
+        self._bus = CommandBus(events, views, BlobReferences(views, events), max_pending)
+        self._room = max_pending - views.proposals.count_capped()
+        self._queued = 0
+
+    def run(self, command: commands.AnyChange) -> Outcome | SkillError:
+        """A new proposal has no id."""
+        library = self._library
+        _, (result, events) = self._bus.handle(
+            command, library.actor, library.contents(), queued=self._queued
+        )
+        if isinstance(result, SkillError) or not any(new.event.type == "proposed" for new in events):
+            return result
+        self._queued += (result.status == "pending") - sum(new.event.type == "superseded" for new in events)
+        return result._replace(id=None)
+
+    def admit(self, command: commands.AnyChange) -> bool:
+        """Counts a proposal that cannot be tried, and says whether the queue would take it."""
+        self._queued += 1
+        return self._queued <= self._room or command.type in _TAKING_BACK
+
+
 class Incoming(NamedTuple):
+    """A skill as a source has it."""
+
     name: str
     # Where it is in the source, for messages.
     place: str
@@ -54,6 +85,8 @@ class Departure(NamedTuple):
 
 
 class Source(NamedTuple):
+    """Where skills are imported from."""
+
     # The same for every version: a folder's path, or a repository's URL.
     address: str
     # A commit, or an archive's digest.
@@ -75,6 +108,8 @@ class ImportResult(NamedTuple):
 
 
 class Step(NamedTuple):
+    """One command of an import, with the place in the source that it is for."""
+
     place: str
     command: commands.AnyChange
     note: str | None = None
@@ -194,9 +229,11 @@ class Importer:
         return any(it.event != "imported" or it.edited_by for it in self.library.trail.revisions(skill.key))
 
     def is_synced(self, folder: str) -> bool:
+        """Whether a folder is a copy that this store wrote."""
         return bool(self._synced_folders) and os.path.realpath(folder) in self._synced_folders
 
     def commit(self, steps: Sequence[Step]) -> list[ImportResult]:
+        """Runs the steps in one commit, or tries them in a dry run."""
         batch = [step.command for step in steps]
         if self.dry_run:
             outcomes = list(map(self.dry_run.run, batch))

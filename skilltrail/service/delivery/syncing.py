@@ -23,6 +23,8 @@ _PAUSE_SECONDS = 0.25
 
 
 class Synced(NamedTuple):
+    """The state of one synced folder."""
+
     folder: str
     # The skills that it holds from Skilltrail.
     skills: list[str]
@@ -69,32 +71,33 @@ def stop_syncing(library: Library, folder: PathLike, wanted_by: str | None = Non
 
     Folders that were there before stay. So does everything, if someone other than `wanted_by` wants it.
     """
-    keeper = library.folders
+    folders = library.folders
     root = target_at(library, folder)
     if root is None:
         raise NotFoundError(f"{folder} is not a synced folder; `skilltrail status` lists them.")
-    terms = keeper.targets.terms(root)
+    terms = folders.targets.terms(root)
     if wanted_by and (others := tuple(who for who in terms.wanted_by if who != wanted_by)):
-        keeper.targets.save_terms(root, terms._replace(wanted_by=others))
+        folders.targets.save_terms(root, terms._replace(wanted_by=others))
         return describe(library, root)
     with library.store.views.database.write(durable=False):
-        theirs = sorted(keeper.manifest.names(root).intersection(keeper.targets.taken_over(root)))
+        theirs = sorted(folders.manifest.names(root).intersection(folders.targets.taken_over(root)))
         for name in theirs:
-            keeper.manifest.place(root, name, None)
-        root = keeper.manifest.save_root(root.path, "target", root.scopes, [])
-        keeper.targets.save_terms(root, TargetSettings(terms.wanted_by))
+            folders.manifest.place(root, name, None)
+        root = folders.manifest.save_root(root.path, "target", root.scopes, [])
+        folders.targets.save_terms(root, TargetSettings(terms.wanted_by))
     notices = _check(library, [root])
     # A second pass takes what was added or changed during the first.
-    notices += _check(library, [root]) + keeper.drain(root)
+    notices += _check(library, [root]) + folders.drain(root)
     for notice in notices:
         if notice.kind == "failed":
             raise ConflictError(f"{notice.message}. Mend that, then try again.")
-    theirs = sorted({*theirs, *keeper.manifest.names(root)})  # What git tracks stays too.
-    keeper.targets.release(root)
+    theirs = sorted({*theirs, *folders.manifest.names(root)})  # What git tracks stays too.
+    folders.targets.release(root)
     return Synced(root.path, theirs, terms.selectors, (), [], notices, is_kept=False)
 
 
 def target_at(library: Library, folder: PathLike) -> RootFolder | None:
+    """The synced folder at a path, if there is one."""
     root = library.folders.manifest.root_at(os.path.realpath(absolute(folder)))
     return root if root and root.kind == "target" else None
 
@@ -110,7 +113,7 @@ def add_target(
     """Remembers a folder, without filling it yet."""
     manifest, targets = library.folders.manifest, library.folders.targets
     path = check_target(library, folder)
-    library.folders.adopt([path], library.layout().libraries)
+    library.folders.adopt([path])
     known = target_at(library, path)
     terms = targets.terms(known) if known else TargetSettings()
     names = None if known is None or known.names is None else sorted(known.names)
@@ -151,19 +154,23 @@ def check_target(library: Library, folder: PathLike) -> str:
 
 
 def describe(library: Library, root: RootFolder, notices: Sequence[Notice] = ()) -> Synced:
-    keeper = library.folders
-    root = keeper.manifest.root(root.id) or root
-    terms = keeper.targets.terms(root)
-    people_only = keeper.inspector.left_out(root)
+    """A synced folder's state, with those of the notices that are about it."""
+    folders = library.folders
+    root = folders.manifest.root(root.id) or root
+    terms = folders.targets.terms(root)
+    people_only = folders.plan.left_out(root)
     selected = sorted((root.names or frozenset()).difference(people_only))
-    missing = [name for name in selected if not keeper.inspector.wanted(root, name)]
+    missing = [name for name in selected if not folders.plan.wanted(root, name)]
     its_own = [notice for notice in notices if os.path.dirname(notice.folder) == root.path]
     its_own += [left_out(name, root.folder(name), harnesses) for name, harnesses in people_only.items()]
-    skills = sorted(keeper.manifest.names(root).difference(it.name for it in its_own if it.kind == "tracked"))
-    return Synced(root.path, skills, terms.selectors, terms.wanted_by, missing, its_own, keeper.keeps(root))
+    skills = sorted(
+        folders.manifest.names(root).difference(it.name for it in its_own if it.kind == "tracked")
+    )
+    return Synced(root.path, skills, terms.selectors, terms.wanted_by, missing, its_own, folders.keeps(root))
 
 
 def level(library: Library, roots: Sequence[RootFolder]) -> list[Synced]:
+    """Brings these synced folders up to date."""
     notices = _check(library, roots)
     return [describe(library, root, notices) for root in roots]
 

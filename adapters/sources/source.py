@@ -10,23 +10,24 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from skilltrail.adapters.sources.git_address import (
+from skilltrail.adapters.sources.folders import checkout_of
+from skilltrail.adapters.sources.git import (
     GitAddress,
     canonical,
+    fetch_skills,
     is_bare_repository,
     local_address,
     parse_git_address,
 )
-from skilltrail.adapters.sources.links import checkout_of, is_within
 from skilltrail.domain.errors import NotFoundError
 from skilltrail.domain.tree import is_document
 from skilltrail.projections.folders.private_files import UNPACKED_PREFIX
 from skilltrail.projections.folders.walking import Skipped
 from skilltrail.service.delivery.importing import Source
-from skilltrail.service.discovery import PathLike, absolute
+from skilltrail.service.discovery import PathLike, absolute, is_or_holds
 
 
-class Opened(NamedTuple):
+class OpenedSource(NamedTuple):
     """A source as a folder. `top` is the whole repository or archive that it is in, at `top_address`."""
 
     source: Source
@@ -44,11 +45,11 @@ class Opened(NamedTuple):
         # git's addresses are recorded without `.git`, and a folder's with it.
         tops = (top.removesuffix(".git"), top) if address.startswith("file://") else (top, f"{top}.git")
         for spelling in tops if self.is_scratch or address.startswith("file://") else ():
-            if is_within(wanted, spelling):
+            if is_or_holds(spelling, wanted):
                 return os.path.realpath(self.top + wanted[len(spelling) :])
         if self.is_scratch or not os.path.isabs(wanted):
             return None
-        was_here = is_within(wanted, top) and not os.path.lexists(wanted) and os.path.isabs(address)
+        was_here = is_or_holds(top, wanted) and not os.path.lexists(wanted) and os.path.isabs(address)
         return wanted if was_here or os.path.isdir(wanted) else None
 
     def address_of(self, folder: str) -> str:
@@ -60,7 +61,7 @@ class Opened(NamedTuple):
 
 
 @contextmanager
-def open_source(source: PathLike) -> Iterator[Opened]:
+def open_source(source: PathLike) -> Iterator[OpenedSource]:
     """What exists on this machine comes first. A path object is never taken for a repository's name."""
     text, path = os.fspath(source), absolute(source)
     if os.path.isfile(path) and is_document(os.path.basename(path)):
@@ -69,7 +70,7 @@ def open_source(source: PathLike) -> Iterator[Opened]:
     if text and os.path.isdir(path) and not is_bare:
         folder = os.path.realpath(path)
         top = checkout_of(folder) or folder
-        yield Opened(Source(folder), folder, top, top)
+        yield OpenedSource(Source(folder), folder, top, top)
         return
     with tempfile.TemporaryDirectory(prefix=UNPACKED_PREFIX) as scratch:
         if os.path.isfile(path):
@@ -85,7 +86,8 @@ def open_source(source: PathLike) -> Iterator[Opened]:
             )
 
 
-def _open_archive(path: str, scratch: str) -> Opened:
+def _open_archive(path: str, scratch: str) -> OpenedSource:
+    # Not every build of Python has lzma and bz2, and a folder's import needs neither.
     from skilltrail.adapters.sources.archives import unpack_archive
 
     folder = _folder_named_after(path, scratch)
@@ -96,12 +98,12 @@ def _open_archive(path: str, scratch: str) -> Opened:
     if len(inner := os.listdir(folder)) == 1 and os.path.isdir(os.path.join(folder, inner[0])):
         folder = os.path.join(folder, inner[0])
     address = os.path.realpath(path)
-    return Opened(Source(address, version), folder, folder, address, is_scratch=True, has_identity=False)
+    return OpenedSource(
+        Source(address, version), folder, folder, address, is_scratch=True, has_identity=False
+    )
 
 
-def _open_repository(address: GitAddress, scratch: str) -> Opened:
-    from skilltrail.adapters.sources.git import fetch_skills
-
+def _open_repository(address: GitAddress, scratch: str) -> OpenedSource:
     top = _folder_named_after(address.repository, scratch)
     commit, remarks = fetch_skills(address, os.path.join(scratch, "objects"), top)
     folder = os.path.realpath(os.path.join(top, address.folder))
@@ -109,7 +111,7 @@ def _open_repository(address: GitAddress, scratch: str) -> Opened:
         raise NotFoundError(f"There is no SKILL.md in or under {address.address}; check the path.")
     inside = tuple(remark for remark in remarks if remark.path.startswith(os.path.join(folder, "")))
     whole = address._replace(folder="").address
-    return Opened(Source(address.address, commit), folder, top, whole, inside, is_scratch=True)
+    return OpenedSource(Source(address.address, commit), folder, top, whole, inside, is_scratch=True)
 
 
 def _folder_named_after(source: str, scratch: str) -> str:

@@ -19,9 +19,6 @@ from skilltrail.projections.proposals import ProposalView
 from skilltrail.projections.skills import SkillView
 from skilltrail.service.delivery.importing import BATCH_COMMANDS, Importer, ImportResult, Incoming, Step
 
-# A full queue does not stop a person from taking something back.
-_EXEMPT_FROM_CAP = (commands.Archive, commands.Delete, commands.RemoveFile, commands.Rollback)
-
 
 class ForeignProposal(NamedTuple):
     """It asks for a `change`, whose scope and mode are still open, or for the skill to hold `files`."""
@@ -35,6 +32,8 @@ class ForeignProposal(NamedTuple):
 
 
 class ForeignEntry(NamedTuple):
+    """A line of another tool's audit log."""
+
     name: str
     event: ForeignEvent
     occurred_at: datetime
@@ -102,7 +101,7 @@ class Migration:
             elif base or proposal.change is None or isinstance(proposal.change, commands.Create):
                 yield from self._propose(proposal, base, reason)
             elif dry_run and name in arrived:
-                fits = dry_run.admit() or isinstance(proposal.change, _EXEMPT_FROM_CAP)
+                fits = dry_run.admit(proposal.change)
                 yield ImportResult(name, place, "pending" if fits else "queue_full")
             else:
                 yield _waiting(name, place, f"It changes '{name}', which is neither approved nor pending.")

@@ -1,0 +1,287 @@
+"""Keeping this machine's folders in step with the history: edits go in, then the approved files come back."""
+
+from __future__ import annotations
+
+import os
+import threading
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from skilltrail import domain
+from skilltrail.domain.actors import Actor
+from skilltrail.domain.errors import ConflictError, SkillError, StoreError
+from skilltrail.domain.results import Outcome
+from skilltrail.domain.scopes import SkillKey
+from skilltrail.logs import log
+from skilltrail.projections import folders
+from skilltrail.projections.audit import Selection
+from skilltrail.projections.folders import notices, swap
+from skilltrail.projections.folders.keeper import DiskEdit, FolderPlan, Slot
+from skilltrail.projections.folders.manifest import RootFolder
+from skilltrail.projections.folders.notices import Notice
+from skilltrail.projections.folders.workshop import DisplacedFiles
+from skilltrail.service.bus import Bus
+from skilltrail.service.ports import Arrivals, Receipt, Request, Store, Workspace
+
+if TYPE_CHECKING:
+    from skilltrail.domain.commands import AnyCommand
+    from skilltrail.projections.folders.inspection import Comparison
+    from skilltrail.projections.folders.projection import FolderProjection
+
+_PAUSES_FOR_AN_EDITOR = (0.02, 0.05)
+_WARN_AGAIN_SECONDS = 60
+
+
+class Committer:
+    """Commits commands, and queues their events for the bus in the order of the history."""
+
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self.bus = Bus()
+        self._lock = threading.RLock()
+        self._warned: dict[str, float] = {}
+
+    def commit(self, batch: Sequence[AnyCommand], actor: Actor, request: Request | None = None) -> Receipt:
+        """One commit. It writes no folder, and publishes nothing yet."""
+        self.store.repair()
+        with self._lock:
+            receipt = self.store.execute(batch, actor, request)
+            if receipt.positions and self.bus.has_subscribers:
+                own = Selection(after=receipt.positions.start - 1, before=receipt.positions.stop)
+                self.bus.queue(entry.as_message() for entry in self.store.views.audit.entries(own))
+        return receipt
+
+    @contextmanager
+    def log_folder_errors(self) -> Iterator[None]:
+        """Folder work that can wait for the next open must not fail a read, nor an acknowledged write."""
+        try:
+            yield
+        except (StoreError, OSError) as error:
+            self.warn(f"The skill folders may be behind the history. {error}")
+        finally:
+            self.bus.flush()
+
+    def warn(self, message: str) -> None:
+        """A fault that lasts is met by every read, and is logged only now and then."""
+        if (now := time.monotonic()) >= self._warned.get(message, now):
+            self._warned[message] = now + _WARN_AGAIN_SECONDS
+            log.warning("%s", message)
+
+
+class FolderSync:
+    """Commits the edits that the folder projection reports, and then has it restore the approved files.
+
+    The edits are seen by `actor`. While `gated` they are proposals, and otherwise revisions.
+    """
+
+    def __init__(self, committer: Committer, workspace: Workspace, actor: Actor, *, gated: bool) -> None:
+        self._committer = committer
+        self._views = committer.store.views
+        self._workspace = workspace
+        self._actor = actor
+        self._gated = gated
+        self.plan = plan = FolderPlan(self._views, workspace)
+        self.manifest, self.targets, self.keeps = plan.manifest, plan.targets, plan.keeps
+        self._sweep_due = 0.0
+
+    @cached_property
+    def inspector(self) -> FolderProjection:
+        """The projection, which is loaded when a folder first has to be read or written."""
+        projection: FolderProjection = folders.projection.FolderProjection(self.plan)
+        return projection
+
+    def catch_up(self) -> list[Notice]:
+        """Writes what has changed in the history, also what a crashed process left unwritten."""
+        told: list[Notice] = []
+        position = self.manifest.position()
+        while changed := self._views.skills.changed_since(position):
+            roots = {scope: self.plan.roots_of(scope) for scope in {skill.scope for skill in changed}}
+            slots = [(root, s.name) for s in changed for root in roots[s.scope] if root.takes(*s.key)]
+            found = self._reconcile(slots, advance_to=changed[-1].position)
+            for notice in found:
+                if notice.kind in ("occupied", "failed"):
+                    log.warning("%s", notice.message)
+            told += found
+            if (position := self.manifest.position()) < changed[-1].position:
+                break
+            if time.monotonic() > self._sweep_due:
+                told += self._sweep([root for some in roots.values() for root in some])
+        return told
+
+    def check(self, roots: Sequence[RootFolder]) -> list[Notice]:
+        """Compares every folder of these roots: saves edits, and writes what is missing or outdated."""
+        roots = self.plan.kept(roots)
+        told = self._reconcile([slot for root in roots for slot in self.plan.possibly_changed(root)])
+        told += [notice for root in roots for notice in self.targets.mark(root)]
+        if not notices.any_failed(told):
+            self.manifest.note_checked(roots)
+        return told + self._sweep(roots) + self.catch_up()
+
+    def check_skill(self, key: SkillKey) -> None:
+        """Before a command: an edit on disk must be on record first. Raises if a source's cannot be."""
+        slots = [
+            (root, key.name)
+            for root in self.manifest.roots_of(key.scope)
+            if root.takes(*key) and self.keeps(root) and self.inspector.needs_work(root, key.name)
+        ]
+        for notice in self._reconcile(slots):
+            if notice.kind == "failed" and key.is_source:
+                raise ConflictError(notice.message)
+
+    def take_in(self, arrivals: Arrivals) -> None:
+        """What other machines wrote reaches this machine's folders and caches."""
+        try:
+            self.catch_up()
+            if arrivals.replaced:
+                self.check(self.manifest.roots())
+            if arrivals.erased or arrivals.replaced:
+                self.scrub_erased()
+        finally:
+            self._committer.bus.flush()
+
+    def resume(self) -> None:
+        """Finishes what a process that was killed left undone."""
+        self.catch_up()
+        if unchecked := self.manifest.unchecked():
+            self.check(unchecked)
+        if self._views.erasures.last_position() != self.manifest.scrubbed():
+            self.scrub_erased()
+
+    def register(self, scope: str, path: str) -> None:
+        """Puts a scope's write path on record, in the place of one that has moved, and fills it."""
+        if known := self.manifest.root_at(path):
+            if known.scopes == (scope,):
+                return
+            self.manifest.forget_root(known)
+        moved = (
+            r for r in self.manifest.roots_of(scope) if r.kind == "library" and not os.path.exists(r.path)
+        )
+        if root := next(moved, None):
+            self.manifest.move_root(root, path)
+        self.check([self.manifest.save_root(path, "library", [scope])])
+
+    def adopt(self, paths: Iterable[str]) -> list[Notice]:
+        """Takes up the synced folders that were moved or copied to one of these paths."""
+        libraries = self._workspace.layout().libraries
+        places = dict.fromkeys(os.path.realpath(path) for path in paths if os.path.isdir(path))
+        roots = [root for path in places if (root := self.targets.adopt(path, libraries))]
+        return self.check(roots) if roots else []
+
+    def propose_unknown(self, write_paths: Mapping[str, str]) -> list[Notice]:
+        """After a check: proposes the skills that others put in these write paths. Their files stay."""
+        told = []
+        for scope, path in write_paths.items() if self._gated else ():
+            for folder, edit in self.plan.unknown_skills(scope, path):
+                with suppress(SkillError):  # It is not served, and `status` lists it as unreviewed.
+                    told.append(notices.proposed(self._record(edit, "Found on disk."), folder))
+        return told
+
+    def drain(self, root: RootFolder) -> list[Notice]:
+        """Before a root is forgotten: no later sweep would find what lies in its own work folder."""
+        if not self.plan.staging.has_work_folder(root):
+            return []
+        time.sleep(swap.GRACE_SECONDS)
+        return self._sweep([root])
+
+    def drop_spare_copies(self) -> None:
+        """After an erasure, the copies that were displaced cannot wait out their grace period."""
+        with self._views.database.write(durable=False):
+            roots = self.manifest.roots()
+            self.plan.staging.drop_staged(roots)
+            for aside in self.plan.staging.displaced(roots):
+                if not self.inspector.unaccounted(aside):
+                    swap.remove_tree(aside.path)
+
+    def scrub_erased(self) -> None:
+        """Clears every other place on this machine that may hold erased content. `resume` finishes this."""
+        from skilltrail.projections.caches import clear_cache  # It loads the search index's code.
+
+        erasure = self._views.erasures.last_position()
+        self.drop_spare_copies()
+        clear_cache(self._workspace.cache_folder, self._views)
+        self._committer.store.scrub()
+        self.manifest.note_scrubbed(erasure)
+
+    def _reconcile(self, slots: Sequence[Slot], advance_to: int | None = None) -> list[Notice]:
+        if not slots and not advance_to:
+            return []
+        told, edited = self.inspector.reconcile(slots, advance_to)
+        told += [notice for folder in edited if (notice := self._save_edit(*folder))]
+        if edited and advance_to and not notices.any_failed(told):
+            self.manifest.advance(advance_to)
+        return told
+
+    def _save_edit(self, root: RootFolder, name: str, found: Comparison) -> Notice | None:
+        """The edit is committed on its own, before its files are touched."""
+        folder = root.folder(name)
+        try:
+            # What cannot be saved may be a file that an editor is halfway through writing.
+            for pause in (*_PAUSES_FOR_AN_EDITOR, None):
+                outcome = self._try_to_record(found)
+                if isinstance(outcome, Outcome):
+                    self.inspector.restore(root, name, found)
+                    return notices.saved(outcome, folder)
+                if root.kind == "source":
+                    return notices.failed(name, folder, outcome)
+                if pause:
+                    time.sleep(pause)
+                    if (found := self.inspector.restore(root, name)).verdict != "edited":
+                        return None
+            place = self.inspector.set_aside(root, name, found)
+        except (OSError, StoreError) as error:
+            return notices.failed(name, folder, error)
+        return notices.set_aside(name, folder, place, str(outcome)) if place else None
+
+    def _sweep(self, roots: Sequence[RootFolder]) -> list[Notice]:
+        """Lets go of the files that were displaced, once what an editor still wrote to them is safe."""
+        # Spread out, or all the followers of one history would stop to sweep at the same approval.
+        self._sweep_due = time.monotonic() + swap.GRACE_SECONDS * (1 + os.urandom(1)[0] / 128)
+        due = [aside for aside in self.plan.staging.displaced(roots) if aside.is_past_grace]
+        told = []
+        for aside in due:
+            with suppress(OSError, StoreError):  # Another process has dealt with it, or a later sweep will.
+                if not aside.is_open_for_writing():
+                    if paths := self.inspector.unaccounted(aside):
+                        told.append(self._save_late_edit(aside, paths))
+                    swap.remove_tree(aside.path)
+        if due:
+            with self._views.database.write(durable=False):
+                for root in roots:
+                    self.plan.staging.tidy(root)
+        return list(filter(None, told))
+
+    def _save_late_edit(self, aside: DisplacedFiles, paths: list[str]) -> Notice | None:
+        root = self.manifest.root(aside.root)
+        folder = root.folder(aside.name) if root else aside.name
+        try:
+            return notices.saved(self._record(self.inspector.late_edit(aside, paths)), folder)
+        except StoreError:
+            raise
+        except SkillError as error:
+            with self._views.database.write(durable=False):
+                return notices.set_aside(aside.name, folder, self.plan.staging.set_aside(aside), str(error))
+
+    def _try_to_record(self, found: Comparison) -> Outcome | str:
+        """The outcome, or why the edit cannot go into the history."""
+        try:
+            return self._record(found.edit) if found.edit else str(found.problem)
+        except StoreError:
+            raise
+        except SkillError as error:
+            return str(error)
+
+    def _record(self, edit: DiskEdit, reason: str = "Edited on disk.") -> Outcome:
+        command = domain.commands.RecordDiskEdit(
+            **edit.key._asdict(),
+            files=dict(edit.files),
+            base=edit.base,
+            mode="propose" if self._gated else "direct",
+            reason="Seen on disk." if edit.key.is_source else reason,
+        )
+        (result,) = self._committer.commit([command], self._actor).results
+        if isinstance(result, SkillError):
+            raise result
+        return result
