@@ -15,7 +15,7 @@ from skilltrail.domain.text.lines import find_changes
 # Thai, Lao, Tibetan, Burmese, Khmer, Japanese, Chinese and Korean put no space at the end of each word.
 _UNSPACED = r"\u0e00-\u109f\u1780-\u17ff\u3005-\u9fff\uac00-\ud7af\uff66-\uff9f\U00020000-\U0003ffff"
 # Part of a longer word. In those scripts, each character counts as a word.
-LETTER = rf"[^\W{_UNSPACED}]"
+_LETTER = rf"[^\W{_UNSPACED}]"
 MAX_SHOWN = 400
 _MAX_SPELLINGS = 2_000
 
@@ -49,7 +49,7 @@ def nearest_text(text: str, wanted: str) -> Passage | None:
 
 
 def _words(text: str) -> list[str]:
-    return re.findall(rf"{LETTER}+|\w", text.lower())
+    return re.findall(rf"{_LETTER}+|\w", text.lower())
 
 
 def _similar_spellings(words: set[str], counts: Counter[str]) -> set[str]:
@@ -70,7 +70,7 @@ _MAX_OVERLAPS = 100
 _MAX_LOOK_BACK = 10_000
 _NOT_SPACE = re.compile(r"\S+")
 # Accents and Indic vowel signs belong to a word too.
-_PART_OF_WORD = re.compile(rf"(?!\d){LETTER}|[\u0300-\u036f\u0900-\u0963\u0981-\u0dff]")
+_PART_OF_WORD = re.compile(rf"(?!\d){_LETTER}|[\u0300-\u036f\u0900-\u0963\u0981-\u0dff]")
 # The two characters on each side of a place inside a word or a time, with every letter as `a`.
 _INSIDE_WORD = re.compile(r".?[a\d][.,'\u2019-][a\d]|.[a\d]{2}|.?\d:\d", re.DOTALL)
 
