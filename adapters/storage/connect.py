@@ -41,8 +41,8 @@ def _open_postgres(settings: Settings, as_found: bool) -> tuple[Store, Workspace
 
 
 def _open_server(settings: Settings, as_found: bool) -> tuple[Store, Workspace]:
-    from skilltrail.adapters.team.client import ServerStore
-    from skilltrail.adapters.team.transport import Transport
+    from skilltrail.adapters.storage.server.store import ServerStore
+    from skilltrail.adapters.storage.server.transport import Transport
 
     transport = Transport(settings.store, settings.token, allow_http=settings.allow_http)
     workspace = _workspace_for(transport.name, settings)

@@ -92,7 +92,7 @@ class LocalStore:
 
     @cached_property
     def _command_bus(self) -> CommandBus:
-        from skilltrail.adapters.storage.requests import StoredRequests
+        from skilltrail.adapters.storage.access import StoredRequests
         from skilltrail.projections.blob_references import BlobReferences
         from skilltrail.service.command_bus import CommandBus
 
@@ -132,7 +132,7 @@ class LocalStore:
         while self.views.position() <= position and (left := deadline - time.monotonic()) > 0:
             time.sleep(min(left, POLL_SECONDS))
 
-    def watch(self, take_in: Callable[[Arrivals], None]) -> None:
+    def watch(self, on_pull: Callable[[Arrivals], None]) -> None:
         """Every writer tends this machine's folders itself."""
 
     def check_copy(self) -> None:

@@ -8,9 +8,9 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveInt
 
 from skilltrail.adapters.storage.local import LocalStore
 from skilltrail.adapters.storage.shared.outbox import BATCH_EVENTS
-from skilltrail.adapters.team.api_history import MAX_ENTRIES, Name
-from skilltrail.adapters.team.guard import Call
-from skilltrail.adapters.team.usage_events import accepted, as_seen_by, is_open_to
+from skilltrail.adapters.team.access import ApiCall
+from skilltrail.adapters.team.routes import MAX_ENTRIES, Name
+from skilltrail.adapters.wire import encode_error
 from skilltrail.domain.clock import timestamp
 from skilltrail.domain.commands import Moment
 from skilltrail.domain.errors import SkillError
@@ -19,7 +19,7 @@ from skilltrail.domain.scopes import USER, SkillKey
 from skilltrail.domain.secrets.redaction import redact_text
 from skilltrail.projections.usage import UsageFilter
 from skilltrail.service.audit.moments import period_of
-from skilltrail.service.receipts import encode_error
+from skilltrail.service.team.usage import accepted, as_seen_by, is_open_to
 
 
 class _Batch(Frozen):
@@ -44,7 +44,7 @@ class _Rewrite(Frozen):
     events: list[_Rewritten]
 
 
-def deliver(call: Call) -> object:
+def deliver(call: ApiCall) -> object:
     """One bad event must not hold up a client's outbox for ever, so the others are taken."""
     batch, store, sender = call.parsed(_Batch), call.repository.store, call.repository.actor
     assert isinstance(store, LocalStore)
@@ -59,7 +59,7 @@ def deliver(call: Call) -> object:
     return {"accepted": len(events), "refused": refused}
 
 
-def find(call: Call) -> object:
+def find(call: ApiCall) -> object:
     wanted = UsageFilter(call.text("containing") or "", *period_of(call.text("since"), call.text("until")))
     after, limit = call.number("after", 0), call.number("limit", MAX_ENTRIES, MAX_ENTRIES)
     page, reader = call.repository.store.usage.find(wanted, after, limit), call.repository.actor
@@ -72,30 +72,30 @@ def find(call: Call) -> object:
     }
 
 
-def position(call: Call) -> object:
+def position(call: ApiCall) -> object:
     return {"position": call.repository.store.usage.position()}
 
 
-def totals(call: Call) -> object:
+def totals(call: ApiCall) -> object:
     name = call.text("name")
     key = SkillKey(call.text("scope") or USER, name) if name else None
     return {"totals": [each._asdict() for each in call.repository.store.usage.totals(key)]}
 
 
-def key(call: Call) -> object:
+def key(call: ApiCall) -> object:
     return {"key": call.repository.store.usage.hash_key().hex()}
 
 
-def state(call: Call) -> object:
+def state(call: ApiCall) -> object:
     position, key, totals = call.repository.store.usage.state()
     return {"position": position, "key": key.hex(), "totals": [each._asdict() for each in totals]}
 
 
-def prune(call: Call) -> object:
+def prune(call: ApiCall) -> object:
     return {"pruned": call.repository.store.usage.prune(timestamp(call.parsed(_Prune).before))}
 
 
-def rewrite(call: Call) -> object:
+def rewrite(call: ApiCall) -> object:
     events = call.parsed(_Rewrite).events
     call.repository.store.usage.rewrite({event.position: event.model_dump() for event in events})
     return {"rewritten": len(events)}

@@ -25,7 +25,7 @@ class Rate(NamedTuple):
     burst: int
 
 
-class Limits(NamedTuple):
+class RequestLimits(NamedTuple):
     body_bytes: int = 32 * 2**20
     commands: int = 1_000
     reads: Rate = Rate(500, 1_000)
@@ -40,7 +40,7 @@ class Limits(NamedTuple):
         )
 
 
-LIMITS = Limits()
+LIMITS = RequestLimits()
 
 
 class Throttle:

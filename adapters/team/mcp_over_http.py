@@ -10,7 +10,7 @@ from anyio.to_thread import run_sync
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from skilltrail.adapters.extras import needs_extra
-from skilltrail.adapters.team.guard import Call, Guard
+from skilltrail.adapters.team.access import AccessControl, ApiCall
 from skilltrail.domain.errors import SkillError
 
 if TYPE_CHECKING:
@@ -24,11 +24,11 @@ IDLE_SECONDS = 120.0
 class McpServers:
     """No session outlives its request, so any instance behind a load balancer can take the next one."""
 
-    def __init__(self, guard: Guard) -> None:
+    def __init__(self, guard: AccessControl) -> None:
         self._guard = guard
         self._servers: dict[str, _Server] = {}
 
-    async def serve(self, call: Call) -> ASGIApp:
+    async def serve(self, call: ApiCall) -> ASGIApp:
         self._guard.check_room(call)
         self._servers = {key: server for key, server in self._servers.items() if not server.is_over}
         if call.key not in self._servers:
@@ -50,7 +50,7 @@ class McpServers:
             server.task.cancel()
         await asyncio.gather(*(server.task for server in self._servers.values()), return_exceptions=True)
 
-    async def _end_if_revoked(self, call: Call, server: _Server, request: anyio.CancelScope) -> None:
+    async def _end_if_revoked(self, call: ApiCall, server: _Server, request: anyio.CancelScope) -> None:
         try:
             while True:
                 await anyio.sleep(RECHECK_SECONDS)
@@ -63,7 +63,7 @@ class McpServers:
 class _Server:
     """It holds a catalog and watches the history, so it is kept while it is in use, and no longer."""
 
-    def __init__(self, call: Call, guard: Guard) -> None:
+    def __init__(self, call: ApiCall, guard: AccessControl) -> None:
         self.was_used = True
         self.is_over = False
         self._manager: asyncio.Future[StreamableHTTPSessionManager] = (
@@ -75,7 +75,7 @@ class _Server:
         self.was_used = True
         return await asyncio.shield(self._manager)
 
-    async def _run(self, call: Call, body_bytes: int) -> None:
+    async def _run(self, call: ApiCall, body_bytes: int) -> None:
         try:
             manager = await run_sync(_build, call, body_bytes)
             async with manager.run():
@@ -92,7 +92,7 @@ class _Server:
             self.is_over = True
 
 
-def _build(call: Call, body_bytes: int) -> StreamableHTTPSessionManager:
+def _build(call: ApiCall, body_bytes: int) -> StreamableHTTPSessionManager:
     with needs_extra("mcp"):
         from mcp.server.transport_security import TransportSecuritySettings
 

@@ -15,11 +15,11 @@ from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from skilltrail.adapters.storage.local import LocalStore
-from skilltrail.adapters.team import api_history, api_tokens, api_usage
-from skilltrail.adapters.team.guard import Call, Guard, answer, refusal
-from skilltrail.adapters.team.limits import LIMITS, Limits
-from skilltrail.adapters.team.live import ChangeNotifier, Live
+from skilltrail.adapters.team import api_tokens, api_usage, routes
+from skilltrail.adapters.team.access import AccessControl, ApiCall, answer, refusal
+from skilltrail.adapters.team.limits import LIMITS, RequestLimits
 from skilltrail.adapters.team.mcp_over_http import McpServers
+from skilltrail.adapters.team.streams import ChangeNotifier, Live
 from skilltrail.domain.actors import Permission
 from skilltrail.domain.errors import NotFoundError, SkillError, StoreError
 from skilltrail.logs import log
@@ -31,12 +31,12 @@ class Endpoint(NamedTuple):
     path: str
     permission: Permission
     # Returns a value for JSON, or an ASGI application. Unless it is async, it runs in a thread.
-    handle: Callable[[Call], object]
+    handle: Callable[[ApiCall], object]
 
 
 class TeamApp:
-    def __init__(self, repository: SkillRepository, page: ASGIApp, limits: Limits) -> None:
-        self._guard = Guard(repository, limits)
+    def __init__(self, repository: SkillRepository, page: ASGIApp, limits: RequestLimits) -> None:
+        self._guard = AccessControl(repository, limits)
         assert isinstance(repository.store, LocalStore)
         self._store = repository.store
         self._changes = ChangeNotifier(repository.store)
@@ -47,16 +47,16 @@ class TeamApp:
             Endpoint("GET", "/v1/history", "read", live.history),
             Endpoint("POST", "/v1/commands", "propose", live.commands),
             Endpoint("GET", "/v1/events", "read", live.events),
-            Endpoint("GET", "/v1/me", "read", api_history.me),
-            Endpoint("GET", "/v1/skills", "read", api_history.skills),
-            Endpoint("GET", "/v1/skills/{name}", "read", api_history.skill),
-            Endpoint("GET", "/v1/proposals", "read", api_history.proposals),
-            Endpoint("GET", "/v1/proposals/{id}", "read", api_history.proposal),
-            Endpoint("GET", "/v1/log", "read", api_history.log),
-            Endpoint("GET", "/v1/policy", "read", api_history.policy),
-            Endpoint("GET", "/v1/records", "read", api_history.records),
-            Endpoint("GET", "/v1/blobs", "review", api_history.blobs),
-            Endpoint("GET", "/v1/blobs/{digest}", "review", api_history.blob),
+            Endpoint("GET", "/v1/me", "read", routes.me),
+            Endpoint("GET", "/v1/skills", "read", routes.skills),
+            Endpoint("GET", "/v1/skills/{name}", "read", routes.skill),
+            Endpoint("GET", "/v1/proposals", "read", routes.proposals),
+            Endpoint("GET", "/v1/proposals/{id}", "read", routes.proposal),
+            Endpoint("GET", "/v1/log", "read", routes.log),
+            Endpoint("GET", "/v1/policy", "read", routes.policy),
+            Endpoint("GET", "/v1/records", "read", routes.records),
+            Endpoint("GET", "/v1/blobs", "review", routes.blobs),
+            Endpoint("GET", "/v1/blobs/{digest}", "review", routes.blob),
             Endpoint("POST", "/v1/usage", "read", api_usage.deliver),
             Endpoint("GET", "/v1/usage", "read", api_usage.find),
             Endpoint("GET", "/v1/usage/position", "read", api_usage.position),
@@ -70,9 +70,9 @@ class TeamApp:
             Endpoint("DELETE", "/v1/tokens/{id}", "administer", api_tokens.revoke),
             Endpoint("POST", "/mcp", "read", self._mcp.serve),
         )
-        routes = [Route(it.path, _Guarded(it, self._guard), methods=[it.method]) for it in self.endpoints]
+        guarded = [Route(it.path, _Guarded(it, self._guard), methods=[it.method]) for it in self.endpoints]
         self._api = Starlette(
-            routes=[*routes, Route("/health", self._health)],
+            routes=[*guarded, Route("/health", self._health)],
             exception_handlers={404: _no_such_route, 405: _no_such_route, 500: _fault},
             lifespan=self._lifespan,
         )
@@ -98,12 +98,12 @@ class TeamApp:
         await self._changes.close()
 
 
-def team_app(repository: SkillRepository, page: ASGIApp, limits: Limits = LIMITS) -> TeamApp:
+def team_app(repository: SkillRepository, page: ASGIApp, limits: RequestLimits = LIMITS) -> TeamApp:
     return TeamApp(repository, page, limits)
 
 
 class _Guarded:
-    def __init__(self, endpoint: Endpoint, guard: Guard) -> None:
+    def __init__(self, endpoint: Endpoint, guard: AccessControl) -> None:
         self._endpoint = endpoint
         self._guard = guard
 

@@ -125,8 +125,8 @@ class Store(Protocol):
     def wait(self, position: int, seconds: float) -> None:
         """Returns once the views are past `position`, or the time is up. An outage is no error."""
 
-    def watch(self, take_in: Callable[[Arrivals], None]) -> None:
-        """`take_in` is called when other machines' writes have come in, and again if it raises."""
+    def watch(self, on_pull: Callable[[Arrivals], None]) -> None:
+        """`on_pull` is called when other machines' writes have come in, and again if it raises."""
 
     def check_copy(self) -> None:
         """Raises DamageError if this machine's copy of a shared history is damaged, or has seen it cut."""

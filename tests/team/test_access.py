@@ -8,7 +8,7 @@ import pytest
 from mcp import Client
 
 from skilltrail.adapters.agents.mcp_server import build_server
-from skilltrail.adapters.team.limits import Limits, Rate, Throttle, TooManyRequestsError
+from skilltrail.adapters.team.limits import Rate, RequestLimits, Throttle, TooManyRequestsError
 from skilltrail.domain.actors import ROLES
 from skilltrail.domain.errors import InvalidInputError, NotAllowedError
 from skilltrail.service.team.tokens import Tokens
@@ -177,7 +177,9 @@ def test_a_body_past_the_limit_is_refused_before_it_is_sent(server):
 
 @pytest.fixture
 def strict(home):
-    server = Served(home, "local", Limits(body_bytes=2_000, reads=Rate(0.001, 3), writes=Rate(0.001, 3)))
+    server = Served(
+        home, "local", RequestLimits(body_bytes=2_000, reads=Rate(0.001, 3), writes=Rate(0.001, 3))
+    )
     yield server
     server.close()
 
@@ -211,7 +213,7 @@ def test_a_rate_recovers_with_time_up_to_its_burst():
 
 
 def test_the_client_waits_out_a_rate_limit(home):
-    server = Served(home, "local", Limits(writes=Rate(50, 1)))
+    server = Served(home, "local", RequestLimits(writes=Rate(50, 1)))
     bot = server.open("agent:bot")
     statuses = {bot.create(f"skill-{number}", BODY).status for number in range(5)}
     server.close()

@@ -12,7 +12,7 @@ import pytest
 
 from skilltrail import SkillError, SkillRepository
 from skilltrail.adapters.storage.postgres.url import read_postgres_url
-from skilltrail.adapters.team.transport import Transport
+from skilltrail.adapters.storage.server.transport import Transport
 from skilltrail.domain.errors import InvalidInputError, NotAllowedError, StoreError
 from tests.support import BODY, files_holding
 from tests.team.places import cluster

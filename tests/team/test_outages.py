@@ -11,8 +11,8 @@ import pytest
 
 from skilltrail import SkillRepository
 from skilltrail.adapters.storage.postgres import database as postgres_database
+from skilltrail.adapters.storage.server.transport import Transport
 from skilltrail.adapters.storage.shared.upstream import SHORT_TIMEOUT
-from skilltrail.adapters.team.transport import Transport
 from skilltrail.domain.commands import Create
 from skilltrail.domain.errors import StoreError
 from skilltrail.projections.audit import Selection
@@ -149,7 +149,7 @@ def test_a_long_batch_that_is_cut_short_says_how_far_it_got(server, monkeypatch)
         server.stop()
         return answer
 
-    monkeypatch.setattr("skilltrail.adapters.team.client._REQUEST_BYTES", 1)
+    monkeypatch.setattr("skilltrail.adapters.storage.server.store._REQUEST_BYTES", 1)
     monkeypatch.setattr(Transport, "send", send_then_stop)
     with pytest.raises(StoreError, match="after 1 of 2 commands"):
         bot.execute([Create(name=name, content=BODY) for name in ("one", "two")])

@@ -10,7 +10,7 @@ import pytest
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
-from skilltrail.adapters.team.limits import Limits
+from skilltrail.adapters.team.limits import RequestLimits
 from skilltrail.projections.audit import Selection
 from skilltrail.service.team.tokens import Tokens
 from tests.support import BODY
@@ -80,7 +80,7 @@ def test_a_request_that_waits_for_news_gets_none_if_its_token_was_revoked_meanwh
 
 
 def test_a_token_keeps_only_so_many_streams_open(home):
-    server = Served(home, "local", Limits(open_requests=1))
+    server = Served(home, "local", RequestLimits(open_requests=1))
     land(server)
     with stream(server, "agent:bot", "?after=0") as events:
         next(events)

@@ -3,7 +3,7 @@
 import pytest
 
 from skilltrail.adapters.storage.postgres.usage import PostgresUsage
-from skilltrail.adapters.team.client import ServerUsage
+from skilltrail.adapters.storage.server.store import ServerUsage
 from skilltrail.domain.clock import now
 from skilltrail.projections.usage import UsageFilter
 from skilltrail.service.audit.following import Follower

@@ -9,7 +9,7 @@ from skilltrail.adapters.cli.output import say, say_json, say_table, short_time
 from skilltrail.domain.actors import ROLES, Role, is_agent
 
 if TYPE_CHECKING:
-    from skilltrail.adapters.team.client_tokens import ServerTokens
+    from skilltrail.adapters.storage.server.tokens import ServerTokens
     from skilltrail.service.team.tokens import Tokens
 
 
@@ -76,8 +76,8 @@ def revoke(app: App, token_id: str, as_json: bool) -> None:
 
 
 def _tokens(app: App) -> Tokens | ServerTokens:
-    from skilltrail.adapters.team.client import ServerStore
-    from skilltrail.adapters.team.client_tokens import ServerTokens
+    from skilltrail.adapters.storage.server.store import ServerStore
+    from skilltrail.adapters.storage.server.tokens import ServerTokens
     from skilltrail.service.team.tokens import Tokens
 
     repository = app.repository

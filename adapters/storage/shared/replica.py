@@ -110,8 +110,8 @@ class ReplicaStore(LocalStore):
                 return
         self._notify_watcher()
 
-    def watch(self, take_in: Callable[[Arrivals], None]) -> None:
-        self._watcher = take_in
+    def watch(self, on_pull: Callable[[Arrivals], None]) -> None:
+        self._watcher = on_pull
         self._notify_watcher()
 
     def check_copy(self) -> None:

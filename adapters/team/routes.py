@@ -11,7 +11,7 @@ import orjson
 from pydantic import Field, StrictBool
 from starlette.responses import StreamingResponse
 
-from skilltrail.adapters.team.guard import SAFE_HEADERS, Call
+from skilltrail.adapters.team.access import SAFE_HEADERS, ApiCall
 from skilltrail.adapters.team.limits import LIMITS
 from skilltrail.domain import commands
 from skilltrail.domain.actors import agent_named
@@ -32,7 +32,7 @@ MAX_ENTRIES = 1_000
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{8,64}$")]
 
 
-class Commands(Frozen):
+class CommandBatch(Frozen):
     model_config = commands.Command.model_config
 
     commands: Annotated[
@@ -44,17 +44,17 @@ class Commands(Frozen):
     for_agent: StrictBool = False
 
 
-def me(call: Call) -> object:
+def me(call: ApiCall) -> object:
     actor = call.repository.actor
     return {"actor": actor.name, "role": actor.role}
 
 
-def skills(call: Call) -> object:
+def skills(call: ApiCall) -> object:
     views = call.repository.views
     return {"skills": [_listed(skill) for skill in sorted(views.skills.active(call.text("scope") or USER))]}
 
 
-def skill(call: Call) -> object:
+def skill(call: ApiCall) -> object:
     repository = call.repository
     key = SkillKey(call.text("scope") or USER, call.request.path_params["name"])
     view = repository.views.skills.get(key)
@@ -67,20 +67,20 @@ def skill(call: Call) -> object:
     return {**_listed(view), "files": {path: _shown(file) for path, file in files.items()}}
 
 
-def proposals(call: Call) -> object:
+def proposals(call: ApiCall) -> object:
     return {"proposals": [proposal.as_dict() for proposal in call.repository.pending(call.text("name"))]}
 
 
-def proposal(call: Call) -> object:
+def proposal(call: ApiCall) -> object:
     preview = call.repository.preview(call.request.path_params["id"])
     return {**preview.proposal.as_dict(), "diff": unified(preview.before, preview.after)}
 
 
-def policy(call: Call) -> object:
+def policy(call: ApiCall) -> object:
     return policy_in(call.repository.views).model_dump()
 
 
-def log(call: Call) -> object:
+def log(call: ApiCall) -> object:
     filters = {name: call.text(name) for name in ("name", "actor", "event", "since", "until")}
     wanted = selection_of(call.repository, **filters)
     wanted = wanted._replace(
@@ -90,7 +90,7 @@ def log(call: Call) -> object:
     return {"entries": [entry.as_dict() for entry in entries]}
 
 
-def execute(call: Call, batch: Commands) -> Receipt:
+def execute(call: ApiCall, batch: CommandBatch) -> Receipt:
     repository = call.repository
     if batch.for_agent:
         repository = repository.acting_as(agent_named("any"))
@@ -98,18 +98,18 @@ def execute(call: Call, batch: Commands) -> Receipt:
     return submit_from_client(repository, batch.commands, request)
 
 
-def records(call: Call) -> object:
+def records(call: ApiCall) -> object:
     """By default also any that someone has put before the first."""
     rows = call.repository.store.event_store.rows(call.number("after", BEFORE_ANY_ROW))
     return _lines(((*row[:-1], b64encode(row[-1]).decode()) for row in rows), 500)
 
 
-def blobs(call: Call) -> object:
+def blobs(call: ApiCall) -> object:
     stored = call.repository.store.event_store.blobs()
     return _lines(((digest, b64encode(content).decode()) for digest, content in stored), 16)
 
 
-def blob(call: Call) -> object:
+def blob(call: ApiCall) -> object:
     content = call.repository.store.event_store.blob(call.request.path_params["digest"])
     if content is None:
         raise NotFoundError("The history holds no such content; it may have been erased.")

@@ -6,12 +6,12 @@ from datetime import UTC, datetime, timedelta
 
 import orjson
 
+from skilltrail.adapters.wire import decode_receipt, encode_receipt, for_keeping
 from skilltrail.domain.actors import Actor
 from skilltrail.domain.clock import now, timestamp
 from skilltrail.domain.errors import ConflictError
 from skilltrail.projections.database import Database
 from skilltrail.service.ports import Receipt, Request
-from skilltrail.service.receipts import decode_receipt, encode_receipt, for_keeping
 
 KEPT_FOR = timedelta(days=7)
 _POSITIONS_BETWEEN_SWEEPS = 10_000

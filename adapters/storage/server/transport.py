@@ -18,9 +18,9 @@ import orjson
 
 from skilltrail.adapters.storage.shared.upstream import TIMEOUT, is_readable, pop_each
 from skilltrail.adapters.team.limits import LIMITS
+from skilltrail.adapters.wire import decode_error
 from skilltrail.domain.errors import InvalidInputError, NotAllowedError, SkillError, StoreError
 from skilltrail.service.ports import UnreachableError
-from skilltrail.service.receipts import decode_error
 from skilltrail.service.team.tokens import is_token
 
 CONNECT_SECONDS = 5.0

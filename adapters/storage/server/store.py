@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import orjson
 
+from skilltrail.adapters.storage.server.transport import Transport
 from skilltrail.adapters.storage.shared.replica import ReplicaEventStore, ReplicaStore
 from skilltrail.adapters.storage.shared.upstream import (
     ALL_BLOBS,
@@ -20,7 +21,7 @@ from skilltrail.adapters.storage.shared.upstream import (
     retry_while_uncertain,
 )
 from skilltrail.adapters.team.limits import LIMITS
-from skilltrail.adapters.team.transport import Transport
+from skilltrail.adapters.wire import decode_receipt
 from skilltrail.domain.actors import Actor
 from skilltrail.domain.errors import InvalidInputError, NotAllowedError, NotFoundError, SkillError, StoreError
 from skilltrail.domain.results import Outcome
@@ -29,7 +30,6 @@ from skilltrail.logs import log
 from skilltrail.projections.database import Database
 from skilltrail.projections.usage import Totals, UsageFilter, UsageState
 from skilltrail.service.ports import EventStore, Receipt, Request, StoredRow, UnreachableError
-from skilltrail.service.receipts import decode_receipt
 from skilltrail.service.team.tokens import token_digest
 
 if TYPE_CHECKING:

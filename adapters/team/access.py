@@ -13,14 +13,14 @@ from pydantic import BaseModel, ValidationError
 from starlette.requests import Request
 from starlette.responses import Response
 
-from skilltrail.adapters.team.limits import Limits, Throttle, TooLargeError, TooManyRequestsError
+from skilltrail.adapters.team.limits import RequestLimits, Throttle, TooLargeError, TooManyRequestsError
+from skilltrail.adapters.wire import encode_error
 from skilltrail.domain import errors
 from skilltrail.domain.actors import Permission
 from skilltrail.domain.commands import invalid_input
 from skilltrail.domain.secrets.redaction import redact_text
 from skilltrail.repository import SkillRepository
 from skilltrail.service.ports import UnreachableError
-from skilltrail.service.receipts import encode_error
 from skilltrail.service.team.tokens import Tokens, token_digest
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -46,7 +46,7 @@ _STATUSES: dict[type[errors.SkillError], int] = {
 }
 
 
-class Call(NamedTuple):
+class ApiCall(NamedTuple):
     """A request that has been let in."""
 
     # Acting as the token's bearer.
@@ -74,8 +74,8 @@ class Call(NamedTuple):
             raise invalid_input(error) from None
 
 
-class Guard:
-    def __init__(self, repository: SkillRepository, limits: Limits) -> None:
+class AccessControl:
+    def __init__(self, repository: SkillRepository, limits: RequestLimits) -> None:
         self.limits = limits
         self.writes = Throttle(limits.writes, "writes")
         self._reads = Throttle(limits.reads, "reads")
@@ -83,20 +83,20 @@ class Guard:
         self.tokens = Tokens(repository)
         self._open: Counter[str] = Counter()
 
-    def admit(self, request: Request, permission: Permission) -> Call:
+    def admit(self, request: Request, permission: Permission) -> ApiCall:
         """It asks the store, so call it off the event loop."""
         call = self.identify(request)
         (self._reads if request.method == "GET" else self.writes).spend(call.key)
         call.repository.actor.require(permission, "do this")
         return call
 
-    def identify(self, request: Request) -> Call:
+    def identify(self, request: Request) -> ApiCall:
         """Nothing is cached, so a revocation holds from the next request on, on every server."""
         scheme, _, secret = request.headers.get("authorization", "").partition(" ")
         identity = self.tokens.identify(secret.strip()) if scheme.lower() == "bearer" else None
         if identity is None:
             raise NoTokenError
-        return Call(self._repository.acting_as(identity), request, token_digest(secret.strip()))
+        return ApiCall(self._repository.acting_as(identity), request, token_digest(secret.strip()))
 
     async def body_of(self, request: Request) -> bytes:
         declared = request.headers.get("content-length", "")
@@ -109,13 +109,13 @@ class Guard:
                 raise self.limits.too_large()
         return bytes(body)
 
-    def check_room(self, call: Call) -> None:
+    def check_room(self, call: ApiCall) -> None:
         if self._open[call.key] >= self.limits.open_requests:
             message = f"A token may keep {self.limits.open_requests} requests open; give each agent its own."
             raise TooManyRequestsError(message, 1)
 
     @contextmanager
-    def kept_open(self, call: Call) -> Iterator[None]:
+    def kept_open(self, call: ApiCall) -> Iterator[None]:
         self.check_room(call)
         self._open[call.key] += 1
         try:

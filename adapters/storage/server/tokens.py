@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from skilltrail.adapters.team.transport import Transport
+from skilltrail.adapters.storage.server.transport import Transport
 from skilltrail.domain.actors import Role
 from skilltrail.service.team.tokens import Token, check_token_id
 

@@ -14,14 +14,14 @@ from starlette.responses import StreamingResponse
 
 from skilltrail.adapters.storage.local import LocalStore
 from skilltrail.adapters.storage.shared.upstream import Page
-from skilltrail.adapters.team.api_history import Commands, execute
-from skilltrail.adapters.team.guard import SAFE_HEADERS, Call, Guard, NoTokenError
-from skilltrail.adapters.team.usage_events import as_seen_by
+from skilltrail.adapters.team.access import SAFE_HEADERS, AccessControl, ApiCall, NoTokenError
+from skilltrail.adapters.team.routes import CommandBatch, execute
+from skilltrail.adapters.wire import encode_error, encode_receipt
 from skilltrail.domain.errors import InvalidInputError, SkillError
 from skilltrail.service.audit.following import Follower
 from skilltrail.service.ports import Receipt, Store
-from skilltrail.service.receipts import encode_error, encode_receipt
-from skilltrail.service.team.feed import Feed
+from skilltrail.service.team.hosting import Feed
+from skilltrail.service.team.usage import as_seen_by
 
 MAX_WAIT_SECONDS = 25.0
 # How soon a stream shows a usage event, or ends after its token is revoked.
@@ -87,19 +87,19 @@ class Live:
 
     _answering: asyncio.Task[tuple[set[str], list[Page]]]
 
-    def __init__(self, store: LocalStore, guard: Guard, changes: ChangeNotifier) -> None:
+    def __init__(self, store: LocalStore, guard: AccessControl, changes: ChangeNotifier) -> None:
         self._store = store
-        self._woken: list[tuple[Call, int]] = []
+        self._woken: list[tuple[ApiCall, int]] = []
         self._guard = guard
         self._changes = changes
 
-    async def commands(self, call: Call) -> object:
+    async def commands(self, call: ApiCall) -> object:
         receipt = await run_sync(self._execute, call)
         if receipt.positions:
             self._changes.announce(receipt.positions[-1])
         return encode_receipt(receipt)
 
-    async def history(self, call: Call) -> object:
+    async def history(self, call: ApiCall) -> object:
         after, wait = call.number("after", 0), _seconds(call.text("wait"))
         if wait:
             with self._guard.kept_open(call):
@@ -114,7 +114,7 @@ class Live:
             "more": page.more,
         }
 
-    async def events(self, call: Call) -> object:
+    async def events(self, call: ApiCall) -> object:
         self._guard.check_room(call)
         after = call.request.headers.get("last-event-id") or call.text("after")
         follower = await run_sync(Follower, call.repository, after, call.text("type") or "skill:*")
@@ -123,13 +123,13 @@ class Live:
             self._stream(call, follower), headers=headers, media_type="text/event-stream"
         )
 
-    def _execute(self, call: Call) -> Receipt:
-        batch = call.parsed(Commands)
+    def _execute(self, call: ApiCall) -> Receipt:
+        batch = call.parsed(CommandBatch)
         if len(batch.commands) > 1 and not call.repository.actor.may("review"):
             self._guard.writes.owe(call.key, len(batch.commands) - 1)
         return execute(call, batch)
 
-    async def _page_for_woken(self, call: Call, after: int) -> Page:
+    async def _page_for_woken(self, call: ApiCall, after: int) -> Page:
         """Those whom the same change woke share one look at the tokens and at the history."""
         if not self._woken:
             self._answering = asyncio.create_task(self._answer_woken())
@@ -144,7 +144,7 @@ class Live:
         woken, self._woken = self._woken, []
         return await run_sync(lambda: (self._guard.tokens.withdrawn(), self._pages(woken, False)))
 
-    def _pages(self, asked: Sequence[tuple[Call, int]], must_level: bool) -> list[Page]:
+    def _pages(self, asked: Sequence[tuple[ApiCall, int]], must_level: bool) -> list[Page]:
         views = self._store.views
         # To a client that is ahead of them, views that lag would look like a history that was replaced.
         if must_level or max(after for _, after in asked) > views.position():
@@ -153,7 +153,7 @@ class Live:
             feed = Feed(views)
             return [feed.page(after, call.repository.actor) for call, after in asked]
 
-    async def _stream(self, call: Call, follower: Follower) -> AsyncIterator[bytes]:
+    async def _stream(self, call: ApiCall, follower: Follower) -> AsyncIterator[bytes]:
         try:
             with self._guard.kept_open(call):
                 spoke_at = -HEARTBEAT_SECONDS
@@ -169,7 +169,7 @@ class Live:
         except SkillError as error:
             yield b"event: error\ndata: %s\n\n" % orjson.dumps(encode_error(error))
 
-    def _next_events(self, call: Call, follower: Follower) -> bytes:
+    def _next_events(self, call: ApiCall, follower: Follower) -> bytes:
         reader = self._guard.identify(call.request).repository.actor
         return b"".join(
             b"id: %s\nevent: %s\ndata: %s\n\n"
