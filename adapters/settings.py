@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import getpass
 import os
 from typing import NamedTuple
 
@@ -18,6 +19,8 @@ _ON = ("1", "true", "on", "yes")
 
 
 class Settings(NamedTuple):
+    """How a repository is opened."""
+
     home: str
     store: str
     actor: Actor
@@ -40,6 +43,7 @@ def read_settings(
     write_approval: bool | None,
     token: str | None = None,
 ) -> Settings:
+    """The settings, with the environment filling in what is not given."""
     approval = os.environ.get("SKILL_WRITE_APPROVAL", "") if write_approval is None else str(write_approval)
     return Settings(
         home=absolute(home or os.environ.get("SKILLTRAIL_HOME") or "~/.skilltrail"),
@@ -53,8 +57,6 @@ def read_settings(
 
 
 def _login() -> str:
-    import getpass
-
     try:
         return getpass.getuser()
     except (ImportError, KeyError, OSError):

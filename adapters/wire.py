@@ -1,4 +1,4 @@
-"""A receipt as JSON: for a server's answer, and for the record that a request was carried out."""
+"""What a team server and its clients agree on: the size of a request, and errors and receipts as JSON."""
 
 from __future__ import annotations
 
@@ -7,20 +7,80 @@ from typing import Any
 from skilltrail.domain import errors
 from skilltrail.domain.errors import SkillError
 from skilltrail.domain.results import Outcome
-from skilltrail.service.ports import Receipt
+from skilltrail.domain.secrets.redaction import redact_text
+from skilltrail.service.ports import Receipt, UnreachableError
+
+MAX_BODY_BYTES = 32 * 2**20
+MAX_COMMANDS = 1_000
+MAX_USAGE_EVENTS = 2_000
+
+
+class TooLargeError(errors.InvalidInputError):
+    """The request's body is past the limit."""
+
+    def __init__(self, limit: int) -> None:
+        super().__init__(
+            f"The request is larger than the {limit:,} bytes that a server takes; send less at "
+            "once, or import directly into the server's store."
+        )
+
+
+class NoTokenError(errors.NotAllowedError):
+    """The request has no token that is in force."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            "The token is missing, unknown, expired or revoked; an admin can run `skilltrail token create`."
+        )
+
+
+class TooManyRequestsError(SkillError):
+    """A token is past its rate, and may try again in `retry_after` seconds."""
+
+    def __init__(self, message: str, retry_after: float) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
+
+_STATUSES: dict[type[SkillError], int] = {
+    NoTokenError: 401,
+    TooLargeError: 413,
+    TooManyRequestsError: 429,
+    UnreachableError: 503,
+    errors.InvalidInputError: 400,
+    errors.NotAllowedError: 403,
+    errors.NotFoundError: 404,
+    errors.ConflictError: 409,
+    errors.MissingExtraError: 501,
+}
+
+
+def encode_refusal(error: SkillError) -> tuple[int, dict[str, Any]]:
+    """The HTTP status and the redacted body that answer a request which failed."""
+    fields = encode_error(error) | {"message": redact_text(str(error))}
+    if isinstance(error, TooManyRequestsError):
+        fields["retry_after"] = error.retry_after
+    elif isinstance(error, UnreachableError):
+        # The cause names the database, and no token may have been checked yet.
+        fields["message"] = "The server cannot reach its database; try again shortly."
+        fields["uncertain"] = error.uncertain
+    return next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 500), fields
 
 
 def encode_error(error: SkillError) -> dict[str, Any]:
+    """An error's message, and the nearest of its classes that `domain.errors` has."""
     kind = next(kind for kind in type(error).__mro__ if kind.__module__ == errors.__name__)
     return {"error": kind.__name__, "message": str(error)}
 
 
 def decode_error(fields: dict[str, Any]) -> SkillError:
+    """The reverse of `encode_error`."""
     kind: type[SkillError] = getattr(errors, fields["error"], SkillError)
     return kind(fields["message"])
 
 
 def encode_receipt(receipt: Receipt) -> dict[str, Any]:
+    """A receipt, as a server answers it and as a store keeps it."""
     return {
         "results": [encode_error(r) if isinstance(r, SkillError) else r._asdict() for r in receipt.results],
         "first": receipt.positions.start,
@@ -30,20 +90,6 @@ def encode_receipt(receipt: Receipt) -> dict[str, Any]:
 
 
 def decode_receipt(fields: dict[str, Any]) -> Receipt:
-    results = [
-        decode_error(result) if "error" in result else Outcome(**result) for result in fields["results"]
-    ]
+    """The reverse of `encode_receipt`."""
+    results = [decode_error(r) if "error" in r else Outcome(**r) for r in fields["results"]]
     return Receipt(results, range(fields["first"], fields["position"] + 1), fields["erased"])
-
-
-def for_keeping(receipt: Receipt) -> Receipt:
-    """A refusal can quote a skill, and a kept receipt is out of an erasure's reach."""
-    message = "This command was refused when its request first arrived; send it anew to see why."
-    return receipt._replace(
-        results=[
-            decode_error(encode_error(result) | {"message": message})
-            if isinstance(result, SkillError)
-            else result
-            for result in receipt.results
-        ]
-    )

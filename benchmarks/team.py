@@ -78,7 +78,7 @@ def team_on(cluster: Cluster, *, served: bool) -> Iterator[Team]:
         ):
             try:
                 _await_health(url)
-                yield Team(folder, url, Tokens(admin))
+                yield Team(folder, url, admin.tokens)
             finally:
                 server.terminate()
 

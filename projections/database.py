@@ -10,10 +10,12 @@ from typing import Any, Protocol
 Row = tuple[Any, ...]
 Arguments = Sequence[object] | Mapping[str, object]
 
-_hurry: ContextVar[bool | None] = ContextVar("hurry", default=None)
+_is_short: ContextVar[bool | None] = ContextVar("short_lock_timeout", default=None)
 
 
 class Database(Protocol):
+    """A SQL database whose statements take `?` for an argument."""
+
     def rows(self, sql: str, arguments: Arguments = ()) -> list[Row]: ...
 
     def value(self, sql: str, arguments: Arguments = ()) -> Any:
@@ -32,20 +34,21 @@ class Database(Protocol):
 
 
 @contextmanager
-def short_lock_timeout(hurry: bool = True) -> Iterator[None]:
+def short_lock_timeout(short: bool = True) -> Iterator[None]:
     """For writes that a reader makes in passing: they give up early on a lock whose holder seems stuck.
 
     The outermost caller decides.
     """
-    token = _hurry.set(hurry if _hurry.get() is None else _hurry.get())
+    token = _is_short.set(short if _is_short.get() is None else _is_short.get())
     try:
         yield
     finally:
-        _hurry.reset(token)
+        _is_short.reset(token)
 
 
 def has_short_lock_timeout() -> bool:
-    return bool(_hurry.get())
+    """Whether the caller is inside `short_lock_timeout`."""
+    return bool(_is_short.get())
 
 
 def not_as_defined(database: Database, tables: Mapping[str, str]) -> list[str]:

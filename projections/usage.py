@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
 from skilltrail.domain.chain import FORMAT, check_format
+from skilltrail.domain.clock import now, timestamp
 from skilltrail.domain.errors import ConflictError, DamagedError, StoreError
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.lazy import orjson
@@ -25,10 +27,15 @@ _ADD_TO_TOTALS = """INSERT INTO totals VALUES (?,?,?,?,?,?,?,?) ON CONFLICT DO U
     failures = failures + excluded.failures, duration_ms = duration_ms + excluded.duration_ms,
     last_used = max(last_used, excluded.last_used)"""
 
+DELIVERIES_TABLE = "CREATE TABLE IF NOT EXISTS deliveries (batch TEXT PRIMARY KEY, time TEXT NOT NULL)"
+# A machine that lost an answer and then stays off for longer than this counts that batch twice.
+_BATCHES_KEPT_FOR = timedelta(days=90)
 _IS_READABLE = "(json_valid(CAST(event AS TEXT)) AND CAST(event AS TEXT) LIKE '{%') IS TRUE"
 
 
 class Totals(NamedTuple):
+    """The uses and outcomes of one revision."""
+
     scope: str
     name: str
     revision: int
@@ -49,6 +56,8 @@ class UsageState(NamedTuple):
 
 
 class UsageFilter(NamedTuple):
+    """Which usage events are wanted."""
+
     # A part of the event's JSON.
     containing: str = ""
     # Both ends count.
@@ -57,6 +66,8 @@ class UsageFilter(NamedTuple):
 
 
 class UsageLog:
+    """The usage log in one SQLite database."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
         self._prepared = False
@@ -78,17 +89,27 @@ class UsageLog:
                 "INSERT INTO usage VALUES (NULL, ?, ?)", (event["timestamp"], orjson.dumps(event))
             )
 
+    def deliver(self, batch: str, events: Sequence[Mapping[str, Any]]) -> None:
+        """Appends the events of a client's outbox, unless a batch of that name has been delivered before."""
+        with self.database.write():
+            self.database.run(DELIVERIES_TABLE)
+            if claim_batch(self.database, batch):
+                for event in events:
+                    self.append(event)
+
     def read(self, after: int = 0, limit: int = 1_000) -> list[dict[str, Any]]:
+        """The events after a position."""
         return self.find(UsageFilter(), after, limit)
 
     def find(self, wanted: UsageFilter, after: int = 0, limit: int = 1_000) -> list[dict[str, Any]]:
+        """The events after a position that match."""
         query = """SELECT position, event FROM usage WHERE position > ? AND instr(event, ?) > 0
             AND time BETWEEN coalesce(?, time) AND coalesce(?, time) ORDER BY position LIMIT ?"""
         arguments = after, wanted.containing.encode(), wanted.since, wanted.until, limit
         return decoded(self.database.rows(query, arguments))
 
     def stream(self, wanted: UsageFilter) -> Iterator[dict[str, Any]]:
-        """Oldest first, in bounded memory."""
+        """Every event that matches, oldest first, in bounded memory."""
         after = 0
         while page := self.find(wanted, after):
             after = page[-1]["position"]
@@ -99,6 +120,7 @@ class UsageLog:
         return self.database.value("SELECT seq FROM sqlite_sequence WHERE name = 'usage'") or 0
 
     def totals(self, key: SkillKey | None = None) -> list[Totals]:
+        """The totals of one skill's revisions, or of every skill's."""
         condition = "WHERE scope = ? AND name = ?" if key else ""
         rows = self.database.rows(
             f"SELECT * FROM totals {condition} ORDER BY name, scope, revision", key or ()
@@ -106,6 +128,7 @@ class UsageLog:
         return list(map(Totals._make, rows))
 
     def uses_by_name(self) -> dict[str, int]:
+        """How often the skills of each name were used."""
         return dict(self.database.rows("SELECT name, sum(uses) FROM totals GROUP BY name"))
 
     def hash_key(self) -> bytes:
@@ -113,6 +136,7 @@ class UsageLog:
         return bytes(self.database.value("SELECT key FROM hash_key"))
 
     def state(self) -> UsageState:
+        """The position, the key and the totals, as of one moment."""
         with self.database.read():
             return UsageState(self.position(), self.hash_key(), self.totals())
 
@@ -175,8 +199,17 @@ class UsageLog:
         database.run(f"PRAGMA user_version={FORMAT}")
 
 
+def claim_batch(database: Database, batch: str) -> bool:
+    """Records a batch's name in the transaction that appends it. False if it was there already."""
+    if batch.endswith("000"):  # One random name in 4,096.
+        oldest = timestamp(datetime.now(UTC) - _BATCHES_KEPT_FOR)
+        database.run("DELETE FROM deliveries WHERE time < ?", (oldest,))
+    statement = "INSERT INTO deliveries VALUES (?, ?) ON CONFLICT DO NOTHING RETURNING 1"
+    return bool(database.rows(statement, (batch, now())))
+
+
 def decoded(rows: list[Row]) -> list[dict[str, Any]]:
-    """From rows of a position and an event."""
+    """The events in rows of a position and JSON."""
     try:
         return [{**orjson.loads(event), "position": position} for position, event in rows]
     except (ValueError, TypeError) as error:
@@ -184,6 +217,7 @@ def decoded(rows: list[Row]) -> list[dict[str, Any]]:
 
 
 def encoded(event: Mapping[str, Any]) -> bytes:
+    """An event as it is stored."""
     return orjson.dumps({field: value for field, value in event.items() if field != "position"})
 
 

@@ -54,7 +54,7 @@ def _workspace_for(shared_store: str, settings: Settings) -> LocalWorkspace:
 
 
 def _temporary_workspace() -> LocalWorkspace:
-    import tempfile
+    import tempfile  # Slow to import, and needed by no other store.
 
     workspace = LocalWorkspace(tempfile.mkdtemp(prefix="skilltrail-"), lasting=False)
     weakref.finalize(workspace, _remove_if_ours, workspace.home, os.getpid())

@@ -13,17 +13,17 @@ from eventsourcing.sqlite import SQLiteAggregateRecorder, SQLiteApplicationRecor
 
 from skilltrail.adapters.storage.mappers import RECORDS, SNAPSHOTS, Snapshot, replay_skill
 from skilltrail.adapters.storage.sqlite import SqliteDatabase, paged
-from skilltrail.domain.records import Head, Record, Sealed, read_record
+from skilltrail.domain.records import Head, Sealed, read_record
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.skill import Skill
-from skilltrail.service.ports import StoredRow
+from skilltrail.service.ports import EventStore, StoredRow
 
 # A skill's next load replays at most this many events after a change, however long its history.
 SNAPSHOT_INTERVAL = 64
 CACHED_SKILLS = 256
 
 
-class _SingleConnectionDatastore(SQLiteDatastore):
+class _SqliteConnectionDatastore(SQLiteDatastore):
     """Runs the recorders on our connection, so that events, blobs and views share one commit.
 
     eventsourcing has no way to join a transaction. Its own pool connects on demand, and is never asked.
@@ -41,12 +41,12 @@ class _SingleConnectionDatastore(SQLiteDatastore):
             yield cursor
 
 
-class SqliteEventStore:
+class SqliteEventStore(EventStore):
     """The EventStore of a SQLite file: a local store's history, or a replica of a shared one."""
 
     def __init__(self, database: SqliteDatabase) -> None:
         self._database = database
-        datastore = _SingleConnectionDatastore(database)
+        datastore = _SqliteConnectionDatastore(database)
         self._events = MappedEventStore(RECORDS, SQLiteApplicationRecorder(datastore, "events"))
         self._snapshots = MappedEventStore(SNAPSHOTS, SQLiteAggregateRecorder(datastore, "snapshots"))
         self.clear_cache()
@@ -108,13 +108,6 @@ class SqliteEventStore:
         query = "SELECT CAST(content AS BLOB) FROM blobs WHERE digest = ?"
         content: bytes | None = self._database.value(query, (digest,))
         return content
-
-    def states(self, after: int = 0) -> Iterator[bytes]:
-        query = "SELECT rowid, CAST(state AS BLOB) FROM events WHERE rowid > ? ORDER BY rowid LIMIT 500"
-        return (state for _, state in paged(self._database, query, after))
-
-    def records(self, after: int = 0) -> Iterator[Record]:
-        return map(read_record, self.states(after))
 
     def rows(self, after: int = 0) -> Iterator[StoredRow]:
         # Not through the recorder: `verify` must get a damaged row as it is stored.

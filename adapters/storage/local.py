@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Callable, Mapping, Sequence
-from datetime import UTC, datetime, timedelta
+from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from skilltrail import service
+from skilltrail.adapters import storage
 from skilltrail.adapters.storage.sqlite import SqliteDatabase
 from skilltrail.domain.actors import Actor
 from skilltrail.domain.chain import FORMAT, check_format
-from skilltrail.domain.clock import now, timestamp
 from skilltrail.logs import log
 from skilltrail.projections.database import Database
 from skilltrail.projections.folders import manifest
@@ -21,18 +21,19 @@ from skilltrail.projections.usage import UsageLog
 from skilltrail.projections.views import TABLES, Views
 
 if TYPE_CHECKING:
+    # Readers do without these, so each is imported on first use: see `lazy.py`.
+    import skilltrail.adapters.storage.access
+    import skilltrail.adapters.storage.salvage  # noqa: F401
     from skilltrail.adapters.storage.event_store import SqliteEventStore
     from skilltrail.domain.commands import AnyCommand
     from skilltrail.service.command_bus import CommandBus
-    from skilltrail.service.ports import Arrivals, EventStore, Receipt, Request
+    from skilltrail.service.ports import Arrivals, EventStore, Receipt, Request, TokenStore
 
 
 HISTORY_FILE = "history.db"
 USAGE_FILE = "usage.db"
 # SQLite cannot tell one process of another's commit.
 POLL_SECONDS = 0.02
-# A machine that lost an answer and then stays off for longer than this counts that usage batch twice.
-BATCHES_KEPT_FOR = timedelta(days=90)
 
 
 class LocalStore:
@@ -45,6 +46,8 @@ class LocalStore:
         self._set_aside = os.path.join(folder or "", SET_ASIDE)
         self.database = SqliteDatabase(folder and os.path.join(folder, HISTORY_FILE))
         self._usage_database = SqliteDatabase(folder and os.path.join(folder, USAGE_FILE))
+        # Where tokens and receipts are kept.
+        self._access_database: Database = self.database
         self.usage = UsageLog(self._usage_database)
         self.views = Views(self.database)
         version = self.database.value("PRAGMA user_version")
@@ -56,9 +59,8 @@ class LocalStore:
         self.repair()
 
     @property
-    def shared(self) -> Database:
-        """Where tokens and receipts are kept."""
-        return self.database
+    def tokens(self) -> TokenStore:
+        return storage.access.StoredTokens(self._access_database)
 
     @property
     def generation(self) -> int:
@@ -68,12 +70,9 @@ class LocalStore:
     def event_store(self) -> EventStore:
         return self.local_event_store
 
-    # The event store and the command bus are made on first use, since readers do without pydantic.
     @cached_property
     def local_event_store(self) -> SqliteEventStore:
-        from skilltrail.adapters.storage.event_store import SqliteEventStore
-
-        return SqliteEventStore(self.database)
+        return storage.event_store.SqliteEventStore(self.database)
 
     def execute(self, batch: Sequence[AnyCommand], actor: Actor, request: Request | None = None) -> Receipt:
         return self._command_bus.execute(batch, actor, request)
@@ -81,24 +80,14 @@ class LocalStore:
     def scratch_database(self) -> Database:
         return SqliteDatabase(None)
 
-    def receive_usage(self, batch: str, events: Sequence[Mapping[str, Any]]) -> None:
-        """Takes a batch from a client's outbox, once."""
-        database = self.usage.database
-        with database.write():
-            database.run(USAGE_BATCHES_TABLE)
-            if claim_batch(database, batch):
-                for event in events:
-                    self.usage.append(event)
-
     @cached_property
     def _command_bus(self) -> CommandBus:
-        from skilltrail.adapters.storage.access import StoredRequests
-        from skilltrail.projections.blob_references import BlobReferences
-        from skilltrail.service.command_bus import CommandBus
+        from skilltrail.projections.blob_references import BlobReferences  # It loads pydantic.
 
         references = BlobReferences(self.views, self.local_event_store)
-        return CommandBus(
-            self.event_store, self.views, references, self._max_pending, StoredRequests(self.shared)
+        requests = storage.access.StoredRequests(self._access_database)
+        return service.command_bus.CommandBus(
+            self.event_store, self.views, references, self._max_pending, requests
         )
 
     def actor_for(self, asserted: Actor) -> Actor:
@@ -124,7 +113,6 @@ class LocalStore:
         self._checked_schema = schema
 
     def sync_or_raise(self) -> None:
-        """Like `refresh`, but it raises if the store does not answer."""
         self.views.position()
 
     def wait(self, position: int, seconds: float) -> None:
@@ -133,7 +121,7 @@ class LocalStore:
             time.sleep(min(left, POLL_SECONDS))
 
     def watch(self, on_pull: Callable[[Arrivals], None]) -> None:
-        """Every writer tends this machine's folders itself."""
+        """Every writer brings this machine's folders up to date itself."""
 
     def check_copy(self) -> None:
         """This is the history itself."""
@@ -142,11 +130,9 @@ class LocalStore:
         self.views.forget_witness()
 
     def rebuild_views(self) -> int:
-        from skilltrail.adapters.storage.salvage import abandon_corrupt, set_aside_if_corrupt
-
-        abandon_corrupt(self.database, (*TABLES, *manifest.TABLES))
+        storage.salvage.abandon_corrupt(self.database, (*TABLES, *manifest.TABLES))
         self._repair_manifest()
-        set_aside_if_corrupt(self._usage_database, self._set_aside)
+        storage.salvage.set_aside_if_corrupt(self._usage_database, self._set_aside)
         self.usage.repair()
         return self._replay()
 
@@ -182,16 +168,6 @@ class LocalStore:
             return self.views.rebuild(self.local_event_store.records())
 
 
-def claim_batch(database: Database, batch: str) -> bool:
-    """Records a usage batch's name in the transaction that appends it. False if it was there already."""
-    if batch.endswith("000"):  # One random name in 4,096.
-        oldest = timestamp(datetime.now(UTC) - BATCHES_KEPT_FOR)
-        database.run("DELETE FROM deliveries WHERE time < ?", (oldest,))
-    statement = "INSERT INTO deliveries VALUES (?, ?) ON CONFLICT DO NOTHING RETURNING 1"
-    return bool(database.rows(statement, (batch, now())))
-
-
-USAGE_BATCHES_TABLE = "CREATE TABLE IF NOT EXISTS deliveries (batch TEXT PRIMARY KEY, time TEXT NOT NULL)"
 # PostgreSQL takes these as they are. They are no part of the history, nor of a backup.
 ACCESS_SCHEMA = (
     """CREATE TABLE tokens (id TEXT PRIMARY KEY, digest TEXT UNIQUE NOT NULL, actor TEXT NOT NULL,

@@ -10,6 +10,7 @@ import weakref
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from itertools import count
+from pathlib import Path
 from typing import Any
 
 from skilltrail.domain.errors import DamagedError, InvalidInputError, StoreError, UnwritableError
@@ -191,8 +192,6 @@ def _connect(path: str | None, *, writing: bool) -> tuple[sqlite3.Connection, St
     except sqlite3.Error as error:
         if writing or not (path and _code_of(error) in _WRITE_FAILURES and (stamp := _stamp_of(path))):
             raise
-    from pathlib import Path
-
     uri = f"{Path(path).absolute().as_uri()}?mode=ro&immutable=1"
     return sqlite3.connect(uri, isolation_level=None, check_same_thread=False, uri=True), stamp
 
@@ -284,7 +283,7 @@ def _translate_error(error: sqlite3.Error, path: str | None) -> StoreError:
 
 
 def _is_full(folder: str) -> bool:
-    import shutil
+    import shutil  # Slow to import, and needed only after a failure.
 
     try:
         return os.access(folder, os.W_OK) and shutil.disk_usage(folder).free < _LEAST_FREE_BYTES

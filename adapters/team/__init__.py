@@ -1,1 +1,1 @@
-"""The team server and its client."""
+"""The team server. A new read route is a function and a row in `routes.py`; a new command needs neither."""

@@ -1,49 +1,73 @@
-"""What every request passes first: its token, its role, its rate and its size."""
+"""What every request passes first: its token, its permission, its rate and its size."""
 
 from __future__ import annotations
 
-import math
+import threading
+import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple, TypeVar
 
-import orjson
 from pydantic import BaseModel, ValidationError
 from starlette.requests import Request
-from starlette.responses import Response
 
-from skilltrail.adapters.team.limits import RequestLimits, Throttle, TooLargeError, TooManyRequestsError
-from skilltrail.adapters.wire import encode_error
-from skilltrail.domain import errors
+from skilltrail.adapters.wire import MAX_BODY_BYTES, NoTokenError, TooLargeError, TooManyRequestsError
 from skilltrail.domain.actors import Permission
 from skilltrail.domain.commands import invalid_input
-from skilltrail.domain.secrets.redaction import redact_text
+from skilltrail.domain.errors import InvalidInputError
+from skilltrail.domain.tokens import token_digest
 from skilltrail.repository import SkillRepository
-from skilltrail.service.ports import UnreachableError
-from skilltrail.service.team.tokens import Tokens, token_digest
 
 Model = TypeVar("Model", bound=BaseModel)
+SAFE_HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 
 
-class NoTokenError(errors.NotAllowedError):
-    def __init__(self) -> None:
-        super().__init__(
-            "The token is missing, unknown, expired or revoked; an admin can run `skilltrail token create`."
-        )
+class Rate(NamedTuple):
+    """How many requests a second are let in, once `burst` of them have been."""
+
+    per_second: float
+    burst: int
 
 
-_STATUSES: dict[type[errors.SkillError], int] = {
-    NoTokenError: 401,
-    TooLargeError: 413,
-    TooManyRequestsError: 429,
-    UnreachableError: 503,
-    errors.InvalidInputError: 400,
-    errors.NotAllowedError: 403,
-    errors.NotFoundError: 404,
-    errors.ConflictError: 409,
-    errors.MissingExtraError: 501,
-}
+class RequestLimits(NamedTuple):
+    """How much a server takes from one token."""
+
+    body_bytes: int = MAX_BODY_BYTES
+    reads: Rate = Rate(500, 1_000)
+    writes: Rate = Rate(100, 500)
+    # Event streams, waits for changes and MCP requests.
+    open_requests: int = 256
+
+
+LIMITS = RequestLimits()
+
+
+class Throttle:
+    """A token bucket for each key."""
+
+    def __init__(self, rate: Rate, what: str, clock: Callable[[], float] = time.monotonic) -> None:
+        self._rate, self._what, self._clock = rate, what, clock
+        self._lock = threading.Lock()
+        self._buckets: dict[str, tuple[float, float]] = {}
+
+    def spend(self, key: str) -> None:
+        """Counts one request, or raises TooManyRequestsError."""
+        per_second, burst = self._rate
+        with self._lock:
+            now = self._clock()
+            left, then = self._buckets.get(key, (burst, now))
+            left = min(burst, left + (now - then) * per_second)
+            if left < 1:
+                message = f"A token may make {per_second:g} {self._what} a second; slow down."
+                raise TooManyRequestsError(message, (1 - left) / per_second)
+            self._buckets[key] = left - 1, now
+
+    def owe(self, key: str, cost: int) -> None:
+        """Adds to the cost of the request just let in. Later ones wait out the debt."""
+        with self._lock:
+            left, then = self._buckets[key]
+            self._buckets[key] = left - cost, then
 
 
 class ApiCall(NamedTuple):
@@ -57,17 +81,19 @@ class ApiCall(NamedTuple):
     body: bytes = b""
 
     def text(self, name: str) -> str | None:
+        """A parameter of the query."""
         return self.request.query_params.get(name) or None
 
     def number(self, name: str, default: int, most: int = 2**62) -> int:
-        text = self.text(name)
-        if text is None:
+        """A parameter of the query that is a whole number, cut to `most`."""
+        if (text := self.text(name)) is None:
             return default
         if not (text.isascii() and text.isdecimal() and len(text) < 19):
-            raise errors.InvalidInputError(f"{name} must be a whole number that is not negative.")
+            raise InvalidInputError(f"{name} must be a whole number that is not negative.")
         return min(int(text), most)
 
     def parsed(self, model: type[Model]) -> Model:
+        """The body, checked against a model."""
         try:
             return model.model_validate_json(self.body)
         except ValidationError as error:
@@ -75,75 +101,54 @@ class ApiCall(NamedTuple):
 
 
 class AccessControl:
+    """Lets requests in, and keeps each token to its limits."""
+
     def __init__(self, repository: SkillRepository, limits: RequestLimits) -> None:
         self.limits = limits
         self.writes = Throttle(limits.writes, "writes")
         self._reads = Throttle(limits.reads, "reads")
         self._repository = repository
-        self.tokens = Tokens(repository)
         self._open: Counter[str] = Counter()
 
     def admit(self, request: Request, permission: Permission) -> ApiCall:
-        """It asks the store, so call it off the event loop."""
+        """Checks the token, its rate and its permission. It asks the store, so call it off the event loop."""
         call = self.identify(request)
         (self._reads if request.method == "GET" else self.writes).spend(call.key)
         call.repository.actor.require(permission, "do this")
         return call
 
     def identify(self, request: Request) -> ApiCall:
-        """Nothing is cached, so a revocation holds from the next request on, on every server."""
+        """Checks the token alone. Nothing is cached, so a revocation holds at once, on every server."""
         scheme, _, secret = request.headers.get("authorization", "").partition(" ")
-        identity = self.tokens.identify(secret.strip()) if scheme.lower() == "bearer" else None
-        if identity is None:
+        bearer = self._repository.tokens.identify(secret.strip()) if scheme.lower() == "bearer" else None
+        if bearer is None:
             raise NoTokenError
-        return ApiCall(self._repository.acting_as(identity), request, token_digest(secret.strip()))
+        return ApiCall(self._repository.acting_as(bearer), request, token_digest(secret.strip()))
 
     async def body_of(self, request: Request) -> bytes:
-        declared = request.headers.get("content-length", "")
-        if declared.isdecimal() and int(declared) > self.limits.body_bytes:
-            raise self.limits.too_large()
+        """Reads a body, unless it is too large."""
+        declared, limit = request.headers.get("content-length", ""), self.limits.body_bytes
+        if declared.isdecimal() and int(declared) > limit:
+            raise TooLargeError(limit)
         body = bytearray()
         async for chunk in request.stream():
             body += chunk
-            if len(body) > self.limits.body_bytes:
-                raise self.limits.too_large()
+            if len(body) > limit:
+                raise TooLargeError(limit)
         return bytes(body)
 
     def check_room(self, call: ApiCall) -> None:
+        """Raises unless the token may keep one more request open."""
         if self._open[call.key] >= self.limits.open_requests:
             message = f"A token may keep {self.limits.open_requests} requests open; give each agent its own."
             raise TooManyRequestsError(message, 1)
 
     @contextmanager
     def kept_open(self, call: ApiCall) -> Iterator[None]:
+        """Counts a request as open."""
         self.check_room(call)
         self._open[call.key] += 1
         try:
             yield
         finally:
             self._open[call.key] -= 1
-
-
-def answer(value: object, status: int = 200, headers: dict[str, str] | None = None) -> Response:
-    return Response(orjson.dumps(value), status, {**SAFE_HEADERS, **(headers or {})}, "application/json")
-
-
-def refusal(error: errors.SkillError) -> Response:
-    fields = encode_error(error) | {"message": redact_text(str(error))}
-    headers = {}
-    if isinstance(error, NoTokenError):
-        headers["WWW-Authenticate"] = "Bearer"
-    elif isinstance(error, TooManyRequestsError):
-        fields["retry_after"] = error.retry_after
-        headers["Retry-After"] = str(math.ceil(error.retry_after))
-    elif isinstance(error, UnreachableError):
-        # The cause names the database, and no token may have been checked yet.
-        fields |= {
-            "message": "The server cannot reach its database; try again shortly.",
-            "uncertain": error.uncertain,
-        }
-    status = next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 500)
-    return answer(fields, status, headers)
-
-
-SAFE_HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}

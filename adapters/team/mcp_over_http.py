@@ -22,22 +22,23 @@ IDLE_SECONDS = 120.0
 
 
 class McpServers:
-    """No session outlives its request, so any instance behind a load balancer can take the next one."""
+    """An MCP server for each token. No session outlives its request, so any instance can take the next."""
 
-    def __init__(self, guard: AccessControl) -> None:
-        self._guard = guard
+    def __init__(self, access: AccessControl) -> None:
+        self._access = access
         self._servers: dict[str, _Server] = {}
 
     async def serve(self, call: ApiCall) -> ASGIApp:
-        self._guard.check_room(call)
+        """The application that answers one MCP request."""
+        self._access.check_room(call)
         self._servers = {key: server for key, server in self._servers.items() if not server.is_over}
         if call.key not in self._servers:
-            self._servers[call.key] = _Server(call, self._guard)
+            self._servers[call.key] = _Server(call, self._access)
         server = self._servers[call.key]
         manager = await server.ready()
 
         async def respond(scope: Scope, receive: Receive, send: Send) -> None:
-            with self._guard.kept_open(call):
+            with self._access.kept_open(call):
                 async with anyio.create_task_group() as tasks:
                     tasks.start_soon(self._end_if_revoked, call, server, tasks.cancel_scope)
                     await manager.handle_request(scope, _replaying(call.body, receive), send)
@@ -46,6 +47,7 @@ class McpServers:
         return respond
 
     async def close(self) -> None:
+        """Stops every server."""
         for server in self._servers.values():
             server.task.cancel()
         await asyncio.gather(*(server.task for server in self._servers.values()), return_exceptions=True)
@@ -54,7 +56,7 @@ class McpServers:
         try:
             while True:
                 await anyio.sleep(RECHECK_SECONDS)
-                await run_sync(self._guard.identify, call.request)
+                await run_sync(self._access.identify, call.request)
                 server.was_used = True
         except SkillError:
             request.cancel()
@@ -63,13 +65,13 @@ class McpServers:
 class _Server:
     """It holds a catalog and watches the history, so it is kept while it is in use, and no longer."""
 
-    def __init__(self, call: ApiCall, guard: AccessControl) -> None:
+    def __init__(self, call: ApiCall, access: AccessControl) -> None:
         self.was_used = True
         self.is_over = False
         self._manager: asyncio.Future[StreamableHTTPSessionManager] = (
             asyncio.get_running_loop().create_future()
         )
-        self.task = asyncio.create_task(self._run(call, guard.limits.body_bytes))
+        self.task = asyncio.create_task(self._run(call, access.limits.body_bytes))
 
     async def ready(self) -> StreamableHTTPSessionManager:
         self.was_used = True
@@ -108,7 +110,7 @@ def _build(call: ApiCall, body_bytes: int) -> StreamableHTTPSessionManager:
 
 
 def _replaying(body: bytes, receive: Receive) -> Receive:
-    """The guard has read the body already."""
+    """Gives the body again, since it has been read already."""
     unread = [{"type": "http.request", "body": body, "more_body": False}]
 
     async def replay() -> Message:

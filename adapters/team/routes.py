@@ -1,119 +1,201 @@
-"""The routes that read and change the history."""
+"""The routes that answer at once, and their table. docs/server-api.md says what each takes and answers."""
 
 from __future__ import annotations
 
 from base64 import b64encode
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import orjson
-from pydantic import Field, StrictBool
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt, StrictInt
 from starlette.responses import StreamingResponse
 
 from skilltrail.adapters.team.access import SAFE_HEADERS, ApiCall
-from skilltrail.adapters.team.limits import LIMITS
-from skilltrail.domain import commands
-from skilltrail.domain.actors import agent_named
-from skilltrail.domain.errors import NotFoundError
+from skilltrail.adapters.wire import MAX_USAGE_EVENTS, encode_refusal
+from skilltrail.domain.actors import Permission, Role
+from skilltrail.domain.clock import timestamp
+from skilltrail.domain.commands import Moment
 from skilltrail.domain.events import Frozen
 from skilltrail.domain.integrity import BEFORE_ANY_ROW
 from skilltrail.domain.scopes import USER, SkillKey
 from skilltrail.domain.text.diff import unified
-from skilltrail.domain.tree import File, digest_of
-from skilltrail.projections.skills import SkillView
-from skilltrail.service.audit.inquiring import selection_of
-from skilltrail.service.policy import policy_in
-from skilltrail.service.ports import Receipt, Request
-from skilltrail.service.preconditions import submit_from_client
-from skilltrail.service.tracing import record_use
+from skilltrail.domain.tree import File
+
+if TYPE_CHECKING:
+    from skilltrail.projections.skills import SkillView
 
 MAX_ENTRIES = 1_000
-Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{8,64}$")]
+BatchName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{8,64}$")]
 
 
-class CommandBatch(Frozen):
-    model_config = commands.Command.model_config
+class Endpoint(NamedTuple):
+    """A route, and the permission that it takes."""
 
-    commands: Annotated[
-        list[Annotated[commands.AnyCommand, Field(discriminator="type")]],
-        Field(min_length=1, max_length=LIMITS.commands),
-    ]
-    request_id: Name | None = None
-    # A person's token is being used by an agent, which gets no more than an agent's rights.
-    for_agent: StrictBool = False
+    method: str
+    path: str
+    permission: Permission
+    # Returns a value for JSON, or an ASGI application. Unless it is async, it runs in a thread.
+    handle: Callable[[ApiCall], object]
 
 
-def me(call: ApiCall) -> object:
-    actor = call.repository.actor
-    return {"actor": actor.name, "role": actor.role}
+class _NewToken(Frozen):
+    actor: str
+    role: Role
+    days: StrictInt | None = None
 
 
-def skills(call: ApiCall) -> object:
-    views = call.repository.views
-    return {"skills": [_listed(skill) for skill in sorted(views.skills.active(call.text("scope") or USER))]}
+class _UsageBatch(Frozen):
+    batch: BatchName
+    events: Annotated[list[Any], Field(max_length=MAX_USAGE_EVENTS)]
 
 
-def skill(call: ApiCall) -> object:
-    repository = call.repository
+class _Prune(Frozen):
+    before: Moment
+
+
+class _Rewritten(BaseModel):
+    model_config = ConfigDict(extra="allow")
+
+    position: Annotated[PositiveInt, Field(lt=2**63)]
+    type: str
+    timestamp: str
+    agent: str
+
+
+class _Rewrite(Frozen):
+    events: list[_Rewritten]
+
+
+def _me(call: ApiCall) -> object:
+    return {"actor": call.repository.actor.name, "role": call.repository.actor.role}
+
+
+def _skills(call: ApiCall) -> object:
+    return {"skills": list(map(_listed, call.repository.hosting.skills(call.text("scope") or USER)))}
+
+
+def _skill(call: ApiCall) -> object:
     key = SkillKey(call.text("scope") or USER, call.request.path_params["name"])
-    view = repository.views.skills.get(key)
-    if view is None or view.status != "active":
-        raise NotFoundError(f"Skill {key.name[:80]!r} not found; GET /v1/skills lists them.")
-    files = repository.contents().files(view.tree)
-    repository.seen.note_files(repository.actor, key, files, view.tree)
-    if repository.actor.is_agent:
-        record_use(repository, key, view.revision, view.tree)
+    view, files = call.repository.hosting.read(key)
     return {**_listed(view), "files": {path: _shown(file) for path, file in files.items()}}
 
 
-def proposals(call: ApiCall) -> object:
+def _proposals(call: ApiCall) -> object:
     return {"proposals": [proposal.as_dict() for proposal in call.repository.pending(call.text("name"))]}
 
 
-def proposal(call: ApiCall) -> object:
+def _proposal(call: ApiCall) -> object:
     preview = call.repository.preview(call.request.path_params["id"])
     return {**preview.proposal.as_dict(), "diff": unified(preview.before, preview.after)}
 
 
-def policy(call: ApiCall) -> object:
-    return policy_in(call.repository.views).model_dump()
+def _log(call: ApiCall) -> object:
+    filters = {name: call.text(name) for name in ("name", "scope", "id", "actor", "event", "since", "until")}
+    after, limit = _paging(call)
+    return {"entries": [entry.as_dict() for entry in call.repository.hosting.log(after, limit, **filters)]}
 
 
-def log(call: ApiCall) -> object:
-    filters = {name: call.text(name) for name in ("name", "actor", "event", "since", "until")}
-    wanted = selection_of(call.repository, **filters)
-    wanted = wanted._replace(
-        scope=call.text("scope") or wanted.scope, id=call.text("id"), after=call.number("after", 0)
-    )
-    entries = call.repository.trail.entries(wanted, limit=call.number("limit", MAX_ENTRIES, MAX_ENTRIES))
-    return {"entries": [entry.as_dict() for entry in entries]}
+def _policy(call: ApiCall) -> object:
+    return call.repository.policy().model_dump()
 
 
-def execute(call: ApiCall, batch: CommandBatch) -> Receipt:
-    repository = call.repository
-    if batch.for_agent:
-        repository = repository.acting_as(agent_named("any"))
-    request = Request(batch.request_id, digest_of(call.body)) if batch.request_id else None
-    return submit_from_client(repository, batch.commands, request)
-
-
-def records(call: ApiCall) -> object:
+def _records(call: ApiCall) -> object:
     """By default also any that someone has put before the first."""
-    rows = call.repository.store.event_store.rows(call.number("after", BEFORE_ANY_ROW))
+    rows = call.repository.hosting.rows(call.number("after", BEFORE_ANY_ROW))
     return _lines(((*row[:-1], b64encode(row[-1]).decode()) for row in rows), 500)
 
 
-def blobs(call: ApiCall) -> object:
-    stored = call.repository.store.event_store.blobs()
+def _blobs(call: ApiCall) -> object:
+    stored = call.repository.hosting.blobs()
     return _lines(((digest, b64encode(content).decode()) for digest, content in stored), 16)
 
 
-def blob(call: ApiCall) -> object:
-    content = call.repository.store.event_store.blob(call.request.path_params["digest"])
-    if content is None:
-        raise NotFoundError("The history holds no such content; it may have been erased.")
-    return {"content": b64encode(content).decode()}
+def _blob(call: ApiCall) -> object:
+    return {"content": b64encode(call.repository.hosting.blob(call.request.path_params["digest"])).decode()}
+
+
+def _deliver_usage(call: ApiCall) -> object:
+    batch = call.parsed(_UsageBatch)
+    errors = call.repository.hosting.usage.deliver(batch.batch, batch.events)
+    refused = [{"index": index, **encode_refusal(error)[1]} for index, error in errors.items()]
+    return {"accepted": len(batch.events) - len(refused), "refused": refused}
+
+
+def _find_usage(call: ApiCall) -> object:
+    filters = call.text("containing") or "", call.text("since"), call.text("until")
+    return call.repository.hosting.usage.find(*filters, *_paging(call))._asdict()
+
+
+def _usage_position(call: ApiCall) -> object:
+    return {"position": call.repository.hosting.usage.position()}
+
+
+def _usage_totals(call: ApiCall) -> object:
+    key = SkillKey(call.text("scope") or USER, name) if (name := call.text("name")) else None
+    return {"totals": [each._asdict() for each in call.repository.hosting.usage.totals(key)]}
+
+
+def _usage_key(call: ApiCall) -> object:
+    return {"key": call.repository.hosting.usage.hash_key().hex()}
+
+
+def _usage_state(call: ApiCall) -> object:
+    position, key, totals = call.repository.hosting.usage.state()
+    return {"position": position, "key": key.hex(), "totals": [each._asdict() for each in totals]}
+
+
+def _prune_usage(call: ApiCall) -> object:
+    return {"pruned": call.repository.hosting.usage.prune(timestamp(call.parsed(_Prune).before))}
+
+
+def _rewrite_usage(call: ApiCall) -> object:
+    events = call.parsed(_Rewrite).events
+    call.repository.hosting.usage.rewrite({event.position: event.model_dump() for event in events})
+    return {"rewritten": len(events)}
+
+
+def _tokens(call: ApiCall) -> object:
+    return {"tokens": [token.as_dict() for token in call.repository.tokens.list()]}
+
+
+def _issue_token(call: ApiCall) -> object:
+    wanted = call.parsed(_NewToken)
+    token, secret = call.repository.tokens.issue(wanted.actor, wanted.role, days=wanted.days)
+    return {**token.as_dict(), "secret": secret}
+
+
+def _revoke_token(call: ApiCall) -> object:
+    return call.repository.tokens.revoke(call.request.path_params["id"]).as_dict()
+
+
+ENDPOINTS = (
+    Endpoint("GET", "/v1/me", "read", _me),
+    Endpoint("GET", "/v1/skills", "read", _skills),
+    Endpoint("GET", "/v1/skills/{name}", "read", _skill),
+    Endpoint("GET", "/v1/proposals", "read", _proposals),
+    Endpoint("GET", "/v1/proposals/{id}", "read", _proposal),
+    Endpoint("GET", "/v1/log", "read", _log),
+    Endpoint("GET", "/v1/policy", "read", _policy),
+    Endpoint("GET", "/v1/records", "read", _records),
+    Endpoint("GET", "/v1/blobs", "review", _blobs),
+    Endpoint("GET", "/v1/blobs/{digest}", "review", _blob),
+    Endpoint("POST", "/v1/usage", "read", _deliver_usage),
+    Endpoint("GET", "/v1/usage", "read", _find_usage),
+    Endpoint("GET", "/v1/usage/position", "read", _usage_position),
+    Endpoint("GET", "/v1/usage/totals", "read", _usage_totals),
+    Endpoint("GET", "/v1/usage/key", "propose", _usage_key),
+    Endpoint("GET", "/v1/usage/state", "review", _usage_state),
+    Endpoint("POST", "/v1/usage/prune", "administer", _prune_usage),
+    Endpoint("POST", "/v1/usage/rewrite", "administer", _rewrite_usage),
+    Endpoint("GET", "/v1/tokens", "administer", _tokens),
+    Endpoint("POST", "/v1/tokens", "administer", _issue_token),
+    Endpoint("DELETE", "/v1/tokens/{id}", "administer", _revoke_token),
+)
+
+
+def _paging(call: ApiCall) -> tuple[int, int]:
+    return call.number("after", 0), call.number("limit", MAX_ENTRIES, MAX_ENTRIES)
 
 
 def _lines(values: Iterable[object], at_once: int) -> StreamingResponse:

@@ -32,9 +32,11 @@ class Awaiter:
         return _by_owner.setdefault(id(owner), cls())
 
     def use_running_loop(self) -> None:
+        """Awaits on the caller's loop from now on."""
         self._loop = _running_loop()
 
     def add(self, awaitable: Awaitable[object], on_failure: OnFailure) -> None:
+        """Queues a result."""
         with self._lock:
             self._queue.append((awaitable, on_failure))
             if self._idle.is_set():
@@ -42,9 +44,11 @@ class Awaiter:
                 self._start(self._loop or _running_loop())
 
     def wait(self, timeout: float | None) -> bool:
+        """Blocks until the queue is empty. False on a timeout."""
         return self._idle.wait(timeout)
 
     async def drain(self) -> None:
+        """`wait`, for use inside an event loop."""
         await asyncio.to_thread(self._idle.wait)
 
     def _start(self, loop: asyncio.AbstractEventLoop | None) -> None:

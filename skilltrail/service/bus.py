@@ -42,6 +42,7 @@ class Subscription:
         await self._awaiter_of(self._receiver).drain()
 
     def unsubscribe(self, *_: object) -> None:
+        """Ends the subscription."""
         for signal in self._signals:
             signal.disconnect(self._receiver)
         self._bus._subscriptions.discard(self)
@@ -65,19 +66,22 @@ class Bus:
         return any(any(signal.receivers_for(self)) for signal in _signals().values())
 
     def subscribe(self, pattern: str, receive: Callable[[Message], object]) -> Subscription:
-        """`pattern` is an event's type, such as `skill:approved`, or a glob, such as `skill:*`."""
+        """Calls `receive` with each event whose type matches, as in `skill:approved` or `skill:*`."""
         if not isinstance(pattern, str) or not callable(receive):
             raise InvalidInputError("Subscribe with a pattern, such as 'skill:*', and then a function.")
         return Subscription(self, pattern, receive)
 
     def publish(self, message: Message) -> None:
+        """Sends a message, after those that are queued."""
         self.queue([message])
         self.flush()
 
     def queue(self, messages: Iterable[Message]) -> None:
+        """Keeps messages, in order, until the next `flush`."""
         self._outbox.extend(messages)
 
     def flush(self) -> None:
+        """Sends what is queued."""
         # Whoever is already sending, be it this thread from inside a receiver, also takes ours.
         while self._outbox and self._sending.acquire(blocking=False):
             try:

@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
-from skilltrail.domain.actors import Actor
+from skilltrail import domain
+from skilltrail.domain.actors import Actor, Role
 from skilltrail.domain.errors import SkillError, StoreError
 from skilltrail.domain.results import Outcome
 from skilltrail.domain.scopes import SkillKey
@@ -19,9 +20,13 @@ if TYPE_CHECKING:
     from skilltrail.domain.commands import AnyCommand
     from skilltrail.domain.records import Head, Record, Sealed
     from skilltrail.domain.skill import Skill
+    from skilltrail.domain.tokens import Token
 
 # A record as stored: position, stream, version, topic and state.
 StoredRow = tuple[int, str, int, str, bytes]
+# A page of the history ends at whichever comes first.
+PAGE_RECORDS = 500
+PAGE_BYTES = 8 * 2**20
 
 
 class UnreachableError(StoreError):
@@ -48,13 +53,26 @@ class EventStore(Protocol):
 
     def states(self, after: int = 0) -> Iterator[bytes]:
         """The records after a position, byte for byte as stored."""
+        return (row[-1] for row in self.rows(after))
 
-    def records(self, after: int = 0) -> Iterator[Record]: ...
+    def records(self, after: int = 0) -> Iterator[Record]:
+        """The same, decoded."""
+        return map(domain.records.read_record, self.states(after))
 
     def rows(self, after: int = 0) -> Iterator[StoredRow]: ...
 
     def blobs(self) -> Iterator[tuple[str, bytes]]:
         """Every digest and its content, as stored."""
+
+
+class Page(NamedTuple):
+    """The records after a position, and their blobs, as of one moment: what a replica pulls."""
+
+    # The hash of the record at that position. None if the history is shorter.
+    anchor: str | None
+    states: Sequence[bytes] = ()
+    blobs: Mapping[str, bytes] = {}
+    more: bool = False
 
 
 class Receipt(NamedTuple):
@@ -74,11 +92,23 @@ class Request(NamedTuple):
 
 
 class Requests(Protocol):
-    """The receipts of named batches. Used inside the event_store's transaction."""
+    """The receipts of named batches. Used inside the event store's transaction."""
 
     def recall(self, actor: Actor, request: Request) -> Receipt | None: ...
 
     def remember(self, actor: Actor, request: Request, receipt: Receipt) -> None: ...
+
+
+class TokenStore(Protocol):
+    """Where tokens are kept. `service.team.tokens` has checked the arguments; a server knows `by` itself."""
+
+    def identify(self, secret: str) -> Actor | None: ...
+
+    def issue(self, actor: str, role: Role, days: int | None, by: Actor) -> tuple[Token, str]: ...
+
+    def revoke(self, token_id: str, by: Actor) -> Token: ...
+
+    def list(self) -> list[Token]: ...
 
 
 class Arrivals(NamedTuple):
@@ -98,6 +128,8 @@ class Store(Protocol):
     def usage(self) -> UsageLog: ...
     @property
     def event_store(self) -> EventStore: ...
+    @property
+    def tokens(self) -> TokenStore: ...
     @property
     def is_read_only(self) -> bool: ...
     @property
@@ -144,6 +176,8 @@ class Store(Protocol):
 
 
 class DefaultFolder(NamedTuple):
+    """A folder in which skills are looked for unless others are named."""
+
     path: str
     writable: bool
 
@@ -159,6 +193,8 @@ class Layout(NamedTuple):
 
 
 class Workspace(Places, Protocol):
+    """This machine's folders for one store."""
+
     # Disposable: deleting it costs only time.
     cache_folder: str
 

@@ -16,10 +16,9 @@ from starlette.responses import PlainTextResponse
 
 from benchmarks.cluster import Cluster, binaries
 from skilltrail import SkillManager, SkillRepository
-from skilltrail.adapters.team.limits import LIMITS
+from skilltrail.adapters.team.access import LIMITS
 from skilltrail.adapters.team.server import team_app
 from skilltrail.domain.actors import actor_named, is_agent
-from skilltrail.service.team.tokens import Tokens
 
 # The last adds little to the two before it, so it is for the longer run.
 SHARED = ["local", "postgres", "server", *(["server-on-postgres"] if os.environ.get("EVERY_STORE") else [])]
@@ -87,7 +86,7 @@ class Served(Place):
     def token(self, actor, role=None):
         if actor not in self._secrets:
             role = role or ("agent" if is_agent(actor) else "admin")
-            self._secrets[actor] = Tokens(self.repository).issue(actor, role)[1]
+            self._secrets[actor] = self.repository.tokens.issue(actor, role)[1]
         return self._secrets[actor]
 
     def settings(self, actor, machine=None):

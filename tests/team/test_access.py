@@ -1,6 +1,7 @@
 """Who may call what, and how much."""
 
 import re
+from functools import partial
 from pathlib import Path
 
 import anyio
@@ -8,10 +9,11 @@ import pytest
 from mcp import Client
 
 from skilltrail.adapters.agents.mcp_server import build_server
-from skilltrail.adapters.team.limits import Rate, RequestLimits, Throttle, TooManyRequestsError
-from skilltrail.domain.actors import ROLES
+from skilltrail.adapters.team.access import Rate, RequestLimits, Throttle
+from skilltrail.adapters.team.server import team_app
+from skilltrail.adapters.wire import TooManyRequestsError
+from skilltrail.domain.actors import ROLES, Actor
 from skilltrail.domain.errors import InvalidInputError, NotAllowedError
-from skilltrail.service.team.tokens import Tokens
 from tests.support import BODY, files_holding
 from tests.team.conftest import ask, connect, land, send
 from tests.team.places import Served, place_of
@@ -61,7 +63,7 @@ EVENTS_TOO = {"Accept": "application/json, text/event-stream"}
 @pytest.mark.parametrize("kind", ["server", "server-on-postgres"])
 def test_every_route_with_every_role_with_no_token_and_with_a_revoked_one(kind, home):
     with place_of(kind, home) as server:
-        tokens = Tokens(server.repository)
+        tokens = server.repository.tokens
         secrets = {role: server.token(actor, role) for role, actor in ACTORS.items()}
         revoked, secrets["revoked"] = tokens.issue("user:gone", "admin")
         assert ask(server, secrets["revoked"], "GET", "/v1/me").status == 200
@@ -107,14 +109,41 @@ def test_a_token_is_stored_hashed_and_is_in_no_file_of_either_side(server, tmp_p
 
 
 def test_an_expired_token_is_refused(server, monkeypatch):
-    _, secret = Tokens(server.repository).issue("user:temp", "reader", days=1)
+    _, secret = server.repository.tokens.issue("user:temp", "reader", days=1)
     assert ask(server, secret, "GET", "/v1/me").status == 200
-    monkeypatch.setattr("skilltrail.service.team.tokens.now", lambda: "9999")
+    monkeypatch.setattr("skilltrail.domain.tokens.now", lambda: "9999")
     assert ask(server, secret, "GET", "/v1/me").status == 401
 
 
+def test_tokens_behave_alike_on_both_sides_of_a_server(server):
+    for tokens in (server.repository.tokens, server.open("user:ada").tokens):
+        token, secret = tokens.issue("user:bob", "reviewer")
+        assert (tokens.identify(secret), tokens.list()[-1]) == (("user:bob", True, "reviewer"), token)
+        assert (tokens.revoke(token.id).status, tokens.identify(secret)) == ("revoked", None)
+
+
+def test_the_service_refuses_a_reader_whatever_a_route_allows(repository):
+    hosting = repository.acting_as(Actor("user:rae", True, "reader")).hosting
+    usage = hosting.usage
+    for call in (
+        hosting.blobs,
+        partial(hosting.blob, "0" * 64),
+        usage.hash_key,
+        usage.state,
+        partial(usage.prune, "2020"),
+        partial(usage.rewrite, {}),
+    ):
+        with pytest.raises(NotAllowedError):
+            call()
+
+
+def test_a_server_does_not_serve_another_server(server):
+    with pytest.raises(NotAllowedError, match="a server already"):
+        team_app(server.open("user:ada"), None)
+
+
 def revoke(server, actor):
-    tokens = Tokens(server.repository)
+    tokens = server.repository.tokens
     tokens.revoke(next(token.id for token in tokens.list() if token.actor == actor))
 
 
@@ -142,7 +171,7 @@ def test_a_running_manager_keeps_serving_after_its_token_is_revoked(server, capl
 )
 def test_a_role_must_fit_its_actor(repository, actor, role):
     with pytest.raises(InvalidInputError):
-        Tokens(repository).issue(actor, role)
+        repository.tokens.issue(actor, role)
 
 
 def test_an_agent_with_the_store_in_its_hands_makes_no_token(cli):

@@ -10,9 +10,8 @@ import pytest
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
-from skilltrail.adapters.team.limits import RequestLimits
+from skilltrail.adapters.team.access import RequestLimits
 from skilltrail.projections.audit import Selection
-from skilltrail.service.team.tokens import Tokens
 from tests.support import BODY
 from tests.team.conftest import ask, connect, land
 from tests.team.places import Served, eventually
@@ -63,14 +62,14 @@ def test_a_stream_withholds_from_an_agent_what_others_wrote(server):
 
 def test_a_stream_ends_when_its_token_is_revoked(server):
     with stream(server, "agent:bot") as events:
-        tokens = Tokens(server.repository)
+        tokens = server.repository.tokens
         tokens.revoke(tokens.list()[0].id)
         land(server)
         assert [event["event"] for event in events] == ["error"]
 
 
 def test_a_request_that_waits_for_news_gets_none_if_its_token_was_revoked_meanwhile(server):
-    token, tokens = server.token("agent:bot"), Tokens(server.repository)
+    token, tokens = server.token("agent:bot"), server.repository.tokens
     with ThreadPoolExecutor() as pool:
         waiting = pool.submit(ask, server, token, "GET", "/v1/history?wait=25")
         eventually(lambda: server.app._changes._waiting)

@@ -1,16 +1,13 @@
-from __future__ import annotations
+"""`skilltrail token`."""
 
-from typing import TYPE_CHECKING
+from __future__ import annotations
 
 import click
 
 from skilltrail.adapters.cli.context import App, json_option, pass_app
 from skilltrail.adapters.cli.output import say, say_json, say_table, short_time
 from skilltrail.domain.actors import ROLES, Role, is_agent
-
-if TYPE_CHECKING:
-    from skilltrail.adapters.storage.server.tokens import ServerTokens
-    from skilltrail.service.team.tokens import Tokens
+from skilltrail.domain.tokens import Token
 
 
 @click.group("token")
@@ -26,7 +23,9 @@ def command() -> None:
 @pass_app
 def create(app: App, actor: str, role: Role | None, days: int | None, as_json: bool) -> None:
     """Make a token for ACTOR, such as user:ada or agent:deployer. Only its secret goes to standard output."""
-    token, secret = _tokens(app).issue(actor, role or ("agent" if is_agent(actor) else "reader"), days=days)
+    token, secret = app.repository.tokens.issue(
+        actor, role or ("agent" if is_agent(actor) else "reader"), days=days
+    )
     if as_json:
         say_json({**token.as_dict(), "secret": secret})
         return
@@ -39,25 +38,11 @@ def create(app: App, actor: str, role: Role | None, days: int | None, as_json: b
 @pass_app
 def list_(app: App, as_json: bool) -> None:
     """List the tokens, without their secrets."""
-    tokens = _tokens(app).list()
+    tokens = app.repository.tokens.list()
     if as_json:
         say_json([token.as_dict() for token in tokens])
     elif tokens:
-        say_table(
-            ("ID", "ACTOR", "ROLE", "STATUS", "MADE", "BY", "EXPIRES"),
-            [
-                (
-                    t.id,
-                    t.actor,
-                    t.role,
-                    t.status,
-                    short_time(t.created_at),
-                    t.created_by,
-                    t.expires_at and short_time(t.expires_at),
-                )
-                for t in tokens
-            ],
-        )
+        say_table(("ID", "ACTOR", "ROLE", "STATUS", "MADE", "BY", "EXPIRES"), list(map(_row, tokens)))
     else:
         say("There are no tokens yet; `skilltrail token create user:NAME --role admin` makes the first.")
 
@@ -68,19 +53,13 @@ def list_(app: App, as_json: bool) -> None:
 @pass_app
 def revoke(app: App, token_id: str, as_json: bool) -> None:
     """Revoke a token. It is refused from its next request on."""
-    token = _tokens(app).revoke(token_id)
+    token = app.repository.tokens.revoke(token_id)
     if as_json:
         say_json(token.as_dict())
     else:
         say(f"Revoked {token.id} of {token.actor}.")
 
 
-def _tokens(app: App) -> Tokens | ServerTokens:
-    from skilltrail.adapters.storage.server.store import ServerStore
-    from skilltrail.adapters.storage.server.tokens import ServerTokens
-    from skilltrail.service.team.tokens import Tokens
-
-    repository = app.repository
-    repository.actor.require("administer", "manage tokens")
-    store = repository.store
-    return ServerTokens(store.transport) if isinstance(store, ServerStore) else Tokens(repository)
+def _row(token: Token) -> tuple[str | None, ...]:
+    made, expires = short_time(token.created_at), token.expires_at and short_time(token.expires_at)
+    return token.id, token.actor, token.role, token.status, made, token.created_by, expires

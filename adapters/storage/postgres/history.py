@@ -7,14 +7,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING
 
-from skilltrail.adapters.storage.local import ACCESS_SCHEMA, USAGE_BATCHES_TABLE
+from skilltrail.adapters.storage.local import ACCESS_SCHEMA
 from skilltrail.adapters.storage.postgres.database import SCHEMA, Connection, PostgresDatabase
 from skilltrail.adapters.storage.postgres.url import PostgresUrl
 from skilltrail.adapters.storage.postgres.usage import USAGE_SCHEMA
-from skilltrail.adapters.storage.shared.upstream import PAGE_BYTES, PAGE_RECORDS, Page, is_readable
+from skilltrail.adapters.storage.shared.upstream import is_readable
 from skilltrail.adapters.storage.sqlite import paged
 from skilltrail.domain.chain import FORMAT, GENESIS, check_format, unseal
-from skilltrail.service.ports import StoredRow
+from skilltrail.projections.usage import DELIVERIES_TABLE
+from skilltrail.service.ports import PAGE_BYTES, PAGE_RECORDS, Page, StoredRow
 
 if TYPE_CHECKING:
     from skilltrail.domain.records import Sealed
@@ -30,7 +31,7 @@ _TABLES = (
     "CREATE INDEX ON blobs (position)",
     *ACCESS_SCHEMA,
     *USAGE_SCHEMA,
-    USAGE_BATCHES_TABLE,
+    DELIVERIES_TABLE,
     f"CREATE TABLE format AS SELECT {FORMAT} AS version",
 )
 _HEAD = "SELECT notification_id, substr(state, 1, 80) FROM history ORDER BY notification_id DESC LIMIT 1"
@@ -92,6 +93,7 @@ class PostgresHistory:
                 connection.rows("DELETE FROM blobs WHERE digest = ANY(?)", (erased,))
 
     def place_blobs(self, positions: Mapping[str, int]) -> None:
+        """Sets the position at which each blob came in."""
         statement = """UPDATE blobs SET position = new.position
             FROM unnest(?::text[], ?::bigint[]) AS new (digest, position) WHERE blobs.digest = new.digest"""
         self.database.run(statement, (list(positions), list(positions.values())))

@@ -10,7 +10,7 @@ from eventsourcing.postgres import PostgresApplicationRecorder, PostgresDatastor
 from skilltrail.adapters.storage.postgres.database import SCHEMA, Connection
 
 
-class _SingleConnectionDatastore(PostgresDatastore):
+class _PostgresConnectionDatastore(PostgresDatastore):
     """Runs a recorder on one connection, so that events, blobs and receipts share one commit.
 
     eventsourcing has no way to join a transaction. Its own pool is never opened, and so needs no address.
@@ -38,4 +38,4 @@ class _SingleConnectionDatastore(PostgresDatastore):
 
 def recorder_on(connection: Connection, table: str) -> PostgresApplicationRecorder:
     """A recorder of `table` that works inside the connection's transaction."""
-    return PostgresApplicationRecorder(_SingleConnectionDatastore(connection), events_table_name=table)
+    return PostgresApplicationRecorder(_PostgresConnectionDatastore(connection), events_table_name=table)

@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from skilltrail.adapters.storage.postgres.history import PostgresHistory
 from skilltrail.adapters.storage.postgres.url import PostgresUrl
@@ -18,7 +18,6 @@ from skilltrail.domain.actors import Actor
 from skilltrail.domain.contents import Contents
 from skilltrail.domain.errors import StoreError
 from skilltrail.logs import log
-from skilltrail.projections.database import Database
 from skilltrail.service.ports import EventStore, Receipt, Request
 
 if TYPE_CHECKING:
@@ -31,13 +30,9 @@ class PostgresStore(ReplicaStore):
 
     def __init__(self, url: PostgresUrl, folder: str, max_pending: int, *, as_found: bool = False) -> None:
         self._history = PostgresHistory(url)
-        self._shared_usage = PostgresUsage(self._history.database)
         super().__init__(folder, max_pending, as_found=as_found)
-        self.connect(self._history, self._shared_usage, ALL_BLOBS)
-
-    @property
-    def shared(self) -> Database:
-        return self._history.database
+        self._access_database = self._history.database
+        self.connect(self._history, PostgresUsage(self._history.database), ALL_BLOBS)
 
     @cached_property
     def event_store(self) -> EventStore:
@@ -51,9 +46,6 @@ class PostgresStore(ReplicaStore):
         if receipt.erased:
             self._history.database.vacuum("blobs")
         return receipt
-
-    def receive_usage(self, batch: str, events: Sequence[Mapping[str, Any]]) -> None:
-        self._shared_usage.deliver(batch, events, TIMEOUT)
 
 
 class _PostgresEventStore(ReplicaEventStore):

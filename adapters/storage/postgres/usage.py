@@ -7,12 +7,19 @@ from typing import Any
 
 import orjson
 
-from skilltrail.adapters.storage.local import claim_batch
 from skilltrail.adapters.storage.postgres.database import PostgresDatabase
 from skilltrail.adapters.storage.shared.upstream import SHORT_TIMEOUT
 from skilltrail.domain.errors import ConflictError
 from skilltrail.domain.scopes import SkillKey
-from skilltrail.projections.usage import Totals, UsageFilter, UsageState, decoded, encoded, totals_of
+from skilltrail.projections.usage import (
+    Totals,
+    UsageFilter,
+    UsageState,
+    claim_batch,
+    decoded,
+    encoded,
+    totals_of,
+)
 
 USAGE_SCHEMA = (
     'CREATE TABLE usage (position BIGINT PRIMARY KEY, time TEXT COLLATE "C" NOT NULL, event BYTEA NOT NULL)',

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from base64 import b64decode
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -17,20 +17,25 @@ from skilltrail.adapters.storage.shared.upstream import (
     ALL_BLOBS,
     SHORT_TIMEOUT,
     TIMEOUT,
-    Page,
     retry_while_uncertain,
 )
-from skilltrail.adapters.team.limits import LIMITS
-from skilltrail.adapters.wire import decode_receipt
-from skilltrail.domain.actors import Actor
+from skilltrail.adapters.wire import MAX_COMMANDS, decode_receipt
+from skilltrail.domain.actors import Actor, Role
 from skilltrail.domain.errors import InvalidInputError, NotAllowedError, NotFoundError, SkillError, StoreError
 from skilltrail.domain.results import Outcome
 from skilltrail.domain.scopes import SkillKey
+from skilltrail.domain.tokens import Token, token_digest
 from skilltrail.logs import log
-from skilltrail.projections.database import Database
 from skilltrail.projections.usage import Totals, UsageFilter, UsageState
-from skilltrail.service.ports import EventStore, Receipt, Request, StoredRow, UnreachableError
-from skilltrail.service.team.tokens import token_digest
+from skilltrail.service.ports import (
+    EventStore,
+    Page,
+    Receipt,
+    Request,
+    StoredRow,
+    TokenStore,
+    UnreachableError,
+)
 
 if TYPE_CHECKING:
     from skilltrail.domain.commands import AnyCommand
@@ -40,7 +45,7 @@ _REQUEST_BYTES = 4 * 2**20
 
 
 class ServerStore(ReplicaStore):
-    """A store behind a team server, and the Executor that sends commands to it."""
+    """A replica of a team server's store, which sends its commands to the server."""
 
     def __init__(self, transport: Transport, folder: str, *, as_found: bool = False) -> None:
         super().__init__(folder, max_pending=0, as_found=as_found)  # The server has the cap.
@@ -52,10 +57,8 @@ class ServerStore(ReplicaStore):
         )
 
     @property
-    def shared(self) -> Database:
-        raise NotAllowedError(
-            f"{self.transport.name} is a server already; run this on its own store, SQLite or PostgreSQL."
-        )
+    def tokens(self) -> TokenStore:
+        return _ServerTokens(self.transport)
 
     @property
     def event_store(self) -> EventStore:
@@ -100,11 +103,16 @@ class ServerStore(ReplicaStore):
         query = "SELECT name, role FROM bearers WHERE token_digest = ?"
         for name, role in self.database.rows(query, (digest,)):
             return Actor(name, True, role)
-        me = self.transport.get("/v1/me")
-        if not isinstance(me, dict) or not me.keys() >= {"actor", "role"}:
-            raise StoreError(f"{self.transport.name} is not a Skilltrail server; check SKILLTRAIL_STORE.")
-        self.database.run("INSERT OR REPLACE INTO bearers VALUES (?,?,?)", (digest, me["actor"], me["role"]))
-        return Actor(me["actor"], True, me["role"])
+        bearer = _bearer_of(self.transport)
+        self.database.run("INSERT OR REPLACE INTO bearers VALUES (?,?,?)", (digest, bearer.name, bearer.role))
+        return bearer
+
+
+def _bearer_of(transport: Transport) -> Actor:
+    me = transport.get("/v1/me")
+    if not isinstance(me, dict) or not me.keys() >= {"actor", "role"}:
+        raise StoreError(f"{transport.name} is not a Skilltrail server; check SKILLTRAIL_STORE.")
+    return Actor(me["actor"], True, me["role"])
 
 
 def _in_parts(batch: Sequence[AnyCommand]) -> Iterator[list[orjson.Fragment]]:
@@ -112,7 +120,7 @@ def _in_parts(batch: Sequence[AnyCommand]) -> Iterator[list[orjson.Fragment]]:
     size = 0
     for command in batch:
         encoded = _encoded(command)
-        if part and (size + len(encoded) > _REQUEST_BYTES or len(part) == LIMITS.commands):
+        if part and (size + len(encoded) > _REQUEST_BYTES or len(part) == MAX_COMMANDS):
             yield part
             part, size = [], 0
         part.append(orjson.Fragment(encoded))
@@ -153,6 +161,33 @@ class _ServerHistory:
 
     def blobs(self) -> Iterator[tuple[str, bytes]]:
         return ((digest, b64decode(content)) for digest, content in self._transport.lines("/v1/blobs"))
+
+
+class _ServerTokens:
+    def __init__(self, transport: Transport) -> None:
+        self._transport = transport
+
+    def identify(self, secret: str) -> Actor | None:
+        # The address was allowed when our own transport was made.
+        with closing(Transport(self._transport.name, secret, allow_http=True)) as theirs:
+            try:
+                return _bearer_of(theirs)
+            except NotAllowedError:
+                return None
+
+    def issue(self, actor: str, role: Role, days: int | None, by: Actor) -> tuple[Token, str]:
+        issued = self._transport.send("POST", "/v1/tokens", {"actor": actor, "role": role, "days": days})
+        return _token(issued), issued["secret"]
+
+    def revoke(self, token_id: str, by: Actor) -> Token:
+        return _token(self._transport.send("DELETE", f"/v1/tokens/{token_id}", None))
+
+    def list(self) -> list[Token]:
+        return [_token(fields) for fields in self._transport.get("/v1/tokens")["tokens"]]
+
+
+def _token(fields: dict[str, Any]) -> Token:
+    return Token._make(fields[name] for name in Token._fields)
 
 
 class ServerUsage:

@@ -17,11 +17,10 @@ from urllib.parse import quote, urlencode, urlsplit
 import orjson
 
 from skilltrail.adapters.storage.shared.upstream import TIMEOUT, is_readable, pop_each
-from skilltrail.adapters.team.limits import LIMITS
-from skilltrail.adapters.wire import decode_error
+from skilltrail.adapters.wire import MAX_BODY_BYTES, TooLargeError, decode_error
 from skilltrail.domain.errors import InvalidInputError, NotAllowedError, SkillError, StoreError
+from skilltrail.domain.tokens import is_token
 from skilltrail.service.ports import UnreachableError
-from skilltrail.service.team.tokens import is_token
 
 CONNECT_SECONDS = 5.0
 _MALFORMED_URL = (
@@ -60,14 +59,16 @@ class Transport:
         self.token = token
 
     def get(self, path: str, query: Mapping[str, object] | None = None, timeout: float = TIMEOUT) -> Any:
+        """The JSON that a route answers. Parameters that are None are left out."""
         given = {name: value for name, value in (query or {}).items() if value is not None}
         target = f"{path}?{urlencode(given, errors='replace')}" if given else path
         return self.send("GET", target, None, timeout)
 
     def send(self, method: str, path: str, body: object, timeout: float = TIMEOUT) -> Any:
+        """Sends JSON and returns the answer's, waiting out a rate limit for up to `timeout`."""
         encoded = None if body is None else orjson.dumps(body)
-        if encoded and len(encoded) > LIMITS.body_bytes:
-            raise LIMITS.too_large()
+        if encoded and len(encoded) > MAX_BODY_BYTES:
+            raise TooLargeError(MAX_BODY_BYTES)
         with self._answer(method, path, encoded, timeout) as response:
             return self._decoded(response.read())
 

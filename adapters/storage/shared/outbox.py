@@ -10,8 +10,7 @@ import atexit
 import os
 import threading
 import weakref
-from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from itertools import accumulate
 from typing import Any
@@ -21,13 +20,13 @@ import orjson
 from skilltrail.adapters.storage.shared.circuit_breaker import CircuitBreaker
 from skilltrail.adapters.storage.shared.upstream import SHORT_TIMEOUT, TIMEOUT, UpstreamUsage
 from skilltrail.adapters.storage.sqlite import SqliteDatabase
+from skilltrail.adapters.wire import MAX_USAGE_EVENTS
 from skilltrail.domain.errors import SkillError
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.logs import log
 from skilltrail.projections.usage import Totals, UsageFilter, UsageLog, UsageState
 from skilltrail.service.ports import UnreachableError
 
-BATCH_EVENTS = 2_000
 BATCH_BYTES = 4 * 2**20
 FLUSH_INTERVAL_SECONDS = 0.1
 
@@ -59,6 +58,9 @@ class UsageOutbox(UsageLog):
             if not (self._flusher and self._flusher.is_alive()):
                 self._start_flusher()
         return 0
+
+    def deliver(self, batch: str, events: Sequence[Mapping[str, Any]]) -> None:
+        self._upstream.deliver(batch, events, TIMEOUT)
 
     def flush(self, timeout: float = TIMEOUT) -> None:
         """Delivers what is in the outbox by now, whichever process put it there."""
@@ -96,10 +98,8 @@ class UsageOutbox(UsageLog):
         return totals
 
     def uses_by_name(self) -> dict[str, int]:
-        uses: Counter[str] = Counter()
-        for totals in self.totals():
-            uses[totals.name] += totals.uses
-        return dict(uses)
+        self.totals()  # Brings this machine's copy of them up to date.
+        return super().uses_by_name()
 
     def hash_key(self) -> bytes:
         try:
@@ -137,7 +137,7 @@ class UsageOutbox(UsageLog):
             query = "SELECT number, length(event) FROM outbox ORDER BY number LIMIT ?"
             if under_way := database.rows("SELECT name, last FROM batch"):
                 name, last = under_way[0]
-            elif waiting := database.rows(query, (BATCH_EVENTS,)):
+            elif waiting := database.rows(query, (MAX_USAGE_EVENTS,)):
                 fitting = sum(total <= BATCH_BYTES for total in accumulate(size for _, size in waiting))
                 name, last = os.urandom(16).hex(), waiting[max(fitting, 1) - 1][0]
                 database.run("INSERT INTO batch VALUES (?, ?)", (name, last))

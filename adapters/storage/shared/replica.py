@@ -20,10 +20,10 @@ from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.tree import digest_of
 from skilltrail.logs import log
 from skilltrail.projections.database import short_lock_timeout
-from skilltrail.service.ports import Arrivals, UnreachableError
+from skilltrail.service.ports import Arrivals, EventStore, StoredRow, UnreachableError
 
 if TYPE_CHECKING:
-    from skilltrail.domain.records import Head, Record, Sealed
+    from skilltrail.domain.records import Head, Sealed
     from skilltrail.domain.skill import Skill
 
 
@@ -34,12 +34,12 @@ _READ_ONLY = (
 )
 
 
-class ReplicaEventStore:
+class ReplicaEventStore(EventStore):
     """A read-only EventStore. Skills come from the replica; rows come from upstream, to be verified."""
 
     def __init__(self, upstream: Upstream, replicator: Replicator) -> None:
         self._replicator = replicator
-        self.rows, self.blob, self.blobs = upstream.rows, upstream.blob, upstream.blobs
+        self._upstream = upstream
 
     def transaction(self) -> AbstractContextManager[None]:
         raise NotAllowedError(_READ_ONLY)
@@ -53,13 +53,14 @@ class ReplicaEventStore:
     def load(self, key: SkillKey) -> Skill:
         return self._replicator.event_store().load(key)
 
-    def states(self, after: int = 0) -> Iterator[bytes]:
-        return (row[-1] for row in self.rows(after))
+    def rows(self, after: int = 0) -> Iterator[StoredRow]:
+        return self._upstream.rows(after)
 
-    def records(self, after: int = 0) -> Iterator[Record]:
-        from skilltrail.domain.records import read_record
+    def blob(self, digest: str) -> bytes | None:
+        return self._upstream.blob(digest)
 
-        return map(read_record, self.states(after))
+    def blobs(self) -> Iterator[tuple[str, bytes]]:
+        return self._upstream.blobs()
 
 
 class ReplicaStore(LocalStore):

@@ -7,7 +7,8 @@ import os
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from skilltrail.adapters.storage.shared.upstream import ALL_BLOBS, TIMEOUT, Page, Upstream
+from skilltrail import domain
+from skilltrail.adapters.storage.shared.upstream import ALL_BLOBS, TIMEOUT, Upstream
 from skilltrail.adapters.storage.sqlite import SqliteDatabase
 from skilltrail.domain.chain import GENESIS, link, unseal
 from skilltrail.domain.clock import now
@@ -15,8 +16,10 @@ from skilltrail.domain.errors import StoreError
 from skilltrail.domain.event_types import lands
 from skilltrail.logs import log
 from skilltrail.projections.views import Views
+from skilltrail.service.ports import Page
 
 if TYPE_CHECKING:
+    import skilltrail.domain.integrity  # noqa: F401
     from skilltrail.adapters.storage.event_store import SqliteEventStore
     from skilltrail.domain.records import Sealed
 
@@ -70,6 +73,7 @@ class Replicator:
         self._generation: int | None = None
 
     def progress(self) -> Progress:
+        """How far the replica has got."""
         query = """SELECT generation, coalesce((SELECT max(rowid) FROM events), 0), position,
             (SELECT CAST(state AS BLOB) FROM events WHERE rowid = position)
             FROM copy LEFT JOIN pulled ON audience = ?"""
@@ -94,13 +98,13 @@ class Replicator:
 
     def check(self) -> None:
         """Raises DamageError. Every read on this machine is answered from the copy, so it counts too."""
-        from skilltrail.domain.integrity import BEFORE_ANY_ROW, BlobCheck, ChainCheck, DamageError
-
         try:
             with self._database.read():
                 event_store, pulled = self._event_store(), self.progress().pulled or 0
-                chain, blobs = ChainCheck(), BlobCheck()
-                for position, stream, version, topic, state in event_store.rows(BEFORE_ANY_ROW):
+                chain, blobs = domain.integrity.ChainCheck(), domain.integrity.BlobCheck()
+                for position, stream, version, topic, state in event_store.rows(
+                    domain.integrity.BEFORE_ANY_ROW
+                ):
                     record = chain.follow(state or b"", (position, stream, version, topic))
                     has_blobs = self._audience == ALL_BLOBS or lands(record.event)
                     if position <= pulled and has_blobs:
@@ -109,14 +113,12 @@ class Replicator:
                         blobs.excuse([record])
                 blobs.check(event_store.blobs())
                 blobs.name_missing(event_store.records(), event_store.blob)
-        except DamageError as damage:
+        except domain.integrity.DamageError as damage:
             message = f"This machine's copy is damaged; `skilltrail rebuild` fetches it anew. {damage}"
-            raise DamageError("copy", message, damage.position) from None
+            raise domain.integrity.DamageError("copy", message, damage.position) from None
 
     def check_nothing_is_lost(self) -> None:
         """Raises DamageError. A copy follows a history that was cut, but must not forget that it did."""
-        from skilltrail.domain.integrity import DamageError
-
         query = """SELECT position, hash, path, CAST(state AS BLOB) FROM witnessed
             LEFT JOIN events ON events.rowid = position WHERE position > 0"""
         for position, seen, path, state in self._database.rows(query):
@@ -124,9 +126,10 @@ class Replicator:
                 message = (
                     f"The history was cut or rewritten: it no longer has the event {position} in {path}."
                 )
-                raise DamageError("tail", message, position)
+                raise domain.integrity.DamageError("tail", message, position)
 
     def accept_loss(self) -> None:
+        """Forgets the records that the shared history no longer has."""
         self.catch_up(TIMEOUT)
         self._database.run("DELETE FROM witnessed")
 
@@ -154,6 +157,7 @@ class Replicator:
         return erased
 
     def scrub_replaced_copies(self) -> None:
+        """Removes erased blobs from the copies that were kept when the history was replaced."""
         erased = [(digest,) for digest in self._views.erasures.all()]
         for path in glob.glob(os.path.join(glob.escape(self._folder), _REPLACED.format("*"))):
             replaced = SqliteDatabase(path)
@@ -192,9 +196,9 @@ class Replicator:
             previous = claimed
 
     def _append_page(self, page: Page, known: int, end: int) -> None:
-        from skilltrail.domain.records import Sealed, read_record
-
-        batch = [Sealed(read_record(state), state) for state in page.states[known:]]
+        batch = [
+            domain.records.Sealed(domain.records.read_record(state), state) for state in page.states[known:]
+        ]
         self._event_store().replicate(batch, page.blobs)
         if self.advance(batch, end):
             # What the store still has after an erasure was added again later.

@@ -7,11 +7,11 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.projections.usage import Totals, UsageFilter, UsageState
-from skilltrail.service.ports import Receipt, StoredRow, UnreachableError
+from skilltrail.service.ports import Page, Receipt, StoredRow, UnreachableError
 
 if TYPE_CHECKING:
     from socket import socket
@@ -24,21 +24,8 @@ TIMEOUT = 30.0
 # How long a write that may have been applied keeps asking whether it was.
 RETRY_SECONDS = 15.0
 
-# A page ends at whichever comes first.
-PAGE_RECORDS = 500
-PAGE_BYTES = 8 * 2**20
 # The audience of a replica that is given every blob.
 ALL_BLOBS = "*"
-
-
-class Page(NamedTuple):
-    """The records after a position, and their blobs, as of one moment."""
-
-    # The hash of the record at that position. None if the history is shorter.
-    anchor: str | None
-    states: Sequence[bytes] = ()
-    blobs: Mapping[str, bytes] = {}
-    more: bool = False
 
 
 class Upstream(Protocol):
@@ -62,8 +49,7 @@ class Upstream(Protocol):
 class UpstreamUsage(Protocol):
     """The shared usage log. What is not explained here is as in UsageLog."""
 
-    def deliver(self, batch: str, events: Sequence[Mapping[str, Any]], timeout: float) -> None:
-        """Appends the events, unless a batch of that name has been delivered before."""
+    def deliver(self, batch: str, events: Sequence[Mapping[str, Any]], timeout: float) -> None: ...
 
     def find(self, wanted: UsageFilter, after: int, limit: int) -> list[dict[str, Any]]: ...
 

@@ -1,4 +1,4 @@
-"""What a server needs beyond one actor's calls: tokens, and the feed that its clients copy."""
+"""What a server needs beyond one actor's calls: tokens, and hosting a store for clients."""
 
 from skilltrail.lazy import import_submodules_on_use
 

@@ -1,18 +1,22 @@
-"""Usage events from clients: checked, redacted again, and put in the name of their token."""
+"""The usage log through a server: events are checked, redacted again, and put in their token's name."""
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import AfterValidator, Field, StrictBool, TypeAdapter, ValidationError
 
 from skilltrail.domain.actors import Actor, agent_named, is_agent
 from skilltrail.domain.clock import now, timestamp
 from skilltrail.domain.commands import Moment, Scope, invalid_input
+from skilltrail.domain.errors import SkillError
 from skilltrail.domain.events import Frozen
 from skilltrail.domain.secrets.redaction import redact_text
 from skilltrail.projections.tallies import OBSERVED
+from skilltrail.projections.usage import UsageFilter, UsageLog, UsageState
+from skilltrail.service.audit.moments import period_of
 from skilltrail.service.learning.observing import MAX_CALLS
 
 # Names repeat from event to event.
@@ -69,7 +73,71 @@ _ANY_EVENT: TypeAdapter[_Invoked | _Completed | _Observed] = TypeAdapter(
 )
 
 
-def accepted(fields: object, sender: Actor) -> dict[str, Any]:
+class UsagePage(NamedTuple):
+    """Some events, the last position that was looked at, and whether more may follow."""
+
+    events: list[dict[str, Any]]
+    position: int
+    more: bool
+
+
+class HostedUsage:
+    """A UsageLog, as far as a token's bearer may use it."""
+
+    def __init__(self, log: UsageLog, actor: Actor) -> None:
+        self._log, self._actor = log, actor
+        self.position, self.totals = log.position, log.totals
+
+    def deliver(self, batch: str, events: Sequence[object]) -> dict[int, SkillError]:
+        """Takes a batch once. Bad events must not block an outbox, so their errors are returned by index."""
+        accepted, refused = [], {}
+        for index, fields in enumerate(events):
+            try:
+                accepted.append(_accepted(fields, self._actor))
+            except SkillError as error:
+                refused[index] = error
+        # Under the sender's name, so that nobody can use up the name of another's batch.
+        self._log.deliver(f"{self._actor.name} {batch}", accepted)
+        return refused
+
+    def find(self, text: str, since: str | None, until: str | None, after: int, limit: int) -> UsagePage:
+        """The events of a period that contain a text."""
+        page = self._log.find(UsageFilter(text, *period_of(since, until)), after, limit)
+        # That a withheld event matches would tell what is in it.
+        shown = [self.disclosed(event) for event in page if not text or self._may_see(event)]
+        return UsagePage(shown, page[-1]["position"] if page else after, bool(page) and len(page) == limit)
+
+    def disclosed(self, event: dict[str, Any]) -> dict[str, Any]:
+        """An event, less the content of a run that the actor may not see."""
+        kept = ("type", "timestamp", "agent", "position", "cursor")
+        return event if self._may_see(event) else {name: event[name] for name in kept if name in event}
+
+    def hash_key(self) -> bytes:
+        """The key of input hashes, for those who record runs."""
+        self._actor.require("propose", "record a run")
+        return self._log.hash_key()
+
+    def state(self) -> UsageState:
+        """The log's state, for a reviewer's backup."""
+        self._actor.require("review", "back up the usage log")
+        return self._log.state()
+
+    def prune(self, before: str) -> int:
+        """Removes old events, for an admin."""
+        self._actor.require("administer", "prune the usage log")
+        return self._log.prune(before)
+
+    def rewrite(self, events: Mapping[int, Mapping[str, Any]]) -> None:
+        """Replaces events, for an admin's purge."""
+        self._actor.require("administer", "purge the usage log")
+        self._log.rewrite(events)
+
+    def _may_see(self, event: dict[str, Any]) -> bool:
+        """A run holds an agent's own words, which nobody has reviewed."""
+        return event["type"] != OBSERVED or event["agent"] == self._actor.name or self._actor.may("review")
+
+
+def _accepted(fields: object, sender: Actor) -> dict[str, Any]:
     try:
         event = _ANY_EVENT.validate_python(fields)
     except ValidationError as error:
@@ -87,16 +155,3 @@ def accepted(fields: object, sender: Actor) -> dict[str, Any]:
         if not stored.get("timed"):
             stored.pop("timed", None)
     return stored
-
-
-def is_open_to(reader: Actor, event: dict[str, Any]) -> bool:
-    """A run holds an agent's own words, which nobody has reviewed."""
-    return event["type"] != OBSERVED or event["agent"] == reader.name or reader.may("review")
-
-
-def as_seen_by(reader: Actor, event: dict[str, Any]) -> dict[str, Any]:
-    if is_open_to(reader, event):
-        return event
-    return {
-        name: event[name] for name in ("type", "timestamp", "agent", "position", "cursor") if name in event
-    }

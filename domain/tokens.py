@@ -1,0 +1,45 @@
+"""Tokens: who may reach a server, and in which role. Only a hash of each secret is stored."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from skilltrail.domain.actors import Role
+from skilltrail.domain.clock import now
+from skilltrail.domain.tree import digest_of
+
+PREFIX = "skt_"
+
+
+class Token(NamedTuple):
+    """What is known of a token, which is everything but its secret."""
+
+    id: str
+    actor: str
+    role: Role
+    created_at: str
+    created_by: str
+    expires_at: str | None = None
+    revoked_at: str | None = None
+    revoked_by: str | None = None
+
+    @property
+    def status(self) -> str:
+        if self.revoked_at:
+            return "revoked"
+        return "expired" if self.expires_at and self.expires_at <= now() else "active"
+
+    def as_dict(self) -> dict[str, str | None]:
+        """Its fields and its status, for JSON."""
+        return {**self._asdict(), "status": self.status}
+
+
+def is_token(text: str) -> bool:
+    """Whether the text has the shape of a token's secret."""
+    return re.fullmatch(f"{PREFIX}[0-9a-f]{{64}}", text) is not None
+
+
+def token_digest(secret: str) -> str:
+    """What is stored of a secret. 256 random bits cannot be guessed, so a slow hash would add nothing."""
+    return digest_of(secret.encode())
