@@ -22,7 +22,7 @@ from skilltrail.projections.skills import SkillView
 from skilltrail.service.discovery import absolute
 from skilltrail.service.library import Library
 from skilltrail.service.serving.listings import Listing
-from skilltrail.service.serving.snapshot import Changes, Snapshot
+from skilltrail.service.serving.snapshot import CatalogSnapshot, Changes
 from skilltrail.service.tracing import Invocation, Use, record_outcome, record_use
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ MOST_WARNINGS = 10
 _MOST_PROMPTS = 16
 
 
-class Catalog(Snapshot):
+class Catalog(CatalogSnapshot):
     """The skills that one actor is offered, and every way of finding, offering and using them.
 
     With `approved` off, the only approved skills are those in a named folder. A catalog `beside` another

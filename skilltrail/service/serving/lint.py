@@ -15,7 +15,7 @@ from skilltrail.projections.folders.survey import survey
 from skilltrail.projections.folders.walking import Skipped, skill_folders
 from skilltrail.service.discovery import absolute
 from skilltrail.service.serving.listings import Listing
-from skilltrail.service.serving.snapshot import Snapshot
+from skilltrail.service.serving.snapshot import CatalogSnapshot
 
 
 class Linted(NamedTuple):
@@ -55,7 +55,7 @@ def lint_folder(folder: str) -> Linted:
     return Linted(os.path.join(folder, name), problems + [Problem("warning", remark) for remark in remarks])
 
 
-def lint_listing(catalog: Snapshot, skill: Listing) -> Linted:
+def lint_listing(catalog: CatalogSnapshot, skill: Listing) -> Linted:
     """The problems of a skill in a catalog."""
     if not skill.approved:
         return lint_folder(skill.folder)
@@ -63,7 +63,7 @@ def lint_listing(catalog: Snapshot, skill: Listing) -> Linted:
     return Linted(catalog.metadata(skill).location, lint(catalog.read(skill).content, skill.name) + pages)
 
 
-def lint_everything(catalog: Snapshot) -> Iterator[Linted]:
+def lint_everything(catalog: CatalogSnapshot) -> Iterator[Linted]:
     """The skills that an agent would find, and those in the same folders that it would not."""
     yield from (lint_listing(catalog, skill) for skill in catalog.listings())
     for folder in catalog.source_folders():

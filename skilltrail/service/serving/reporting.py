@@ -6,7 +6,7 @@ import os
 from typing import NamedTuple
 
 from skilltrail.projections.folders.walking import Skipped
-from skilltrail.service.serving.snapshot import Snapshot
+from skilltrail.service.serving.snapshot import CatalogSnapshot
 
 
 class Shadowed(NamedTuple):
@@ -33,7 +33,7 @@ class DiscoveryReport(NamedTuple):
         }
 
 
-def shadowed(snapshot: Snapshot) -> list[Shadowed]:
+def shadowed(snapshot: CatalogSnapshot) -> list[Shadowed]:
     """The skills that lost their name to another. A link to the winner is not one of them."""
     rivals = [skill for layer in snapshot.layers() for skill in list(layer.values())]
     rivals += [skill for folder in snapshot.source_folders() for skill in folder.outranked()]

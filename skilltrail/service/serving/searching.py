@@ -13,7 +13,7 @@ from skilltrail.projections.folders.sources import document_digest
 from skilltrail.projections.search.index import Indexed, SearchIndex
 from skilltrail.service.library import Library
 from skilltrail.service.serving.listings import Listing
-from skilltrail.service.serving.snapshot import Snapshot
+from skilltrail.service.serving.snapshot import CatalogSnapshot
 
 
 class Match(NamedTuple):
@@ -34,7 +34,7 @@ class Searcher:
     `include_withheld` is for people: it also finds the skills that no model is offered.
     """
 
-    def __init__(self, catalog: Snapshot, library: Library, *, include_withheld: bool = False) -> None:
+    def __init__(self, catalog: CatalogSnapshot, library: Library, *, include_withheld: bool = False) -> None:
         self._catalog = catalog
         self._include_withheld = include_withheld
         self._index = SearchIndex(search_folder(library.workspace.cache_folder))

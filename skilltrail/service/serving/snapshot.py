@@ -43,13 +43,15 @@ class Offer(NamedTuple):
     gated: list[Listing]
 
 
-class Snapshot:
+class CatalogSnapshot:
     """The winner of each name, and its files. It moves only when asked to, or on its library's own change.
 
     Folders named for discovery win, then approved skills, then the default folders.
     """
 
-    def __init__(self, library: Library, *, approved: bool = True, beside: Snapshot | None = None) -> None:
+    def __init__(
+        self, library: Library, *, approved: bool = True, beside: CatalogSnapshot | None = None
+    ) -> None:
         self.library = library
         self._lock = threading.RLock()
         self._scopes = ScopeCache(library, with_own=approved)
