@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field, StringConstraints
 from pydantic_ai import Agent
 from pydantic_ai.models import Model
 
-from skilltrail.adapters.learning.models import warn_of_plain_draft
+from skilltrail.adapters.agents.answers import log_failure
 from skilltrail.domain.learning.drafts import Draft
 from skilltrail.domain.secrets.redaction import redact_text
 from skilltrail.domain.text.compose import MAX_DESCRIPTION_LENGTH
@@ -54,7 +54,7 @@ async def _draft(agent: Agent[object, SkillDraft], request: DraftRequest) -> Dra
         async with asyncio.timeout(TIMEOUT_SECONDS):
             written = (await agent.run(text)).output
     except Exception as error:  # One failure must not cost the other drafts.
-        warn_of_plain_draft(error)
+        log_failure("The model gave no draft, so a plain one is used.", error)
         return None
     description = " ".join(redact_text(written.description).split())[:MAX_DESCRIPTION_LENGTH]
     return Draft(redact_text(written.name), description, redact_text(written.prompt))

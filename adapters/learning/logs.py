@@ -6,14 +6,19 @@ a list of messages or an object with them under `messages`, or `input` and `outp
 
 from __future__ import annotations
 
+import gzip
 import hashlib
-import json
+import json  # orjson refuses the halves of emoji that agents' truncated output leaves in logs
+import re
+import zlib
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from skilltrail.adapters.learning.logs_json import LogError, Records
+import webencodings
+
 from skilltrail.adapters.learning.logs_messages import (
     Conversation,
     Json,
@@ -26,7 +31,62 @@ from skilltrail.adapters.learning.logs_messages import (
 )
 from skilltrail.domain.errors import InvalidInputError
 
+MAX_LOG_BYTES = 256 * 1024 * 1024  # once unpacked
 _FORMATS = "OpenAI chat or Responses items, Anthropic messages, or a Claude Code transcript"
+
+
+class _LogError(InvalidInputError):
+    """A fault at one line of a log. `read_log` adds the file's name."""
+
+    def __init__(self, line: int, fault: str) -> None:
+        super().__init__(f"line {line}: {fault}")
+
+
+class _Records:
+    """A file's values, each after its line. Once they are read, `cut_off_line` tells of an unfinished one."""
+
+    def __init__(self, path: Path) -> None:
+        self._text: str = webencodings.decode(_read_bytes(path), "utf-8")[0]
+        self.cut_off_line: int | None = None
+
+    def __iter__(self) -> Iterator[tuple[int, object]]:
+        text, decoder = self._text, json.JSONDecoder()
+        next_value = re.compile(r"[^\s\ufeff]")  # files joined by `cat` keep their byte order marks
+        line, start, end = 1, 0, 0
+        while found := next_value.search(text, end):
+            line += text.count("\n", start, found.start())
+            start = found.start()
+            try:
+                value, end = decoder.raw_decode(text, start)
+            except json.JSONDecodeError as error:
+                if end and _is_cut_off(text[start:], error.pos - start):
+                    self.cut_off_line = line
+                    return
+                place = f"line {error.lineno}, column {error.colno}"
+                raise _LogError(line, f"the JSON that starts here breaks at {place}; mend it.") from error
+            except (RecursionError, ValueError) as error:
+                raise _LogError(line, "the JSON is nested too deeply, or a number is too long.") from error
+            yield line, value
+
+
+def _is_cut_off(rest: str, fault_at: int) -> bool:
+    """Whether the rest is one line that stops short, as opposed to a finished line with a mistake."""
+    line = rest.rstrip()
+    return line[0] in "{[" and "\n" not in line and (line == rest or fault_at >= len(line))
+
+
+def _read_bytes(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            unpacked = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
+            data = unpacked.read(MAX_LOG_BYTES + 1)
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InvalidInputError("its gzip data is damaged or cut off; copy it again.") from error
+    except OSError as error:
+        raise InvalidInputError(f"it cannot be read ({error.strerror}); name a log file.") from error
+    if len(data) > MAX_LOG_BYTES:
+        raise InvalidInputError(f"it holds more than {MAX_LOG_BYTES // 2**20} MiB; split it.")
+    return data
 
 
 class LoggedRun(NamedTuple):
@@ -54,17 +114,17 @@ class Log(NamedTuple):
 def read_log(path: Path) -> Log:
     """Reads a whole log. For a bad one it raises InvalidInputError, naming the file and line."""
     try:
-        records, reader = Records(path), _Reader()
+        records, reader = _Records(path), _Reader()
         for line, value in records:
             try:
                 reader.add(value)
             except InvalidInputError as error:
-                raise LogError(line, str(error)) from error
+                raise _LogError(line, str(error)) from error
         return Log(reader.runs(), records.cut_off_line)
     except RecursionError as error:
         raise InvalidInputError(f"{path}: its JSON is nested too deeply to be a log.") from error
     except InvalidInputError as error:
-        separator = ", " if isinstance(error, LogError) else ": "
+        separator = ", " if isinstance(error, _LogError) else ": "
         raise InvalidInputError(f"{path}{separator}{error}") from error
 
 
@@ -134,7 +194,7 @@ class _Reader:
 
     def runs(self) -> list[LoggedRun]:
         if self._skipped and not self._is_log:
-            raise LogError(1, f"found no messages in the file; expected {_FORMATS}.")
+            raise _LogError(1, f"found no messages in the file; expected {_FORMATS}.")
         threads = [*self._threads, self._loose] if self._loose.messages else list(self._threads)
         threads += (
             _Thread(exchange.id, False if exchange.broken_off else None, exchange.conversation)

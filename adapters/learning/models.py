@@ -36,15 +36,10 @@ def author_for(given: Model | str | None) -> Author | None:
                 from skilltrail.adapters.learning.drafting import draft_all
             return wait_for(draft_all(model, requests))
         except Exception as error:  # A provider can raise anything, and a plain draft will do.
-            warn_of_plain_draft(error)
+            log_failure("The model gave no draft, so a plain one is used.", error)
             return [None] * len(requests)
 
     return draft
-
-
-def warn_of_plain_draft(error: Exception) -> None:
-    """Logs why a model gave no draft."""
-    log_failure("The model gave no draft, so a plain one is used.", error)
 
 
 def wait_for(work: Coroutine[Any, Any, T]) -> T:

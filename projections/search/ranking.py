@@ -10,7 +10,7 @@ from math import hypot, log, sqrt
 from typing import NamedTuple
 
 from skilltrail.domain.defaults import SIMILARITY_THRESHOLD
-from skilltrail.projections.search.corpus import Corpus, Postings
+from skilltrail.projections.search.segment import Corpus, Postings
 from skilltrail.projections.search.terms import pairs, specificity, words
 from skilltrail.projections.search.weighting import FULL_WEIGHT, WHOLE_NAME, exact_name_term, name_term
 

@@ -1,4 +1,4 @@
-"""A segment: an immutable inverted index of some skills, and its form as bytes."""
+"""Segments, which are immutable inverted indexes, and the corpus that one process sees through them."""
 
 from __future__ import annotations
 
@@ -6,14 +6,16 @@ import json
 from array import array
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 from zlib import crc32
 
 CAPACITY = 1024  # skills in one segment; bounds the memory and the time of one build or merge
 
 Entry = tuple[str, str]  # a skill's key and its content digest
 Weights = Mapping[int, int]  # how strongly, up to 255, a skill is about each term, by its id
+REMEMBERED_TERMS = 20_000
 
 
 def term_ids(terms: Iterable[str]) -> Iterator[int]:
@@ -97,3 +99,65 @@ def decode(entries: list[Entry], arrays: bytes) -> Segment:
     [count] = take(4).cast("I")
     terms, bounds = take(4 * count).cast("I"), take(4 * count + 4).cast("I")
     return Segment(entries, terms, bounds, take(2 * bounds[-1]).cast("H"), take(bounds[-1]))
+
+
+class Postings(NamedTuple):
+    """The numbers of the skills that hold a term, ascending, and its weight in each."""
+
+    skills: Sequence[int]
+    weights: Sequence[int]
+
+
+_NOWHERE = Postings((), ())
+
+
+class Corpus:
+    """The skills to rank. It is immutable, so any thread may search it while another builds its successor.
+
+    Each skill has a number, its position in `keys`. Nothing outside `versions` is ever seen or counted.
+    """
+
+    def __init__(self, versions: Mapping[str, str], segments: Mapping[str, Segment]) -> None:
+        self.versions = versions
+        self.keys: list[str] = []
+        self.segments: dict[str, Segment] = {}
+        self._unplaced = dict(versions)
+        self._numbers: dict[str, list[int | None]] = {}
+        self._postings: dict[str, Postings] = {}
+        for name, segment in segments.items():
+            self._adopt(name, segment)
+
+    @property
+    def size(self) -> int:
+        return len(self.keys)
+
+    def share(self, name: str) -> int:
+        """How many of the library's skills the named segment supplies."""
+        return len(self._numbers[name]) - self._numbers[name].count(None)
+
+    def postings(self, term: str) -> Postings:
+        """Where a term occurs."""
+        if (known := self._postings.get(term)) is not None:
+            return known
+        skills, weights, wanted = array("I"), bytearray(), term_id(term)
+        for name, segment in self.segments.items():
+            numbers = self._numbers[name]
+            for slot, weight in segment.postings(wanted):
+                if (number := numbers[slot]) is not None:
+                    skills.append(number)
+                    weights.append(weight)
+        if len(self._postings) >= REMEMBERED_TERMS:
+            self._postings.clear()
+        postings = self._postings[term] = Postings(skills, weights) if skills else _NOWHERE
+        return postings
+
+    def _adopt(self, name: str, segment: Segment) -> None:
+        numbers: list[int | None] = [None] * len(segment.entries)
+        before = self.size
+        for slot, (key, digest) in enumerate(segment.entries):
+            if self._unplaced.get(key) == digest:
+                del self._unplaced[key]
+                numbers[slot] = len(self.keys)
+                self.keys.append(key)
+        if self.size > before:
+            self.segments[name], self._numbers[name] = segment, numbers

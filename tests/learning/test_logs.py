@@ -3,7 +3,6 @@ import json
 
 import pytest
 
-from skilltrail.adapters.learning import logs_json
 from skilltrail.adapters.learning.logs import read_log
 from skilltrail.domain.errors import InvalidInputError
 
@@ -236,6 +235,6 @@ def test_a_missing_file_is_named(tmp_path):
 
 
 def test_the_size_limit_counts_unpacked_bytes(read, monkeypatch):
-    monkeypatch.setattr(logs_json, "MAX_LOG_BYTES", 2**20)
+    monkeypatch.setattr("skilltrail.adapters.learning.logs.MAX_LOG_BYTES", 2**20)
     with pytest.raises(InvalidInputError, match="more than 1 MiB"):
         read(gzip.compress(b" " * (2**20 + 1)))
