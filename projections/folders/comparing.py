@@ -7,8 +7,8 @@ import os
 from skilltrail.domain.errors import ErasedError, InvalidInputError
 from skilltrail.domain.integrity import DamageError
 from skilltrail.domain.tree import Entry, Tree, changed_paths, tree_of
-from skilltrail.projections.folders.inspection import Inspector
 from skilltrail.projections.folders.manifest import RootFolder
+from skilltrail.projections.folders.projection import Inspector
 from skilltrail.projections.folders.survey import HAS_EXECUTABLE_BIT, survey
 
 

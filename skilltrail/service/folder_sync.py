@@ -28,8 +28,7 @@ from skilltrail.service.ports import Arrivals, Receipt, Request, Store, Workspac
 
 if TYPE_CHECKING:
     from skilltrail.domain.commands import AnyCommand
-    from skilltrail.projections.folders.inspection import Comparison
-    from skilltrail.projections.folders.projection import FolderProjection
+    from skilltrail.projections.folders.projection import Comparison, FolderProjection
 
 _PAUSES_FOR_AN_EDITOR = (0.02, 0.05)
 _WARN_AGAIN_SECONDS = 60

@@ -16,8 +16,8 @@ from skilltrail.service.delivery.syncing import (
     Synced,
     add_target,
     check_target,
-    level,
     stop_syncing,
+    sync_targets,
     target_at,
 )
 from skilltrail.service.library import Library
@@ -39,7 +39,7 @@ def connect(
     library: Library, harness: str, folder: str, files: SettingsFiles, agents: Sequence[str]
 ) -> Synced:
     """Syncs the folder, with what `agents` have learned, then writes the settings."""
-    (synced,) = level(library, [add_target(library, folder, harness, agent_scopes=agents)])
+    (synced,) = sync_targets(library, [add_target(library, folder, harness, agent_scopes=agents)])
     _write(files)
     return synced
 

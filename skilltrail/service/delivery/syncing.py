@@ -50,10 +50,12 @@ def sync_skills(
     library.adopt_folders()
     if to is not None:
         root = add_target(library, to, BY_HAND, only=only)
-        return level(library, [root])
+        return sync_targets(library, [root])
     if only is not None:
         raise InvalidInputError("A selection belongs to one folder; name the folder too.")
-    return level(library, [_with_new_projects(library, root) for root in library.folders.targets.roots()])
+    return sync_targets(
+        library, [_with_new_projects(library, root) for root in library.folders.targets.roots()]
+    )
 
 
 @takes_repository
@@ -169,7 +171,7 @@ def describe(library: Library, root: RootFolder, notices: Sequence[Notice] = ())
     return Synced(root.path, skills, terms.selectors, terms.wanted_by, missing, its_own, folders.keeps(root))
 
 
-def level(library: Library, roots: Sequence[RootFolder]) -> list[Synced]:
+def sync_targets(library: Library, roots: Sequence[RootFolder]) -> list[Synced]:
     """Brings these synced folders up to date."""
     notices = _check(library, roots)
     return [describe(library, root, notices) for root in roots]
