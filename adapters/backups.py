@@ -20,8 +20,7 @@ from skilltrail.projections.tallies import TallyState
 from skilltrail.projections.usage import Totals, UsageState
 from skilltrail.service.discovery import PathLike, absolute
 from skilltrail.service.library import Library, takes_repository
-from skilltrail.service.upkeep import backing_up
-from skilltrail.service.upkeep.backing_up import Backup, Summary
+from skilltrail.service.upkeep.backup import Backup, BackupSummary, backup_of, check, load_into
 
 KIND = "skilltrail-backup"
 MAX_LINE_BYTES = 256 * 2**20
@@ -32,25 +31,25 @@ _TELLING = 3
 
 
 @takes_repository
-def backup(library: Library, path: PathLike) -> Summary:
+def backup(library: Library, path: PathLike) -> BackupSummary:
     """The file appears whole and verified, or not at all. It replaces nothing but an older backup."""
     path = os.path.realpath(absolute(path))
     _check_replaceable(path)
     with _staged(path) as file:
-        with backing_up.backup_of(library) as contents:
+        with backup_of(library) as contents:
             _write(file, _lines(contents))
-        return backing_up.check(BackupFile(file, "The store's history"))
+        return check(BackupFile(file, "The store's history"))
 
 
 @takes_repository
-def load(library: Library, path: PathLike) -> Summary:
+def load(library: Library, path: PathLike) -> BackupSummary:
     """Verifies the file, then fills an empty store with it."""
     with open(absolute(path), "rb") as file:
         if not file.seekable():
             raise InvalidInputError(
                 "A backup is verified before it is loaded, so it cannot come from a pipe."
             )
-        return backing_up.load(library, BackupFile(file, os.fspath(path)))
+        return load_into(library, BackupFile(file, os.fspath(path)))
 
 
 class BackupFile:

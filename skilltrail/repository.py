@@ -75,8 +75,8 @@ if TYPE_CHECKING:
     from skilltrail.service.team.hosting import Hosting
     from skilltrail.service.team.tokens import Tokens
     from skilltrail.service.tracing import Use
-    from skilltrail.service.upkeep.backing_up import Summary
-    from skilltrail.service.upkeep.purge_plans import Plan
+    from skilltrail.service.upkeep.backup import BackupSummary
+    from skilltrail.service.upkeep.purge_plans import PurgePlan
 
 
 class SkillRepository:
@@ -218,7 +218,7 @@ class SkillRepository:
 
     def search(self, text: str, limit: int = 10) -> list[SkillView]:
         """The approved skills in reach that match, best first. It brings the index up to date."""
-        return self.analyzer().likeness.search(text, limit)
+        return self.analyzer().similar.search(text, limit)
 
     def folder_of(self, key: SkillKey) -> str | None:
         """Where a skill's files are, or would be, on this machine."""
@@ -361,9 +361,9 @@ class SkillRepository:
         """The same for a whole queue, from a cache and without near duplicates."""
         return service.review.finding_cache.cached_findings(self._library, proposals)
 
-    def analyzer(self) -> service.review.reviewing.Screener:
+    def analyzer(self) -> service.review.reviewing.ProposalAnalyzer:
         """Gives `findings` and `search` from memory, for a server that is asked again and again."""
-        return service.review.reviewing.Screener(self._library)
+        return service.review.reviewing.ProposalAnalyzer(self._library)
 
     def approve(
         self, proposal: str, *, reason: str | None = None, expect: str | None = None, shown: str | None = None
@@ -609,15 +609,15 @@ class SkillRepository:
             self._library.store.accept_loss()
         return self._library.rebuild()
 
-    def backup(self, path: PathLike) -> Summary:
+    def backup(self, path: PathLike) -> BackupSummary:
         """Writes the history and the usage log to one file."""
         return adapters.backups.backup(self, path)
 
-    def load(self, path: PathLike) -> Summary:
+    def load(self, path: PathLike) -> BackupSummary:
         """Verifies a backup, then fills an empty store with it."""
         return adapters.backups.load(self, path)
 
-    def plan_purge(self, target: str | Leak, path: str | None = None) -> Plan:
+    def plan_purge(self, target: str | Leak, path: str | None = None) -> PurgePlan:
         """What purging a leaked text, `NAME[@REV]` or its file `path` would do."""
         return service.upkeep.purge_plans.plan_purge(self, service.upkeep.purge_plans.target_of(target, path))
 
@@ -627,8 +627,8 @@ class SkillRepository:
         path: str | None = None,
         *,
         reason: str | None = None,
-        confirmed: Plan | None = None,
-    ) -> service.upkeep.purging.Purge:
+        confirmed: PurgePlan | None = None,
+    ) -> service.upkeep.purging.PurgeResult:
         """Erases for good. It refuses to change or reject anything that the plan `confirmed` did not."""
         meant = service.upkeep.purge_plans.target_of(target, path)
         return service.upkeep.purging.purge(self, meant, reason=reason, confirmed=confirmed)

@@ -14,7 +14,7 @@ import click
 
 from skilltrail.adapters.cli import commands
 from skilltrail.adapters.cli.context import App
-from skilltrail.adapters.cli.output import complain, say_notice
+from skilltrail.adapters.cli.output import say_error, say_notice
 from skilltrail.domain.errors import SkillError
 from skilltrail.logs import log
 
@@ -31,7 +31,7 @@ SECTIONS = {
 }
 
 
-class Commands(click.Group):
+class CommandGroup(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         modules = (
             name.removesuffix(".py") for name in os.listdir(commands.__path__[0]) if name.endswith(".py")
@@ -54,7 +54,9 @@ class Commands(click.Group):
                     formatter.write_dl(rows)
 
 
-@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.group(
+    cls=CommandGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
+)
 @click.option("--home", metavar="DIR", help="Where the history is kept. [SKILLTRAIL_HOME, or ~/.skilltrail]")
 @click.option("--store", metavar="URL", help="A PostgreSQL database or a team server. [SKILLTRAIL_STORE]")
 @click.option(
@@ -91,16 +93,16 @@ def run(arguments: list[str] | None = None) -> int:
         click.echo(error.ctx.get_help())
         return 0
     except click.UsageError as error:
-        complain(
+        say_error(
             f"{error.format_message()} See `{error.ctx.command_path if error.ctx else 'skilltrail'} --help`."
         )
         return 2
     except click.Abort:
         return 130
     except (SkillError, click.ClickException) as error:
-        complain(str(error))
+        say_error(str(error))
     except OSError as error:
-        complain(f"{error.filename}: {error.strerror}." if error.filename else f"{error}.")
+        say_error(f"{error.filename}: {error.strerror}." if error.filename else f"{error}.")
     return 1
 
 

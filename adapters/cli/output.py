@@ -85,7 +85,7 @@ def say_notice(message: str) -> None:
     say(one_line(message), colour="yellow", err=True)
 
 
-def complain(message: str) -> None:
+def say_error(message: str) -> None:
     say(f"Error: {one_line(redact_text(message))}", err=True)
 
 

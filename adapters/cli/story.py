@@ -25,7 +25,7 @@ TEXT = """# Release notes
 """
 
 
-def tell_story() -> None:
+def run_demo() -> None:
     with tempfile.TemporaryDirectory(prefix="skilltrail-demo-") as folder, chdir(folder):
         home = Path(folder, "home")
         with SkillManager(write_approval=True, actor=AGENT, home=home, store=LOCAL) as agent:

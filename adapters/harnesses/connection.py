@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 from skilltrail.adapters.harnesses.definitions import HARNESSES
 from skilltrail.adapters.harnesses.launcher import FOLDER, Launcher
-from skilltrail.adapters.harnesses.settings_files import Item, Server, Setting, SettingsFile, edit
+from skilltrail.adapters.harnesses.settings_files import ListItem, McpServer, Setting, SettingsFile, edit
 from skilltrail.adapters.settings import LOCAL, MEMORY
 from skilltrail.domain.actors import agent_named
 from skilltrail.domain.errors import ConflictError, InvalidInputError
@@ -31,10 +31,10 @@ class FileChange(NamedTuple):
     # With nothing left in it, the file is removed.
     after: bytes
     changed: list[Setting]
-    theirs: list[Server]
+    theirs: list[McpServer]
 
 
-class Plan(NamedTuple):
+class ConnectionPlan(NamedTuple):
     harness: str
     undo: bool
     folder: str
@@ -51,7 +51,7 @@ class Plan(NamedTuple):
 
 def plan_connection(
     repository: SkillRepository, harness: str, store: str, *, undo: bool = False, record_prompts: bool = False
-) -> Plan:
+) -> ConnectionPlan:
     """What connecting would change. Raises if any part of the plan could not be carried out."""
     repository.actor.require("decide", "connect or disconnect a harness")
     known = HARNESSES[harness]
@@ -66,10 +66,12 @@ def plan_connection(
         # That server may have come with a cloned project, so trusting it stays the user's decision.
         files = [_change_of(_without_vouching(file), undo=undo) for file in known.files(launcher)]
     files = [*_launcher_changes(launcher, undo=undo), *files]
-    return Plan(harness, undo, folder, is_connected == undo, files, launcher.variables, record_prompts)
+    return ConnectionPlan(
+        harness, undo, folder, is_connected == undo, files, launcher.variables, record_prompts
+    )
 
 
-def carry_out(repository: SkillRepository, plan: Plan) -> Synced | None:
+def apply_plan(repository: SkillRepository, plan: ConnectionPlan) -> Synced | None:
     changes = [file for file in plan.files if file.changed]
     for file in changes:
         if _read(file.path) != file.before:
@@ -114,11 +116,11 @@ def _launcher_changes(launcher: Launcher, *, undo: bool) -> list[FileChange]:
     scripts = {os.path.normpath(path): text for path, text in launcher.scripts().items()}
     if link := next(filter(os.path.islink, (FOLDER, _IGNORE_FILE, *scripts)), None):
         raise ConflictError(f"{link} is a link, so nothing was changed; remove it, then run connect again.")
-    command = Item(("command",), shlex.join(launcher.command))
-    consent = [Item(("record_prompts",), launcher.record_prompts)] * HARNESSES[launcher.harness].has_hooks
+    command = ListItem(("command",), shlex.join(launcher.command))
+    consent = [ListItem(("record_prompts",), launcher.record_prompts)] * HARNESSES[launcher.harness].has_hooks
     changes = [_replaced(path, "" if undo else text, command, *consent) for path, text in scripts.items()]
     is_shared = any(os.path.exists(f"{FOLDER}/{other}") for other in HARNESSES if other != launcher.harness)
-    ignore = _replaced(_IGNORE_FILE, "" if undo and not is_shared else "*\n", Item(("ignore",), "*"))
+    ignore = _replaced(_IGNORE_FILE, "" if undo and not is_shared else "*\n", ListItem(("ignore",), "*"))
     return [*changes, ignore] if undo else [ignore, *changes]
 
 
@@ -128,7 +130,9 @@ def _replaced(path: str, text: str, *settings: Setting) -> FileChange:
 
 
 def _without_vouching(file: SettingsFile) -> SettingsFile:
-    return file._replace(settings=[it for it in file.settings if not (isinstance(it, Item) and it.vouches)])
+    return file._replace(
+        settings=[it for it in file.settings if not (isinstance(it, ListItem) and it.vouches)]
+    )
 
 
 def _change_of(file: SettingsFile, *, undo: bool) -> FileChange:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from skilltrail.adapters.harnesses.claude_code import AGENT, HOOKED_EVENTS, SKILLS_FOLDER
 from skilltrail.adapters.harnesses.launcher import FOLDER, Launcher
-from skilltrail.adapters.harnesses.settings_files import Item, Server, SettingsFile
+from skilltrail.adapters.harnesses.settings_files import ListItem, McpServer, SettingsFile
 
 SERVER = "skilltrail"
 _SHARED_FOLDER = ".agents/skills"
@@ -41,16 +41,16 @@ def _claude_code(launcher: Launcher) -> list[SettingsFile]:
     )
     hook = {"hooks": [{"type": "command", "command": command, "timeout": _HOOK_SECONDS}]}
     hooks = (
-        Item(("hooks", event), {"matcher": tool, **hook} if tool else hook, _is_our_hook)
+        ListItem(("hooks", event), {"matcher": tool, **hook} if tool else hook, _is_our_hook)
         for event, tool in HOOKED_EVENTS.items()
     )
     local = [
-        Item(("enabledMcpjsonServers",), SERVER, vouches=True),
-        *(Item(("permissions", "deny"), f"Bash({pattern})") for pattern in _DENIED),
+        ListItem(("enabledMcpjsonServers",), SERVER, vouches=True),
+        *(ListItem(("permissions", "deny"), f"Bash({pattern})") for pattern in _DENIED),
         *hooks,
     ]
     return [
-        SettingsFile(".mcp.json", "json", [Server(("mcpServers", SERVER), launcher.server())]),
+        SettingsFile(".mcp.json", "json", [McpServer(("mcpServers", SERVER), launcher.server())]),
         SettingsFile(".claude/settings.local.json", "json", local),
     ]
 
@@ -66,16 +66,18 @@ def _is_our_hook(group: object) -> bool:
 
 def _codex(launcher: Launcher) -> list[SettingsFile]:
     server = launcher.server() | ({"env_vars": list(launcher.variables)} if launcher.variables else {})
-    return [SettingsFile(".codex/config.toml", "toml", [Server(("mcp_servers", SERVER), server)])]
+    return [SettingsFile(".codex/config.toml", "toml", [McpServer(("mcp_servers", SERVER), server)])]
 
 
 def _cursor(launcher: Launcher) -> list[SettingsFile]:
     server = {"type": "stdio", **launcher.server("${env:NAME}", _WORKSPACE)}
-    return [SettingsFile(".cursor/mcp.json", "json with comments", [Server(("mcpServers", SERVER), server)])]
+    return [
+        SettingsFile(".cursor/mcp.json", "json with comments", [McpServer(("mcpServers", SERVER), server)])
+    ]
 
 
 def _gemini(launcher: Launcher) -> list[SettingsFile]:
-    server = Server(("mcpServers", SERVER), launcher.server("${NAME}"))
+    server = McpServer(("mcpServers", SERVER), launcher.server("${NAME}"))
     return [SettingsFile(".gemini/settings.json", "json with comments", [server])]
 
 
@@ -83,8 +85,8 @@ def _copilot(launcher: Launcher) -> list[SettingsFile]:
     in_terminal = {"type": "stdio", **launcher.server("${NAME}"), "tools": ["*"]}
     in_editor = {"type": "stdio", **launcher.server("${env:NAME}", _WORKSPACE)}
     return [
-        SettingsFile(".github/mcp.json", "json", [Server(("mcpServers", SERVER), in_terminal)]),
-        SettingsFile(".vscode/mcp.json", "json with comments", [Server(("servers", SERVER), in_editor)]),
+        SettingsFile(".github/mcp.json", "json", [McpServer(("mcpServers", SERVER), in_terminal)]),
+        SettingsFile(".vscode/mcp.json", "json with comments", [McpServer(("servers", SERVER), in_editor)]),
     ]
 
 

@@ -16,14 +16,14 @@ from skilltrail.domain.text.document import line_end_of
 Syntax = Literal["json", "json with comments", "toml"]
 
 
-class Server(NamedTuple):
+class McpServer(NamedTuple):
     """An MCP server's entry. Fields that the user has added to it are kept."""
 
     path: tuple[str, ...]
     value: Mapping[str, Any]
 
 
-class Item(NamedTuple):
+class ListItem(NamedTuple):
     """An item of the list at `path`."""
 
     path: tuple[str, ...]
@@ -34,7 +34,7 @@ class Item(NamedTuple):
     vouches: bool = False
 
 
-Setting = Server | Item
+Setting = McpServer | ListItem
 
 
 class SettingsFile(NamedTuple):
@@ -43,11 +43,11 @@ class SettingsFile(NamedTuple):
     settings: Sequence[Setting]
 
 
-class Edited(NamedTuple):
+class EditedSettings(NamedTuple):
     text: str
     changed: list[Setting]
     # Servers of our name that are the user's own, and are left as they are.
-    theirs: list[Server]
+    theirs: list[McpServer]
 
 
 class TomlText:
@@ -79,16 +79,16 @@ class TomlText:
         return TomlText(text.removesuffix(line_end_of(text)) if self.text.startswith(text) else text)
 
 
-def edit(file: SettingsFile, text: str, *, undo: bool) -> Edited:
+def edit(file: SettingsFile, text: str, *, undo: bool) -> EditedSettings:
     """No text is an empty file. Raises ValueError for text that cannot be changed with certainty."""
     is_toml = file.syntax == "toml"
     start = text if is_toml or text.strip() else "{}\n"
-    result = Edited(start, [], [])
+    result = EditedSettings(start, [], [])
     for setting in file.settings:
         document = TomlText(result.text) if is_toml else JsonText(result.text, comments=file.syntax != "json")
-        if isinstance(setting, Server) and file.syntax == "json" and not undo:
+        if isinstance(setting, McpServer) and file.syntax == "json" and not undo:
             _check_servers_are_nested(document.value, setting.path[0])
-        if isinstance(setting, Server) and not _is_ours_or_free(value_at(document.value, setting.path)):
+        if isinstance(setting, McpServer) and not _is_ours_or_free(value_at(document.value, setting.path)):
             result.theirs.append(setting)
         elif (after := _edited(document, setting, undo=undo)) != result.text:
             result = result._replace(text=after, changed=[*result.changed, setting])
@@ -115,7 +115,7 @@ def _is_ours_or_free(server: object) -> bool:
 
 def _edited(document: JsonText | TomlText, setting: Setting, *, undo: bool) -> str:
     present = value_at(document.value, setting.path)
-    if isinstance(setting, Server):
+    if isinstance(setting, McpServer):
         if undo:
             return document.text if present is None else document.without(setting.path).text
         merged = _merged(present or {}, setting.value)

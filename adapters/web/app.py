@@ -13,18 +13,18 @@ from starlette.responses import Response
 from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from skilltrail.adapters.web import audit, editing, library, proposals, skills
-from skilltrail.adapters.web.door import MAX_FORM_BYTES, Door
-from skilltrail.adapters.web.guard import Guard, origin_of
-from skilltrail.adapters.web.site import FOLDER, Identify, Reopen, Site
+from skilltrail.adapters.web import audit, proposals, skills
+from skilltrail.adapters.web.auth import MAX_FORM_BYTES, Auth
+from skilltrail.adapters.web.security import SecurityMiddleware, origin_of
+from skilltrail.adapters.web.state import FOLDER, AppState, Identify, Reopen
 from skilltrail.repository import SkillRepository
 
 _READING = {
     "/": proposals.queue,
-    "/pulse": proposals.pulse,
+    "/version": proposals.version,
     "/proposals/{id}": proposals.proposal,
-    "/skills": library.active,
-    "/archive": library.archived,
+    "/skills": skills.active,
+    "/archive": skills.archived,
     "/skills/{name}": skills.text,
     "/skills/{name}/files": skills.files,
     "/skills/{name}/timeline": skills.timeline,
@@ -35,8 +35,8 @@ _READING = {
 _DECIDING = (
     ("POST", "/proposals/{id}/approve", proposals.approve),
     ("POST", "/proposals/{id}/reject", proposals.reject),
-    ("GET", "/proposals/{id}/edit", editing.editor),
-    ("POST", "/proposals/{id}/edit", editing.edit),
+    ("GET", "/proposals/{id}/edit", proposals.editor),
+    ("POST", "/proposals/{id}/edit", proposals.edit),
     ("GET", "/skills/{name}/rollback", skills.rollback_preview),
     ("POST", "/skills/{name}/rollback", skills.rollback),
     ("POST", "/skills/{name}/restore", skills.restore),
@@ -54,28 +54,28 @@ def review_app(
 ) -> Starlette:
     """The page acts as whoever `identify` says a token stands for, and asks it again at every request.
 
-    It answers to loopback names, to `hosts`, and to the host of `public_url`. `state.site` is its `Site`.
-    `reopen` opens the same store again, for `verify`; without it, pages wait while that runs.
+    It answers to loopback names, to `hosts`, and to the host of `public_url`. Its `AppState` is
+    `state.shared`. `reopen` opens the same store again for `verify`; without it, pages wait for that.
     """
     origin = origin_of(public_url) if public_url else None
-    site = Site(repository, identify, reopen, secure=bool(origin and origin.startswith("https:")))
-    door = Door(site)
+    state = AppState(repository, identify, reopen, secure=bool(origin and origin.startswith("https:")))
+    auth = Auth(state)
 
     def refused(_: Request, error: Exception) -> Response:
         status = error.status_code if isinstance(error, HTTPException) else 500
-        return door.problem(_REFUSALS.get(status, "The server cannot use that request."), status)
+        return auth.problem(_REFUSALS.get(status, "The server cannot use that request."), status)
 
     app = Starlette(
-        routes=_routes(door),
+        routes=_routes(auth),
         middleware=[
-            Middleware(Guard, hosts, origin),
+            Middleware(SecurityMiddleware, hosts, origin),
             Middleware(RequestBodyLimitMiddleware, MAX_FORM_BYTES),
         ],
         exception_handlers={HTTPException: refused},
     )
     # Behind a TLS proxy that redirect would lead to plain HTTP.
     app.router.redirect_slashes = False
-    app.state.site = site
+    app.state.shared = state
     return app
 
 
@@ -86,11 +86,11 @@ _REFUSALS = {
 }
 
 
-def _routes(door: Door) -> list[BaseRoute]:
+def _routes(auth: Auth) -> list[BaseRoute]:
     return [
-        *(Route(path, door.to(page)) for path, page in _READING.items()),
-        *(Route(path, door.to(page, decides=True), methods=[method]) for method, path, page in _DECIDING),
-        Route("/sign-in", door.sign_in(), methods=["GET", "POST"]),
-        Route("/sign-out", door.to(door.sign_out), methods=["POST"]),
+        *(Route(path, auth.to(page)) for path, page in _READING.items()),
+        *(Route(path, auth.to(page, decides=True), methods=[method]) for method, path, page in _DECIDING),
+        Route("/sign-in", auth.sign_in(), methods=["GET", "POST"]),
+        Route("/sign-out", auth.to(auth.sign_out), methods=["POST"]),
         Mount("/static", StaticFiles(directory=FOLDER / "static")),
     ]

@@ -6,7 +6,7 @@ from typing import Any
 
 from starlette.responses import Response
 
-from skilltrail.adapters.web.visit import Visit
+from skilltrail.adapters.web.context import RequestContext
 from skilltrail.domain.errors import InvalidInputError
 from skilltrail.domain.event_types import EVENT_TYPES
 
@@ -16,16 +16,18 @@ _FILTERS = ("name", "actor", "event", "since", "until")
 _FRESH_SECONDS = 3_600
 
 
-def log(visit: Visit) -> Response:
+def log(context: RequestContext) -> Response:
     entries, error = [], None
-    filters: dict[str, Any] = {name: visit.query(name) or None for name in _FILTERS}
+    filters: dict[str, Any] = {name: context.query(name) or None for name in _FILTERS}
     try:
-        entries = [*visit.repository.history(before=visit.number("before"), last=PAGE + 1, **filters)][::-1]
+        entries = [*context.repository.history(before=context.number("before"), last=PAGE + 1, **filters)][
+            ::-1
+        ]
     except InvalidInputError as refusal:
         error = str(refusal)
-    verification = visit.site.verification
+    verification = context.state.verification
     verification.start(unless_within=_FRESH_SECONDS)
-    return visit.page(
+    return context.page(
         "audit.html",
         status=400 if error else 200,
         entries=entries[:PAGE],
@@ -37,6 +39,6 @@ def log(visit: Visit) -> Response:
     )
 
 
-def verify(visit: Visit) -> Response:
-    visit.site.verification.start()
-    return visit.go_to("/audit")
+def verify(context: RequestContext) -> Response:
+    context.state.verification.start()
+    return context.go_to("/audit")

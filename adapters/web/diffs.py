@@ -25,7 +25,7 @@ _AFTER_MARKER: dict[tuple[Kind, str], Kind] = {
 }
 
 
-class Sheet(NamedTuple):
+class FileView(NamedTuple):
     anchor: str
     diff: FileDiff
     remarks: list[str]
@@ -35,23 +35,25 @@ class Sheet(NamedTuple):
     findings: dict[int, list[Finding]]
 
 
-class Spread(NamedTuple):
-    sheets: list[Sheet]
+class DiffView(NamedTuple):
+    files: list[FileView]
     findings: Sequence[Finding]
 
     @property
     def left_out(self) -> int:
-        return sum(sheet.left_out for sheet in self.sheets)
+        return sum(file.left_out for file in self.files)
 
     def anchor_of(self, finding: Finding) -> str | None:
-        for sheet in self.sheets:
-            if sheet.diff.path == finding.path:
-                return f"{sheet.anchor}-{finding.line}" if finding.line in sheet.findings else sheet.anchor
+        for file in self.files:
+            if file.diff.path == finding.path:
+                return f"{file.anchor}-{finding.line}" if finding.line in file.findings else file.anchor
         return None
 
 
-def spread(before: Files, after: Files, findings: Sequence[Finding] = (), *, whole: bool = False) -> Spread:
-    sheets: list[Sheet] = []
+def diff_view(
+    before: Files, after: Files, findings: Sequence[Finding] = (), *, whole: bool = False
+) -> DiffView:
+    files: list[FileView] = []
     room = MOST_LINES
     for diff in sorted(compare(before, after, words=True), key=lambda it: not is_document(it.path)):
         hunks, left_out = [], 0
@@ -65,8 +67,8 @@ def spread(before: Files, after: Files, findings: Sequence[Finding] = (), *, who
         for finding in findings:
             if finding.path == diff.path and finding.line and finding.line in numbers:
                 at_line.setdefault(finding.line, []).append(finding)
-        sheets.append(Sheet(f"file-{len(sheets) + 1}", diff, remarks_on(diff), hunks, left_out, at_line))
-    return Spread(sheets, findings)
+        files.append(FileView(f"file-{len(files) + 1}", diff, remarks_on(diff), hunks, left_out, at_line))
+    return DiffView(files, findings)
 
 
 def cell(line: Line | None, number: int | None) -> Markup:

@@ -1,4 +1,4 @@
-"""The queue, a proposal, and deciding it."""
+"""The queue, a proposal, and deciding or editing it."""
 
 from __future__ import annotations
 
@@ -9,18 +9,21 @@ from urllib.parse import quote
 
 from starlette.responses import PlainTextResponse, Response
 
-from skilltrail.adapters.web.diffs import Spread, line_counts, spread
-from skilltrail.adapters.web.sessions import Notice
-from skilltrail.adapters.web.visit import Visit
+from skilltrail.adapters.web.context import FILE_FIELD, RequestContext, status_of, typed_files
+from skilltrail.adapters.web.diffs import DiffView, diff_view, line_counts
+from skilltrail.adapters.web.sessions import Flash
 from skilltrail.domain.errors import (
     AlreadyDecidedError,
     ConflictError,
     InvalidInputError,
     NotAllowedError,
     NotFoundError,
+    SkillError,
 )
 from skilltrail.domain.event_types import LANDING, OFFERING
 from skilltrail.domain.text.document import decode
+from skilltrail.domain.text.retyping import for_typing, retyped
+from skilltrail.domain.tree import digest_of
 
 if TYPE_CHECKING:
     from skilltrail.projections.audit import HistoryEntry
@@ -30,47 +33,47 @@ PAGE = 25
 _FOLDER_CHECK_SECONDS = 20
 
 
-class Row(NamedTuple):
+class QueueRow(NamedTuple):
     proposal: PendingProposal
     kinds: list[str]
     added: int
     removed: int
 
 
-def queue(visit: Visit) -> Response:
-    waiting = visit.repository.pending_ids()
-    paging = visit.paging(PAGE, len(waiting))
+def queue(context: RequestContext) -> Response:
+    waiting = context.repository.pending_ids()
+    paging = context.paging(PAGE, len(waiting))
     rows = []
     for proposal_id in waiting[paging.offset :][:PAGE]:
         with suppress(AlreadyDecidedError):
-            preview = visit.repository.preview(proposal_id, shown=False)
-            kinds = dict.fromkeys(finding.kind for finding in visit.site.screener.findings(preview))
-            rows.append(Row(preview.proposal, list(kinds), *line_counts(preview.before, preview.after)))
-    is_new = not rows and not visit.repository.count("active")
-    return visit.page("queue.html", rows=rows, paging=paging, is_new=is_new)
+            preview = context.repository.preview(proposal_id, shown=False)
+            kinds = dict.fromkeys(finding.kind for finding in context.state.analyzer.findings(preview))
+            rows.append(QueueRow(preview.proposal, list(kinds), *line_counts(preview.before, preview.after)))
+    is_new = not rows and not context.repository.count("active")
+    return context.page("queue.html", rows=rows, paging=paging, is_new=is_new)
 
 
-def pulse(visit: Visit) -> Response:
+def version(context: RequestContext) -> Response:
     """Asked by every open page. While someone watches, edits on disk reach the queue too."""
-    visit.site.folder_check.start(unless_within=_FOLDER_CHECK_SECONDS)
-    return PlainTextResponse(visit.pulse)
+    context.state.folder_check.start(unless_within=_FOLDER_CHECK_SECONDS)
+    return PlainTextResponse(context.version)
 
 
-def proposal(visit: Visit) -> Response:
-    repository = visit.repository
+def proposal(context: RequestContext) -> Response:
+    repository = context.repository
     try:
-        preview = preview_of(visit)
+        preview = preview_of(context)
     except AlreadyDecidedError:
-        return _decided(visit)
-    findings = visit.site.screener.findings(preview)
+        return _decided(context)
+    findings = context.state.analyzer.findings(preview)
     candidate = repository.learning.candidate(preview.proposal.id)
-    later = list(dropwhile(preview.proposal.id.__ne__, visit.repository.pending_ids()))[1:]
-    return visit.page(
+    later = list(dropwhile(preview.proposal.id.__ne__, context.repository.pending_ids()))[1:]
+    return context.page(
         "proposal.html",
         following=f"/proposals/{later[0]}" if later else "/",
         proposal=preview.proposal,
         seen=preview.seen,
-        spread=spread(preview.before, preview.after, findings, whole=bool(visit.query("whole"))),
+        diff_view=diff_view(preview.before, preview.after, findings, whole=bool(context.query("whole"))),
         conflicts={path: decode(file.content, "replace") for path, file in preview.conflicts.items()},
         is_editable=bool(preview.editable_files()),
         skill=next(
@@ -82,61 +85,136 @@ def proposal(visit: Visit) -> Response:
     )
 
 
-def approve(visit: Visit) -> Response:
-    digest = visit.form.get("digest")
+def approve(context: RequestContext) -> Response:
+    digest = context.form.get("digest")
     if not digest:
         raise InvalidInputError("An approval names the digest that was reviewed; open the proposal again.")
     try:
-        outcome = visit.repository.approve(
-            visit.part("id"), reason=visit.reason(), expect=digest, shown=visit.form.get("version")
+        outcome = context.repository.approve(
+            context.part("id"), reason=context.reason(), expect=digest, shown=context.form.get("version")
         )
     except (ConflictError, NotAllowedError) as error:
-        return shown_again(visit, f"Not approved. {error}")
+        return back_to_proposal(context, f"Not approved. {error}")
     # Not on to the next proposal, where a second click would approve what nobody has read.
-    return visit.report(outcome, "/")
+    return context.report(outcome, "/")
 
 
-def reject(visit: Visit) -> Response:
+def reject(context: RequestContext) -> Response:
     try:
-        outcome = visit.repository.reject(
-            visit.part("id"), reason=visit.reason(), shown=visit.form.get("version")
+        outcome = context.repository.reject(
+            context.part("id"), reason=context.reason(), shown=context.form.get("version")
         )
     except ConflictError as error:
-        return shown_again(visit, f"Not rejected. {error}")
-    return visit.report(outcome, "/")
+        return back_to_proposal(context, f"Not rejected. {error}")
+    return context.report(outcome, "/")
 
 
-def _decided(visit: Visit) -> Response:
-    entries = list(visit.repository.history(proposal=visit.part("id")))
+def _decided(context: RequestContext) -> Response:
+    entries = list(context.repository.history(proposal=context.part("id")))
     versions = [entry for entry in entries if entry.event in OFFERING]
     landed = [entry for entry in entries if entry.event in LANDING]
     changes = {}
     with suppress(NotFoundError):
         if versions:
-            changes["As proposed"] = _change(visit, versions[0])
+            changes["As proposed"] = _change(context, versions[0])
         if versions[1:]:
-            changes[f"As edited by {versions[-1].actor}"] = _change(visit, versions[-1])
+            changes[f"As edited by {versions[-1].actor}"] = _change(context, versions[-1])
         # A merge with later changes is a third version.
-        if landed and (approved := _change(visit, landed[0])) not in changes.values():
+        if landed and (approved := _change(context, landed[0])) not in changes.values():
             changes["As approved"] = approved
-    verdict = visit.repository.trail.verdict(visit.part("id"))
-    return visit.page("decided.html", entries=entries, verdict=verdict, changes=changes)
+    verdict = context.repository.trail.verdict(context.part("id"))
+    return context.page("decided.html", entries=entries, verdict=verdict, changes=changes)
 
 
-def _change(visit: Visit, entry: HistoryEntry) -> Spread:
-    files = visit.repository.differing_files(*visit.repository.trees_of(entry))
-    return spread(*files, whole=bool(visit.query("whole")))
+def _change(context: RequestContext, entry: HistoryEntry) -> DiffView:
+    files = context.repository.differing_files(*context.repository.trees_of(entry))
+    return diff_view(*files, whole=bool(context.query("whole")))
 
 
-def preview_of(visit: Visit) -> Preview:
-    repository, proposal_id = visit.repository, visit.part("id")
+def preview_of(context: RequestContext) -> Preview:
+    repository, proposal_id = context.repository, context.part("id")
     if not repository.may_see(proposal_id):
         raise NotFoundError(
             f"There is no proposal {proposal_id[:80]!r} for you to see; the queue lists them."
         )
     # A form that was sent says itself what was on screen.
-    return repository.preview(proposal_id, shown=not visit.form)
+    return repository.preview(proposal_id, shown=not context.form)
 
 
-def shown_again(visit: Visit, why: str) -> Response:
-    return visit.go_to(f"/proposals/{quote(visit.part('id'))}", Notice("warning", why))
+def back_to_proposal(context: RequestContext, why: str) -> Response:
+    return context.go_to(f"/proposals/{quote(context.part('id'))}", Flash("warning", why))
+
+
+class EditorField(NamedTuple):
+    name: str
+    label: str
+    text: str
+
+
+def editor(context: RequestContext) -> Response:
+    try:
+        preview = preview_of(context)
+    except AlreadyDecidedError as error:
+        return back_to_proposal(context, str(error))
+    if context.query("seen") not in ("", preview.seen):
+        return back_to_proposal(
+            context, "This proposal changed since you opened it; this is how it stands now."
+        )
+    if not preview.editable_files():
+        return back_to_proposal(context, "This proposal has no text to edit.")
+    return _editor(context, preview)
+
+
+def edit(context: RequestContext) -> Response:
+    """Whatever goes wrong, the answer holds the text that was typed."""
+    preview = None
+    try:
+        preview = preview_of(context)
+        files = {
+            path: retyped(content, typed)
+            for path, content in preview.editable_files().items()
+            if (typed := context.form.get(_field_name(path))) is not None
+        }
+        outcome = context.repository.amend(
+            preview.proposal.id,
+            files,
+            expect=context.form.get("seen", ""),
+            shown=context.form.get("version"),
+            approve="approve" in context.form,
+            reason=context.reason(),
+        )
+    except SkillError as error:
+        if preview and preview.seen == context.form.get("seen"):
+            return _editor(context, preview, error)
+        unsent = typed_files(context.form)
+        if preview and preview.editable_files():
+            return _editor(context, preview, error, unsent)
+        return context.page("problem.html", status=status_of(error), message=str(error), unsent=unsent)
+    return context.report(outcome, "/")
+
+
+def _editor(
+    context: RequestContext,
+    preview: Preview,
+    error: SkillError | None = None,
+    outdated: list[str] | None = None,
+) -> Response:
+    """Text that is `outdated` is shown apart: saving it again would undo the change made meanwhile."""
+    typed = {} if outdated else context.form
+    fields = [
+        EditorField(name := _field_name(path), path, typed.get(name, for_typing(content)))
+        for path, content in preview.editable_files().items()
+    ]
+    return context.page(
+        "edit.html",
+        status=status_of(error) if error else 200,
+        proposal=preview.proposal,
+        seen=preview.seen,
+        fields=fields,
+        error=error and str(error),
+        unsent=outdated or [],
+    )
+
+
+def _field_name(path: str) -> str:
+    return FILE_FIELD + digest_of(path.encode())[:16]

@@ -12,7 +12,7 @@ LIFETIME_SECONDS = 7 * 24 * 3600
 _MOST_OF_A_TOKEN = 50
 
 
-class Notice(NamedTuple):
+class Flash(NamedTuple):
     tone: Literal["done", "warning"]
     text: str
     link: str | None = None
@@ -27,7 +27,7 @@ class Session:
     form_key: str = field(default_factory=secrets.token_urlsafe, repr=False)
     ends: float = field(default_factory=lambda: time.time() + LIFETIME_SECONDS)
     # Shown once, on the next page.
-    notice: Notice | None = None
+    notice: Flash | None = None
 
 
 class Sessions:

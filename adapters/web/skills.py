@@ -1,4 +1,4 @@
-"""A skill: its text, files and history, and rolling it back or restoring it."""
+"""The library, a skill's text, files and history, and rolling it back or restoring it."""
 
 from __future__ import annotations
 
@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from starlette.responses import Response
 
-from skilltrail.adapters.web.diffs import spread
+from skilltrail.adapters.web.context import RequestContext
+from skilltrail.adapters.web.diffs import diff_view
 from skilltrail.adapters.web.filters import skill_link
 from skilltrail.adapters.web.markdown import parts_of, rendered
-from skilltrail.adapters.web.sessions import Notice
-from skilltrail.adapters.web.visit import Visit
+from skilltrail.adapters.web.sessions import Flash
 from skilltrail.domain.errors import ErasedError, InvalidInputError, NotFoundError
-from skilltrail.domain.event_types import LANDING
+from skilltrail.domain.event_types import LANDING, Status
 from skilltrail.domain.findings import findings
 from skilltrail.domain.scopes import USER
 from skilltrail.domain.text.document import Document, read_document
@@ -24,6 +24,40 @@ from skilltrail.domain.tree import Tree, document_path, is_document
 if TYPE_CHECKING:
     from skilltrail.projections.skills import SkillView
     from skilltrail.service.audit.statistics import Counts
+
+_MOST_MATCHES = 100
+
+
+def active(context: RequestContext) -> Response:
+    return _listing(context, archived=False)
+
+
+def archived(context: RequestContext) -> Response:
+    return _listing(context, archived=True)
+
+
+def _listing(context: RequestContext, *, archived: bool) -> Response:
+    repository, text = context.repository, context.query("q")
+    status: Status = "archived" if archived else "active"
+    part = "-".join(text.lower().split())
+    if text and not archived:
+        # Names are matched too: that finds half a word, and the skills of other projects and agents.
+        named = repository.page(status, part, _MOST_MATCHES)
+        matches = list(dict.fromkeys([*named, *context.state.analyzer.similar.search(text, _MOST_MATCHES)]))
+        paging = context.paging(PAGE, len(matches))
+        skills = matches[paging.offset :][:PAGE]
+    else:
+        paging = context.paging(PAGE, repository.count(status, part))
+        skills = repository.page(status, part, PAGE, paging.offset)
+    return context.page(
+        "library.html",
+        archived=archived,
+        text=text,
+        skills=[(it, repository.usage_of(it.key).counts.use_count) for it in skills],
+        counts={"active": repository.count("active"), "archived": repository.count("archived")},
+        paging=paging,
+    )
+
 
 PAGE = 50
 _LINES = 1_000
@@ -40,35 +74,35 @@ class Bar(NamedTuple):
     whole: float
 
 
-def text(visit: Visit) -> Response:
-    skill = _skill(visit)
-    document = _document(visit, skill)
+def text(context: RequestContext) -> Response:
+    skill = _skill(context)
+    document = _document(context, skill)
     parts = parts_of(document.body if document else "")
-    paging = visit.paging(1, len(parts))
-    usage = visit.repository.usage_of(skill.key)
+    paging = context.paging(1, len(parts))
+    usage = context.repository.usage_of(skill.key)
     return _tab(
-        visit,
+        context,
         skill,
         "text",
         document=document,
         body=rendered(parts[paging.offset]),
         paging=paging,
-        latest=visit.repository.trail.revision_entry(skill.key, skill.revision),
+        latest=context.repository.trail.revision_entry(skill.key, skill.revision),
         usage=usage.counts,
         bars=_bars(usage.revisions),
     )
 
 
-def files(visit: Visit) -> Response:
-    skill = _skill(visit)
-    tree = _tree(visit, skill)
-    path = _chosen_path(visit, tree)
-    content = visit.repository.contents().read(tree[path].digest)
+def files(context: RequestContext) -> Response:
+    skill = _skill(context)
+    tree = _tree(context, skill)
+    path = _chosen_path(context, tree)
+    content = context.repository.contents().read(tree[path].digest)
     readable = readable_text(content)
     lines = readable.replace("\r\n", "\n").removesuffix("\n").split("\n") if readable else []
-    paging = visit.paging(_LINES, len(lines))
+    paging = context.paging(_LINES, len(lines))
     return _tab(
-        visit,
+        context,
         skill,
         "files",
         tree=dict(sorted(tree.items(), key=lambda item: (not is_document(item[0]), item[0]))),
@@ -79,67 +113,69 @@ def files(visit: Visit) -> Response:
     )
 
 
-def timeline(visit: Visit) -> Response:
-    skill = _skill(visit)
-    entries = [*visit.repository.history(str(skill.key), before=visit.number("before"), last=PAGE + 1)][::-1]
+def timeline(context: RequestContext) -> Response:
+    skill = _skill(context)
+    entries = [*context.repository.history(str(skill.key), before=context.number("before"), last=PAGE + 1)][
+        ::-1
+    ]
     older = entries[PAGE - 1].position if entries[PAGE:] else None
     # A change that landed names its proposer and approvers itself.
     landed = {entry.id for entry in entries if entry.event in LANDING}
     shown = [entry for entry in entries[:PAGE] if entry.event in LANDING or entry.id not in landed - {None}]
-    return _tab(visit, skill, "timeline", entries=shown, older=older)
+    return _tab(context, skill, "timeline", entries=shown, older=older)
 
 
-def blame(visit: Visit) -> Response:
-    skill = _skill(visit)
-    path = _chosen_path(visit, _tree(visit, skill))
-    lines = visit.repository.blame(str(skill.key), path)
-    paging = visit.paging(_LINES, len(lines))
+def blame(context: RequestContext) -> Response:
+    skill = _skill(context)
+    path = _chosen_path(context, _tree(context, skill))
+    lines = context.repository.blame(str(skill.key), path)
+    paging = context.paging(_LINES, len(lines))
     runs = groupby(lines[paging.offset :][:_LINES], lambda line: line.entry.position)
-    return _tab(visit, skill, "blame", path=path, runs=[list(run) for _, run in runs], paging=paging)
+    return _tab(context, skill, "blame", path=path, runs=[list(run) for _, run in runs], paging=paging)
 
 
-def revision(visit: Visit) -> Response:
-    skill, trail = _skill(visit), visit.repository.trail
-    number = visit.number("number") or 0
+def revision(context: RequestContext) -> Response:
+    skill, trail = _skill(context), context.repository.trail
+    number = context.number("number") or 0
     entry = trail.revision_entry(skill.key, number)
     before = trail.revision(skill.key, number - 1).tree if number > 1 else None
     change = None
     with suppress(ErasedError):
-        sides = visit.repository.differing_files(before, entry.digest)
-        change = spread(*sides, whole=bool(visit.query("whole")))
-    return _tab(visit, skill, "revision", entry=entry, spread=change)
+        sides = context.repository.differing_files(before, entry.digest)
+        change = diff_view(*sides, whole=bool(context.query("whole")))
+    return _tab(context, skill, "revision", entry=entry, diff_view=change)
 
 
-def rollback_preview(visit: Visit) -> Response:
-    skill, trail = _skill(visit), visit.repository.trail
-    number = visit.number("to") or trail.revision(skill.key, skill.revision).previous
+def rollback_preview(context: RequestContext) -> Response:
+    skill, trail = _skill(context), context.repository.trail
+    number = context.number("to") or trail.revision(skill.key, skill.revision).previous
     if number is None or skill.status != "active":
         raise NotFoundError(f"'{skill.name}' has no step to go back to; its timeline lists the revisions.")
-    sides = visit.repository.differing_files(skill.tree, trail.revision(skill.key, number).tree)
-    change = spread(*sides, findings(*sides), whole=bool(visit.query("whole")))
-    return _tab(visit, skill, "rollback", number=number, spread=change)
+    sides = context.repository.differing_files(skill.tree, trail.revision(skill.key, number).tree)
+    change = diff_view(*sides, findings(*sides), whole=bool(context.query("whole")))
+    return _tab(context, skill, "rollback", number=number, diff_view=change)
 
 
-def rollback(visit: Visit) -> Response:
-    skill, number = _skill(visit), visit.number("to")
-    if visit.form.get("digest") != skill.tree:
+def rollback(context: RequestContext) -> Response:
+    skill, number = _skill(context), context.number("to")
+    if context.form.get("digest") != skill.tree:
         why = f"Not rolled back: {skill.name} changed meanwhile. This is what rolling back would do now."
-        return visit.go_to(skill_link(skill.key, "rollback", to=number), Notice("warning", why))
-    outcome = visit.repository.rollback(str(skill.key), to=number, approve=True, reason=visit.reason())
-    return visit.report(outcome, skill_link(skill.key))
+        return context.go_to(skill_link(skill.key, "rollback", to=number), Flash("warning", why))
+    outcome = context.repository.rollback(str(skill.key), to=number, approve=True, reason=context.reason())
+    return context.report(outcome, skill_link(skill.key))
 
 
-def restore(visit: Visit) -> Response:
-    skill = _skill(visit)
-    if visit.form.get("digest") != skill.tree:
+def restore(context: RequestContext) -> Response:
+    skill = _skill(context)
+    if context.form.get("digest") != skill.tree:
         why = f"Not restored: {skill.name} changed meanwhile. This is how it stands now."
-        return visit.go_to(skill_link(skill.key), Notice("warning", why))
-    return visit.report(visit.repository.restore(str(skill.key), approve=True), skill_link(skill.key))
+        return context.go_to(skill_link(skill.key), Flash("warning", why))
+    return context.report(context.repository.restore(str(skill.key), approve=True), skill_link(skill.key))
 
 
-def _skill(visit: Visit) -> SkillView:
-    name, scope = visit.part("name"), visit.query("scope")
-    named = visit.repository.named(name)
+def _skill(context: RequestContext) -> SkillView:
+    name, scope = context.part("name"), context.query("scope")
+    named = context.repository.named(name)
     skill = next(
         (it for it in named if it.scope == (scope or USER)), named[0] if named and not scope else None
     )
@@ -148,37 +184,37 @@ def _skill(visit: Visit) -> SkillView:
             f"No skill named {name[:80]!r} has been approved; the library lists those that have."
         )
     # The views keep no description of an archived skill.
-    document = _document(visit, skill) if skill.status == "archived" else None
+    document = _document(context, skill) if skill.status == "archived" else None
     return skill._replace(description=document.description) if document else skill
 
 
-def _tab(visit: Visit, skill: SkillView, tab: str, **values: object) -> Response:
-    proposals = visit.repository.pending_ids(str(skill.key))
+def _tab(context: RequestContext, skill: SkillView, tab: str, **values: object) -> Response:
+    proposals = context.repository.pending_ids(str(skill.key))
     previous = (
-        skill.status == "active" and visit.repository.trail.revision(skill.key, skill.revision).previous
+        skill.status == "active" and context.repository.trail.revision(skill.key, skill.revision).previous
     )
-    return visit.page(
+    return context.page(
         f"skill_{tab}.html", 200, skill=skill, tab=tab, proposals=proposals, previous=previous, **values
     )
 
 
-def _tree(visit: Visit, skill: SkillView) -> Tree:
+def _tree(context: RequestContext, skill: SkillView) -> Tree:
     with suppress(ErasedError):
-        return visit.repository.contents().tree(skill.tree)
+        return context.repository.contents().tree(skill.tree)
     return {}
 
 
-def _document(visit: Visit, skill: SkillView) -> Document | None:
-    tree = _tree(visit, skill)
+def _document(context: RequestContext, skill: SkillView) -> Document | None:
+    tree = _tree(context, skill)
     with suppress(InvalidInputError, ErasedError):
-        return read_document(visit.repository.contents().read(tree[document_path(tree)].digest), skill.name)
+        return read_document(context.repository.contents().read(tree[document_path(tree)].digest), skill.name)
     return None
 
 
-def _chosen_path(visit: Visit, tree: Tree) -> str:
+def _chosen_path(context: RequestContext, tree: Tree) -> str:
     if not tree:
         raise ErasedError("This skill's files were erased; its timeline says by whom.")
-    path = visit.request.query_params.get("path") or document_path(tree)
+    path = context.request.query_params.get("path") or document_path(tree)
     if path not in tree:
         raise NotFoundError(f"This skill has no file {path[:120]!r}; its Files tab lists them.")
     return path

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from skilltrail import SkillManager, SkillRepository
-from skilltrail.service.review.reviewing import Screener
+from skilltrail.service.review.reviewing import ProposalAnalyzer
 from tests.support import BODY, write_skill
 
 OTHER = "# Invoices\n\nAdd up each customer's hours.\n"
@@ -18,7 +18,9 @@ def messages(cli):
         [listed] = [it["findings"] for it in cli("pending", "--json").json if it["id"] == proposal.id]
         with SkillManager() as manager, SkillRepository(approved_only=True) as page:
             assert manager.diff(proposal.id)["findings"] == listed
-            assert [it._asdict() for it in Screener(page).findings(page.preview(proposal.id))] == listed
+            assert [
+                it._asdict() for it in ProposalAnalyzer(page).findings(page.preview(proposal.id))
+            ] == listed
         found = [it["message"] for it in listed if it["kind"] == kind]
         shown = cli("diff", proposal.id).out
         assert all(message in shown for message in found)

@@ -1,7 +1,7 @@
 import pytest
 
 from skilltrail.domain.errors import ConflictError
-from skilltrail.service.review.reviewing import Screener
+from skilltrail.service.review.reviewing import ProposalAnalyzer
 from tests.support import BODY, write_skill
 
 OTHER = "# Invoices\n\nAdd up each customer's hours, and send the total on the first of the month.\n"
@@ -26,7 +26,7 @@ def test_a_rewrite_into_a_copy_is_a_finding_and_a_small_edit_of_one_is_not(manag
 
 
 def test_remembered_findings_follow_the_library(repository):
-    screener = Screener(repository)
+    screener = ProposalAnalyzer(repository)
     first, second = repository.create("deploy", BODY), repository.create("ship", BODY)
     assert screener.findings(repository.preview(second.id)) == []
     repository.approve(first.id)

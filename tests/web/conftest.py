@@ -32,7 +32,7 @@ def visitor_of(repository):
 
     yield make
     for app in apps:
-        app.state.site.wait()
+        app.state.shared.wait()
 
 
 @pytest.fixture

@@ -1,14 +1,14 @@
 import pytest
 
-from skilltrail.adapters.web.door import MAX_FORM_BYTES
-from skilltrail.adapters.web.guard import origin_of
+from skilltrail.adapters.web.auth import MAX_FORM_BYTES
+from skilltrail.adapters.web.security import origin_of
 from skilltrail.domain.errors import InvalidInputError
 from tests.web.visitor import words
 
 PUBLIC = "https://skills.example.com"
 
 
-@pytest.mark.parametrize("address", ["/", "/skills", "/skills/deploy", "/audit", "/pulse", "/?token=wrong"])
+@pytest.mark.parametrize("address", ["/", "/skills", "/skills/deploy", "/audit", "/version", "/?token=wrong"])
 def test_nothing_is_shown_without_signing_in(visitor_of, proposal, address):
     answer = visitor_of().get(address)
     assert answer.status_code == 401

@@ -14,7 +14,7 @@ SKILL_PAGES = [f"/skills/deploy{tab}" for tab in ("", "/files", "/timeline", "/b
 
 def verified(reviewer):
     reviewer.post("/audit/verify", reviewer.form("/"))
-    reviewer.client.app.state.site.wait()
+    reviewer.client.app.state.shared.wait()
     return reviewer.read("/audit")
 
 

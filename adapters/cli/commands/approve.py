@@ -3,7 +3,7 @@ from __future__ import annotations
 import click
 
 from skilltrail.adapters.cli.context import App, json_option, pass_app, reason_option
-from skilltrail.adapters.cli.verdicts import decide_each, expect_option, ids_argument
+from skilltrail.adapters.cli.decisions import decide_each, expect_option, ids_argument
 
 
 @click.command("approve")

@@ -2,7 +2,7 @@ from __future__ import annotations
 
 import click
 
-from skilltrail.adapters.cli.auditing import approvers, at_option, repository_at
+from skilltrail.adapters.cli.audit import approvers, at_option, repository_at
 from skilltrail.adapters.cli.completion import name_argument
 from skilltrail.adapters.cli.context import App, json_option, pass_app
 from skilltrail.adapters.cli.output import say, say_json

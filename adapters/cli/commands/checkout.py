@@ -2,7 +2,7 @@ from __future__ import annotations
 
 import click
 
-from skilltrail.adapters.cli.auditing import at_option, repository_at
+from skilltrail.adapters.cli.audit import at_option, repository_at
 from skilltrail.adapters.cli.context import App, json_option, pass_app
 from skilltrail.adapters.cli.output import say_result
 from skilltrail.domain.errors import ErasedError

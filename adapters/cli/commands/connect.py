@@ -10,7 +10,7 @@ from skilltrail.adapters.cli.context import App, json_option, pass_app
 from skilltrail.adapters.cli.delivery import say_stopped, say_synced, synced_as_dict
 from skilltrail.adapters.cli.output import say, say_json, without_credentials
 from skilltrail.adapters.extras import how_to_get
-from skilltrail.adapters.harnesses.connection import Plan, carry_out, plan_connection
+from skilltrail.adapters.harnesses.connection import ConnectionPlan, apply_plan, plan_connection
 from skilltrail.adapters.harnesses.definitions import HARNESSES
 from skilltrail.adapters.settings import LOCAL
 from skilltrail.domain.text.showing import counted
@@ -37,7 +37,7 @@ def command(
             say(recording)
         if not (plan.is_done or dry_run or yes) and sys.stdin.isatty():
             click.confirm("Go ahead?", default=True, abort=True)
-    synced = None if dry_run else carry_out(app.repository, plan)
+    synced = None if dry_run else apply_plan(app.repository, plan)
     if as_json:
         say_json(
             _as_dict(plan, dry_run=dry_run)
@@ -51,7 +51,7 @@ def command(
         _say_next_steps(app, plan)
 
 
-def _say_plan(plan: Plan) -> None:
+def _say_plan(plan: ConnectionPlan) -> None:
     if plan.is_done:
         state = "not connected here" if plan.undo else "connected already"
         say(f"{plan.harness} is {state}; nothing to change.")
@@ -70,7 +70,7 @@ def _say_plan(plan: Plan) -> None:
             say(f"{file.path} has your own {'.'.join(server.path)}, which is left as it is.", colour="yellow")
 
 
-def _recording(app: App, plan: Plan) -> str | None:
+def _recording(app: App, plan: ConnectionPlan) -> str | None:
     """What will be recorded of the agent's work, and where it goes."""
     if plan.undo:
         return None
@@ -88,7 +88,7 @@ def _recording(app: App, plan: Plan) -> str | None:
     return f"Recorded, and {where}: {what}. {prompts}"
 
 
-def _say_next_steps(app: App, plan: Plan) -> None:
+def _say_next_steps(app: App, plan: ConnectionPlan) -> None:
     if find_spec("mcp") is None:
         say(f"The folder works now, but the MCP server needs {how_to_get('mcp')}.", colour="yellow")
     if plan.variables:
@@ -101,7 +101,7 @@ def _say_next_steps(app: App, plan: Plan) -> None:
         say(f"{HARNESSES[plan.harness].next_step} To undo: `skilltrail connect {plan.harness} --undo`.")
 
 
-def _as_dict(plan: Plan, *, dry_run: bool) -> dict[str, object]:
+def _as_dict(plan: ConnectionPlan, *, dry_run: bool) -> dict[str, object]:
     changes = [
         {"file": file.path, "setting": ".".join(setting.path), "value": setting.value}
         for file in plan.files

@@ -3,7 +3,7 @@ from __future__ import annotations
 import click
 
 from skilltrail.adapters.cli.context import App, pass_app
-from skilltrail.adapters.cli.hosting import port_option, serve
+from skilltrail.adapters.cli.server import port_option, serve
 
 
 @click.command("demo")
@@ -22,6 +22,6 @@ def command(given: App, on_page: bool, port: int) -> None:
         with example_store() as app:
             serve(app, port)
     else:
-        from skilltrail.adapters.cli.story import tell_story
+        from skilltrail.adapters.cli.story import run_demo
 
-        tell_story()
+        run_demo()

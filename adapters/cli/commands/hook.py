@@ -11,7 +11,6 @@ import click
 
 from skilltrail.adapters.cli.context import App, pass_app
 from skilltrail.adapters.harnesses import claude_code
-from skilltrail.adapters.harnesses.background import detached
 from skilltrail.adapters.harnesses.launcher import RECORD_PROMPTS
 from skilltrail.domain.actors import AGENT_PREFIX
 from skilltrail.repository import SkillRepository
@@ -27,7 +26,7 @@ def command(app: App, harness: tuple[str, ...]) -> None:
     with suppress(Exception):
         if harness in ((), (claude_code.AGENT,)) and not sys.stdin.isatty():
             event = json.loads(sys.stdin.buffer.read(_MAX_EVENT_BYTES))
-            detached(partial(_handle, app, event))
+            claude_code.detached(partial(_handle, app, event))
 
 
 def _handle(app: App, event: dict[str, object], recorded: Callable[[], None]) -> None:

@@ -2,7 +2,7 @@ from __future__ import annotations
 
 import click
 
-from skilltrail.adapters.cli.auditing import say_summary
+from skilltrail.adapters.cli.audit import say_summary
 from skilltrail.adapters.cli.context import App, json_option, pass_app
 
 

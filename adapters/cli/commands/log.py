@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from skilltrail.adapters.cli.auditing import approvers, check_period, csv_option, period_options, say_csv
+from skilltrail.adapters.cli.audit import approvers, check_period, csv_option, period_options, say_csv
 from skilltrail.adapters.cli.completion import skill_names
 from skilltrail.adapters.cli.context import App, json_option, pass_app
 from skilltrail.adapters.cli.output import one_line, say, say_diff, say_json, say_table, short_time

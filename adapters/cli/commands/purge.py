@@ -13,7 +13,7 @@ from skilltrail.domain.text.document import decode
 from skilltrail.domain.text.showing import counted
 
 if TYPE_CHECKING:
-    from skilltrail.service.upkeep.purge_plans import Plan
+    from skilltrail.service.upkeep.purge_plans import PurgePlan
 
 
 @click.command("purge")
@@ -83,9 +83,9 @@ def _leak_in(text_file: BinaryIO | None) -> Leak:
     return Leak(decode((text_file or sys.stdin.buffer).read(4 * MAX_LENGTH + 8)))
 
 
-def _steps(plan: Plan) -> list[str]:
+def _steps(plan: PurgePlan) -> list[str]:
     steps = []
-    for key, path, content in plan.mends:
+    for key, path, content in plan.cleanups:
         change = f"{'Remove' if content is None else 'Take the text out of'} {path} of" if path else "Delete"
         steps.append(f"{change} {key}{', in its own folder' * key.is_source}, as a change of yours.")
     steps += [f"Reject {view.id} ({view.action} {view.name} by {view.actor})." for view in plan.rejections]

@@ -3,7 +3,7 @@ from __future__ import annotations
 import click
 
 from skilltrail.adapters.cli.context import App, pass_app
-from skilltrail.adapters.cli.hosting import DEFAULT_HOST, DEFAULT_PORT, port_option, serve
+from skilltrail.adapters.cli.server import DEFAULT_HOST, DEFAULT_PORT, port_option, serve
 
 
 @click.command("serve")

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from skilltrail.adapters.cli.auditing import approvers, at_option, repository_at
+from skilltrail.adapters.cli.audit import approvers, at_option, repository_at
 from skilltrail.adapters.cli.completion import name_argument
 from skilltrail.adapters.cli.context import App, json_option, pass_app
 from skilltrail.adapters.cli.output import say_json, say_notice, say_text

@@ -65,16 +65,16 @@ async function refresh() {
   const changed = document.getElementById("changed");
   if (changed) changed.hidden = changed.dataset.seen === fresh.getElementById("changed")?.dataset.seen;
   document.title = fresh.title;
-  document.body.dataset.pulse = fresh.body.dataset.pulse;
+  document.body.dataset.version = fresh.body.dataset.version;
 }
 
 async function watch() {
   if (!document.hidden) {
     const offline = document.getElementById("offline");
     try {
-      const answer = await fetch("/pulse");
+      const answer = await fetch("/version");
       offline.hidden = answer.ok;
-      if (answer.ok && (await answer.text()) !== document.body.dataset.pulse) await refresh();
+      if (answer.ok && (await answer.text()) !== document.body.dataset.version) await refresh();
     } catch {
       offline.hidden = false;
     }
@@ -82,4 +82,4 @@ async function watch() {
   setTimeout(watch, 1000);
 }
 
-addEventListener("DOMContentLoaded", () => document.body.dataset.pulse && setTimeout(watch, 1000));
+addEventListener("DOMContentLoaded", () => document.body.dataset.version && setTimeout(watch, 1000));

@@ -1,17 +1,89 @@
-"""What a reviewer should not miss in a proposal."""
+"""What a reviewer should not miss in a proposal, including the skills that it nearly duplicates."""
 
 from __future__ import annotations
 
+import threading
+from contextlib import suppress
 from typing import NamedTuple
 
-from skilltrail.domain.findings import Finding, findings
+from skilltrail.domain.errors import SkillError
+from skilltrail.domain.findings import Finding, findings, is_near_duplicate
+from skilltrail.domain.text.document import decode, read_document
 from skilltrail.domain.tree import Files, digest_of, find_document
+from skilltrail.projections.skills import SkillView
 from skilltrail.service.library import Library
 from skilltrail.service.previews import Preview
-from skilltrail.service.review.likeness import Likeness, are_alike
 from skilltrail.service.review.namesakes import Namesakes
+from skilltrail.service.serving.catalog import Catalog
+from skilltrail.service.serving.searching import Searcher
 
+# How many of the best matches are read in full, to see whether one is a near duplicate.
+_NEIGHBOURS = 3
+# Up to this many changes, reading the changed skills is quicker than searching again.
+_FEW_CHANGES = 12
 _REMEMBERED = 2_000
+
+
+class _Duplicates(NamedTuple):
+    """A text's near duplicates, as the library stood at a position."""
+
+    position: int
+    skills: list[SkillView]
+
+
+class SimilarSkills:
+    """Follows the history. The search index is opened only when it is first needed."""
+
+    def __init__(self, library: Library) -> None:
+        self._library = library
+        self._lock = threading.Lock()
+        self._search: tuple[Catalog, Searcher] | None = None
+        self._duplicates: dict[str, _Duplicates] = {}
+
+    def search(self, text: str, limit: int) -> list[SkillView]:
+        """The approved skills in reach that match, best first."""
+        with self._lock:
+            if self._search is None:
+                catalog = Catalog(self._library)
+                self._search = catalog, Searcher(catalog, self._library, include_withheld=True)
+        catalog, searcher = self._search
+        catalog.catch_up()
+        views = self._library.store.views
+        keys = (match.listing.key for match in searcher.search(text, limit) if match.listing.approved)
+        return [skill for skill in map(views.skills.get, keys) if skill and skill.status == "active"]
+
+    def duplicated(self, name: str, document: bytes) -> str | None:
+        """The name of another skill in reach that a SKILL.md nearly duplicates."""
+        views, digest = self._library.views, digest_of(document)
+        position, known = views.position(), self._duplicates.get(digest)
+        changed = views.skills.changed_since(known.position) if known else []
+        if known and len(changed) <= _FEW_CHANGES:
+            moved, scopes = {skill.key for skill in changed}, self._library.scopes()
+            duplicates = [skill for skill in known.skills if skill.key not in moved]
+            suspects = [skill for skill in changed if skill.status == "active" and skill.scope in scopes]
+        else:
+            duplicates, suspects = [], self._neighbours(name, document)
+        duplicates += [skill for skill in suspects if self._is_duplicate(skill, document)]
+        if len(self._duplicates) >= _REMEMBERED:
+            self._duplicates.clear()
+        self._duplicates[digest] = _Duplicates(position, duplicates)
+        return next((skill.name for skill in duplicates if skill.name != name), None)
+
+    def _neighbours(self, name: str, content: bytes) -> list[SkillView]:
+        with suppress(SkillError):
+            document = read_document(content, name)
+            # Asked apart, since a copy often has a new description.
+            texts = (document.description[:300], document.body[:600])
+            return list(dict.fromkeys(skill for text in texts for skill in self.search(text, _NEIGHBOURS)))
+        return []
+
+    def _is_duplicate(self, skill: SkillView, document: bytes) -> bool:
+        content = self._library.contents().find(skill.document)
+        return content is not None and are_alike(content, document)
+
+
+def are_alike(one: bytes, other: bytes) -> bool:
+    return is_near_duplicate(decode(one, "replace"), decode(other, "replace"))
 
 
 class _Inspection(NamedTuple):
@@ -21,11 +93,11 @@ class _Inspection(NamedTuple):
     duplicate_of: str | None
 
 
-class Screener:
+class ProposalAnalyzer:
     """Works out a proposal's findings when it is first looked at, and remembers them."""
 
     def __init__(self, library: Library) -> None:
-        self.likeness = Likeness(library)
+        self.similar = SimilarSkills(library)
         self._namesakes = Namesakes(library)
         self._inspections: dict[tuple[str, str | None, str], _Inspection] = {}
 
@@ -35,7 +107,7 @@ class Screener:
         known = self._inspections.get(key)
         is_new_text = known.is_new_text if known else _is_new_text(before, after)
         # Other skills come and go, so these findings are checked every time.
-        duplicate_of = self.likeness.duplicated(proposal.name, after) if is_new_text else None
+        duplicate_of = self.similar.duplicated(proposal.name, after) if is_new_text else None
         clashes = [Finding(*clash) for clash in self._namesakes.clashes(proposal)]
         if known and known.duplicate_of == duplicate_of:
             return clashes + known.findings
@@ -50,7 +122,7 @@ class Screener:
 
 def diff_report(preview: Preview, library: Library) -> dict[str, object]:
     """A proposal with its diff and findings, ready for JSON."""
-    return {"success": True, **preview.as_dict(Screener(library).findings(preview))}
+    return {"success": True, **preview.as_dict(ProposalAnalyzer(library).findings(preview))}
 
 
 def _is_new_text(before: bytes, after: bytes) -> bool:

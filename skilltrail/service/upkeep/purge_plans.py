@@ -31,7 +31,7 @@ class Part(NamedTuple):
 Target = Leak | Part
 
 
-class Mend(NamedTuple):
+class Cleanup(NamedTuple):
     """A change that takes what is to be erased out of a live skill. No path: the skill is deleted."""
 
     key: SkillKey
@@ -40,9 +40,9 @@ class Mend(NamedTuple):
     content: bytes | None = None
 
 
-class Plan(NamedTuple):
+class PurgePlan(NamedTuple):
     digests: frozenset[str]
-    mends: list[Mend]
+    cleanups: list[Cleanup]
     rejections: list[ProposalView]
     # The skills that lose something from their past.
     skills: list[str]
@@ -55,7 +55,7 @@ class Plan(NamedTuple):
 
     @property
     def is_empty(self) -> bool:
-        return not (self.digests or self.mends or self.usage or self.strays)
+        return not (self.digests or self.cleanups or self.usage or self.strays)
 
 
 def target_of(target: str | Leak, path: str | None) -> Target:
@@ -64,14 +64,14 @@ def target_of(target: str | Leak, path: str | None) -> Target:
 
 
 @takes_repository
-def plan_purge(library: Library, target: Target) -> Plan:
+def plan_purge(library: Library, target: Target) -> PurgePlan:
     library.actor.require("administer", "purge")
     # An edit on disk may hold the content too, and only what is on record can be erased.
     library.check_folders()
     return _for_leak(library, target) if isinstance(target, Leak) else _for_part(library, target)
 
 
-def _for_leak(library: Library, leak: Leak) -> Plan:
+def _for_leak(library: Library, leak: Leak) -> PurgePlan:
     views, event_store = library.views, library.store.event_store
     digests = frozenset(digest for digest, content in event_store.blobs() if leak.is_in(content))
     if views.settings.get("policy_set") in digests:
@@ -83,9 +83,9 @@ def _for_leak(library: Library, leak: Leak) -> Plan:
         if (cleaned := event | leak.out_of_json(_free_text_of(event))) != event
     }
     chained = sum(map(leak.is_in, event_store.states()))
-    return Plan(
+    return PurgePlan(
         digests,
-        [mend for skill in active for mend in _mends_of(skill, leak, digests, library.contents())],
+        [cleanup for skill in active for cleanup in _cleanups_of(skill, leak, digests, library.contents())],
         _holding(views.proposals.all(), digests, library.contents()),
         sorted(BlobReferences(views, event_store).skills_naming(digests)) if digests else [],
         usage,
@@ -99,7 +99,9 @@ def _free_text_of(event: dict[str, Any]) -> dict[str, Any]:
     return {field: value for field, value in event.items() if field not in fixed}
 
 
-def _mends_of(skill: SkillView, leak: Leak, digests: frozenset[str], contents: Contents) -> Iterator[Mend]:
+def _cleanups_of(
+    skill: SkillView, leak: Leak, digests: frozenset[str], contents: Contents
+) -> Iterator[Cleanup]:
     for path, entry in contents.tree(skill.tree).items():
         if leak.is_in(path.encode()):
             raise ConflictError(
@@ -107,14 +109,14 @@ def _mends_of(skill: SkillView, leak: Leak, digests: frozenset[str], contents: C
                 f"`skilltrail remove-file {skill.name} PATH --approve`, then purge again."
             )
         if entry.digest in digests:
-            yield Mend(skill.key, path, leak.out_of(contents.read(entry.digest)))
+            yield Cleanup(skill.key, path, leak.out_of(contents.read(entry.digest)))
     if skill.tree in digests:
         raise ConflictError(
             f"That is a digest of a file of '{skill.name}', not its text; name the file instead."
         )
 
 
-def _for_part(library: Library, part: Part) -> Plan:
+def _for_part(library: Library, part: Part) -> PurgePlan:
     key, views, contents = _key_of(library, part.reference.name), library.views, library.contents()
     holders, skill = BlobReferences(views, library.store.event_store), views.skills.get(key)
     live = contents.tree(skill.tree) if skill and skill.status == "active" else {}
@@ -124,9 +126,9 @@ def _for_part(library: Library, part: Part) -> Plan:
         files = _files_in(_trees_of(library, key), contents)
         wanted = {*files, *own, *holders.texts_of(key)}
         own |= holders.texts_of(key)
-        mends = [Mend(key)] if skill and skill.status != "deleted" else []
+        cleanups = [Cleanup(key)] if skill and skill.status != "deleted" else []
     else:
-        files, wanted, mends = _within(library, key, part, live)
+        files, wanted, cleanups = _within(library, key, part, live)
         if part.path is None:
             in_use = {entry.digest for entry in live.values()}
             kept += [f"{files[digest]} is the same in the active revision." for digest in wanted & in_use]
@@ -137,13 +139,13 @@ def _for_part(library: Library, part: Part) -> Plan:
     pending = views.proposals.all(key.name)
     rejections = _holding((view for view in pending if view.key == key), digests, contents)
     strays = strays_holding(library.workspace, lambda content: digest_of(content) in digests)
-    return Plan(digests, mends, rejections, [str(key)] if digests else [], {}, strays, sorted(kept))
+    return PurgePlan(digests, cleanups, rejections, [str(key)] if digests else [], {}, strays, sorted(kept))
 
 
 def _within(
     library: Library, key: SkillKey, part: Part, live: Tree
-) -> tuple[dict[str, str], set[str], list[Mend]]:
-    """For a revision or a file: each file's path by its digest, the blobs meant, and the mends needed."""
+) -> tuple[dict[str, str], set[str], list[Cleanup]]:
+    """For a revision or a file: each file's path by its digest, the blobs meant, and the cleanups needed."""
     contents, name = library.contents(), part.reference.name
     if part.reference.revision is None:
         trees = _trees_of(library, key)
@@ -167,7 +169,7 @@ def _within(
             f"An active skill needs its SKILL.md; take the leaked text out with `skilltrail purge --text`, "
             f"or erase the whole skill with `skilltrail purge {name}`."
         )
-    return files, set(files), [Mend(key, path) for path in in_use]
+    return files, set(files), [Cleanup(key, path) for path in in_use]
 
 
 def _key_of(library: Library, name: str) -> SkillKey:

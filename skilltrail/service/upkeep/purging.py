@@ -18,12 +18,12 @@ from skilltrail.projections.folders.walking import skill_folders
 from skilltrail.projections.tallies import Tallies
 from skilltrail.service.discovery import is_or_holds
 from skilltrail.service.library import Library, takes_repository
-from skilltrail.service.upkeep.purge_plans import Mend, Plan, Target, plan_purge
+from skilltrail.service.upkeep.purge_plans import Cleanup, PurgePlan, Target, plan_purge
 
 DEFAULT_REASON = "Purging leaked content."
 
 
-class Purge(NamedTuple):
+class PurgeResult(NamedTuple):
     # How many of each.
     erased: int
     mended: int
@@ -36,8 +36,8 @@ class Purge(NamedTuple):
 
 @takes_repository
 def purge(
-    library: Library, target: Target, *, reason: str | None = None, confirmed: Plan | None = None
-) -> Purge:
+    library: Library, target: Target, *, reason: str | None = None, confirmed: PurgePlan | None = None
+) -> PurgeResult:
     """Carries out what `plan_purge` describes. Changes and rejections are recorded as the actor's own.
 
     With `confirmed`, it refuses if it would now change or reject anything that that plan did not.
@@ -48,9 +48,9 @@ def purge(
     leak = target if isinstance(target, Leak) else None
     reason = reason or DEFAULT_REASON
     reason = leak.out_of_json(reason) if leak else reason
-    _check_landed([_mend(library, mend, reason) for mend in plan.mends])
+    _check_landed([_clean_up(library, cleanup, reason) for cleanup in plan.cleanups])
     # Saving an edit that was made on disk meanwhile can have added to what holds the text.
-    rest = plan_purge(library, target) if plan.mends and leak else plan
+    rest = plan_purge(library, target) if plan.cleanups and leak else plan
     digests = plan.digests | rest.digests
     # The text is kept nowhere, so what needs it comes before the commit. The next open can do the rest.
     if leak:
@@ -70,7 +70,9 @@ def purge(
     others = files_holding(library.workspace.home, leak.is_in) if leak else []
     kept = [*plan.kept, *(f"{path} has it, and is not a file that this store keeps." for path in others)]
     kept += _copies_left(library, leak.is_in if leak else lambda content: digest_of(content) in digests)
-    return Purge(len(digests), len(plan.mends), len(rest.rejections), len(plan.usage), len(plan.strays), kept)
+    return PurgeResult(
+        len(digests), len(plan.cleanups), len(rest.rejections), len(plan.usage), len(plan.strays), kept
+    )
 
 
 def _copies_left(library: Library, holds: Callable[[bytes], bool]) -> Iterator[str]:
@@ -94,39 +96,39 @@ def _copies_left(library: Library, holds: Callable[[bytes], bool]) -> Iterator[s
                     yield f"{folder}/{path} has it, and is tracked by git or is someone else's."
 
 
-def _steps_of(plan: Plan) -> set[object]:
-    return {*(mend[:2] for mend in plan.mends), *(view.id for view in plan.rejections)}
+def _steps_of(plan: PurgePlan) -> set[object]:
+    return {*(cleanup[:2] for cleanup in plan.cleanups), *(view.id for view in plan.rejections)}
 
 
-def _mend(library: Library, mend: Mend, reason: str) -> Outcome:
+def _clean_up(library: Library, cleanup: Cleanup, reason: str) -> Outcome:
     command: commands.AnyChange
-    scope, name = mend.key
-    if mend.path is None:
+    scope, name = cleanup.key
+    if cleanup.path is None:
         command = commands.Delete(scope=scope, name=name, hard=True)
-    elif mend.content is None:
-        command = commands.RemoveFile(scope=scope, name=name, file_path=mend.path)
+    elif cleanup.content is None:
+        command = commands.RemoveFile(scope=scope, name=name, file_path=cleanup.path)
     else:
-        content = commands.Binary(base64=mend.content)
+        content = commands.Binary(base64=cleanup.content)
         # It only takes text out, so any other credential on that line was allowed before.
         command = commands.WriteFile(
-            scope=scope, name=name, file_path=mend.path, content=content, allow_secrets=True
+            scope=scope, name=name, file_path=cleanup.path, content=content, allow_secrets=True
         )
     # Not the revision that this actor happens to have read last.
-    base = {"base": library.find(str(mend.key)).revision} if mend.path else {}
+    base = {"base": library.find(str(cleanup.key)).revision} if cleanup.path else {}
     return library.run(
         command.model_copy(update={"mode": "approve", "reason": reason, "urgent": True, **base})
     )
 
 
-def _check_landed(mends: list[Outcome]) -> None:
-    if waiting := [str(mend.id) for mend in mends if mend.status == "pending"]:
+def _check_landed(cleanups: list[Outcome]) -> None:
+    if waiting := [str(cleanup.id) for cleanup in cleanups if cleanup.status == "pending"]:
         raise ConflictError(
             "Nothing is erased yet: to take the content out of live skills, someone else must run "
             f"`skilltrail approve {' '.join(waiting)}`; then purge again."
         )
 
 
-def _clean_files(library: Library, plan: Plan, leak: Leak | None) -> None:
+def _clean_files(library: Library, plan: PurgePlan, leak: Leak | None) -> None:
     if leak is None:
         for path in plan.strays:
             os.unlink(path)

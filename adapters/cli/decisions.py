@@ -10,7 +10,7 @@ from skilltrail.adapters.agents.answers import failure
 from skilltrail.adapters.cli.changes import outcome_as_dict, say_outcome
 from skilltrail.adapters.cli.completion import proposal_ids
 from skilltrail.adapters.cli.context import App
-from skilltrail.adapters.cli.output import complain, say_json
+from skilltrail.adapters.cli.output import say_error, say_json
 from skilltrail.domain.errors import SkillError
 from skilltrail.domain.results import Outcome
 
@@ -28,7 +28,7 @@ def decide_each(app: App, ids: Sequence[str], decide: Callable[[str], Outcome], 
             outcome = decide(proposal_id)
         except SkillError as error:
             results.append({**failure(error), "id": proposal_id})
-            complain(str(error) if proposal_id in str(error) else f"{proposal_id}: {error}")
+            say_error(str(error) if proposal_id in str(error) else f"{proposal_id}: {error}")
         else:
             results.append(outcome_as_dict(outcome, app.repository))
             if not as_json:

@@ -1,20 +1,22 @@
-"""What the pages share for as long as the server runs."""
+"""What the pages share for as long as the server runs, and the work that is too slow for a request."""
 
 from __future__ import annotations
 
+import threading
+import time
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
 
 import jinja2
 
 from skilltrail.adapters.web import filters
-from skilltrail.adapters.web.chores import Chore
 from skilltrail.adapters.web.diffs import cell, conflict_lines
 from skilltrail.adapters.web.markdown import rendered
 from skilltrail.adapters.web.sessions import Sessions
 from skilltrail.domain.actors import Actor
+from skilltrail.domain.clock import now
 from skilltrail.domain.errors import SkillError
 from skilltrail.domain.event_types import LANDING, REVISING
 from skilltrail.repository import SkillRepository
@@ -22,24 +24,70 @@ from skilltrail.repository import SkillRepository
 if TYPE_CHECKING:
     from skilltrail.service.upkeep.verifying import Verification
 
+_T = TypeVar("_T")
+
+
+class JobResult(NamedTuple, Generic[_T]):
+    at: str
+    result: _T | None
+    error: str | None = None
+
+
+class BackgroundJob(Generic[_T]):
+    """Runs in a thread, one run at a time, and keeps how the last one ended."""
+
+    def __init__(self, work: Callable[[], _T]) -> None:
+        self.last: JobResult[_T] | None = None
+        self._work = work
+        self._lock = threading.Lock()
+        self._thread: threading.Thread | None = None
+        self._ended = float("-inf")
+
+    @property
+    def running(self) -> bool:
+        return self._thread is not None and self._thread.is_alive()
+
+    def start(self, *, unless_within: float = 0) -> None:
+        """Does nothing during a run, or within so many seconds of one."""
+        with self._lock:
+            if not self.running and time.monotonic() - self._ended >= unless_within:
+                self._thread = threading.Thread(target=self._run, daemon=True)
+                self._thread.start()
+
+    def wait(self, seconds: float | None = None) -> None:
+        with self._lock:
+            thread = self._thread
+        if thread:
+            thread.join(seconds)
+
+    def _run(self) -> None:
+        try:
+            result = self._work()
+            self.last = JobResult(now(), result)
+        except (SkillError, OSError) as error:
+            self.last = JobResult(now(), None, str(error))
+        finally:
+            self._ended = time.monotonic()
+
+
 Identify = Callable[[str], Actor | None]
 Reopen = Callable[[], SkillRepository]
 _WARMED = 100
 FOLDER = Path(__file__).parent
 
 
-class Site:
+class AppState:
     def __init__(
         self, repository: SkillRepository, identify: Identify, reopen: Reopen | None, *, secure: bool
     ) -> None:
         self.repository = repository
         self.secure = secure
         self.sessions = Sessions()
-        self.screener = repository.analyzer()
+        self.analyzer = repository.analyzer()
         self.templates = _templates()
-        self.warming = Chore(self._warm)
-        self.folder_check = Chore(repository.check_folders)
-        self.verification = Chore(self._verify)
+        self.warm_up = BackgroundJob(self._warm)
+        self.folder_check = BackgroundJob(repository.check_folders)
+        self.verification = BackgroundJob(self._verify)
         self._identify = identify
         self._reopen = reopen
 
@@ -50,15 +98,15 @@ class Site:
             return None
         return identity
 
-    def pulse(self) -> str:
+    def version(self) -> str:
         """Changes whenever an open page may be out of date."""
         last = self.verification.last
         return f"{self.repository.trail.position()} {self.verification.running} {last and last.at}"
 
     def wait(self) -> None:
         """Until nothing runs in the background."""
-        for chore in (self.warming, self.folder_check, self.verification):
-            chore.wait()
+        for job in (self.warm_up, self.folder_check, self.verification):
+            job.wait()
 
     def _verify(self) -> Verification:
         with self._reopen() if self._reopen else nullcontext(self.repository) as repository:
@@ -69,11 +117,11 @@ class Site:
         for name in self.templates.list_templates():
             self.templates.get_template(name)
         rendered("*warm*")
-        self.screener.likeness.search("skill", 1)
+        self.analyzer.similar.search("skill", 1)
         self.repository.check_folders()
         for proposal_id in self.repository.pending_ids()[:_WARMED]:
             with suppress(SkillError):
-                self.screener.findings(self.repository.preview(proposal_id, shown=False))
+                self.analyzer.findings(self.repository.preview(proposal_id, shown=False))
 
 
 def _templates() -> jinja2.Environment:

@@ -28,19 +28,19 @@ def port_option(default: int) -> Callable[[Callable[..., None]], Callable[..., N
 def serve(app: App, port: int, host: str = DEFAULT_HOST, public_url: str | None = None) -> None:
     """Until Ctrl-C or SIGTERM, after which it returns, so that the caller can tidy up."""
     with needs_extra("web"):
-        from skilltrail.adapters.web.guard import LOOPBACK
-        from skilltrail.adapters.web.serving import Server
+        from skilltrail.adapters.web.security import LOOPBACK
+        from skilltrail.adapters.web.server import WebServer
 
     reopen = None if app.settings.store == MEMORY else partial(app.open, approved_only=True, as_found=True)
     with suppress(KeyboardInterrupt), app.open(approved_only=True) as repository:
-        server = Server(repository, host, port, public_url=public_url, reopen=reopen)
+        server = WebServer(repository, host, port, public_url=public_url, reopen=reopen)
         signal.signal(signal.SIGTERM, signal.default_int_handler)
-        warming = server.site.warming
-        warming.start()
-        warming.wait(3)
-        if warming.running:
+        warm_up = server.state.warm_up
+        warm_up.start()
+        warm_up.wait(3)
+        if warm_up.running:
             say("Indexing the library; the next start will be quicker.", err=True)
-            warming.wait()
+            warm_up.wait()
         if public_url:
             say(f"Serving {server.link} from {server.address}")
             say("Sign in with a token from `skilltrail token`. Ctrl-C stops the server.")

@@ -43,7 +43,7 @@ def origin_of(public_url: str) -> str:
     )
 
 
-class Guard:
+class SecurityMiddleware:
     """Refuses a name that is not ours (DNS rebinding), and a write that another site started."""
 
     def __init__(self, app: ASGIApp, hosts: Iterable[str], public_origin: str | None) -> None:

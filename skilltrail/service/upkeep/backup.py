@@ -37,7 +37,7 @@ class Backup(Protocol):
     def tally_state(self) -> TallyState | None: ...
 
 
-class Summary(NamedTuple):
+class BackupSummary(NamedTuple):
     events: int
     blobs: int
     usage_events: int
@@ -61,11 +61,11 @@ def backup_of(library: Library) -> Iterator[Backup]:
         yield _StoreBackup(library, last, usage, tallies)
 
 
-def check(backup: Backup) -> Summary:
+def check(backup: Backup) -> BackupSummary:
     return _checked(backup)[0]
 
 
-def load(library: Library, backup: Backup) -> Summary:
+def load_into(library: Library, backup: Backup) -> BackupSummary:
     library.actor.require("decide", "load a backup")
     store = library.store
     _check_empty(library)
@@ -108,7 +108,7 @@ class _StoreBackup:
         return self._tallies
 
 
-def _checked(backup: Backup) -> tuple[Summary, set[str]]:
+def _checked(backup: Backup) -> tuple[BackupSummary, set[str]]:
     """With the digests that its events erase."""
     chain, blobs = ChainCheck(), BlobCheck()
     erased: set[str] = set()
@@ -122,7 +122,7 @@ def _checked(backup: Backup) -> tuple[Summary, set[str]]:
         raise DamageError(
             damage.part, f"{backup.label} does not verify, so nothing was written. {damage}"
         ) from None
-    return Summary(chain.head.position, blobs.count, _count_usage(backup), chain.head.hash), erased
+    return BackupSummary(chain.head.position, blobs.count, _count_usage(backup), chain.head.hash), erased
 
 
 def _count_usage(backup: Backup) -> int:

@@ -10,21 +10,21 @@ from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
+from skilltrail.adapters.web.context import Form, RequestContext, address_of, status_of, typed_files
 from skilltrail.adapters.web.sessions import LIFETIME_SECONDS
-from skilltrail.adapters.web.site import Site
-from skilltrail.adapters.web.visit import Form, Visit, address_of, status_of, typed_files
+from skilltrail.adapters.web.state import AppState
 from skilltrail.domain.errors import NotAllowedError, SkillError
 from skilltrail.domain.limits import MAX_FILES
 
-Page = Callable[[Visit], Response]
+Page = Callable[[RequestContext], Response]
 Endpoint = Callable[[Request], Awaitable[Response]]
 
 MAX_FORM_BYTES = 16 * 2**20
 
 
-class Door:
-    def __init__(self, site: Site) -> None:
-        self._site = site
+class Auth:
+    def __init__(self, state: AppState) -> None:
+        self._state = state
 
     def to(self, page: Page, *, decides: bool = False) -> Endpoint:
         """With `decides`, the page is for those who may approve."""
@@ -34,14 +34,14 @@ class Door:
         def answer(request: Request, form: Form) -> Response:
             if request.method == "POST":
                 return self._sign_in(request, form.get("token", ""), form.get("next", "/"))
-            return self._entrance("/", refused="refused" in request.query_params)
+            return self._sign_in_page("/", refused="refused" in request.query_params)
 
         return self._endpoint(answer)
 
-    def sign_out(self, visit: Visit) -> Response:
-        self._site.sessions.end(visit.session)
+    def sign_out(self, context: RequestContext) -> Response:
+        self._state.sessions.end(context.session)
         response = RedirectResponse("/sign-in", 303)
-        response.delete_cookie(self._cookie(visit.request), secure=self._site.secure, httponly=True)
+        response.delete_cookie(self._cookie(context.request), secure=self._state.secure, httponly=True)
         return response
 
     def problem(self, message: str, status: int) -> Response:
@@ -65,41 +65,41 @@ class Door:
         is_form = request.method == "POST"
         if not is_form and "token" in request.query_params:
             return self._sign_in(request, request.query_params["token"], address_of(request))
-        session = self._site.sessions.find(request.cookies.get(self._cookie(request), ""))
-        identity = self._site.identify(session.token) if session else None
+        session = self._state.sessions.find(request.cookies.get(self._cookie(request), ""))
+        identity = self._state.identify(session.token) if session else None
         if not (session and identity):
-            return self._entrance("/" if is_form else address_of(request), unsent=form)
+            return self._sign_in_page("/" if is_form else address_of(request), unsent=form)
         if is_form and not compare_digest(form.get("form_key", "").encode(), session.form_key.encode()):
             message = "That form is from an earlier sign-in, so nothing was done; open the page again."
             return self._plain("problem.html", 403, message=message, unsent=typed_files(form))
-        visit = Visit(self._site, request, form, session, identity)
-        if decides and not visit.may_decide:
+        context = RequestContext(self._state, request, form, session, identity)
+        if decides and not context.may_decide:
             raise NotAllowedError(f"{identity.name} may read but not decide; ask a reviewer.")
-        return page(visit)
+        return page(context)
 
     def _sign_in(self, request: Request, token: str, address: str) -> Response:
         """Always a redirect, which takes the token out of the address bar."""
         token = token.strip()
-        if not self._site.identify(token):
+        if not self._state.identify(token):
             return RedirectResponse("/sign-in?refused", 303)
         is_ours = re.fullmatch(r"/(?![/\\])[!-~]*", address)
         response = RedirectResponse(address if is_ours else "/", 303)
-        session = self._site.sessions.start(token)
+        session = self._state.sessions.start(token)
         # Lax, so that a link to a proposal works from a chat. No GET changes anything.
         response.set_cookie(
-            self._cookie(request), session.id, LIFETIME_SECONDS, secure=self._site.secure, httponly=True
+            self._cookie(request), session.id, LIFETIME_SECONDS, secure=self._state.secure, httponly=True
         )
         return response
 
-    def _entrance(self, address: str, *, refused: bool = False, unsent: Form | None = None) -> Response:
+    def _sign_in_page(self, address: str, *, refused: bool = False, unsent: Form | None = None) -> Response:
         return self._plain(
             "sign_in.html", 401, next=address, refused=refused, unsent=typed_files(unsent or {})
         )
 
     def _plain(self, template: str, status: int, **values: object) -> Response:
-        page = self._site.templates.get_template(template)
-        return HTMLResponse(page.render({"visit": None, "notice": None, "unsent": (), **values}), status)
+        page = self._state.templates.get_template(template)
+        return HTMLResponse(page.render({"context": None, "notice": None, "unsent": (), **values}), status)
 
     def _cookie(self, request: Request) -> str:
         # A browser shares a host's cookies among its ports, so two local servers need two names.
-        return "__Host-skilltrail" if self._site.secure else f"skilltrail-{request.url.port or 80}"
+        return "__Host-skilltrail" if self._state.secure else f"skilltrail-{request.url.port or 80}"

@@ -9,8 +9,8 @@ import uvicorn
 
 from skilltrail.adapters.team.server import team_app
 from skilltrail.adapters.web.app import review_app
-from skilltrail.adapters.web.guard import origin_of
-from skilltrail.adapters.web.site import Reopen, Site
+from skilltrail.adapters.web.security import origin_of
+from skilltrail.adapters.web.state import AppState, Reopen
 from skilltrail.domain.actors import Actor
 from skilltrail.domain.errors import InvalidInputError
 from skilltrail.repository import SkillRepository
@@ -18,7 +18,7 @@ from skilltrail.repository import SkillRepository
 _EVERY_ADDRESS = ("0.0.0.0", "::")
 
 
-class Server:
+class WebServer:
     """Listens as soon as it is made, so `link` works from then on. Port 0 is any free one.
 
     With a `public_url` only the team's tokens sign in: a printed one would be kept in a service's log,
@@ -39,7 +39,7 @@ class Server:
         self._token = None if public_url else secrets.token_urlsafe(24)
         name = "127.0.0.1" if host in _EVERY_ADDRESS else host
         page = review_app(repository, self._identify, public_url=public_url, hosts=[name], reopen=reopen)
-        self.site: Site = page.state.site
+        self.state: AppState = page.state.shared
         self._socket = _listen(host, port)
         # An access log would hold the token of the sign-in link.
         config = uvicorn.Config(

@@ -10,8 +10,8 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from skilltrail.adapters.web.filters import skill_link, words
-from skilltrail.adapters.web.sessions import Notice, Session
-from skilltrail.adapters.web.site import Site
+from skilltrail.adapters.web.sessions import Flash, Session
+from skilltrail.adapters.web.state import AppState
 from skilltrail.domain.actors import Actor
 from skilltrail.domain.errors import (
     ConflictError,
@@ -42,16 +42,18 @@ class Paging(NamedTuple):
         return (self.number - 1) * self.size
 
 
-class Visit:
-    def __init__(self, site: Site, request: Request, form: Form, session: Session, identity: Actor) -> None:
-        self.site = site
+class RequestContext:
+    def __init__(
+        self, state: AppState, request: Request, form: Form, session: Session, identity: Actor
+    ) -> None:
+        self.state = state
         self.request = request
         self.form = form
         self.session = session
         self.identity = identity
-        self.repository = site.repository.acting_as(identity)
+        self.repository = state.repository.acting_as(identity)
         # Read first: a change made while the page is put together then still counts as news.
-        self.pulse = site.pulse()
+        self.version = state.version()
 
     @property
     def may_decide(self) -> bool:
@@ -89,10 +91,10 @@ class Visit:
         notice = None
         if "x-live" not in self.request.headers:
             notice, self.session.notice = self.session.notice, None
-        html = self.site.templates.get_template(template).render(visit=self, notice=notice, **values)
+        html = self.state.templates.get_template(template).render(context=self, notice=notice, **values)
         return HTMLResponse(html, status)
 
-    def go_to(self, address: str, notice: Notice | None = None) -> Response:
+    def go_to(self, address: str, notice: Flash | None = None) -> Response:
         self.session.notice = notice
         return RedirectResponse(address, 303)
 
@@ -101,15 +103,15 @@ class Visit:
         what = f"{words(outcome.action).lower()} {outcome.name}"
         match outcome.status:
             case "pending" if outcome.note:
-                return self.go_to(f"/proposals/{outcome.id}", Notice("warning", outcome.note))
+                return self.go_to(f"/proposals/{outcome.id}", Flash("warning", outcome.note))
             case "pending":
-                return self.go_to(f"/proposals/{outcome.id}", Notice("done", "Saved. It is still pending."))
+                return self.go_to(f"/proposals/{outcome.id}", Flash("done", "Saved. It is still pending."))
             case "applied":
                 timeline = skill_link(outcome.key, "timeline")
-                return self.go_to(address, Notice("done", f"Approved: {what}.", timeline))
+                return self.go_to(address, Flash("done", f"Approved: {what}.", timeline))
             case "rejected":
-                return self.go_to(address, Notice("done", f"Rejected: {what}.", f"/proposals/{outcome.id}"))
-        return self.go_to(address, Notice("warning", f"That changes nothing in {outcome.name}."))
+                return self.go_to(address, Flash("done", f"Rejected: {what}.", f"/proposals/{outcome.id}"))
+        return self.go_to(address, Flash("warning", f"That changes nothing in {outcome.name}."))
 
 
 def address_of(request: Request) -> str:

@@ -1,10 +1,12 @@
-"""Walking through proposals in the terminal, and deciding each."""
+"""Reviewing the queue in the terminal, with single keys or with lines from a pipe."""
 
 from __future__ import annotations
 
+import os
+import sys
 from collections import Counter
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -12,15 +14,79 @@ import click
 
 from skilltrail.adapters.cli.changes import say_outcome
 from skilltrail.adapters.cli.editor import edited
-from skilltrail.adapters.cli.keyboard import QUIT, Keyboard
-from skilltrail.adapters.cli.output import complain, say
+from skilltrail.adapters.cli.output import say, say_error, styled
 from skilltrail.adapters.cli.proposals import say_proposal
-from skilltrail.domain.errors import AlreadyDecidedError, SkillError
+from skilltrail.domain.errors import AlreadyDecidedError, InvalidInputError, SkillError
 from skilltrail.domain.results import Outcome
 from skilltrail.repository import SkillRepository
 
 if TYPE_CHECKING:
     from skilltrail.service.previews import Preview
+
+QUIT = "quit"
+_END_OF_INPUT = ("", "\x04")
+
+
+class Keyboard:
+    def choose(self, show: Callable[[], None], prompt: str, choices: Sequence[str]) -> str:
+        """The choice whose first letter is pressed. What was typed before `show` began is dropped."""
+        with _key_by_key() as read:
+            show()
+            click.echo(styled(prompt, bold=True), nl=False)
+            # An arrow key or a paste comes as several characters at once, and so matches nothing.
+            keys = {choice[0]: choice for choice in choices} | dict.fromkeys(_END_OF_INPUT, QUIT)
+            while (choice := keys.get((typed := read()).strip() or typed)) is None:
+                pass
+        say(choice)
+        return choice
+
+    def ask(self, prompt: str) -> str | None:
+        """A line of text, or None at the end of the input."""
+        click.echo(styled(prompt, bold=True), nl=False)
+        line = sys.stdin.readline()
+        return line.strip() if line else None
+
+
+class Pipe(Keyboard):
+    """Each line is a key or its word. A reason can follow `r` on the same line, or on the next."""
+
+    def __init__(self) -> None:
+        self._rest = ""
+
+    def choose(self, show: Callable[[], None], prompt: str, choices: Sequence[str]) -> str:
+        show()
+        say(prompt)
+        line = next(filter(str.strip, sys.stdin), QUIT).lstrip("\ufeff").strip()
+        word, _, self._rest = line.partition(" ")
+        for choice in choices:
+            if word.lower() in (choice, choice[0]):
+                return choice
+        # Going on would give every later answer to the wrong proposal.
+        raise InvalidInputError(
+            f"{word[:40]!r} is not an answer here; give one a line: {', '.join(choices)}."
+        )
+
+    def ask(self, prompt: str) -> str | None:
+        return self._rest.strip() or sys.stdin.readline().strip()
+
+
+@contextmanager
+def _key_by_key() -> Iterator[Callable[[], str]]:
+    if sys.platform == "win32":
+        yield click.getchar
+        return
+    import termios
+    import tty
+
+    # click.getchar would drop a key that is pressed while the proposal is being printed.
+    terminal = sys.stdin.fileno()
+    before = termios.tcgetattr(terminal)
+    try:
+        tty.setcbreak(terminal, termios.TCSAFLUSH)
+        yield lambda: os.read(terminal, 4096).decode(errors="replace")
+    finally:
+        termios.tcsetattr(terminal, termios.TCSADRAIN, before)
+
 
 _LABELS = {
     "approve": "[a]pprove",
@@ -31,21 +97,21 @@ _LABELS = {
 }
 
 
-class Walk:
-    """With `again`, a proposal whose decision fails is shown anew. Without, the failure ends the walk."""
+class ReviewSession:
+    """With `again`, a proposal whose decision fails is shown anew. Without, the failure ends the session."""
 
     def __init__(self, repository: SkillRepository, keyboard: Keyboard, *, again: bool) -> None:
         self._repository = repository
         self._keyboard = keyboard
         self._again = again
         # Why the proposal is shown again. It goes below the diff, where it is seen.
-        self._setback: str | None = None
+        self._problem: str | None = None
         self._outcomes: Counter[str] = Counter()
 
-    def through(self, ids: Sequence[str]) -> None:
+    def run(self, ids: Sequence[str]) -> None:
         try:
             for number, proposal_id in enumerate(ids, 1):
-                if not self._visit(proposal_id, f"{number} of {len(ids)}"):
+                if not self._review(proposal_id, f"{number} of {len(ids)}"):
                     break
         finally:
             approved, rejected = self._outcomes["applied"], self._outcomes["rejected"]
@@ -53,9 +119,9 @@ class Walk:
             say()
             say(f"{approved} approved, {rejected} rejected, {waiting} still pending.")
 
-    def _visit(self, proposal_id: str, place: str) -> bool:
+    def _review(self, proposal_id: str, place: str) -> bool:
         """Whether to go on."""
-        self._setback = None
+        self._problem = None
         while True:
             try:
                 preview = self._repository.preview(proposal_id)
@@ -72,7 +138,7 @@ class Walk:
             except (SkillError, click.ClickException) as error:
                 if not self._again:
                     raise
-                self._setback = str(error)
+                self._problem = str(error)
                 continue
             if outcome:
                 self._outcomes[outcome.status] += 1
@@ -84,9 +150,9 @@ class Walk:
         say(f"--- {place} ".ljust(72, "-"), colour="cyan")
         say_proposal(preview, self._repository)
         say()
-        if self._setback:
-            complain(self._setback)
-            self._setback = None
+        if self._problem:
+            say_error(self._problem)
+            self._problem = None
 
     def _decide(self, choice: str, preview: Preview) -> Outcome | None:
         proposal = preview.proposal
@@ -108,7 +174,7 @@ class Walk:
                 for path, content in files.items()
             }
             if saved == files:
-                self._setback = "Nothing was changed, so nothing was approved."
+                self._problem = "Nothing was changed, so nothing was approved."
                 return None
             return self._repository.amend(preview.proposal.id, saved, expect=str(preview.seen), approve=True)
 

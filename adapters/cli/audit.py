@@ -19,7 +19,7 @@ from skilltrail.repository import SkillRepository
 
 if TYPE_CHECKING:
     from skilltrail.projections.audit import HistoryEntry
-    from skilltrail.service.upkeep.backing_up import Summary
+    from skilltrail.service.upkeep.backup import BackupSummary
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -55,7 +55,7 @@ def approvers(entry: HistoryEntry) -> str:
     return (", ".join(entry.approved_by) or "nobody") + edited
 
 
-def say_summary(done: str, summary: Summary, as_json: bool) -> None:
+def say_summary(done: str, summary: BackupSummary, as_json: bool) -> None:
     events, blobs = counted(summary.events, "event"), counted(summary.blobs, "blob")
     line = f"{done} {events}, {blobs} and {counted(summary.usage_events, 'usage event')}."
     say_result(as_json, {"success": True, **summary._asdict()}, line, f"Head: {summary.head}")
