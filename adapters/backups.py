@@ -32,7 +32,7 @@ _TELLING = 3
 
 @takes_repository
 def backup(library: Library, path: PathLike) -> BackupSummary:
-    """The file appears whole and verified, or not at all. It replaces nothing but an older backup."""
+    """Writes a backup, whole and verified or not at all. It replaces nothing but an older backup."""
     path = os.path.realpath(absolute(path))
     _check_replaceable(path)
     with _staged(path) as file:

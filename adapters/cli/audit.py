@@ -30,6 +30,7 @@ csv_option = click.option(
 
 
 def period_options(command: F) -> F:
+    """Adds --on, --since and --until."""
     command = click.option("--until", metavar="TIME", help="Up to and including then.")(command)
     command = click.option("--since", metavar="TIME", help="From then, such as '3 days ago'.")(command)
     return click.option("--on", metavar="DAY", help="On one day or in one month, such as 'last tuesday'.")(
@@ -49,6 +50,7 @@ def repository_at(app: App, at: str | None) -> SkillRepository:
 
 
 def approvers(entry: HistoryEntry) -> str:
+    """Who approved and who edited a change that landed. Empty for other events."""
     if entry.event not in LANDING:
         return ""
     edited = f" (edited by {', '.join(entry.edited_by)})" if entry.edited_by else ""
@@ -56,11 +58,13 @@ def approvers(entry: HistoryEntry) -> str:
 
 
 def say_summary(done: str, summary: BackupSummary, as_json: bool) -> None:
+    """Prints what a backup holds."""
     events, blobs = counted(summary.events, "event"), counted(summary.blobs, "blob")
     line = f"{done} {events}, {blobs} and {counted(summary.usage_events, 'usage event')}."
     say_result(as_json, {"success": True, **summary._asdict()}, line, f"Head: {summary.head}")
 
 
 def say_csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Prints CSV whose cells no spreadsheet runs."""
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerows(map(spreadsheet_cell, row) for row in chain([header], rows))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, TypeVar
 
 import click
 
@@ -17,16 +17,13 @@ from skilltrail.domain.results import Outcome
 from skilltrail.domain.text.document import decode
 from skilltrail.repository import SkillRepository
 
+F = TypeVar("F", bound=Callable[..., Any])
 approve_option = click.option("--approve", is_flag=True, help="Also approve it, as you.")
 allow_secrets_option = click.option(
     "--allow-secrets", is_flag=True, help="Accept content that holds a credential."
 )
 base_option = click.option(
     "--base", type=int, metavar="REVISION", help="What you started from. [the revision last shown to you]"
-)
-content_option = click.option("--content", metavar="TEXT", help="The content itself.")
-file_option = click.option(
-    "--file", "-f", type=click.File("rb"), help="Read the content from this file, or - for standard input."
 )
 
 _DONE = {
@@ -41,6 +38,15 @@ _DONE = {
     "delete": "Deleted",
     "restore": "Restored",
 }
+
+
+def content_options(command: F) -> F:
+    """Adds --content and --file, which `given_bytes` reads, and --allow-secrets."""
+    file_help = "Read the content from this file, or - for standard input."
+    command = click.option("--file", "-f", type=click.File("rb"), help=file_help)(
+        allow_secrets_option(command)
+    )
+    return click.option("--content", metavar="TEXT", help="The content itself.")(command)
 
 
 def change_command(function: Callable[..., Outcome]) -> Callable[..., None]:
@@ -62,6 +68,7 @@ def change_command(function: Callable[..., Outcome]) -> Callable[..., None]:
 
 
 def outcome_as_dict(outcome: Outcome, repository: SkillRepository) -> dict[str, object]:
+    """An outcome, as --json prints it."""
     return {
         "success": True,
         **outcome._asdict(),
@@ -71,13 +78,14 @@ def outcome_as_dict(outcome: Outcome, repository: SkillRepository) -> dict[str, 
 
 
 def say_outcome(outcome: Outcome, repository: SkillRepository) -> None:
+    """Prints how a command came out, and what to do next."""
     if outcome.status == "pending":
         advice = outcome.note or f"Read it with `skilltrail diff {outcome.id}`, then approve or reject it."
         say(f"{outcome.id} is pending: {outcome.action} {outcome.name}. {advice}")
     elif outcome.status == "unchanged":
         say(outcome.note or f"That changes nothing in {outcome.name}.")
-    elif outcome.status == "rejected":
-        say(f"Rejected {outcome.id}: {outcome.action} {outcome.name}.")
+    elif outcome.status != "applied":
+        say(f"{outcome.status.capitalize()} {outcome.id}: {outcome.action} {outcome.name}.")
     else:
         approved = f"Approved {outcome.id}. " if outcome.id else ""
         folder = None if outcome.action in ("archive", "delete") else repository.folder_of(outcome.key)
@@ -86,11 +94,12 @@ def say_outcome(outcome: Outcome, repository: SkillRepository) -> None:
             skill.key == outcome.key and skill.status == "archived"
             for skill in repository.named(outcome.name)
         )
-        say(f"{approved}{_DONE['archive' if is_kept else outcome.action]} {outcome.name}{where}")
+        done = _DONE.get("archive" if is_kept else outcome.action, f"Applied {outcome.action} to")
+        say(f"{approved}{done} {outcome.name}{where}")
 
 
 def given_bytes(content: str | None, file: BinaryIO | None) -> bytes | None:
-    """From an option or a pipe. None where a person is at the terminal and gave neither."""
+    """The content from an option or a pipe. None where a person is at the terminal and gave neither."""
     if content is not None and file:
         raise click.UsageError("Give --content or --file, not both.")
     if content is not None:
@@ -104,5 +113,6 @@ def given_bytes(content: str | None, file: BinaryIO | None) -> bytes | None:
 
 
 def given_text(content: str | None, file: BinaryIO | None) -> str | None:
+    """`given_bytes`, decoded."""
     given = given_bytes(content, file)
     return None if given is None else decode(given)

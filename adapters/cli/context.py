@@ -34,6 +34,7 @@ class App:
         return read_settings(home=self.home, store=self.store, actor=self.actor, write_approval=None)
 
     def close(self) -> None:
+        """Lets go of the store, if it was opened."""
         if self._repository is not None:
             self._repository.close()
 

@@ -21,7 +21,7 @@ expect_option = click.option(
 
 
 def decide_each(app: App, ids: Sequence[str], decide: Callable[[str], Outcome], *, as_json: bool) -> None:
-    """Each id gets its own result, whatever happens to the others."""
+    """Decides and reports each id, whatever happens to the others."""
     results = []
     for proposal_id in ids:
         try:

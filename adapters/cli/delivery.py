@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 
 def short_path(path: str) -> str:
+    """A path from the working folder or from ~, if it is in either."""
     for folder, spelling in ((os.getcwd(), ""), (os.path.expanduser("~"), f"~{os.sep}")):
         if len(folder) > 1 and path.startswith(folder + os.sep):
             return spelling + path[len(folder) + 1 :]
@@ -21,6 +22,7 @@ def short_path(path: str) -> str:
 
 
 def summary_of(target: Synced) -> str:
+    """One line on what a synced folder holds, and for whom."""
     if not target.is_kept:
         return f"{short_path(target.folder)}: not kept now, as it is gone or another store has it"
     selection = f" of {', '.join(target.selectors)}" if target.selectors else ""
@@ -30,19 +32,21 @@ def summary_of(target: Synced) -> str:
 
 
 def problems_of(target: Synced) -> Iterator[str]:
-    """Those that last. An edit is logged once, when it is saved."""
+    """A synced folder's lasting problems. An edit is logged once, when it is saved."""
     yield from (notice.message for notice in target.notices if notice.kind not in ("edited", "set_aside"))
     if target.missing:
         yield f"Selected for {short_path(target.folder)}, but not approved: {', '.join(target.missing)}."
 
 
 def say_synced(target: Synced) -> None:
+    """Prints a synced folder's summary and its problems."""
     say(f"{summary_of(target)}.")
     for problem in problems_of(target):
         say(problem, colour="yellow", err=True)
 
 
 def say_stopped(target: Synced) -> None:
+    """Prints what became of a folder that was to be synced no longer."""
     if target.is_kept:
         say(f"{short_path(target.folder)} stays, for {', '.join(target.wanted_by)}.")
         return
@@ -55,4 +59,5 @@ def say_stopped(target: Synced) -> None:
 
 
 def synced_as_dict(target: Synced) -> dict[str, object]:
+    """A synced folder, as --json prints it."""
     return target._asdict() | {"notices": [notice._asdict() for notice in target.notices]}

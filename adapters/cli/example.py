@@ -133,7 +133,7 @@ DEPLOY = "deploy-service"
 
 @contextmanager
 def example_store() -> Iterator[App]:
-    """In a temporary home, which is removed afterwards."""
+    """The example store, in a temporary home that is removed afterwards."""
     with tempfile.TemporaryDirectory(prefix="skilltrail-demo-") as folder, chdir(folder):
         home = str(Path(folder, "home"))
         with SkillManager(

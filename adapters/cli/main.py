@@ -32,6 +32,8 @@ SECTIONS = {
 
 
 class CommandGroup(click.Group):
+    """The modules of `commands`, each imported only when it is asked for."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         modules = (
             name.removesuffix(".py") for name in os.listdir(commands.__path__[0]) if name.endswith(".py")
@@ -107,6 +109,7 @@ def run(arguments: list[str] | None = None) -> int:
 
 
 def main() -> None:
+    """The program's entry point."""
     for stream in (sys.stdout, sys.stderr):
         # A console's code page must not make a skill unprintable.
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]

@@ -23,11 +23,12 @@ _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
 
 def say(line: str = "", *, colour: str | None = None, bold: bool = False, err: bool = False) -> None:
-    """One line. A line break inside it is spelled out like any other control character."""
+    """Prints one line. A line break inside it is spelled out like any other control character."""
     click.echo(styled(line, colour, bold=bold), err=err)
 
 
 def styled(text: str, colour: str | None = None, *, bold: bool = False) -> str:
+    """Text with its control characters spelled out, in colour unless NO_COLOR is set."""
     text = visible(text)
     if (colour or bold) and not os.environ.get("NO_COLOR"):
         return click.style(text, fg=colour, bold=bold or None)
@@ -35,26 +36,30 @@ def styled(text: str, colour: str | None = None, *, bold: bool = False) -> str:
 
 
 def say_text(text: str) -> None:
+    """Prints several lines."""
     click.echo("\n".join(map(visible, text.replace("\r\n", "\n").removesuffix("\n").split("\n"))))
 
 
 def say_diff(diff: str) -> None:
+    """Prints a unified diff in colour."""
     for line in diff.split("\n")[:-1]:
         say(line, colour=_DIFF_COLOURS.get(line[:1]))
 
 
 def say_line_of_diff(line: Line) -> None:
-    """In colour, with the words that changed in reverse."""
+    """Prints a line in colour, with the words that changed in reverse."""
     colour = _DIFF_COLOURS.get(line.sign)
     parts = [(line.sign, False), *(line.segments or [(line.text, False)])]
     click.echo("".join(click.style(visible(text), fg=colour, reverse=mark or None) for text, mark in parts))
 
 
 def has_colour() -> bool:
+    """Whether standard output shows colours."""
     return sys.stdout.isatty() and not os.environ.get("NO_COLOR")
 
 
 def say_json(value: object) -> None:
+    """Prints one line of JSON."""
     try:
         text = _escaped(orjson.dumps(value).decode())
     except orjson.JSONEncodeError:  # A path that is not Unicode.
@@ -82,14 +87,17 @@ def say_table(header: Sequence[str], rows: Iterable[Sequence[object]], measured:
 
 
 def say_notice(message: str) -> None:
+    """Prints a warning on standard error."""
     say(one_line(message), colour="yellow", err=True)
 
 
 def say_error(message: str) -> None:
+    """Prints a failure on standard error, with any credential redacted."""
     say(f"Error: {one_line(redact_text(message))}", err=True)
 
 
 def one_line(text: str, limit: int | None = None) -> str:
+    """Text with its white space folded, cut to `limit` characters."""
     text = " ".join(text.split())
     return text if limit is None or len(text) <= limit else text[: limit - 1] + "…"
 
@@ -101,6 +109,7 @@ def without_credentials(store: str) -> str:
 
 
 def short_time(timestamp: str) -> str:
+    """A timestamp to the second."""
     return f"{timestamp[:10]} {timestamp[11:19]}Z"
 
 

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 
 def say_proposal(preview: Preview, repository: SkillRepository) -> None:
-    """SKILL.md and the findings come last, where a long diff cannot push them off the screen."""
+    """Prints a proposal. SKILL.md and the findings come last, where a long diff cannot push them away."""
     proposal = preview.proposal
     say(f"{proposal.id}: {proposal.action} {proposal.name} ({proposal.scope})", bold=True)
     reason = one_line(proposal.reason or "no reason given")

@@ -28,6 +28,8 @@ _END_OF_INPUT = ("", "\x04")
 
 
 class Keyboard:
+    """A reviewer's answers at a terminal, each a single key."""
+
     def choose(self, show: Callable[[], None], prompt: str, choices: Sequence[str]) -> str:
         """The choice whose first letter is pressed. What was typed before `show` began is dropped."""
         with _key_by_key() as read:
@@ -48,7 +50,7 @@ class Keyboard:
 
 
 class Pipe(Keyboard):
-    """Each line is a key or its word. A reason can follow `r` on the same line, or on the next."""
+    """Answers from a pipe, each a line with a key or its word. A reason follows `r`, or is the next line."""
 
     def __init__(self) -> None:
         self._rest = ""
@@ -98,7 +100,7 @@ _LABELS = {
 
 
 class ReviewSession:
-    """With `again`, a proposal whose decision fails is shown anew. Without, the failure ends the session."""
+    """A pass through some proposals. A failed decision ends it, unless `again` shows the proposal anew."""
 
     def __init__(self, repository: SkillRepository, keyboard: Keyboard, *, again: bool) -> None:
         self._repository = repository
@@ -109,6 +111,7 @@ class ReviewSession:
         self._outcomes: Counter[str] = Counter()
 
     def run(self, ids: Sequence[str]) -> None:
+        """Shows each proposal and takes a decision, then prints the totals."""
         try:
             for number, proposal_id in enumerate(ids, 1):
                 if not self._review(proposal_id, f"{number} of {len(ids)}"):

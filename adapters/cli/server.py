@@ -19,6 +19,7 @@ DEFAULT_PORT = 8747
 
 
 def port_option(default: int) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """The --port option, with its default."""
     ports = click.IntRange(0, 65_535)
     return click.option(
         "--port", type=ports, default=default, metavar="N", help=f"0 is any free port. [{default}]"
@@ -26,7 +27,7 @@ def port_option(default: int) -> Callable[[Callable[..., None]], Callable[..., N
 
 
 def serve(app: App, port: int, host: str = DEFAULT_HOST, public_url: str | None = None) -> None:
-    """Until Ctrl-C or SIGTERM, after which it returns, so that the caller can tidy up."""
+    """Serves the page until Ctrl-C or SIGTERM, and then returns, so that the caller can tidy up."""
     with needs_extra("web"):
         from skilltrail.adapters.web.security import LOOPBACK
         from skilltrail.adapters.web.server import WebServer

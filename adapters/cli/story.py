@@ -26,6 +26,7 @@ TEXT = """# Release notes
 
 
 def run_demo() -> None:
+    """Runs the story in a temporary home."""
     with tempfile.TemporaryDirectory(prefix="skilltrail-demo-") as folder, chdir(folder):
         home = Path(folder, "home")
         with SkillManager(write_approval=True, actor=AGENT, home=home, store=LOCAL) as agent:

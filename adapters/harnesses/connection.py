@@ -26,6 +26,8 @@ _IGNORE_FILE = os.path.join(FOLDER, ".gitignore")
 
 
 class FileChange(NamedTuple):
+    """What connecting does to one settings file."""
+
     path: str
     before: bytes
     # With nothing left in it, the file is removed.
@@ -35,6 +37,8 @@ class FileChange(NamedTuple):
 
 
 class ConnectionPlan(NamedTuple):
+    """All that connecting or disconnecting a harness would change."""
+
     harness: str
     undo: bool
     folder: str
@@ -72,6 +76,7 @@ def plan_connection(
 
 
 def apply_plan(repository: SkillRepository, plan: ConnectionPlan) -> Synced | None:
+    """Makes the changes, unless a file has changed since they were planned."""
     changes = [file for file in plan.files if file.changed]
     for file in changes:
         if _read(file.path) != file.before:

@@ -26,6 +26,8 @@ _DENIED = (
 
 
 class Harness(NamedTuple):
+    """A program that runs an agent: its skills folder and its settings."""
+
     folder: str
     files: Callable[[Launcher], list[SettingsFile]]
     next_step: str

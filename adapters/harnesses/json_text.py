@@ -27,7 +27,7 @@ class _Span(NamedTuple):
 
 
 class JsonText:
-    """Raises ValueError for text that is not JSON, or that has one key twice."""
+    """A JSON file's text. Raises ValueError if it is not JSON, or has one key twice."""
 
     def __init__(self, text: str, *, comments: bool) -> None:
         self.text = text
@@ -121,6 +121,7 @@ class JsonText:
 
 
 def value_at(value: Any, path: Sequence[str]) -> Any:
+    """The value under a path of keys, or None."""
     for key in path:
         value = value.get(key) if isinstance(value, dict) else None
     return value

@@ -15,6 +15,8 @@ _HEADING = "Written by `skilltrail connect`, for this machine only."
 
 
 class Launcher(NamedTuple):
+    """How one harness starts Skilltrail on this machine."""
+
     harness: str
     # Starts this installation, on this store.
     command: tuple[str, ...]

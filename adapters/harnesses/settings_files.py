@@ -38,12 +38,16 @@ Setting = McpServer | ListItem
 
 
 class SettingsFile(NamedTuple):
+    """A harness's file, and the settings that Skilltrail puts in it."""
+
     path: str
     syntax: Syntax
     settings: Sequence[Setting]
 
 
 class EditedSettings(NamedTuple):
+    """A settings file's new text, and what changed in it."""
+
     text: str
     changed: list[Setting]
     # Servers of our name that are the user's own, and are left as they are.
@@ -59,6 +63,7 @@ class TomlText:
         self.value = tomllib.loads(text)
 
     def with_value(self, path: Sequence[str], table: Mapping[str, Any]) -> TomlText:
+        """The file with a table added or updated."""
         (parent, name), end = path, line_end_of(self.text)
         if not isinstance(self.value.get(parent, {}), dict):
             raise ValueError(f"{parent} is not a table")
@@ -70,6 +75,7 @@ class TomlText:
         return TomlText(document.as_string())
 
     def without(self, path: Sequence[str]) -> TomlText:
+        """The file with a table removed."""
         document = tomlkit.parse(self.text)
         del value_at(document, path[:-1])[path[-1]]
         # tomlkit also drops the comments below a table, which are about the next one.
@@ -80,7 +86,7 @@ class TomlText:
 
 
 def edit(file: SettingsFile, text: str, *, undo: bool) -> EditedSettings:
-    """No text is an empty file. Raises ValueError for text that cannot be changed with certainty."""
+    """Puts our settings in, or takes them out. Raises ValueError if that cannot be done with certainty."""
     is_toml = file.syntax == "toml"
     start = text if is_toml or text.strip() else "{}\n"
     result = EditedSettings(start, [], [])

@@ -52,7 +52,7 @@ def review_app(
     hosts: Iterable[str] = (),
     reopen: Reopen | None = None,
 ) -> Starlette:
-    """The page acts as whoever `identify` says a token stands for, and asks it again at every request.
+    """The review page. It acts as whoever `identify` says a token stands for, asking at every request.
 
     It answers to loopback names, to `hosts`, and to the host of `public_url`. Its `AppState` is
     `state.shared`. `reopen` opens the same store again for `verify`; without it, pages wait for that.

@@ -17,6 +17,7 @@ _FRESH_SECONDS = 3_600
 
 
 def log(context: RequestContext) -> Response:
+    """The audit log, filtered and newest first."""
     entries, error = [], None
     filters: dict[str, Any] = {name: context.query(name) or None for name in _FILTERS}
     try:
@@ -40,5 +41,6 @@ def log(context: RequestContext) -> Response:
 
 
 def verify(context: RequestContext) -> Response:
+    """Starts verifying the history again."""
     context.state.verification.start()
     return context.go_to("/audit")

@@ -23,14 +23,18 @@ MAX_FORM_BYTES = 16 * 2**20
 
 
 class Auth:
+    """Turns pages into endpoints that check the session, the form's key and the role."""
+
     def __init__(self, state: AppState) -> None:
         self._state = state
 
     def to(self, page: Page, *, decides: bool = False) -> Endpoint:
-        """With `decides`, the page is for those who may approve."""
+        """The endpoint for a page. With `decides`, it is for those who may approve."""
         return self._endpoint(lambda request, form: self._admit(request, form, page, decides))
 
     def sign_in(self) -> Endpoint:
+        """The endpoint that shows the sign-in form, and takes it."""
+
         def answer(request: Request, form: Form) -> Response:
             if request.method == "POST":
                 return self._sign_in(request, form.get("token", ""), form.get("next", "/"))
@@ -39,13 +43,14 @@ class Auth:
         return self._endpoint(answer)
 
     def sign_out(self, context: RequestContext) -> Response:
+        """Ends the session."""
         self._state.sessions.end(context.session)
         response = RedirectResponse("/sign-in", 303)
         response.delete_cookie(self._cookie(context.request), secure=self._state.secure, httponly=True)
         return response
 
     def problem(self, message: str, status: int) -> Response:
-        """Shown without the store, which may be what failed."""
+        """An error page, made without the store, which may be what failed."""
         return self._plain("problem.html", status, message=message)
 
     def _endpoint(self, answer: Callable[[Request, Form], Response]) -> Endpoint:

@@ -29,6 +29,8 @@ _STATUSES = {NotAllowedError: 403, NotFoundError: 404, ConflictError: 409, Store
 
 
 class Paging(NamedTuple):
+    """Which page of a list is shown, counting from 1."""
+
     number: int
     size: int
     total: int
@@ -43,6 +45,8 @@ class Paging(NamedTuple):
 
 
 class RequestContext:
+    """What a page is given: the request, and the repository acting as whoever sent it."""
+
     def __init__(
         self, state: AppState, request: Request, form: Form, session: Session, identity: Actor
     ) -> None:
@@ -65,6 +69,7 @@ class RequestContext:
         return address_of(self.request) if self.request.method == "GET" else ""
 
     def address_with(self, name: str, value: int) -> str:
+        """This page's address, with one parameter set."""
         return f"{self.request.url.path}?{urlencode({**self.request.query_params, name: value})}"
 
     def part(self, name: str) -> str:
@@ -72,22 +77,27 @@ class RequestContext:
         return str(self.request.path_params[name])
 
     def query(self, name: str) -> str:
+        """A parameter of the address, or an empty text."""
         return self.request.query_params.get(name, "").strip()
 
     def number(self, name: str) -> int | None:
+        """A whole number from the path or the parameters."""
         text = str(self.request.path_params.get(name, self.query(name)))
         if text and not (text.isdecimal() and len(text) < 16):
             raise InvalidInputError(f"In this address, {name} must be a whole number.")
         return int(text) if text else None
 
     def paging(self, size: int, total: int) -> Paging:
+        """The page that was asked for, or the last."""
         paging = Paging(self.number("page") or 1, size, total)
         return paging._replace(number=min(paging.number, paging.last))
 
     def reason(self) -> str | None:
+        """The form's reason."""
         return self.form.get("reason", "").strip() or None
 
     def page(self, template: str, status: int = 200, **values: object) -> Response:
+        """Renders a template."""
         notice = None
         if "x-live" not in self.request.headers:
             notice, self.session.notice = self.session.notice, None
@@ -95,6 +105,7 @@ class RequestContext:
         return HTMLResponse(html, status)
 
     def go_to(self, address: str, notice: Flash | None = None) -> Response:
+        """Redirects, with a message for the next page."""
         self.session.notice = notice
         return RedirectResponse(address, 303)
 
@@ -109,12 +120,15 @@ class RequestContext:
             case "applied":
                 timeline = skill_link(outcome.key, "timeline")
                 return self.go_to(address, Flash("done", f"Approved: {what}.", timeline))
-            case "rejected":
-                return self.go_to(address, Flash("done", f"Rejected: {what}.", f"/proposals/{outcome.id}"))
-        return self.go_to(address, Flash("warning", f"That changes nothing in {outcome.name}."))
+            case "unchanged":
+                return self.go_to(address, Flash("warning", f"That changes nothing in {outcome.name}."))
+        return self.go_to(
+            address, Flash("done", f"{words(outcome.status)}: {what}.", f"/proposals/{outcome.id}")
+        )
 
 
 def address_of(request: Request) -> str:
+    """A request's address on this server, without any token."""
     url = request.url.remove_query_params("token")
     return "/" + url.path.lstrip("/\\") + (f"?{url.query}" if url.query else "")
 
@@ -125,4 +139,5 @@ def typed_files(form: Form) -> list[str]:
 
 
 def status_of(error: SkillError) -> int:
+    """The HTTP status for an error."""
     return next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 400)

@@ -26,6 +26,8 @@ _AFTER_MARKER: dict[tuple[Kind, str], Kind] = {
 
 
 class FileView(NamedTuple):
+    """One file's part of a diff."""
+
     anchor: str
     diff: FileDiff
     remarks: list[str]
@@ -36,6 +38,8 @@ class FileView(NamedTuple):
 
 
 class DiffView(NamedTuple):
+    """A change's files and findings."""
+
     files: list[FileView]
     findings: Sequence[Finding]
 
@@ -44,6 +48,7 @@ class DiffView(NamedTuple):
         return sum(file.left_out for file in self.files)
 
     def anchor_of(self, finding: Finding) -> str | None:
+        """The id of the element that shows a finding's place."""
         for file in self.files:
             if file.diff.path == finding.path:
                 return f"{file.anchor}-{finding.line}" if finding.line in file.findings else file.anchor
@@ -53,6 +58,7 @@ class DiffView(NamedTuple):
 def diff_view(
     before: Files, after: Files, findings: Sequence[Finding] = (), *, whole: bool = False
 ) -> DiffView:
+    """Lays a change out, SKILL.md first. Unless `whole`, it stops after MOST_LINES."""
     files: list[FileView] = []
     room = MOST_LINES
     for diff in sorted(compare(before, after, words=True), key=lambda it: not is_document(it.path)):

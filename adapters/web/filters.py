@@ -10,10 +10,13 @@ import orjson
 from markupsafe import Markup, escape
 
 from skilltrail.domain.actors import AGENT_PREFIX
+from skilltrail.domain.event_types import EVENT_TYPES, EventType
 from skilltrail.domain.scopes import USER, SkillKey
 from skilltrail.domain.text.showing import counted, visible
 
 _SPELLED = re.compile(r"&lt;(?:U\+[0-9A-F]{4,6}|0x[0-9A-F]{2})&gt;")
+_TONES = {"create": "accent", "import": "accent", "delete_for_good": "bad"}
+_TONES |= {"approved": "good", "rejected": "bad", "approval_failed": "warn", "rolled_back": "warn"}
 _UNITS = (("year", 365 * 86_400), ("month", 30 * 86_400), ("day", 86_400), ("hour", 3_600), ("minute", 60))
 
 
@@ -35,6 +38,7 @@ def lines(text: str) -> Markup:
 
 
 def ago(timestamp: str) -> str:
+    """A time as "3 days ago"."""
     seconds = (datetime.now(UTC) - datetime.fromisoformat(timestamp)).total_seconds()
     return next((f"{counted(int(seconds // n), unit)} ago" for unit, n in _UNITS if seconds >= n), "just now")
 
@@ -45,19 +49,29 @@ def moment(timestamp: str) -> str:
 
 
 def size(length: int) -> str:
+    """A length in bytes or kB."""
     return counted(length, "byte") if length < 1_000 else f"{length / 1_000:,.1f} kB"
 
 
 def words(identifier: str) -> str:
+    """The label for an event, an action or any other identifier."""
     return identifier.replace("_", " ").replace("-", " ").capitalize()
 
 
+def tone(word: str) -> str:
+    """The colour of an event's or an action's label. Most events get theirs from what they do."""
+    kind = EVENT_TYPES.get(word, EventType())
+    return _TONES.get(word, "bad" if kind.erases else "accent" if kind.offers else "")
+
+
 def link(base: str, **query: str | int | None) -> str:
+    """An address with those parameters that have a value."""
     given = urlencode({name: value for name, value in query.items() if value})
     return f"{base}?{given}" if given else base
 
 
 def skill_link(key: SkillKey, tab: str = "", **query: str | int | None) -> str:
+    """The address of a skill's tab."""
     scope = None if key.scope == USER else key.scope
     return link(f"/skills/{quote(key.name, safe='')}/{tab}".rstrip("/"), scope=scope, **query)
 
@@ -80,7 +94,8 @@ def field(value: object) -> Markup:
 
 
 def spelled(text: str) -> Markup:
+    """One line, with its unseen characters spelled out and highlighted."""
     return marked(escape(visible(text)))
 
 
-ALL = (ago, counted, field, lines, link, moment, scope_name, size, skill_link, spelled, textarea, words)
+ALL = (ago, counted, field, lines, link, moment, scope_name, size, skill_link, spelled, textarea, tone, words)

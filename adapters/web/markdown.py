@@ -37,6 +37,7 @@ def parts_of(text: str) -> list[str]:
 
 @lru_cache(maxsize=64)
 def rendered(text: str) -> Markup:
+    """Markdown as safe HTML."""
     return marked(_parser().render("\n".join(map(visible, text.split("\n")))))
 
 

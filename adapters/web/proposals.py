@@ -34,6 +34,8 @@ _FOLDER_CHECK_SECONDS = 20
 
 
 class QueueRow(NamedTuple):
+    """A proposal in the queue, with its kinds of finding and its size in lines."""
+
     proposal: PendingProposal
     kinds: list[str]
     added: int
@@ -41,6 +43,7 @@ class QueueRow(NamedTuple):
 
 
 def queue(context: RequestContext) -> Response:
+    """The pending proposals, oldest first."""
     waiting = context.repository.pending_ids()
     paging = context.paging(PAGE, len(waiting))
     rows = []
@@ -54,12 +57,13 @@ def queue(context: RequestContext) -> Response:
 
 
 def version(context: RequestContext) -> Response:
-    """Asked by every open page. While someone watches, edits on disk reach the queue too."""
+    """The state's version, which open pages poll. While someone watches, edits on disk reach the queue."""
     context.state.folder_check.start(unless_within=_FOLDER_CHECK_SECONDS)
     return PlainTextResponse(context.version)
 
 
 def proposal(context: RequestContext) -> Response:
+    """One proposal, pending or decided."""
     repository = context.repository
     try:
         preview = preview_of(context)
@@ -86,6 +90,7 @@ def proposal(context: RequestContext) -> Response:
 
 
 def approve(context: RequestContext) -> Response:
+    """Approves the version that the form showed."""
     digest = context.form.get("digest")
     if not digest:
         raise InvalidInputError("An approval names the digest that was reviewed; open the proposal again.")
@@ -100,6 +105,7 @@ def approve(context: RequestContext) -> Response:
 
 
 def reject(context: RequestContext) -> Response:
+    """Rejects the version that the form showed."""
     try:
         outcome = context.repository.reject(
             context.part("id"), reason=context.reason(), shown=context.form.get("version")
@@ -132,6 +138,7 @@ def _change(context: RequestContext, entry: HistoryEntry) -> DiffView:
 
 
 def preview_of(context: RequestContext) -> Preview:
+    """The preview of the proposal that the address names."""
     repository, proposal_id = context.repository, context.part("id")
     if not repository.may_see(proposal_id):
         raise NotFoundError(
@@ -142,16 +149,20 @@ def preview_of(context: RequestContext) -> Preview:
 
 
 def back_to_proposal(context: RequestContext, why: str) -> Response:
+    """Goes to the proposal, with a warning."""
     return context.go_to(f"/proposals/{quote(context.part('id'))}", Flash("warning", why))
 
 
 class EditorField(NamedTuple):
+    """One file's text area."""
+
     name: str
     label: str
     text: str
 
 
 def editor(context: RequestContext) -> Response:
+    """The form for editing a proposal."""
     try:
         preview = preview_of(context)
     except AlreadyDecidedError as error:
@@ -166,7 +177,7 @@ def editor(context: RequestContext) -> Response:
 
 
 def edit(context: RequestContext) -> Response:
-    """Whatever goes wrong, the answer holds the text that was typed."""
+    """Saves a reviewer's edit. Whatever goes wrong, the answer holds the text that was typed."""
     preview = None
     try:
         preview = preview_of(context)

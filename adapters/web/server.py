@@ -19,7 +19,7 @@ _EVERY_ADDRESS = ("0.0.0.0", "::")
 
 
 class WebServer:
-    """Listens as soon as it is made, so `link` works from then on. Port 0 is any free one.
+    """The page and the team's API on a port, 0 for any. It listens from the moment that it is made.
 
     With a `public_url` only the team's tokens sign in: a printed one would be kept in a service's log,
     and would let its reader past the team's policy.
@@ -61,6 +61,7 @@ class WebServer:
             self._uvicorn.run([self._socket])
 
     def stop(self) -> None:
+        """Makes `run` return. Any thread may call it."""
         self._uvicorn.should_exit = True
 
     def _identify(self, token: str) -> Actor | None:

@@ -13,6 +13,8 @@ _MOST_OF_A_TOKEN = 50
 
 
 class Flash(NamedTuple):
+    """A message for the next page."""
+
     tone: Literal["done", "warning"]
     text: str
     link: str | None = None
@@ -20,6 +22,8 @@ class Flash(NamedTuple):
 
 @dataclass
 class Session:
+    """One sign-in."""
+
     # Checked again at every request, so that revoking it ends the session at once.
     token: str = field(repr=False)
     id: str = field(default_factory=secrets.token_urlsafe, repr=False)
@@ -31,11 +35,14 @@ class Session:
 
 
 class Sessions:
+    """The open sessions, in memory."""
+
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._open: dict[str, Session] = {}
 
     def start(self, token: str) -> Session:
+        """Opens a session for a token."""
         session = Session(token)
         with self._lock:
             # Bounded for each token, so that nobody can push out the sessions of others.
@@ -45,9 +52,11 @@ class Sessions:
         return session
 
     def find(self, session_id: str) -> Session | None:
+        """The session, unless it has ended."""
         session = self._open.get(session_id)
         return session if session and time.time() < session.ends else None
 
     def end(self, session: Session) -> None:
+        """Closes a session."""
         with self._lock:
             self._open.pop(session.id, None)

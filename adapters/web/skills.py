@@ -29,10 +29,12 @@ _MOST_MATCHES = 100
 
 
 def active(context: RequestContext) -> Response:
+    """The approved skills."""
     return _listing(context, archived=False)
 
 
 def archived(context: RequestContext) -> Response:
+    """The archived skills."""
     return _listing(context, archived=True)
 
 
@@ -75,6 +77,7 @@ class Bar(NamedTuple):
 
 
 def text(context: RequestContext) -> Response:
+    """A skill's rendered SKILL.md, and its uses."""
     skill = _skill(context)
     document = _document(context, skill)
     parts = parts_of(document.body if document else "")
@@ -94,6 +97,7 @@ def text(context: RequestContext) -> Response:
 
 
 def files(context: RequestContext) -> Response:
+    """A skill's files, and the text of one."""
     skill = _skill(context)
     tree = _tree(context, skill)
     path = _chosen_path(context, tree)
@@ -114,6 +118,7 @@ def files(context: RequestContext) -> Response:
 
 
 def timeline(context: RequestContext) -> Response:
+    """A skill's events, newest first."""
     skill = _skill(context)
     entries = [*context.repository.history(str(skill.key), before=context.number("before"), last=PAGE + 1)][
         ::-1
@@ -126,6 +131,7 @@ def timeline(context: RequestContext) -> Response:
 
 
 def blame(context: RequestContext) -> Response:
+    """Who wrote and approved each line of a file."""
     skill = _skill(context)
     path = _chosen_path(context, _tree(context, skill))
     lines = context.repository.blame(str(skill.key), path)
@@ -135,6 +141,7 @@ def blame(context: RequestContext) -> Response:
 
 
 def revision(context: RequestContext) -> Response:
+    """What one revision changed."""
     skill, trail = _skill(context), context.repository.trail
     number = context.number("number") or 0
     entry = trail.revision_entry(skill.key, number)
@@ -147,6 +154,7 @@ def revision(context: RequestContext) -> Response:
 
 
 def rollback_preview(context: RequestContext) -> Response:
+    """What rolling back would change."""
     skill, trail = _skill(context), context.repository.trail
     number = context.number("to") or trail.revision(skill.key, skill.revision).previous
     if number is None or skill.status != "active":
@@ -157,6 +165,7 @@ def rollback_preview(context: RequestContext) -> Response:
 
 
 def rollback(context: RequestContext) -> Response:
+    """Rolls back, unless the skill has changed since the preview."""
     skill, number = _skill(context), context.number("to")
     if context.form.get("digest") != skill.tree:
         why = f"Not rolled back: {skill.name} changed meanwhile. This is what rolling back would do now."
@@ -166,6 +175,7 @@ def rollback(context: RequestContext) -> Response:
 
 
 def restore(context: RequestContext) -> Response:
+    """Restores, unless the skill has changed since it was shown."""
     skill = _skill(context)
     if context.form.get("digest") != skill.tree:
         why = f"Not restored: {skill.name} changed meanwhile. This is how it stands now."

@@ -28,13 +28,15 @@ _T = TypeVar("_T")
 
 
 class JobResult(NamedTuple, Generic[_T]):
+    """When a background job ended, and its result or error."""
+
     at: str
     result: _T | None
     error: str | None = None
 
 
 class BackgroundJob(Generic[_T]):
-    """Runs in a thread, one run at a time, and keeps how the last one ended."""
+    """Work that runs in a thread, one run at a time, and how its last run ended."""
 
     def __init__(self, work: Callable[[], _T]) -> None:
         self.last: JobResult[_T] | None = None
@@ -48,13 +50,14 @@ class BackgroundJob(Generic[_T]):
         return self._thread is not None and self._thread.is_alive()
 
     def start(self, *, unless_within: float = 0) -> None:
-        """Does nothing during a run, or within so many seconds of one."""
+        """Starts a run, unless one is under way or ended within so many seconds."""
         with self._lock:
             if not self.running and time.monotonic() - self._ended >= unless_within:
                 self._thread = threading.Thread(target=self._run, daemon=True)
                 self._thread.start()
 
     def wait(self, seconds: float | None = None) -> None:
+        """Blocks until the run ends, or for so many seconds."""
         with self._lock:
             thread = self._thread
         if thread:
@@ -77,6 +80,8 @@ FOLDER = Path(__file__).parent
 
 
 class AppState:
+    """The repository, the sessions, the templates and the background jobs of one server."""
+
     def __init__(
         self, repository: SkillRepository, identify: Identify, reopen: Reopen | None, *, secure: bool
     ) -> None:
@@ -92,14 +97,14 @@ class AppState:
         self._reopen = reopen
 
     def identify(self, token: str) -> Actor | None:
-        """An agent's token is for the API: it opens no page."""
+        """Whom a token stands for. An agent's is for the API, and opens no page."""
         identity = self._identify(token) if token else None
         if identity and (identity.is_agent and identity.authenticated):
             return None
         return identity
 
     def version(self) -> str:
-        """Changes whenever an open page may be out of date."""
+        """A text that changes whenever an open page may be out of date."""
         last = self.verification.last
         return f"{self.repository.trail.position()} {self.verification.running} {last and last.at}"
 

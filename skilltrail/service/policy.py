@@ -16,6 +16,7 @@ _NO_POLICY = Policy()
 
 
 def policy_in(views: Views) -> Policy:
+    """The policy in force."""
     digest = views.settings.get("policy_set")
     return Policy.model_validate_json(views.contents().read(digest)) if digest else _NO_POLICY
 
@@ -23,7 +24,7 @@ def policy_in(views: Views) -> Policy:
 def change_policy(
     library: Library, change: Callable[[Policy], Policy], *, reason: str | None = None
 ) -> Outcome:
-    """Fails if someone else changes the policy meanwhile, rather than undo what they did."""
+    """Sets what `change` makes of the policy. It fails rather than undo what another set meanwhile."""
     views = library.views
     with views.database.read():
         digest, policy = views.settings.get("policy_set"), policy_in(views)

@@ -1,5 +1,3 @@
-from __future__ import annotations
-
 import click
 
 from skilltrail.adapters.cli.audit import approvers, at_option, repository_at

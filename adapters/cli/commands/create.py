@@ -1,16 +1,8 @@
-from __future__ import annotations
-
 from typing import Any, BinaryIO
 
 import click
 
-from skilltrail.adapters.cli.changes import (
-    allow_secrets_option,
-    change_command,
-    content_option,
-    file_option,
-    given_text,
-)
+from skilltrail.adapters.cli.changes import change_command, content_options, given_text
 from skilltrail.adapters.cli.editor import edited
 from skilltrail.domain.results import Outcome
 from skilltrail.domain.text.document import decode
@@ -20,11 +12,9 @@ from skilltrail.repository import SkillRepository
 
 @click.command("create")
 @click.argument("name")
-@content_option
-@file_option
+@content_options
 @click.option("--description", metavar="TEXT", help="What it does, and when to use it.")
 @click.option("--category", metavar="TEXT", help="Kept in the frontmatter's metadata.")
-@allow_secrets_option
 @change_command
 def command(
     repository: SkillRepository, name: str, content: str | None, file: BinaryIO | None, **options: Any

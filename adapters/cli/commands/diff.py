@@ -1,5 +1,3 @@
-from __future__ import annotations
-
 import click
 
 from skilltrail.adapters.cli.completion import proposal_ids, skill_names

@@ -1,17 +1,8 @@
-from __future__ import annotations
-
 from typing import Any, BinaryIO
 
 import click
 
-from skilltrail.adapters.cli.changes import (
-    allow_secrets_option,
-    base_option,
-    change_command,
-    content_option,
-    file_option,
-    given_text,
-)
+from skilltrail.adapters.cli.changes import base_option, change_command, content_options, given_text
 from skilltrail.adapters.cli.completion import name_argument
 from skilltrail.adapters.cli.editor import edited
 from skilltrail.domain.results import Outcome
@@ -22,11 +13,9 @@ from skilltrail.repository import SkillRepository
 
 @click.command("edit")
 @name_argument
-@content_option
-@file_option
+@content_options
 @click.option("--description", metavar="TEXT", help="A new description; alone, it leaves the text as it is.")
 @base_option
-@allow_secrets_option
 @change_command
 def command(
     repository: SkillRepository,

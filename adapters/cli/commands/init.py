@@ -1,5 +1,3 @@
-from __future__ import annotations
-
 import click
 
 from skilltrail.adapters.cli.context import App, json_option, pass_app

@@ -16,6 +16,17 @@ if TYPE_CHECKING:
 
 # Of each kind, so that everything fits on one screen.
 _SHOWN = 3
+_ADVICE = {
+    "Pending": "decide with `skilltrail review`",
+    "Stale": "resolve or reject with `skilltrail review`",
+    "Edited on disk": "the approved files are back; keep an edit with `skilltrail approve ID`",
+    "Set aside": "edits that could not be proposals",
+    "Shadowed": "one name, two skills",
+    "Unreviewed": "not in the history; bring them in with `skilltrail import`",
+    "Tracked by git": "left as they are, so approvals do not reach them; `git rm -r --cached` makes one live",
+    "Left out": "for people only, which a harness that reads the folder would ignore",
+    "Not written": "mend the cause, then run `skilltrail sync`",
+}
 _RECORDS = ("shadowed", "unreviewed", "failures", "tracked", "left_out")
 
 
@@ -41,56 +52,28 @@ def command(app: App, as_json: bool) -> None:
     for number, line in enumerate(_shortened(synced)):
         say(f"{'' if number else 'Synced':10}{line}")
     say()
-    sections = [section for section in _sections(found) if section[2]]
-    for title, advice, lines in sections:
-        say(f"{title} ({len(lines):,}): {advice}", bold=True)
+    sections = {title: lines for title, lines in _sections(found).items() if lines}
+    for title, lines in sections.items():
+        say(f"{title} ({len(lines):,}): {_ADVICE[title]}", bold=True)
         for line in _shortened(lines):
             say(f"  {line}")
     if not sections:
         say("Nothing is pending, stale, edited on disk or shadowed.")
 
 
-def _sections(found: Overview) -> list[tuple[str, str, list[str]]]:
+def _sections(found: Overview) -> dict[str, list[str]]:
     ready = [it for it in found.pending if not it.stale and it not in found.edited]
-    return [
-        (
-            "Pending",
-            "decide with `skilltrail review`",
-            [f"{it.id}  {it.action} {it.name}, by {it.actor}" for it in ready],
-        ),
-        (
-            "Stale",
-            "resolve or reject with `skilltrail review`",
-            [f"{it.id}  {it.name}: {one_line(it.stale_because or '', 80)}" for it in found.stale],
-        ),
-        (
-            "Edited on disk",
-            "the approved files are back; keep an edit with `skilltrail approve ID`",
-            [f"{it.id}  {it.name}" for it in found.edited],
-        ),
-        ("Set aside", "edits that could not be proposals", list(map(short_path, found.set_aside))),
-        (
-            "Shadowed",
-            "one name, two skills",
-            [f"{short_path(it.by)} hides {short_path(it.path)}" for it in found.shadowed],
-        ),
-        (
-            "Unreviewed",
-            "not in the history; bring them in with `skilltrail import`",
-            [short_path(it.folder) for it in found.unreviewed],
-        ),
-        (
-            "Tracked by git",
-            "left as they are, so approvals do not reach them; `git rm -r --cached` makes one live",
-            [short_path(it.folder) for it in found.tracked],
-        ),
-        (
-            "Left out",
-            "for people only, which a harness that reads the folder would ignore",
-            [short_path(it.folder) for it in found.left_out],
-        ),
-        ("Not written", "mend the cause, then run `skilltrail sync`", [it.message for it in found.failures]),
-    ]
+    return {
+        "Pending": [f"{it.id}  {it.action} {it.name}, by {it.actor}" for it in ready],
+        "Stale": [f"{it.id}  {it.name}: {one_line(it.stale_because or '', 80)}" for it in found.stale],
+        "Edited on disk": [f"{it.id}  {it.name}" for it in found.edited],
+        "Set aside": list(map(short_path, found.set_aside)),
+        "Shadowed": [f"{short_path(it.by)} hides {short_path(it.path)}" for it in found.shadowed],
+        "Unreviewed": [short_path(it.folder) for it in found.unreviewed],
+        "Tracked by git": [short_path(it.folder) for it in found.tracked],
+        "Left out": [short_path(it.folder) for it in found.left_out],
+        "Not written": [it.message for it in found.failures],
+    }
 
 
 def _shortened(lines: Sequence[str]) -> Sequence[str]:

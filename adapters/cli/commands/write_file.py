@@ -1,17 +1,8 @@
-from __future__ import annotations
-
 from typing import Any, BinaryIO
 
 import click
 
-from skilltrail.adapters.cli.changes import (
-    allow_secrets_option,
-    base_option,
-    change_command,
-    content_option,
-    file_option,
-    given_bytes,
-)
+from skilltrail.adapters.cli.changes import base_option, change_command, content_options, given_bytes
 from skilltrail.adapters.cli.completion import name_argument
 from skilltrail.domain.results import Outcome
 from skilltrail.repository import SkillRepository
@@ -20,11 +11,9 @@ from skilltrail.repository import SkillRepository
 @click.command("write-file")
 @name_argument
 @click.argument("path")
-@content_option
-@file_option
+@content_options
 @click.option("--executable/--no-executable", default=None, help="By default a file keeps its mode.")
 @base_option
-@allow_secrets_option
 @change_command
 def command(
     repository: SkillRepository,

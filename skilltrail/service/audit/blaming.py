@@ -15,6 +15,8 @@ from skilltrail.service.library import Library, takes_repository
 
 
 class BlamedLine(NamedTuple):
+    """A line of a file, and the change that wrote it."""
+
     number: int
     # Printable: what a screen would hide or obey is spelled out.
     text: str
@@ -24,6 +26,7 @@ class BlamedLine(NamedTuple):
     or_earlier: bool = False
 
     def as_dict(self) -> dict[str, object]:
+        """Ready for JSON."""
         entry = self.entry
         return {
             "line": self.number,
@@ -42,7 +45,7 @@ class BlamedLine(NamedTuple):
 
 @takes_repository
 def blame(library: Library, name: str, path: str = DOCUMENT, revision: int | None = None) -> list[BlamedLine]:
-    """`name` can also be `NAME@REV`."""
+    """Who wrote and who approved each line of a file. `name` can also be `NAME@REV`."""
     last = resolve(library, Reference.parse(name) if revision is None else Reference(name, str(revision)))
     if readable_text(file_of(library, last, path)[1].content) is None:
         raise InvalidInputError(f"{path} is binary, so it has no lines; `skilltrail log` shows its changes.")

@@ -14,6 +14,8 @@ from skilltrail.service.library import Library, takes_repository
 
 
 class Checkout(NamedTuple):
+    """What a checkout wrote, and as of which position."""
+
     folder: str
     position: int
     # Each skill's revision, by name.

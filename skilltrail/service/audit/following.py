@@ -38,6 +38,7 @@ class Cursor(NamedTuple):
 
     @classmethod
     def end_of(cls, library: Library) -> Cursor:
+        """The cursor after every event that is there now."""
         return cls(library.views.position(), library.store.usage.position())
 
     @classmethod

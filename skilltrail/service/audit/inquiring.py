@@ -46,6 +46,7 @@ class Followed(NamedTuple):
         return f"{self.key}@{self.revision if self.entry else self.digest[:12]}"
 
     def as_dict(self) -> dict[str, object]:
+        """Ready for JSON."""
         fields, entry = self._asdict(), self.entry
         del fields["key"], fields["entry"]
         return {

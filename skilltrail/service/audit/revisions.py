@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from skilltrail.domain.contents import ERASED, Contents
 from skilltrail.domain.errors import ConflictError, ErasedError, InvalidInputError, NotFoundError
-from skilltrail.domain.event_types import LANDING
+from skilltrail.domain.event_types import LANDING, OFFERING
 from skilltrail.domain.landing import REMOVALS
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.text.diff import unified
@@ -25,6 +25,7 @@ class Reference(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> Reference:
+        """Splits a reference as someone typed it."""
         # An agent's scope can hold an @ too, and a skill's name cannot.
         scope, slash, rest = text.rpartition("/")
         name, at, revision = rest.partition("@")
@@ -78,6 +79,7 @@ def path_in(tree: Iterable[str], path: str) -> str:
 
 
 def file_of(library: Library, entry: HistoryEntry, path: str = DOCUMENT) -> tuple[str, File]:
+    """One file of a revision, with its path as the tree spells it."""
     contents = library.contents()
     tree = contents.tree(entry.digest)
     path = path_in(tree, path)
@@ -109,7 +111,7 @@ def _diff_trees(contents: Contents, before: str | None, after: str | None) -> st
 
 def diff_of(library: Library, entry: HistoryEntry) -> str | None:
     """What a change did, or what a proposal asked for. None for an event that has no content."""
-    if entry.digest is None or entry.event == "approved":
+    if entry.digest is None or entry.event not in (*OFFERING, *LANDING):
         return None
     if entry.event not in LANDING and not may_see_proposal(library.actor, library.store.views, str(entry.id)):
         return f"{WITHHELD}\n"

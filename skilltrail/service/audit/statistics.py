@@ -17,6 +17,8 @@ PATCHING = ("edited", "patched", "file_written", "file_removed")
 
 
 class Counts(NamedTuple):
+    """Uses, and how they came out."""
+
     use_count: int
     succeeded: int
     failed: int
@@ -26,6 +28,7 @@ class Counts(NamedTuple):
 
     @classmethod
     def of(cls, totals: Sequence[Totals]) -> Counts:
+        """Adds up totals of the usage log."""
         succeeded, failed = sum(t.successes for t in totals), sum(t.failures for t in totals)
         duration, outcomes = sum(t.duration_ms for t in totals), succeeded + failed
         return cls(
@@ -38,19 +41,22 @@ class Counts(NamedTuple):
 
 
 class SkillStatistics(NamedTuple):
+    """A skill's counts, in all and for each revision."""
+
     key: SkillKey
     counts: Counts
     # By revision number. None stands for a source skill's unreviewed text.
     revisions: dict[int | None, Counts]
 
     def as_dict(self) -> dict[str, object]:
+        """Ready for JSON."""
         revisions = [{"revision": number, **counts._asdict()} for number, counts in self.revisions.items()]
         return {**self.key._asdict(), **self.counts._asdict(), "revisions": revisions}
 
 
 @takes_repository
 def usage_of(library: Library, key: SkillKey) -> SkillStatistics:
-    """With every revision, used or not."""
+    """A skill's statistics, with every revision, used or not."""
     skill = library.views.skills.get(key)
     used = _statistics(key, library.store.usage.totals(key))
     numbers = range(1, skill.revision + 1 if skill else 1)
@@ -59,6 +65,7 @@ def usage_of(library: Library, key: SkillKey) -> SkillStatistics:
 
 
 def patch_count(library: Library, key: SkillKey) -> int:
+    """How many of a skill's revisions were edits."""
     return sum(entry.event in PATCHING for entry in library.trail.revisions(key))
 
 

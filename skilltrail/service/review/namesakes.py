@@ -35,6 +35,7 @@ class Namesakes:
         self._library = library
 
     def clashes(self, proposal: PendingProposal) -> list[ListedFinding]:
+        """The skills that a proposal would hide, be hidden by, uncover or displace."""
         named = [
             it for it in self._library.store.views.skills.named(proposal.name) if self._may_see(it, proposal)
         ]

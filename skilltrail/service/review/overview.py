@@ -18,11 +18,15 @@ from skilltrail.service.serving.reporting import Shadowed, shadowed
 
 
 class Unreviewed(NamedTuple):
+    """A skill on the disk that the history does not know."""
+
     name: str
     folder: str
 
 
 class Overview(NamedTuple):
+    """What `skilltrail status` shows."""
+
     home: str
     write_folder: str
     write_approval: bool
@@ -52,7 +56,7 @@ class Overview(NamedTuple):
 
 
 def overview(library: Library, personal: str) -> Overview:
-    """Saves what was edited on disk first, so that it shows. `personal` is Claude Code's own folder."""
+    """How things stand, after saving what was edited on disk. `personal` is Claude Code's own folder."""
     notices = library.check_folders()
     layout = library.layout()
     synced = [describe(library, root, notices) for root in library.folders.targets.roots()]

@@ -32,7 +32,7 @@ class _Duplicates(NamedTuple):
 
 
 class SimilarSkills:
-    """Follows the history. The search index is opened only when it is first needed."""
+    """Finds the approved skills that are like a text. It opens the search index when it first needs it."""
 
     def __init__(self, library: Library) -> None:
         self._library = library
@@ -83,6 +83,7 @@ class SimilarSkills:
 
 
 def are_alike(one: bytes, other: bytes) -> bool:
+    """Whether two texts are near duplicates."""
     return is_near_duplicate(decode(one, "replace"), decode(other, "replace"))
 
 
@@ -102,6 +103,7 @@ class ProposalAnalyzer:
         self._inspections: dict[tuple[str, str | None, str], _Inspection] = {}
 
     def findings(self, preview: Preview) -> list[Finding]:
+        """Clashes of names first, then what the change itself adds."""
         proposal, before, after = preview.proposal, _document(preview.before), _document(preview.after)
         key = proposal.id, preview.seen, digest_of(before)
         known = self._inspections.get(key)

@@ -38,6 +38,8 @@ class Backup(Protocol):
 
 
 class BackupSummary(NamedTuple):
+    """How much a backup holds, and its last event's hash."""
+
     events: int
     blobs: int
     usage_events: int
@@ -62,10 +64,12 @@ def backup_of(library: Library) -> Iterator[Backup]:
 
 
 def check(backup: Backup) -> BackupSummary:
+    """Verifies a backup."""
     return _checked(backup)[0]
 
 
 def load_into(library: Library, backup: Backup) -> BackupSummary:
+    """Verifies a backup, then fills an empty store with it."""
     library.actor.require("decide", "load a backup")
     store = library.store
     _check_empty(library)

@@ -41,6 +41,8 @@ class Cleanup(NamedTuple):
 
 
 class PurgePlan(NamedTuple):
+    """The blobs that a purge would erase, and all else that it would do."""
+
     digests: frozenset[str]
     cleanups: list[Cleanup]
     rejections: list[ProposalView]
@@ -65,6 +67,7 @@ def target_of(target: str | Leak, path: str | None) -> Target:
 
 @takes_repository
 def plan_purge(library: Library, target: Target) -> PurgePlan:
+    """What purging a text or a part of a skill would do."""
     library.actor.require("administer", "purge")
     # An edit on disk may hold the content too, and only what is on record can be erased.
     library.check_folders()

@@ -24,6 +24,8 @@ DEFAULT_REASON = "Purging leaked content."
 
 
 class PurgeResult(NamedTuple):
+    """What a purge did."""
+
     # How many of each.
     erased: int
     mended: int

@@ -29,6 +29,8 @@ _WAYS_OUT = {
 
 
 class Verification(NamedTuple):
+    """What verifying found."""
+
     # The first thing that is wrong.
     problem: str | None
     # Where it is: chain, row, tail, anchor, blob, copy, view, snapshot or folder.
@@ -49,7 +51,7 @@ class Verification(NamedTuple):
 
 @takes_repository
 def verify(library: Library, anchor: str | None = None) -> Verification:
-    """`anchor` is a head hash that was kept elsewhere. Other processes can go on writing meanwhile.
+    """Checks the store while others go on writing. `anchor` is a head hash that was kept elsewhere.
 
     An ordinary open mends views and folders that are behind, so open the library with `as_found=True`.
     """
