@@ -17,39 +17,11 @@ from skilltrail.projections.database import short_lock_timeout
 from skilltrail.service.disclosure import may_see_proposal
 from skilltrail.service.library import Library, Options
 
+# A method names a module in full, and so imports it on first use: see `lazy.py`.
 if TYPE_CHECKING:
-    # At run time each of these is imported when a method first needs it: see `lazy.py`.
-    import skilltrail.adapters.backups
-    import skilltrail.adapters.projects
-    import skilltrail.adapters.sources.importing
-    import skilltrail.domain.commands
-    import skilltrail.service.audit.blaming
-    import skilltrail.service.audit.browse
-    import skilltrail.service.audit.checkout
-    import skilltrail.service.audit.following
-    import skilltrail.service.audit.inquiring
-    import skilltrail.service.audit.past
-    import skilltrail.service.audit.revisions
-    import skilltrail.service.audit.statistics
-    import skilltrail.service.changes
-    import skilltrail.service.delivery.exporting
-    import skilltrail.service.delivery.harnesses
-    import skilltrail.service.delivery.syncing
-    import skilltrail.service.learning.loop
-    import skilltrail.service.policy
-    import skilltrail.service.previews
-    import skilltrail.service.review.decisions
-    import skilltrail.service.review.finding_cache
-    import skilltrail.service.review.overview
-    import skilltrail.service.review.reviewing
-    import skilltrail.service.serving.catalog
-    import skilltrail.service.team.hosting
-    import skilltrail.service.team.tokens
-    import skilltrail.service.tracing
-    import skilltrail.service.upkeep.purge_plans
-    import skilltrail.service.upkeep.purging
-    import skilltrail.service.upkeep.verifying
+    from skilltrail.adapters import backups, projects
     from skilltrail.adapters.sources.importing import ImportReport, Progress
+    from skilltrail.domain import commands
     from skilltrail.domain.actors import Actor
     from skilltrail.domain.contents import Contents
     from skilltrail.domain.event_types import Status
@@ -61,20 +33,26 @@ if TYPE_CHECKING:
     from skilltrail.projections.audit import AuditTrail, HistoryEntry
     from skilltrail.projections.folders.notices import Notice
     from skilltrail.projections.skills import SkillView
+    from skilltrail.service import changes, policy
+    from skilltrail.service.audit import browse, checkout, inquiring, past, revisions
     from skilltrail.service.audit.blaming import BlamedLine
     from skilltrail.service.audit.following import Cursor, Follower
     from skilltrail.service.audit.moments import Period, Time
+    from skilltrail.service.audit.statistics import SkillStatistics
     from skilltrail.service.bus import Bus
+    from skilltrail.service.delivery import exporting
     from skilltrail.service.delivery.harnesses import SettingsFiles
     from skilltrail.service.delivery.syncing import Synced
     from skilltrail.service.discovery import PathLike
     from skilltrail.service.learning.loop import Learning
     from skilltrail.service.previews import PendingProposal, Preview
-    from skilltrail.service.review.namesakes import ListedFinding
+    from skilltrail.service.review import analyzer, decisions, overview
+    from skilltrail.service.review.queue_findings import ListedFinding
     from skilltrail.service.serving.catalog import Catalog
     from skilltrail.service.team.hosting import Hosting
     from skilltrail.service.team.tokens import Tokens
     from skilltrail.service.tracing import Use
+    from skilltrail.service.upkeep import purging, verifying
     from skilltrail.service.upkeep.backup import BackupSummary
     from skilltrail.service.upkeep.purge_plans import PurgePlan
 
@@ -196,7 +174,7 @@ class SkillRepository:
         library.seen.note_files(library.actor, skill.key, files, skill.tree)
         return files
 
-    def read_file(self, name: str, path: str = DOCUMENT) -> service.audit.browse.SkillFile:
+    def read_file(self, name: str, path: str = DOCUMENT) -> browse.SkillFile:
         """One file of `NAME@REV`, or of the skill that an agent here would get for `NAME`."""
         return service.audit.browse.read_file(self._library, name, path)
 
@@ -359,11 +337,11 @@ class SkillRepository:
 
     def findings_of_each(self, proposals: Sequence[PendingProposal]) -> list[list[ListedFinding]]:
         """The same for a whole queue, from a cache and without near duplicates."""
-        return service.review.finding_cache.cached_findings(self._library, proposals)
+        return service.review.queue_findings.cached_findings(self._library, proposals)
 
-    def analyzer(self) -> service.review.reviewing.ProposalAnalyzer:
+    def analyzer(self) -> analyzer.ProposalAnalyzer:
         """Gives `findings` and `search` from memory, for a server that is asked again and again."""
-        return service.review.reviewing.ProposalAnalyzer(self._library)
+        return service.review.analyzer.ProposalAnalyzer(self._library)
 
     def approve(
         self, proposal: str, *, reason: str | None = None, expect: str | None = None, shown: str | None = None
@@ -434,7 +412,7 @@ class SkillRepository:
             self._library, selection._replace(id=proposal, before=before), last
         )
 
-    def diff(self, old: str, new: str | None = None) -> service.audit.revisions.RevisionDiff:
+    def diff(self, old: str, new: str | None = None) -> revisions.RevisionDiff:
         """Compares one `NAME@REV` with another, or with the latest."""
         return service.audit.revisions.diff_revisions(self._library, old, new)
 
@@ -450,7 +428,7 @@ class SkillRepository:
         """From each of two trees, the files that differ, and SKILL.md."""
         return service.previews.differing_files(before, after, self.contents())
 
-    def checkout(self, folder: PathLike, scope: str | None = None) -> service.audit.checkout.Checkout:
+    def checkout(self, folder: PathLike, scope: str | None = None) -> checkout.Checkout:
         """Copies the active skills in reach, or one scope's, into a new folder."""
         return service.audit.checkout.checkout(self, folder, scope)
 
@@ -479,15 +457,15 @@ class SkillRepository:
         agent: str | None = None,
         run_id: str | None = None,
         **period: Unpack[Period],
-    ) -> list[service.audit.inquiring.Followed]:
+    ) -> list[inquiring.Followed]:
         """The revisions that agents were handed, and who approved them."""
         return service.audit.inquiring.followed(self, name, agent=agent, run_id=run_id, **period)
 
-    def statistics(self, name: str | None = None) -> list[service.audit.statistics.SkillStatistics]:
+    def statistics(self, name: str | None = None) -> list[SkillStatistics]:
         """Uses and outcomes of every skill, the most used first, or of those of one name."""
         return service.audit.statistics.statistics(self, name)
 
-    def usage_of(self, key: SkillKey) -> service.audit.statistics.SkillStatistics:
+    def usage_of(self, key: SkillKey) -> SkillStatistics:
         """The same for one skill, with every revision."""
         return service.audit.statistics.usage_of(self, key)
 
@@ -548,9 +526,7 @@ class SkillRepository:
         """Saves what was edited on disk in the folders in reach, and writes what is missing there."""
         return self._library.check_folders()
 
-    def export(
-        self, name: str, to: PathLike | None = None, *, force: bool = False
-    ) -> service.delivery.exporting.Exported:
+    def export(self, name: str, to: PathLike | None = None, *, force: bool = False) -> exporting.Exported:
         """Copies `NAME` or `NAME@REV` to a .skill or .zip file, or to a folder."""
         return service.delivery.exporting.export_skill(self, name, to, force=force)
 
@@ -570,7 +546,7 @@ class SkillRepository:
         """Gives the working folder skills of its own, and returns their scope and write path."""
         return adapters.projects.init_project(self._library)
 
-    def overview(self, personal_folder: str) -> service.review.overview.Overview:
+    def overview(self, personal_folder: str) -> overview.Overview:
         """What waits for a person, and how the folders stand. `personal_folder` is Claude Code's own."""
         return service.review.overview.overview(self._library, personal_folder)
 
@@ -598,7 +574,7 @@ class SkillRepository:
 
     # The store
 
-    def verify(self, anchor: str | None = None) -> service.upkeep.verifying.Verification:
+    def verify(self, anchor: str | None = None) -> verifying.Verification:
         """Checks the history and all that is made from it. Open the repository with `as_found`."""
         return service.upkeep.verifying.verify(self, anchor)
 
@@ -628,7 +604,7 @@ class SkillRepository:
         *,
         reason: str | None = None,
         confirmed: PurgePlan | None = None,
-    ) -> service.upkeep.purging.PurgeResult:
+    ) -> purging.PurgeResult:
         """Erases for good. It refuses to change or reject anything that the plan `confirmed` did not."""
         meant = service.upkeep.purge_plans.target_of(target, path)
         return service.upkeep.purging.purge(self, meant, reason=reason, confirmed=confirmed)

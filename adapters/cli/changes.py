@@ -1,17 +1,19 @@
-"""What the commands that change a skill have in common."""
+"""What the commands that change a skill or decide a proposal have in common."""
 
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import wraps
 from typing import Any, BinaryIO, TypeVar
 
 import click
 
+from skilltrail.adapters.agents.answers import failure
+from skilltrail.adapters.cli.completion import proposal_ids
 from skilltrail.adapters.cli.context import App, json_option, reason_option
-from skilltrail.adapters.cli.output import say, say_json
-from skilltrail.domain.errors import InvalidInputError
+from skilltrail.adapters.cli.output import say, say_error, say_json
+from skilltrail.domain.errors import InvalidInputError, SkillError
 from skilltrail.domain.limits import IMPORTED
 from skilltrail.domain.results import Outcome
 from skilltrail.domain.text.document import decode
@@ -116,3 +118,28 @@ def given_text(content: str | None, file: BinaryIO | None) -> str | None:
     """`given_bytes`, decoded."""
     given = given_bytes(content, file)
     return None if given is None else decode(given)
+
+
+ids_argument = click.argument("ids", nargs=-1, required=True, metavar="ID...", shell_complete=proposal_ids)
+expect_option = click.option(
+    "--expect", metavar="DIGEST", help="Fail unless this, as shown by diff, is what would land."
+)
+
+
+def decide_each(app: App, ids: Sequence[str], decide: Callable[[str], Outcome], *, as_json: bool) -> None:
+    """Decides and reports each id, whatever happens to the others."""
+    results = []
+    for proposal_id in ids:
+        try:
+            outcome = decide(proposal_id)
+        except SkillError as error:
+            results.append({**failure(error), "id": proposal_id})
+            say_error(str(error) if proposal_id in str(error) else f"{proposal_id}: {error}")
+        else:
+            results.append(outcome_as_dict(outcome, app.repository))
+            if not as_json:
+                say_outcome(outcome, app.repository)
+    if as_json:
+        say_json(results)
+    if not all(result["success"] for result in results):
+        raise click.exceptions.Exit(1)

@@ -11,8 +11,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from skilltrail.adapters.web.context import Form, RequestContext, address_of, status_of, typed_files
-from skilltrail.adapters.web.sessions import LIFETIME_SECONDS
-from skilltrail.adapters.web.state import AppState
+from skilltrail.adapters.web.state import LIFETIME_SECONDS, AppState
 from skilltrail.domain.errors import NotAllowedError, SkillError
 from skilltrail.domain.limits import MAX_FILES
 

@@ -10,8 +10,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from skilltrail.adapters.web.filters import skill_link, words
-from skilltrail.adapters.web.sessions import Flash, Session
-from skilltrail.adapters.web.state import AppState
+from skilltrail.adapters.web.state import AppState, Flash, Session
 from skilltrail.domain.actors import Actor
 from skilltrail.domain.errors import (
     ConflictError,

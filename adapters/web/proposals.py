@@ -11,7 +11,7 @@ from starlette.responses import PlainTextResponse, Response
 
 from skilltrail.adapters.web.context import FILE_FIELD, RequestContext, status_of, typed_files
 from skilltrail.adapters.web.diffs import DiffView, diff_view, line_counts
-from skilltrail.adapters.web.sessions import Flash
+from skilltrail.adapters.web.state import Flash
 from skilltrail.domain.errors import (
     AlreadyDecidedError,
     ConflictError,

@@ -12,7 +12,7 @@ from skilltrail.adapters.web.context import RequestContext
 from skilltrail.adapters.web.diffs import diff_view
 from skilltrail.adapters.web.filters import skill_link
 from skilltrail.adapters.web.markdown import parts_of, rendered
-from skilltrail.adapters.web.sessions import Flash
+from skilltrail.adapters.web.state import Flash
 from skilltrail.domain.errors import ErasedError, InvalidInputError, NotFoundError
 from skilltrail.domain.event_types import LANDING, Status
 from skilltrail.domain.findings import findings

@@ -1,20 +1,21 @@
-"""What the pages share for as long as the server runs, and the work that is too slow for a request."""
+"""What the pages share for as long as the server runs: sessions, templates and background jobs."""
 
 from __future__ import annotations
 
+import secrets
 import threading
 import time
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Generic, Literal, NamedTuple, TypeVar
 
 import jinja2
 
 from skilltrail.adapters.web import filters
 from skilltrail.adapters.web.diffs import cell, conflict_lines
 from skilltrail.adapters.web.markdown import rendered
-from skilltrail.adapters.web.sessions import Sessions
 from skilltrail.domain.actors import Actor
 from skilltrail.domain.clock import now
 from skilltrail.domain.errors import SkillError
@@ -23,6 +24,60 @@ from skilltrail.repository import SkillRepository
 
 if TYPE_CHECKING:
     from skilltrail.service.upkeep.verifying import Verification
+
+LIFETIME_SECONDS = 7 * 24 * 3600
+_MOST_OF_A_TOKEN = 50
+
+
+class Flash(NamedTuple):
+    """A message for the next page."""
+
+    tone: Literal["done", "warning"]
+    text: str
+    link: str | None = None
+
+
+@dataclass
+class Session:
+    """One sign-in. A cookie names it, so a token never goes back to the browser."""
+
+    # Checked again at every request, so that revoking it ends the session at once.
+    token: str = field(repr=False)
+    id: str = field(default_factory=secrets.token_urlsafe, repr=False)
+    # Every form sends this back; another site cannot read it.
+    form_key: str = field(default_factory=secrets.token_urlsafe, repr=False)
+    ends: float = field(default_factory=lambda: time.time() + LIFETIME_SECONDS)
+    # Shown once, on the next page.
+    notice: Flash | None = None
+
+
+class Sessions:
+    """The open sessions, in memory."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._open: dict[str, Session] = {}
+
+    def start(self, token: str) -> Session:
+        """Opens a session for a token."""
+        session = Session(token)
+        with self._lock:
+            # Bounded for each token, so that nobody can push out the sessions of others.
+            for old in [it for it in self._open.values() if it.token == token][: 1 - _MOST_OF_A_TOKEN]:
+                del self._open[old.id]
+            self._open[session.id] = session
+        return session
+
+    def find(self, session_id: str) -> Session | None:
+        """The session, unless it has ended."""
+        session = self._open.get(session_id)
+        return session if session and time.time() < session.ends else None
+
+    def end(self, session: Session) -> None:
+        """Closes a session."""
+        with self._lock:
+            self._open.pop(session.id, None)
+
 
 _T = TypeVar("_T")
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from skilltrail import SkillManager, SkillRepository
-from skilltrail.service.review.reviewing import ProposalAnalyzer
+from skilltrail.service.review.analyzer import ProposalAnalyzer
 from tests.support import BODY, write_skill
 
 OTHER = "# Invoices\n\nAdd up each customer's hours.\n"

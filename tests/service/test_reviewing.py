@@ -1,7 +1,7 @@
 import pytest
 
 from skilltrail.domain.errors import ConflictError
-from skilltrail.service.review.reviewing import ProposalAnalyzer
+from skilltrail.service.review.analyzer import ProposalAnalyzer
 from tests.support import BODY, write_skill
 
 OTHER = "# Invoices\n\nAdd up each customer's hours, and send the total on the first of the month.\n"

@@ -1,7 +1,7 @@
 import click
 
+from skilltrail.adapters.cli.changes import decide_each, expect_option, ids_argument
 from skilltrail.adapters.cli.context import App, json_option, pass_app, reason_option
-from skilltrail.adapters.cli.decisions import decide_each, expect_option, ids_argument
 
 
 @click.command("approve")

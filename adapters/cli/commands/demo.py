@@ -14,12 +14,10 @@ def command(given: App, on_page: bool, port: int) -> None:
         raise click.UsageError("The demo has a home of its own; leave out --home, --store and --actor.")
     if port and not on_page:
         raise click.UsageError("--port goes with --serve.")
-    if on_page:
-        from skilltrail.adapters.cli.example import example_store
+    from skilltrail.adapters.cli import demo  # The help imports every command, and need not wait for this.
 
-        with example_store() as app:
+    if on_page:
+        with demo.example_store() as app:
             serve(app, port)
     else:
-        from skilltrail.adapters.cli.story import run_demo
-
-        run_demo()
+        demo.run_demo()

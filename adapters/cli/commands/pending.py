@@ -17,7 +17,7 @@ from skilltrail.repository import SkillRepository
 
 if TYPE_CHECKING:
     from skilltrail.service.previews import PendingProposal
-    from skilltrail.service.review.namesakes import ListedFinding
+    from skilltrail.service.review.queue_findings import ListedFinding
 
 
 @click.command("pending")

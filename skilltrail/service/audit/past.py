@@ -40,5 +40,5 @@ class _PastStore:
     def _do_nothing(self, *_: object) -> None:
         """The past does not move, and the live store is its owner's to close."""
 
-    execute = scratch_database = rebuild_views = accept_loss = scrub = wait = _refuse
+    execute = scratch_database = rebuild_views = accept_loss = scrub = wait = tokens = _refuse
     refresh = sync_or_raise = repair = check_copy = watch = close = _do_nothing

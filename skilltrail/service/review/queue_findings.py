@@ -1,11 +1,15 @@
-"""What a proposal would do to the other skills of its name."""
+"""The findings that are quick enough for a whole queue: clashes of names, and the others from a cache."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
+from pathlib import Path
 from typing import NamedTuple
+
+import orjson
 
 from skilltrail.domain.actors import AGENT_PREFIX
 from skilltrail.domain.landing import REMOVALS
@@ -13,7 +17,7 @@ from skilltrail.domain.scopes import PROJECT_PREFIX, SOURCE_PREFIX, USER, SkillK
 from skilltrail.projections.skills import SkillView
 from skilltrail.service.discovery import Discovery
 from skilltrail.service.library import Library
-from skilltrail.service.previews import PendingProposal
+from skilltrail.service.previews import PendingProposal, preview_of
 
 # Of two skills with one name, an agent is served the one whose kind of scope comes first.
 _PRECEDENCE = (AGENT_PREFIX, PROJECT_PREFIX, USER, SOURCE_PREFIX)
@@ -28,7 +32,7 @@ class ListedFinding(NamedTuple):
     line: int | None = None
 
 
-class Namesakes:
+class NameClashes:
     """Finds clashes of names. They depend on the other skills, so none is ever remembered."""
 
     def __init__(self, library: Library) -> None:
@@ -94,3 +98,41 @@ class Namesakes:
 
 def _kind(scope: str) -> int:
     return next(rank for rank, prefix in enumerate(_PRECEDENCE) if scope.startswith(prefix))
+
+
+# Raise this when the rules for findings change.
+_VERSION = 3
+
+
+def cached_findings(library: Library, proposals: Sequence[PendingProposal]) -> list[list[ListedFinding]]:
+    """Each proposal's findings. A near duplicate is left out: finding one takes the search index."""
+    file = Path(library.workspace.cache_folder, f"pending-findings.{_VERSION}.json")
+    known: dict[str, list[ListedFinding]] = {}
+    with suppress(OSError, ValueError, TypeError):
+        known = {
+            key: [*map(ListedFinding._make, rows)]
+            for key, rows in dict(orjson.loads(file.read_bytes())).items()
+        }
+    # A stale proposal has no digest, and can still be edited.
+    keys = [f"{proposal.id} {proposal.tree} {proposal.digest}" for proposal in proposals]
+    found = {
+        key: known[key] if key in known else _findings(proposal, library)
+        for key, proposal in zip(keys, proposals, strict=True)
+    }
+    if found.keys() - known.keys():
+        with suppress(OSError):
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_bytes(orjson.dumps(found, default=tuple))
+    names = NameClashes(library)
+    return [names.clashes(proposal) + found[key] for key, proposal in zip(keys, proposals, strict=True)]
+
+
+def _findings(proposal: PendingProposal, library: Library) -> list[ListedFinding]:
+    from skilltrail.domain.findings import findings  # Only a proposal that is new to the cache pays for this.
+
+    views = library.store.views
+    with views.database.read():
+        if (view := views.proposals.get(proposal.id)) is None:
+            return []  # It was decided meanwhile.
+        change = preview_of(view, views)
+    return [ListedFinding(*it) for it in findings(change.before, change.after, permanent=proposal.permanent)]

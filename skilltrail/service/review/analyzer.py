@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import threading
 from contextlib import suppress
+from functools import cached_property
 from typing import NamedTuple
 
 from skilltrail.domain.errors import SkillError
@@ -13,9 +13,8 @@ from skilltrail.domain.tree import Files, digest_of, find_document
 from skilltrail.projections.skills import SkillView
 from skilltrail.service.library import Library
 from skilltrail.service.previews import Preview
-from skilltrail.service.review.namesakes import Namesakes
+from skilltrail.service.review.queue_findings import NameClashes
 from skilltrail.service.serving.catalog import Catalog
-from skilltrail.service.serving.searching import Searcher
 
 # How many of the best matches are read in full, to see whether one is a near duplicate.
 _NEIGHBOURS = 3
@@ -36,20 +35,18 @@ class SimilarSkills:
 
     def __init__(self, library: Library) -> None:
         self._library = library
-        self._lock = threading.Lock()
-        self._search: tuple[Catalog, Searcher] | None = None
         self._duplicates: dict[str, _Duplicates] = {}
+
+    @cached_property
+    def _catalog(self) -> Catalog:
+        return Catalog(self._library)
 
     def search(self, text: str, limit: int) -> list[SkillView]:
         """The approved skills in reach that match, best first."""
-        with self._lock:
-            if self._search is None:
-                catalog = Catalog(self._library)
-                self._search = catalog, Searcher(catalog, self._library, include_withheld=True)
-        catalog, searcher = self._search
-        catalog.catch_up()
+        self._catalog.catch_up()
+        matches = self._catalog.search(text, limit, withheld=True)
         views = self._library.store.views
-        keys = (match.listing.key for match in searcher.search(text, limit) if match.listing.approved)
+        keys = (match.listing.key for match in matches if match.listing.approved)
         return [skill for skill in map(views.skills.get, keys) if skill and skill.status == "active"]
 
     def duplicated(self, name: str, document: bytes) -> str | None:
@@ -79,11 +76,10 @@ class SimilarSkills:
 
     def _is_duplicate(self, skill: SkillView, document: bytes) -> bool:
         content = self._library.contents().find(skill.document)
-        return content is not None and are_alike(content, document)
+        return content is not None and _are_alike(content, document)
 
 
-def are_alike(one: bytes, other: bytes) -> bool:
-    """Whether two texts are near duplicates."""
+def _are_alike(one: bytes, other: bytes) -> bool:
     return is_near_duplicate(decode(one, "replace"), decode(other, "replace"))
 
 
@@ -99,7 +95,7 @@ class ProposalAnalyzer:
 
     def __init__(self, library: Library) -> None:
         self.similar = SimilarSkills(library)
-        self._namesakes = Namesakes(library)
+        self._names = NameClashes(library)
         self._inspections: dict[tuple[str, str | None, str], _Inspection] = {}
 
     def findings(self, preview: Preview) -> list[Finding]:
@@ -110,7 +106,7 @@ class ProposalAnalyzer:
         is_new_text = known.is_new_text if known else _is_new_text(before, after)
         # Other skills come and go, so these findings are checked every time.
         duplicate_of = self.similar.duplicated(proposal.name, after) if is_new_text else None
-        clashes = [Finding(*clash) for clash in self._namesakes.clashes(proposal)]
+        clashes = [Finding(*clash) for clash in self._names.clashes(proposal)]
         if known and known.duplicate_of == duplicate_of:
             return clashes + known.findings
         found = findings(
@@ -122,13 +118,8 @@ class ProposalAnalyzer:
         return clashes + found
 
 
-def diff_report(preview: Preview, library: Library) -> dict[str, object]:
-    """A proposal with its diff and findings, ready for JSON."""
-    return {"success": True, **preview.as_dict(ProposalAnalyzer(library).findings(preview))}
-
-
 def _is_new_text(before: bytes, after: bytes) -> bool:
-    return after not in (b"", before) and not (before and are_alike(before, after))
+    return after not in (b"", before) and not (before and _are_alike(before, after))
 
 
 def _document(files: Files) -> bytes:
