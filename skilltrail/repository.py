@@ -19,9 +19,37 @@ from skilltrail.service.library import Library, Options
 
 # A method names a module in full, and so imports it on first use: see `lazy.py`.
 if TYPE_CHECKING:
-    from skilltrail.adapters import backups, projects
+    import skilltrail.adapters.backups
+    import skilltrail.adapters.projects
+    import skilltrail.adapters.sources.importing
+    import skilltrail.domain.commands
+    import skilltrail.service.audit.blaming
+    import skilltrail.service.audit.browse
+    import skilltrail.service.audit.checkout
+    import skilltrail.service.audit.following
+    import skilltrail.service.audit.inquiring
+    import skilltrail.service.audit.past
+    import skilltrail.service.audit.revisions
+    import skilltrail.service.audit.statistics
+    import skilltrail.service.changes
+    import skilltrail.service.delivery.exporting
+    import skilltrail.service.delivery.harnesses
+    import skilltrail.service.delivery.syncing
+    import skilltrail.service.learning.loop
+    import skilltrail.service.policy
+    import skilltrail.service.previews
+    import skilltrail.service.review.analyzer
+    import skilltrail.service.review.decisions
+    import skilltrail.service.review.overview
+    import skilltrail.service.review.queue_findings
+    import skilltrail.service.serving.catalog
+    import skilltrail.service.team.hosting
+    import skilltrail.service.team.tokens
+    import skilltrail.service.tracing
+    import skilltrail.service.upkeep.purge_plans
+    import skilltrail.service.upkeep.purging
+    import skilltrail.service.upkeep.verifying
     from skilltrail.adapters.sources.importing import ImportReport, Progress
-    from skilltrail.domain import commands
     from skilltrail.domain.actors import Actor
     from skilltrail.domain.contents import Contents
     from skilltrail.domain.event_types import Status
@@ -33,28 +61,32 @@ if TYPE_CHECKING:
     from skilltrail.projections.audit import AuditTrail, HistoryEntry
     from skilltrail.projections.folders.notices import Notice
     from skilltrail.projections.skills import SkillView
-    from skilltrail.service import changes, policy
-    from skilltrail.service.audit import browse, checkout, inquiring, past, revisions
     from skilltrail.service.audit.blaming import BlamedLine
+    from skilltrail.service.audit.browse import SkillFile
+    from skilltrail.service.audit.checkout import Checkout
     from skilltrail.service.audit.following import Cursor, Follower
+    from skilltrail.service.audit.inquiring import Followed
     from skilltrail.service.audit.moments import Period, Time
+    from skilltrail.service.audit.revisions import RevisionDiff
     from skilltrail.service.audit.statistics import SkillStatistics
     from skilltrail.service.bus import Bus
-    from skilltrail.service.delivery import exporting
+    from skilltrail.service.delivery.exporting import Exported
     from skilltrail.service.delivery.harnesses import SettingsFiles
     from skilltrail.service.delivery.syncing import Synced
     from skilltrail.service.discovery import PathLike
     from skilltrail.service.learning.loop import Learning
     from skilltrail.service.previews import PendingProposal, Preview
-    from skilltrail.service.review import analyzer, decisions, overview
+    from skilltrail.service.review.analyzer import ProposalAnalyzer
+    from skilltrail.service.review.overview import Overview
     from skilltrail.service.review.queue_findings import ListedFinding
     from skilltrail.service.serving.catalog import Catalog
     from skilltrail.service.team.hosting import Hosting
     from skilltrail.service.team.tokens import Tokens
     from skilltrail.service.tracing import Use
-    from skilltrail.service.upkeep import purging, verifying
     from skilltrail.service.upkeep.backup import BackupSummary
     from skilltrail.service.upkeep.purge_plans import PurgePlan
+    from skilltrail.service.upkeep.purging import PurgeResult
+    from skilltrail.service.upkeep.verifying import Verification
 
 
 class SkillRepository:
@@ -174,7 +206,7 @@ class SkillRepository:
         library.seen.note_files(library.actor, skill.key, files, skill.tree)
         return files
 
-    def read_file(self, name: str, path: str = DOCUMENT) -> browse.SkillFile:
+    def read_file(self, name: str, path: str = DOCUMENT) -> SkillFile:
         """One file of `NAME@REV`, or of the skill that an agent here would get for `NAME`."""
         return service.audit.browse.read_file(self._library, name, path)
 
@@ -339,7 +371,7 @@ class SkillRepository:
         """The same for a whole queue, from a cache and without near duplicates."""
         return service.review.queue_findings.cached_findings(self._library, proposals)
 
-    def analyzer(self) -> analyzer.ProposalAnalyzer:
+    def analyzer(self) -> ProposalAnalyzer:
         """Gives `findings` and `search` from memory, for a server that is asked again and again."""
         return service.review.analyzer.ProposalAnalyzer(self._library)
 
@@ -412,7 +444,7 @@ class SkillRepository:
             self._library, selection._replace(id=proposal, before=before), last
         )
 
-    def diff(self, old: str, new: str | None = None) -> revisions.RevisionDiff:
+    def diff(self, old: str, new: str | None = None) -> RevisionDiff:
         """Compares one `NAME@REV` with another, or with the latest."""
         return service.audit.revisions.diff_revisions(self._library, old, new)
 
@@ -428,7 +460,7 @@ class SkillRepository:
         """From each of two trees, the files that differ, and SKILL.md."""
         return service.previews.differing_files(before, after, self.contents())
 
-    def checkout(self, folder: PathLike, scope: str | None = None) -> checkout.Checkout:
+    def checkout(self, folder: PathLike, scope: str | None = None) -> Checkout:
         """Copies the active skills in reach, or one scope's, into a new folder."""
         return service.audit.checkout.checkout(self, folder, scope)
 
@@ -457,7 +489,7 @@ class SkillRepository:
         agent: str | None = None,
         run_id: str | None = None,
         **period: Unpack[Period],
-    ) -> list[inquiring.Followed]:
+    ) -> list[Followed]:
         """The revisions that agents were handed, and who approved them."""
         return service.audit.inquiring.followed(self, name, agent=agent, run_id=run_id, **period)
 
@@ -526,7 +558,7 @@ class SkillRepository:
         """Saves what was edited on disk in the folders in reach, and writes what is missing there."""
         return self._library.check_folders()
 
-    def export(self, name: str, to: PathLike | None = None, *, force: bool = False) -> exporting.Exported:
+    def export(self, name: str, to: PathLike | None = None, *, force: bool = False) -> Exported:
         """Copies `NAME` or `NAME@REV` to a .skill or .zip file, or to a folder."""
         return service.delivery.exporting.export_skill(self, name, to, force=force)
 
@@ -546,7 +578,7 @@ class SkillRepository:
         """Gives the working folder skills of its own, and returns their scope and write path."""
         return adapters.projects.init_project(self._library)
 
-    def overview(self, personal_folder: str) -> overview.Overview:
+    def overview(self, personal_folder: str) -> Overview:
         """What waits for a person, and how the folders stand. `personal_folder` is Claude Code's own."""
         return service.review.overview.overview(self._library, personal_folder)
 
@@ -574,7 +606,7 @@ class SkillRepository:
 
     # The store
 
-    def verify(self, anchor: str | None = None) -> verifying.Verification:
+    def verify(self, anchor: str | None = None) -> Verification:
         """Checks the history and all that is made from it. Open the repository with `as_found`."""
         return service.upkeep.verifying.verify(self, anchor)
 
@@ -604,7 +636,7 @@ class SkillRepository:
         *,
         reason: str | None = None,
         confirmed: PurgePlan | None = None,
-    ) -> purging.PurgeResult:
+    ) -> PurgeResult:
         """Erases for good. It refuses to change or reject anything that the plan `confirmed` did not."""
         meant = service.upkeep.purge_plans.target_of(target, path)
         return service.upkeep.purging.purge(self, meant, reason=reason, confirmed=confirmed)

@@ -34,11 +34,15 @@ class _PastStore:
         self.generation = live.generation
         self.actor_for = live.actor_for
 
+    @property
+    def tokens(self) -> NoReturn:
+        self._refuse()
+
     def _refuse(self, *_: object) -> NoReturn:
         raise NotAllowedError(READ_ONLY)
 
     def _do_nothing(self, *_: object) -> None:
         """The past does not move, and the live store is its owner's to close."""
 
-    execute = scratch_database = rebuild_views = accept_loss = scrub = wait = tokens = _refuse
+    execute = scratch_database = rebuild_views = accept_loss = scrub = wait = _refuse
     refresh = sync_or_raise = repair = check_copy = watch = close = _do_nothing
