@@ -85,12 +85,13 @@ class SqliteDatabase:
                 yield
 
     def is_in_transaction(self) -> bool:
-        """Whether the calling thread is."""
+        """Whether the calling thread is inside a transaction."""
         with self._lock:
             return self._open is not None and self._open.in_transaction
 
     @contextmanager
     def connection(self, *, writing: bool = False) -> Iterator[sqlite3.Connection]:
+        """The connection, held against other threads, with SQLite's errors turned into ours."""
         with self._lock:
             try:
                 yield self._connected(writing=writing)

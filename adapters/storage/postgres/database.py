@@ -96,6 +96,7 @@ class PostgresDatabase:
 
     @contextmanager
     def transaction(self, begin: str, timeout: float = TIMEOUT) -> Iterator[None]:
+        """A re-entrant transaction that opens with the statement `begin`."""
         with self.connection(timeout) as connection:
             if connection.pgconn.transaction_status != psycopg.pq.TransactionStatus.IDLE:
                 yield
@@ -109,6 +110,7 @@ class PostgresDatabase:
 
     @contextmanager
     def connection(self, timeout: float = TIMEOUT) -> Iterator[Connection]:
+        """This thread's connection, with PostgreSQL's errors turned into ours."""
         if held := getattr(self._held, "connection", None):
             yield held
             return

@@ -31,6 +31,7 @@ class PostgresUrl(NamedTuple):
         return self.name
 
     def without_passwords(self, text: str) -> str:
+        """The text with this URL's passwords redacted."""
         for password in self.passwords:
             text = re.sub(rf"(?<!\w){re.escape(password)}(?!\w)", REDACTED, text)
         return text

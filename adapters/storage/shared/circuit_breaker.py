@@ -36,7 +36,7 @@ class CircuitBreaker:
         self._warned = False
 
     def call(self, work: Callable[[], T]) -> T:
-        """Fails at once while the store is down."""
+        """Does the work, or fails at once while the store is down."""
         if not self._is_up():
             raise self._warn(UnreachableError(f"{self._name} cannot be reached; check that it is running."))
         try:

@@ -81,7 +81,7 @@ class Replicator:
         return Progress(generation, head, pulled, unseal(state)[0] if state else GENESIS)
 
     def catch_up(self, timeout: float, wait: float = 0) -> None:
-        """All pages go in at once, so that no reader sees, and no folder gets, a state long past."""
+        """Pulls what is new in one commit, so that no reader sees, and no folder gets, a state long past."""
         before = self.progress()
         page = self._upstream.pull(before.pulled or 0, timeout, wait)
         if not page.states and page.anchor == before.anchor and before.pulled == before.head:
@@ -97,7 +97,7 @@ class Replicator:
                 self._database.run("INSERT INTO witnessed VALUES (?,?,?)", (position, unseal(state)[0], path))
 
     def check(self) -> None:
-        """Raises DamageError. Every read on this machine is answered from the copy, so it counts too."""
+        """Verifies the replica, from which every read on this machine is answered. Raises DamageError."""
         try:
             with self._database.read():
                 event_store, pulled = self._event_store(), self.progress().pulled or 0
@@ -118,7 +118,7 @@ class Replicator:
             raise domain.integrity.DamageError("copy", message, damage.position) from None
 
     def check_nothing_is_lost(self) -> None:
-        """Raises DamageError. A copy follows a history that was cut, but must not forget that it did."""
+        """Raises DamageError if the replica has seen records that the shared history no longer has."""
         query = """SELECT position, hash, path, CAST(state AS BLOB) FROM witnessed
             LEFT JOIN events ON events.rowid = position WHERE position > 0"""
         for position, seen, path, state in self._database.rows(query):
@@ -134,7 +134,7 @@ class Replicator:
         self._database.run("DELETE FROM witnessed")
 
     def resync_if_damaged(self) -> None:
-        """A sound copy stays, since it may be the only witness of a change to the shared history."""
+        """Fetches a damaged replica anew. A sound one may be the only witness of a change upstream."""
         try:
             self.check()
         except StoreError:
