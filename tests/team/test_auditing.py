@@ -2,8 +2,10 @@
 
 import json
 import sqlite3
+import time
 from contextlib import closing
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -110,8 +112,9 @@ def test_a_running_projection_waits_out_an_outage(server, monkeypatch):
     land(server)
     ada = server.open("user:ada")
     server.stop()
-    wait, restart = ada.store.wait, [server.start]
-    monkeypatch.setattr(ada.store, "wait", lambda *given: restart.pop()() if restart else wait(*given))
+    restart = [server.start]
+    clock = SimpleNamespace(sleep=lambda seconds: restart.pop()() if restart else time.sleep(seconds))
+    monkeypatch.setattr("skilltrail.adapters.projection.time", clock)
     with Stopping(ada, "mine.db") as projection, pytest.raises(KeyboardInterrupt, match="skill:proposed"):
         projection.run()
 
