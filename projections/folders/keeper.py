@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Set
+from contextlib import ExitStack, suppress
 from operator import itemgetter
 from typing import NamedTuple, Protocol
 
@@ -119,11 +119,7 @@ class FolderPlan:
         committed: frozenset[str] = frozenset()
         with suppress(OSError):  # Comparing any folder will name the cause.
             committed = self.targets.tracked(root)
-        changed = [
-            name
-            for name, paths, stamp in fingerprints
-            if name in committed or not is_unchanged(root.folder(name), paths, stamp)
-        ]
+        changed = _changed(root, fingerprints, committed)
         others = set() if root.kind == "source" else entries_of(root.path)
         others.difference_update(differing, map(itemgetter(0), fingerprints))
         self._unknown[root.path] = others
@@ -147,3 +143,21 @@ class FolderPlan:
     def _ignored_by(self, root: RootFolder, skill: SkillView) -> list[str]:
         traits = decode_traits(skill.traits)
         return traits.ignored_by(self.targets.readers(root)) if traits.hidden else []
+
+
+def _changed(
+    root: RootFolder, fingerprints: list[tuple[str, str, int | None]], committed: Set[str]
+) -> list[str]:
+    """The root is opened once where the system can, which spares resolving its path for every file."""
+    with ExitStack() as stack:
+        parent = None
+        if root.kind != "source" and os.stat in os.supports_dir_fd:
+            with suppress(OSError):
+                parent = os.open(root.path, os.O_RDONLY | os.O_DIRECTORY)
+                stack.callback(os.close, parent)
+        return [
+            name
+            for name, paths, stamp in fingerprints
+            if name in committed
+            or not is_unchanged(root.folder(name) if parent is None else name, paths, stamp, parent)
+        ]

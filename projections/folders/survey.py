@@ -57,10 +57,15 @@ class Fingerprint(NamedTuple):
 NO_FINGERPRINT = Fingerprint("", None)
 
 
-def is_unchanged(folder: str, paths: str, stamp: int | None) -> bool:
-    """Takes plain fields, since making a `Fingerprint` for each of thousands of folders would show."""
+def is_unchanged(folder: str, paths: str, stamp: int | None, parent: int | None = None) -> bool:
+    """Takes plain fields, since making a `Fingerprint` for each of thousands of folders would show.
+
+    `parent` is the descriptor of an open folder, to which `folder` is relative.
+    """
     try:
-        return stamp is not None and stamp == _stamp(map(os.stat, map(folder.__add__, paths.split("\0"))))
+        return stamp is not None and stamp == _stamp(
+            [os.stat(folder + path, dir_fd=parent) for path in paths.split("\0")]
+        )
     except OSError:
         return False
 
