@@ -79,6 +79,8 @@ class Gate(NamedTuple):
         self._check_not_locked()
         if mode == "approve":
             self.actor.require("decide", "approve")
+        if mode != "propose" and not urgent:
+            self._check_erases_nothing_unseen(change, None)
         replaced = self._supersede_all(self.actor, lambda other: _is_other_version(other.change, change))
         if self._changes_nothing(change):
             is_held = self.skill.status == "archived" and change.tree != change.base
@@ -134,6 +136,7 @@ class Gate(NamedTuple):
         try:
             if obstacle:
                 raise ConflictError(obstacle)
+            self._check_erases_nothing_unseen(proposal.change, proposal.id)
             return self._approve(proposal, expect)
         except (ConflictError, NotAllowedError) as error:
             failed = events.ApprovalFailed(id=proposal.id, action=proposal.change.action)
@@ -272,6 +275,16 @@ class Gate(NamedTuple):
 
     def _may_write_directly(self) -> bool:
         return self.context.policy.allows_direct_write(self.actor, self.skill.name)
+
+    def _check_erases_nothing_unseen(self, change: Change, proposal_id: str | None) -> None:
+        """Deleting for good erases a skill's proposals, so it waits for later ones and edits on disk."""
+        is_later = False
+        for other in self.skill.pending.values() if change.permanent else ():
+            if is_later or other.seen_by:
+                raise ConflictError(
+                    f"Deleting '{self.skill.name}' for good would erase {other.id}; decide that first."
+                )
+            is_later = other.id == proposal_id
 
     def _check_room(self) -> None:
         if self.context.queue_full:

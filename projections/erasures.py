@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 class Erasures:
     """The digests of the blobs that events have erased."""
 
-    TABLES = {"erased": "(digest TEXT PRIMARY KEY) WITHOUT ROWID"}
+    TABLES = {"erased": "(digest TEXT PRIMARY KEY, event TEXT) WITHOUT ROWID"}
     INDEXES: dict[str, str] = {}
 
     def __init__(self, database: Database) -> None:
@@ -24,9 +24,12 @@ class Erasures:
     def apply(self, records: Sequence[Record]) -> None:
         """Notes what each erases."""
         if erased := [
-            (it,) for record in records if record.event.type in ERASING for it in record.event.erasures()
+            (it, record.event.type)
+            for record in records
+            if record.event.type in ERASING
+            for it in record.event.erasures()
         ]:
-            self._database.run_many("REPLACE INTO erased VALUES (?)", erased)
+            self._database.run_many("REPLACE INTO erased VALUES (?, ?)", erased)
 
     def all(self) -> set[str]:
         """Every digest, also of what was stored again later."""
@@ -35,6 +38,12 @@ class Erasures:
     def accounts_for(self, digest: str) -> bool:
         """Whether the history holds this content, or has erased it on purpose."""
         query = "SELECT 1 FROM blobs WHERE digest = ?1 UNION ALL SELECT 1 FROM erased WHERE digest = ?1"
+        return bool(self._database.value(query, (digest,)))
+
+    def is_purged(self, digest: str) -> bool:
+        """Whether a purge erased this content, and nobody has stored it again since."""
+        query = """SELECT 1 FROM erased WHERE digest = ?1 AND event = 'purged'
+            AND NOT EXISTS (SELECT 1 FROM blobs WHERE digest = ?1)"""
         return bool(self._database.value(query, (digest,)))
 
     def last_position(self) -> int:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from functools import wraps
+from functools import partial, wraps
 from importlib.metadata import version
-from inspect import cleandoc
+from inspect import cleandoc, signature
 from typing import TYPE_CHECKING, Any
 
 import anyio
+import orjson
 from anyio.to_thread import run_sync
 from mcp.server.context import CallNext, HandlerResult, ServerRequestContext
 from mcp.server.mcpserver import MCPServer
@@ -38,6 +39,7 @@ INSTRUCTIONS = (
 def build_server(repository: SkillRepository, agent: str) -> MCPServer[None]:
     """A server of the approved skills, whatever the repository has discovered. It acts as the agent."""
     backend = ToolBackend(repository.with_own_sources(enabled=False), agent, None)
+    tools = tools_of(backend)
     skills, notifier = ApprovedSkills(backend), _ResourceNotifier(backend)
     server = MCPServer(
         "skilltrail",
@@ -46,10 +48,9 @@ def build_server(repository: SkillRepository, agent: str) -> MCPServer[None]:
         extensions=[skills],
         subscriptions=notifier.bus,
         lifespan=notifier.running,
-        middleware=[notifier.track_session, skills.list_in_pages],
+        middleware=[notifier.track_session, skills.list_in_pages, partial(_refuse_unknown_arguments, tools)],
         log_level=None,
     )
-    tools = tools_of(backend)
     for tool in tools:
         hints = ToolAnnotations(read_only_hint=tool is not tools.skill_manage, open_world_hint=False)
         description = cleandoc(tool.__doc__ or "")
@@ -57,6 +58,24 @@ def build_server(repository: SkillRepository, agent: str) -> MCPServer[None]:
             _with_error_flag(tool), description=description, annotations=hints, structured_output=False
         )
     return server
+
+
+async def _refuse_unknown_arguments(
+    tools: list[Tool], ctx: ServerRequestContext[Any, Any], call_next: CallNext
+) -> HandlerResult:
+    """Middleware, since the SDK drops an argument that a tool does not have."""
+    params = ctx.params if ctx.method == "tools/call" and ctx.params else {}
+    for tool in tools:
+        known, given = signature(tool).parameters, params.get("arguments")
+        if (
+            params.get("name") == tool.__name__
+            and isinstance(given, dict)
+            and (unknown := given.keys() - known)
+        ):
+            error = f"There is no argument {min(unknown)[:40]!r}; {tool.__name__} takes {', '.join(known)}."
+            text = orjson.dumps({"success": False, "error": error}).decode()
+            return CallToolResult(content=[TextContent(text=text)], is_error=True)
+    return await call_next(ctx)
 
 
 def _with_error_flag(tool: Tool) -> Callable[..., CallToolResult]:

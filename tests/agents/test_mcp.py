@@ -184,3 +184,10 @@ async def test_an_edit_keeps_what_landed_since_the_skill_was_viewed(repository, 
     assert repository.files("notes")["SKILL.md"].content.endswith(
         b"Wait 60 seconds.\nCheck the logs.\nTell the team.\nNever on Fridays.\n"
     )
+
+
+async def test_an_argument_that_a_tool_does_not_have_is_refused(repository, connect):
+    repository.create("notes", BODY, approve=True)
+    async with connect() as client:
+        edit = await use(client, "skill_manage", action="edit", name="notes", content="X", path="assets/x")
+    assert ("no argument 'path'" in edit["error"], repository.pending()) == (True, [])

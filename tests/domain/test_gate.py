@@ -366,8 +366,11 @@ def test_deleting_for_good_erases_content_and_closes_the_skills_other_proposals(
     deletion = live.submit(ADA, live.change("delete", permanent=True)).id
     after = propose(live, body=FASTER)
     live.approve(ADA, deletion)
-    assert live.happened == ["approved", "superseded", "superseded", "deleted"]
-    assert [record.event.id for record in live.last[1:3]] == [before, after]
+    assert live.happened == ["approval_failed"]
+    live.reject(ADA, after)
+    live.approve(ADA, deletion)
+    assert live.happened == ["approved", "superseded", "deleted"]
+    assert live.last[1].event.id == before
     assert (live.last[-1].event.erased, live.skill.pending) == (live.erasable, {})
 
 

@@ -89,6 +89,7 @@ def _steps(plan: PurgePlan) -> list[str]:
         change = f"{'Remove' if content is None else 'Take the text out of'} {path} of" if path else "Delete"
         steps.append(f"{change} {key}{', in its own folder' * key.is_source}, as a change of yours.")
     steps += [f"Reject {view.id} ({view.action} {view.name} by {view.actor})." for view in plan.rejections]
+    steps += [f"Take the text out of {view.id}, an edit of {view.name} on disk." for view in plan.rewrites]
     if plan.digests:
         skills = ", ".join(skill.strip("/") or "the library" for skill in plan.skills[:20])
         more = f" and {len(plan.skills) - 20:,} more" * (len(plan.skills) > 20)

@@ -40,7 +40,7 @@ HANDLERS = dict(
         _route(commands.Delete, "propose", changes.delete),
         _route(commands.Restore, "propose", changes.submitting(Drafter.restore)),
         _route(commands.Rollback, "propose", changes.submitting(Drafter.rollback)),
-        _route(commands.Import, "propose", changes.submitting(Drafter.import_files)),
+        _route(commands.Import, "propose", changes.import_files),
         _route(commands.RecordDiskEdit, "propose", changes.record_disk_edit),
         _route(commands.Approve, "decide", reviews.approve),
         _route(commands.Reject, "decide", reviews.reject),

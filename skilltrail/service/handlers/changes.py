@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from skilltrail.domain import commands
 from skilltrail.domain.drafts import Drafter
-from skilltrail.domain.errors import NotAllowedError, NotFoundError
+from skilltrail.domain.errors import CredentialError, NotAllowedError, NotFoundError
 from skilltrail.domain.events import Change
 from skilltrail.domain.gate import Decision
 from skilltrail.service.handlers.unit_of_work import UnitOfWork
@@ -44,6 +44,17 @@ def delete(command: commands.Delete, unit: UnitOfWork) -> Decision:
     """Archives a skill, or removes it for good."""
     change = _drafter(command, unit).delete(command)
     return (unit.erasing_gate() if command.hard else unit.gate).submit(change, command.mode)
+
+
+def import_files(command: commands.Import, unit: UnitOfWork) -> Decision:
+    """Brings in a source's version, unless that would undo a purge."""
+    change = _drafter(command, unit).import_files(command)
+    for path, entry in unit.gate.contents.tree(change.tree).items():
+        if not command.allow_secrets and unit.views.erasures.is_purged(entry.digest):
+            raise CredentialError(
+                f"{path} was purged here; take it out of the source, or use --allow-secrets."
+            )
+    return unit.gate.submit(change, command.mode)
 
 
 def record_disk_edit(command: commands.RecordDiskEdit, unit: UnitOfWork) -> Decision:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from skilltrail.domain.actors import DISK
 from skilltrail.domain.contents import Contents
 from skilltrail.domain.errors import ConflictError, ErasedError, NotFoundError
 from skilltrail.domain.leaks import Leak
@@ -54,6 +55,8 @@ class PurgePlan(NamedTuple):
     strays: list[str]
     # What stays, and why.
     kept: list[str]
+    # Edits on disk are someone's only copy, so the text is taken out of them instead of rejecting them.
+    rewrites: Sequence[ProposalView] = ()
 
     @property
     def is_empty(self) -> bool:
@@ -86,14 +89,16 @@ def _for_leak(library: Library, leak: Leak) -> PurgePlan:
         if (cleaned := event | leak.out_of_json(_free_text_of(event))) != event
     }
     chained = sum(map(leak.is_in, event_store.states()))
+    holding = _holding(views.proposals.all(), digests, library.contents())
     return PurgePlan(
         digests,
         [cleanup for skill in active for cleanup in _cleanups_of(skill, leak, digests, library.contents())],
-        _holding(views.proposals.all(), digests, library.contents()),
+        [view for view in holding if view.actor != DISK],
         sorted(BlobReferences(views, event_store).skills_naming(digests)) if digests else [],
         usage,
         strays_holding(library.workspace, leak.is_in),
         [f"{chained:,} events have it in a name, an actor or an id, which the hashes cover."] * bool(chained),
+        [view for view in holding if view.actor == DISK],
     )
 
 

@@ -8,16 +8,18 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from skilltrail.domain import commands
-from skilltrail.domain.errors import ConflictError, SkillError
+from skilltrail.domain.errors import ConflictError, InvalidInputError, SkillError
 from skilltrail.domain.leaks import Leak
 from skilltrail.domain.results import Outcome
 from skilltrail.domain.tree import digest_of
 from skilltrail.projections.folders.strays import files_holding, leftovers_holding, rewrite
 from skilltrail.projections.folders.survey import survey
 from skilltrail.projections.folders.walking import skill_folders
+from skilltrail.projections.proposals import ProposalView
 from skilltrail.projections.tallies import Tallies
 from skilltrail.service.discovery import is_or_holds
 from skilltrail.service.library import Library, takes_repository
+from skilltrail.service.previews import preview_of
 from skilltrail.service.upkeep.purge_plans import Cleanup, PurgePlan, Target, plan_purge
 
 DEFAULT_REASON = "Purging leaked content."
@@ -51,16 +53,20 @@ def purge(
     reason = reason or DEFAULT_REASON
     reason = leak.out_of_json(reason) if leak else reason
     _check_landed([_clean_up(library, cleanup, reason) for cleanup in plan.cleanups])
+    if leak:
+        for view in plan.rewrites:
+            _rewrite(library, view, leak, reason)
     # Saving an edit that was made on disk meanwhile can have added to what holds the text.
-    rest = plan_purge(library, target) if plan.cleanups and leak else plan
+    rest = plan_purge(library, target) if leak and (plan.cleanups or plan.rewrites) else plan
     digests = plan.digests | rest.digests
     # The text is kept nowhere, so what needs it comes before the commit. The next open can do the rest.
     if leak:
         library.store.usage.rewrite(plan.usage)
         Tallies(library.store.usage).forget(leak.spellings)
     _clean_files(library, plan, leak)
+    rejections = [*rest.rejections, *rest.rewrites]
     if not plan.is_empty:
-        pending = [view.id for view in rest.rejections if library.views.proposals.get(view.id)]
+        pending = [view.id for view in rejections if library.views.proposals.get(view.id)]
         batch: list[commands.AnyCommand] = [
             commands.Reject(id=id_, reason=reason, shown="") for id_ in pending
         ]
@@ -73,7 +79,7 @@ def purge(
     kept = [*plan.kept, *(f"{path} has it, and is not a file that this store keeps." for path in others)]
     kept += _copies_left(library, leak.is_in if leak else lambda content: digest_of(content) in digests)
     return PurgeResult(
-        len(digests), len(plan.cleanups), len(rest.rejections), len(plan.usage), len(plan.strays), kept
+        len(digests), len(plan.cleanups), len(rejections), len(plan.usage), len(plan.strays), kept
     )
 
 
@@ -120,6 +126,15 @@ def _clean_up(library: Library, cleanup: Cleanup, reason: str) -> Outcome:
     return library.run(
         command.model_copy(update={"mode": "approve", "reason": reason, "urgent": True, **base})
     )
+
+
+def _rewrite(library: Library, view: ProposalView, leak: Leak, reason: str) -> None:
+    """Takes the text out of a pending edit. One that this fails for still holds it, and is rejected."""
+    with suppress(ConflictError, InvalidInputError):
+        shown = preview_of(view, library.views)
+        paths = [*shown.conflicts, *(path for path, file in shown.after.items() if leak.is_in(file.content))]
+        files = {path: leak.out_of(shown.after[path].content) for path in paths if path in shown.after}
+        library.run(commands.Amend(id=view.id, files=files, reason=reason, shown="", allow_secrets=True))
 
 
 def _check_landed(cleanups: list[Outcome]) -> None:
