@@ -5,8 +5,7 @@ from pathlib import Path
 from skilltrail.adapters.storage.workspace import LOCAL_FILES, PROJECT_FOLDER, PROJECT_ID_FILE, SKILLS
 from skilltrail.domain.errors import ConflictError
 from skilltrail.domain.scopes import PROJECT_PREFIX, USER
-from skilltrail.projections.folders.markers import has_ignore_file, keep_out_of_git
-from skilltrail.projections.folders.private_files import IGNORE_FILE
+from skilltrail.projections.folders.markers import IGNORE_FILE, has_ignore_file, keep_out_of_git
 from skilltrail.service.delivery.syncing import sync_skills
 from skilltrail.service.library import Library
 

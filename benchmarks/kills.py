@@ -22,10 +22,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from skilltrail import SkillRepository
-from skilltrail.adapters.sources.importing import import_skills
+from skilltrail.adapters.sources.imports import import_skills
 from skilltrail.domain.leaks import Leak
 from skilltrail.projections.audit import Selection
-from skilltrail.projections.folders.survey import has_exactly
+from skilltrail.projections.folders.scan import has_exactly
 from skilltrail.service.delivery.syncing import stop_syncing, sync_skills
 from skilltrail.service.tracing import record_use
 from skilltrail.service.upkeep.purging import purge

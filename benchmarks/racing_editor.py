@@ -23,7 +23,7 @@ from typing import NamedTuple
 
 from skilltrail import SkillRepository
 from skilltrail.projections.audit import Selection
-from skilltrail.projections.folders.swap import GRACE_SECONDS
+from skilltrail.projections.folders.atomic import GRACE_SECONDS
 from skilltrail.service.delivery.syncing import sync_skills
 
 Save = Callable[[Path, bytes, bytes], None]

@@ -25,7 +25,7 @@ from skilltrail.domain.results import Mode, Outcome, Progress
 from skilltrail.domain.skill import Proposal, Skill
 
 _NO_DIRECT_WRITES = "This store's policy allows no direct write here, so the change waits for review."
-_TAKING_BACK = (*REMOVALS, "rollback", "remove_file")
+TAKING_BACK = (*REMOVALS, "rollback", "remove_file")
 _LANDED: dict[Action, type[events.AnyLanded]] = {
     "create": events.Created,
     "import": events.Imported,
@@ -99,7 +99,7 @@ class Gate(NamedTuple):
         except (ConflictError, NotAllowedError) as error:
             decision = Decision(self._pending(proposal, str(error)))
         is_waiting = isinstance(decision.result, Outcome) and decision.result.status == "pending"
-        takes_back = (urgent or change.action in _TAKING_BACK) and not self.actor.is_agent
+        takes_back = (urgent or change.action in TAKING_BACK) and not self.actor.is_agent
         # A candidate has a bound of its own, but a client of a server can call anything by that name.
         is_exempt = takes_back or replaced or (candidate and not self.actor.authenticated)
         if proposed and is_waiting and not is_exempt:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from contextlib import suppress
 from pathlib import Path
 
-from skilltrail.projections.folders.swap import remove_tree
+from skilltrail.projections.folders.atomic import remove_tree
 from skilltrail.projections.search.cache import SegmentCache
 from skilltrail.projections.views import Views
 

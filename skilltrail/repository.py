@@ -21,7 +21,7 @@ from skilltrail.service.library import Library, Options
 if TYPE_CHECKING:
     import skilltrail.adapters.backups
     import skilltrail.adapters.projects
-    import skilltrail.adapters.sources.importing
+    import skilltrail.adapters.sources.imports
     import skilltrail.domain.commands
     import skilltrail.service.audit.blaming
     import skilltrail.service.audit.browse
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     import skilltrail.service.audit.revisions
     import skilltrail.service.audit.statistics
     import skilltrail.service.changes
-    import skilltrail.service.delivery.exporting
+    import skilltrail.service.delivery.export
     import skilltrail.service.delivery.harnesses
     import skilltrail.service.delivery.syncing
     import skilltrail.service.learning.loop
@@ -49,7 +49,7 @@ if TYPE_CHECKING:
     import skilltrail.service.upkeep.purge_plans
     import skilltrail.service.upkeep.purging
     import skilltrail.service.upkeep.verifying
-    from skilltrail.adapters.sources.importing import ImportReport, Progress
+    from skilltrail.adapters.sources.imports import ImportReport, Progress
     from skilltrail.domain.actors import Actor
     from skilltrail.domain.contents import Contents
     from skilltrail.domain.event_types import Status
@@ -70,7 +70,7 @@ if TYPE_CHECKING:
     from skilltrail.service.audit.revisions import RevisionDiff
     from skilltrail.service.audit.statistics import SkillStatistics
     from skilltrail.service.bus import Bus
-    from skilltrail.service.delivery.exporting import Exported
+    from skilltrail.service.delivery.export import Exported
     from skilltrail.service.delivery.harnesses import SettingsFiles
     from skilltrail.service.delivery.syncing import Synced
     from skilltrail.service.discovery import PathLike
@@ -550,7 +550,7 @@ class SkillRepository:
         **options: Unpack[Options],
     ) -> ImportReport:
         """Imports from a folder, an archive, a git repository or a PraisonAI home."""
-        return adapters.sources.importing.import_skills(
+        return adapters.sources.imports.import_skills(
             self, source, only=only, dry_run=dry_run, progress=progress, **options
         )
 
@@ -560,7 +560,7 @@ class SkillRepository:
 
     def export(self, name: str, to: PathLike | None = None, *, force: bool = False) -> Exported:
         """Copies `NAME` or `NAME@REV` to a .skill or .zip file, or to a folder."""
-        return service.delivery.exporting.export_skill(self, name, to, force=force)
+        return service.delivery.export.export_skill(self, name, to, force=force)
 
     def sync(self, to: PathLike | None = None, *, only: Collection[str] | None = None) -> list[Synced]:
         """Brings the folder `to` up to date and keeps it so, or else every folder that is kept."""

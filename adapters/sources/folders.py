@@ -19,11 +19,9 @@ from skilltrail.domain.text.document import read_document
 from skilltrail.domain.text.showing import as_unicode
 from skilltrail.domain.tree import DOCUMENT, is_document
 from skilltrail.projections.folders.markers import work_tree_of
-from skilltrail.projections.folders.private_files import PrivateFiles
-from skilltrail.projections.folders.sources import document_digest
-from skilltrail.projections.folders.survey import Survey, survey
-from skilltrail.projections.folders.walking import MAX_DEPTH, NEVER_LIVE, Skipped
-from skilltrail.service.delivery.importing import Incoming
+from skilltrail.projections.folders.scan import FolderScan, PrivateFiles, scan_folder
+from skilltrail.projections.folders.sources import MAX_DEPTH, NEVER_LIVE, Skipped, document_digest
+from skilltrail.service.delivery.importer import Incoming
 from skilltrail.service.discovery import is_or_holds
 
 # Hidden folders are passed over, as most hold backups. These are where repositories publish skills.
@@ -65,7 +63,7 @@ class FoundSkill(NamedTuple):
         if self.problem:
             return Incoming(self.name, self.folder, {}, self.problem)
         try:
-            found = survey(self.folder)
+            found = scan_folder(self.folder)
             nested = tuple(f"{posixpath.dirname(path)}/" for path in found.files if _is_nested_skill(path))
             own = found._replace(
                 files={
@@ -138,7 +136,7 @@ def find_skill(folder: str) -> FoundSkill:
     """Never raises: a skill whose SKILL.md cannot be read has a `problem`."""
     folder_name = os.path.basename(folder)
     try:
-        found = survey(folder)
+        found = scan_folder(folder)
         content = found.read_file(found.document()).content
         stated = stated_name(content)
     except (SkillError, OSError) as error:
@@ -219,7 +217,7 @@ def checkout_of(folder: str) -> str | None:
     return work_tree.top if work_tree and not _holds_home(work_tree.top) else None
 
 
-def with_shared_files(found: Survey, top: str) -> Survey:
+def with_shared_files(found: FolderScan, top: str) -> FolderScan:
     """Follows the links that leave a skill for the rest of `top`. The others stay in `unfollowed`."""
     top = os.path.realpath(top)
     if not found.unfollowed or _holds_home(top):
@@ -239,7 +237,7 @@ def with_shared_files(found: Survey, top: str) -> Survey:
         elif os.path.isfile(target):
             files[link] = os.stat(target)
         else:
-            inner = survey(target)
+            inner = scan_folder(target)
             files |= {
                 f"{link}/{path}": status
                 for path, status in inner.files.items()

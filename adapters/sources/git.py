@@ -21,7 +21,7 @@ from skilltrail.adapters.sources.unpacking import Budget, parts_of, place_in, un
 from skilltrail.domain.errors import InvalidInputError, NotFoundError
 from skilltrail.domain.secrets.redaction import redact_text
 from skilltrail.domain.tree import is_document
-from skilltrail.projections.folders.walking import Skipped
+from skilltrail.projections.folders.sources import Skipped
 
 _URL = re.compile(
     r"(?P<scheme>(?:https?|ssh|git|file)://)(?:(?P<user>[^/?#]*)@)?"

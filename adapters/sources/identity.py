@@ -17,9 +17,9 @@ from skilltrail.adapters.sources.source import OpenedSource
 from skilltrail.domain.errors import SkillError
 from skilltrail.domain.names import MAX_NAME_LENGTH, is_name
 from skilltrail.domain.tree import document_path
-from skilltrail.projections.folders.walking import Skipped
+from skilltrail.projections.folders.sources import Skipped
 from skilltrail.projections.skills import SkillView
-from skilltrail.service.delivery.importing import Departure, Importer, Incoming
+from skilltrail.service.delivery.importer import Departure, Importer, Incoming
 from skilltrail.service.discovery import is_or_holds
 
 

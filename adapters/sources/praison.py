@@ -18,8 +18,8 @@ from skilltrail.domain.events import ForeignEvent
 from skilltrail.domain.names import check_name
 from skilltrail.domain.text.document import decode
 from skilltrail.domain.tree import digest_of_files, find_document
-from skilltrail.projections.folders.walking import Skipped
-from skilltrail.service.delivery.importing import ImportResult
+from skilltrail.projections.folders.sources import Skipped
+from skilltrail.service.delivery.importer import ImportResult
 from skilltrail.service.delivery.migration import ForeignEntry, ForeignProposal
 
 TOOL = "PraisonAI"

@@ -21,9 +21,9 @@ from skilltrail.adapters.sources.git import (
 )
 from skilltrail.domain.errors import NotFoundError
 from skilltrail.domain.tree import is_document
-from skilltrail.projections.folders.private_files import UNPACKED_PREFIX
-from skilltrail.projections.folders.walking import Skipped
-from skilltrail.service.delivery.importing import Source
+from skilltrail.projections.folders.scan import UNPACKED_PREFIX
+from skilltrail.projections.folders.sources import Skipped
+from skilltrail.service.delivery.importer import Source
 from skilltrail.service.discovery import PathLike, absolute, is_or_holds
 
 

@@ -12,7 +12,7 @@ from skilltrail.adapters.storage.local import LocalStore
 from skilltrail.adapters.storage.workspace import LocalWorkspace
 from skilltrail.domain.errors import StoreError
 from skilltrail.domain.tree import digest_of
-from skilltrail.projections.folders.swap import remove_tree
+from skilltrail.projections.folders.atomic import remove_tree
 from skilltrail.service.ports import Store, Workspace
 
 

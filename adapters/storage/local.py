@@ -16,7 +16,7 @@ from skilltrail.domain.chain import FORMAT, check_format
 from skilltrail.logs import log
 from skilltrail.projections.database import Database
 from skilltrail.projections.folders import manifest
-from skilltrail.projections.folders.workshop import SET_ASIDE
+from skilltrail.projections.folders.staging import SET_ASIDE
 from skilltrail.projections.usage import UsageLog
 from skilltrail.projections.views import TABLES, Views
 

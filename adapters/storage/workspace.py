@@ -11,6 +11,7 @@ from skilltrail.domain.actors import AGENT_PREFIX
 from skilltrail.domain.errors import StoreError
 from skilltrail.domain.scopes import PROJECT_PREFIX, USER
 from skilltrail.domain.tree import digest_of
+from skilltrail.projections.folders.atomic import entries_of, write_once
 from skilltrail.projections.folders.manifest import RootFolder
 from skilltrail.projections.folders.markers import (
     OWN_FILES,
@@ -18,7 +19,6 @@ from skilltrail.projections.folders.markers import (
     replace_if_changed,
     untracked_name,
 )
-from skilltrail.projections.folders.swap import entries_of, write_once
 from skilltrail.service.ports import DefaultFolder, Layout
 
 PROJECT_FOLDER = ".skilltrail"

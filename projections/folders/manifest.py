@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from skilltrail.lazy import orjson
 from skilltrail.projections.database import Database, Row, not_as_defined
-from skilltrail.projections.folders.survey import Fingerprint
+from skilltrail.projections.folders.scan import Fingerprint
 
 TABLES = {
     "roots": """(id INTEGER PRIMARY KEY AUTOINCREMENT, path BLOB UNIQUE NOT NULL, kind TEXT NOT NULL,

@@ -11,7 +11,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from skilltrail.domain.tree import digest_of
-from skilltrail.projections.folders.swap import write_whole
+from skilltrail.projections.folders.atomic import write_whole
 
 OWNER_FILE = ".skilltrail-owner"
 # Added to the name of a file of this machine's own, where git tracks one of that name.
@@ -20,7 +20,7 @@ LOCAL_SUFFIX = ".local"
 OWN_FILES = ".skilltrail-*"
 # Holds a path and a number, so the thousands of names after them need not be read.
 _HEAD_BYTES = 4200
-_IGNORE_FILE = ".gitignore"
+IGNORE_FILE = ".gitignore"
 _HEADER = b"# Written by Skilltrail, to keep what it generates out of git.\n"
 
 
@@ -136,13 +136,13 @@ def untracked_name(path: str, cache: str | None) -> str:
 
 def has_ignore_file(folder: str) -> bool:
     """Whether the folder's `.gitignore` is one that Skilltrail wrote."""
-    path = os.path.join(folder, _IGNORE_FILE)
+    path = os.path.join(folder, IGNORE_FILE)
     return not os.path.islink(path) and _content_of(path, len(_HEADER)) == _HEADER
 
 
 def is_ignore_file_fresh(folder: str, cache: str | None) -> bool:
     """Whether git tracks the same files in a folder as when its `.gitignore` was written."""
-    path, head = os.path.join(folder, _IGNORE_FILE), _head(folder, cache)
+    path, head = os.path.join(folder, IGNORE_FILE), _head(folder, cache)
     return not os.path.islink(path) and _content_of(path, len(head)) == head
 
 
@@ -152,12 +152,12 @@ def keep_out_of_git(folder: str, entries: Iterable[str], cache: str | None) -> N
     Someone else's `.gitignore` is left as it is, and the rules then go to the repository's `info/exclude`.
     """
     rules = [os.fsencode(f"/{entry}\n") for entry in entries]
-    path = os.path.join(folder, _IGNORE_FILE)
-    if (has_ignore_file(folder) or not os.path.lexists(path)) and _IGNORE_FILE not in tracked_paths(
+    path = os.path.join(folder, IGNORE_FILE)
+    if (has_ignore_file(folder) or not os.path.lexists(path)) and IGNORE_FILE not in tracked_paths(
         folder, cache
     ):
         replace_if_changed(
-            path, b"".join((_head(folder, cache), f"/{_IGNORE_FILE}\n".encode(), *rules)) if rules else b""
+            path, b"".join((_head(folder, cache), f"/{IGNORE_FILE}\n".encode(), *rules)) if rules else b""
         )
     elif work_tree := work_tree_of(folder):
         inner = os.path.join("/", os.path.relpath(folder, work_tree.top)).replace(os.sep, "/")

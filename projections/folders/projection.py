@@ -26,21 +26,22 @@ from skilltrail.domain.tree import (
     find_document,
     tree_of,
 )
-from skilltrail.projections.folders import notices, swap
-from skilltrail.projections.folders.keeper import DiskEdit, FolderPlan, Slot
+from skilltrail.projections.folders import atomic, notices
 from skilltrail.projections.folders.manifest import Placement, RootFolder
 from skilltrail.projections.folders.notices import Notice
-from skilltrail.projections.folders.private_files import NoPrivateFiles, PrivateFiles
-from skilltrail.projections.folders.survey import (
+from skilltrail.projections.folders.plan import DiskEdit, FolderPlan, Slot
+from skilltrail.projections.folders.scan import (
     HAS_EXECUTABLE_BIT,
     NO_FINGERPRINT,
     Fingerprint,
-    Survey,
+    FolderScan,
+    NoPrivateFiles,
+    PrivateFiles,
     is_being_saved,
     leads_to_folder,
-    survey,
+    scan_folder,
 )
-from skilltrail.projections.folders.workshop import DisplacedFiles
+from skilltrail.projections.folders.staging import DisplacedFiles
 from skilltrail.projections.skills import SkillView
 
 # Folders written under one hold of the store's lock, so that other writers get their turn.
@@ -129,7 +130,7 @@ class Inspector:
             )
         private = self._private_files(root, name, placed, wanted, contents)
         try:
-            listing = survey(folder, private)
+            listing = scan_folder(folder, private)
             if base and root.kind != "source":
                 listing = listing.without_unfinished(known=base)
             files = listing.read()
@@ -334,7 +335,7 @@ class FolderProjection(Inspector):
 
     def unaccounted(self, aside: DisplacedFiles) -> list[str]:
         """The displaced files whose bytes exist nowhere else."""
-        found = _survey_of(aside)
+        found = _scan_of(aside)
         try:
             paths = [
                 path
@@ -350,7 +351,7 @@ class FolderProjection(Inspector):
         root = self.manifest.root(aside.root)
         if not (placed := root and self.manifest.placed(root, aside.name)):
             raise NotFoundError("its skill is gone from there")
-        found = _survey_of(aside)
+        found = _scan_of(aside)
         late = {path: found.read_file(path) for path in paths if path in found.files}
         return DiskEdit(
             SkillKey(placed.scope, aside.name), self.views.contents().files(aside.tree) | late, aside.tree
@@ -381,15 +382,15 @@ class FolderProjection(Inspector):
         if is_written or fingerprint.stamp is None or not found.placed or found.placed.tree != tree:
             fingerprint = Fingerprint.of_written(contents.tree(tree))
         if not wanted and (found.placed or found.seen):
-            swap.remove_if_hollow(root.folder(name))
+            atomic.remove_if_hollow(root.folder(name))
         if not (wanted and found.seen and recorded) and (wanted or found.placed):
             listed[root].append(name if wanted and not found.seen and not recorded else None)
         self.manifest.place(root, name, wanted and Placement(wanted.scope, wanted.tree, fingerprint))
         return found
 
 
-def _survey_of(aside: DisplacedFiles) -> Survey:
-    return survey(aside.path, NoPrivateFiles(aside.path, generated=True))
+def _scan_of(aside: DisplacedFiles) -> FolderScan:
+    return scan_folder(aside.path, NoPrivateFiles(aside.path, generated=True))
 
 
 def _move_out(private: PrivateFiles, inner: str, destination: str) -> None:
@@ -399,7 +400,7 @@ def _move_out(private: PrivateFiles, inner: str, destination: str) -> None:
             continue
         if entry.is_dir(follow_symlinks=False) and os.access(entry.path, os.R_OK | os.X_OK):
             _move_out(private, f"{path}/", destination)
-            swap.remove_if_hollow(entry.path)
+            atomic.remove_if_hollow(entry.path)
             continue
         with suppress(FileNotFoundError):
             is_new_file = path not in private.approved and entry.is_file(follow_symlinks=False)
@@ -414,7 +415,7 @@ def _write(
     folder = root.folder(name)
     if not found.seen and not os.path.lexists(folder):
         if tree:
-            swap.create_folder(folder, contents.files(tree), work)
+            atomic.create_folder(folder, contents.files(tree), work)
         return
     target = contents.tree(tree)
     # Removals go first, since a file may be making way for a folder of its name.
@@ -431,7 +432,7 @@ def _write(
         place = _place_of(root, folder, path, found, removing=file is None)
         # Where someone saves at this very moment their file stays, and the next look finds it.
         with suppress(FileExistsError):
-            swap.replace_file(place, file, f"{aside.path}/{path}", work)
+            atomic.replace_file(place, file, f"{aside.path}/{path}", work)
         if file is None:
             _prune_empty_folders(folder, path)
 
@@ -447,7 +448,7 @@ def _place_of(root: RootFolder, folder: str, path: str, found: Comparison, *, re
         if f"{path}/".startswith(f"{link}/"):
             raise OSError(errno.ELOOP, f"{link} is a link that leads outside the skill; remove it")
     place = f"{folder}/{path}"
-    if os.path.isdir(place) and survey(place, NoPrivateFiles(place)).files:
+    if os.path.isdir(place) and scan_folder(place, NoPrivateFiles(place)).files:
         raise OSError(
             errno.EISDIR, f"the folder {path} has private files, and a file needs its name; move it"
         )

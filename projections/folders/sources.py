@@ -1,24 +1,91 @@
-"""Source skills: people's own folders, read once and remembered until they change."""
+"""People's own folders: the skills and bundles in them, read once and remembered until they change."""
 
 from __future__ import annotations
 
 import marshal
 import os
 import re
-from collections.abc import Container
+from collections.abc import Callable, Container, Iterable, Iterator
 from contextlib import suppress
+from operator import attrgetter
 from typing import NamedTuple
 
-from skilltrail.domain.errors import SkillError
+from skilltrail.domain.bundles import Bundle, read_bundle
+from skilltrail.domain.errors import InvalidInputError, SkillError
+from skilltrail.domain.limits import WRITTEN
+from skilltrail.domain.paths import is_ignored
 from skilltrail.domain.scopes import SOURCE_PREFIX, SkillKey
 from skilltrail.domain.text.document import read_document
+from skilltrail.domain.text.showing import as_unicode
 from skilltrail.domain.traits import CODEX_SETTINGS, encode_traits
-from skilltrail.domain.tree import DOCUMENT, digest_of
-from skilltrail.projections.folders.survey import NO_FINGERPRINT, is_unchanged, survey
-from skilltrail.projections.folders.walking import Skipped, skill_folders
+from skilltrail.domain.tree import DOCUMENT, digest_of, is_document
+from skilltrail.projections.folders.atomic import entries_of
+from skilltrail.projections.folders.scan import NO_FINGERPRINT, is_unchanged, scan_folder
 
+MAX_DEPTH = 8
+# PraisonAI keeps unapproved and archived skills in these, beside the live ones.
+NEVER_LIVE = ("pending", "skills_archive")
 # Raise this when the reader changes what it makes of a file.
 _CACHE_VERSION = 4
+_FOLDER = "bundles"
+_SUFFIXES = (".yaml", ".yml")
+
+
+class Skipped(NamedTuple):
+    """A path that was passed over, and why."""
+
+    path: str
+    reason: str
+
+
+def skill_folders(
+    root: str,
+    skipped: list[Skipped],
+    *,
+    exclude: Container[str] = (),
+    is_known: Callable[[str], bool] = lambda _: False,
+) -> Iterator[str]:
+    """The root itself if it is a skill, else the skills in it and in its category folders, shallowest first.
+
+    `exclude` holds folders to pass over. `is_known` can vouch for a skill's folder, to save listing it.
+    """
+    level = [] if root in exclude else [root]
+    links_followed = {os.path.realpath(root)}
+    for depth in range(MAX_DEPTH + 1):
+        below = []
+        for folder in level:
+            if is_known(folder):
+                yield folder
+                continue
+            if (name := os.path.basename(folder)) != as_unicode(name):
+                skipped.append(Skipped(as_unicode(folder), "its name is not Unicode; rename it"))
+                continue
+            try:
+                entries = [entry for entry in os.scandir(folder) if entry.path not in exclude]
+            except OSError as error:
+                skipped.append(Skipped(folder, f"it cannot be listed ({error.strerror})"))
+                continue
+            if any(is_document(entry.name) and not entry.is_dir() for entry in entries):
+                yield folder
+            elif depth and name in NEVER_LIVE:
+                skipped.append(Skipped(folder, "the skills in it are not live"))
+            else:
+                entries.sort(key=attrgetter("name"))
+                below += [entry.path for entry in entries if _leads_on(entry, links_followed)]
+        level = below
+    skipped += [Skipped(folder, f"it is more than {MAX_DEPTH} folders deep") for folder in level]
+
+
+def _leads_on(entry: os.DirEntry[str], links_followed: set[str]) -> bool:
+    if entry.name.startswith(".") or is_ignored(entry.name):
+        return False
+    if not entry.is_symlink():
+        return entry.is_dir()
+    target = os.path.realpath(entry.path)
+    if target in links_followed or not os.path.isdir(target):
+        return False
+    links_followed.add(target)
+    return True
 
 
 class SourceSkill(NamedTuple):
@@ -55,7 +122,7 @@ def read_source(folder: str) -> SourceSkill:
     """Never raises: a skill that cannot be loaded has no name, and says why."""
     fingerprint, path = NO_FINGERPRINT, DOCUMENT
     try:
-        found = survey(folder)
+        found = scan_folder(folder)
         fingerprint = found.fingerprint
         content = found.read_file(path := found.document()).content
         document = read_document(content, os.path.basename(folder))
@@ -166,3 +233,43 @@ class SourceFolder:
 def _rank(skill: SourceSkill) -> tuple[bool, int, int]:
     """Of two folders that claim one name, the live one is named after it; a copy's name is longer."""
     return os.path.basename(skill.folder) != skill.name, skill.folder.count(os.sep), len(skill.folder)
+
+
+class Bundles(NamedTuple):
+    """The bundles that were found, and the files that were passed over."""
+
+    by_name: dict[str, Bundle]
+    # The file of each.
+    paths: dict[str, str]
+    skipped: list[Skipped]
+
+
+def find_bundles(folders: Iterable[str]) -> Bundles:
+    """`bundles/*.yaml` and `*/BUNDLE.yaml`. Of two bundles with one name, the first wins."""
+    found = Bundles({}, {}, [])
+    for path, stem in (file for folder in dict.fromkeys(folders) for file in _files_in(folder)):
+        try:
+            WRITTEN.check(os.path.basename(path), os.path.getsize(path))
+            with open(path, "rb") as file:
+                bundle = read_bundle(file.read(), stem)
+        except (InvalidInputError, OSError) as error:
+            found.skipped.append(Skipped(path, str(getattr(error, "strerror", error))))
+            continue
+        if (first := found.paths.setdefault(bundle.name, path)) == path:
+            found.by_name[bundle.name] = bundle
+        else:
+            found.skipped.append(Skipped(path, f"'@{bundle.name}' is also the name of {first}"))
+    return found
+
+
+def _files_in(folder: str) -> Iterator[tuple[str, str]]:
+    """Each file, with the name that its bundle has unless it states one."""
+    for child in sorted(_names_in(folder), key=lambda child: child != _FOLDER):
+        for name in () if child in NEVER_LIVE else _names_in(f"{folder}{os.sep}{child}", _SUFFIXES):
+            stem, path = os.path.splitext(name)[0], os.path.join(folder, child, name)
+            if (child == _FOLDER or stem.lower() == "bundle") and os.path.isfile(path):
+                yield path, stem if child == _FOLDER else child
+
+
+def _names_in(folder: str, endings: tuple[str, ...] = ("",)) -> list[str]:
+    return sorted(it for it in entries_of(folder) if it.lower().endswith(endings) and not it.startswith("."))

@@ -11,9 +11,10 @@ from skilltrail.domain.bundles import choose
 from skilltrail.domain.scopes import PROJECT_PREFIX, USER
 from skilltrail.lazy import orjson
 from skilltrail.projections.database import Database
-from skilltrail.projections.folders.bundles import find_bundles
+from skilltrail.projections.folders.atomic import entries_of, write_once
 from skilltrail.projections.folders.manifest import Manifest, RootFolder
 from skilltrail.projections.folders.markers import (
+    IGNORE_FILE,
     LOCAL_SUFFIX,
     OWN_FILES,
     OWNER_FILE,
@@ -28,8 +29,7 @@ from skilltrail.projections.folders.markers import (
     work_tree_of,
 )
 from skilltrail.projections.folders.notices import Notice, failed
-from skilltrail.projections.folders.private_files import IGNORE_FILE
-from skilltrail.projections.folders.swap import entries_of, write_once
+from skilltrail.projections.folders.sources import find_bundles
 
 # Who wants a folder when no harness does.
 BY_HAND = "sync"

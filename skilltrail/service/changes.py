@@ -13,8 +13,8 @@ from skilltrail.domain.errors import ConflictError, NotAllowedError, NotFoundErr
 from skilltrail.domain.names import check_is_text, check_name
 from skilltrail.domain.results import Outcome
 from skilltrail.domain.scopes import SkillKey
+from skilltrail.projections.folders.scan import scan_folder
 from skilltrail.projections.folders.sources import source_key
-from skilltrail.projections.folders.survey import survey
 from skilltrail.service.discovery import Found, PathLike, absolute
 from skilltrail.service.library import Library
 from skilltrail.service.preconditions import with_base
@@ -67,7 +67,7 @@ def prepare(library: Library, name: str, prefer: str = "active", *, allow_secret
         allow_secrets
         and key.is_source
         and (folder := library.folder_of(key))
-        and (files := survey(folder).read())
+        and (files := scan_folder(folder).read())
     ):
         library.run(
             commands.RecordDiskEdit(**key._asdict(), files=files, allow_secrets=True, reason="Seen on disk.")
@@ -90,14 +90,14 @@ def occupant(library: Library, key: SkillKey) -> str | None:
             return None
         # What an archived skill's `.gitignore` names has stayed behind, and is in nobody's way.
         private = folders.inspector.private_files(root, key.name, library.contents())
-    found = survey(folder, private)
+    found = scan_folder(folder, private)
     return folder if found.files or found.unfollowed or not os.path.isdir(folder) else None
 
 
 def link_in_the_way(library: Library, key: SkillKey, paths: Collection[str]) -> str | None:
     """Why one of these files could never be written in a source skill's folder."""
     folder = library.folder_of(key) if key.is_source else None
-    for link in survey(folder).unfollowed if folder else ():
+    for link in scan_folder(folder).unfollowed if folder else ():
         if any(f"{path}/".startswith(f"{link}/") for path in paths):
             return f"{folder}/{link} is a link that leads outside the skill; remove it, or use another path."
     return None

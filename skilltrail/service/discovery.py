@@ -11,11 +11,10 @@ from typing import NamedTuple
 from skilltrail.domain.errors import SkillError
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.tree import DOCUMENT, digest_of_files
-from skilltrail.projections.folders.keeper import FolderPlan
-from skilltrail.projections.folders.sources import SourceFolder, SourceSkill
-from skilltrail.projections.folders.survey import survey
-from skilltrail.projections.folders.swap import entries_of
-from skilltrail.projections.folders.walking import Skipped
+from skilltrail.projections.folders.atomic import entries_of
+from skilltrail.projections.folders.plan import FolderPlan
+from skilltrail.projections.folders.scan import scan_folder
+from skilltrail.projections.folders.sources import Skipped, SourceFolder, SourceSkill
 from skilltrail.service.ports import Workspace
 
 PathLike = str | os.PathLike[str]
@@ -247,7 +246,7 @@ class Discovery:
         for key in map(SkillKey._make, views.database.rows(query)):
             if key.scope in scopes and os.path.isdir(copy := os.path.join(folder, key.name)):
                 with suppress(SkillError, OSError):
-                    if views.audit.was_revision(key, digest_of_files(survey(copy).read())):
+                    if views.audit.was_revision(key, digest_of_files(scan_folder(copy).read())):
                         yield key.name
 
 

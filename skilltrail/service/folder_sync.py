@@ -18,11 +18,11 @@ from skilltrail.domain.scopes import SkillKey
 from skilltrail.logs import log
 from skilltrail.projections import folders
 from skilltrail.projections.audit import Selection
-from skilltrail.projections.folders import notices, swap
-from skilltrail.projections.folders.keeper import DiskEdit, FolderPlan, Slot
+from skilltrail.projections.folders import atomic, notices
 from skilltrail.projections.folders.manifest import RootFolder
 from skilltrail.projections.folders.notices import Notice
-from skilltrail.projections.folders.workshop import DisplacedFiles
+from skilltrail.projections.folders.plan import DiskEdit, FolderPlan, Slot
+from skilltrail.projections.folders.staging import DisplacedFiles
 from skilltrail.service.bus import Bus
 from skilltrail.service.ports import Arrivals, Receipt, Request, Store, Workspace
 
@@ -182,7 +182,7 @@ class FolderSync:
         """Before a root is forgotten: no later sweep would find what lies in its own work folder."""
         if not self.plan.staging.has_work_folder(root):
             return []
-        time.sleep(swap.GRACE_SECONDS)
+        time.sleep(atomic.GRACE_SECONDS)
         return self._sweep([root])
 
     def drop_spare_copies(self) -> None:
@@ -192,7 +192,7 @@ class FolderSync:
             self.plan.staging.drop_staged(roots)
             for aside in self.plan.staging.displaced(roots):
                 if not self.inspector.unaccounted(aside):
-                    swap.remove_tree(aside.path)
+                    atomic.remove_tree(aside.path)
 
     def scrub_erased(self) -> None:
         """Clears every other place on this machine that may hold erased content. `resume` finishes this."""
@@ -237,7 +237,7 @@ class FolderSync:
     def _sweep(self, roots: Sequence[RootFolder]) -> list[Notice]:
         """Lets go of the files that were displaced, once what an editor still wrote to them is safe."""
         # Spread out, or all the followers of one history would stop to sweep at the same approval.
-        self._sweep_due = time.monotonic() + swap.GRACE_SECONDS * (1 + os.urandom(1)[0] / 128)
+        self._sweep_due = time.monotonic() + atomic.GRACE_SECONDS * (1 + os.urandom(1)[0] / 128)
         due = [aside for aside in self.plan.staging.displaced(roots) if aside.is_past_grace]
         told = []
         for aside in due:
@@ -245,7 +245,7 @@ class FolderSync:
                 if not aside.is_open_for_writing():
                     if paths := self.inspector.unaccounted(aside):
                         told.append(self._save_late_edit(aside, paths))
-                    swap.remove_tree(aside.path)
+                    atomic.remove_tree(aside.path)
         if due:
             with self._views.database.write(durable=False):
                 for root in roots:

@@ -12,7 +12,7 @@ from skilltrail.domain.errors import SkillError, StoreError
 from skilltrail.domain.results import Outcome
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.projections.database import Database
-from skilltrail.projections.folders.keeper import Places
+from skilltrail.projections.folders.plan import Places
 from skilltrail.projections.usage import UsageLog
 from skilltrail.projections.views import Views
 

@@ -11,7 +11,7 @@ import pytest
 
 from skilltrail import SkillManager, skill_tools
 from skilltrail.adapters.storage import workspace
-from skilltrail.projections.folders import sources, survey
+from skilltrail.projections.folders import scan, sources
 from skilltrail.service.serving.catalog import Catalog
 from tests.agents.conftest import PDF, write_with
 from tests.support import BODY, skill_text, write_skill
@@ -140,7 +140,7 @@ def test_a_folder_whose_name_is_not_unicode_is_skipped_and_said_so(manager, skil
 
 
 def test_a_second_start_reads_only_the_files_that_changed(skills, monkeypatch):
-    monkeypatch.setattr(survey, "_TICK_NS", -(10**9))  # Trusts files that were written just now.
+    monkeypatch.setattr(scan, "_TICK_NS", -(10**9))  # Trusts files that were written just now.
     with SkillManager() as first:
         first.discover(skills)
     write_skill(skills, "new")

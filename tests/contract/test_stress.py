@@ -12,7 +12,7 @@ import pytest
 
 from skilltrail import SkillError, SkillManager, SkillRepository
 from skilltrail.projections.audit import Selection
-from skilltrail.projections.folders.survey import has_exactly
+from skilltrail.projections.folders.scan import has_exactly
 from tests.support import BODY, processes
 
 LINES = "".join(f"Step {number} is old.\n" for number in range(200))

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from skilltrail.projections.folders import swap
+from skilltrail.projections.folders import atomic
 
 
 @pytest.fixture(autouse=True)
@@ -15,7 +15,7 @@ def outside_any_harness(monkeypatch):
 
 @pytest.fixture
 def no_grace(monkeypatch):
-    monkeypatch.setattr(swap, "GRACE_SECONDS", 0)
+    monkeypatch.setattr(atomic, "GRACE_SECONDS", 0)
 
 
 @pytest.fixture

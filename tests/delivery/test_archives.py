@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from skilltrail.adapters.sources import archives
-from skilltrail.adapters.sources.importing import import_skills
+from skilltrail.adapters.sources.imports import import_skills
 from skilltrail.domain.errors import InvalidInputError
 from tests.support import files_under, skill_text, write_skill
 

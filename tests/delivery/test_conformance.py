@@ -6,7 +6,7 @@ import pytest
 from mcp.extensions.skills.catalog import SkillCatalog
 from skills_ref import read_properties, validate
 
-from skilltrail.service.delivery.exporting import export_skill
+from skilltrail.service.delivery.export import export_skill
 from skilltrail.service.delivery.syncing import sync_skills
 from tests.support import BODY, files_under
 

@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 from skilltrail import SkillRepository
-from skilltrail.adapters.sources.importing import import_skills
+from skilltrail.adapters.sources.imports import import_skills
 from skilltrail.domain.tree import File
-from skilltrail.service.delivery.exporting import export_skill, packed
+from skilltrail.service.delivery.export import export_skill, packed
 from tests.support import BODY, files_under
 
 

@@ -6,7 +6,7 @@ import unicodedata
 
 import pytest
 
-from skilltrail.adapters.sources.importing import import_skills
+from skilltrail.adapters.sources.imports import import_skills
 from skilltrail.domain import commands
 from skilltrail.domain.names import is_name, skill_name_for
 from skilltrail.domain.tree import File

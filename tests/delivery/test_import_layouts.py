@@ -2,7 +2,7 @@
 
 import pytest
 
-from skilltrail.adapters.sources.importing import import_skills
+from skilltrail.adapters.sources.imports import import_skills
 from tests.delivery.test_git import commit, origin, pytestmark  # noqa: F401
 from tests.support import BODY, files_holding, skill_text, write_skill
 

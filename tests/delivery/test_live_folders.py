@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from skilltrail import SkillManager, SkillsManager
-from skilltrail.adapters.sources.importing import import_skills
+from skilltrail.adapters.sources.imports import import_skills
 from skilltrail.domain.leaks import Leak
 from skilltrail.projections.folders import markers
 from skilltrail.service.delivery.syncing import stop_syncing, sync_skills

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from skilltrail import SkillManager, skill_tools
-from skilltrail.adapters.sources.importing import import_skills
+from skilltrail.adapters.sources.imports import import_skills
 from skilltrail.service.delivery.syncing import sync_skills
 from skilltrail.service.upkeep.verifying import verify
 from tests.support import BODY, write_skill

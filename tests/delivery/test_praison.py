@@ -9,7 +9,7 @@ from importlib.util import find_spec
 import pytest
 
 from skilltrail import SkillRepository
-from skilltrail.adapters.sources.importing import import_skills
+from skilltrail.adapters.sources.imports import import_skills
 from skilltrail.domain.errors import StaleError
 from skilltrail.projections.audit import Selection
 from skilltrail.service.upkeep.verifying import verify

@@ -8,11 +8,11 @@ import pytest
 
 from skilltrail import SkillManager, SkillRepository
 from skilltrail.adapters.harnesses.claude_code import handle
-from skilltrail.adapters.sources.importing import import_skills
+from skilltrail.adapters.sources.imports import import_skills
 from skilltrail.domain import commands, paths
 from skilltrail.domain.errors import ConflictError, InvalidInputError
 from skilltrail.domain.tree import File
-from skilltrail.projections.folders import private_files
+from skilltrail.projections.folders import scan
 from skilltrail.projections.usage import UsageFilter
 from skilltrail.service.delivery.syncing import stop_syncing, sync_skills
 from skilltrail.service.upkeep.verifying import verify
@@ -101,7 +101,7 @@ def test_a_source_skills_private_files_outlive_its_archiving(repository):
 def test_a_source_keeps_a_private_file_that_is_in_its_history(repository, monkeypatch, allow_secrets):
     folder = write_skill(".claude/skills", "deploy", files={".env": SECRET})
     with monkeypatch.context() as before:
-        before.setattr(private_files, "is_private", lambda _: False)
+        before.setattr(scan, "is_private", lambda _: False)
         repository.patch("deploy", "30", "60", approve=True)
     assert is_stored(repository)
     repository.archive("deploy", approve=True, allow_secrets=allow_secrets)
@@ -232,7 +232,7 @@ def test_other_files_are_in_the_way_of_restoring_a_skill(repository, folder, hom
 def test_a_hard_delete_removes_a_private_name_that_was_approved(repository, monkeypatch, home, tmp_path):
     sync_skills(repository, ".claude/skills")
     with monkeypatch.context() as before:
-        before.setattr(private_files, "is_private", lambda _: False)
+        before.setattr(scan, "is_private", lambda _: False)
         before.setattr(paths, "is_private", lambda _: False)
         files = {".env": SECRET, ".env.example": "KEY="}
         import_skills(repository, write_skill(tmp_path / "upstream", "deploy", files=files), approve=True)

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from benchmarks import racing_editor
-from skilltrail.projections.folders import swap
+from skilltrail.projections.folders import atomic
 from skilltrail.service.delivery.syncing import sync_skills
 from tests.support import BODY, files_holding, processes
 
@@ -21,7 +21,7 @@ def document(repository, anywhere, replacing):
 def replacing(request, monkeypatch):
     """The second way is that of systems other than Linux."""
     if request.param != "swapped in one step":
-        monkeypatch.setattr(swap, "_renameat2", lambda: None)
+        monkeypatch.setattr(atomic, "_renameat2", lambda: None)
 
 
 def test_an_editor_racing_two_syncing_processes_loses_no_save(home, anywhere):

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from skilltrail import SkillManager, SkillRepository
-from skilltrail.adapters.sources.importing import import_skills
+from skilltrail.adapters.sources.imports import import_skills
 from skilltrail.domain.errors import ConflictError
 from skilltrail.service.delivery.syncing import stop_syncing, sync_skills
 from tests.support import BODY, files_holding, files_under, write_skill

@@ -71,8 +71,8 @@ import shutil
 shutil._use_fd_functions = False  # As on Windows.
 for name in ("SKILLTRAIL_ACTOR", "LOGNAME", "USER", "LNAME", "USERNAME"):
     os.environ.pop(name, None)
-from skilltrail.projections.folders import swap
-swap.GRACE_SECONDS, swap.sys = 0, types.SimpleNamespace(platform="win32")
+from skilltrail.projections.folders import atomic
+atomic.GRACE_SECONDS, atomic.sys = 0, types.SimpleNamespace(platform="win32")
 """
 RUN_THE_JOB = """
 import sys

@@ -18,7 +18,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, pr
 
 from skilltrail import SkillError, SkillManager, SkillRepository
 from skilltrail.adapters.storage.local import LocalStore
-from skilltrail.projections.folders.swap import WORK_FOLDER
+from skilltrail.projections.folders.atomic import WORK_FOLDER
 from skilltrail.projections.views import TABLES, Views
 from tests.support import files_under, skill_text
 

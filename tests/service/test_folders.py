@@ -11,7 +11,7 @@ import pytest
 from skilltrail import SkillManager, SkillRepository
 from skilltrail.domain.errors import NotAllowedError, StaleError
 from skilltrail.projections.audit import Selection
-from skilltrail.projections.folders import swap
+from skilltrail.projections.folders import atomic
 from skilltrail.projections.views import TABLES
 from skilltrail.service.folder_sync import FolderSync
 from tests.support import BODY, files_holding, files_under, made_up_token, write_skill
@@ -63,7 +63,7 @@ def test_an_edit_that_holds_an_older_supersedes_it_and_neither_counts_against_th
 
 def test_added_and_removed_files_are_edits_too(repository, document):
     repository.write_file("deploy", "scripts/old.sh", "old", approve=True)
-    swap.remove_tree(repository.workspace.home + "/" + swap.WORK_FOLDER)
+    atomic.remove_tree(repository.workspace.home + "/" + atomic.WORK_FOLDER)
     (document.parent / "scripts/old.sh").unlink()
     (document.parent / "notes.md").write_text("new")
     (document.parent / ".SKILL.md.swp").write_text("an editor's")
@@ -109,7 +109,7 @@ def test_a_write_through_a_file_that_was_still_open_is_not_lost(repository, docu
     with document.open("a") as editor:
         repository.patch("deploy", "30", "60", approve=True)
         editor.write("A late line.\n")
-    monkeypatch.setattr(swap, "GRACE_SECONDS", 0)
+    monkeypatch.setattr(atomic, "GRACE_SECONDS", 0)
     repository.check_folders()
     repository.approve("deploy")
     assert "Wait 60 seconds." in document.read_text()

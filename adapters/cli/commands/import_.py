@@ -15,8 +15,8 @@ from skilltrail.domain.text.showing import counted, readable_text
 from skilltrail.repository import SkillRepository
 
 if TYPE_CHECKING:
-    from skilltrail.adapters.sources.importing import ImportReport
-    from skilltrail.service.delivery.importing import ImportResult, Incoming
+    from skilltrail.adapters.sources.imports import ImportReport
+    from skilltrail.service.delivery.importer import ImportResult, Incoming
 
 _WORDS = {"queue_full": "left out", "conflict": "in conflict"}
 _CONFLICT = f"(?ms)^{CURRENT_MARKER}.*?^{PROPOSED_MARKER}"

@@ -9,8 +9,8 @@ from skilltrail.domain.errors import NotFoundError
 from skilltrail.domain.event_types import Status
 from skilltrail.domain.tree import File, digest_of
 from skilltrail.projections.audit import HistoryEntry
+from skilltrail.projections.folders.scan import scan_folder
 from skilltrail.projections.folders.sources import source_key
-from skilltrail.projections.folders.survey import survey
 from skilltrail.projections.skills import SkillView
 from skilltrail.service.audit.revisions import Reference, file_of, path_in, resolve
 from skilltrail.service.library import Library
@@ -66,7 +66,7 @@ def _source_file(library: Library, name: str, path: str) -> SkillFile | None:
     )
     if is_approved or "/" in name or not (found := library.discovery.find_default(name)):
         return None
-    folder = survey(found.skill.folder)
+    folder = scan_folder(found.skill.folder)
     paths = sorted(folder.files)
     if (path := path_in(paths, path)) not in paths:
         raise NotFoundError(f"'{name}' has no file {path[:120]!r}; it has {', '.join(paths[:10])}.")

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from skilltrail.domain.errors import ConflictError, ErasedError, NotFoundError
 from skilltrail.domain.names import check_name
 from skilltrail.domain.paths import check_path
-from skilltrail.projections.folders.swap import WORK_FOLDER, create_folder, remove_tree
+from skilltrail.projections.folders.atomic import WORK_FOLDER, create_folder, remove_tree
 from skilltrail.service.discovery import PathLike, absolute
 from skilltrail.service.library import Library, takes_repository
 

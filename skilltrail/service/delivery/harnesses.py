@@ -9,9 +9,9 @@ from contextlib import suppress
 from skilltrail.domain.errors import SkillError
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.tree import digest_of_files
+from skilltrail.projections.folders.atomic import write_whole
+from skilltrail.projections.folders.scan import scan_folder
 from skilltrail.projections.folders.sources import source_key
-from skilltrail.projections.folders.survey import survey
-from skilltrail.projections.folders.swap import write_whole
 from skilltrail.service.delivery.syncing import (
     Synced,
     add_target,
@@ -60,7 +60,7 @@ def digest_of_folder(library: Library, folder: str) -> str | None:
     with suppress(SkillError, OSError):
         root = library.folders.manifest.root_at(parent)
         private = library.folders.inspector.private_files(root, name, library.contents()) if root else None
-        return digest_of_files(survey(folder, private).read())
+        return digest_of_files(scan_folder(folder, private).read())
     return None
 
 

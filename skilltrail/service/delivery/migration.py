@@ -17,7 +17,7 @@ from skilltrail.domain.tree import Files, digest_of_files, is_document
 from skilltrail.projections.audit import Selection
 from skilltrail.projections.proposals import ProposalView
 from skilltrail.projections.skills import SkillView
-from skilltrail.service.delivery.importing import BATCH_COMMANDS, Importer, ImportResult, Incoming, Step
+from skilltrail.service.delivery.importer import BATCH_COMMANDS, Importer, ImportResult, Incoming, Step
 
 
 class ForeignProposal(NamedTuple):

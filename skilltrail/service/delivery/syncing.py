@@ -12,9 +12,9 @@ from skilltrail.domain.errors import ConflictError, InvalidInputError, NotFoundE
 from skilltrail.domain.names import check_name
 from skilltrail.domain.scopes import PROJECT_PREFIX, USER
 from skilltrail.domain.tree import find_document
-from skilltrail.projections.folders.bundles import find_bundles
 from skilltrail.projections.folders.manifest import RootFolder
 from skilltrail.projections.folders.notices import Notice, left_out
+from skilltrail.projections.folders.sources import find_bundles
 from skilltrail.projections.folders.targets import BY_HAND, TargetSettings
 from skilltrail.service.discovery import PathLike, absolute, is_or_holds
 from skilltrail.service.library import Library, takes_repository

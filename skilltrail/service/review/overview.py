@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from skilltrail.domain.actors import DISK
 from skilltrail.projections.folders.notices import Notice
-from skilltrail.projections.folders.workshop import SET_ASIDE
+from skilltrail.projections.folders.staging import SET_ASIDE
 from skilltrail.service.delivery.syncing import Synced, describe
 from skilltrail.service.discovery import Discovery
 from skilltrail.service.library import Library

@@ -11,8 +11,8 @@ from skilltrail.domain.errors import SkillError
 from skilltrail.domain.text.lint import Problem, lint, lint_references
 from skilltrail.domain.text.references import is_markdown
 from skilltrail.domain.tree import DOCUMENT, File, find_document, is_document
-from skilltrail.projections.folders.survey import survey
-from skilltrail.projections.folders.walking import Skipped, skill_folders
+from skilltrail.projections.folders.scan import scan_folder
+from skilltrail.projections.folders.sources import Skipped, skill_folders
 from skilltrail.service.discovery import absolute
 from skilltrail.service.serving.listings import Listing
 from skilltrail.service.serving.snapshot import CatalogSnapshot
@@ -37,7 +37,7 @@ def lint_folder(folder: str) -> Linted:
     """The problems of the skill in a folder."""
     name = DOCUMENT
     try:
-        found = survey(folder)
+        found = scan_folder(folder)
         name = find_document(found.files) or DOCUMENT
         if name not in found.files:
             raise FileNotFoundError(0, "It is missing, or a link that leads nowhere")

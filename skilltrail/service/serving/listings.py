@@ -9,8 +9,8 @@ from typing import NamedTuple
 from skilltrail.domain.limits import IMPORTED
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.tree import DOCUMENT, File, is_document
+from skilltrail.projections.folders.scan import scan_folder
 from skilltrail.projections.folders.sources import SourceFolder, SourceSkill, source_key
-from skilltrail.projections.folders.survey import survey
 from skilltrail.projections.skills import SkillView, Summary
 from skilltrail.service.discovery import Shelf
 from skilltrail.service.library import Library
@@ -71,7 +71,7 @@ def source_listing(skill: SourceSkill) -> Listing:
 def read_source_file(listing: Listing, path: str) -> File | None:
     """A file of a source skill, as it is on disk now."""
     if not is_document(path):
-        found = survey(listing.folder)
+        found = scan_folder(listing.folder)
         return found.read_file(path) if path in found.files else None
     # The one file that every use reads is found without listing the folder.
     location = f"{listing.folder}{os.sep}{listing.document}"

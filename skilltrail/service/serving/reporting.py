@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from typing import NamedTuple
 
-from skilltrail.projections.folders.walking import Skipped
+from skilltrail.projections.folders.sources import Skipped
 from skilltrail.service.serving.snapshot import CatalogSnapshot
 
 

@@ -17,9 +17,8 @@ from skilltrail.domain.text.showing import visible
 from skilltrail.domain.traits import Capabilities, decode_traits, enforcement_named
 from skilltrail.domain.tree import DOCUMENT, File, digest_of, document_path, is_document
 from skilltrail.logs import log
-from skilltrail.projections.folders.sources import SourceFolder, SourceSkill
-from skilltrail.projections.folders.survey import survey
-from skilltrail.projections.folders.walking import Skipped
+from skilltrail.projections.folders.scan import scan_folder
+from skilltrail.projections.folders.sources import Skipped, SourceFolder, SourceSkill
 from skilltrail.service.library import Library
 from skilltrail.service.serving.listings import Listing, ScopeCache, read_source_file, source_listing
 
@@ -150,7 +149,7 @@ class CatalogSnapshot:
     def paths(self, listing: Listing) -> list[str]:
         """The paths of a skill's files."""
         return sorted(
-            self.library.contents().tree(listing.tree) if listing.tree else survey(listing.folder).files
+            self.library.contents().tree(listing.tree) if listing.tree else scan_folder(listing.folder).files
         )
 
     def metadata(self, listing: Listing) -> SkillMetadata:

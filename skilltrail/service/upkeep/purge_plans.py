@@ -14,7 +14,7 @@ from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.tree import Tree, digest_of, encode_tree, is_document
 from skilltrail.projections.audit import Selection
 from skilltrail.projections.blob_references import BlobReferences
-from skilltrail.projections.folders.strays import strays_holding
+from skilltrail.projections.folders.leftovers import set_aside_holding
 from skilltrail.projections.proposals import ProposalView
 from skilltrail.projections.skills import SkillView
 from skilltrail.projections.usage import UsageFilter
@@ -96,7 +96,7 @@ def _for_leak(library: Library, leak: Leak) -> PurgePlan:
         [view for view in holding if view.actor != DISK],
         sorted(BlobReferences(views, event_store).skills_naming(digests)) if digests else [],
         usage,
-        strays_holding(library.workspace, leak.is_in),
+        set_aside_holding(library.workspace, leak.is_in),
         [f"{chained:,} events have it in a name, an actor or an id, which the hashes cover."] * bool(chained),
         [view for view in holding if view.actor == DISK],
     )
@@ -146,7 +146,7 @@ def _for_part(library: Library, part: Part) -> PurgePlan:
     kept += [f"{path} is the same in another skill." for path in set(shared)]
     pending = views.proposals.all(key.name)
     rejections = _holding((view for view in pending if view.key == key), digests, contents)
-    strays = strays_holding(library.workspace, lambda content: digest_of(content) in digests)
+    strays = set_aside_holding(library.workspace, lambda content: digest_of(content) in digests)
     return PurgePlan(digests, cleanups, rejections, [str(key)] if digests else [], {}, strays, sorted(kept))
 
 

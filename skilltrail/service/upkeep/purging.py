@@ -12,9 +12,9 @@ from skilltrail.domain.errors import ConflictError, InvalidInputError, SkillErro
 from skilltrail.domain.leaks import Leak
 from skilltrail.domain.results import Outcome
 from skilltrail.domain.tree import digest_of
-from skilltrail.projections.folders.strays import files_holding, leftovers_holding, rewrite
-from skilltrail.projections.folders.survey import survey
-from skilltrail.projections.folders.walking import skill_folders
+from skilltrail.projections.folders.leftovers import files_holding, leftovers_holding, rewrite
+from skilltrail.projections.folders.scan import scan_folder
+from skilltrail.projections.folders.sources import skill_folders
 from skilltrail.projections.proposals import ProposalView
 from skilltrail.projections.tallies import Tallies
 from skilltrail.service.discovery import is_or_holds
@@ -100,7 +100,9 @@ def _copies_left(library: Library, holds: Callable[[bytes], bool]) -> Iterator[s
     for parent in dict.fromkeys((*(root.path for root in roots), *defaults)):
         for folder in () if is_or_holds(home, parent) else skill_folders(parent, [], exclude=written):
             with suppress(SkillError, OSError):
-                for path in [path for path, file in survey(folder).read().items() if holds(file.content)]:
+                for path in [
+                    path for path, file in scan_folder(folder).read().items() if holds(file.content)
+                ]:
                     yield f"{folder}/{path} has it, and is tracked by git or is someone else's."
 
 

@@ -12,7 +12,7 @@ from skilltrail.domain.chain import GENESIS, unseal
 from skilltrail.domain.errors import InvalidInputError, StoreError
 from skilltrail.domain.integrity import BEFORE_ANY_ROW, BlobCheck, ChainCheck, DamageError, missing_blob
 from skilltrail.domain.records import Record
-from skilltrail.projections.folders.comparing import compare_folders
+from skilltrail.projections.folders.integrity import compare_folders
 from skilltrail.projections.view_check import ViewCheck
 from skilltrail.projections.views import Views
 from skilltrail.service.library import Library, takes_repository

@@ -9,7 +9,7 @@ from skilltrail.domain.integrity import DamageError
 from skilltrail.domain.tree import Entry, Tree, changed_paths, tree_of
 from skilltrail.projections.folders.manifest import RootFolder
 from skilltrail.projections.folders.projection import Inspector
-from skilltrail.projections.folders.survey import HAS_EXECUTABLE_BIT, survey
+from skilltrail.projections.folders.scan import HAS_EXECUTABLE_BIT, scan_folder
 
 
 def compare_folders(inspector: Inspector, root: RootFolder) -> int:
@@ -40,7 +40,7 @@ def _difference(inspector: Inspector, root: RootFolder, name: str) -> str | None
             return None
         if os.path.islink(folder):
             return "it is a link"
-        found = survey(folder, inspector.private_files(root, name, contents))
+        found = scan_folder(folder, inspector.private_files(root, name, contents))
         if found.unfollowed:
             return f"{found.unfollowed[0]} is a link that was added"
         seen = _comparable(tree_of(found.read()))

@@ -8,15 +8,15 @@ from contextlib import suppress
 from typing import BinaryIO
 
 from skilltrail.domain.limits import IMPORTED
-from skilltrail.projections.folders.keeper import Places
-from skilltrail.projections.folders.swap import WORK_FOLDER
+from skilltrail.projections.folders.atomic import WORK_FOLDER
+from skilltrail.projections.folders.plan import Places
 
 _WINDOW_BYTES = 2 * IMPORTED.file
 # More than any spelling of the longest text that can be purged.
 _OVERLAP_BYTES = 4 * 2**20
 
 
-def strays_holding(places: Places, holds: Callable[[bytes], bool]) -> list[str]:
+def set_aside_holding(places: Places, holds: Callable[[bytes], bool]) -> list[str]:
     """The files that were set aside, and whose bytes `holds` is true of."""
     return files_holding(os.path.join(places.home, "set-aside"), holds)
 

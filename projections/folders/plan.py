@@ -14,13 +14,12 @@ from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.traits import decode_traits
 from skilltrail.domain.tree import Files, digest_of_files
 from skilltrail.projections.audit import Selection
+from skilltrail.projections.folders.atomic import entries_of
 from skilltrail.projections.folders.manifest import Manifest, RootFolder
-from skilltrail.projections.folders.sources import read_source
-from skilltrail.projections.folders.survey import is_unchanged, survey
-from skilltrail.projections.folders.swap import entries_of
+from skilltrail.projections.folders.scan import is_unchanged, scan_folder
+from skilltrail.projections.folders.sources import read_source, skill_folders
+from skilltrail.projections.folders.staging import StagingArea
 from skilltrail.projections.folders.targets import Targets
-from skilltrail.projections.folders.walking import skill_folders
-from skilltrail.projections.folders.workshop import StagingArea
 from skilltrail.projections.skills import SkillView
 from skilltrail.projections.views import Views
 
@@ -135,7 +134,7 @@ class FolderPlan:
                 if not key.name or ((skill := self.views.skills.get(key)) and skill.status == "active"):
                     continue
                 with suppress(SkillError, OSError):
-                    files = survey(folder).read()
+                    files = scan_folder(folder).read()
                     history = self.views.audit.stream(Selection(name=key.name, scope=scope))
                     if digest_of_files(files) not in {entry.digest for entry in history}:
                         yield folder, DiskEdit(key, files)

@@ -1,4 +1,4 @@
-"""Looking at a skill's folder: which files it has, and later, cheaply, whether any has changed."""
+"""Listing a skill's files without the private ones, and telling cheaply whether any has changed."""
 
 from __future__ import annotations
 
@@ -6,23 +6,130 @@ import os
 import re
 import stat
 import time
-from collections.abc import Container, Iterable
-from typing import NamedTuple
+from collections.abc import Callable, Container, Iterable, Iterator
+from contextlib import suppress
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+from skilltrail.domain.contents import Contents
 from skilltrail.domain.errors import InvalidInputError, SkillError
-from skilltrail.domain.limits import IMPORTED, MAX_FILES, check_totals
-from skilltrail.domain.paths import check_path, is_private
-from skilltrail.domain.tree import File, Files, find_document, is_document
-from skilltrail.projections.folders.markers import OWNER_FILE, Owner
-from skilltrail.projections.folders.private_files import PrivateFiles
-from skilltrail.projections.folders.swap import GRACE_SECONDS
+from skilltrail.domain.limits import IMPORTED, MAX_FILES, WRITTEN, check_totals
+from skilltrail.domain.paths import PRIVATE_FOLDER_MARKS, check_path, is_ignored, is_private
+from skilltrail.domain.text.document import decode
+from skilltrail.domain.tree import File, Files, Tree, digest_of, find_document, is_document
+from skilltrail.projections.folders.atomic import GRACE_SECONDS
+from skilltrail.projections.folders.markers import IGNORE_FILE, OWNER_FILE, Owner, tracked_paths
 
+if TYPE_CHECKING:
+    from pathspec import GitIgnoreSpec
+
+# Starts the name of the folder into which a repository or an archive is unpacked. Its files were published.
+UNPACKED_PREFIX = "skilltrail-import-"
 # A file's clock ticks coarsely, so a write just after a look could leave its times as they were.
 _TICK_NS = 20_000_000
 _WHOLE_SECOND_TICK_NS = 2_000_000_000
 _MAX_ENTRIES = 4 * MAX_FILES
 _TEMPORARY = r"(?i)(?:^|[._-])tmp|\.temp$|^sed[a-z0-9]{6}$"
 HAS_EXECUTABLE_BIT = os.name != "nt"
+
+
+class PrivateFiles:
+    """The rules for one folder: private names, and the skill's `.gitignore` files.
+
+    `approved` are the revisions that the folder may hold. Their files are never private, and in a
+    `generated` folder only their `.gitignore` files count, so an edit cannot hide itself.
+    """
+
+    def __init__(
+        self,
+        folder: str,
+        approved: Iterable[Tree] = (),
+        contents: Contents | None = None,
+        *,
+        generated: bool = False,
+    ) -> None:
+        self.folder = folder
+        self.generated = generated
+        self._was_stored: Callable[[str], bool] | None = None
+        # The digest of each, which is empty if its revision was erased.
+        self.approved = {path: entry.digest for tree in approved for path, entry in tree.items()}
+        self._read_blob: Callable[[str], bytes | None] = contents.find if contents else lambda _: None
+        self._is_unpacked = not generated and f"{os.sep}{UNPACKED_PREFIX}" in folder
+        self._specs: dict[str, GitIgnoreSpec | None] = {}
+
+    def note_erased(self, paths: Iterable[str], was_stored: Callable[[str], bool]) -> None:
+        """The folder holds these paths of an erased revision. `was_stored` knows its `.gitignore`."""
+        self.approved = dict.fromkeys(paths, "") | self.approved
+        self._was_stored = was_stored
+
+    def include(self, path: str, *, is_folder: bool = False) -> bool:
+        """Whether a file is private, or a folder is with all that is in it."""
+        if is_ignored(path.rpartition("/")[2]):
+            return True
+        if path in self.approved or is_document(path) or path == IGNORE_FILE:
+            return False
+        if is_folder and _holds(path, self.approved):
+            return False
+        if any(map(is_private, path.split("/"))) or (is_folder and self._is_marked(path)):
+            return True
+        if self._is_unpacked or not self._is_git_ignored(f"{path}/" if is_folder else path):
+            return False
+        return not (path in self._tracked or (is_folder and _holds(path, self._tracked)))
+
+    def _is_marked(self, path: str) -> bool:
+        return any(os.path.lexists(f"{self.folder}/{path}/{mark}") for mark in PRIVATE_FOLDER_MARKS)
+
+    def _is_git_ignored(self, path: str) -> bool:
+        """As in git, the deepest `.gitignore` that has a rule for the path decides."""
+        for parent in _parents(path):
+            if parent not in self._specs:
+                rules = self._rules_at(parent + IGNORE_FILE)
+                self._specs[parent] = _compile(rules) if rules else None
+            spec = self._specs[parent]
+            if spec and (verdict := spec.check_file(path.removeprefix(parent)).include) is not None:
+                return verdict
+        return False
+
+    def _rules_at(self, path: str) -> bytes | None:
+        if (self._was_stored or not self.generated) and os.path.isfile(place := f"{self.folder}/{path}"):
+            with suppress(OSError), open(place, "rb") as file:
+                rules = file.read(WRITTEN.file)
+                if not self.generated or (self._was_stored and self._was_stored(digest_of(rules))):
+                    return rules
+        return self._read_blob(digest) if (digest := self.approved.get(path)) else None
+
+    @cached_property
+    def _tracked(self) -> frozenset[str]:
+        return frozenset() if self.generated else tracked_paths(os.path.realpath(self.folder))
+
+
+class NoPrivateFiles(PrivateFiles):
+    """For a folder that holds only what was picked for it."""
+
+    def include(self, path: str, *, is_folder: bool = False) -> bool:
+        return is_ignored(path.rpartition("/")[2])
+
+
+def _holds(folder: str, paths: Iterable[str]) -> bool:
+    return any(path.startswith(f"{folder}/") for path in paths)
+
+
+def _parents(path: str) -> Iterator[str]:
+    """The deepest first, each ending in a slash, and last the empty path."""
+    while path:
+        parent, slash, _ = path.rstrip("/").rpartition("/")
+        yield (path := parent + slash)
+
+
+@lru_cache(maxsize=256)
+def _compile(rules: bytes) -> GitIgnoreSpec:
+    from pathspec import GitIgnoreSpec
+
+    patterns: list[Any] = []
+    for line in decode(rules, "replace").splitlines():
+        with suppress(ValueError):  # Git passes over a malformed line too.
+            patterns += GitIgnoreSpec.from_lines([line]).patterns
+    return GitIgnoreSpec(patterns)
 
 
 class Fingerprint(NamedTuple):
@@ -70,7 +177,7 @@ def is_unchanged(folder: str, paths: str, stamp: int | None, parent: int | None 
         return False
 
 
-class Survey(NamedTuple):
+class FolderScan(NamedTuple):
     """The files of a skill's folder, listed but not yet read."""
 
     folder: str
@@ -96,7 +203,7 @@ class Survey(NamedTuple):
             IMPORTED.check(path, status.st_size)
         return {path: self.read_file(path) for path in self.files}
 
-    def without_unfinished(self, known: Container[str]) -> Survey:
+    def without_unfinished(self, known: Container[str]) -> FolderScan:
         """Leaves out what an editor seems to be in the middle of saving.
 
         That is an emptied SKILL.md, and a fresh temporary file: moving that away would fail the save.
@@ -125,7 +232,7 @@ class Survey(NamedTuple):
             return File(file.read(), HAS_EXECUTABLE_BIT and bool(status.st_mode & stat.S_IXUSR))
 
 
-def survey(folder: str, private: PrivateFiles | None = None) -> Survey:
+def scan_folder(folder: str, private: PrivateFiles | None = None) -> FolderScan:
     """A skill's files, without the private ones. A folder that does not exist has no files."""
     private = private or PrivateFiles(folder)
     started = time.time_ns()
@@ -153,7 +260,7 @@ def survey(folder: str, private: PrivateFiles | None = None) -> Survey:
                 seen[path] = files[path[1:]] = status
     # A link that is not followed has no stamp, so a skill with one is always looked at afresh.
     fingerprint = NO_FINGERPRINT if unfollowed else Fingerprint.of(seen, started)
-    return Survey(folder, files, unfollowed, fingerprint, bool(todo), private.generated)
+    return FolderScan(folder, files, unfollowed, fingerprint, bool(todo), private.generated)
 
 
 def is_being_saved(path: str, status: os.stat_result) -> bool:
@@ -179,7 +286,7 @@ def _is_marked_as_generated(folder: str) -> bool:
 def has_exactly(folder: str, files: Files) -> bool:
     """Whether a folder has exactly these files, in which case it can be taken over."""
     try:
-        return survey(folder).read() == files
+        return scan_folder(folder).read() == files
     except (SkillError, OSError):
         return False
 

@@ -10,9 +10,9 @@ from contextlib import suppress
 from typing import NamedTuple, TypeVar
 
 from skilltrail.domain.tree import digest_of
-from skilltrail.projections.folders import swap
+from skilltrail.projections.folders import atomic
+from skilltrail.projections.folders.atomic import WORK_FOLDER
 from skilltrail.projections.folders.manifest import RootFolder
-from skilltrail.projections.folders.swap import WORK_FOLDER
 
 SET_ASIDE = "set-aside"
 _Result = TypeVar("_Result")
@@ -35,12 +35,12 @@ class DisplacedFiles(NamedTuple):
     @property
     def is_past_grace(self) -> bool:
         """Whether an editor that had the files open has had time to finish."""
-        return abs(time.time_ns() - self.time_ns) > swap.GRACE_SECONDS * 1e9
+        return abs(time.time_ns() - self.time_ns) > atomic.GRACE_SECONDS * 1e9
 
     def is_open_for_writing(self) -> bool:
         """Only Linux can tell. Elsewhere the grace period is all that there is to go by."""
         return any(
-            swap.is_open_for_writing(os.path.join(folder, name))
+            atomic.is_open_for_writing(os.path.join(folder, name))
             for folder, _, names in os.walk(self.path)
             for name in names
         )
@@ -59,7 +59,7 @@ class StagingArea:
     def displaced(self, roots: Iterable[RootFolder]) -> Iterator[DisplacedFiles]:
         """Those in the store's own work folder, and those beside `roots`."""
         for work in self._work_folders(roots):
-            for entry in sorted(swap.entries_of(work)):
+            for entry in sorted(atomic.entries_of(work)):
                 match entry.split("+"):
                     case [moment, root, name, tree] if moment.isdigit() and root.isdigit():
                         yield DisplacedFiles(work, int(moment), int(root), name, tree)
@@ -67,7 +67,7 @@ class StagingArea:
     def drop_staged(self, roots: Iterable[RootFolder]) -> None:
         """Removes what a killed process was about to put in place."""
         for work in self._work_folders(roots):
-            swap.drop_staged(work)
+            atomic.drop_staged(work)
 
     def is_displaced(self, root: RootFolder, name: str, path: str) -> bool:
         """Whether a write that was cut short has moved this path of this skill aside."""

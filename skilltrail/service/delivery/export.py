@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 from skilltrail.domain.errors import ConflictError
 from skilltrail.domain.tree import Files
-from skilltrail.projections.folders import swap
-from skilltrail.projections.folders.survey import has_exactly
+from skilltrail.projections.folders import atomic
+from skilltrail.projections.folders.scan import has_exactly
 from skilltrail.service.audit.revisions import Reference, resolve
 from skilltrail.service.discovery import PathLike, absolute
 from skilltrail.service.library import Library, takes_repository
@@ -65,7 +65,7 @@ def _write_file(path: str, content: bytes, *, force: bool) -> None:
         with open(path, "rb") as file:
             if file.read(len(content) + 1) != content:
                 raise ConflictError(f"{path} exists with other content; name another file, or use --force.")
-    swap.write_whole(path, content)
+    atomic.write_whole(path, content)
 
 
 def _write_folder(path: str, files: Files) -> None:
@@ -74,5 +74,5 @@ def _write_folder(path: str, files: Files) -> None:
             return
         raise ConflictError(f"{path} exists with other content; move it away, or name another folder.")
     os.makedirs(os.path.dirname(path), exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=swap.WORK_FOLDER, dir=os.path.dirname(path)) as work:
-        swap.create_folder(path, files, work)
+    with tempfile.TemporaryDirectory(prefix=atomic.WORK_FOLDER, dir=os.path.dirname(path)) as work:
+        atomic.create_folder(path, files, work)

@@ -16,8 +16,8 @@ from skilltrail.adapters.sources.praison import BOOKKEEPING, TOOL, PraisonHome
 from skilltrail.adapters.sources.source import OpenedSource, open_source
 from skilltrail.domain.errors import NotFoundError
 from skilltrail.domain.names import skill_name_for
-from skilltrail.projections.folders.walking import Skipped
-from skilltrail.service.delivery.importing import (
+from skilltrail.projections.folders.sources import Skipped
+from skilltrail.service.delivery.importer import (
     DryRun,
     Importer,
     ImportResult,

@@ -9,13 +9,13 @@ from typing import Any, Literal, NamedTuple
 
 from skilltrail.domain import commands
 from skilltrail.domain.errors import ConflictError, QueueFullError, SkillError, StoreError
-from skilltrail.domain.gate import _TAKING_BACK
+from skilltrail.domain.gate import TAKING_BACK
 from skilltrail.domain.results import Outcome
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.text.showing import as_unicode
 from skilltrail.domain.tree import Files
 from skilltrail.projections.blob_references import BlobReferences
-from skilltrail.projections.folders.survey import has_exactly
+from skilltrail.projections.folders.scan import has_exactly
 from skilltrail.projections.skills import SkillView
 from skilltrail.service.changes import occupant
 from skilltrail.service.command_bus import CommandBus
@@ -54,7 +54,7 @@ class DryRun:
     def admit(self, command: commands.AnyChange) -> bool:
         """Counts a proposal that cannot be tried, and says whether the queue would take it."""
         self._queued += 1
-        return self._queued <= self._room or command.type in _TAKING_BACK
+        return self._queued <= self._room or command.type in TAKING_BACK
 
 
 class Incoming(NamedTuple):
