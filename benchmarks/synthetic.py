@@ -14,12 +14,12 @@ import orjson
 from skilltrail import SkillRepository
 from skilltrail.adapters.storage.event_store import SNAPSHOT_INTERVAL
 from skilltrail.adapters.storage.local import HISTORY_FILE
-from skilltrail.domain.chain import FORMAT, GENESIS, link, seal
+from skilltrail.domain.chain import FORMAT, GENESIS, chain_hash, with_hash
 from skilltrail.domain.clock import timestamp
 from skilltrail.domain.records import read_record
 from skilltrail.domain.scopes import USER
 from skilltrail.domain.skill import Skill, evolve
-from skilltrail.domain.tree import DOCUMENT, Entry, digest_of, encode_tree
+from skilltrail.domain.tree import DOCUMENT, TreeEntry, digest_of, encode_tree
 
 START = datetime(2026, 1, 1, tzinfo=UTC)
 AGENTS, PEOPLE = 20, 5
@@ -67,7 +67,7 @@ def _steps(skills: int, blobs: dict[str, bytes]) -> Iterator[Step]:
         text = (
             f"---\nname: {name}\ndescription: Look after {name}.\n---\n\n{_STEPS}Wait {revision} seconds.\n"
         )
-        tree = add(encode_tree({DOCUMENT: Entry(add(text.encode()))}))
+        tree = add(encode_tree({DOCUMENT: TreeEntry(add(text.encode()))}))
         reason = add(f"Run {number} timed out.".encode())
         agent, person, proposal = f"agent:a{number % AGENTS}", f"user:p{number % PEOPLE}", f"skl-{number:08x}"
         action, kind = ("patch", "patched") if revision > 1 else ("create", "created")
@@ -92,8 +92,8 @@ def _rows(steps: Iterator[Step]) -> Iterator[tuple[str, int, str, bytes]]:
         place = {"format": FORMAT, "position": position, "scope": USER, "name": name, "version": version}
         why = {"reason": reason} if reason else {}
         body = orjson.dumps({**place, "time": time, "actor": actor, **why, "event": event})
-        head = link(head, body)
-        yield f"{USER}/{name}", version, f"skill:{event['type']}", seal(head, body)
+        head = chain_hash(head, body)
+        yield f"{USER}/{name}", version, f"skill:{event['type']}", with_hash(head, body)
 
 
 def _snapshots(database: sqlite3.Connection) -> Iterator[tuple[str, int, bytes]]:

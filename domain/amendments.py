@@ -7,8 +7,9 @@ from skilltrail.domain.contents import Contents
 from skilltrail.domain.errors import ConflictError, InvalidInputError, StaleError
 from skilltrail.domain.events import Change
 from skilltrail.domain.gate import check_expected, stale
-from skilltrail.domain.landing import TEXTLESS, landing, limits_for, merged_tree
+from skilltrail.domain.landing import landing, limits_for, merged_tree
 from skilltrail.domain.paths import check_new_path
+from skilltrail.domain.results import TEXTLESS
 from skilltrail.domain.skill import Proposal, Skill
 from skilltrail.domain.text.merge import marker_left
 from skilltrail.domain.tree import File, find_document

@@ -15,17 +15,17 @@ _OPENING = b'{"hash":"'
 _BODY_START = len(_OPENING) + len(GENESIS) + len(b'",')
 
 
-def link(previous: str, body: bytes) -> str:
+def chain_hash(previous: str, body: bytes) -> str:
     """An event's hash. `body` is its JSON object without the hash."""
     return sha256(previous.encode() + body).hexdigest()
 
 
-def seal(event_hash: str, body: bytes) -> bytes:
+def with_hash(event_hash: str, body: bytes) -> bytes:
     """An event as it is stored: its body, with the hash as the first field."""
     return b'%s%s",%s' % (_OPENING, event_hash.encode(), body[1:])
 
 
-def unseal(state: bytes) -> tuple[str, bytes]:
+def split_hash(state: bytes) -> tuple[str, bytes]:
     """The hash that a stored event claims, and the body that it must cover."""
     return state[len(_OPENING) : _BODY_START - 2].decode("latin-1"), b"{" + state[_BODY_START:]
 

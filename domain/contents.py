@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterable
 from skilltrail.domain.errors import ErasedError, StoreError
 from skilltrail.domain.secrets.redaction import redact_text
 from skilltrail.domain.tree import (
-    Entry,
     File,
     Files,
     Tree,
+    TreeEntry,
     decode_tree,
     digest_of,
     document_path,
@@ -100,9 +100,9 @@ class Contents:
         """Keeps a free text, redacted. Such text has no other way into the history."""
         return self.add(redact_text(text).encode())
 
-    def add_file(self, file: File) -> Entry:
+    def add_file(self, file: File) -> TreeEntry:
         """Keeps a file's content, and returns its entry for a tree."""
-        return Entry(self.add(file.content), file.executable)
+        return TreeEntry(self.add(file.content), file.executable)
 
     def add_tree(self, tree: Tree) -> str:
         """Keeps a tree, and returns its digest."""

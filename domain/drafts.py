@@ -8,11 +8,10 @@ from skilltrail.domain import commands
 from skilltrail.domain.contents import Contents
 from skilltrail.domain.errors import ConflictError, ErasedError, InvalidInputError, NotFoundError, StaleError
 from skilltrail.domain.events import Change
-from skilltrail.domain.landing import Action
-from skilltrail.domain.limits import IMPORTED, WRITTEN, Limits
+from skilltrail.domain.limits import IMPORTED, WRITTEN, SizeLimits
 from skilltrail.domain.names import check_name
 from skilltrail.domain.paths import check_new_path, check_path
-from skilltrail.domain.results import Revision
+from skilltrail.domain.results import Action, Revision
 from skilltrail.domain.skill import Skill
 from skilltrail.domain.text.compose import edited_document, new_document, redescribed, with_summary_renewed
 from skilltrail.domain.text.document import decode, read_document, text_field
@@ -182,7 +181,7 @@ class Drafter:
             ) from None
         return tree
 
-    def _checked(self, base: str | None, tree: str, limits: Limits) -> str:
+    def _checked(self, base: str | None, tree: str, limits: SizeLimits) -> str:
         before, after = self._contents.tree(base), self._contents.tree(tree)
         check_tree(self._skill.name, before, after, self._contents, limits, allow_secrets=self._allow_secrets)
         return tree

@@ -6,7 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from skilltrail.domain.landing import Action
+from skilltrail.domain.results import Action
 
 # The sha256 of a blob. Free text and content live in blobs, so that they can be erased.
 Digest = str

@@ -12,11 +12,11 @@ from typing import Any, NamedTuple
 from skilltrail.domain.errors import InvalidInputError
 from skilltrail.domain.secrets.credentials import find_credentials
 from skilltrail.domain.secrets.redaction import redact_text
+from skilltrail.domain.text.display import readable_text, visible
 from skilltrail.domain.text.document import read_document, with_lf
 from skilltrail.domain.text.fields import read_fields
 from skilltrail.domain.text.lint import lint_format
 from skilltrail.domain.text.references import is_markdown, outside_references
-from skilltrail.domain.text.showing import readable_text, visible
 from skilltrail.domain.traits import CODEX_SETTINGS, FRONTMATTER_FLAG, is_true
 from skilltrail.domain.tree import File, Files, find_document, is_document
 

@@ -17,11 +17,11 @@ from skilltrail.domain.errors import (
     StaleError,
 )
 from skilltrail.domain.events import Change, Digest
-from skilltrail.domain.landing import REMOVALS, STATUS_CHANGES, Action, holds, landing
+from skilltrail.domain.landing import holds, landing
 from skilltrail.domain.limits import MAX_DISK_EDITS
 from skilltrail.domain.policy import Policy
 from skilltrail.domain.records import NewEvent
-from skilltrail.domain.results import Mode, Outcome, Progress
+from skilltrail.domain.results import REMOVALS, STATUS_CHANGES, Action, Mode, Outcome, OutcomeStatus
 from skilltrail.domain.skill import Proposal, Skill
 
 _NO_DIRECT_WRITES = "This store's policy allows no direct write here, so the change waits for review."
@@ -307,7 +307,12 @@ class Gate(NamedTuple):
         return self._outcome("pending", proposal.change, proposal.id, note=note)._replace(digest=digest)
 
     def _outcome(
-        self, status: Progress, change: Change, proposal_id: str | None = None, *, note: str | None = None
+        self,
+        status: OutcomeStatus,
+        change: Change,
+        proposal_id: str | None = None,
+        *,
+        note: str | None = None,
     ) -> Outcome:
         key, revision, tree = self.skill.key, self.skill.live_revision, change.tree
         return Outcome(status, change.action, *key, proposal_id, revision, tree, change.replacements, note)

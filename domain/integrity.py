@@ -6,7 +6,7 @@ from array import array
 from collections.abc import Callable, Iterable
 from functools import lru_cache
 
-from skilltrail.domain.chain import link, unseal
+from skilltrail.domain.chain import chain_hash, split_hash
 from skilltrail.domain.contents import Contents
 from skilltrail.domain.errors import InvalidInputError, StoreError
 from skilltrail.domain.names import is_name
@@ -18,7 +18,7 @@ from skilltrail.domain.tree import Tree, decode_tree, digest_of
 BEFORE_ANY_ROW = -(2**62)
 
 
-class DamageError(StoreError):
+class IntegrityError(StoreError):
     """The first thing that is wrong."""
 
     def __init__(self, part: str, message: str, position: int | None = None) -> None:
@@ -37,8 +37,8 @@ class ChainCheck:
     def follow(self, state: bytes, columns: tuple[int, str, int, str] | None = None) -> Record:
         """Checks the next event. `columns` are its row's position, stream, version and topic."""
         position = self.head.position + 1
-        claimed, body = unseal(state)
-        is_linked = link(self.head.hash, body) == claimed
+        claimed, body = split_hash(state)
+        is_linked = chain_hash(self.head.hash, body) == claimed
         try:
             record = read_record(state)
         except StoreError as error:
@@ -60,8 +60,8 @@ class ChainCheck:
         return record
 
 
-def _broken(position: int, how: str, part: str = "chain") -> DamageError:
-    return DamageError(part, f"Event {position} {how}.", position)
+def _broken(position: int, how: str, part: str = "chain") -> IntegrityError:
+    return IntegrityError(part, f"Event {position} {how}.", position)
 
 
 class BlobCheck:
@@ -91,7 +91,7 @@ class BlobCheck:
         trees, needed, held = set(self._named_trees), self._named_texts, array("q")
         for digest, content in blobs:
             if digest_of(content) != digest:
-                raise DamageError("blob", f"The blob {digest} was altered: it does not match its digest.")
+                raise IntegrityError("blob", f"The blob {digest} was altered: it does not match its digest.")
             held.append(short := hash(digest))
             if short in trees:
                 trees.remove(short)
@@ -113,12 +113,12 @@ class BlobCheck:
                 for digest in sorted(record.blobs(Contents(fetch))):
                     if hash(digest) in lost:
                         raise missing_blob(digest, f"event {record.position}", record.position)
-            raise DamageError("blob", "A file of a revision is missing, and no event has erased it.")
+            raise IntegrityError("blob", "A file of a revision is missing, and no event has erased it.")
 
 
-def missing_blob(digest: str, needed_by: str, position: int | None = None) -> DamageError:
+def missing_blob(digest: str, needed_by: str, position: int | None = None) -> IntegrityError:
     """The error for a blob that is neither stored nor erased."""
-    return DamageError("blob", f"The blob {digest} is missing, and {needed_by} needs it.", position)
+    return IntegrityError("blob", f"The blob {digest} is missing, and {needed_by} needs it.", position)
 
 
 def _tree_in(digest: str, content: bytes) -> Tree:
@@ -128,7 +128,7 @@ def _tree_in(digest: str, content: bytes) -> Tree:
         for path in tree:
             _check_path(path)
     except (ValueError, TypeError, AttributeError, InvalidInputError):
-        raise DamageError(
+        raise IntegrityError(
             "blob", f"The blob {digest} was forged: it is not a skill's list of files."
         ) from None
     return tree

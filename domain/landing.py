@@ -3,35 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Literal, Protocol
+from typing import Protocol
 
 from skilltrail.domain.contents import Contents
 from skilltrail.domain.errors import ErasedError, InvalidInputError, StaleError
 from skilltrail.domain.event_types import Status
-from skilltrail.domain.limits import IMPORTED, WRITTEN, Limits
+from skilltrail.domain.limits import IMPORTED, WRITTEN, SizeLimits
+from skilltrail.domain.results import TEXTLESS, Action
 from skilltrail.domain.text.compose import with_summary_of, with_summary_renewed
 from skilltrail.domain.text.merge import includes, merge
 from skilltrail.domain.tree import File, Tree, changed_paths, is_document
 from skilltrail.domain.validation import check_merge, check_shape, check_tree
 
-Action = Literal[
-    "create",
-    "import",
-    "edit",
-    "patch",
-    "write_file",
-    "remove_file",
-    "rollback",
-    "archive",
-    "delete",
-    "restore",
-]
-
-REMOVALS = ("archive", "delete")
-# These change whether a skill is live, and make no revision.
-STATUS_CHANGES = (*REMOVALS, "restore")
-# These bring no text of their own, so there is nothing in them to merge or to edit.
-TEXTLESS = (*STATUS_CHANGES, "rollback")
 _OVERLAP = "it overlaps a later change to {}"
 
 
@@ -141,7 +124,7 @@ def _merged(skill: SkillLike, change: ChangeLike, contents: Contents) -> str:
     return contents.add_tree(tree)
 
 
-def limits_for(action: Action) -> Limits:
+def limits_for(action: Action) -> SizeLimits:
     """How large the files of such a change may be."""
     return IMPORTED if action == "import" else WRITTEN
 

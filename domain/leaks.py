@@ -45,18 +45,18 @@ class Leak:
         """Whether the content holds any spelling of it."""
         return any(spelling in content for spelling in self._placeholders)
 
-    def out_of(self, content: bytes) -> bytes:
+    def erase_from(self, content: bytes) -> bytes:
         """The content with a placeholder for each spelling of it."""
         for spelling, placeholder in self._placeholders.items():
             content = content.replace(spelling, placeholder)
         return content
 
-    def out_of_json(self, value: Any) -> Any:
+    def erase_from_json(self, value: Any) -> Any:
         """The same shape, with the leak taken out of each text in it."""
         if isinstance(value, str):
             for text in self._texts:
                 value = value.replace(text, PLACEHOLDER)
             return value
         if isinstance(value, dict):
-            return {key: self.out_of_json(inner) for key, inner in value.items()}
-        return list(map(self.out_of_json, value)) if isinstance(value, list) else value
+            return {key: self.erase_from_json(inner) for key, inner in value.items()}
+        return list(map(self.erase_from_json, value)) if isinstance(value, list) else value

@@ -15,7 +15,7 @@ DEFAULT_MAX_PENDING = 100
 MAX_DISK_EDITS = 100
 
 
-class Limits(NamedTuple):
+class SizeLimits(NamedTuple):
     """The largest size of SKILL.md, and of any other file."""
 
     document: int
@@ -30,9 +30,9 @@ class Limits(NamedTuple):
             )
 
 
-WRITTEN = Limits(document=100_000, file=2**20)
+WRITTEN = SizeLimits(document=100_000, file=2**20)
 # Skills that exist elsewhere come in whole, fonts and schemas too.
-IMPORTED = Limits(document=2**20, file=16 * 2**20)
+IMPORTED = SizeLimits(document=2**20, file=16 * 2**20)
 
 
 def check_totals(files: int, size: int) -> None:

@@ -8,7 +8,7 @@ import orjson
 from pydantic import ValidationError
 
 from skilltrail.domain.actors import Actor
-from skilltrail.domain.chain import GENESIS, check_format, link, seal
+from skilltrail.domain.chain import GENESIS, chain_hash, check_format, with_hash
 from skilltrail.domain.contents import Contents
 from skilltrail.domain.errors import StoreError
 from skilltrail.domain.event_types import EVENT_TYPES
@@ -73,14 +73,14 @@ class Record(Frozen):
         return contents.reachable(self.trees()).union(self.texts())
 
 
-class Sealed(NamedTuple):
+class StoredRecord(NamedTuple):
     """A record beside the exact bytes that its hash covers."""
 
     record: Record
     state: bytes
 
 
-def sealed(new: NewEvent, key: SkillKey, version: int, after: Head, now: str) -> Sealed:
+def stored_record(new: NewEvent, key: SkillKey, version: int, after: Head, now: str) -> StoredRecord:
     """Gives an event its place. Its format is the oldest that has its type, which older releases can read."""
     fields = {
         "format": EVENT_TYPES[new.event.type].format,
@@ -96,8 +96,8 @@ def sealed(new: NewEvent, key: SkillKey, version: int, after: Head, now: str) ->
         "event": {"type": new.event.type, **new.event.model_dump(exclude_defaults=True)},
     }
     body = orjson.dumps(fields)
-    state = seal(link(after.hash, body), body)
-    return Sealed(read_record(state), state)
+    state = with_hash(chain_hash(after.hash, body), body)
+    return StoredRecord(read_record(state), state)
 
 
 def read_record(state: bytes) -> Record:

@@ -6,15 +6,34 @@ from typing import Literal, NamedTuple
 
 from skilltrail.domain.scopes import SkillKey
 
+Action = Literal[
+    "create",
+    "import",
+    "edit",
+    "patch",
+    "write_file",
+    "remove_file",
+    "rollback",
+    "archive",
+    "delete",
+    "restore",
+]
+
+REMOVALS = ("archive", "delete")
+# These change whether a skill is live, and make no revision.
+STATUS_CHANGES = (*REMOVALS, "restore")
+# These bring no text of their own, so there is nothing in them to merge or to edit.
+TEXTLESS = (*STATUS_CHANGES, "rollback")
+
 # "approve" proposes and approves in one commit; "direct" writes with no approval on record.
 Mode = Literal["propose", "approve", "direct"]
-Progress = Literal["pending", "applied", "unchanged", "rejected", "superseded"]
+OutcomeStatus = Literal["pending", "applied", "unchanged", "rejected", "superseded"]
 
 
 class Outcome(NamedTuple):
     """How a command came out."""
 
-    status: Progress
+    status: OutcomeStatus
     action: str
     scope: str
     name: str

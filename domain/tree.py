@@ -19,7 +19,7 @@ class File(NamedTuple):
     executable: bool = False
 
 
-class Entry(NamedTuple):
+class TreeEntry(NamedTuple):
     """A file as a tree lists it."""
 
     digest: str
@@ -28,7 +28,7 @@ class Entry(NamedTuple):
 
 # Paths are relative to the skill's folder, with forward slashes.
 Files = Mapping[str, File]
-Tree = Mapping[str, Entry]
+Tree = Mapping[str, TreeEntry]
 
 
 def digest_of(content: bytes) -> str:
@@ -36,9 +36,9 @@ def digest_of(content: bytes) -> str:
     return sha256(content).hexdigest()
 
 
-def tree_of(files: Files) -> dict[str, Entry]:
+def tree_of(files: Files) -> dict[str, TreeEntry]:
     """The tree that lists these files."""
-    return {path: Entry(digest_of(file.content), file.executable) for path, file in files.items()}
+    return {path: TreeEntry(digest_of(file.content), file.executable) for path, file in files.items()}
 
 
 def encode_tree(tree: Tree) -> bytes:
@@ -51,9 +51,9 @@ def digest_of_files(files: Files) -> str:
     return digest_of(encode_tree(tree_of(files)))
 
 
-def decode_tree(encoded: bytes) -> dict[str, Entry]:
+def decode_tree(encoded: bytes) -> dict[str, TreeEntry]:
     """Reads what `encode_tree` wrote."""
-    return {path: Entry(digest, executable) for path, digest, executable in orjson.loads(encoded)}
+    return {path: TreeEntry(digest, executable) for path, digest, executable in orjson.loads(encoded)}
 
 
 def changed_paths(before: Tree, after: Tree) -> list[str]:

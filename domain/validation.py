@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from skilltrail.domain.contents import Contents
 from skilltrail.domain.errors import CredentialError, InvalidInputError
-from skilltrail.domain.limits import Limits, check_totals
+from skilltrail.domain.limits import SizeLimits, check_totals
 from skilltrail.domain.paths import check_path, check_paths_coexist
 from skilltrail.domain.secrets.credentials import find_unmistakable
 from skilltrail.domain.text.document import decode, parsed_fields, read_document
@@ -17,7 +17,13 @@ from skilltrail.lazy import orjson
 
 
 def check_tree(
-    name: str, before: Tree, after: Tree, contents: Contents, limits: Limits, *, allow_secrets: bool = False
+    name: str,
+    before: Tree,
+    after: Tree,
+    contents: Contents,
+    limits: SizeLimits,
+    *,
+    allow_secrets: bool = False,
 ) -> None:
     """Only what differs from `before` is examined, so an untidy skill can still be improved."""
     if not allow_secrets and (found := find_unmistakable("\n".join(after.keys() - before.keys()))):

@@ -14,8 +14,8 @@ from skilltrail.projections.audit import AuditTrail
 from skilltrail.projections.database import Database
 
 if TYPE_CHECKING:
-    from skilltrail.domain.landing import Action
     from skilltrail.domain.records import Record
+    from skilltrail.domain.results import Action
 
 
 class ProposalView(NamedTuple):

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from skilltrail.domain.learning.runs import Call, Run, Steps
+from skilltrail.domain.learning.runs import Run, RunStep, Steps
 from skilltrail.domain.learning.tallies import MAX_TALLIES, Evidence, Tally, tally_run, to_forget
 from skilltrail.projections.database import Row
 from skilltrail.projections.usage import UsageLog
@@ -194,7 +194,7 @@ def event_fields(agent: str, run: Run) -> dict[str, Any]:
 
 
 def _run_of(event: Mapping[str, Any]) -> Run:
-    calls = tuple(Call(**call) for call in event["calls"])
+    calls = tuple(RunStep(**call) for call in event["calls"])
     return Run(str(event["run_id"]), calls, bool(event["succeeded"]), event["task"])
 
 

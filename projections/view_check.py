@@ -7,7 +7,7 @@ from itertools import islice, zip_longest
 
 from pydantic import ValidationError
 
-from skilltrail.domain.integrity import DamageError
+from skilltrail.domain.integrity import IntegrityError
 from skilltrail.domain.records import Record
 from skilltrail.domain.skill import Skill, evolve
 from skilltrail.projections.audit import audit_row
@@ -48,20 +48,20 @@ class ViewCheck:
                 self._first_difference = next(differing, None)
 
     def finish(self) -> None:
-        """Raises DamageError for the first view or snapshot that differs."""
+        """Raises IntegrityError for the first view or snapshot that differs."""
         if (position := self._first_difference) is not None:
             message = f"The audit view differs from the history at event {position}; {_WAY_OUT}"
-            raise DamageError("view", message, position)
+            raise IntegrityError("view", message, position)
         self.fresh.skills.describe_since(0)
         for table in self._tables:
             query = f"SELECT * FROM {table}"
             if differing := set(self.fresh.database.rows(query)) ^ set(self._stored.rows(query)):
                 which = min(str(row[table == "skills"]) for row in differing)
-                raise DamageError(
+                raise IntegrityError(
                     "view", f"The {table} view differs from the history at {which[:80]!r}; {_WAY_OUT}"
                 )
         for stream in self._wrong_snapshots():
-            raise DamageError(
+            raise IntegrityError(
                 "snapshot", f"The snapshot of {stream[:80]!r} differs from the history; {_WAY_OUT}"
             )
 

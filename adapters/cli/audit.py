@@ -13,8 +13,7 @@ import click
 from skilltrail.adapters.cli.context import App
 from skilltrail.adapters.cli.output import say_result
 from skilltrail.domain.event_types import LANDING
-from skilltrail.domain.text.cells import spreadsheet_cell
-from skilltrail.domain.text.showing import counted
+from skilltrail.domain.text.display import counted, spreadsheet_cell
 from skilltrail.repository import SkillRepository
 
 if TYPE_CHECKING:

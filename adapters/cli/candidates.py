@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from skilltrail.adapters.cli.output import one_line, say, say_table
 from skilltrail.domain.learning.candidate import Candidate
-from skilltrail.domain.learning.drafts import show_tool
-from skilltrail.domain.text.showing import counted
+from skilltrail.domain.learning.skills import show_tool
+from skilltrail.domain.text.display import counted
 from skilltrail.repository import SkillRepository
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from skilltrail.adapters.cli.output import say
-from skilltrail.domain.text.showing import counted
+from skilltrail.domain.text.display import counted
 
 if TYPE_CHECKING:
     from skilltrail.service.delivery.syncing import Synced

@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 import click
 
 from skilltrail.domain.secrets.redaction import redact_text
-from skilltrail.domain.text.showing import visible
+from skilltrail.domain.text.display import visible
 from skilltrail.lazy import orjson
 
 if TYPE_CHECKING:

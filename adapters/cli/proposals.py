@@ -14,9 +14,8 @@ from skilltrail.adapters.cli.output import (
     short_time,
 )
 from skilltrail.domain.actors import AGENT_PREFIX
-from skilltrail.domain.text.diff import FileDiff, compare, unified
+from skilltrail.domain.text.diff import FileDiff, compare, file_notes, unified
 from skilltrail.domain.text.document import decode
-from skilltrail.domain.text.remarks import remarks_on
 from skilltrail.domain.tree import Files, is_document
 from skilltrail.repository import SkillRepository
 
@@ -67,7 +66,7 @@ def _say_change(before: Files, after: Files) -> None:
 
 def _say_file(diff: FileDiff) -> None:
     say(f"{diff.path}  {diff.status}, +{diff.total('added')} -{diff.total('removed')}", bold=True)
-    for remark in remarks_on(diff):
+    for remark in file_notes(diff):
         say(f"# {remark}", colour="yellow")
     for hunk in diff.hunks:
         say(hunk.header, colour="cyan")

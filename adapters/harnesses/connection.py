@@ -14,8 +14,8 @@ from skilltrail.adapters.harnesses.settings_files import ListItem, McpServer, Se
 from skilltrail.adapters.settings import LOCAL, MEMORY
 from skilltrail.domain.actors import agent_named
 from skilltrail.domain.errors import ConflictError, InvalidInputError
+from skilltrail.domain.text.display import as_unicode, visible
 from skilltrail.domain.text.document import decode, encode_like
-from skilltrail.domain.text.showing import as_unicode, visible
 from skilltrail.repository import SkillRepository
 
 if TYPE_CHECKING:

@@ -12,7 +12,7 @@ from pydantic_ai import Agent
 from pydantic_ai.models import Model
 
 from skilltrail.adapters.agents.answers import log_failure
-from skilltrail.domain.learning.drafts import Draft
+from skilltrail.domain.learning.skills import Draft
 from skilltrail.domain.secrets.redaction import redact_text
 from skilltrail.domain.text.compose import MAX_DESCRIPTION_LENGTH
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from skilltrail.adapters.agents.answers import log_failure
 from skilltrail.adapters.extras import needs_extra
-from skilltrail.domain.learning.drafts import Draft
+from skilltrail.domain.learning.skills import Draft
 
 if TYPE_CHECKING:
     from pydantic_ai.models import Model

@@ -15,8 +15,8 @@ from skilltrail.domain.errors import SkillError
 from skilltrail.domain.limits import MAX_FILES
 from skilltrail.domain.names import is_name, skill_name_for
 from skilltrail.domain.paths import SUPPORT_FOLDERS, is_ignored, is_private
+from skilltrail.domain.text.display import as_unicode
 from skilltrail.domain.text.document import read_document
-from skilltrail.domain.text.showing import as_unicode
 from skilltrail.domain.tree import DOCUMENT, is_document
 from skilltrail.projections.folders.markers import work_tree_of
 from skilltrail.projections.folders.scan import FolderScan, PrivateFiles, scan_folder

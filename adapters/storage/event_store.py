@@ -13,7 +13,7 @@ from eventsourcing.sqlite import SQLiteAggregateRecorder, SQLiteApplicationRecor
 
 from skilltrail.adapters.storage.mappers import RECORDS, SNAPSHOTS, Snapshot, replay_skill
 from skilltrail.adapters.storage.sqlite import SqliteDatabase, paged
-from skilltrail.domain.records import Head, Sealed, read_record
+from skilltrail.domain.records import Head, StoredRecord, read_record
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.skill import Skill
 from skilltrail.service.ports import EventStore, StoredRow
@@ -84,7 +84,7 @@ class SqliteEventStore(EventStore):
             self._skills.cache.put(str(key), loaded)
         return cast(Snapshot, loaded).skill
 
-    def append(self, batch: Sequence[Sealed], blobs: Mapping[str, bytes]) -> None:
+    def append(self, batch: Sequence[StoredRecord], blobs: Mapping[str, bytes]) -> None:
         self.replicate(batch, blobs)
         query = "SELECT max(originator_version) FROM snapshots WHERE originator_id = ?"
         for key, version in {item.record.key: item.record.version for item in batch}.items():
@@ -93,7 +93,7 @@ class SqliteEventStore(EventStore):
                 self._database.run("DELETE FROM snapshots WHERE originator_id = ?", (str(key),))
                 self._snapshots.put([snapshot])
 
-    def replicate(self, batch: Sequence[Sealed], blobs: Mapping[str, bytes]) -> None:
+    def replicate(self, batch: Sequence[StoredRecord], blobs: Mapping[str, bytes]) -> None:
         """Stores the records and their blobs, and erases what they erase.
 
         It takes no snapshots, which only a machine that changes the skill has a use for.

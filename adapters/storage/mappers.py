@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from eventsourcing.persistence import JSONTranscoder, Mapper, StoredEvent
 
 from skilltrail.domain.errors import DamagedError
-from skilltrail.domain.records import Sealed, read_record
+from skilltrail.domain.records import StoredRecord, read_record
 from skilltrail.domain.skill import Skill, evolve
 
 
@@ -37,7 +37,7 @@ class RecordMapper(Mapper[str]):
         return StoredEvent(str(record.key), record.version, record.topic, state)
 
     def to_domain_event(self, stored_event: StoredEvent) -> Any:
-        return Sealed(read_record(stored_event.state), stored_event.state)
+        return StoredRecord(read_record(stored_event.state), stored_event.state)
 
 
 class SnapshotMapper(Mapper[str]):
@@ -61,7 +61,7 @@ RECORDS = RecordMapper(JSONTranscoder())
 SNAPSHOTS = SnapshotMapper(JSONTranscoder())
 
 
-def replay_skill(start: Snapshot | None, stream: Iterable[Snapshot | Sealed]) -> Snapshot | None:
+def replay_skill(start: Snapshot | None, stream: Iterable[Snapshot | StoredRecord]) -> Snapshot | None:
     """The projector function that eventsourcing's repository folds a skill's events with."""
     skill = start.skill if start else None
     for item in stream:

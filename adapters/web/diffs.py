@@ -9,11 +9,10 @@ from markupsafe import Markup, escape
 
 from skilltrail.adapters.web.filters import marked
 from skilltrail.domain.findings import Finding
-from skilltrail.domain.text.diff import CONTEXT, FileDiff, Hunk, Kind, Line, compare
+from skilltrail.domain.text.diff import CONTEXT, FileDiff, Hunk, Kind, Line, compare, file_notes
+from skilltrail.domain.text.display import readable_text, visible
 from skilltrail.domain.text.lines import find_changes, split_lines
 from skilltrail.domain.text.merge import CURRENT_MARKER, DIVIDER, PROPOSED_MARKER
-from skilltrail.domain.text.remarks import remarks_on
-from skilltrail.domain.text.showing import readable_text, visible
 from skilltrail.domain.tree import Files, is_document
 
 # A browser slows down beyond this. The page then says how much is left out, and links to all of it.
@@ -73,7 +72,7 @@ def diff_view(
         for finding in findings:
             if finding.path == diff.path and finding.line and finding.line in numbers:
                 at_line.setdefault(finding.line, []).append(finding)
-        files.append(FileView(f"file-{len(files) + 1}", diff, remarks_on(diff), hunks, left_out, at_line))
+        files.append(FileView(f"file-{len(files) + 1}", diff, file_notes(diff), hunks, left_out, at_line))
     return DiffView(files, findings)
 
 

@@ -12,7 +12,7 @@ from markupsafe import Markup, escape
 from skilltrail.domain.actors import AGENT_PREFIX
 from skilltrail.domain.event_types import EVENT_TYPES, EventType
 from skilltrail.domain.scopes import USER, SkillKey
-from skilltrail.domain.text.showing import counted, visible
+from skilltrail.domain.text.display import counted, visible
 
 _SPELLED = re.compile(r"&lt;(?:U\+[0-9A-F]{4,6}|0x[0-9A-F]{2})&gt;")
 _TONES = {"create": "accent", "import": "accent", "delete_for_good": "bad"}

@@ -13,7 +13,7 @@ from markdown_it.utils import EnvType, OptionsDict
 from markupsafe import Markup, escape
 
 from skilltrail.adapters.web.filters import marked
-from skilltrail.domain.text.showing import visible
+from skilltrail.domain.text.display import visible
 
 # So many characters render well within the time that a page may take.
 _PART = 40_000

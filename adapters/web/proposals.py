@@ -22,7 +22,7 @@ from skilltrail.domain.errors import (
 )
 from skilltrail.domain.event_types import LANDING, OFFERING
 from skilltrail.domain.text.document import decode
-from skilltrail.domain.text.retyping import for_typing, retyped
+from skilltrail.domain.text.text_box import from_text_box, to_text_box
 from skilltrail.domain.tree import digest_of
 
 if TYPE_CHECKING:
@@ -182,7 +182,7 @@ def edit(context: RequestContext) -> Response:
     try:
         preview = preview_of(context)
         files = {
-            path: retyped(content, typed)
+            path: from_text_box(content, typed)
             for path, content in preview.editable_files().items()
             if (typed := context.form.get(_field_name(path))) is not None
         }
@@ -213,7 +213,7 @@ def _editor(
     """Text that is `outdated` is shown apart: saving it again would undo the change made meanwhile."""
     typed = {} if outdated else context.form
     fields = [
-        EditorField(name := _field_name(path), path, typed.get(name, for_typing(content)))
+        EditorField(name := _field_name(path), path, typed.get(name, to_text_box(content)))
         for path, content in preview.editable_files().items()
     ]
     return context.page(

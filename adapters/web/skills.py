@@ -17,8 +17,8 @@ from skilltrail.domain.errors import ErasedError, InvalidInputError, NotFoundErr
 from skilltrail.domain.event_types import LANDING, Status
 from skilltrail.domain.findings import findings
 from skilltrail.domain.scopes import USER
+from skilltrail.domain.text.display import readable_text, visible
 from skilltrail.domain.text.document import Document, read_document
-from skilltrail.domain.text.showing import readable_text, visible
 from skilltrail.domain.tree import Tree, document_path, is_document
 
 if TYPE_CHECKING:

@@ -13,7 +13,7 @@ Steps = tuple[str, ...]
 """Tool names in order, with back-to-back repeats merged."""
 
 
-class Call(NamedTuple):
+class RunStep(NamedTuple):
     """One use of a tool. `turn` tells which of the user's messages it served."""
 
     tool: str
@@ -27,7 +27,7 @@ class Run(NamedTuple):
     """The tool calls that an agent made for one task."""
 
     id: str
-    calls: tuple[Call, ...]
+    calls: tuple[RunStep, ...]
     succeeded: bool = True
     task: str | None = None
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import orjson
 
-from skilltrail.domain.learning.runs import Call, Run, Steps
+from skilltrail.domain.learning.runs import Run, RunStep, Steps
 
 MIN_STEPS = 2
 MAX_STEPS = 8
@@ -131,12 +131,12 @@ def spans(length: int) -> Iterator[tuple[int, int]]:
             yield start, end
 
 
-def _merge_repeats(calls: Iterable[Call]) -> tuple[Steps, list[list[Call]]]:
+def _merge_repeats(calls: Iterable[RunStep]) -> tuple[Steps, list[list[RunStep]]]:
     repeats = [list(same) for _, same in groupby(calls, attrgetter("tool"))]
     return tuple(same[0].tool for same in repeats), repeats
 
 
-def _attempts(calls: Sequence[Call]) -> dict[Steps, bool]:
+def _attempts(calls: Sequence[RunStep]) -> dict[Steps, bool]:
     """Every pattern that was tried, and whether all its steps ever worked."""
     attempts: dict[Steps, bool] = {}
     for _, turn in groupby(calls, attrgetter("turn")):
@@ -148,7 +148,7 @@ def _attempts(calls: Sequence[Call]) -> dict[Steps, bool]:
     return attempts
 
 
-def _stretches(calls: Sequence[Call]) -> dict[Steps, list[list[int]]]:
+def _stretches(calls: Sequence[RunStep]) -> dict[Steps, list[list[int]]]:
     """For each stretch, the number of calls at each step, each time that it occurs."""
     found: dict[Steps, list[list[int]]] = {}
     for (_, succeeded), stretch in groupby(calls, attrgetter("turn", "succeeded")):

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from skilltrail.domain.text.display import readable_text, visible
 from skilltrail.domain.text.lines import find_changes
-from skilltrail.domain.text.showing import readable_text, visible
 
 
 def blame(versions: Iterable[tuple[int, bytes]]) -> list[tuple[int, str]]:

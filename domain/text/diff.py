@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from itertools import groupby, zip_longest
 from typing import Literal, NamedTuple
 
+from skilltrail.domain.text.display import readable_text, visible
 from skilltrail.domain.text.document import byte_order_mark
 from skilltrail.domain.text.lines import LineChange, find_changes, split_lines
-from skilltrail.domain.text.showing import readable_text, visible
 from skilltrail.domain.tree import File, Files
 
 CONTEXT = 3
@@ -225,3 +225,19 @@ def _unified_lines(diff: FileDiff) -> Iterator[str]:
             yield line.sign + line.text + line.ending.removesuffix("\n")
             if not line.ending:
                 yield "\\ No newline at end of file"
+
+
+_EXECUTABLE = "100755"
+
+
+def file_notes(diff: FileDiff) -> list[str]:
+    """What a viewer must say of a changed file, because its lines do not show it."""
+    remarks = list(diff.notes)
+    if diff.new_mode == _EXECUTABLE:
+        remarks.append("Made executable" if diff.mode_changed else "Executable")
+    elif diff.mode_changed:
+        remarks.append("No longer executable")
+    if diff.binary:
+        sizes = " to ".join(f"{size:,}" for size in (diff.old_size, diff.new_size) if size is not None)
+        remarks.append(f"Binary, {sizes} bytes")
+    return remarks or ([] if diff.hunks else ["Empty file"])

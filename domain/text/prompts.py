@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from skilltrail.domain.text.showing import visible
+from skilltrail.domain.text.display import visible
 
 LONGEST_DESCRIPTION = 1_536
 # Once skills must be left out, one long description would cost several others their place.

@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 
 from skilltrail.domain.errors import ErasedError, InvalidInputError
-from skilltrail.domain.integrity import DamageError
-from skilltrail.domain.tree import Entry, Tree, changed_paths, tree_of
+from skilltrail.domain.integrity import IntegrityError
+from skilltrail.domain.tree import Tree, TreeEntry, changed_paths, tree_of
 from skilltrail.projections.folders.manifest import RootFolder
 from skilltrail.projections.folders.projection import Inspector
 from skilltrail.projections.folders.scan import HAS_EXECUTABLE_BIT, scan_folder
@@ -21,7 +21,7 @@ def compare_folders(inspector: Inspector, root: RootFolder) -> int:
             # Folders are written under this lock, so a second look cannot catch one half done.
             with inspector.views.database.write(durable=False):
                 if difference := _difference(inspector, root, name):
-                    raise DamageError(
+                    raise IntegrityError(
                         "folder",
                         f"The folder {root.folder(name)} differs from the history: {difference}. "
                         "`skilltrail reload` keeps any edit as a proposal and puts the approved files back.",
@@ -66,4 +66,4 @@ def _is_undelivered(inspector: Inspector, root: RootFolder, name: str) -> bool:
 
 
 def _comparable(tree: Tree) -> Tree:
-    return tree if HAS_EXECUTABLE_BIT else {path: Entry(entry.digest) for path, entry in tree.items()}
+    return tree if HAS_EXECUTABLE_BIT else {path: TreeEntry(entry.digest) for path, entry in tree.items()}

@@ -16,10 +16,10 @@ from skilltrail.domain.contents import Contents
 from skilltrail.domain.errors import ErasedError, InvalidInputError, NotFoundError, SkillError
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.tree import (
-    Entry,
     File,
     Files,
     Tree,
+    TreeEntry,
     changed_paths,
     digest_of,
     encode_tree,
@@ -216,7 +216,9 @@ class Inspector:
         trees = (_tree_unless_erased(tree, contents) for tree in takewhile(placed.__ne__, newest_first))
         return list(filter(None, trees))
 
-    def _edited_tree(self, root: RootFolder, name: str, seen: Tree, ours: Sequence[Tree]) -> dict[str, Entry]:
+    def _edited_tree(
+        self, root: RootFolder, name: str, seen: Tree, ours: Sequence[Tree]
+    ) -> dict[str, TreeEntry]:
         """The first of `ours` with what a person changed, leaving out what a half-finished write did."""
         base = ours[0]
         edited = dict(base)

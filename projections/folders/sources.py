@@ -15,8 +15,8 @@ from skilltrail.domain.errors import InvalidInputError, SkillError
 from skilltrail.domain.limits import WRITTEN
 from skilltrail.domain.paths import is_ignored
 from skilltrail.domain.scopes import SOURCE_PREFIX, SkillKey
+from skilltrail.domain.text.display import as_unicode
 from skilltrail.domain.text.document import read_document
-from skilltrail.domain.text.showing import as_unicode
 from skilltrail.domain.traits import CODEX_SETTINGS, encode_traits
 from skilltrail.domain.tree import DOCUMENT, digest_of, is_document
 from skilltrail.projections.folders.atomic import entries_of

@@ -11,7 +11,7 @@ from skilltrail.domain.clock import now
 from skilltrail.domain.contents import Contents
 from skilltrail.domain.errors import InvalidInputError, NotAllowedError, SkillError, StoreError
 from skilltrail.domain.gate import Decision, Gate, GateContext
-from skilltrail.domain.records import Head, NewEvent, sealed
+from skilltrail.domain.records import Head, NewEvent, stored_record
 from skilltrail.domain.results import Outcome
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.secrets.redaction import redact_text
@@ -91,7 +91,7 @@ class CommandBus:
         batch, moment = [], now()
         named: set[str] = set()
         for version, new in enumerate(new_events, skill.version + 1):
-            batch.append(sealed(new, skill.key, version, head, moment))
+            batch.append(stored_record(new, skill.key, version, head, moment))
             head = batch[-1].record.head
             named |= batch[-1].record.blobs(contents)
         # What no record names could never be found again to be erased.

@@ -18,7 +18,7 @@ from skilltrail.projections.views import Views
 
 if TYPE_CHECKING:
     from skilltrail.domain.commands import AnyCommand
-    from skilltrail.domain.records import Head, Record, Sealed
+    from skilltrail.domain.records import Head, Record, StoredRecord
     from skilltrail.domain.skill import Skill
     from skilltrail.domain.tokens import Token
 
@@ -47,7 +47,7 @@ class EventStore(Protocol):
 
     def load(self, key: SkillKey) -> Skill: ...
 
-    def append(self, batch: Sequence[Sealed], blobs: Mapping[str, bytes]) -> None: ...
+    def append(self, batch: Sequence[StoredRecord], blobs: Mapping[str, bytes]) -> None: ...
 
     def blob(self, digest: str) -> bytes | None: ...
 
@@ -161,7 +161,7 @@ class Store(Protocol):
         """`on_pull` is called when other machines' writes have come in, and again if it raises."""
 
     def check_copy(self) -> None:
-        """Raises DamageError if this machine's copy of a shared history is damaged, or has seen it cut."""
+        """Raises IntegrityError if this machine's copy of a shared history is damaged, or has seen it cut."""
 
     def accept_loss(self) -> None:
         """Forgets having seen events that the history no longer has. The views must be rebuilt next."""

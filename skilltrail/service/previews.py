@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, NamedTuple
 from skilltrail.domain.actors import AGENT_PREFIX, DISK, byline
 from skilltrail.domain.contents import Contents
 from skilltrail.domain.errors import ErasedError, StaleError
-from skilltrail.domain.landing import REMOVALS, TEXTLESS, ChangeLike, base_of, landing, merged_tree
+from skilltrail.domain.landing import ChangeLike, base_of, landing, merged_tree
 from skilltrail.domain.names import stored_name
+from skilltrail.domain.results import REMOVALS, TEXTLESS
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.text.diff import unified
 from skilltrail.domain.text.document import decode
-from skilltrail.domain.text.retyping import is_typable
+from skilltrail.domain.text.text_box import is_editable
 from skilltrail.domain.tree import Files, changed_paths, digest_of, find_document, is_document
 from skilltrail.projections.proposals import ProposalView
 from skilltrail.projections.skills import SkillView
@@ -99,7 +100,7 @@ class Preview(NamedTuple):
             {} if self.proposal.action in TEXTLESS else self.conflicts if self.proposal.stale else self.after
         )
         paths = sorted(files, key=lambda path: (not is_document(path), path))
-        return {path: files[path].content for path in paths if is_typable(files[path].content)}
+        return {path: files[path].content for path in paths if is_editable(files[path].content)}
 
 
 def queue(library: Library, name: str | None = None) -> list[ProposalView]:

@@ -8,7 +8,7 @@ import pytest
 from skilltrail import SkillError, SkillManager, SkillRepository
 from skilltrail.adapters.backups import backup, load
 from skilltrail.domain.events import Created
-from skilltrail.domain.records import Head, NewEvent, sealed
+from skilltrail.domain.records import Head, NewEvent, stored_record
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.tree import File
 from skilltrail.service.audit.statistics import prune
@@ -136,7 +136,7 @@ def test_an_agent_cannot_load_prune_or_purge(saved, cli, command):
 def test_a_well_hashed_backup_cannot_write_outside_a_skills_folder(repository, cli, name, path):
     contents = repository.contents()
     created = Created(action="create", revision=1, tree=contents.add_files({path: File(b"Text.")}))
-    event = sealed(NewEvent(created, repository.actor), SkillKey("user", name), 1, Head(), "2026")
+    event = stored_record(NewEvent(created, repository.actor), SkillKey("user", name), 1, Head(), "2026")
     lines = [
         b'{"kind":"skilltrail-backup","format":1,"usage_position":0,"hash_key":"00"}',
         event.state,

@@ -5,7 +5,7 @@ from skilltrail.domain.contents import Contents
 from skilltrail.domain.events import Change
 from skilltrail.domain.gate import Gate, GateContext
 from skilltrail.domain.policy import Policy
-from skilltrail.domain.records import Head, sealed
+from skilltrail.domain.records import Head, stored_record
 from skilltrail.domain.skill import Skill, evolve
 from skilltrail.domain.tree import File
 from tests.support import BODY, skill_text
@@ -68,7 +68,7 @@ class History:
 
     def append(self, new):
         head = self.records[-1].head if self.records else Head()
-        record = sealed(
+        record = stored_record(
             new, self.skill.key, self.skill.version + 1, head, "2027-01-01T00:00:00.000000Z"
         ).record
         self.records.append(record)

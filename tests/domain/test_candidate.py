@@ -6,8 +6,7 @@ from hypothesis import strategies as st
 
 from skilltrail.domain.errors import InvalidInputError
 from skilltrail.domain.learning.candidate import Candidate
-from skilltrail.domain.learning.drafts import plain_draft, skill_name, tool_name
-from skilltrail.domain.learning.skills import LearnedSkill, read_learned
+from skilltrail.domain.learning.skills import LearnedSkill, plain_draft, read_learned, skill_name, tool_name
 from skilltrail.domain.learning.tallies import Evidence
 from skilltrail.domain.learning.toolbox import Tool, Toolbox, toolbox_of
 

@@ -3,10 +3,9 @@ from random import Random
 import pytest
 
 from skilltrail.domain.errors import InvalidInputError
-from skilltrail.domain.learning.mining import Pattern, mine, plan_queue
-from skilltrail.domain.learning.runs import Call, Run, check_tool_name
+from skilltrail.domain.learning.mining import Pattern, Rejections, mine, plan_queue
+from skilltrail.domain.learning.runs import Run, RunStep, check_tool_name
 from skilltrail.domain.learning.tallies import MAX_TALLIES, Evidence, Tally, should_wake, tally_run, to_forget
-from skilltrail.domain.learning.variants import Rejections
 
 
 class Agent:
@@ -20,7 +19,7 @@ class Agent:
         for text in runs:
             self.runs += 1
             calls = tuple(
-                Call(letter.lower(), succeeded=letter.islower(), turn=turn)
+                RunStep(letter.lower(), succeeded=letter.islower(), turn=turn)
                 for turn, word in enumerate(text.split())
                 for letter in word
             )

@@ -8,7 +8,7 @@ from hashlib import sha256
 import orjson
 import pytest
 
-from skilltrail.domain.chain import FORMAT, link, seal, unseal
+from skilltrail.domain.chain import FORMAT, chain_hash, split_hash, with_hash
 from tests.support import write_skill
 
 NOVELTIES = {
@@ -26,11 +26,11 @@ def later_event(request, cli, home, tmp_path):
     assert cli("import", write_skill(tmp_path, "deploy"), "--approve").status == 0
     with closing(sqlite3.connect(home / "history.db")) as database:
         [last] = database.execute("SELECT state FROM events ORDER BY rowid DESC LIMIT 1").fetchone()
-    previous, body = unseal(last)
+    previous, body = split_hash(last)
     record = json.loads(body)
     record |= {"format": FORMAT, "position": record["position"] + 1, "version": record["version"] + 1}
     body = orjson.dumps(record | NOVELTIES[request.param](record))
-    return seal(link(previous, body), body)
+    return with_hash(chain_hash(previous, body), body)
 
 
 def append(home, state):

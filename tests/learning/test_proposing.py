@@ -5,7 +5,7 @@ import skills_ref
 
 from skilltrail import SkillManager
 from skilltrail.domain.actors import agent_named
-from skilltrail.domain.learning.drafts import plain_draft
+from skilltrail.domain.learning.skills import plain_draft
 from skilltrail.domain.text.lint import lint
 from skilltrail.service.learning.proposer import learn
 from tests.learning.reviews import SKILL, STEPS, TOOL, TOOLS, observe_reviews, published

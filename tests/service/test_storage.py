@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 
 from skilltrail import SkillRepository
-from skilltrail.domain.chain import GENESIS, link, unseal
+from skilltrail.domain.chain import GENESIS, chain_hash, split_hash
 from skilltrail.domain.errors import StoreError
 from skilltrail.projections.audit import Selection
 from tests.support import BODY
@@ -21,8 +21,8 @@ def test_each_event_is_chained_to_all_before_it(repository):
     repository.create("deploy", BODY, approve=True)
     previous, states = GENESIS, list(repository.store.event_store.states())
     for state in states:
-        claimed, body = unseal(state)
-        assert claimed == link(previous, body)
+        claimed, body = split_hash(state)
+        assert claimed == chain_hash(previous, body)
         previous = claimed
     assert [record.format for record in repository.store.event_store.records()] == [1, 1, 1]
 

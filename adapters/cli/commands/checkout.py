@@ -4,7 +4,7 @@ from skilltrail.adapters.cli.audit import at_option, repository_at
 from skilltrail.adapters.cli.context import App, json_option, pass_app
 from skilltrail.adapters.cli.output import say_result
 from skilltrail.domain.errors import ErasedError
-from skilltrail.domain.text.showing import counted
+from skilltrail.domain.text.display import counted
 
 
 @click.command("checkout")

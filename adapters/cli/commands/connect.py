@@ -11,7 +11,7 @@ from skilltrail.adapters.extras import how_to_get
 from skilltrail.adapters.harnesses.connection import ConnectionPlan, apply_plan, plan_connection
 from skilltrail.adapters.harnesses.definitions import HARNESSES
 from skilltrail.adapters.settings import LOCAL
-from skilltrail.domain.text.showing import counted
+from skilltrail.domain.text.display import counted
 
 
 @click.command("connect")

@@ -10,8 +10,8 @@ import click
 from skilltrail.adapters.cli.changes import allow_secrets_option, approve_option
 from skilltrail.adapters.cli.context import App, json_option, pass_app, reason_option
 from skilltrail.adapters.cli.output import say, say_json, say_table
+from skilltrail.domain.text.display import counted, readable_text
 from skilltrail.domain.text.merge import CURRENT_MARKER, PROPOSED_MARKER
-from skilltrail.domain.text.showing import counted, readable_text
 from skilltrail.repository import SkillRepository
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ from skilltrail.adapters.cli.context import App, json_option, pass_app
 from skilltrail.adapters.cli.folders import say_skipped
 from skilltrail.adapters.cli.output import say, say_json
 from skilltrail.domain.errors import NotFoundError
-from skilltrail.domain.text.showing import counted
+from skilltrail.domain.text.display import counted
 
 if TYPE_CHECKING:
     from skilltrail.service.serving.lint import Linted

@@ -9,7 +9,7 @@ from skilltrail.adapters.cli.context import App, json_option, pass_app
 from skilltrail.adapters.cli.output import say, say_json
 from skilltrail.adapters.learning.log_files import observe_logs
 from skilltrail.domain.actors import agent_named
-from skilltrail.domain.text.showing import counted
+from skilltrail.domain.text.display import counted
 
 
 @click.command("observe")

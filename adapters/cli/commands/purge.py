@@ -9,8 +9,8 @@ from skilltrail.adapters.cli.completion import skill_names
 from skilltrail.adapters.cli.context import App, json_option, pass_app, reason_option
 from skilltrail.adapters.cli.output import say, say_json
 from skilltrail.domain.leaks import MAX_LENGTH, Leak
+from skilltrail.domain.text.display import counted
 from skilltrail.domain.text.document import decode
-from skilltrail.domain.text.showing import counted
 
 if TYPE_CHECKING:
     from skilltrail.service.upkeep.purge_plans import PurgePlan

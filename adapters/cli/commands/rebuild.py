@@ -2,7 +2,7 @@ import click
 
 from skilltrail.adapters.cli.context import App, json_option, pass_app
 from skilltrail.adapters.cli.output import say_result
-from skilltrail.domain.text.showing import counted
+from skilltrail.domain.text.display import counted
 
 
 @click.command("rebuild")

@@ -10,7 +10,7 @@ from skilltrail.adapters.cli.completion import name_argument
 from skilltrail.adapters.cli.context import App, json_option, pass_app
 from skilltrail.adapters.cli.output import say_json, say_notice, say_text
 from skilltrail.domain.errors import InvalidInputError
-from skilltrail.domain.text.showing import readable_text
+from skilltrail.domain.text.display import readable_text
 from skilltrail.domain.tree import DOCUMENT, digest_of
 
 if TYPE_CHECKING:

@@ -13,12 +13,12 @@ from skilltrail.adapters.storage.postgres.url import PostgresUrl
 from skilltrail.adapters.storage.postgres.usage import USAGE_SCHEMA
 from skilltrail.adapters.storage.shared.upstream import is_readable
 from skilltrail.adapters.storage.sqlite import paged
-from skilltrail.domain.chain import FORMAT, GENESIS, check_format, unseal
+from skilltrail.domain.chain import FORMAT, GENESIS, check_format, split_hash
 from skilltrail.projections.usage import DELIVERIES_TABLE
 from skilltrail.service.ports import PAGE_BYTES, PAGE_RECORDS, Page, StoredRow
 
 if TYPE_CHECKING:
-    from skilltrail.domain.records import Sealed
+    from skilltrail.domain.records import StoredRecord
 
 
 # Also the channel that the recorder notifies.
@@ -77,9 +77,9 @@ class PostgresHistory:
                     return _page(connection, after)
                 left = deadline - time.monotonic()
                 if left <= 0 or not (connection.was_notified or is_readable(connection.fileno(), left)):
-                    return Page(unseal(opening)[0] if opening else GENESIS)
+                    return Page(split_hash(opening)[0] if opening else GENESIS)
 
-    def append(self, first: int, batch: Sequence[Sealed], blobs: Mapping[str, bytes]) -> None:
+    def append(self, first: int, batch: Sequence[StoredRecord], blobs: Mapping[str, bytes]) -> None:
         """Under the lock. `first` is the next position."""
         from skilltrail.adapters.storage.mappers import RECORDS
         from skilltrail.adapters.storage.postgres.recorder import recorder_on
@@ -121,7 +121,7 @@ def _page(connection: Connection, after: int) -> Page:
     head = next(position for position, _, content in rows if content is None)
     if after and after not in states:
         return Page(None)
-    anchor = unseal(states.pop(after))[0] if after else GENESIS
+    anchor = split_hash(states.pop(after))[0] if after else GENESIS
     blobs = {digest: content for _, digest, content in rows if digest}
     more = max(states, default=head) < head
     return Page(anchor, [states[position] for position in sorted(states)], blobs, more)

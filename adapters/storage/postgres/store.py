@@ -22,7 +22,7 @@ from skilltrail.service.ports import EventStore, Receipt, Request
 
 if TYPE_CHECKING:
     from skilltrail.domain.commands import AnyCommand
-    from skilltrail.domain.records import Sealed
+    from skilltrail.domain.records import StoredRecord
 
 
 class PostgresStore(ReplicaStore):
@@ -70,7 +70,7 @@ class _PostgresEventStore(ReplicaEventStore):
             except StoreError as error:
                 log.warning("The change is made, but this machine's copy is behind. %s", error)
 
-    def append(self, batch: Sequence[Sealed], blobs: Mapping[str, bytes]) -> None:
+    def append(self, batch: Sequence[StoredRecord], blobs: Mapping[str, bytes]) -> None:
         first = self._replicator.progress().head + 1
         self._has_loose_blobs |= not batch
         self._history.append(first, batch, blobs)

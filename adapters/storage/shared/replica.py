@@ -23,7 +23,7 @@ from skilltrail.projections.database import short_lock_timeout
 from skilltrail.service.ports import Arrivals, EventStore, StoredRow, UnreachableError
 
 if TYPE_CHECKING:
-    from skilltrail.domain.records import Head, Sealed
+    from skilltrail.domain.records import Head, StoredRecord
     from skilltrail.domain.skill import Skill
 
 
@@ -44,7 +44,7 @@ class ReplicaEventStore(EventStore):
     def transaction(self) -> AbstractContextManager[None]:
         raise NotAllowedError(_READ_ONLY)
 
-    def append(self, batch: Sequence[Sealed], blobs: Mapping[str, bytes]) -> None:
+    def append(self, batch: Sequence[StoredRecord], blobs: Mapping[str, bytes]) -> None:
         raise NotAllowedError(_READ_ONLY)
 
     def head(self) -> Head:

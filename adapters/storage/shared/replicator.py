@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from skilltrail import domain
 from skilltrail.adapters.storage.shared.upstream import ALL_BLOBS, TIMEOUT, Upstream
 from skilltrail.adapters.storage.sqlite import SqliteDatabase
-from skilltrail.domain.chain import GENESIS, link, unseal
+from skilltrail.domain.chain import GENESIS, chain_hash, split_hash
 from skilltrail.domain.clock import now
 from skilltrail.domain.errors import StoreError
 from skilltrail.domain.event_types import lands
@@ -21,7 +21,7 @@ from skilltrail.service.ports import Page
 if TYPE_CHECKING:
     import skilltrail.domain.integrity  # noqa: F401
     from skilltrail.adapters.storage.event_store import SqliteEventStore
-    from skilltrail.domain.records import Sealed
+    from skilltrail.domain.records import StoredRecord
 
 
 REPLICA_SCHEMA = (
@@ -78,7 +78,7 @@ class Replicator:
             (SELECT CAST(state AS BLOB) FROM events WHERE rowid = position)
             FROM copy LEFT JOIN pulled ON audience = ?"""
         generation, head, pulled, state = self._database.rows(query, (self._audience,))[0]
-        return Progress(generation, head, pulled, unseal(state)[0] if state else GENESIS)
+        return Progress(generation, head, pulled, split_hash(state)[0] if state else GENESIS)
 
     def catch_up(self, timeout: float, wait: float = 0) -> None:
         """Pulls what is new in one commit, so that no reader sees, and no folder gets, a state long past."""
@@ -94,10 +94,12 @@ class Replicator:
                 [(position, state)] = self._database.rows(_LAST_RECORD) or [(0, b"")]
                 cause = f"The history in {self._upstream.name} was replaced or restored"
                 path = self._resync(cause, timeout)
-                self._database.run("INSERT INTO witnessed VALUES (?,?,?)", (position, unseal(state)[0], path))
+                self._database.run(
+                    "INSERT INTO witnessed VALUES (?,?,?)", (position, split_hash(state)[0], path)
+                )
 
     def check(self) -> None:
-        """Verifies the replica, from which every read on this machine is answered. Raises DamageError."""
+        """Verifies the replica, from which every read on this machine is answered. Raises IntegrityError."""
         try:
             with self._database.read():
                 event_store, pulled = self._event_store(), self.progress().pulled or 0
@@ -113,20 +115,20 @@ class Replicator:
                         blobs.excuse([record])
                 blobs.check(event_store.blobs())
                 blobs.name_missing(event_store.records(), event_store.blob)
-        except domain.integrity.DamageError as damage:
+        except domain.integrity.IntegrityError as damage:
             message = f"This machine's copy is damaged; `skilltrail rebuild` fetches it anew. {damage}"
-            raise domain.integrity.DamageError("copy", message, damage.position) from None
+            raise domain.integrity.IntegrityError("copy", message, damage.position) from None
 
     def check_nothing_is_lost(self) -> None:
-        """Raises DamageError if the replica has seen records that the shared history no longer has."""
+        """Raises IntegrityError if the replica has seen records that the shared history no longer has."""
         query = """SELECT position, hash, path, CAST(state AS BLOB) FROM witnessed
             LEFT JOIN events ON events.rowid = position WHERE position > 0"""
         for position, seen, path, state in self._database.rows(query):
-            if not state or unseal(state)[0] != seen:
+            if not state or split_hash(state)[0] != seen:
                 message = (
                     f"The history was cut or rewritten: it no longer has the event {position} in {path}."
                 )
-                raise domain.integrity.DamageError("tail", message, position)
+                raise domain.integrity.IntegrityError("tail", message, position)
 
     def accept_loss(self) -> None:
         """Forgets the records that the shared history no longer has."""
@@ -149,7 +151,7 @@ class Replicator:
             self._generation = generation
         return event_store
 
-    def advance(self, batch: Sequence[Sealed], end: int) -> bool:
+    def advance(self, batch: Sequence[StoredRecord], end: int) -> bool:
         """Notes that the copy has taken these, and all up to `end`. Returns whether anything was erased."""
         self._database.run("INSERT OR REPLACE INTO pulled VALUES (?, ?)", (self._audience, end))
         if erased := any(item.record.event.erasures() for item in batch):
@@ -187,8 +189,8 @@ class Replicator:
     def _check_chain(self, page: Page, start: int) -> None:
         previous = page.anchor or GENESIS
         for position, state in enumerate(page.states, start + 1):
-            claimed, body = unseal(state)
-            if claimed != link(previous, body):
+            claimed, body = split_hash(state)
+            if claimed != chain_hash(previous, body):
                 raise BrokenChainError(
                     f"The history in {self._upstream.name} is damaged at position {position}; "
                     "run `skilltrail verify`."
@@ -197,7 +199,8 @@ class Replicator:
 
     def _append_page(self, page: Page, known: int, end: int) -> None:
         batch = [
-            domain.records.Sealed(domain.records.read_record(state), state) for state in page.states[known:]
+            domain.records.StoredRecord(domain.records.read_record(state), state)
+            for state in page.states[known:]
         ]
         self._event_store().replicate(batch, page.blobs)
         if self.advance(batch, end):

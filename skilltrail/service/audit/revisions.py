@@ -8,7 +8,7 @@ from typing import NamedTuple
 from skilltrail.domain.contents import ERASED, Contents
 from skilltrail.domain.errors import ConflictError, ErasedError, InvalidInputError, NotFoundError
 from skilltrail.domain.event_types import LANDING, OFFERING
-from skilltrail.domain.landing import REMOVALS
+from skilltrail.domain.results import REMOVALS
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.text.diff import unified
 from skilltrail.domain.tree import DOCUMENT, File, changed_paths, document_path

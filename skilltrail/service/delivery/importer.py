@@ -12,7 +12,7 @@ from skilltrail.domain.errors import ConflictError, QueueFullError, SkillError, 
 from skilltrail.domain.gate import TAKING_BACK
 from skilltrail.domain.results import Outcome
 from skilltrail.domain.scopes import SkillKey
-from skilltrail.domain.text.showing import as_unicode
+from skilltrail.domain.text.display import as_unicode
 from skilltrail.domain.tree import Files
 from skilltrail.projections.blob_references import BlobReferences
 from skilltrail.projections.folders.scan import has_exactly

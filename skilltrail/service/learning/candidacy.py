@@ -6,12 +6,11 @@ from skilltrail.domain.actors import AGENT_PREFIX
 from skilltrail.domain.contents import Contents
 from skilltrail.domain.errors import ConflictError, ErasedError, InvalidInputError, QueueFullError
 from skilltrail.domain.learning.candidate import Candidate
-from skilltrail.domain.learning.mining import MAX_PENDING
+from skilltrail.domain.learning.mining import MAX_PENDING, Rejections
 from skilltrail.domain.learning.runs import Steps
 from skilltrail.domain.learning.skills import LearnedSkill, read_learned
 from skilltrail.domain.learning.tallies import NO_EVIDENCE
 from skilltrail.domain.learning.toolbox import Toolbox
-from skilltrail.domain.learning.variants import Rejections
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.tree import document_path
 from skilltrail.projections.audit import Selection

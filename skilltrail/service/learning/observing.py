@@ -12,7 +12,7 @@ from functools import lru_cache
 from skilltrail.domain.actors import Actor, is_agent
 from skilltrail.domain.errors import InvalidInputError, NotAllowedError, StoreError
 from skilltrail.domain.learning.mining import MAX_PENDING
-from skilltrail.domain.learning.runs import Call, Run, check_tool_name
+from skilltrail.domain.learning.runs import Run, RunStep, check_tool_name
 from skilltrail.domain.learning.tallies import should_wake
 from skilltrail.domain.secrets.redaction import redact, redact_text
 from skilltrail.projections.tallies import OBSERVED, Growth, Tallies, event_fields
@@ -82,7 +82,7 @@ class Observer:
         is_full = len(pending_candidates(self._library.views, agent.name)) >= MAX_PENDING
         return not is_full or _wakes(grown, max(threshold, self._tallies.weakest(agent.name)))
 
-    def _call(self, call: object) -> Call:
+    def _call(self, call: object) -> RunStep:
         if not isinstance(call, Mapping):
             raise InvalidInputError("A call is a dictionary of tool, input and succeeded.")
         duration, turn = call.get("duration_ms"), call.get("turn") or 0
@@ -91,7 +91,9 @@ class Observer:
         if not isinstance(turn, int) or abs(turn) >= 2**63:
             raise InvalidInputError("A call's turn is a whole number.")
         tool = _redacted_name(check_tool_name(call.get("tool")))
-        return Call(tool, self._hash(call.get("input")), _flag(call.get("succeeded", True)), duration, turn)
+        return RunStep(
+            tool, self._hash(call.get("input")), _flag(call.get("succeeded", True)), duration, turn
+        )
 
     def _hash(self, value: object) -> str:
         try:

@@ -10,10 +10,9 @@ from skilltrail.domain.actors import Actor
 from skilltrail.domain.defaults import MIN_RUNS
 from skilltrail.domain.errors import ConflictError, InvalidInputError, SkillError
 from skilltrail.domain.learning.candidate import Candidate
-from skilltrail.domain.learning.drafts import Draft, plain_draft, skill_name, tool_name
 from skilltrail.domain.learning.mining import Pattern, mine, plan_queue
 from skilltrail.domain.learning.runs import Steps
-from skilltrail.domain.learning.skills import LearnedSkill
+from skilltrail.domain.learning.skills import Draft, LearnedSkill, plain_draft, skill_name, tool_name
 from skilltrail.domain.learning.tallies import Evidence
 from skilltrail.domain.learning.toolbox import Tool, Toolbox
 from skilltrail.service.learning.candidacy import approved_skills, declared_toolbox, refused_patterns

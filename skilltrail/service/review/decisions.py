@@ -7,8 +7,7 @@ from contextlib import suppress
 
 from skilltrail.domain import commands
 from skilltrail.domain.errors import AlreadyDecidedError, ConflictError, NotAllowedError
-from skilltrail.domain.landing import REMOVALS
-from skilltrail.domain.results import Outcome
+from skilltrail.domain.results import REMOVALS, Outcome
 from skilltrail.projections.folders.scan import has_exactly
 from skilltrail.projections.proposals import ProposalView
 from skilltrail.service.changes import link_in_the_way, occupant

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import orjson
 
 from skilltrail.domain.actors import AGENT_PREFIX
-from skilltrail.domain.landing import REMOVALS
+from skilltrail.domain.results import REMOVALS
 from skilltrail.domain.scopes import PROJECT_PREFIX, SOURCE_PREFIX, USER, SkillKey
 from skilltrail.projections.skills import SkillView
 from skilltrail.service.discovery import Discovery

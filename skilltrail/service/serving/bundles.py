@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from skilltrail.domain.bundles import Bundle, Choice, choose
-from skilltrail.domain.text.showing import visible
+from skilltrail.domain.text.display import visible
 from skilltrail.logs import log
 from skilltrail.projections.folders.sources import Bundles, find_bundles
 from skilltrail.service.discovery import Discovery

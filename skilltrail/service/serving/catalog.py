@@ -14,8 +14,8 @@ from skilltrail.domain.actors import is_agent
 from skilltrail.domain.errors import NO_ACCESS
 from skilltrail.domain.names import stored_name
 from skilltrail.domain.scopes import SkillKey
+from skilltrail.domain.text.display import visible
 from skilltrail.domain.text.prompts import render_list
-from skilltrail.domain.text.showing import visible
 from skilltrail.domain.tree import is_document
 from skilltrail.logs import log
 from skilltrail.projections.skills import SkillView

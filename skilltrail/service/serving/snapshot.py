@@ -12,8 +12,8 @@ from typing import NamedTuple
 from skilltrail.domain.errors import NotFoundError
 from skilltrail.domain.names import stored_name
 from skilltrail.domain.scopes import SkillKey
+from skilltrail.domain.text.display import visible
 from skilltrail.domain.text.prompts import SkillMetadata
-from skilltrail.domain.text.showing import visible
 from skilltrail.domain.traits import Capabilities, decode_traits, enforcement_named
 from skilltrail.domain.tree import DOCUMENT, File, digest_of, document_path, is_document
 from skilltrail.logs import log

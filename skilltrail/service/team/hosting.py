@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from skilltrail.domain import events
-from skilltrail.domain.chain import GENESIS, unseal
+from skilltrail.domain.chain import GENESIS, split_hash
 from skilltrail.domain.commands import AnyCommand
 from skilltrail.domain.errors import NotFoundError
 from skilltrail.domain.records import Record, read_record
@@ -82,7 +82,7 @@ class Hosting:
                 return Page(None)
             query = "SELECT CAST(state AS BLOB) FROM events WHERE rowid >= ? ORDER BY rowid LIMIT ?"
             states = (state for (state,) in views.database.rows(query, (after, PAGE_RECORDS + 1)))
-            anchor = unseal(next(states))[0] if after else GENESIS
+            anchor = split_hash(next(states))[0] if after else GENESIS
             taken: list[bytes] = []
             blobs: dict[str, bytes] = {}
             size = 0

@@ -8,8 +8,8 @@ from itertools import islice, takewhile
 from typing import Any, NamedTuple, Protocol
 
 from skilltrail.domain.errors import ConflictError, InvalidInputError
-from skilltrail.domain.integrity import BlobCheck, ChainCheck, DamageError
-from skilltrail.domain.records import Sealed, read_record
+from skilltrail.domain.integrity import BlobCheck, ChainCheck, IntegrityError
+from skilltrail.domain.records import StoredRecord, read_record
 from skilltrail.projections.tallies import Tallies, TallyState, tally_state
 from skilltrail.projections.usage import UsageFilter, UsageState
 from skilltrail.projections.views import Views
@@ -57,7 +57,7 @@ def backup_of(library: Library) -> Iterator[Backup]:
     with views.database.read():
         seen, last = views.position(), library.store.event_store.head().position
         if seen > last:
-            raise DamageError(
+            raise IntegrityError(
                 "tail", f"The history ends at {last} but its views at {seen}; run `skilltrail verify`."
             )
         yield _StoreBackup(library, last, usage, tallies)
@@ -122,8 +122,8 @@ def _checked(backup: Backup) -> tuple[BackupSummary, set[str]]:
             erased.update(record.event.erasures())
         blobs.check(backup.blobs())
         blobs.name_missing(map(read_record, backup.states()), lambda _: None)
-    except DamageError as damage:
-        raise DamageError(
+    except IntegrityError as damage:
+        raise IntegrityError(
             damage.part, f"{backup.label} does not verify, so nothing was written. {damage}"
         ) from None
     return BackupSummary(chain.head.position, blobs.count, _count_usage(backup), chain.head.hash), erased
@@ -166,10 +166,10 @@ def _load_blobs(event_store: EventStore, blobs: Iterable[tuple[str, bytes]], era
 
 
 def _load_events(event_store: EventStore, views: Views, backup: Backup, revived: set[str]) -> None:
-    batch: list[Sealed] = []
+    batch: list[StoredRecord] = []
     with views.updating():
         for state in backup.states():
-            batch.append(Sealed(record := read_record(state), state))
+            batch.append(StoredRecord(record := read_record(state), state))
             # Appending an erasure erases, so what was stored again later has to be put back.
             again = {
                 digest: event_store.blob(digest) or b""

@@ -86,7 +86,7 @@ def _for_leak(library: Library, leak: Leak) -> PurgePlan:
     usage = {
         event["position"]: cleaned
         for event in library.store.usage.stream(UsageFilter())
-        if (cleaned := event | leak.out_of_json(_free_text_of(event))) != event
+        if (cleaned := event | leak.erase_from_json(_free_text_of(event))) != event
     }
     chained = sum(map(leak.is_in, event_store.states()))
     holding = _holding(views.proposals.all(), digests, library.contents())
@@ -117,7 +117,7 @@ def _cleanups_of(
                 f"`skilltrail remove-file {skill.name} PATH --approve`, then purge again."
             )
         if entry.digest in digests:
-            yield Cleanup(skill.key, path, leak.out_of(contents.read(entry.digest)))
+            yield Cleanup(skill.key, path, leak.erase_from(contents.read(entry.digest)))
     if skill.tree in digests:
         raise ConflictError(
             f"That is a digest of a file of '{skill.name}', not its text; name the file instead."

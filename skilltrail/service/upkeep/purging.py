@@ -51,7 +51,7 @@ def purge(
         raise ConflictError("More holds that content than was confirmed; run the purge again to see what.")
     leak = target if isinstance(target, Leak) else None
     reason = reason or DEFAULT_REASON
-    reason = leak.out_of_json(reason) if leak else reason
+    reason = leak.erase_from_json(reason) if leak else reason
     _check_landed([_clean_up(library, cleanup, reason) for cleanup in plan.cleanups])
     if leak:
         for view in plan.rewrites:
@@ -135,7 +135,7 @@ def _rewrite(library: Library, view: ProposalView, leak: Leak, reason: str) -> N
     with suppress(ConflictError, InvalidInputError):
         shown = preview_of(view, library.views)
         paths = [*shown.conflicts, *(path for path, file in shown.after.items() if leak.is_in(file.content))]
-        files = {path: leak.out_of(shown.after[path].content) for path in paths if path in shown.after}
+        files = {path: leak.erase_from(shown.after[path].content) for path in paths if path in shown.after}
         library.run(commands.Amend(id=view.id, files=files, reason=reason, shown="", allow_secrets=True))
 
 
@@ -154,4 +154,4 @@ def _clean_files(library: Library, plan: PurgePlan, leak: Leak | None) -> None:
         return
     library.folders.drop_spare_copies()
     for path in (*plan.strays, *leftovers_holding(library.workspace, leak.is_in)):
-        rewrite(path, leak.out_of)
+        rewrite(path, leak.erase_from)

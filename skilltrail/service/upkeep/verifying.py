@@ -8,9 +8,9 @@ from contextlib import suppress
 from itertools import takewhile
 from typing import NamedTuple
 
-from skilltrail.domain.chain import GENESIS, unseal
+from skilltrail.domain.chain import GENESIS, split_hash
 from skilltrail.domain.errors import InvalidInputError, StoreError
-from skilltrail.domain.integrity import BEFORE_ANY_ROW, BlobCheck, ChainCheck, DamageError, missing_blob
+from skilltrail.domain.integrity import BEFORE_ANY_ROW, BlobCheck, ChainCheck, IntegrityError, missing_blob
 from skilltrail.domain.records import Record
 from skilltrail.projections.folders.integrity import compare_folders
 from skilltrail.projections.view_check import ViewCheck
@@ -60,7 +60,7 @@ def verify(library: Library, anchor: str | None = None) -> Verification:
     problem = part = position = None
     try:
         check.run()
-    except DamageError as damage:
+    except IntegrityError as damage:
         part, position = damage.part, damage.position
         problem = f"{damage} {_WAYS_OUT.get(part, '')}".rstrip()
     head = check.chain.head
@@ -110,7 +110,7 @@ class _Check:
         self._check_blobs()
         self._library.store.check_copy()
         if views is None:
-            raise DamageError(
+            raise IntegrityError(
                 "view", f"The view {missing[0]} is missing; `skilltrail rebuild` makes it anew."
             )
         views.finish()
@@ -137,7 +137,7 @@ class _Check:
         except StoreError:
             return False
         state = next(self._event_store.states(known.position - 1), None) if known.position else None
-        return known.hash == (unseal(state)[0] if state else GENESIS)
+        return known.hash == (split_hash(state)[0] if state else GENESIS)
 
     def _records(self, through: int) -> Iterator[Record]:
         """A shared history goes on growing, so this stops after the row `through`."""
@@ -157,14 +157,14 @@ class _Check:
             message = (
                 f"The history ends at event {last}, but this store has seen {witnessed}: its tail was cut."
             )
-            raise DamageError("tail", message, last + 1)
+            raise IntegrityError("tail", message, last + 1)
         if not self._is_continued:
             self._library.store.check_copy()  # A damaged copy is no witness.
             message = "The history was rewritten: it no longer has the last event that this machine has seen."
-            raise DamageError("chain", message)
+            raise IntegrityError("chain", message)
         if self._anchor and self.anchored_at is None:
             message = "No event has the anchor's hash: the history was cut short or rewritten, or is another."
-            raise DamageError("anchor", message)
+            raise IntegrityError("anchor", message)
 
     def _check_blobs(self) -> None:
         last = self.chain.head.position

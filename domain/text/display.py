@@ -56,3 +56,16 @@ def _spelled(match: re.Match[str]) -> str:
 def _opens_with_text(content: bytes) -> bool:
     has_line = re.search(rb"(?:^|\n)[\t -~]{7,}\r?\n", content[:_OPENING_BYTES])
     return content.startswith(b"#!") or (has_line is not None and not content.startswith(b"%PDF-"))
+
+
+# Where a cell can start: a spreadsheet that splits on another separator starts one after that too.
+_FORMULA = r"""(?:^|(?<=[;\t]))(?=[\s"]*[=+\-@\uff1d\uff0b\uff0d\uff20])"""
+
+
+def spreadsheet_cell(value: object) -> str:
+    """One line that no spreadsheet runs as a formula, and no terminal obeys."""
+    if isinstance(value, tuple | list):
+        value = ", ".join(value)
+    if not isinstance(value, str):
+        return "" if value is None else str(value)
+    return re.sub(_FORMULA, "'", visible(re.sub(r"\r?\n", " ", value)))

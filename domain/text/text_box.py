@@ -5,12 +5,12 @@ from __future__ import annotations
 import re
 
 from skilltrail.domain.errors import InvalidInputError
+from skilltrail.domain.text.display import visible
 from skilltrail.domain.text.document import decode, encode_like, line_end_of, with_lf
 from skilltrail.domain.text.lines import find_changes, split_lines
-from skilltrail.domain.text.showing import visible
 
 
-def is_typable(content: bytes) -> bool:
+def is_editable(content: bytes) -> bool:
     """Whether a text box can hold the file."""
     try:
         return "\0" not in decode(content)
@@ -18,13 +18,13 @@ def is_typable(content: bytes) -> bool:
         return False
 
 
-def for_typing(content: bytes) -> str:
+def to_text_box(content: bytes) -> str:
     """With LF, and with unseen characters spelled out so that they can be deleted."""
     return "\n".join(map(visible, with_lf(decode(content)).split("\n")))
 
 
-def retyped(original: bytes, typed: str) -> bytes:
-    """The file after `for_typing(original)` was edited into `typed`. Untouched lines keep their bytes."""
+def from_text_box(original: bytes, typed: str) -> bytes:
+    """The file after `to_text_box(original)` was edited into `typed`. Untouched lines keep their bytes."""
     text = decode(original)
     lines = re.findall(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", text)
     new = split_lines(with_lf(typed))
@@ -35,6 +35,6 @@ def retyped(original: bytes, typed: str) -> bytes:
     def restored(line: str) -> str:
         return re.sub(r"<U\+\w+>", lambda found: unseen.get(found[0], found[0]), line).replace("\n", line_end)
 
-    for start, end, new_start, new_end in reversed(find_changes(split_lines(for_typing(original)), new)):
+    for start, end, new_start, new_end in reversed(find_changes(split_lines(to_text_box(original)), new)):
         lines[start:end] = map(restored, new[new_start:new_end])
     return encode_like(original, "".join(lines))
