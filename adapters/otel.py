@@ -10,7 +10,7 @@ from skilltrail.adapters.extras import needs_extra
 if TYPE_CHECKING:
     from skilltrail.adapters.agents.manager import SkillManager
     from skilltrail.repository import SkillRepository
-    from skilltrail.service.bus import Message, Subscription
+    from skilltrail.types import Message, Subscription
 
 with needs_extra("otel"):
     from opentelemetry import trace

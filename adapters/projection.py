@@ -10,12 +10,11 @@ from fnmatch import fnmatchcase
 from itertools import islice
 from typing import TYPE_CHECKING, Self
 
-from skilltrail.service.ports import UnreachableError
+from skilltrail.domain.errors import UnreachableError
 
 if TYPE_CHECKING:
     from skilltrail.repository import SkillRepository
-    from skilltrail.service.bus import Message
-    from skilltrail.service.discovery import PathLike
+    from skilltrail.types import Message, PathLike
 
 _BATCH = 500
 _POLL_SECONDS = 0.1

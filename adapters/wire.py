@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from skilltrail.domain import errors
-from skilltrail.domain.errors import SkillError
+from skilltrail.domain.errors import SkillError, UnreachableError
 from skilltrail.domain.results import Outcome
 from skilltrail.domain.secrets.redaction import redact_text
-from skilltrail.service.ports import Receipt, UnreachableError
+from skilltrail.service.ports import Receipt
 
 MAX_BODY_BYTES = 32 * 2**20
 MAX_COMMANDS = 1_000
@@ -69,7 +69,11 @@ def encode_refusal(error: SkillError) -> tuple[int, dict[str, Any]]:
 
 def encode_error(error: SkillError) -> dict[str, Any]:
     """An error's message, and the nearest of its classes that `domain.errors` has."""
-    kind = next(kind for kind in type(error).__mro__ if kind.__module__ == errors.__name__)
+    kind = next(
+        kind
+        for kind in type(error).__mro__
+        if kind.__module__ == errors.__name__ and kind is not UnreachableError
+    )
     return {"error": kind.__name__, "message": str(error)}
 
 

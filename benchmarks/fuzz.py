@@ -24,7 +24,7 @@ from skilltrail.domain.errors import InvalidInputError
 from skilltrail.domain.text.document import body_of, read_document
 from skilltrail.domain.text.lint import lint
 from skilltrail.domain.traits import decode_traits, encode_traits
-from skilltrail.service.learning.observing import Observer
+from skilltrail.service.learning.observer import Observer
 
 DOCUMENTS = [
     "---\nname: deploy\ndescription: Use when: a #12\nargument-hint: [a] [b]\n---\n\n# Deploy\n---\nGo.\n",

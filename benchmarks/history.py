@@ -27,7 +27,7 @@ from skilltrail.service.upkeep.verifying import verify
 
 def rebuild_views(repository: SkillRepository) -> None:
     """Reads and validates every event, and writes, indexes and commits every view."""
-    repository.store.rebuild_views()
+    repository._library.store.rebuild_views()
 
 
 def verify_all(repository: SkillRepository) -> None:
@@ -39,11 +39,11 @@ def stream_log(repository: SkillRepository) -> None:
 
 
 def back_up(repository: SkillRepository) -> None:
-    backup(repository, Path(repository.workspace.home).with_name("backup.jsonl"))
+    backup(repository, Path(repository._library.workspace.home).with_name("backup.jsonl"))
 
 
 def load_backup(repository: SkillRepository) -> None:
-    home = Path(repository.workspace.home)
+    home = Path(repository._library.workspace.home)
     with SkillRepository(home=home.with_name("loaded"), store="local") as empty:
         load(empty, home.with_name("backup.jsonl"))
 
@@ -53,7 +53,7 @@ WHOLE = {work.__name__: work for work in (verify_all, stream_log, rebuild_views,
 
 def throughput(home: Path, name: str) -> str:
     with SkillRepository(home=home, store="local") as repository:
-        events = repository.views.position()
+        events = repository._library.views.position()
         started, cpu = time.perf_counter(), time.process_time()
         WHOLE[name](repository)
         elapsed, cpu = time.perf_counter() - started, time.process_time() - cpu
@@ -66,7 +66,7 @@ def throughput(home: Path, name: str) -> str:
 def queries(home: Path) -> str:
     with SkillManager(home=home, store="local", approved_only=True) as manager:
         library = manager.repository
-        events = library.views.position()
+        events = library._library.views.position()
         middle = START + timedelta(seconds=events // 2)
 
         def newest(**filters: object) -> Callable[[int], object]:

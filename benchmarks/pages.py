@@ -41,7 +41,7 @@ TARGET_MS = 100
 def fill_library(repository: SkillRepository, texts: dict[str, str]) -> None:
     def land(batch: Iterator[commands.AnyCommand]) -> None:
         while some := list(islice(batch, 500)):
-            for result in repository.execute(some):
+            for result in repository._library.execute(some):
                 if isinstance(result, SkillError):
                     raise result
 
@@ -59,7 +59,7 @@ def fill_library(repository: SkillRepository, texts: dict[str, str]) -> None:
         commands.WriteFile(name=name, file_path="references/notes.md", content=f"Note {number}.\n", **landing)
         for name, number in zip(cycle(names), count())
     )
-    land(islice(notes, (EVENT_TYPES - repository.views.position()) // 3 + 1))
+    land(islice(notes, (EVENT_TYPES - repository._library.views.position()) // 3 + 1))
     land(commands.Archive(name=name, **landing) for name in names[-60:])
     busy = repository.find(names[0])
     for number in range(2_000):
@@ -89,12 +89,12 @@ def fill_queue(repository: SkillRepository, texts: dict[str, str]) -> None:
         if 0 < len(texts.get(skill.name, "")) < WRITTEN.document / 2
     ]
     for number, name in enumerate(random.Random(1).sample(names, 500)):
-        if len(repository.views.proposals.all()) == 100:
+        if len(repository._library.views.proposals.all()) == 100:
             return
         text = texts[name].replace(" the ", " this ", 20)
         files = {DOCUMENT: File(renamed(text, f"copy-{number}").encode())}
         copy = commands.Import(name=f"copy-{number}", files=files, source="data")
-        agent.execute([copy if number % 2 else commands.Edit(name=name, content=text)])
+        agent._library.execute([copy if number % 2 else commands.Edit(name=name, content=text)])
 
 
 class Browser:
@@ -183,13 +183,13 @@ def main(data: Path, home: Path) -> None:
         name = row["folder"] if is_name(row["folder"]) else f"skill-{number}"
         texts[name] = renamed(row["text"], name)
     with SkillRepository(home=home, store="local", approved_only=True) as repository:
-        if not repository.views.position():
+        if not repository._library.views.position():
             fill_library(repository, texts)
         fill_queue(repository, texts)
         names = [skill.name for skill in repository.active() if skill.name in texts]
-        ids = [view.id for view in repository.views.proposals.all()]
+        ids = [view.id for view in repository._library.views.proposals.all()]
         skills = len(repository.active()) + len(repository.archived())
-        print(f"{skills:,} skills, {repository.views.position():,} events, {len(ids)} pending")
+        print(f"{skills:,} skills, {repository._library.views.position():,} events, {len(ids)} pending")
     largest = max(names, key=lambda name: len(texts[name]))
     print(f"the largest SKILL.md has {len(texts[largest].encode()):,} bytes")
     start = time.perf_counter()

@@ -26,7 +26,7 @@ from benchmarks.cluster import Cluster, free_port
 from skilltrail import SkillManager, SkillRepository
 from skilltrail.domain.actors import is_agent
 from skilltrail.domain.scopes import USER, SkillKey
-from skilltrail.service.audit.following import Follower
+from skilltrail.service.audit.follower import Follower
 from skilltrail.service.team.tokens import Tokens
 from skilltrail.service.tracing import record_use
 
@@ -167,7 +167,10 @@ def uses(team: Team, label: str) -> None:
         spans = together(work, [(team.member(f"agent:{number}"), USES // 2) for number in range(2)])
         print(f"{label}, 2 agents: {_rate(USES, spans)} uses a second {what}")
     with SkillRepository(**team.member("user:b")) as reader:
-        assert sum(totals.uses for totals in reader.store.usage.totals(SkillKey(USER, "used"))) == 2 * USES
+        assert (
+            sum(totals.uses for totals in reader._library.store.usage.totals(SkillKey(USER, "used")))
+            == 2 * USES
+        )
 
 
 def follow(ready: Callable[[], object], settings: Settings) -> list[float]:

@@ -45,6 +45,14 @@ class StoreError(SkillError):
     """The store cannot be reached, written or understood."""
 
 
+class UnreachableError(StoreError):
+    """A shared store does not answer. `uncertain`: a write may have reached it all the same."""
+
+    def __init__(self, message: str, uncertain: bool = False) -> None:
+        super().__init__(message)
+        self.uncertain = uncertain
+
+
 class UnwritableError(StoreError):
     """The store is locked, read-only or out of space. What it holds can still be read."""
 

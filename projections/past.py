@@ -15,7 +15,7 @@ from skilltrail.domain.scopes import SkillKey
 from skilltrail.projections.audit import AuditTrail
 from skilltrail.projections.database import Database
 from skilltrail.projections.proposals import Proposals, ProposalView, offered
-from skilltrail.projections.skills import Skills, SkillView, Summary
+from skilltrail.projections.skills import SkillsView, SkillView, Summary
 from skilltrail.projections.usage import Totals, UsageFilter, UsageLog, totals_of
 from skilltrail.projections.views import Views
 
@@ -44,7 +44,7 @@ class _ReadOnlyDatabase:
     run = run_many = write
 
 
-class _PastSkills(Skills):
+class _PastSkills(SkillsView):
     """A skill that has not changed since is taken as it is stored, and any other from the audit view."""
 
     def __init__(self, database: Database, live: Views, audit: AuditTrail) -> None:

@@ -58,7 +58,7 @@ class SkillView(NamedTuple):
         )
 
 
-class Skills:
+class SkillsView:
     """The skills of every scope."""
 
     TABLES = {

@@ -14,14 +14,14 @@ from skilltrail.projections.database import Database, not_as_defined
 from skilltrail.projections.erasures import Erasures
 from skilltrail.projections.proposals import Proposals
 from skilltrail.projections.settings import LatestSettings
-from skilltrail.projections.skills import Skills
+from skilltrail.projections.skills import SkillsView
 
 if TYPE_CHECKING:
     from skilltrail.domain.records import Record
 
 # Raise this when a view's columns or meaning change: stores then rebuild their views on opening.
 VIEWS_VERSION = 6
-_VIEWS = (AuditTrail, Skills, Proposals, LatestSettings, Erasures)
+_VIEWS = (AuditTrail, SkillsView, Proposals, LatestSettings, Erasures)
 _PAGE = 10_000
 
 TABLES = {
@@ -61,7 +61,7 @@ class Views:
         self.database = database
         self.blob = fetch or self._stored_blob
         self.audit = AuditTrail(database, self.blob)
-        self.skills = Skills(database, self.blob)
+        self.skills = SkillsView(database, self.blob)
         self.proposals = Proposals(database, self.audit)
         self.settings = LatestSettings(database)
         self.erasures = Erasures(database)

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     import skilltrail.service.audit.blaming
     import skilltrail.service.audit.browse
     import skilltrail.service.audit.checkout
-    import skilltrail.service.audit.following
+    import skilltrail.service.audit.follower
     import skilltrail.service.audit.inquiring
     import skilltrail.service.audit.past
     import skilltrail.service.audit.revisions
@@ -64,7 +64,7 @@ if TYPE_CHECKING:
     from skilltrail.service.audit.blaming import BlamedLine
     from skilltrail.service.audit.browse import SkillFile
     from skilltrail.service.audit.checkout import Checkout
-    from skilltrail.service.audit.following import Cursor, Follower
+    from skilltrail.service.audit.follower import Cursor, Follower
     from skilltrail.service.audit.inquiring import Followed
     from skilltrail.service.audit.moments import Period, Time
     from skilltrail.service.audit.revisions import RevisionDiff
@@ -119,14 +119,6 @@ class SkillRepository:
             approved_only=approved_only,
             as_found=as_found,
         )
-
-    if not TYPE_CHECKING:  # TEMPORARY, until every interface calls the facade alone.
-
-        def __getattr__(self, name: str) -> Any:
-            return getattr(object.__getattribute__(self, "_library"), name)
-
-        def __setattr__(self, name: str, value: Any) -> None:
-            object.__setattr__(self if name == "_library" else self._library, name, value)
 
     def __enter__(self) -> Self:
         return self
@@ -470,7 +462,7 @@ class SkillRepository:
 
     def follow(self, after: Cursor | str | int | None = None, pattern: str = "skill:*") -> Follower:
         """Every process's events, from now or after a cursor."""
-        return service.audit.following.Follower(self._library, after, pattern)
+        return service.audit.follower.Follower(self._library, after, pattern)
 
     # Usage
 

@@ -17,8 +17,7 @@ if TYPE_CHECKING:
     from pathlib import Path
 
     from skilltrail.domain.text.prompts import SkillMetadata
-    from skilltrail.service.serving.catalog import Catalog
-    from skilltrail.service.serving.listings import Listing
+    from skilltrail.types import Catalog, Listing
 
 
 # The fields of the frontmatter that are attributes of `properties` too.

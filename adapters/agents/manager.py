@@ -40,12 +40,7 @@ if TYPE_CHECKING:
     from skilltrail.domain.bundles import Bundle
     from skilltrail.domain.results import Outcome
     from skilltrail.domain.text.prompts import SkillMetadata
-    from skilltrail.service.audit.following import Cursor, Follower
-    from skilltrail.service.audit.moments import Time
-    from skilltrail.service.discovery import PathLike
-    from skilltrail.service.learning.loop import Learning
-    from skilltrail.service.serving.catalog import Catalog
-    from skilltrail.service.tracing import Invocation
+    from skilltrail.types import Catalog, Cursor, Follower, Invocation, Learning, PathLike, Time
 
     Folders = PathLike | Iterable[PathLike] | None
     Names = str | Iterable[str] | None

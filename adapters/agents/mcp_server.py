@@ -26,7 +26,7 @@ from skilltrail.logs import log
 from skilltrail.repository import SkillRepository
 
 if TYPE_CHECKING:
-    from skilltrail.service.serving.listings import Listing
+    from skilltrail.types import Listing
 
 POLL_SECONDS = 0.5
 INSTRUCTIONS = (

@@ -39,8 +39,7 @@ from skilltrail.domain.tree import DOCUMENT, digest_of, is_document
 from skilltrail.logs import log
 
 if TYPE_CHECKING:
-    from skilltrail.service.serving.catalog import Catalog
-    from skilltrail.service.serving.listings import Listing
+    from skilltrail.types import Catalog, Listing
 
 Context = ServerRequestContext[Any, Any]
 

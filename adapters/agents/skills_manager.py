@@ -19,10 +19,7 @@ from skilltrail.repository import SkillRepository
 
 if TYPE_CHECKING:
     from skilltrail.adapters.agents.manager import Folders
-    from skilltrail.service.bus import Bus
-    from skilltrail.service.discovery import PathLike
-    from skilltrail.service.serving.catalog import Catalog
-    from skilltrail.service.serving.listings import Listing
+    from skilltrail.types import Bus, Catalog, Listing, PathLike
 
 
 class SkillsManager:

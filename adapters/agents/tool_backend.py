@@ -19,8 +19,7 @@ from skilltrail.domain.tree import is_document
 from skilltrail.repository import SkillRepository
 
 if TYPE_CHECKING:
-    from skilltrail.service.serving.catalog import Catalog
-    from skilltrail.service.serving.listings import Listing
+    from skilltrail.types import Catalog, Listing
 
 DEFAULT_AGENT = "assistant"
 PAGE = 100

@@ -17,8 +17,7 @@ from skilltrail.domain.text.display import counted, spreadsheet_cell
 from skilltrail.repository import SkillRepository
 
 if TYPE_CHECKING:
-    from skilltrail.projections.audit import HistoryEntry
-    from skilltrail.service.upkeep.backup import BackupSummary
+    from skilltrail.types import BackupSummary, HistoryEntry
 
 F = TypeVar("F", bound=Callable[..., Any])
 

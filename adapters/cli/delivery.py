@@ -10,7 +10,7 @@ from skilltrail.adapters.cli.output import say
 from skilltrail.domain.text.display import counted
 
 if TYPE_CHECKING:
-    from skilltrail.service.delivery.syncing import Synced
+    from skilltrail.types import Synced
 
 
 def short_path(path: str) -> str:

@@ -13,7 +13,7 @@ from skilltrail.adapters.cli.output import say
 from skilltrail.domain.errors import NotFoundError
 
 if TYPE_CHECKING:
-    from skilltrail.service.serving.catalog import Catalog
+    from skilltrail.types import Catalog
 
 dirs_option = click.option(
     "--dirs",

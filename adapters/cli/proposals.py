@@ -20,7 +20,7 @@ from skilltrail.domain.tree import Files, is_document
 from skilltrail.repository import SkillRepository
 
 if TYPE_CHECKING:
-    from skilltrail.service.previews import Preview
+    from skilltrail.types import Preview
 
 
 def say_proposal(preview: Preview, repository: SkillRepository) -> None:

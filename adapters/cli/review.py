@@ -21,7 +21,7 @@ from skilltrail.domain.results import Outcome
 from skilltrail.repository import SkillRepository
 
 if TYPE_CHECKING:
-    from skilltrail.service.previews import Preview
+    from skilltrail.types import Preview
 
 QUIT = "quit"
 _END_OF_INPUT = ("", "\x04")

@@ -19,7 +19,7 @@ from skilltrail.domain.text.document import decode, encode_like
 from skilltrail.repository import SkillRepository
 
 if TYPE_CHECKING:
-    from skilltrail.service.delivery.syncing import Synced
+    from skilltrail.types import Synced
 
 _MAX_SETTINGS_BYTES = 4 * 2**20
 _IGNORE_FILE = os.path.join(FOLDER, ".gitignore")

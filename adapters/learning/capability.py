@@ -28,7 +28,7 @@ from skilltrail.domain.learning.toolbox import Tool
 from skilltrail.repository import SkillRepository
 
 if TYPE_CHECKING:
-    from skilltrail.service.learning.loop import Learning
+    from skilltrail.types import Learning
 
 
 class _AgentRun:

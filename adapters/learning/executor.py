@@ -21,7 +21,7 @@ from skilltrail.domain.learning.skills import LearnedSkill
 from skilltrail.domain.secrets.redaction import redact_text
 
 if TYPE_CHECKING:
-    from skilltrail.service.learning.loop import Learning
+    from skilltrail.types import Learning
 
 MAX_MODEL_REQUESTS = 20
 MAX_TOOL_CALLS = 50

@@ -17,7 +17,7 @@ from skilltrail.domain.errors import InvalidInputError, SkillError
 from skilltrail.domain.learning.skills import LearnedSkill
 
 if TYPE_CHECKING:
-    from skilltrail.service.learning.loop import Learning
+    from skilltrail.types import Learning
 
 # Gets a tool's name and arguments. Only True lets the call go ahead.
 Confirm = Callable[[str, Arguments], bool | Awaitable[bool]]

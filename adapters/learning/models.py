@@ -14,7 +14,7 @@ from skilltrail.domain.learning.skills import Draft
 if TYPE_CHECKING:
     from pydantic_ai.models import Model
 
-    from skilltrail.service.learning.proposer import Author, DraftRequest
+    from skilltrail.types import Author, DraftRequest
 
 T = TypeVar("T")
 
@@ -33,7 +33,7 @@ def author_for(given: Model | str | None) -> Author | None:
     def draft(requests: Sequence[DraftRequest]) -> Sequence[Draft | None]:
         try:
             with needs_extra("llm"):
-                from skilltrail.adapters.learning.drafting import draft_all
+                from skilltrail.adapters.learning.author import draft_all
             return wait_for(draft_all(model, requests))
         except Exception as error:  # A provider can raise anything, and a plain draft will do.
             log_failure("The model gave no draft, so a plain one is used.", error)

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from skilltrail.adapters.storage.event_store import SqliteEventStore
     from skilltrail.domain.commands import AnyCommand
     from skilltrail.service.command_bus import CommandBus
-    from skilltrail.service.ports import Arrivals, EventStore, Receipt, Request, TokenStore
+    from skilltrail.service.ports import EventStore, PullResult, Receipt, Request, TokenStore
 
 
 HISTORY_FILE = "history.db"
@@ -120,10 +120,10 @@ class LocalStore:
         while self.views.position() <= position and (left := deadline - time.monotonic()) > 0:
             time.sleep(min(left, POLL_SECONDS))
 
-    def watch(self, on_pull: Callable[[Arrivals], None]) -> None:
+    def on_pull(self, on_pull: Callable[[PullResult], None]) -> None:
         """Every writer brings this machine's folders up to date itself."""
 
-    def check_copy(self) -> None:
+    def verify_replica(self) -> None:
         """This is the history itself."""
 
     def accept_loss(self) -> None:

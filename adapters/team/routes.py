@@ -23,7 +23,7 @@ from skilltrail.domain.text.diff import unified
 from skilltrail.domain.tree import File
 
 if TYPE_CHECKING:
-    from skilltrail.projections.skills import SkillView
+    from skilltrail.types import SkillView
 
 MAX_ENTRIES = 1_000
 BatchName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{8,64}$")]

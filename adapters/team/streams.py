@@ -25,9 +25,7 @@ from skilltrail.domain.events import Frozen
 from skilltrail.domain.tree import digest_of
 
 if TYPE_CHECKING:
-    from skilltrail.service.audit.following import Follower
-    from skilltrail.service.ports import Page, Receipt
-    from skilltrail.service.team.hosting import Hosting
+    from skilltrail.types import Follower, Hosting, Page, Receipt
 
 MAX_WAIT_SECONDS = 25.0
 # How soon a stream shows a usage event, or ends after its token is revoked.

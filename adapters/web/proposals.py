@@ -26,8 +26,7 @@ from skilltrail.domain.text.text_box import from_text_box, to_text_box
 from skilltrail.domain.tree import digest_of
 
 if TYPE_CHECKING:
-    from skilltrail.projections.audit import HistoryEntry
-    from skilltrail.service.previews import PendingProposal, Preview
+    from skilltrail.types import HistoryEntry, PendingProposal, Preview
 
 PAGE = 25
 _FOLDER_CHECK_SECONDS = 20

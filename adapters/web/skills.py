@@ -22,8 +22,7 @@ from skilltrail.domain.text.document import Document, read_document
 from skilltrail.domain.tree import Tree, document_path, is_document
 
 if TYPE_CHECKING:
-    from skilltrail.projections.skills import SkillView
-    from skilltrail.service.audit.statistics import Counts
+    from skilltrail.types import Counts, SkillView
 
 _MOST_MATCHES = 100
 

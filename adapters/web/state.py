@@ -23,7 +23,7 @@ from skilltrail.domain.event_types import LANDING, REVISING
 from skilltrail.repository import SkillRepository
 
 if TYPE_CHECKING:
-    from skilltrail.service.upkeep.verifying import Verification
+    from skilltrail.types import Verification
 
 LIFETIME_SECONDS = 7 * 24 * 3600
 _MOST_OF_A_TOKEN = 50

@@ -27,7 +27,7 @@ class Found(NamedTuple):
     writable: bool
 
 
-class Shelf(NamedTuple):
+class ScopeFolder(NamedTuple):
     """The approved skills of one scope, as generated in one folder."""
 
     scope: str
@@ -53,7 +53,7 @@ class Discovery:
         self._added: dict[str, SourceFolder] = {}
         self._named: dict[str, SourceFolder] = {}
         self._defaults: dict[str, SourceFolder] = {}
-        self._shelves: dict[str, list[Shelf]] = {}
+        self._shelves: dict[str, list[ScopeFolder]] = {}
         self.enabled = enabled
         self.use_defaults = True
         # False until an agent's program asks for source skills. The default folders still give bundles.
@@ -79,7 +79,9 @@ class Discovery:
         with self._lock:
             source = SourceFolder(absolute(folder), cache=None)
             self._scan(source)
-            generated = {name for shelf in self._shelves[source.path] for name in shelf.names or ()}
+            generated = {
+                name for scope_folder in self._shelves[source.path] for name in scope_folder.names or ()
+            }
             if len(names := source.skills.keys() | generated) != 1:
                 return None
             others = {path: added for path, added in self._added.items() if path != source.path}
@@ -98,7 +100,7 @@ class Discovery:
         """As of the last scan."""
         return list(self._defaults.values())
 
-    def shelves_in(self, folder: SourceFolder) -> list[Shelf]:
+    def scopes_in(self, folder: SourceFolder) -> list[ScopeFolder]:
         """What Skilltrail wrote in a folder is served from the history, not from the disk."""
         return self._shelves.get(folder.path, [])
 
@@ -202,28 +204,28 @@ class Discovery:
         return self.default_paths() if self.use_defaults else []
 
     def _scan(self, folder: SourceFolder) -> None:
-        shelves, generated = self._generated(folder.path)
-        if folder.scan(generated) or shelves != self._shelves.get(folder.path):
-            self._shelves[folder.path] = shelves
+        scope_folders, generated = self._generated(folder.path)
+        if folder.scan(generated) or scope_folders != self._shelves.get(folder.path):
+            self._shelves[folder.path] = scope_folders
             self.generation += 1
 
-    def _generated(self, path: str) -> tuple[list[Shelf], set[str]]:
-        """The shelves in or at a folder, and what a walk from there must pass over, as it would spell it."""
+    def _generated(self, path: str) -> tuple[list[ScopeFolder], set[str]]:
+        """The scopes in or at a folder, and what a walk from there must pass over, as it would spell it."""
         real = os.path.realpath(path)
         parent, name = os.path.split(real)
-        shelves, folders = [], set()
+        scope_folders, folders = [], set()
         is_closed = self.gated and any(map(self._workspace.is_write_path, (path, real)))
         for root in self._manifest.roots():
             if root.kind == "source":
                 continue
             if is_or_holds(real, root.path):
                 place = os.path.normpath(os.path.join(path, os.path.relpath(root.path, real))) + os.sep
-                shelves += [Shelf(scope, root.path, root.names) for scope in root.scopes]
+                scope_folders += [ScopeFolder(scope, root.path, root.names) for scope in root.scopes]
                 folders.update([] if is_closed else [place + placed for placed in self._manifest.names(root)])
             elif root.path == parent and (held := self._manifest.placed(root, name)):
-                shelves.append(Shelf(held.scope, root.path, frozenset([name])))
+                scope_folders.append(ScopeFolder(held.scope, root.path, frozenset([name])))
                 folders.add(path)
-        return shelves, {path} if is_closed else folders | self._not_sources(path, real)
+        return scope_folders, {path} if is_closed else folders | self._not_sources(path, real)
 
     def _not_sources(self, path: str, real: str) -> set[str]:
         """Write paths just below a folder, and generated copies that this store does not keep there."""

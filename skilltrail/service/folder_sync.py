@@ -24,7 +24,7 @@ from skilltrail.projections.folders.notices import Notice
 from skilltrail.projections.folders.plan import DiskEdit, FolderPlan, Slot
 from skilltrail.projections.folders.staging import DisplacedFiles
 from skilltrail.service.bus import Bus
-from skilltrail.service.ports import Arrivals, Receipt, Request, Store, Workspace
+from skilltrail.service.ports import PullResult, Receipt, Request, Store, Workspace
 
 if TYPE_CHECKING:
     from skilltrail.domain.commands import AnyCommand
@@ -130,13 +130,13 @@ class FolderSync:
             if notice.kind == "failed" and key.is_source:
                 raise ConflictError(notice.message)
 
-    def take_in(self, arrivals: Arrivals) -> None:
+    def after_pull(self, pulled: PullResult) -> None:
         """What other machines wrote reaches this machine's folders and caches."""
         try:
             self.catch_up()
-            if arrivals.replaced:
+            if pulled.replaced:
                 self.check(self.manifest.roots())
-            if arrivals.erased or arrivals.replaced:
+            if pulled.erased or pulled.replaced:
                 self.scrub_erased()
         finally:
             self._committer.bus.flush()

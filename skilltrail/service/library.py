@@ -97,7 +97,7 @@ class Library:
         with self._in_passing():
             self.layout()
             self.folders.resume()
-        store.watch(self.folders.take_in)
+        store.on_pull(self.folders.after_pull)
 
     def acting_as(self, actor: Actor) -> Self:
         """The same library and bus, for another actor. A token's bearer keeps its name and limits."""

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from skilltrail import domain
 from skilltrail.domain.actors import Actor, Role
-from skilltrail.domain.errors import SkillError, StoreError
+from skilltrail.domain.errors import SkillError
 from skilltrail.domain.results import Outcome
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.projections.database import Database
@@ -27,14 +27,6 @@ StoredRow = tuple[int, str, int, str, bytes]
 # A page of the history ends at whichever comes first.
 PAGE_RECORDS = 500
 PAGE_BYTES = 8 * 2**20
-
-
-class UnreachableError(StoreError):
-    """A shared store does not answer. `uncertain`: a write may have reached it all the same."""
-
-    def __init__(self, message: str, uncertain: bool = False) -> None:
-        super().__init__(message)
-        self.uncertain = uncertain
 
 
 class EventStore(Protocol):
@@ -111,7 +103,7 @@ class TokenStore(Protocol):
     def list(self) -> list[Token]: ...
 
 
-class Arrivals(NamedTuple):
+class PullResult(NamedTuple):
     """What came in from other machines, besides new records."""
 
     erased: bool
@@ -157,10 +149,10 @@ class Store(Protocol):
     def wait(self, position: int, seconds: float) -> None:
         """Returns once the views are past `position`, or the time is up. An outage is no error."""
 
-    def watch(self, on_pull: Callable[[Arrivals], None]) -> None:
+    def on_pull(self, on_pull: Callable[[PullResult], None]) -> None:
         """`on_pull` is called when other machines' writes have come in, and again if it raises."""
 
-    def check_copy(self) -> None:
+    def verify_replica(self) -> None:
         """Raises IntegrityError if this machine's copy of a shared history is damaged, or has seen it cut."""
 
     def accept_loss(self) -> None:

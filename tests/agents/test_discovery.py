@@ -219,10 +219,10 @@ def test_an_ancestors_skill_is_read_only(manager, tmp_path):
 
 
 def test_a_library_does_not_keep_its_catalogs_alive(repository):
-    before = len(repository.watchers)
+    before = len(repository._library.watchers)
     Catalog(repository)
     gc.collect()
-    assert len(repository.watchers) == before
+    assert len(repository._library.watchers) == before
 
 
 @pytest.mark.parametrize("bad", [7, [None], {"a": 1}, "", "a\0b", "\ud800", b"x", object()], ids=range(8))

@@ -137,7 +137,7 @@ async def test_a_skill_too_untidy_for_the_list_is_served_to_a_host_that_asks_for
 
 async def test_only_approved_skills_that_models_may_use_are_served(connect, repository, person, here):
     write_skill(here / ".claude/skills", "source")
-    repository.discovery.scan()
+    repository._library.discovery.scan()
     repository.create("pending", BODY)
     person.create_skill("hidden", "---\ndescription: Deploy.\ndisable-model-invocation: true\n---\nDeploy.")
     async with connect() as client:

@@ -65,7 +65,9 @@ def test_the_instructions_stay_the_same_within_a_run(manager, person):
 
 
 def test_the_instructions_list_the_chosen_skills_and_the_agents_own(found, person):
-    person.repository.run(commands.Create(scope="agent:bot", name="habit", content=BODY, mode="direct"))
+    person.repository._library.run(
+        commands.Create(scope="agent:bot", name="habit", content=BODY, mode="direct")
+    )
     agent, script = agent_with(Skills(found, "bot", skills=["pdf", "habit"]))
     turn(agent)
     listed = [f"<name>{name}</name>" in script.instructions[0] for name in ("pdf", "habit", "valuation")]

@@ -158,7 +158,7 @@ def test_with_the_store_out_of_reach_the_skills_stay(found, monkeypatch, caplog)
     def fail():
         raise StoreError("The server does not answer.")
 
-    monkeypatch.setattr(found.repository.store, "refresh", fail)
+    monkeypatch.setattr(found.repository._library.store, "refresh", fail)
     assert (found.reload(), len(found)) == (NOTHING, 2)
     assert "does not answer" in caplog.text
 

@@ -150,7 +150,9 @@ def test_a_failed_patch_does_not_quote_a_dotfile(manager, tools, tmp_path, path)
 
 
 def test_an_agent_sees_its_own_scope_and_no_other_agents(manager, tools, person):
-    person.repository.run(commands.Create(scope="agent:bot", name="habit", content=BODY, mode="direct"))
+    person.repository._library.run(
+        commands.Create(scope="agent:bot", name="habit", content=BODY, mode="direct")
+    )
     other = skill_tools(manager, agent="other")
     assert call(tools.skill_view, "habit")["success"]
     assert not call(other.skill_view, "habit")["success"]

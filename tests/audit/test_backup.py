@@ -17,7 +17,7 @@ from tests.support import BODY, files_under
 
 
 def everything_in(repository):
-    store = repository.store
+    store = repository._library.store
     usage = store.usage.state(), store.usage.read()
     return (
         list(store.event_store.rows()),
@@ -66,7 +66,10 @@ def test_a_loaded_store_carries_on_from_the_same_positions(saved, cli):
     with SkillManager(home="new") as manager:
         assert manager.approve("deploy")["success"]
         manager.get_instructions("deploy")
-        assert (manager.repository.store.usage.position(), manager.usage("deploy")["use_count"]) == (4, 3)
+        assert (manager.repository._library.store.usage.position(), manager.usage("deploy")["use_count"]) == (
+            4,
+            3,
+        )
 
 
 def test_only_its_owner_can_read_a_backup(saved):
@@ -143,4 +146,4 @@ def test_a_well_hashed_backup_cannot_write_outside_a_skills_folder(repository, c
         *(orjson.dumps({"blob": digest, "text": blob.decode()}) for digest, blob in contents.added.items()),
     ]
     Path("forged").write_bytes(resealed(b"\n".join([*lines, b"end"])))
-    assert ("forged:" in cli("load", "forged").err, repository.views.position()) == (True, 0)
+    assert ("forged:" in cli("load", "forged").err, repository._library.views.position()) == (True, 0)

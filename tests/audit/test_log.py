@@ -56,7 +56,7 @@ def test_the_approver_is_that_of_the_text_handed_out_not_of_the_latest(story, ag
 
 
 def test_a_use_leads_to_its_exact_bytes(week, cli, repository):
-    use = repository.store.usage.read()[0]
+    use = repository._library.store.usage.read()[0]
     shown = cli("show", f"{use['scope']}/{use['skill']}@{use['digest']}", "--json").json
     assert ("30 seconds" in shown["content"], shown["approved_by"]) == (True, ["user:ada"])
 
@@ -190,7 +190,7 @@ def test_any_two_revisions_can_be_compared(story, cli):
 def test_the_newest_entries_are_found_without_reading_the_rest(home, selection):
     steps = []
     with SkillManager(home=build_store(home, 1_500, 5)) as manager:
-        with manager.repository.views.database.connection() as connection:
+        with manager.repository._library.views.database.connection() as connection:
             connection.set_progress_handler(lambda: steps.append(1), 1)
         manager.repository.trail.entries(selection, limit=5, newest_first=True)
     assert 0 < len(steps) < 1_000

@@ -16,7 +16,7 @@ FILES = {"SKILL.md": File(skill_text("new").encode())}
 
 
 def run(manager, command):
-    return manager.repository.run(command)
+    return manager.repository._library.run(command)
 
 
 def use(manager, text):

@@ -73,7 +73,7 @@ def test_usage_in_the_past_leaves_out_later_uses(manager, set_clock):
         manager.get_instructions("deploy")
     then = manager.at("2026-03-03T00:00Z").usage("deploy")
     assert (then["use_count"], then["last_used"][:10]) == (1, "2026-03-02")
-    assert manager.at("2026-03-03T00:00Z").repository.store.usage.uses_by_name() == {"deploy": 1}
+    assert manager.at("2026-03-03T00:00Z").repository._library.store.usage.uses_by_name() == {"deploy": 1}
 
 
 @pytest.mark.parametrize("when", [8, -1, True, None, 1.5, "03/04/2026", "soon"])
@@ -111,7 +111,7 @@ def test_a_git_history_checks_out_as_git_has_it_at_every_commit(cli, repository)
         for command in ("add -A", "-c user.name=A -c user.email=a@example.com commit -qm step"):
             subprocess.run(["git", "-C", "repo", *command.split()], check=True)
         assert cli("import", "repo", "--approve").status == 0
-        commits[repository.views.position()] = files_under("repo/skills")
+        commits[repository._library.views.position()] = files_under("repo/skills")
 
     commits = {}
     subprocess.run(["git", "init", "-q", "repo"], check=True)

@@ -34,7 +34,9 @@ def test_one_command_takes_leaked_text_out_of_everything(repository, bot, agent,
     bot.create("waiting", LEAK)
     harmless = bot.create("harmless", BODY, reason=LEAK).id
     files = {"SKILL.md": File(skill_text("old").encode())}
-    repository.run(commands.Import(name="old", files=files, source=LEAK, source_version=LEAK, mode="direct"))
+    repository._library.run(
+        commands.Import(name="old", files=files, source=LEAK, source_version=LEAK, mode="direct")
+    )
     (home / "skills/old/SKILL.md").write_text(skill_text("old", f"{LEAK} {made_up_token()}"))
     agent.discover()
     agent.search("walrus")
@@ -64,12 +66,12 @@ def test_nothing_is_purged_without_a_yes(repository, leaked, monkeypatch, answer
     repository.create("deploy", f"Say {LEAK}.", approve=True)
     monkeypatch.setattr("sys.stdin", io.StringIO(answer))
     ran = leaked()
-    assert (repository.views.position(), LEAK in ran.out + ran.err) == (events, False)
+    assert (repository._library.views.position(), LEAK in ran.out + ran.err) == (events, False)
 
 
 def test_a_dry_run_changes_nothing(repository, leaked):
     repository.create("deploy", f"Say {LEAK}.", approve=True)
-    assert ("user/deploy" in leaked("--dry-run").out, repository.views.position()) == (True, 3)
+    assert ("user/deploy" in leaked("--dry-run").out, repository._library.views.position()) == (True, 3)
 
 
 def test_a_purge_does_no_more_than_was_confirmed(repository):
@@ -81,7 +83,7 @@ def test_a_purge_does_no_more_than_was_confirmed(repository):
 
 def test_a_purge_does_not_get_round_the_policy(repository, leaked, cli, home):
     repository.create("deploy", f"Say {LEAK}.", approve=True)
-    repository.run(commands.SetPolicy(policy=Policy(approvals={"*": 2})))
+    repository._library.run(commands.SetPolicy(policy=Policy(approvals={"*": 2})))
     refusal, (proposal,) = leaked("--yes").err, repository.pending()
     assert f"skilltrail approve {proposal.id}" in refusal
     cli("--actor", "user:bob", "approve", proposal.id)
@@ -171,7 +173,7 @@ def test_a_hard_delete_reads_only_the_events_since_the_last(repository, monkeypa
     for name in ("one", "two"):
         repository.create(name, BODY, approve=True)
     repository.delete("one", hard=True, propose=False)
-    event_store, read = repository.store.event_store, []
+    event_store, read = repository._library.store.event_store, []
     records = event_store.records
     monkeypatch.setattr(
         event_store, "records", lambda after=0: (read.append(r.position) or r for r in records(after))
@@ -208,4 +210,4 @@ def test_a_store_passes_the_database_check_after_an_erasure(repository, cli):
     repository.create("deploy", BODY, reason="Needed.", approve=True)
     repository.create("gone", LEAK, approve=True)
     cli("delete", "gone", "--hard", "--approve")
-    assert repository.store.database.value("PRAGMA quick_check") == "ok"
+    assert repository._library.store.database.value("PRAGMA quick_check") == "ok"

@@ -4,7 +4,7 @@ from skilltrail import SkillRepository
 from skilltrail.adapters.backups import backup, load
 from skilltrail.domain.errors import ConflictError
 from skilltrail.domain.leaks import Leak
-from skilltrail.service.audit.following import Follower
+from skilltrail.service.audit.follower import Follower
 from skilltrail.service.audit.inquiring import followed
 from skilltrail.service.audit.past import library_at
 from skilltrail.service.audit.statistics import prune
@@ -24,7 +24,7 @@ def place(request, home):
         )
         agent = opened.manager("agent:bot", "other")
         agent.get_instructions("deploy", run_id=LEAK)
-        agent.repository.store.usage.position()
+        agent.repository._library.store.usage.position()
         yield opened
 
 

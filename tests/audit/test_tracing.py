@@ -48,7 +48,7 @@ def test_a_use_records_its_revision_outcome_and_duration(story, agent):
 
 def test_using_a_missing_skill_records_nothing(agent):
     with agent.use("nope") as use:
-        assert (use.instructions, agent.repository.store.usage.read()) == (None, [])
+        assert (use.instructions, agent.repository._library.store.usage.read()) == (None, [])
 
 
 def test_usage_is_counted_by_revision_and_outlives_pruning(story, manager, cli):
@@ -73,7 +73,7 @@ def test_usage_of_an_unknown_skill_is_a_failure(manager):
 
 
 def test_a_follower_resumes_from_any_event_with_none_missed(manager, monkeypatch):
-    monkeypatch.setattr("skilltrail.service.audit.following._PAGE", 2)
+    monkeypatch.setattr("skilltrail.service.audit.follower._PAGE", 2)
     heard = []
     manager.bus.subscribe("skill:*", heard.append)
     for number in range(4):

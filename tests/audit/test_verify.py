@@ -169,13 +169,13 @@ def test_any_run_of_commands_verifies_with_its_snapshots(repository, home, seed,
     rng = random.Random(seed)
 
     def pick():
-        return rng.choice([*(proposal.id for proposal in repository.views.proposals.all()), "none"])
+        return rng.choice([*(proposal.id for proposal in repository._library.views.proposals.all()), "none"])
 
     steps = [
         lambda text: repository.create("deploy", text, approve=rng.random() < 0.7),
         lambda text: repository.edit("deploy", text, approve=rng.random() < 0.5),
         lambda text: repository.amend(pick(), {"SKILL.md": skill_text("deploy", text).encode()}),
-        lambda text: repository.run(
+        lambda text: repository._library.run(
             commands.Import(name="deploy", files={"SKILL.md": File(text.encode())}, source="x", mode="direct")
         ),
         lambda _: repository.approve(pick()),

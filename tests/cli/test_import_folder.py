@@ -193,11 +193,11 @@ def test_a_dry_run_foretells_the_import_and_records_nothing(cli, source, reposit
         write_skill(source, name, BODY.replace("30", "90"))
     write_skill(source, "leaky", made_up_token())
     shutil.rmtree(source / "gone")
-    position = repository.views.position()
+    position = repository._library.views.position()
 
     foretold = statuses(cli("import", source, "--approve", "--dry-run", "--json"))
 
-    assert repository.views.position() == position
+    assert repository._library.views.position() == position
     assert foretold == statuses(cli("import", source, "--approve", "--json"))
     assert set(foretold.values()) == {"unchanged", "imported", "conflict", "archived", "failed"}
 

@@ -11,4 +11,4 @@ def test_each_event_is_replayed_once_by_a_process_that_keeps_deciding(bot, land,
     for seconds in range(30, 40):
         land(bot.patch("deploy", f"Wait {seconds}", f"Wait {seconds + 1}"))
     # The author and the reviewer may each have a cache.
-    assert 0 < len(replayed) <= 2 * bot.views.position()
+    assert 0 < len(replayed) <= 2 * bot._library.views.position()

@@ -11,7 +11,7 @@ from skilltrail.service.policy import change_policy, policy_in
 
 @pytest.fixture
 def rule(ada, deploy):
-    return lambda **rules: ada.run(SetPolicy(policy=Policy(**rules)))
+    return lambda **rules: ada._library.run(SetPolicy(policy=Policy(**rules)))
 
 
 def edit_on_disk(repository):
@@ -81,4 +81,8 @@ def test_the_policy_is_history_and_no_change_of_it_is_lost(ada, bob, bot):
         change_policy(bot, lambda policy: policy.unlocking("first"))
 
     [entry] = bot.trail.entries(Selection(event="policy_set"))
-    assert (entry.actor, entry.reason, policy_in(bot.views).locked) == ("user:bob", "Incident.", ("first",))
+    assert (entry.actor, entry.reason, policy_in(bot._library.views).locked) == (
+        "user:bob",
+        "Incident.",
+        ("first",),
+    )

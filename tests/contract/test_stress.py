@@ -66,7 +66,7 @@ def use(barrier, settings, times):
 
 def approve_until_killed(settings, connection):
     repository = SkillRepository(**settings)
-    for proposal in repository.views.proposals.all():
+    for proposal in repository._library.views.proposals.all():
         connection.send(("starting", proposal.id))
         repository.approve(proposal.id)
         connection.send(("approved", proposal.id))
@@ -77,7 +77,7 @@ def kill_approvers(_, author, reviewer):
     author, forking = SkillRepository(**author), multiprocessing.get_context("fork")
     rng, acknowledged, proposed = random.Random(1), set(), []
     for _ in range(200):
-        while len(author.views.proposals.all()) < 3:
+        while len(author._library.views.proposals.all()) < 3:
             proposed.append(
                 author.write_file("steps", f"assets/{len(proposed) % 150}", str(len(proposed))).id
             )
@@ -151,7 +151,7 @@ def test_when_approve_races_reject_exactly_one_succeeds(author, reviewer, steps)
 
 def test_200_concurrent_uses_are_all_counted(shared_place, author, steps):
     together(use, [(shared_place.settings("agent:bot"), 50)] * 4)
-    assert sum(totals.uses for totals in author.store.usage.totals(steps)) == 200
+    assert sum(totals.uses for totals in author._library.store.usage.totals(steps)) == 200
 
 
 def test_200_kills_while_approving_leave_nothing_applied_but_pending(shared_place, reviewer, steps):

@@ -37,7 +37,7 @@ def tarred(files, **fields):
 def refused(repository, path, cause):
     with pytest.raises(InvalidInputError, match=cause):
         import_skills(repository, path, approve=True)
-    return repository.views.position() == 0
+    return repository._library.views.position() == 0
 
 
 @pytest.mark.parametrize("compression", ["", "gz", "bz2", "xz"])

@@ -42,14 +42,14 @@ def run_hook(text):
 
 
 def uses(repository):
-    events = repository.store.usage.read()
+    events = repository._library.store.usage.read()
     return [(it["revision"], it["digest"]) for it in events if it["type"] == "skill:invoked"]
 
 
 @pytest.mark.parametrize("event", [USE, TYPED])
 def test_a_use_names_the_revision_the_agent_and_the_session(repository, deploy, event):
     send(event)
-    (use,) = repository.store.usage.read()
+    (use,) = repository._library.store.usage.read()
     assert (use["revision"], use["digest"]) == (2, deploy.digest)
     assert (use["agent"], use["run_id"]) == ("agent:claude-code", "s1")
 
@@ -76,7 +76,9 @@ def test_an_edited_folder_is_unreviewed_and_the_edit_becomes_a_proposal(reposito
 def test_an_approved_file_with_a_private_or_ignored_name_is_part_of_the_revision(repository, path):
     texts = {"SKILL.md": skill_text("old"), ".gitignore": "build/\n*.log\n", path: "A=1\n"}
     files = {name: File(text.encode()) for name, text in texts.items()}
-    landed = repository.run(Import(scope="user", name="old", files=files, source="here", mode="approve"))
+    landed = repository._library.run(
+        Import(scope="user", name="old", files=files, source="here", mode="approve")
+    )
     Path(".claude/skills/old/run.log").write_text("This machine's own.")
     send(TYPED | {"command_name": "old"})
     Path(".claude/skills/old", path).write_text("A=2\n")
@@ -114,7 +116,7 @@ def stop(tmp_path):
 def recorded_tasks(repository):
     """Waits for the hook's own process."""
     deadline = time.monotonic() + 30
-    while not (events := repository.store.usage.read()) and time.monotonic() < deadline:
+    while not (events := repository._library.store.usage.read()) and time.monotonic() < deadline:
         time.sleep(0.01)
     return [event.get("task") for event in events]
 
@@ -153,12 +155,14 @@ def test_recording_prompts_is_refused_where_none_would_be(cli, arguments):
 def test_the_end_of_a_turn_records_its_run_once(repository, stop):
     for _ in range(2):
         send(stop)
-    assert [event["type"] for event in repository.store.usage.read()] == ["skill:trajectory_observed"]
+    assert [event["type"] for event in repository._library.store.usage.read()] == [
+        "skill:trajectory_observed"
+    ]
 
 
 @needs_a_shell
 def test_a_locked_store_does_not_hold_the_agent_up_and_the_use_is_still_recorded(repository, deploy):
-    with repository.store.usage.database.write():
+    with repository._library.store.usage.database.write():
         assert run_hook(json.dumps(USE)) == (0, "")
     deadline = time.monotonic() + 30
     while not uses(repository) and time.monotonic() < deadline:

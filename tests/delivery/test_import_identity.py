@@ -220,7 +220,7 @@ def test_names_in_any_script_come_in_apart_and_are_picked_by_their_own_spelling(
 def test_a_skill_on_record_under_its_ascii_letters_keeps_following_its_folder(repository, bring, tmp_path):
     source = tmp_path / "theirs"
     files = {"SKILL.md": File(skill_text("daily-新闻").encode())}
-    repository.run(
+    repository._library.run(
         commands.Import(scope="user", name="daily", files=files, source=str(source), mode="approve")
     )
     write_skill(source, "daily-新闻", NEWER)

@@ -17,7 +17,7 @@ def bring(request, repository, checkout):
     """Commits what is there, and imports a part of it."""
 
     def bring(part="", **options):
-        (checkout / "count").write_text(str(repository.views.position()) + part + str(options))
+        (checkout / "count").write_text(str(repository._library.views.position()) + part + str(options))
         commit(checkout)
         source = f"acme/skills/{part}" if request.param == "git" else checkout / part
         return import_skills(repository, source, approve=True, **options)

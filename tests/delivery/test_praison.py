@@ -115,9 +115,9 @@ def test_importing_again_doubles_nothing_not_even_what_was_rejected(repository, 
     write_skill(praison / "skills/pending", "draft")
     import_skills(repository, praison, approve=approve)
     repository.reject("triage")
-    position = repository.views.position()
+    position = repository._library.views.position()
     import_skills(repository, praison, approve=approve)
-    assert repository.views.position() == position
+    assert repository._library.views.position() == position
 
 
 def test_without_approve_nothing_is_live_and_changes_are_pending_behind_their_skills(repository, praison):
@@ -149,7 +149,7 @@ def test_a_dry_run_foretells_the_import(praison, monkeypatch, approve, cap):
     monkeypatch.setenv("SKILL_MAX_PENDING", str(cap))
     with SkillRepository() as repository:
         foretold = import_skills(repository, praison, approve=approve, dry_run=True)
-        assert repository.views.position() == 0
+        assert repository._library.views.position() == 0
         done = import_skills(repository, praison, approve=approve)
     assert (foretold.counts(), foretold.audit_entries) == (done.counts(), done.audit_entries)
     assert ("queue_full" in done.counts()) == (cap < 100)

@@ -55,7 +55,7 @@ def add(folder, names, text=SECRET):
 
 
 def is_stored(repository, text=SECRET):
-    return any(text.encode() in content for _, content in repository.store.event_store.blobs())
+    return any(text.encode() in content for _, content in repository._library.store.event_store.blobs())
 
 
 @pytest.mark.parametrize("path", PRIVATE)
@@ -84,7 +84,9 @@ def test_private_files_stay_where_they_are(repository, folder, home, step, no_gr
     repository.check_folders()
     repository.check_folders()
     assert (sorted(files_holding(folder, SECRET)), files_holding(home, SECRET)) == (sorted(PRIVATE), [])
-    assert (folder / "SKILL.md").exists() == bool(repository.active() and repository.folders.targets.roots())
+    assert (folder / "SKILL.md").exists() == bool(
+        repository.active() and repository._library.folders.targets.roots()
+    )
 
 
 def test_a_source_skills_private_files_outlive_its_archiving(repository):
@@ -136,7 +138,9 @@ def test_an_example_is_part_of_the_skill(repository, folder):
 def test_no_rule_hides_a_file_of_the_approved_tree(repository, home, path):
     texts = {"SKILL.md": skill_text("old"), ".env": "A=1\n", ".gitignore": "*\n", "scripts/run.sh": "ls\n"}
     files = {name: File(text.encode()) for name, text in texts.items()}
-    repository.run(commands.Import(scope="user", name="old", files=files, source="here", mode="approve"))
+    repository._library.run(
+        commands.Import(scope="user", name="old", files=files, source="here", mode="approve")
+    )
     assert (repository.check_folders(), verify(repository).problem) == ([], None)
 
     (home / "skills/old" / path).write_text(f"{texts[path]}More.\n")
@@ -200,7 +204,9 @@ def test_an_added_link_is_an_edit(repository, folder, home, destination):
     use = {"hook_event_name": "UserPromptExpansion", "command_name": "deploy", "cwd": os.getcwd()}
     handle(use, SkillRepository, lambda: None)
 
-    assert [event["digest"] for event in repository.store.usage.stream(UsageFilter())] == ["unreviewed"]
+    assert [event["digest"] for event in repository._library.store.usage.stream(UsageFilter())] == [
+        "unreviewed"
+    ]
     assert (set(files_under(folder)), is_stored(repository)) == ({"SKILL.md", ".env", *FILES}, False)
     assert not (folder / "scripts/link").is_symlink()
     assert [(place / "scripts/link").is_symlink() for place in home.glob("set-aside/*")] == [True]

@@ -48,7 +48,7 @@ def test_what_praisonai_archived_is_never_left_where_an_approval_would_make_it_l
 
 def test_a_skill_put_in_a_write_path_is_proposed_by_disk_and_names_who_saw_it(people):
     ada, bob = people
-    write_skill(ada.layout().libraries["user"], "dropped")
+    write_skill(ada._library.layout().libraries["user"], "dropped")
     ada.check_folders()
     assert [(it.name, it.actor, it.seen_by) for it in bob.pending()] == [("dropped", "disk", "user:ada")]
     assert bob.approve("dropped").status == "applied"

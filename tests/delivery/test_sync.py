@@ -163,7 +163,7 @@ def test_the_library_itself_cannot_be_a_target(cli, target, home, inner):
 def test_copies_come_back_neither_as_source_skills_nor_as_imports(repository, target):
     sync_skills(repository, target)
     repository.patch("deploy", "30", "60", approve=True)
-    assert repository.discovery.look_in(str(target)) == {}
+    assert repository._library.discovery.look_in(str(target)) == {}
     assert import_skills(repository, target, approve=True).counts() == {"unchanged": 2}
     with SkillManager() as manager:
         manager.discover([str(target)])

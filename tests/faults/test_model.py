@@ -270,7 +270,7 @@ class Library(RuleBasedStateMachine):
 
     @invariant()
     def the_views_equal_a_fresh_replay(self):
-        store, fresh = self.of("user:ada").store, LocalStore(None, 0).database
+        store, fresh = self.of("user:ada")._library.store, LocalStore(None, 0).database
         Views(fresh, store.event_store.blob).rebuild(store.event_store.records())
         with closing(sqlite3.connect(self.home / "history.db")) as stored:
             # These are filled only when they are needed.

@@ -6,8 +6,7 @@ from pathlib import Path
 import pytest
 
 from skilltrail import SkillManager
-from skilltrail.domain.errors import StoreError
-from skilltrail.service.ports import UnreachableError
+from skilltrail.domain.errors import StoreError, UnreachableError
 from tests.learning.reviews import STEPS, calls_of, observe_reviews, published
 from tests.support import files_holding, made_up_token
 
@@ -56,14 +55,14 @@ def test_any_input_can_be_observed(manager, value):
 )
 def test_a_malformed_run_is_refused_and_records_nothing(manager, agent, calls):
     assert manager.observe(agent, calls)["success"] is False
-    assert manager.repository.store.usage.read() == []
+    assert manager.repository._library.store.usage.read() == []
 
 
 def test_a_log_that_cannot_be_written_does_not_break_the_run(manager, monkeypatch):
     def full(event):
         raise StoreError("The disk is full.")
 
-    monkeypatch.setattr(manager.repository.store.usage, "append", full)
+    monkeypatch.setattr(manager.repository._library.store.usage, "append", full)
     assert manager.observe("bot", calls_of(STEPS))["success"] is False
 
 
@@ -72,7 +71,7 @@ def test_a_run_observed_while_the_shared_log_is_out_of_reach_counts_later(manage
         raise UnreachableError("The server is down.")
 
     with monkeypatch.context() as outage:
-        outage.setattr(manager.repository.store.usage, "read", down)
+        outage.setattr(manager.repository._library.store.usage, "read", down)
         for number in range(4):
             assert manager.observe("reviewer", calls_of(STEPS), run_id=f"run-{number}")["success"]
     observe_reviews(manager, 1)
@@ -99,7 +98,7 @@ def test_the_context_manager_records_a_failure_and_lets_it_through(manager):
 
 def test_tallies_are_made_again_from_the_log(manager):
     observe_reviews(manager, 7)
-    before, database = manager.candidates(), manager.repository.store.usage.database
+    before, database = manager.candidates(), manager.repository._library.store.usage.database
     for (table,) in database.rows("SELECT name FROM sqlite_master WHERE name LIKE 'learning_%'"):
         database.run(f"DROP TABLE {table}")
     assert manager.candidates() == before
@@ -136,7 +135,7 @@ def test_one_bad_file_records_nothing(cli, repository):
     Path("bad.jsonl").write_text("{]\n")
     ran = cli("observe", write_log("a.jsonl", 5), "bad.jsonl")
     assert (ran.status, "bad.jsonl, line 1" in ran.err) == (1, True)
-    assert repository.store.usage.read() == []
+    assert repository._library.store.usage.read() == []
 
 
 def test_the_learn_command_mines_below_the_threshold_and_knows_its_agents(cli):

@@ -92,4 +92,4 @@ def test_with_learning_off_an_agent_is_not_observed(manager, model_server):
 
     forge = Forge()
     asyncio.run(work())
-    assert (forge.done, manager.repository.store.usage.read()) == (STEPS, [])
+    assert (forge.done, manager.repository._library.store.usage.read()) == (STEPS, [])

@@ -71,7 +71,7 @@ def test_handing_out_instructions_is_recorded_and_published_without_touching_the
     assert manager.get_instructions("deploy") == BODY.strip()
 
     assert [(event["skill"], event["revision"]) for event in heard] == [("deploy", 1)]
-    assert manager.repository.store.usage.read() == heard
+    assert manager.repository._library.store.usage.read() == heard
     assert (home / "skills/deploy/SKILL.md").stat().st_ctime_ns == before.st_ctime_ns
 
 

@@ -19,10 +19,10 @@ def refused(repository):
     """Checks that a call is refused with a message, and that it records nothing."""
 
     def check(message, call, *arguments, **options):
-        position = repository.views.position()
+        position = repository._library.views.position()
         with pytest.raises(errors.SkillError, match=message):
             call(*arguments, **options)
-        assert repository.views.position() == position
+        assert repository._library.views.position() == position
 
     return check
 

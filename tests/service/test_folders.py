@@ -63,7 +63,7 @@ def test_an_edit_that_holds_an_older_supersedes_it_and_neither_counts_against_th
 
 def test_added_and_removed_files_are_edits_too(repository, document):
     repository.write_file("deploy", "scripts/old.sh", "old", approve=True)
-    atomic.remove_tree(repository.workspace.home + "/" + atomic.WORK_FOLDER)
+    atomic.remove_tree(repository._library.workspace.home + "/" + atomic.WORK_FOLDER)
     (document.parent / "scripts/old.sh").unlink()
     (document.parent / "notes.md").write_text("new")
     (document.parent / ".SKILL.md.swp").write_text("an editor's")

@@ -19,12 +19,12 @@ def python(code):
 
 def test_each_event_is_chained_to_all_before_it(repository):
     repository.create("deploy", BODY, approve=True)
-    previous, states = GENESIS, list(repository.store.event_store.states())
+    previous, states = GENESIS, list(repository._library.store.event_store.states())
     for state in states:
         claimed, body = split_hash(state)
         assert claimed == chain_hash(previous, body)
         previous = claimed
-    assert [record.format for record in repository.store.event_store.records()] == [1, 1, 1]
+    assert [record.format for record in repository._library.store.event_store.records()] == [1, 1, 1]
 
 
 @pytest.mark.parametrize("store", ["local", ":memory:"])
@@ -59,8 +59,8 @@ else:
 
 def test_a_decision_is_synced_to_disk(repository):
     repository.create("first", BODY, approve=True)
-    with repository.store.event_store.transaction():
-        assert repository.views.database.value("PRAGMA synchronous") == 2
+    with repository._library.store.event_store.transaction():
+        assert repository._library.views.database.value("PRAGMA synchronous") == 2
 
 
 def test_the_hosts_eventsourcing_settings_do_not_move_the_history(monkeypatch):
@@ -102,7 +102,7 @@ print(*sys.modules)
 
 def test_a_start_on_unchanged_folders_does_not_load_orjson(repository):
     repository.create("deploy", BODY, approve=True)
-    manifest = repository.folders.manifest
+    manifest = repository._library.folders.manifest
     # A folder's times are trusted only once the clock has moved past them.
     while manifest.placed(manifest.roots()[0], "deploy").fingerprint.stamp is None:
         repository.check_folders()

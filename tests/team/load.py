@@ -5,7 +5,7 @@ from itertools import count
 from typing import NamedTuple
 
 from skilltrail import SkillRepository
-from skilltrail.service.ports import UnreachableError
+from skilltrail.domain.errors import UnreachableError
 from skilltrail.service.tracing import record_use
 
 

@@ -270,7 +270,7 @@ def test_the_client_waits_out_a_rate_limit(home):
 def test_a_malformed_request_gets_a_sentence_and_changes_nothing(server, path, body):
     answer = ask(server, server.token("user:ada"), "POST" if body else "GET", path, body)
     assert (answer.status, answer.json["error"]) == (400, "InvalidInputError")
-    assert server.repository.views.position() == 0
+    assert server.repository._library.views.position() == 0
 
 
 def test_a_prompt_over_its_budget_is_still_made_after_the_token_is_revoked(server):

@@ -10,11 +10,10 @@ from types import SimpleNamespace
 import pytest
 
 from skilltrail.adapters.projection import Projection
-from skilltrail.domain.errors import ConflictError, NotAllowedError
+from skilltrail.domain.errors import ConflictError, NotAllowedError, UnreachableError
 from skilltrail.domain.leaks import Leak
 from skilltrail.service.audit.past import library_at
 from skilltrail.service.audit.statistics import prune, statistics
-from skilltrail.service.ports import UnreachableError
 from skilltrail.service.upkeep.purge_plans import plan_purge
 from skilltrail.service.upkeep.purging import purge
 from skilltrail.service.upkeep.verifying import verify
@@ -26,7 +25,7 @@ LEAK = "the door code is 4711"
 
 
 def alter_copy(repository, statement):
-    with closing(sqlite3.connect(repository.store.database.path, isolation_level=None)) as copy:
+    with closing(sqlite3.connect(repository._library.store.database.path, isolation_level=None)) as copy:
         assert copy.execute(statement).rowcount
 
 
@@ -53,7 +52,7 @@ def test_verify_finds_damage_to_this_machines_copy_and_rebuild_fetches_it_anew(r
 def test_rebuild_keeps_an_agents_copy_although_it_lacks_what_is_withheld(server):
     server.open("agent:author", "authors").create("deploy", BODY)
     agent = server.open("agent:bot")
-    assert (agent.rebuild(), agent.store.generation) == (1, 0)
+    assert (agent.rebuild(), agent._library.store.generation) == (1, 0)
 
 
 def test_withheld_text_is_not_said_to_be_erased(server):
@@ -91,7 +90,7 @@ def test_a_purge_that_needs_a_second_person_asks_for_all_approvals_at_once(serve
 def test_a_run_is_not_recorded_under_another_name_than_was_asked(server):
     agent = server.manager("agent:bot")
     assert "token is that of agent:bot" in agent.observe("other", [{"tool": "fetch"}])["error"]
-    assert agent.repository.store.usage.position() == 0
+    assert agent.repository._library.store.usage.position() == 0
 
 
 def test_an_outage_leaves_the_past_readable_and_gives_no_stale_statistics(server):
@@ -144,7 +143,7 @@ def test_the_audit_names_who_edited_on_disk_and_tells_tokens_from_callers_words(
 def test_the_api_reads_filters_as_the_command_line_does(server):
     land(server)
     server.manager("agent:bot").get_instructions("deploy")
-    server.open("agent:bot").store.usage.position()
+    server.open("agent:bot")._library.store.usage.position()
 
     def get(path):
         return ask(server, server.token("agent:bot"), "GET", path)

@@ -84,11 +84,11 @@ def test_these_tests_try_every_command():
 
 @pytest.mark.parametrize("actor", ["agent:bot", "user:ada"])
 def test_no_mode_lands_an_agents_change_or_a_persons_own(team, actor):
-    position = team.repository.views.position()
+    position = team.repository._library.views.position()
     send(team, actor, *[change | {"mode": "approve"} for change in CHANGES])
     results = send(team, actor, *[change | {"mode": "direct"} for change in CHANGES])
     assert {result["status"] for result in results} == {"pending"}
-    assert team.repository.views.skills.changed_since(position) == []
+    assert team.repository._library.views.skills.changed_since(position) == []
 
 
 def test_no_client_setting_turns_the_gate_off(server, monkeypatch):
@@ -98,12 +98,12 @@ def test_no_client_setting_turns_the_gate_off(server, monkeypatch):
 
 
 def test_each_role_is_refused_the_commands_above_it(team):
-    position = team.repository.views.position()
+    position = team.repository._library.views.position()
     assert errors(send(team, "user:rea", *CHANGES)) == {"NotAllowedError"}
     assert errors(send(team, "agent:bot", *DECISIONS, *GOVERNING, *ANOTHER_AGENTS)) == {"NotAllowedError"}
     assert errors(send(team, "user:rev", *GOVERNING)) == {"NotAllowedError"}
     assert errors(send(team, "user:ada", *DECISIONS, *GOVERNING, for_agent=True)) == {"NotAllowedError"}
-    assert team.repository.views.position() == position
+    assert team.repository._library.views.position() == position
 
 
 def test_an_agent_cannot_read_a_proposal_by_building_on_it(team):
@@ -138,7 +138,7 @@ def test_an_edit_on_disk_pushes_aside_only_the_same_actors(team):
 
 
 def test_naming_anothers_proposal_as_a_base_does_not_fetch_it(team):
-    theirs = team.repository.views.proposals.all("waiting")[0].tree
+    theirs = team.repository._library.views.proposals.all("waiting")[0].tree
     assert errors(send(team, "agent:bot", CHANGES[-1] | {"base": theirs})) == {"NotFoundError"}
 
 
@@ -159,7 +159,7 @@ def test_text_that_nobody_approved_reaches_no_agent_or_reader_by_any_route(team,
     rejected = other.patch_skill("deploy", "Tell the team", UNREVIEWED)["id"]
     ada.reject(rejected, reason=f"It says: {UNREVIEWED}")
     other.observe("other", [{"tool": "read", "input": {}, "succeeded": True}], task=UNREVIEWED)
-    waiting, token = ada.views.proposals.all("waiting")[0], team.token(actor)
+    waiting, token = ada._library.views.proposals.all("waiting")[0], team.token(actor)
     paths = [it.path for it in team.app.endpoints if it.method == "GET"] + ["/v1/usage?containing=Ignore"]
 
     def heard_by(token):
@@ -194,14 +194,14 @@ def test_a_reviewer_gets_what_an_agent_of_the_same_home_was_not_given(team):
 def test_a_request_that_is_sent_again_is_applied_once_also_after_a_restart(team):
     approval = {"type": "approve", "id": "waiting"}
     first = send(team, "user:ada", approval, request_id="request-1")
-    position = team.repository.views.position()
+    position = team.repository._library.views.position()
     team.stop()
     team.start()
 
     assert send(team, "user:ada", approval, request_id="request-1") == first
     assert errors(send(team, "user:ada", CHANGES[0], request_id="request-1")) == {"ConflictError"}
     assert errors(send(team, "user:rev", approval, request_id="request-1")) == {"NotFoundError"}
-    assert team.repository.views.position() == position
+    assert team.repository._library.views.position() == position
 
 
 @pytest.mark.parametrize("tools", ["not json", "[]", '{"tools": [7], "granted": null}'])

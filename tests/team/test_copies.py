@@ -11,7 +11,7 @@ import pytest
 from skilltrail.adapters.backups import backup, load
 from skilltrail.adapters.storage.postgres.history import _PAGE
 from skilltrail.domain.errors import NotAllowedError, StoreError
-from skilltrail.service.audit.following import Follower
+from skilltrail.service.audit.follower import Follower
 from skilltrail.service.upkeep.verifying import verify
 from tests.support import BODY, files_holding, files_under
 from tests.team.conftest import land
@@ -51,7 +51,7 @@ def test_an_approval_elsewhere_is_at_once_in_this_machines_reads_folders_and_sea
 def test_a_waiting_follower_is_woken_by_the_store(remote):
     bot = remote.open("agent:bot", "here")
     with ThreadPoolExecutor() as pool:
-        waiting = pool.submit(bot.store.wait, 0, 600)
+        waiting = pool.submit(bot._library.store.wait, 0, 600)
         land(remote)
         waiting.result(timeout=20)
     assert [event["type"] for event in Follower(bot, 0).poll()][-1] == "skill:created"
@@ -195,4 +195,6 @@ def test_a_client_that_is_up_to_date_reads_without_pydantic_or_any_extra(server)
     code = "import sys\nassert SkillManager().get_instructions('deploy')\nprint(*sys.modules)"
     loaded = python(code, server.settings("agent:bot")).stdout.split()
     assert not {"pydantic", "eventsourcing", "starlette", "psycopg", "anyio"} & set(loaded)
-    assert server.repository.store.usage.uses_by_name() == {"deploy": 1}  # Sent at exit, with no close.
+    assert server.repository._library.store.usage.uses_by_name() == {
+        "deploy": 1
+    }  # Sent at exit, with no close.

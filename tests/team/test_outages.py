@@ -14,9 +14,8 @@ from skilltrail.adapters.storage.postgres import database as postgres_database
 from skilltrail.adapters.storage.server.transport import Transport
 from skilltrail.adapters.storage.shared.upstream import SHORT_TIMEOUT
 from skilltrail.domain.commands import Create
-from skilltrail.domain.errors import StoreError
+from skilltrail.domain.errors import StoreError, UnreachableError
 from skilltrail.projections.audit import Selection
-from skilltrail.service.ports import UnreachableError
 from skilltrail.service.upkeep.verifying import verify
 from tests.support import BODY, processes, skilltrail
 from tests.team.conftest import ask, land
@@ -125,7 +124,7 @@ def test_a_commit_that_gets_no_answer_is_applied_once(postgres, monkeypatch, rea
 
     monkeypatch.setattr(postgres_database.Connection, "commit", commit_and_drop)
     assert ada.create("deploy", BODY, approve=True).status == "applied"
-    assert [row[0] for row in ada.store.event_store.rows()] == [1, 2, 3]
+    assert [row[0] for row in ada._library.store.event_store.rows()] == [1, 2, 3]
 
 
 def test_a_write_that_nobody_can_vouch_for_says_that_it_may_have_been_made(server, monkeypatch):
@@ -152,7 +151,7 @@ def test_a_long_batch_that_is_cut_short_says_how_far_it_got(server, monkeypatch)
     monkeypatch.setattr("skilltrail.adapters.storage.server.store._REQUEST_BYTES", 1)
     monkeypatch.setattr(Transport, "send", send_then_stop)
     with pytest.raises(StoreError, match="after 1 of 2 commands"):
-        bot.execute([Create(name=name, content=BODY) for name in ("one", "two")])
+        bot._library.execute([Create(name=name, content=BODY) for name in ("one", "two")])
 
 
 @pytest.mark.parametrize("served", [False, True] if os.environ.get("EVERY_STORE") else [False])

@@ -28,7 +28,7 @@ def test_each_rule_is_set_shown_and_removed(cli):
     [("lock", "Deploy"), ("lock", "user/deploy"), ("approvals", "deploy", 0), ("unlock", "never-locked")],
 )
 def test_a_rule_that_would_do_nothing_is_refused(cli, repository, mistake):
-    assert (cli("policy", *mistake).status, repository.views.position()) == (1, 0)
+    assert (cli("policy", *mistake).status, repository._library.views.position()) == (1, 0)
 
 
 def test_with_approval_off_an_agents_edit_on_disk_of_a_locked_skill_still_waits(cli, repository):

@@ -117,7 +117,7 @@ def test_an_mcp_client_reads_and_proposes_as_its_token(server, mode):
     assert ("Build the image" in viewed.content[0].text, patched.is_error) == (True, False)
     proposed = server.repository.trail.entries(Selection())[-1]
     assert (proposed.actor, proposed.authenticated) == ("agent:bot", True)
-    assert server.repository.store.usage.read()[0]["agent"] == "agent:bot"
+    assert server.repository._library.store.usage.read()[0]["agent"] == "agent:bot"
 
 
 def test_over_mcp_no_token_decides_or_reads_anothers_proposal_and_a_reader_cannot_propose(server):

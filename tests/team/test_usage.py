@@ -5,9 +5,9 @@ import pytest
 from skilltrail.adapters.storage.postgres.usage import PostgresUsage
 from skilltrail.adapters.storage.server.store import ServerUsage
 from skilltrail.domain.clock import now
+from skilltrail.domain.errors import UnreachableError
 from skilltrail.projections.usage import UsageFilter
-from skilltrail.service.audit.following import Follower
-from skilltrail.service.ports import UnreachableError
+from skilltrail.service.audit.follower import Follower
 from skilltrail.service.tracing import record_outcome, record_use
 from tests.support import made_up_token
 from tests.team.conftest import ask, land
@@ -27,14 +27,14 @@ def test_uses_and_outcomes_reach_other_machines_by_themselves_and_in_order(remot
     follower = Follower(ada)
     record_outcome(bot, use(bot, run_id="run-1"), succeeded=False, duration_ms=2.5)
 
-    eventually(lambda: ada.store.usage.position() == 2)
+    eventually(lambda: ada._library.store.usage.position() == 2)
 
     assert [(e["type"], e["agent"], e["position"]) for e in follower.poll()] == [
         ("skill:invoked", "agent:bot", 1),
         ("skill:completed", "agent:bot", 2),
     ]
-    assert [totals[1:7] for totals in ada.store.usage.totals()] == [("deploy", 1, 1, 0, 1, 2.5)]
-    assert ada.store.usage.hash_key() == bot.store.usage.hash_key()
+    assert [totals[1:7] for totals in ada._library.store.usage.totals()] == [("deploy", 1, 1, 0, 1, 2.5)]
+    assert ada._library.store.usage.hash_key() == bot._library.store.usage.hash_key()
 
 
 def test_a_batch_whose_answer_is_lost_is_counted_once_when_the_next_process_sends_it(
@@ -65,7 +65,7 @@ def test_pruning_keeps_the_totals_and_the_positions(remote, use):
     use(ada)
     moment = now()
     use(ada, run_id="recent")
-    usage = ada.store.usage
+    usage = ada._library.store.usage
 
     assert usage.prune(moment) == 1
     assert [event["position"] for event in usage.stream(UsageFilter("recent", since=moment))] == [2]
@@ -80,7 +80,7 @@ def test_a_purge_reaches_the_shared_usage_log(remote, use, cli, monkeypatch, tmp
 
     ran = cli("--store", remote.store, "purge", "--text-file", tmp_path / "leak", "--yes")
 
-    assert (ran.status, "Nightingale" in str(ada.store.usage.read())) == (0, False), ran.err
+    assert (ran.status, "Nightingale" in str(ada._library.store.usage.read())) == (0, False), ran.err
 
 
 def test_the_server_names_the_agent_redacts_again_and_takes_the_good_events_of_a_batch(server):
@@ -97,7 +97,7 @@ def test_the_server_names_the_agent_redacts_again_and_takes_the_good_events_of_a
     )
 
     assert [refused["index"] for refused in answer.json["refused"]] == [0, 1, 2, 3]
-    [stored] = server.repository.store.usage.read()
+    [stored] = server.repository._library.store.usage.read()
     assert (stored["agent"], stored["run_id"], stored["timestamp"] <= now()) == (
         "agent:bot",
         "[REDACTED]",

@@ -3,7 +3,6 @@ from starlette.testclient import TestClient
 
 from skilltrail.adapters.web.app import review_app
 from skilltrail.domain.actors import Actor
-from skilltrail.service.team.tokens import Tokens
 from tests.support import BODY
 from tests.web.visitor import Visitor
 
@@ -27,8 +26,8 @@ def visitor_of(repository):
 
     def make(base_url="http://localhost:8747", **options):
         if not apps:
-            apps.append(review_app(repository, Tokens(repository).identify, **options))
-        return Visitor(TestClient(apps[0], base_url), Tokens(repository))
+            apps.append(review_app(repository, repository.tokens.identify, **options))
+        return Visitor(TestClient(apps[0], base_url), repository.tokens)
 
     yield make
     for app in apps:

@@ -114,7 +114,9 @@ def test_markup_in_any_field_stays_text_and_fits_a_phone(page, repository):
     body = f"{MARKUP}\n\n![x](https://example.com/x.png) [x](javascript:alert(1))\n\n<!-- {MARKUP} -->\n"
     document = skill_text("deploy", body, f"A {MARKUP}\nauthor: A {MARKUP}").encode()
     files = {"SKILL.md": File(document), "references/a&amp;'.md": File(MARKUP.encode())}
-    decided = author.run(Import(name="deploy", files=files, source=MARKUP, reason=MARKUP, mode="approve")).id
+    decided = author._library.run(
+        Import(name="deploy", files=files, source=MARKUP, reason=MARKUP, mode="approve")
+    ).id
     author.patch("deploy", "![x]", "![y]", reason=MARKUP, approve=True)
     pending = author.patch("deploy", "![y]", f"<!-- {MARKUP} --> ![z]", reason=MARKUP).id
     tabs = ("", "/files", "/timeline", "/blame", "/revisions/1", "/rollback")

@@ -11,7 +11,7 @@ from tests.web.visitor import words
 
 @pytest.fixture
 def self_approval(repository):
-    repository.run(SetPolicy(policy=Policy(self_approval=True)))
+    repository._library.run(SetPolicy(policy=Policy(self_approval=True)))
 
 
 def live(repository, name="deploy"):
@@ -70,7 +70,9 @@ def test_both_versions_of_an_edited_approval_are_shown(reviewer, proposal):
 )
 def test_an_edit_keeps_the_encoding_and_line_ends(reviewer, repository, bot, encoding, line_end):
     text = line_end + skill_text("café").replace("café", "cafe").replace("\n", line_end) + "Café."
-    proposed = bot.run(Import(name="cafe", files={"SKILL.md": File(text.encode(encoding))}, source="a test"))
+    proposed = bot._library.run(
+        Import(name="cafe", files={"SKILL.md": File(text.encode(encoding))}, source="a test")
+    )
     reviewer.edit(proposed.id, "30 seconds", "45 seconds")
     assert live(repository, "cafe") == text.replace("30", "45").encode(encoding)
 
@@ -121,7 +123,7 @@ def test_a_stale_proposal_shows_its_conflicts_and_lands_once_they_are_resolved(
 
 
 def test_a_vote_that_is_not_the_last_says_what_is_missing(reviewer, repository, proposal):
-    repository.run(SetPolicy(policy=Policy(approvals={"*": 2})))
+    repository._library.run(SetPolicy(policy=Policy(approvals={"*": 2})))
     page = words(reviewer.post(f"/proposals/{proposal}/approve", reviewer.form(f"/proposals/{proposal}")))
     assert "needs 1 more approval" in page
     assert "Approved by user:grace" in page

@@ -3,7 +3,6 @@ import socket
 
 import httpx2
 
-from skilltrail.service.team.tokens import Tokens
 from tests.web.serving import served
 from tests.web.visitor import Visitor, words
 
@@ -31,7 +30,7 @@ def test_a_link_printed_for_an_agent_cannot_decide(repository, proposal):
 def test_a_public_server_prints_no_token_and_takes_the_teams(repository):
     with served("serve", "--public-url", "http://skills.example.com") as server, client_of(server) as client:
         assert "token=" not in server.link
-        assert "user:grace" in Visitor(client, Tokens(repository)).sign_in("user:grace", "reviewer").read("/")
+        assert "user:grace" in Visitor(client, repository.tokens).sign_in("user:grace", "reviewer").read("/")
     assert "token=" not in server.output
 
 

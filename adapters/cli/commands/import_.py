@@ -15,8 +15,7 @@ from skilltrail.domain.text.merge import CURRENT_MARKER, PROPOSED_MARKER
 from skilltrail.repository import SkillRepository
 
 if TYPE_CHECKING:
-    from skilltrail.adapters.sources.imports import ImportReport
-    from skilltrail.service.delivery.importer import ImportResult, Incoming
+    from skilltrail.types import ImportReport, ImportResult, Incoming
 
 _WORDS = {"queue_full": "left out", "conflict": "in conflict"}
 _CONFLICT = f"(?ms)^{CURRENT_MARKER}.*?^{PROPOSED_MARKER}"

@@ -13,7 +13,7 @@ from skilltrail.domain.errors import NotFoundError
 from skilltrail.domain.text.display import counted
 
 if TYPE_CHECKING:
-    from skilltrail.service.serving.lint import Linted
+    from skilltrail.types import Linted
 
 
 @click.command("lint")

@@ -13,7 +13,7 @@ from skilltrail.adapters.cli.output import one_line, say, say_diff, say_json, sa
 from skilltrail.repository import SkillRepository
 
 if TYPE_CHECKING:
-    from skilltrail.projections.audit import HistoryEntry
+    from skilltrail.types import HistoryEntry
 
 _HEADER = ("#", "TIME", "EVENT", "SKILL", "REV", "ACTOR", "APPROVED BY", "PROPOSAL", "REASON")
 _CSV_COLUMNS = (

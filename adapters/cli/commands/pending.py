@@ -16,8 +16,7 @@ from skilltrail.domain.tree import document_path
 from skilltrail.repository import SkillRepository
 
 if TYPE_CHECKING:
-    from skilltrail.service.previews import PendingProposal
-    from skilltrail.service.review.queue_findings import ListedFinding
+    from skilltrail.types import ListedFinding, PendingProposal
 
 
 @click.command("pending")

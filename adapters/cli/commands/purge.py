@@ -13,7 +13,7 @@ from skilltrail.domain.text.display import counted
 from skilltrail.domain.text.document import decode
 
 if TYPE_CHECKING:
-    from skilltrail.service.upkeep.purge_plans import PurgePlan
+    from skilltrail.types import PurgePlan
 
 
 @click.command("purge")

@@ -14,7 +14,7 @@ from skilltrail.domain.text.display import readable_text
 from skilltrail.domain.tree import DOCUMENT, digest_of
 
 if TYPE_CHECKING:
-    from skilltrail.projections.audit import HistoryEntry
+    from skilltrail.types import HistoryEntry
 
 _FIELDS = ("revision", "digest", "seen_by", "approved_by", "edited_by", "timestamp", "id", "reason")
 

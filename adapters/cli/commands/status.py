@@ -12,7 +12,7 @@ from skilltrail.adapters.harnesses.claude_code import personal_folder
 from skilltrail.adapters.settings import LOCAL
 
 if TYPE_CHECKING:
-    from skilltrail.service.review.overview import Overview
+    from skilltrail.types import Overview
 
 # Of each kind, so that everything fits on one screen.
 _SHOWN = 3

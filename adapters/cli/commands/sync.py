@@ -12,7 +12,7 @@ from skilltrail.domain.bundles import MARKER
 from skilltrail.domain.errors import NotFoundError
 
 if TYPE_CHECKING:
-    from skilltrail.service.delivery.syncing import Synced
+    from skilltrail.types import Synced
 
 
 @click.command("sync")

@@ -11,7 +11,7 @@ from skilltrail.adapters.cli.context import App, json_option, pass_app
 from skilltrail.adapters.cli.output import say, say_json, say_table, short_time
 
 if TYPE_CHECKING:
-    from skilltrail.service.audit.inquiring import Followed
+    from skilltrail.types import Followed
 
 _HEADER = ("AGENT", "SKILL", "USES", "LAST USED", "PROPOSED BY", "APPROVED BY", "LANDED")
 

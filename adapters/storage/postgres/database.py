@@ -18,10 +18,9 @@ from psycopg.rows import DictRow, dict_row, tuple_row
 from skilltrail.adapters.storage.postgres.url import PostgresUrl, malformed_url
 from skilltrail.adapters.storage.shared.upstream import TIMEOUT, is_readable, pop_each
 from skilltrail.adapters.storage.sqlite import LOCK_TIMEOUT_SECONDS
-from skilltrail.domain.errors import InvalidInputError, StoreError
+from skilltrail.domain.errors import InvalidInputError, StoreError, UnreachableError
 from skilltrail.logs import log
 from skilltrail.projections.database import Arguments, Row
-from skilltrail.service.ports import UnreachableError
 
 T = TypeVar("T")
 

@@ -21,7 +21,14 @@ from skilltrail.adapters.storage.shared.upstream import (
 )
 from skilltrail.adapters.wire import MAX_COMMANDS, decode_receipt
 from skilltrail.domain.actors import Actor, Role
-from skilltrail.domain.errors import InvalidInputError, NotAllowedError, NotFoundError, SkillError, StoreError
+from skilltrail.domain.errors import (
+    InvalidInputError,
+    NotAllowedError,
+    NotFoundError,
+    SkillError,
+    StoreError,
+    UnreachableError,
+)
 from skilltrail.domain.results import Outcome
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.tokens import Token, token_digest
@@ -34,7 +41,6 @@ from skilltrail.service.ports import (
     Request,
     StoredRow,
     TokenStore,
-    UnreachableError,
 )
 
 if TYPE_CHECKING:

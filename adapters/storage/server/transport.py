@@ -18,9 +18,14 @@ import orjson
 
 from skilltrail.adapters.storage.shared.upstream import TIMEOUT, is_readable, pop_each
 from skilltrail.adapters.wire import MAX_BODY_BYTES, TooLargeError, decode_error
-from skilltrail.domain.errors import InvalidInputError, NotAllowedError, SkillError, StoreError
+from skilltrail.domain.errors import (
+    InvalidInputError,
+    NotAllowedError,
+    SkillError,
+    StoreError,
+    UnreachableError,
+)
 from skilltrail.domain.tokens import is_token
-from skilltrail.service.ports import UnreachableError
 
 CONNECT_SECONDS = 5.0
 _MALFORMED_URL = (

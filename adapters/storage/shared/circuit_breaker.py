@@ -10,9 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
-from skilltrail.domain.errors import SkillError
+from skilltrail.domain.errors import SkillError, UnreachableError
 from skilltrail.logs import log
-from skilltrail.service.ports import UnreachableError
 
 T = TypeVar("T")
 

@@ -21,11 +21,10 @@ from skilltrail.adapters.storage.shared.circuit_breaker import CircuitBreaker
 from skilltrail.adapters.storage.shared.upstream import SHORT_TIMEOUT, TIMEOUT, UpstreamUsage
 from skilltrail.adapters.storage.sqlite import SqliteDatabase
 from skilltrail.adapters.wire import MAX_USAGE_EVENTS
-from skilltrail.domain.errors import SkillError
+from skilltrail.domain.errors import SkillError, UnreachableError
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.logs import log
 from skilltrail.projections.usage import Totals, UsageFilter, UsageLog, UsageState
-from skilltrail.service.ports import UnreachableError
 
 BATCH_BYTES = 4 * 2**20
 FLUSH_INTERVAL_SECONDS = 0.1

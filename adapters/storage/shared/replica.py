@@ -15,12 +15,12 @@ from skilltrail.adapters.storage.shared.outbox import UsageOutbox, forget_derive
 from skilltrail.adapters.storage.shared.replicator import REPLICA_SCHEMA, BrokenChainError, Replicator
 from skilltrail.adapters.storage.shared.upstream import SHORT_TIMEOUT, TIMEOUT, Upstream, UpstreamUsage
 from skilltrail.adapters.storage.sqlite import SqliteDatabase
-from skilltrail.domain.errors import NotAllowedError, StoreError, UnwritableError
+from skilltrail.domain.errors import NotAllowedError, StoreError, UnreachableError, UnwritableError
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.tree import digest_of
 from skilltrail.logs import log
 from skilltrail.projections.database import short_lock_timeout
-from skilltrail.service.ports import Arrivals, EventStore, StoredRow, UnreachableError
+from skilltrail.service.ports import EventStore, PullResult, StoredRow
 
 if TYPE_CHECKING:
     from skilltrail.domain.records import Head, StoredRecord
@@ -71,7 +71,7 @@ class ReplicaStore(LocalStore):
     def __init__(self, folder: str, max_pending: int, *, as_found: bool) -> None:
         super().__init__(folder, max_pending, as_found=as_found)
         self._folder = folder
-        self._watcher: Callable[[Arrivals], None] | None = None
+        self._watcher: Callable[[PullResult], None] | None = None
         self._notified_at = 0
         self._last_warning = ""
 
@@ -111,11 +111,11 @@ class ReplicaStore(LocalStore):
                 return
         self._notify_watcher()
 
-    def watch(self, on_pull: Callable[[Arrivals], None]) -> None:
+    def on_pull(self, on_pull: Callable[[PullResult], None]) -> None:
         self._watcher = on_pull
         self._notify_watcher()
 
-    def check_copy(self) -> None:
+    def verify_replica(self) -> None:
         self._replicator.check()
         self._replicator.check_nothing_is_lost()
 
@@ -169,7 +169,7 @@ class ReplicaStore(LocalStore):
             if replaced:
                 for path in glob.glob(os.path.join(glob.escape(self._folder), f"*{USAGE_FILE}")):
                     forget_derived(SqliteDatabase(path))
-            self._watcher(Arrivals(bool(erased), bool(replaced)))
+            self._watcher(PullResult(bool(erased), bool(replaced)))
             if erased or replaced:
                 self.database.run(
                     "UPDATE copy SET erasures_tended = ?, generation_tended = ?", (erasures, generation)

@@ -9,9 +9,10 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
+from skilltrail.domain.errors import UnreachableError
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.projections.usage import Totals, UsageFilter, UsageState
-from skilltrail.service.ports import Page, Receipt, StoredRow, UnreachableError
+from skilltrail.service.ports import Page, Receipt, StoredRow
 
 if TYPE_CHECKING:
     from socket import socket

@@ -45,4 +45,4 @@ class _PastStore:
         """The past does not move, and the live store is its owner's to close."""
 
     execute = scratch_database = rebuild_views = accept_loss = scrub = wait = _refuse
-    refresh = sync_or_raise = repair = check_copy = watch = close = _do_nothing
+    refresh = sync_or_raise = repair = verify_replica = on_pull = close = _do_nothing

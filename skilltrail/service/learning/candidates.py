@@ -8,7 +8,7 @@ from skilltrail.domain.learning.candidate import Candidate
 from skilltrail.domain.learning.tallies import NO_EVIDENCE, Evidence
 from skilltrail.projections.proposals import ProposalView
 from skilltrail.projections.tallies import Tallies
-from skilltrail.service.learning.candidacy import declared_toolbox, learned_in, pending_candidates
+from skilltrail.service.learning.learned_skills import declared_toolbox, learned_in, pending_candidates
 from skilltrail.service.library import Library
 
 

@@ -15,8 +15,8 @@ from skilltrail.domain.learning.runs import Steps
 from skilltrail.domain.learning.skills import Draft, LearnedSkill, plain_draft, skill_name, tool_name
 from skilltrail.domain.learning.tallies import Evidence
 from skilltrail.domain.learning.toolbox import Tool, Toolbox
-from skilltrail.service.learning.candidacy import approved_skills, declared_toolbox, refused_patterns
 from skilltrail.service.learning.candidates import current_tallies, encode_evidence, list_candidates
+from skilltrail.service.learning.learned_skills import approved_skills, declared_toolbox, refused_patterns
 from skilltrail.service.library import Library
 
 if TYPE_CHECKING:

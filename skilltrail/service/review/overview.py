@@ -14,7 +14,7 @@ from skilltrail.service.discovery import Discovery
 from skilltrail.service.library import Library
 from skilltrail.service.previews import PendingProposal, pending
 from skilltrail.service.serving.catalog import Catalog
-from skilltrail.service.serving.reporting import Shadowed, shadowed
+from skilltrail.service.serving.report import Shadowed, shadowed
 
 
 class Unreviewed(NamedTuple):

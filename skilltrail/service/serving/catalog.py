@@ -30,8 +30,8 @@ if TYPE_CHECKING:
     from skilltrail.service.audit.statistics import SkillStatistics
     from skilltrail.service.serving.bundles import BundleRegistry
     from skilltrail.service.serving.lint import Linted
-    from skilltrail.service.serving.reporting import DiscoveryReport
-    from skilltrail.service.serving.searching import Match, Searcher
+    from skilltrail.service.serving.report import DiscoveryReport
+    from skilltrail.service.serving.search import Match, Searcher
 
 MOST_WARNINGS = 10
 _MOST_PROMPTS = 16
@@ -109,7 +109,7 @@ class Catalog(CatalogSnapshot):
 
     def report(self) -> DiscoveryReport:
         """What was found but is not served, or not to models."""
-        reporting = service.serving.reporting
+        reporting = service.serving.report
         return reporting.DiscoveryReport(reporting.shadowed(self), self.skipped(), self.offer.withheld)
 
     def log_problems(self, *, clashes: bool = False) -> None:
@@ -120,7 +120,7 @@ class Catalog(CatalogSnapshot):
         messages = [f"{path}: {reason}" for path, reason in self.skipped()]
         messages += [
             f"{os.path.join(path, 'SKILL.md')} is overridden by {by}, which is also '{name}'."
-            for name, path, by in (service.serving.reporting.shadowed(self) if clashes else ())
+            for name, path, by in (service.serving.report.shadowed(self) if clashes else ())
         ]
         self._logged = generation, set(messages)
         new = [message for message in messages if message not in said]
@@ -166,7 +166,7 @@ class Catalog(CatalogSnapshot):
     def search(self, text: str, limit: int, threshold: float = 0, *, withheld: bool = False) -> list[Match]:
         """The best matches that score `threshold` or more. `withheld`, for people, searches every skill."""
         if withheld not in self._searchers:
-            searcher = service.serving.searching.Searcher(self, self.library, include_withheld=withheld)
+            searcher = service.serving.search.Searcher(self, self.library, include_withheld=withheld)
             self._searchers.setdefault(withheld, searcher)
         return self._searchers[withheld].search(text, limit, threshold)
 

@@ -12,7 +12,7 @@ from skilltrail.domain.tree import DOCUMENT, File, is_document
 from skilltrail.projections.folders.scan import scan_folder
 from skilltrail.projections.folders.sources import SourceFolder, SourceSkill, source_key
 from skilltrail.projections.skills import SkillView, Summary
-from skilltrail.service.discovery import Shelf
+from skilltrail.service.discovery import ScopeFolder
 from skilltrail.service.library import Library
 
 
@@ -90,8 +90,8 @@ class ScopeCache:
         self._with_own = with_own
         self._position = library.views.position()
         self._store_generation = library.store.generation
-        self._own: list[Shelf] = []
-        self._listings: dict[Shelf, dict[str, Listing]] = {}
+        self._own: list[ScopeFolder] = []
+        self._listings: dict[ScopeFolder, dict[str, Listing]] = {}
 
     @property
     def are_in_use(self) -> bool:
@@ -99,16 +99,18 @@ class ScopeCache:
 
     def own(self) -> list[dict[str, Listing]]:
         """The listings of each of the library's own scopes."""
-        return [self._listings[shelf] for shelf in self._own]
+        return [self._listings[scope_folder] for scope_folder in self._own]
 
     def inside(self, folder: SourceFolder) -> list[dict[str, Listing]]:
         """Those of each scope that is generated in a folder."""
-        return [self._listings.get(shelf, {}) for shelf in self._library.discovery.shelves_in(folder)]
+        return [
+            self._listings.get(scope_folder, {}) for scope_folder in self._library.discovery.scopes_in(folder)
+        ]
 
     def start_from(self, other: ScopeCache) -> None:
         """Copies another cache, which saves reading the listings again."""
         self._position, self._store_generation = other._position, other._store_generation
-        self._listings = {shelf: dict(listings) for shelf, listings in other._listings.items()}
+        self._listings = {scope_folder: dict(listings) for scope_folder, listings in other._listings.items()}
 
     def clear(self) -> None:
         """Forgets every listing."""
@@ -130,33 +132,43 @@ class ScopeCache:
         """Loads the scopes that have come into reach, and says whether any came or went."""
         library, discovery = self._library, self._library.discovery
         own = [
-            Shelf(scope, os.path.dirname(library.folder_of(SkillKey(scope, "")) or ""))
+            ScopeFolder(scope, os.path.dirname(library.folder_of(SkillKey(scope, "")) or ""))
             for scope in (library.scopes() if self._with_own else ())
         ]
-        wanted = {*own, *(shelf for folder in discovery.named() for shelf in discovery.shelves_in(folder))}
+        wanted = {
+            *own,
+            *(scope_folder for folder in discovery.named() for scope_folder in discovery.scopes_in(folder)),
+        }
         held = self._listings
         if own == self._own and wanted == held.keys():
             return False
-        self._listings = {shelf: held[shelf] if shelf in held else self._load(shelf) for shelf in wanted}
+        self._listings = {
+            scope_folder: held[scope_folder] if scope_folder in held else self._load(scope_folder)
+            for scope_folder in wanted
+        }
         self._own = own
         return True
 
     def put(self, skill: SkillView) -> bool:
         """Takes in one skill, and says whether it belongs to any scope here."""
-        shelves = [shelf for shelf in self._listings if _takes(shelf, skill)]
-        for shelf in shelves:
+        scope_folders = [scope_folder for scope_folder in self._listings if _takes(scope_folder, skill)]
+        for scope_folder in scope_folders:
             if skill.status == "active":
-                self._listings[shelf] |= _approved([skill.summary], shelf.scope, shelf.folder)
+                self._listings[scope_folder] |= _approved(
+                    [skill.summary], scope_folder.scope, scope_folder.folder
+                )
             else:
-                self._listings[shelf].pop(skill.name, None)
-        return bool(shelves)
+                self._listings[scope_folder].pop(skill.name, None)
+        return bool(scope_folders)
 
-    def _load(self, shelf: Shelf) -> dict[str, Listing]:
-        summaries = self._library.store.views.skills.summaries(shelf.scope)
-        if shelf.names is not None:
-            summaries = [summary for summary in summaries if summary[0] in shelf.names]
-        return _approved(summaries, shelf.scope, shelf.folder)
+    def _load(self, scope_folder: ScopeFolder) -> dict[str, Listing]:
+        summaries = self._library.store.views.skills.summaries(scope_folder.scope)
+        if scope_folder.names is not None:
+            summaries = [summary for summary in summaries if summary[0] in scope_folder.names]
+        return _approved(summaries, scope_folder.scope, scope_folder.folder)
 
 
-def _takes(shelf: Shelf, skill: SkillView) -> bool:
-    return skill.scope == shelf.scope and (shelf.names is None or skill.name in shelf.names)
+def _takes(scope_folder: ScopeFolder, skill: SkillView) -> bool:
+    return skill.scope == scope_folder.scope and (
+        scope_folder.names is None or skill.name in scope_folder.names
+    )

@@ -14,7 +14,7 @@ from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.tree import Files
 from skilltrail.projections.audit import HistoryEntry
 from skilltrail.projections.skills import SkillView
-from skilltrail.service.audit.following import Follower
+from skilltrail.service.audit.follower import Follower
 from skilltrail.service.audit.inquiring import selection_of
 from skilltrail.service.bus import Message
 from skilltrail.service.disclosure import disclosed_blobs, may_see_record

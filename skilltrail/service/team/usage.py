@@ -17,7 +17,7 @@ from skilltrail.domain.secrets.redaction import redact_text
 from skilltrail.projections.tallies import OBSERVED
 from skilltrail.projections.usage import UsageFilter, UsageLog, UsageState
 from skilltrail.service.audit.moments import period_of
-from skilltrail.service.learning.observing import MAX_CALLS
+from skilltrail.service.learning.observer import MAX_CALLS
 
 # Names repeat from event to event.
 _redacted = lru_cache(maxsize=4_096)(redact_text)

@@ -108,7 +108,7 @@ class _Check:
             pass
         self._check_end(max(seen, self._library.folders.manifest.position()))
         self._check_blobs()
-        self._library.store.check_copy()
+        self._library.store.verify_replica()
         if views is None:
             raise IntegrityError(
                 "view", f"The view {missing[0]} is missing; `skilltrail rebuild` makes it anew."
@@ -159,7 +159,7 @@ class _Check:
             )
             raise IntegrityError("tail", message, last + 1)
         if not self._is_continued:
-            self._library.store.check_copy()  # A damaged copy is no witness.
+            self._library.store.verify_replica()  # A damaged copy is no witness.
             message = "The history was rewritten: it no longer has the last event that this machine has seen."
             raise IntegrityError("chain", message)
         if self._anchor and self.anchored_at is None:

@@ -10,14 +10,13 @@ from collections.abc import AsyncIterator, Iterator
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from skilltrail.domain.errors import ConflictError, InvalidInputError
+from skilltrail.domain.errors import ConflictError, InvalidInputError, UnreachableError
 from skilltrail.domain.event_types import TOPICS, USAGE_EVENTS
 from skilltrail.logs import log
 from skilltrail.projections.audit import Selection
 from skilltrail.service.bus import Message
 from skilltrail.service.disclosure import trail_for
 from skilltrail.service.library import Library
-from skilltrail.service.ports import UnreachableError
 
 # How soon a use is noticed. A change to the history ends the wait early.
 POLL_SECONDS = 0.1

@@ -17,7 +17,7 @@ from skilltrail.domain.secrets.redaction import redact_text
 from skilltrail.domain.text.compose import MAX_DESCRIPTION_LENGTH
 
 if TYPE_CHECKING:
-    from skilltrail.service.learning.proposer import DraftRequest
+    from skilltrail.types import DraftRequest
 
 TIMEOUT_SECONDS = 60.0
 

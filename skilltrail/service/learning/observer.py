@@ -10,15 +10,14 @@ from contextlib import suppress
 from functools import lru_cache
 
 from skilltrail.domain.actors import Actor, is_agent
-from skilltrail.domain.errors import InvalidInputError, NotAllowedError, StoreError
+from skilltrail.domain.errors import InvalidInputError, NotAllowedError, StoreError, UnreachableError
 from skilltrail.domain.learning.mining import MAX_PENDING
 from skilltrail.domain.learning.runs import Run, RunStep, check_tool_name
 from skilltrail.domain.learning.tallies import should_wake
 from skilltrail.domain.secrets.redaction import redact, redact_text
 from skilltrail.projections.tallies import OBSERVED, Growth, Tallies, event_fields
-from skilltrail.service.learning.candidacy import pending_candidates
+from skilltrail.service.learning.learned_skills import pending_candidates
 from skilltrail.service.library import Library
-from skilltrail.service.ports import UnreachableError
 from skilltrail.service.tracing import record
 
 MAX_CALLS = 10_000

@@ -1,0 +1,65 @@
+"""The types that the calls of SkillRepository take and return, for annotations.
+
+Importing this loads the whole service, so a program that must start fast does so under `TYPE_CHECKING`.
+"""
+
+from skilltrail.adapters.sources.imports import ImportReport
+from skilltrail.projections.audit import HistoryEntry
+from skilltrail.projections.skills import SkillView
+from skilltrail.service.audit.follower import Cursor, Follower
+from skilltrail.service.audit.inquiring import Followed
+from skilltrail.service.audit.moments import Time
+from skilltrail.service.audit.statistics import Counts
+from skilltrail.service.bus import Bus, Message, Subscription
+from skilltrail.service.delivery.importer import ImportResult, Incoming
+from skilltrail.service.delivery.syncing import Synced
+from skilltrail.service.discovery import PathLike
+from skilltrail.service.learning.loop import Learning
+from skilltrail.service.learning.proposer import Author, DraftRequest
+from skilltrail.service.ports import Page, Receipt
+from skilltrail.service.previews import PendingProposal, Preview
+from skilltrail.service.review.overview import Overview
+from skilltrail.service.review.queue_findings import ListedFinding
+from skilltrail.service.serving.catalog import Catalog
+from skilltrail.service.serving.lint import Linted
+from skilltrail.service.serving.listings import Listing
+from skilltrail.service.team.hosting import Hosting
+from skilltrail.service.tracing import Invocation
+from skilltrail.service.upkeep.backup import BackupSummary
+from skilltrail.service.upkeep.purge_plans import PurgePlan
+from skilltrail.service.upkeep.verifying import Verification
+
+__all__ = [
+    "Author",
+    "BackupSummary",
+    "Bus",
+    "Catalog",
+    "Counts",
+    "Cursor",
+    "DraftRequest",
+    "Followed",
+    "Follower",
+    "HistoryEntry",
+    "Hosting",
+    "ImportReport",
+    "ImportResult",
+    "Incoming",
+    "Invocation",
+    "Learning",
+    "Linted",
+    "ListedFinding",
+    "Listing",
+    "Message",
+    "Overview",
+    "Page",
+    "PathLike",
+    "PendingProposal",
+    "Preview",
+    "PurgePlan",
+    "Receipt",
+    "SkillView",
+    "Subscription",
+    "Synced",
+    "Time",
+    "Verification",
+]
