@@ -229,9 +229,15 @@ class Reject(ReviewCommand):
 
 
 class Supersede(ProposalCommand):
-    """Withdraws a candidate in favour of a better one."""
+    """Closes a candidate in favour of a better one."""
 
     type: Literal["supersede"] = "supersede"
+
+
+class Withdraw(ProposalCommand):
+    """Takes back a proposal of one's own."""
+
+    type: Literal["withdraw"] = "withdraw"
 
 
 class Amend(ReviewCommand):
@@ -294,5 +300,5 @@ AnyChange = (
     | Import
     | RecordDiskEdit
 )
-AnyProposalCommand = Approve | Reject | Supersede | Amend
+AnyProposalCommand = Approve | Reject | Supersede | Withdraw | Amend
 AnyCommand = AnyChange | AnyProposalCommand | Purge | SetPolicy | DeclareTools | ImportEntry

@@ -42,6 +42,7 @@ EVENT_TYPES = {
     "approval_failed": EventType(),
     "rejected": EventType(closes=True),
     "superseded": EventType(closes=True),
+    "withdrawn": EventType(closes=True, format=2),
     "created": _REVISION,
     "imported": _REVISION,
     "edited": _REVISION,

@@ -135,6 +135,12 @@ class Superseded(Verdict):
     type: Literal["superseded"] = "superseded"
 
 
+class Withdrawn(Verdict):
+    """A proposal's author took it back."""
+
+    type: Literal["withdrawn"] = "withdrawn"
+
+
 class Landed(Event):
     """A change took effect. Its actor is its author; a direct write has no id and no approvers."""
 
@@ -288,7 +294,7 @@ class EntryImported(Event):
 
 
 AnyOffered = Proposed | CandidateProposed | Amended
-AnyVerdict = Approved | ApprovalFailed | Rejected | Superseded
+AnyVerdict = Approved | ApprovalFailed | Rejected | Superseded | Withdrawn
 AnyRevised = Created | Imported | Edited | Patched | FileWritten | FileRemoved | RolledBack
 AnyLanded = AnyRevised | Archived | Restored | Deleted
 AnyEvent = Annotated[

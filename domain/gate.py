@@ -155,6 +155,14 @@ class Gate(NamedTuple):
             raise NotAllowedError("Only a candidate is superseded, and by its own agent or by a person.")
         return self._close(proposal, events.Superseded(id=proposal.id, action=proposal.change.action))
 
+    def withdraw(self, proposal: Proposal) -> Decision:
+        """Closes a proposal at its author's wish."""
+        if proposal.proposer != self.actor.name:
+            raise NotAllowedError(
+                f"Only {proposal.proposer} can withdraw {proposal.id}; a reviewer can reject it."
+            )
+        return self._close(proposal, events.Withdrawn(id=proposal.id, action=proposal.change.action))
+
     def amend(self, proposal: Proposal, change: Change) -> Decision:
         """Puts a reviewer's version in a proposal's place."""
         self.actor.require("decide", "edit a proposal")
@@ -243,7 +251,9 @@ class Gate(NamedTuple):
             outcome, (*orphans, NewEvent(landed, author, proposal.reason if proposal else self.reason))
         )
 
-    def _close(self, proposal: Proposal, event: events.Rejected | events.Superseded) -> Decision:
+    def _close(
+        self, proposal: Proposal, event: events.Rejected | events.Superseded | events.Withdrawn
+    ) -> Decision:
         return Decision(self._outcome(event.type, proposal.change, proposal.id), (self._own(event),))
 
     def _supersede_all(self, actor: Actor, is_replaced: Callable[[Proposal], bool]) -> tuple[NewEvent, ...]:

@@ -27,7 +27,7 @@ TEXTLESS = (*STATUS_CHANGES, "rollback")
 
 # "approve" proposes and approves in one commit; "direct" writes with no approval on record.
 Mode = Literal["propose", "approve", "direct"]
-OutcomeStatus = Literal["pending", "applied", "unchanged", "rejected", "superseded"]
+OutcomeStatus = Literal["pending", "applied", "unchanged", "rejected", "superseded", "withdrawn"]
 
 
 class Outcome(NamedTuple):

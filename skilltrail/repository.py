@@ -404,6 +404,10 @@ class SkillRepository:
         decisions = service.review.decisions
         return (decisions.amend_and_approve if approve else decisions.decide)(self._library, command)
 
+    def withdraw(self, proposal: str, *, reason: str | None = None) -> Outcome:
+        """Takes back a proposal of this actor's own."""
+        return self._library.run(domain.commands.Withdraw(id=proposal, reason=reason))
+
     def policy(self) -> Policy:
         """The rules in force for the gate."""
         return service.policy.policy_in(self._library.views)

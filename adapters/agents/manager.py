@@ -429,7 +429,7 @@ class SkillManager:
 
     def _answer(self, outcome: Outcome, file: str | None = None) -> Answer:
         answer: Answer = {"success": True, "skill": outcome.name}
-        if outcome.status in ("pending", "rejected"):
+        if outcome.status not in ("applied", "unchanged"):
             return _with_status(outcome) | {"action": outcome.action}
         if outcome.status == "unchanged":
             answer["status"] = "unchanged"
@@ -473,6 +473,11 @@ class SkillManager:
     def reject(self, id: str, reason: str | None = None, *, expect: str | None = None) -> Answer:
         """Rejects a proposal."""
         return self._answer(self.repository.reject(id, reason=reason, expect=expect))
+
+    @answering
+    def withdraw(self, id: str, reason: str | None = None) -> Answer:
+        """Takes back a proposal of one's own."""
+        return self._answer(self.repository.withdraw(id, reason=reason))
 
     # Auditing. A bad question gets an error, since an empty list would read as "nothing happened".
 

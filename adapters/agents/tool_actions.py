@@ -48,6 +48,7 @@ _CHANGES = {
 _ON_PROPOSALS: dict[str, Callable[..., Answer]] = {
     "approve": SkillManager.approve,
     "reject": SkillManager.reject,
+    "withdraw": SkillManager.withdraw,
 }
 _FOR_PEOPLE = ("approve", "reject")
 _PENDING_FIELDS = ("id", "action", "name", "status", "created_at", "actor", "reason", "stale")

@@ -70,6 +70,7 @@ def tools_of(backend: ToolBackend) -> SkillTools:
         - remove_file: name, file_path.
         - archive, delete, restore, rollback: name.
         - pending: lists your proposals that wait for a decision.
+        - withdraw: name, which is the id of one of those. Takes it back.
         - list_archived: lists the skills that can be restored.
 
         Args:

@@ -35,6 +35,7 @@ _READING = {
 _DECIDING = (
     ("POST", "/proposals/{id}/approve", proposals.approve),
     ("POST", "/proposals/{id}/reject", proposals.reject),
+    ("POST", "/proposals/{id}/withdraw", proposals.withdraw),
     ("GET", "/proposals/{id}/edit", proposals.editor),
     ("POST", "/proposals/{id}/edit", proposals.edit),
     ("GET", "/skills/{name}/rollback", skills.rollback_preview),

@@ -114,6 +114,11 @@ def reject(context: RequestContext) -> Response:
     return context.report(outcome, "/")
 
 
+def withdraw(context: RequestContext) -> Response:
+    """Takes the signed-in person's own proposal back."""
+    return context.report(context.repository.withdraw(context.part("id")), "/")
+
+
 def _decided(context: RequestContext) -> Response:
     entries = list(context.repository.history(proposal=context.part("id")))
     versions = [entry for entry in entries if entry.event in OFFERING]

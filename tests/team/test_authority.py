@@ -48,6 +48,7 @@ GOVERNING = [
 ]
 ANOTHER_AGENTS = [
     {"type": "supersede", "id": "waiting"},
+    {"type": "withdraw", "id": "waiting"},
     {"type": "declare_tools", "scope": "agent:other", "tools": '{"tools": [], "granted": null}'},
     {"type": "create", "scope": "agent:other", "name": "planted", "content": BODY},
     {"type": "create", "scope": "agent:other", "name": "planted", "content": BODY, "candidate": "{}"},

@@ -1,5 +1,6 @@
 import pytest
 
+from skilltrail.domain.actors import Actor
 from skilltrail.domain.commands import Import, SetPolicy
 from skilltrail.domain.policy import Policy
 from skilltrail.domain.tree import File
@@ -166,3 +167,10 @@ def test_a_candidate_whose_tool_turned_destructive_must_be_looked_at_again(manag
     assert "Not approved" in words(reviewer.post(f"{address}/approve", form))
     assert "Not approved" not in words(reviewer.post(f"{address}/approve", reviewer.form(address)))
     assert manager.candidates() == []
+
+
+def test_a_person_withdraws_their_own_proposal_only(repository, reviewer, proposal):
+    own = repository.acting_as(Actor("user:grace")).patch("deploy", "30", "45").id
+    assert ["Withdraw" in reviewer.read(f"/proposals/{it}") for it in (proposal, own)] == [False, True]
+    reviewer.post(f"/proposals/{own}/withdraw", reviewer.form(f"/proposals/{own}"))
+    assert "Withdrawn by user:grace" in reviewer.read(f"/proposals/{own}")

@@ -46,6 +46,7 @@ HANDLERS = dict(
         _route(commands.Reject, "decide", reviews.reject),
         _route(commands.Amend, "decide", reviews.amend),
         _route(commands.Supersede, "propose", reviews.supersede),
+        _route(commands.Withdraw, "propose", reviews.withdraw),
         _route(commands.DeclareTools, "propose", settings.declare_tools),
         _route(commands.ImportEntry, "decide", settings.import_entry),
         _route(commands.SetPolicy, "administer", settings.set_policy),

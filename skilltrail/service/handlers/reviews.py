@@ -41,6 +41,11 @@ def supersede(command: commands.Supersede, unit: UnitOfWork) -> Decision:
     return unit.gate.supersede(unit.proposal(command.id))
 
 
+def withdraw(command: commands.Withdraw, unit: UnitOfWork) -> Decision:
+    """Takes a proposal back for its author."""
+    return unit.gate.withdraw(unit.proposal(command.id))
+
+
 def _unseen(shown: str | None, proposal: Proposal, unit: UnitOfWork) -> str | None:
     """The refusal for a decision that was made on another version."""
     key = unit.gate.skill.key
