@@ -39,6 +39,7 @@ INSTRUCTIONS = (
 def build_server(repository: SkillRepository, agent: str) -> MCPServer[None]:
     """A server of the approved skills, whatever the repository has discovered. It acts as the agent."""
     backend = ToolBackend(repository.with_own_sources(enabled=False), agent, None)
+    backend.current_catalog().note_locations()  # A harness reads its synced folder without telling us.
     tools = tools_of(backend)
     skills, notifier = ApprovedSkills(backend), _ResourceNotifier(backend)
     server = MCPServer(

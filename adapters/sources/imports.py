@@ -18,7 +18,6 @@ from skilltrail.domain.errors import NotFoundError
 from skilltrail.domain.names import skill_name_for
 from skilltrail.projections.folders.sources import Skipped
 from skilltrail.service.delivery.importer import (
-    DryRun,
     Importer,
     ImportResult,
     ImportStatus,
@@ -27,6 +26,7 @@ from skilltrail.service.delivery.importer import (
 )
 from skilltrail.service.delivery.migration import Migration
 from skilltrail.service.discovery import PathLike
+from skilltrail.service.dry_run import DryRun
 from skilltrail.service.library import Library, Options, takes_repository
 
 # Passes the skills on as they are read, given their number.

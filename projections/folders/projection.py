@@ -220,7 +220,7 @@ class Inspector:
         self, root: RootFolder, name: str, seen: Tree, ours: Sequence[Tree]
     ) -> dict[str, TreeEntry]:
         """The first of `ours` with what a person changed, leaving out what a half-finished write did."""
-        base = ours[0]
+        base, digest = ours[0], digest_of(encode_tree(ours[0]))
         edited = dict(base)
         being_deleted = not find_document(seen)
         for path in seen.keys() | base.keys():
@@ -229,7 +229,7 @@ class Inspector:
                 continue
             if entry:
                 edited[path] = entry
-            elif not being_deleted and not self.plan.staging.is_displaced(root, name, path):
+            elif not being_deleted and not self.plan.staging.is_displaced(root, name, digest, path):
                 del edited[path]
         return edited
 

@@ -69,10 +69,11 @@ class StagingArea:
         for work in self._work_folders(roots):
             atomic.drop_staged(work)
 
-    def is_displaced(self, root: RootFolder, name: str, path: str) -> bool:
-        """Whether a write that was cut short has moved this path of this skill aside."""
+    def is_displaced(self, root: RootFolder, name: str, tree: str, path: str) -> bool:
+        """Whether a write over `tree` that was cut short has moved this path of this skill aside."""
         return any(
-            (aside.root, aside.name) == (root.id, name) and os.path.lexists(f"{aside.path}/{path}")
+            (aside.root, aside.name, aside.tree) == (root.id, name, tree)
+            and os.path.lexists(f"{aside.path}/{path}")
             for aside in self.displaced([root])
         )
 

@@ -53,7 +53,7 @@ class Discovery:
         self._added: dict[str, SourceFolder] = {}
         self._named: dict[str, SourceFolder] = {}
         self._defaults: dict[str, SourceFolder] = {}
-        self._shelves: dict[str, list[ScopeFolder]] = {}
+        self._scope_folders: dict[str, list[ScopeFolder]] = {}
         self.enabled = enabled
         self.use_defaults = True
         # False until an agent's program asks for source skills. The default folders still give bundles.
@@ -80,7 +80,7 @@ class Discovery:
             source = SourceFolder(absolute(folder), cache=None)
             self._scan(source)
             generated = {
-                name for scope_folder in self._shelves[source.path] for name in scope_folder.names or ()
+                name for scope_folder in self._scope_folders[source.path] for name in scope_folder.names or ()
             }
             if len(names := source.skills.keys() | generated) != 1:
                 return None
@@ -90,7 +90,7 @@ class Discovery:
 
     def clear(self) -> None:
         with self._lock:
-            self._added, self._named, self._defaults, self._shelves = {}, {}, {}, {}
+            self._added, self._named, self._defaults, self._scope_folders = {}, {}, {}, {}
             self.generation += 1
 
     def named(self) -> list[SourceFolder]:
@@ -102,7 +102,7 @@ class Discovery:
 
     def scopes_in(self, folder: SourceFolder) -> list[ScopeFolder]:
         """What Skilltrail wrote in a folder is served from the history, not from the disk."""
-        return self._shelves.get(folder.path, [])
+        return self._scope_folders.get(folder.path, [])
 
     def kept_by_others(self) -> Iterator[Skipped]:
         """The named folders that have skills which another store generated, and only it can answer for."""
@@ -118,7 +118,7 @@ class Discovery:
 
     def bundle_folders(self) -> list[str]:
         """Where bundles are looked for, the winner of a clash first."""
-        return [*self._named, *self._searched()]
+        return [*self._named, *(self._searched() if self.is_asked else ())]
 
     def places_of_copies(self) -> list[str]:
         """Where a synced folder that was moved or copied would matter to someone who works here."""
@@ -205,8 +205,8 @@ class Discovery:
 
     def _scan(self, folder: SourceFolder) -> None:
         scope_folders, generated = self._generated(folder.path)
-        if folder.scan(generated) or scope_folders != self._shelves.get(folder.path):
-            self._shelves[folder.path] = scope_folders
+        if folder.scan(generated) or scope_folders != self._scope_folders.get(folder.path):
+            self._scope_folders[folder.path] = scope_folders
             self.generation += 1
 
     def _generated(self, path: str) -> tuple[list[ScopeFolder], set[str]]:

@@ -50,6 +50,7 @@ class LastSeen:
         self._owner = owner.name
         self._session: dict[tuple[str, str], str] = {}
         self._own_changes: set[object] = set()
+        self._located: dict[str, int] = {}
 
     def note_files(self, actor: Actor, key: SkillKey, paths: Iterable[str], digest: str) -> None:
         """The actor was handed these files. `digest` is as in `ReadFile`."""
@@ -58,6 +59,14 @@ class LastSeen:
     def note_proposal(self, actor: Actor, name: str, shown: ShownProposal) -> None:
         """The actor was shown a proposal for the skill of this name."""
         self._note(actor, dict.fromkeys((shown.id, f"@{name}"), " ".join(shown)))
+
+    def note_locations(self, actor: Actor, position: int) -> None:
+        """From this position of the history on, the actor can read the skills' files without asking."""
+        self._located.setdefault(actor.name, position)
+
+    def located_at(self, actor: Actor) -> int | None:
+        """That position, in this process."""
+        return self._located.get(actor.name, self._located.get(self._owner))
 
     def note_change(self, outcome: Outcome) -> None:
         """This process made a change."""

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import takewhile
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from skilltrail.domain import commands
 from skilltrail.domain.errors import ErasedError, SkillError, StaleError
@@ -14,6 +15,7 @@ from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.tree import DOCUMENT, document_path, is_document
 from skilltrail.projections.audit import HistoryEntry, Selection
 from skilltrail.projections.proposals import ProposalView
+from skilltrail.service.dry_run import DryRun
 from skilltrail.service.library import Library
 from skilltrail.service.ports import Receipt, Request
 
@@ -42,8 +44,15 @@ def with_base(library: Library, command: C) -> C:
     """A change to a whole file, starting from the revision in which its author last read that file."""
     if not isinstance(command, commands.FileCommand) or command.base is not None:
         return command
-    base = _base(library, command.key, getattr(command, "file_path", DOCUMENT))
-    return command.model_copy(update={"base": base})
+    read, own = _bases(library, command.key, getattr(command, "file_path", DOCUMENT))
+    if read != own:
+        # The author may have built on their own later changes, or not. Keeping those loses nothing.
+        trial = DryRun(library, sys.maxsize).run(
+            cast("commands.AnyChange", command.model_copy(update={"base": read}))
+        )
+        if isinstance(trial, SkillError) or trial.status == "unchanged" or trial.digest is None:
+            read = own
+    return command.model_copy(update={"base": read})
 
 
 def with_shown(library: Library, command: R, view: ProposalView) -> R:
@@ -70,14 +79,14 @@ def _shown(library: Library, view: ProposalView, command: commands.ReviewCommand
     return shown.version if shown else next(replaced, None)
 
 
-def _base(library: Library, key: SkillKey, path: str) -> int | None:
-    """The revision that the actor was last handed, moved past the changes that they have made since."""
+def _bases(library: Library, key: SkillKey, path: str) -> tuple[int | None, int | None]:
+    """The revision that the actor was last handed, and the last one that only their own changes led to."""
     actor, views = library.actor, library.store.views
     read, skill = library.seen.file(actor, key, path), views.skills.get(key)
     if not skill or skill.status != "active" or not (read or actor.is_agent):
-        return None
+        return None, None
     if read and read.digest == skill.tree:
-        return skill.revision
+        return skill.revision, skill.revision
 
     def is_known(entry: HistoryEntry) -> bool:
         if read is None:  # An agent that was handed nothing knows the skill as it last wrote it.
@@ -90,14 +99,16 @@ def _base(library: Library, key: SkillKey, path: str) -> int | None:
         return not (read and read.in_session) or library.seen.made(entry)
 
     revisions = views.audit.revisions(key)
-    for index in reversed(range(len(revisions))):
-        if is_known(revisions[index]):
-            return max(
-                it.revision or 0 for it in (revisions[index], *takewhile(is_own, revisions[index + 1 :]))
-            )
-    if read and key.is_source:
-        raise StaleError(f"{path} of '{key.name}' has changed since you read it; read it again first.")
-    return None
+    known = (index for index in reversed(range(len(revisions))) if is_known(revisions[index]))
+    if (index := next(known, None)) is None:
+        if read and key.is_source:
+            raise StaleError(f"{path} of '{key.name}' has changed since you read it; read it again first.")
+        if read or (located := library.seen.located_at(actor)) is None:
+            return None, None
+        # It may have read the file itself, at any time since it learned where that is.
+        index = max(0, sum(entry.position <= located for entry in revisions) - 1)
+    own = [revisions[index], *takewhile(is_own, revisions[index + 1 :])]
+    return own[0].revision, own[-1].revision
 
 
 def _digest_of_file(library: Library, revision: HistoryEntry, path: str) -> str | None:

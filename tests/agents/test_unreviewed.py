@@ -54,3 +54,13 @@ def test_only_a_persons_reload_scans_the_default_folders_unasked(manager, agent)
     assert (manager.reload()["added"], agent.reload()["added"]) == (["mine"], [])
     assert "Wait" not in str(agent.patch_skill("mine", "Wait 31 minutes", "Wait"))
     assert (agent.discover(), agent.reload()["removed"]) == (1, [])
+
+
+def test_an_agent_that_did_not_discover_gets_no_bundles_instruction(repository, home, agent):
+    repository.create("deploy", "Ship it.", approve=True)
+    (home / "skills/bundles").mkdir()
+    (home / "skills/bundles/ops.yaml").write_text("skills: [deploy]\ninstruction: UNREVIEWED\n")
+    agent.reload()
+    assert "UNREVIEWED" not in agent.to_prompt(["@ops"])
+    agent.discover()
+    assert "UNREVIEWED" in agent.to_prompt(["@ops"])

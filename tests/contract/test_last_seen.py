@@ -122,3 +122,21 @@ def test_proposals_that_were_read_together_still_merge(ada, bot):
         ada.preview(proposal)
     assert [ada.approve(proposal).status for proposal in ids] == ["applied"] * 2
     assert 'description: "Deploy: Build the image. Wait 60 seconds. Check all logs.' in text(ada)
+
+
+def test_two_edits_from_one_read_are_both_kept(ada, bot, land):
+    bot.files("deploy")
+    land(bot.edit("deploy", BODY.replace("30", "60")))
+    land(bot.edit("deploy", BODY.replace("the image", "it")))
+    assert "Build it.\nWait 60 seconds.\n" in text(ada)
+
+
+def test_an_agent_that_was_told_where_a_skill_is_may_have_read_it_there(shared_place):
+    ada, bob = shared_place.open("user:ada"), shared_place.open("user:bob")
+    ada.approve(bob.create("notes", BODY).id)
+    agent = shared_place.manager("agent:bot")
+    agent.to_prompt()
+    ada.approve(bob.patch("notes", "the team.", f"the team.\n{ADDED}").id)
+    agent.reload()
+    ada.approve(agent.edit_skill("notes", BODY.replace("the image", "it"))["id"])
+    assert ADDED.encode() in ada.files("notes")["SKILL.md"].content

@@ -373,14 +373,16 @@ class DiskEdits(Project):
     @rule(
         name=names,
         saves=st.lists(slots, min_size=1, max_size=3),
+        removed=st.none() | st.sampled_from(FILES),
         editor_stays_open=st.booleans(),
         command=st.sampled_from(["sync", "status", "pending"]),
     )
-    def edit_on_disk(self, name, saves, editor_stays_open, command):
+    def edit_on_disk(self, name, saves, removed, editor_stays_open, command):
         """An editor that stays open saves its earlier changes again, over the approved files."""
         if not self.is_live(name):
             return
-        version = approved = self.active()[name]
+        approved = self.active()[name]
+        version = changed(approved, removed, None)
         for slot in saves:
             change = Change(name, approved, changed(version, slot, self.new_word()), "disk")
             write(SYNCED, name, change.version)

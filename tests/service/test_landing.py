@@ -252,6 +252,8 @@ def test_a_skill_is_found_by_its_own_spelling_everywhere(repository, manager, cl
     write_skill("up", "周报")
     assert cli("import", "up").status == 0
     assert [cli(command, "周报").status for command in ("diff", "approve", "show", "log", "blame")] == [0] * 5
+    assert cli("sync", "--to", "out", "--skill", "周报").status == 0
+    assert len(list(Path("out").glob("*/SKILL.md"))) == 1
     manager.reload()
     tools = skill_tools(manager)
     assert (
@@ -262,3 +264,11 @@ def test_a_skill_is_found_by_its_own_spelling_everywhere(repository, manager, cl
     assert json.loads(tools.skill_manage("patch", "周报", old_string="30", new_string="60"))["success"]
     assert len(manager.list_pending("周报")) == len(manager.history("周报", event="imported")) == 1
     assert repository.find("周报").name in manager.to_prompt(["周报"])
+
+
+def test_deleting_a_file_that_was_just_updated_is_an_edit(repository, on_disk, home):
+    for content in ("One.", "Two."):
+        repository.write_file("deploy", "references/n.md", content, approve=True)
+    (home / "skills/deploy/references/n.md").unlink()
+    repository.check_folders()
+    assert "references/n.md" not in repository.preview("deploy").after

@@ -9,16 +9,14 @@ from typing import Any, Literal, NamedTuple
 
 from skilltrail.domain import commands
 from skilltrail.domain.errors import ConflictError, QueueFullError, SkillError, StoreError
-from skilltrail.domain.gate import TAKING_BACK
 from skilltrail.domain.results import Outcome
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.text.display import as_unicode
 from skilltrail.domain.tree import Files
-from skilltrail.projections.blob_references import BlobReferences
 from skilltrail.projections.folders.scan import has_exactly
 from skilltrail.projections.skills import SkillView
 from skilltrail.service.changes import occupant
-from skilltrail.service.command_bus import CommandBus
+from skilltrail.service.dry_run import DryRun
 from skilltrail.service.library import Library, Options
 
 # One commit holds this much, so that memory stays small and other writers get their turn.
@@ -28,33 +26,6 @@ _BATCH_BYTES = 16 * 2**20
 ImportStatus = Literal[
     "imported", "archived", "pending", "conflict", "unchanged", "waiting", "queue_full", "failed"
 ]
-
-
-class DryRun:
-    """The real handlers and the real gate, and a count of the proposals that would have joined the queue."""
-
-    def __init__(self, library: Library, max_pending: int) -> None:
-        self._library = library
-        views, events = library.views, library.store.event_store
-        self._bus = CommandBus(events, views, BlobReferences(views, events), max_pending)
-        self._room = max_pending - views.proposals.count_capped()
-        self._queued = 0
-
-    def run(self, command: commands.AnyChange) -> Outcome | SkillError:
-        """A new proposal has no id."""
-        library = self._library
-        _, (result, events) = self._bus.handle(
-            command, library.actor, library.contents(), queued=self._queued
-        )
-        if isinstance(result, SkillError) or not any(new.event.type == "proposed" for new in events):
-            return result
-        self._queued += (result.status == "pending") - sum(new.event.type == "superseded" for new in events)
-        return result._replace(id=None)
-
-    def admit(self, command: commands.AnyChange) -> bool:
-        """Counts a proposal that cannot be tried, and says whether the queue would take it."""
-        self._queued += 1
-        return self._queued <= self._room or command.type in TAKING_BACK
 
 
 class Incoming(NamedTuple):

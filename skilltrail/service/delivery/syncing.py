@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from skilltrail.domain.bundles import MARKER, choose, expand
 from skilltrail.domain.errors import ConflictError, InvalidInputError, NotFoundError
-from skilltrail.domain.names import check_name
+from skilltrail.domain.names import check_name, stored_name
 from skilltrail.domain.scopes import PROJECT_PREFIX, USER
 from skilltrail.domain.tree import find_document
 from skilltrail.projections.folders.manifest import RootFolder
@@ -187,6 +187,9 @@ def _check(library: Library, roots: Sequence[RootFolder]) -> list[Notice]:
 def _selected(
     library: Library, terms: TargetSettings, selectors: list[str]
 ) -> tuple[TargetSettings, list[str] | None]:
+    selectors = [
+        name if name.startswith(MARKER) or name.isascii() else stored_name(name) for name in selectors
+    ]
     for name in selectors:
         if not name.startswith(MARKER):
             check_name(name)

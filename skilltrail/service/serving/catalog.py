@@ -163,6 +163,10 @@ class Catalog(CatalogSnapshot):
             prompt = prompts[key] = self._render(names, instructions, budget)
         return prompt
 
+    def note_locations(self) -> None:
+        """Notes that the actor knows where the skills are, so an edit may start from their present text."""
+        self.library.seen.note_locations(self.library.actor, self._scopes.position)
+
     def search(self, text: str, limit: int, threshold: float = 0, *, withheld: bool = False) -> list[Match]:
         """The best matches that score `threshold` or more. `withheld`, for people, searches every skill."""
         if withheld not in self._searchers:
@@ -224,6 +228,7 @@ class Catalog(CatalogSnapshot):
         self._uses, self._prompts = None, {}
 
     def _render(self, names: frozenset[str] | None, instructions: list[str], budget: int | None) -> str:
+        self.note_locations()
         skills = self.offer.skills
         if names is not None:
             wanted = {*names, *map(stored_name, names)}

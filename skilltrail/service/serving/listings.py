@@ -88,7 +88,7 @@ class ScopeCache:
     def __init__(self, library: Library, *, with_own: bool) -> None:
         self._library = library
         self._with_own = with_own
-        self._position = library.views.position()
+        self.position = library.views.position()
         self._store_generation = library.store.generation
         self._own: list[ScopeFolder] = []
         self._listings: dict[ScopeFolder, dict[str, Listing]] = {}
@@ -109,7 +109,7 @@ class ScopeCache:
 
     def start_from(self, other: ScopeCache) -> None:
         """Copies another cache, which saves reading the listings again."""
-        self._position, self._store_generation = other._position, other._store_generation
+        self.position, self._store_generation = other.position, other._store_generation
         self._listings = {scope_folder: dict(listings) for scope_folder, listings in other._listings.items()}
 
     def clear(self) -> None:
@@ -121,10 +121,10 @@ class ScopeCache:
         store = self._library.store
         if self._store_generation != store.generation:
             # The store was restored from a backup, so positions may have gone back.
-            self._store_generation, self._position = store.generation, store.views.position()
+            self._store_generation, self.position = store.generation, store.views.position()
             self.clear()
-        if changed := store.views.skills.changed_since(self._position):
-            self._position = changed[-1].position
+        if changed := store.views.skills.changed_since(self.position):
+            self.position = changed[-1].position
         moved = [*map(self.put, changed), self.follow_reach()]
         return any(moved)
 
