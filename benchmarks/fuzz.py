@@ -98,7 +98,7 @@ def fuzz_documents(count: int, seed: int = 0) -> Result:
 
 def fuzz_logs(count: int, seed: int = 0) -> Result:
     with tempfile.TemporaryDirectory() as folder, SkillRepository(store=":memory:") as repository:
-        path, observer = Path(folder, "log"), Observer(repository)
+        path, observer = Path(folder, "log"), Observer(repository._library)
 
         def read(content: bytes) -> None:
             path.write_bytes(content)

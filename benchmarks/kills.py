@@ -91,7 +91,7 @@ def purging(job: Job) -> None:
     if job.number % 2:
         repository.delete(name, hard=True, approve=True, reason=job.reason)
     else:
-        record_use(repository, key, 1, None, run_id=_secret(job.number))
+        record_use(repository._library, key, 1, None, run_id=_secret(job.number))
         purge(repository, Leak(_secret(job.number)), reason=job.reason)
 
 

@@ -63,8 +63,8 @@ def fill_library(repository: SkillRepository, texts: dict[str, str]) -> None:
     land(commands.Archive(name=name, **landing) for name in names[-60:])
     busy = repository.find(names[0])
     for number in range(2_000):
-        use = record_use(repository, busy.key, 1 + number % busy.revision, busy.tree)
-        record_outcome(repository, use, succeeded=number % 7 > 0, duration_ms=10)
+        use = record_use(repository._library, busy.key, 1 + number % busy.revision, busy.tree)
+        record_outcome(repository._library, use, succeeded=number % 7 > 0, duration_ms=10)
 
 
 def renamed(text: str, name: str) -> str:

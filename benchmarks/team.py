@@ -156,7 +156,7 @@ def record_uses(ready: Callable[[], object], settings: Settings, times: int) -> 
         ready()
         start = time.monotonic()
         for _ in range(times):
-            record_use(repository, skill.key, skill.revision, skill.tree)
+            record_use(repository._library, skill.key, skill.revision, skill.tree)
     return start, time.monotonic()
 
 
@@ -176,7 +176,7 @@ def uses(team: Team, label: str) -> None:
 def follow(ready: Callable[[], object], settings: Settings) -> list[float]:
     """When each approved change had reached this agent's views and its SKILL.md on disk."""
     with SkillRepository(**settings) as repository:
-        follower, seen = Follower(repository, pattern="skill:patched"), []
+        follower, seen = Follower(repository._library, pattern="skill:patched"), []
         ready()
         for _ in follower:
             seen.append(time.monotonic())

@@ -79,8 +79,6 @@ class Gate(NamedTuple):
         self._check_not_locked()
         if mode == "approve":
             self.actor.require("decide", "approve")
-        if mode != "propose" and not urgent:
-            self._check_erases_nothing_unseen(change, None)
         replaced = self._supersede_all(self.actor, lambda other: _is_other_version(other.change, change))
         if self._changes_nothing(change):
             is_held = self.skill.status == "archived" and change.tree != change.base
@@ -136,7 +134,6 @@ class Gate(NamedTuple):
         try:
             if obstacle:
                 raise ConflictError(obstacle)
-            self._check_erases_nothing_unseen(proposal.change, proposal.id)
             return self._approve(proposal, expect)
         except (ConflictError, NotAllowedError) as error:
             failed = events.ApprovalFailed(id=proposal.id, action=proposal.change.action)
@@ -232,6 +229,8 @@ class Gate(NamedTuple):
         approved_by: tuple[str, ...] = (),
     ) -> Decision:
         proposal_id, revision = proposal.id if proposal else None, self._revision_after(change)
+        if change.permanent:
+            self._check_erases_nothing_unseen(proposal_id)
         known: dict[str, Any] = vars(change) | {
             "id": proposal_id,
             "revision": revision,
@@ -286,12 +285,12 @@ class Gate(NamedTuple):
     def _may_write_directly(self) -> bool:
         return self.context.policy.allows_direct_write(self.actor, self.skill.name)
 
-    def _check_erases_nothing_unseen(self, change: Change, proposal_id: str | None) -> None:
+    def _check_erases_nothing_unseen(self, proposal_id: str | None) -> None:
         """Deleting for good erases a skill's proposals, so it waits for later ones and edits on disk."""
         is_later = False
-        for other in self.skill.pending.values() if change.permanent else ():
+        for other in self.skill.pending.values():
             if is_later or other.seen_by:
-                raise ConflictError(
+                raise StaleError(
                     f"Deleting '{self.skill.name}' for good would erase {other.id}; decide that first."
                 )
             is_later = other.id == proposal_id

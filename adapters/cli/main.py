@@ -18,6 +18,7 @@ from skilltrail.adapters.cli.output import say_error, say_notice
 from skilltrail.domain.errors import SkillError
 from skilltrail.logs import log
 
+# Each section of the help is the module of that name in `commands`, where `log` is `log_command`.
 SECTIONS = {
     "Start": "demo init import status",
     "Change": "create edit patch write-file remove-file archive restore rollback delete",
@@ -25,32 +26,28 @@ SECTIONS = {
     "Use": "list show search reload lint bundle",
     "Audit": "log uses blame checkout tail stats",
     "Keep": "verify rebuild backup load purge prune",
-    "Deliver": "sync export connect mcp",
+    "Deliver": "sync export connect mcp hook",
     "Share": "serve token policy",
     "Learn": "observe learn curate share",
 }
 
 
 class CommandGroup(click.Group):
-    """The modules of `commands`, each imported only when it is asked for."""
+    """The commands of SECTIONS. A section is imported only when one of its commands is asked for."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        modules = (
-            name.removesuffix(".py") for name in os.listdir(commands.__path__[0]) if name.endswith(".py")
-        )
-        return sorted(name.rstrip("_").replace("_", "-") for name in modules if not name.startswith("_"))
+        return sorted(" ".join(SECTIONS.values()).split())
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in self.list_commands(ctx):
-            return None
-        module = "import_" if cmd_name == "import" else cmd_name.replace("-", "_")
-        command: click.Command = import_module(f"{commands.__name__}.{module}").command
-        return command
+        for title in (title for title, names in SECTIONS.items() if cmd_name in names.split()):
+            module = import_module(f"{commands.__name__}.{title.lower()}")
+            command: click.Command = getattr(module, f"{cmd_name.replace('-', '_')}_command")
+            return command
+        return None
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        remaining = {name: self.get_command(ctx, name) for name in self.list_commands(ctx)}
-        for title, names in {**SECTIONS, "Other": " ".join(remaining)}.items():
-            found = [(name, remaining.pop(name, None)) for name in names.split()]
+        for title, names in SECTIONS.items():
+            found = [(name, self.get_command(ctx, name)) for name in names.split()]
             if rows := [(name, it.get_short_help_str(70)) for name, it in found if it and not it.hidden]:
                 with formatter.section(title):
                     formatter.write_dl(rows)

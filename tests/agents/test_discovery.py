@@ -220,7 +220,7 @@ def test_an_ancestors_skill_is_read_only(manager, tmp_path):
 
 def test_a_library_does_not_keep_its_catalogs_alive(repository):
     before = len(repository._library.watchers)
-    Catalog(repository)
+    Catalog(repository._library)
     gc.collect()
     assert len(repository._library.watchers) == before
 

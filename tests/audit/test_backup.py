@@ -103,7 +103,11 @@ def test_a_damaged_backup_loads_nothing(saved, damage, cause):
     with SkillRepository(home="new") as new:
         with pytest.raises(SkillError, match=cause):
             load(new, saved)
-        assert (list(new.store.event_store.blobs()), new.views.position(), new.store.usage.position()) == (
+        assert (
+            list(new._library.store.event_store.blobs()),
+            new._library.views.position(),
+            new._library.store.usage.position(),
+        ) == (
             [],
             0,
             0,

@@ -14,12 +14,9 @@ def test_deleting_for_good_waits_for_what_its_reviewer_has_not_seen(repository, 
     repository.create("deploy", BODY, approve=True)
     deletion = repository.delete("deploy", hard=True).id
     (home / "skills/deploy/notes.md").write_text("Mine.")
-    for attempt in (
-        lambda: repository.approve(deletion),
-        lambda: repository.delete("deploy", hard=True, approve=True),
-    ):
-        with pytest.raises(ConflictError, match="would erase"):
-            attempt()
+    with pytest.raises(ConflictError, match="would erase"):
+        repository.approve(deletion)
+    assert "would erase" in repository.delete("deploy", hard=True, approve=True).note
     repository.reject(repository.pending()[-1].id)
     later = repository.patch("deploy", "30", "60").id
     with pytest.raises(ConflictError, match=later):

@@ -238,7 +238,7 @@ def test_show_names_the_editor_and_the_tables_name_the_scope(edited, cli):
 
 
 def test_a_use_of_unreviewed_text_is_not_shown_as_an_approved_revision(story, cli):
-    record_use(story, story.find("deploy").key, None, None)
+    record_use(story._library, story.find("deploy").key, None, None)
     (use,) = cli("uses", "--json").json
     ran = cli("show", use["reference"], "--raw")
     assert (use["reference"], ran.status, ran.out) == ("user/deploy@unreviewed", 1, "")

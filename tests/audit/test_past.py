@@ -55,7 +55,7 @@ def test_the_past_changes_nothing_and_records_no_use(story, manager):
         ]
         assert past.get_instructions("deploy")
     assert [answer["success"] for answer in answers] == [False] * 6
-    assert (heard, story.store.usage.read(), len(manager.history())) == ([], [], 8)
+    assert (heard, story._library.store.usage.read(), len(manager.history())) == ([], [], 8)
 
 
 def test_the_past_stays_put_through_a_reload(story, manager):

@@ -31,7 +31,7 @@ def place(request, home):
 def test_a_shared_history_is_audited_from_any_machine(place):
     auditor = place.open("user:bob", "third")
     assert [use.entry.approved_by for use in followed(auditor, agent="bot")] == [("user:ada",)]
-    assert [event["cursor"] for event in Follower(auditor, 0).poll()] == ["1:0", "2:0", "3:0", "3:1"]
+    assert [event["cursor"] for event in Follower(auditor._library, 0).poll()] == ["1:0", "2:0", "3:0", "3:1"]
     assert (len(library_at(auditor, 2).pending()), prune(auditor, "tomorrow")) == (1, 1)
     assert verify(place.open("user:bob", "fourth", as_found=True))[:4] == (None, None, None, 3)
 

@@ -54,7 +54,7 @@ VIEW_TAMPERING = [
     "UPDATE skills SET status = 'archived'",
     "DELETE FROM skills",
     "INSERT INTO pending (id, name) VALUES ('skl-0', 'deploy')",
-    "INSERT INTO erased VALUES ('00')",
+    "INSERT INTO erased (digest) VALUES ('00')",
     "INSERT INTO settings VALUES ('policy_set', '', '00')",
     'INSERT INTO snapshots VALUES (\'user/deploy\', 7, \'snapshot\', \'{"scope":"user","name":"deploy"}\')',
     "INSERT INTO snapshots VALUES ('user/deploy', 99, 'snapshot', 'junk')",
@@ -66,7 +66,7 @@ VIEW_TAMPERING = [
 
 def test_a_sound_history_verifies_and_prints_its_head(story, cli):
     ran = cli("verify")
-    assert (ran.status, ran.out.split()[-1]) == (0, story.store.event_store.head().hash)
+    assert (ran.status, ran.out.split()[-1]) == (0, story._library.store.event_store.head().hash)
 
 
 def test_an_empty_history_verifies(cli):

@@ -72,13 +72,13 @@ def test_a_locked_skill_takes_proposals_from_people_alone(rule, bob, bot):
 
 def test_the_policy_is_history_and_no_change_of_it_is_lost(ada, bob, bot):
     def outrun(policy):
-        change_policy(bob, lambda policy: policy.locking("first"), reason="Incident.")
+        change_policy(bob._library, lambda policy: policy.locking("first"), reason="Incident.")
         return policy.locking("second")
 
     with pytest.raises(errors.ConflictError, match="meanwhile"):
-        change_policy(ada, outrun)
+        change_policy(ada._library, outrun)
     with pytest.raises(errors.NotAllowedError):
-        change_policy(bot, lambda policy: policy.unlocking("first"))
+        change_policy(bot._library, lambda policy: policy.unlocking("first"))
 
     [entry] = bot.trail.entries(Selection(event="policy_set"))
     assert (entry.actor, entry.reason, policy_in(bot._library.views).locked) == (

@@ -15,7 +15,7 @@ def stocked(home, tmp_path):
     with SkillRepository() as repository:
         key = repository.create("deploy", BODY, approve=True).key
         repository.create("spare", "Kept in reserve.", approve=True)
-        record_use(repository, key, 1, None)
+        record_use(repository._library, key, 1, None)
         sync_skills(repository, tmp_path / "synced")
         return repository.patch("deploy", "30 seconds", "60 seconds").id
 

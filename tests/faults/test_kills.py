@@ -59,7 +59,7 @@ def test_a_folder_that_a_killed_sync_made_does_not_pass_for_someone_elses(stocke
 
 
 def test_a_killed_write_is_no_edit_to_a_process_that_has_moved_on(stocked, repository, killed_at):
-    killed_at(Manifest, "place", lambda it: it.run(commands.Approve(id=stocked)))
+    killed_at(Manifest, "place", lambda it: it._library.run(commands.Approve(id=stocked)))
     repository._library.run(commands.Edit(scope="user", name="deploy", content="Newer still.", mode="direct"))
     assert repository.pending() == []
     assert command("verify").status == 0

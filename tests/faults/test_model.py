@@ -110,11 +110,17 @@ class Library(RuleBasedStateMachine):
         outcome = call()
         if change.slots == change.base and change.action not in ("archive", "delete", "restore"):
             assert outcome.status == "unchanged"
-        elif direct:
+        elif direct and not self.would_erase_unseen_work(change):
             assert outcome.status == "applied"
             self.land(change)
         else:
             self.queue(outcome.id, change)
+
+    def would_erase_unseen_work(self, change, proposal_id=None):
+        """Deleting for good waits for edits on disk, and for proposals that came after it."""
+        keys = [key for key, other in self.pending.items() if other.name == change.name]
+        is_last = proposal_id is None or keys[-1] == proposal_id
+        return change.action == "delete" and (not is_last or any(self.pending[key].on_disk for key in keys))
 
     def queue(self, proposal_id, change):
         twins = [known for known, other in self.pending.items() if other == change]
@@ -196,7 +202,7 @@ class Library(RuleBasedStateMachine):
     def decide(self, actor, pick, verdict):
         proposal_id = list(self.pending)[pick % len(self.pending)]
         change = self.pending[proposal_id]
-        stale = change.result(self.skills[change.name]) is None
+        stale = change.result(self.skills[change.name]) is None or self.would_erase_unseen_work(change, proposal_id)
         if actor == "agent:bot" or (verdict == "approve" and stale):
             with pytest.raises(SkillError):
                 getattr(self.of(actor), verdict)(proposal_id)

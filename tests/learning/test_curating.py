@@ -9,8 +9,8 @@ from skilltrail.service.tracing import record_outcome, record_use
 def use(manager, successes, failures=0, name="deploy"):
     skill = manager.repository.find(name)
     for succeeded in [True] * successes + [False] * failures:
-        used = record_use(manager.repository, skill.key, skill.revision, skill.tree)
-        record_outcome(manager.repository, used, succeeded=succeeded, duration_ms=1)
+        used = record_use(manager.repository._library, skill.key, skill.revision, skill.tree)
+        record_outcome(manager.repository._library, used, succeeded=succeeded, duration_ms=1)
 
 
 @pytest.fixture

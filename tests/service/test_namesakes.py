@@ -19,7 +19,7 @@ def messages(cli):
         with SkillManager() as manager, SkillRepository(approved_only=True) as page:
             assert manager.diff(proposal.id)["findings"] == listed
             assert [
-                it._asdict() for it in ProposalAnalyzer(page).findings(page.preview(proposal.id))
+                it._asdict() for it in ProposalAnalyzer(page._library).findings(page.preview(proposal.id))
             ] == listed
         found = [it["message"] for it in listed if it["kind"] == kind]
         shown = cli("diff", proposal.id).out

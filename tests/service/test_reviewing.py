@@ -26,7 +26,7 @@ def test_a_rewrite_into_a_copy_is_a_finding_and_a_small_edit_of_one_is_not(manag
 
 
 def test_remembered_findings_follow_the_library(repository):
-    screener = ProposalAnalyzer(repository)
+    screener = ProposalAnalyzer(repository._library)
     first, second = repository.create("deploy", BODY), repository.create("ship", BODY)
     assert screener.findings(repository.preview(second.id)) == []
     repository.approve(first.id)

@@ -35,7 +35,7 @@ def write_until_told(author, reviewer, number, done, stop, results):
             name = f"skill-{number}-{round_}"
             proposal = insist(agent.create, name, "Text.")
             landed = insist(person.approve, proposal.id)
-            record_use(agent, landed.key, landed.revision, landed.digest)
+            record_use(agent._library, landed.key, landed.revision, landed.digest)
             acknowledged += [(event, name) for event in ("proposed", "approved", "created")]
             done[number] = round_
             if stop.is_set():

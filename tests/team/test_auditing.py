@@ -162,6 +162,6 @@ def test_a_cut_shared_history_fails_verify_until_the_loss_is_accepted(postgres, 
         assert postgres.open("user:ada").active() == []
     found = postgres.open("user:ada", as_found=True)
     assert verify(found).part == "tail"
-    found.store.accept_loss()
+    found._library.store.accept_loss()
     found.rebuild()
     assert verify(found).problem is None

@@ -115,7 +115,7 @@ def test_an_agent_cannot_read_a_proposal_by_building_on_it(team):
 
 
 def test_a_lock_holds_against_every_change_also_with_a_persons_token(team):
-    change_policy(team.open("user:ada"), lambda policy: policy.locking("deploy*"))
+    change_policy(team.open("user:ada")._library, lambda policy: policy.locking("deploy*"))
     assert errors(send(team, "agent:bot", *CHANGES)) == {"NotAllowedError"}
     with pytest.raises(NotAllowedError, match="locked"):
         team.open("user:ada").acting_as(agent_named("helper")).patch("deploy", "30", "60")

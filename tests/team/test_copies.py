@@ -54,7 +54,7 @@ def test_a_waiting_follower_is_woken_by_the_store(remote):
         waiting = pool.submit(bot._library.store.wait, 0, 600)
         land(remote)
         waiting.result(timeout=20)
-    assert [event["type"] for event in Follower(bot, 0).poll()][-1] == "skill:created"
+    assert [event["type"] for event in Follower(bot._library, 0).poll()][-1] == "skill:created"
 
 
 def test_a_new_machine_gets_a_history_of_many_pages_with_what_was_erased_and_came_back(remote, monkeypatch):

@@ -188,7 +188,7 @@ def test_postgresql_killed_under_load_from_8_processes_loses_and_doubles_nothing
         auditor = place.open("user:auditor", "auditors")
         recorded = Counter((entry.event, entry.name) for entry in auditor.trail.entries(Selection()))
         assert recorded == Counter(write for report in reports for write in report.acknowledged)
-        assert auditor.store.usage.position() == sum(report.uses for report in reports)
+        assert auditor._library.store.usage.position() == sum(report.uses for report in reports)
         assert sum(report.refusals for report in reports) > 0
         assert verify(auditor).problem is None
         place.close()

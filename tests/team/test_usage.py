@@ -19,13 +19,15 @@ STEPS = ("read_file", "run_tests", "open_review")
 @pytest.fixture
 def use(remote):
     landed = land(remote)
-    return lambda repository, **options: record_use(repository, landed.key, 1, landed.digest, **options)
+    return lambda repository, **options: record_use(
+        repository._library, landed.key, 1, landed.digest, **options
+    )
 
 
 def test_uses_and_outcomes_reach_other_machines_by_themselves_and_in_order(remote, use):
     bot, ada = remote.open("agent:bot", "here"), remote.open("user:ada", "there")
-    follower = Follower(ada)
-    record_outcome(bot, use(bot, run_id="run-1"), succeeded=False, duration_ms=2.5)
+    follower = Follower(ada._library)
+    record_outcome(bot._library, use(bot, run_id="run-1"), succeeded=False, duration_ms=2.5)
 
     eventually(lambda: ada._library.store.usage.position() == 2)
 
@@ -57,7 +59,7 @@ def test_a_batch_whose_answer_is_lost_is_counted_once_when_the_next_process_send
 
     later = remote.open("agent:bot", "here")
     use(later)
-    assert eventually(later.store.usage.uses_by_name) == {"deploy": 4}
+    assert eventually(later._library.store.usage.uses_by_name) == {"deploy": 4}
 
 
 def test_pruning_keeps_the_totals_and_the_positions(remote, use):

@@ -86,7 +86,10 @@ def test_the_chart_has_uses_and_success_by_revision(reviewer, repository, propos
     key = repository.find("deploy").key
     for revision, succeeded in [(1, False), (2, True), (2, True), (2, True), (2, False)]:
         record_outcome(
-            repository, record_use(repository, key, revision, "a"), succeeded=succeeded, duration_ms=1
+            repository._library,
+            record_use(repository._library, key, revision, "a"),
+            succeeded=succeeded,
+            duration_ms=1,
         )
     assert "2 3 succeeded, 1 failed 4 75% 1 0 succeeded, 1 failed 1 0%" in reviewer.read("/skills/deploy")
 

@@ -1,1 +1,1 @@
-"""One module for each command, exporting `command`. Only the module that is run is imported."""
+"""The commands, a module for each section of the help."""

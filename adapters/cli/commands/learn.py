@@ -1,14 +1,52 @@
+"""Commands of the learning loop."""
+
 from __future__ import annotations
+
+from pathlib import Path
 
 import click
 
 from skilltrail.adapters.cli.candidates import say_candidates
-from skilltrail.adapters.cli.context import App, json_option, pass_app
+from skilltrail.adapters.cli.changes import outcome_as_dict, say_outcome
+from skilltrail.adapters.cli.completion import name_argument
+from skilltrail.adapters.cli.context import App, json_option, pass_app, reason_option
 from skilltrail.adapters.cli.output import say, say_json
+from skilltrail.adapters.learning.log_files import observe_logs
 from skilltrail.adapters.learning.models import author_for
 from skilltrail.domain.actors import agent_named
-from skilltrail.domain.defaults import MIN_RUNS
+from skilltrail.domain.defaults import MIN_RUNS, UNUSED_DAYS
 from skilltrail.domain.errors import NotFoundError
+from skilltrail.domain.text.display import counted
+
+
+@click.command("observe")
+@click.argument("files", metavar="FILE...", nargs=-1, required=True, type=click.Path(path_type=Path))
+@click.option("--agent", metavar="NAME", help="Whose runs they are. [the actor if an agent, or default]")
+@click.option("--record-prompts", is_flag=True, help="Keep the start of each prompt, as the run's task.")
+@json_option
+@pass_app
+def observe_command(
+    app: App, files: tuple[Path, ...], agent: str | None, record_prompts: bool, as_json: bool
+) -> None:
+    """Read an agent's runs from OpenAI, Anthropic or Claude Code logs.
+
+    A run that was read before is not counted again. If any file is bad, nothing is recorded.
+    """
+    repository = app.repository
+    own = repository.actor.name if repository.actor.is_agent else "default"
+    actor = agent_named(own if agent is None else agent)
+    observed, known = observe_logs(repository, actor, files, record_prompts=record_prompts)
+    candidates = repository.learning.candidates(actor)
+    if as_json:
+        shown = [candidate.as_dict() for candidate in candidates]
+        say_json({"agent": actor.name, "observed": observed, "known": known, "candidates": shown})
+        return
+    say(
+        f"Observed {counted(observed, 'new run')} of {actor.name}"
+        + (f" ({known:,} known)." if known else ".")
+    )
+    if candidates:
+        say_candidates(candidates)
 
 
 @click.command("learn")
@@ -23,7 +61,7 @@ from skilltrail.domain.errors import NotFoundError
 )
 @json_option
 @pass_app
-def command(app: App, agent: str | None, model: str | None, min_runs: int, as_json: bool) -> None:
+def learn_command(app: App, agent: str | None, model: str | None, min_runs: int, as_json: bool) -> None:
     """Propose skills from the observed runs of one agent, or of all."""
     learning = app.repository.learning
     observed, actor = learning.observed_agents(), None if agent is None else agent_named(agent)
@@ -41,3 +79,40 @@ def command(app: App, agent: str | None, model: str | None, min_runs: int, as_js
         say(f"No candidates: nothing new recurs in {min_runs} runs or more.")
     else:
         say("No runs were observed yet; read an agent's logs with `skilltrail observe FILE`.")
+
+
+@click.command("curate")
+@click.option(
+    "--unused-days",
+    type=float,
+    default=UNUSED_DAYS,
+    show_default=True,
+    metavar="N",
+    help="How long a skill may go unused.",
+)
+@json_option
+@pass_app
+def curate_command(app: App, unused_days: float, as_json: bool) -> None:
+    """Propose rolling back what does worse, and archiving what goes unused."""
+    suggestions = app.repository.learning.curate(unused_days=unused_days)
+    if as_json:
+        say_json([suggestion.as_dict() for suggestion in suggestions])
+        return
+    for outcome, reason in suggestions:
+        say(f"{outcome.id} is pending: {outcome.action} {outcome.name}. {reason}")
+    say("Decide with `skilltrail review`." if suggestions else "There is nothing to propose.")
+
+
+@click.command("share")
+@name_argument
+@click.argument("agent")
+@reason_option
+@json_option
+@pass_app
+def share_command(app: App, name: str, agent: str, reason: str | None, as_json: bool) -> None:
+    """Propose that another agent get a learned skill."""
+    outcome = app.repository.learning.share(name, agent_named(agent), reason=reason)
+    if as_json:
+        say_json(outcome_as_dict(outcome, app.repository))
+    else:
+        say_outcome(outcome, app.repository)

@@ -52,6 +52,9 @@ def purge(
     leak = target if isinstance(target, Leak) else None
     reason = reason or DEFAULT_REASON
     reason = leak.erase_from_json(reason) if leak else reason
+    if any(cleanup.path is None for cleanup in plan.cleanups):
+        # Deleting for good would wait for these.
+        library.execute([commands.Reject(id=view.id, reason=reason, shown="") for view in plan.rejections])
     _check_landed([_clean_up(library, cleanup, reason) for cleanup in plan.cleanups])
     if leak:
         for view in plan.rewrites:

@@ -1,3 +1,5 @@
+"""Commands that look after the store."""
+
 from __future__ import annotations
 
 import sys
@@ -5,15 +7,69 @@ from typing import TYPE_CHECKING, BinaryIO
 
 import click
 
+from skilltrail.adapters.cli.audit import say_summary
 from skilltrail.adapters.cli.completion import skill_names
 from skilltrail.adapters.cli.context import App, json_option, pass_app, reason_option
-from skilltrail.adapters.cli.output import say, say_json
+from skilltrail.adapters.cli.output import say, say_json, say_result
 from skilltrail.domain.leaks import MAX_LENGTH, Leak
 from skilltrail.domain.text.display import counted
 from skilltrail.domain.text.document import decode
 
 if TYPE_CHECKING:
     from skilltrail.types import PurgePlan
+
+
+@click.command("verify")
+@click.option("--anchor", metavar="HASH", help="A head hash from an earlier run, kept somewhere else.")
+@json_option
+@pass_app
+def verify_command(app: App, anchor: str | None, as_json: bool) -> None:
+    """Check the chain, every blob, the views and the folders."""
+    with app.open(as_found=True) as repository:
+        found = repository.verify(anchor)
+    if as_json:
+        say_json({"success": found.ok, "ok": found.ok, **found._asdict()})
+    elif found.ok:
+        events, blobs = counted(found.events, "event"), counted(found.blobs, "blob")
+        say(f"Verified {events}, {blobs}, the views and {counted(found.folders, 'folder')}.")
+        if found.anchored_at is not None:
+            say(f"The anchor is event {found.anchored_at}, so nothing up to there has changed.")
+        say(f"Head: {found.head}")
+    if found.problem:
+        raise click.ClickException(found.problem)
+
+
+@click.command("rebuild")
+@click.option("--accept-loss", is_flag=True, help="Go ahead although events are missing from the history.")
+@json_option
+@pass_app
+def rebuild_command(app: App, accept_loss: bool, as_json: bool) -> None:
+    """Make the views, caches and skill folders anew from the history."""
+    with app.open(as_found=True) as repository:
+        events = repository.rebuild(accept_loss=accept_loss)
+    say_result(
+        as_json,
+        {"success": True, "events": events},
+        f"Rebuilt the views and folders from {counted(events, 'event')}.",
+    )
+
+
+@click.command("backup")
+@click.argument("file")
+@json_option
+@pass_app
+def backup_command(app: App, file: str, as_json: bool) -> None:
+    """Write the history and the usage log to one portable file."""
+    say_summary("Backed up", app.repository.backup(file), as_json)
+
+
+@click.command("load")
+@click.argument("file")
+@json_option
+@pass_app
+def load_command(app: App, file: str, as_json: bool) -> None:
+    """Verify a backup, and restore it into an empty store."""
+    say_summary("Loaded", app.repository.load(file), as_json)
 
 
 @click.command("purge")
@@ -28,7 +84,7 @@ if TYPE_CHECKING:
 @reason_option
 @json_option
 @pass_app
-def command(
+def purge_command(
     app: App,
     name: str | None,
     path: str | None,
@@ -101,3 +157,17 @@ def _steps(plan: PurgePlan) -> list[str]:
         steps.append(f"Take the text out of {counted(len(plan.usage), 'usage event')}.")
     steps += [f"Erase it from {path}." for path in plan.strays]
     return steps or ["There is nothing to erase."]
+
+
+@click.command("prune")
+@click.option("--before", metavar="TIME", required=True, help="Such as '90 days ago' or 2027-01-01.")
+@json_option
+@pass_app
+def prune_command(app: App, before: str, as_json: bool) -> None:
+    """Remove old events from the usage log, keeping their totals."""
+    pruned = app.repository.prune(before)
+    say_result(
+        as_json,
+        {"success": True, "pruned": pruned},
+        f"Pruned {counted(pruned, 'usage event')}. The totals and the history are as they were.",
+    )

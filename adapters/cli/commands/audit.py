@@ -1,0 +1,253 @@
+"""Commands that ask about the history and about uses."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from skilltrail.adapters.cli.audit import (
+    approvers,
+    at_option,
+    check_period,
+    csv_option,
+    period_options,
+    repository_at,
+    say_csv,
+)
+from skilltrail.adapters.cli.completion import name_argument, skill_names
+from skilltrail.adapters.cli.context import App, json_option, pass_app
+from skilltrail.adapters.cli.output import (
+    one_line,
+    say,
+    say_diff,
+    say_json,
+    say_result,
+    say_table,
+    short_time,
+)
+from skilltrail.domain.errors import ErasedError
+from skilltrail.domain.scopes import USER
+from skilltrail.domain.text.display import counted
+from skilltrail.domain.tree import DOCUMENT
+from skilltrail.repository import SkillRepository
+
+if TYPE_CHECKING:
+    from skilltrail.types import Followed, HistoryEntry
+
+_LOG_COLUMNS = ("#", "TIME", "EVENT", "SKILL", "REV", "ACTOR", "APPROVED BY", "PROPOSAL", "REASON")
+_CSV_COLUMNS = (
+    *("position", "event", "timestamp", "id", "action", "name", "actor", "revision", "reason", "scope"),
+    *("digest", "authenticated", "approved_by", "edited_by"),
+)
+# The table takes its widths from this many rows, so that it can be streamed.
+_MEASURED_ROWS = 500
+
+
+@click.command("log")
+@click.argument("name", required=False, shell_complete=skill_names)
+@click.option("--actor", metavar="NAME", help="Only what this actor did.")
+@click.option("--event", metavar="EVENT", help="Only this event, such as approved.")
+@period_options
+@click.option("--limit", "-n", type=click.IntRange(0, 2**62), metavar="N", help="Only the last N.")
+@click.option("--diff", "--patch", "-p", "diffs", is_flag=True, help="With what each event changed.")
+@json_option
+@csv_option
+@pass_app
+def log_command(
+    app: App, /, limit: int | None, diffs: bool, as_json: bool, as_csv: bool, **filters: Any
+) -> None:
+    """Show who did what, oldest first."""
+    if as_csv and (as_json or diffs):
+        raise click.UsageError("--csv goes with neither --json nor --diff.")
+    check_period(filters)
+    repository = app.repository
+    entries = repository.history(last=limit, **filters)
+    if diffs:
+        _say_with_diffs(repository, entries, as_json)
+    elif as_json:
+        for entry in entries:
+            say_json(entry.as_dict())
+    elif as_csv:
+        say_csv(_CSV_COLUMNS, map(attrgetter(*_CSV_COLUMNS), entries))
+    elif any(repository.history(last=1, **filters)):
+        say_table(_LOG_COLUMNS, map(_log_row, entries), _MEASURED_ROWS)
+    else:
+        say("No event matches." if any(filters.values()) else "The history is empty.")
+
+
+def _log_row(entry: HistoryEntry) -> tuple[object, ...]:
+    event, time = entry.event, short_time(entry.timestamp)
+    if entry.imported and entry.details:
+        event += f" (in another tool, {entry.details['occurred_at'][:10]})"
+    # Not beside the actor, whose name could be chosen to look the same.
+    event += " (authenticated)" * entry.authenticated
+    skill = entry.name and str(entry.key)
+    who = entry.author, approvers(entry)
+    return entry.position, time, event, skill, entry.revision, *who, entry.id, entry.reason
+
+
+def _say_with_diffs(repository: SkillRepository, entries: Iterable[HistoryEntry], as_json: bool) -> None:
+    for entry in entries:
+        diff = repository.diff_of(entry)
+        if as_json:
+            say_json({**entry.as_dict(), "diff": diff})
+            continue
+        position, time, event, key, *_ = _log_row(entry)
+        skill = f"{key}@{entry.revision}" if entry.revision else key
+        approved = approvers(entry) and f", approved by {approvers(entry)}"
+        say(f"#{position} {time} {event} {skill} by {entry.author}{approved}", bold=True)
+        if entry.reason:
+            say(f"    {one_line(entry.reason)}")
+        say_diff(diff or "")
+        say()
+
+
+_USES_COLUMNS = ("AGENT", "SKILL", "USES", "LAST USED", "PROPOSED BY", "APPROVED BY", "LANDED")
+
+
+@click.command("uses")
+@click.argument("name", metavar="[NAME[@REV]]", required=False, shell_complete=skill_names)
+@click.option("--agent", metavar="NAME", help="Only what this agent was handed.")
+@click.option("--run", "run_id", metavar="ID", help="Only in this run.")
+@period_options
+@json_option
+@csv_option
+@pass_app
+def uses_command(
+    app: App,
+    /,
+    name: str | None,
+    agent: str | None,
+    run_id: str | None,
+    as_json: bool,
+    as_csv: bool,
+    **period: Any,
+) -> None:
+    """Show which revisions agents followed, and who approved them."""
+    if as_json and as_csv:
+        raise click.UsageError("Give --json or --csv, not both.")
+    check_period(period)
+    uses = app.repository.uses(name, agent=agent, run_id=run_id, **period)
+    if as_json:
+        say_json([use.as_dict() for use in uses])
+    elif as_csv:
+        say_csv(*_table(uses, with_tokens=True))
+    elif uses:
+        say_table(*_table(uses, with_tokens=any(use.authenticated for use in uses)))
+    else:
+        say("No such use is on record. For text that was handed out earlier and kept, ask with --until.")
+    if kept_from := app.repository.pruned_until(**period):
+        say(f"Uses before {short_time(kept_from)} were pruned, and are not shown.", colour="yellow", err=True)
+
+
+def _table(uses: list[Followed], *, with_tokens: bool) -> tuple[Sequence[str], list[tuple[object, ...]]]:
+    if not with_tokens:
+        return _USES_COLUMNS, list(map(_uses_row, uses))
+    return (*_USES_COLUMNS, "AUTHENTICATED"), [
+        (*_uses_row(use), "yes" if use.authenticated else "no") for use in uses
+    ]
+
+
+def _uses_row(use: Followed) -> tuple[object, ...]:
+    used = use.agent, use.reference, use.uses, short_time(use.last_used)
+    if use.entry:
+        return *used, use.entry.author, approvers(use.entry), short_time(use.entry.timestamp)
+    why = "nobody (a source skill)" if use.is_unreviewed else "unknown (not in the history)"
+    return *used, "", why, ""
+
+
+_BLAME_COLUMNS = ("REV", "DATE", "PROPOSED BY", "APPROVED BY", "LINE")
+
+
+@click.command("blame")
+@name_argument
+@click.argument("path", default=DOCUMENT)
+@at_option
+@json_option
+@pass_app
+def blame_command(app: App, name: str, path: str, at: str | None, as_json: bool) -> None:
+    """Show who proposed and who approved each line of a skill."""
+    lines = repository_at(app, at).blame(name, path)
+    if as_json:
+        say_json([line.as_dict() for line in lines])
+        return
+    # Not an ordinary table, which would fold the white space of the text.
+    rows = [_BLAME_COLUMNS]
+    for number, _, entry, or_earlier in lines:
+        revision = f"{'<=' * or_earlier}{entry.revision}"
+        rows.append((revision, entry.timestamp[:10], entry.author, approvers(entry), str(number)))
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row, text in zip(rows, ["", *(line.text for line in lines)], strict=True):
+        say(f"{'  '.join(map(str.ljust, row, widths))}  {text}".rstrip(), bold=row is _BLAME_COLUMNS)
+    if any(line.or_earlier for line in lines):
+        say("<= The revision before was erased, so the line may be older, and someone else's.", err=True)
+
+
+@click.command("checkout")
+@click.argument("folder", metavar="DIR")
+@at_option
+@click.option("--scope", metavar="SCOPE", help="One scope's skills, such as agent:bot, not those in reach.")
+@json_option
+@pass_app
+def checkout_command(app: App, folder: str, at: str | None, scope: str | None, as_json: bool) -> None:
+    """Write the skills of any moment into a new folder."""
+    done = repository_at(app, at).checkout(folder, scope)
+    line = f"Wrote {counted(len(done.written), 'skill')} to {done.folder}, as of position {done.position}."
+    say_result(as_json, done._asdict(), line)
+    if done.erased:
+        raise ErasedError(f"Left out, as content of theirs was erased: {', '.join(done.erased)}.")
+
+
+@click.command("tail")
+@click.option("--after", "--from", metavar="CURSOR", help="Resume after an event's cursor; 0 is the start.")
+@click.option("--event", metavar="GLOB", default="*", help="Only these events, such as invoked or 'approv*'.")
+@click.option("--follow/--no-follow", "-f", default=True, help="Wait for more events, or stop at the end.")
+@json_option
+@pass_app
+def tail_command(app: App, after: str | None, event: str, follow: bool, as_json: bool) -> None:
+    """Print the events of every process as they happen."""
+    start = 0 if after is None and not follow else after
+    follower = app.repository.follow(start, "skill:" + event.removeprefix("skill:"))
+    if follow:
+        say(f"Following after {follower.cursor}.", err=True)
+    for message in follower if follow else follower.poll():
+        if as_json:
+            say_json(message)
+        else:
+            say(_line(message))
+
+
+def _line(message: dict[str, Any]) -> str:
+    key = "/".join(message[field] for field in ("scope", "skill") if message.get(field))
+    skill = f"{key}@{message['revision']}" if message.get("revision") else key
+    editors = message.get("edited_by") and f"(edited by {', '.join(message['edited_by'])})"
+    what = [message.get("actor"), editors, *map(message.get, ("agent", "id", "run_id", "outcome", "reason"))]
+    parts = message["cursor"], short_time(message["timestamp"]), message["type"].removeprefix("skill:"), skill
+    return "  ".join(one_line(str(part)) for part in (*parts, *what) if part)
+
+
+_STATS_COLUMNS = ("SKILL", "USES", "SUCCEEDED", "FAILED", "MEAN MS", "LAST USED")
+
+
+@click.command("stats")
+@click.argument("name", required=False, shell_complete=skill_names)
+@json_option
+@pass_app
+def stats_command(app: App, name: str | None, as_json: bool) -> None:
+    """Count uses and outcomes of each skill, or of each revision of one."""
+    skills = app.repository.statistics(name)
+    if as_json:
+        say_json([skill.as_dict() for skill in skills])
+        return
+    rows = []
+    for key, counts, revisions in skills:
+        # The name alone only where it can mean no other skill.
+        is_plain = key.scope == USER and len(app.repository.named(key.name)) <= 1
+        rows.append((key.name if is_plain else str(key), counts))
+        if name is not None:
+            rows += [(f"@{number or 'unreviewed'}", it) for number, it in revisions.items()]
+    table = ((label, *it[:-1], short_time(it.last_used) if it.last_used else "never") for label, it in rows)
+    say_table(_STATS_COLUMNS, table)

@@ -1,0 +1,270 @@
+"""Commands that find and read skills."""
+
+from __future__ import annotations
+
+from base64 import b64encode
+from collections import Counter
+from typing import TYPE_CHECKING
+
+import click
+
+import skilltrail
+from skilltrail.adapters.cli.audit import approvers, at_option, repository_at
+from skilltrail.adapters.cli.completion import name_argument
+from skilltrail.adapters.cli.context import App, json_option, pass_app
+from skilltrail.adapters.cli.folders import catalog_for, dirs_option, say_skipped
+from skilltrail.adapters.cli.output import one_line, say, say_json, say_notice, say_table, say_text
+from skilltrail.domain.actors import is_agent
+from skilltrail.domain.bundles import MARKER, choose, no_such_bundle
+from skilltrail.domain.defaults import SIMILARITY_THRESHOLD
+from skilltrail.domain.errors import InvalidInputError, NotFoundError
+from skilltrail.domain.scopes import SkillKey
+from skilltrail.domain.text.display import counted, readable_text
+from skilltrail.domain.tree import DOCUMENT, digest_of
+
+if TYPE_CHECKING:
+    from skilltrail.types import HistoryEntry, Linted
+
+
+@click.command("list")
+@click.option("--archived", is_flag=True, help="List the archive instead.")
+@json_option
+@pass_app
+def list_command(app: App, archived: bool, as_json: bool) -> None:
+    """List the approved skills."""
+    repository = app.repository
+    skills = (
+        repository.archived()
+        if archived
+        else [*repository.active(), *repository.catalog(approved=False).of_other_agents()]
+    )
+    if as_json:
+        folders = {scope: repository.folder_of(SkillKey(scope, "")) for scope in {s.scope for s in skills}}
+        say_json(
+            [
+                {
+                    "name": s.name,
+                    "description": s.description,
+                    "scope": s.scope,
+                    "status": s.status,
+                    "revision": s.revision,
+                    "digest": s.tree,
+                    "path": None if archived else f"{folders[s.scope]}{s.name}",
+                }
+                for s in skills
+            ]
+        )
+    elif skills:
+        rows = ((s.name, s.revision, _shown(s.scope), one_line(s.description[:200], 70)) for s in skills)
+        say_table(("SKILL", "REVISION", "SCOPE", "DESCRIPTION"), rows)
+    elif archived:
+        say("The archive is empty.")
+    else:
+        say("There are no approved skills yet; bring yours in with `skilltrail import SOURCE --approve`.")
+
+
+def _shown(scope: str) -> str:
+    return scope if is_agent(scope) else scope.partition(":")[0]
+
+
+_FIELDS = ("revision", "digest", "seen_by", "approved_by", "edited_by", "timestamp", "id", "reason")
+
+
+@click.command("show")
+@name_argument
+@click.argument("path", default=DOCUMENT)
+@at_option
+@click.option("--raw", is_flag=True, help="Write the exact bytes, for a file or a pipe.")
+@json_option
+@pass_app
+def show_command(app: App, name: str, path: str, at: str | None, raw: bool, as_json: bool) -> None:
+    """Print a skill's SKILL.md, or its file PATH. NAME@REV is an earlier revision."""
+    if raw and as_json:
+        raise click.UsageError("Give --raw or --json, not both.")
+    path, (content, executable), paths, origin, is_archived = repository_at(app, at).read_file(name, path)
+    if is_archived:
+        say_notice(f"'{name.rpartition('/')[2]}' is archived; this was its last revision.")
+    if not isinstance(origin, str) and origin.edited_by:
+        credit = f"proposed by {origin.author}, and approved by {approvers(origin)}"
+        say_notice(f"{origin.key}@{origin.revision} was {credit}.")
+    if raw:
+        click.echo(content, nl=False)
+    elif as_json:
+        file = {"files": paths, "path": path, "sha256": digest_of(content), "executable": executable}
+        say_json({**_about(name, origin), **file, **_as_json(content)})
+    elif (text := readable_text(content)) is None:
+        raise InvalidInputError(f"{path} is binary; save it with --raw and a redirection.")
+    else:
+        say_text(text)
+
+
+def _about(name: str, origin: HistoryEntry | str) -> dict[str, object]:
+    if isinstance(origin, str):
+        unreviewed = {"revision": None, "digest": "unreviewed", "approved_by": (), "edited_by": ()}
+        return {"name": name, "folder": origin, **unreviewed}
+    return {
+        **origin.key._asdict(),
+        "proposed_by": origin.actor,
+        **{it: getattr(origin, it) for it in _FIELDS},
+    }
+
+
+def _as_json(content: bytes) -> dict[str, str]:
+    try:
+        return {"content": content.decode()}
+    except UnicodeDecodeError:
+        return {"base64": b64encode(content).decode()}
+
+
+@click.command("search")
+@click.argument("text", nargs=-1, required=True)
+@click.option("--limit", "-n", type=click.IntRange(1), default=10, help="The most skills to show. [10]")
+@click.option("--select", is_flag=True, help="Show only the skills that fit the text as a task.")
+@click.option("--all", "everything", is_flag=True, help="Include the skills that no model is offered.")
+@dirs_option
+@json_option
+@pass_app
+def search_command(
+    app: App,
+    text: tuple[str, ...],
+    limit: int,
+    select: bool,
+    everything: bool,
+    dirs: tuple[str, ...],
+    as_json: bool,
+) -> None:
+    """Find skills by their name, description and body."""
+    catalog = catalog_for(app, dirs, approved=not dirs)
+    catalog.scan()
+    matches = catalog.search(
+        " ".join(text), limit, SIMILARITY_THRESHOLD if select else 0, withheld=everything
+    )
+    if as_json:
+        say_json([match.as_dict() for match in matches])
+    elif matches:
+        rows = (
+            (it.name, f"{score:.2f}", it.revision or "unreviewed", one_line(it.description[:200], 70))
+            for it, score in matches
+        )
+        say_table(("SKILL", "SCORE", "REVISION", "DESCRIPTION"), rows)
+    else:
+        say("No skill fits that task." if select else "No skill matches; try other words.")
+
+
+@click.command("reload")
+@dirs_option
+@json_option
+@pass_app
+def reload_command(app: App, dirs: tuple[str, ...], as_json: bool) -> None:
+    """List the skills that an agent would find now.
+
+    It also says what was shadowed, skipped or withheld. A running agent calls reload() in its own process.
+    """
+    catalog = catalog_for(app, dirs, approved=not dirs)
+    catalog.reload()
+    skills, left_out = catalog.listings(), catalog.report()
+    if as_json:
+        listed = [
+            {"name": it.name, "description": it.description, "path": it.folder, "revision": it.revision}
+            for it in skills
+        ]
+        say_json({"skills": listed, **left_out.as_dict()})
+        return
+    say_text("".join(f"• {skill.name}\n" for skill in skills) + f"Skills available: {len(skills)}")
+    for _, path, by in left_out.shadowed:
+        say(f"Shadowed: {path}, by {by}", colour="yellow", err=True)
+    say_skipped(left_out.skipped)
+    for name, reason in left_out.withheld.items():
+        say(f"Withheld from models: {name}, as {reason}", colour="yellow", err=True)
+
+
+@click.command("lint")
+@click.argument("targets", metavar="[PATH_OR_NAME]...", nargs=-1)
+@click.option("--strict", is_flag=True, help="Fail on warnings too.")
+@json_option
+@pass_app
+def lint_command(app: App, targets: tuple[str, ...], strict: bool, as_json: bool) -> int:
+    """Check skills: errors stop Skilltrail, warnings trouble other tools.
+
+    Give folders, SKILL.md files or skills' names. With none, it checks all that an agent would find here.
+    """
+    skills = [it for target in targets or [None] for it in _lint(app, target)]
+    rows = [{"path": skill.path, **problem._asdict()} for skill in skills for problem in skill.problems]
+    counts = Counter(row["severity"] for row in rows)
+    if as_json:
+        say_json(rows)
+    else:
+        for row in rows:
+            say(f"{row['path']}: {row['severity']}: {row['message']}", colour=_COLOURS[row["severity"]])
+        found = f"{counted(counts['error'], 'error')}, {counted(counts['warning'], 'warning')}"
+        say(f"Checked {counted(len(skills), 'skill')}: {found}.")
+    return int(bool(rows if strict else counts["error"]))
+
+
+_COLOURS = {"error": "red", "warning": None}
+
+
+def _lint(app: App, target: str | None) -> list[Linted]:
+    if target is not None:
+        skills, skipped = skilltrail.lint_path(target)
+        if skills:
+            say_skipped(skipped)
+            return skills
+    catalog = app.repository.catalog()
+    catalog.scan()
+    skill = None if target is None else catalog.get(target)
+    if skill or target is None:
+        return catalog.lint(skill)
+    raise NotFoundError(f"{target!r} is neither a skill's name, a SKILL.md, nor a folder that holds one.")
+
+
+@click.group("bundle")
+def bundle_command() -> None:
+    """List and show bundles: named sets of skills."""
+
+
+@bundle_command.command("list")
+@dirs_option
+@json_option
+@pass_app
+def list_(app: App, dirs: tuple[str, ...], as_json: bool) -> None:
+    """List the bundles."""
+    found = catalog_for(app, dirs, approved=False).bundles.files()
+    say_skipped(found.skipped)
+    bundles = sorted(found.by_name.values())
+    if as_json:
+        say_json([{**bundle._asdict(), "path": found.paths[bundle.name]} for bundle in bundles])
+    elif bundles:
+        sizes = {name: len(choose([MARKER + name], found.by_name).skills) for name in found.by_name}
+        rows = ((MARKER + it.name, sizes[it.name], one_line(it.description, 70)) for it in bundles)
+        say_table(("BUNDLE", "SKILLS", "DESCRIPTION"), rows)
+    else:
+        say("There are no bundles; write bundles/NAME.yaml in a skills folder, with a list of `skills`.")
+
+
+@bundle_command.command("show")
+@click.argument("name")
+@dirs_option
+@json_option
+@pass_app
+def show(app: App, name: str, dirs: tuple[str, ...], as_json: bool) -> None:
+    """Show a bundle's skills, with those of the bundles in it."""
+    catalog = catalog_for(app, dirs, approved=True)
+    found, name = catalog.bundles.files(), name.strip().removeprefix(MARKER)
+    say_skipped(found.skipped)
+    if name not in found.by_name:
+        raise no_such_bundle(name, found.by_name)
+    bundle, choice = found.by_name[name], choose([MARKER + name], found.by_name)
+    catalog.scan()
+    members = [*choice.skills, *(MARKER + unknown for unknown in choice.unknown)]
+    missing = [member for member in members if catalog.get(member) is None]
+    if as_json:
+        resolved = {"resolved": choice.skills, "missing": missing}
+        say_json({**bundle._asdict(), "path": found.paths[name], **resolved})
+        return
+    say(f"{MARKER}{name}  {one_line(bundle.description)}".rstrip(), bold=True)
+    say(found.paths[name])
+    if bundle.instruction:
+        say_text(f"Instruction: {bundle.instruction}")
+    for member in members:
+        say(f"• {member} (not found)" if member in missing else f"• {member}")
