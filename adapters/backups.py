@@ -1,7 +1,5 @@
 """The backup file: JSON Lines, written and read as a stream. docs/events.md describes it."""
 
-from __future__ import annotations
-
 import os
 import tempfile
 from base64 import b64decode, b64encode

@@ -1,7 +1,5 @@
 """Settings: an argument, else a variable, else the default."""
 
-from __future__ import annotations
-
 import getpass
 import os
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """What a team server and its clients agree on: the size of a request, and errors and receipts as JSON."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from skilltrail.domain import errors

@@ -1,7 +1,5 @@
 """A reviewer's edit of a proposal."""
 
-from __future__ import annotations
-
 from skilltrail.domain.commands import Amend
 from skilltrail.domain.contents import Contents
 from skilltrail.domain.errors import ConflictError, InvalidInputError, StaleError

@@ -1,7 +1,5 @@
 """Bundles: named sets of skills, selected as `@name`."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """The stored form of an event, and the hash that ties it to all before it."""
 
-from __future__ import annotations
-
 from hashlib import sha256
 
 from skilltrail.domain.errors import StoreError

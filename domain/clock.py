@@ -1,7 +1,5 @@
 """How times are written in the history and the usage log."""
 
-from __future__ import annotations
-
 from datetime import UTC, datetime
 
 

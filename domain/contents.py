@@ -1,7 +1,5 @@
 """Blobs, as one decision sees them: those that are stored, and those that it adds."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 
 from skilltrail.domain.errors import ErasedError, StoreError

@@ -1,7 +1,5 @@
 """Turns a command into a validated change: a whole tree, against a base."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from skilltrail.domain import commands

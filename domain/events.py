@@ -1,7 +1,5 @@
 """The events of the history, which are the stored format. Each has a row in `event_types.py`."""
 
-from __future__ import annotations
-
 from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict, Field

@@ -1,7 +1,5 @@
 """What a reviewer should notice in a change. Findings inform: they never block, and promise nothing."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections import Counter

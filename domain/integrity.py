@@ -1,7 +1,5 @@
 """What makes a history whole: an unbroken chain, and every blob that it names."""
 
-from __future__ import annotations
-
 from array import array
 from collections.abc import Callable, Iterable
 from functools import lru_cache

@@ -1,7 +1,5 @@
 """What a change would do to a skill as it stands now."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Protocol
 

@@ -1,7 +1,5 @@
 """Text that must not be kept, in each of the spellings that it can be stored in."""
 
-from __future__ import annotations
-
 import json
 from typing import Any
 from urllib.parse import quote

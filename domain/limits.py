@@ -1,7 +1,5 @@
 """How large things may be. Sizes are in bytes."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from skilltrail.domain.errors import InvalidInputError

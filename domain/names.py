@@ -1,7 +1,5 @@
 """What a skill may be called."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from hashlib import sha256

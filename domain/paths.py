@@ -1,7 +1,5 @@
 """What a file inside a skill may be called."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections.abc import Iterable

@@ -1,7 +1,5 @@
 """An event with its place in the history: who, when, why and in what order."""
 
-from __future__ import annotations
-
 from typing import Literal, NamedTuple
 
 import orjson

@@ -1,7 +1,5 @@
 """How a change is asked for, and how it came out."""
 
-from __future__ import annotations
-
 from typing import Literal, NamedTuple
 
 from skilltrail.domain.scopes import SkillKey

@@ -1,7 +1,5 @@
 """Times as people type them. What could mean two moments is refused, never guessed."""
 
-from __future__ import annotations
-
 import re
 from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
 from typing import NamedTuple

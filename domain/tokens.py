@@ -1,7 +1,5 @@
 """Tokens: who may reach a server, and in which role. Only a hash of each secret is stored."""
 
-from __future__ import annotations
-
 import re
 from typing import NamedTuple
 

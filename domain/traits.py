@@ -1,7 +1,5 @@
 """What a skill says about when it is offered to a model."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """A revision's content: files named by path, and identified by digest."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from hashlib import sha256
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """What every new tree must pass, however it was made."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from contextlib import suppress

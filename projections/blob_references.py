@@ -1,7 +1,5 @@
 """The view of which skills name each blob, which says what may be erased."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterable
 from itertools import islice

@@ -1,7 +1,5 @@
 """A store's cache folder, as a whole."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 from pathlib import Path
 

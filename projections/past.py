@@ -1,7 +1,5 @@
 """The views and the usage totals as they stood earlier."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Mapping
 from functools import cached_property

@@ -1,7 +1,5 @@
 """Each agent's tallies: a fold of the runs in the usage log, kept beside it with its position."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """The usage log: uses, outcomes and runs. It is unchained and can be pruned; its totals stay."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple

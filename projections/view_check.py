@@ -1,7 +1,5 @@
 """The stored views against a fresh replay."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from itertools import islice, zip_longest
 

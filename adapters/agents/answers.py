@@ -1,7 +1,5 @@
 """Typed results and errors, as the dictionaries that a manager returns."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import wraps

@@ -1,7 +1,5 @@
 """Making sense of what callers pass, since a manager never raises for bad input."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable
 

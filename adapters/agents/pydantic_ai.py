@@ -1,7 +1,5 @@
 """Skills for a pydantic-ai agent: `Agent(model, capabilities=[Skills(manager)])`."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

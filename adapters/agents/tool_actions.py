@@ -1,7 +1,5 @@
 """The actions of `skill_manage`, and which of them are open to a model."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple

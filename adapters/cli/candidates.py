@@ -1,7 +1,5 @@
 """Candidates, as a reviewer reads them in the terminal."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from skilltrail.adapters.cli.output import one_line, say, say_table

@@ -1,7 +1,5 @@
 """What the commands that change a skill or decide a proposal have in common."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Callable, Sequence
 from functools import wraps

@@ -1,7 +1,5 @@
 """Shell completion of skills' names and proposals' ids."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 
 import click

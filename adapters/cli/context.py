@@ -1,7 +1,5 @@
 """What every command is given."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import click

@@ -1,7 +1,5 @@
 """The demo: a short story, and a lived-in store for the page. Both really use a home that is thrown away."""
 
-from __future__ import annotations
-
 import shlex
 import shutil
 import tempfile

@@ -1,7 +1,5 @@
 """Letting a person write in their own editor."""
 
-from __future__ import annotations
-
 import os
 import sys
 import tempfile

@@ -1,7 +1,5 @@
 """The `skilltrail` command."""
 
-from __future__ import annotations
-
 import gc
 import logging
 import os

@@ -1,7 +1,5 @@
 """What the commands that serve the review page have in common."""
 
-from __future__ import annotations
-
 import signal
 from collections.abc import Callable
 from contextlib import suppress

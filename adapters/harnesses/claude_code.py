@@ -1,7 +1,5 @@
 """What Claude Code's hooks report: a skill was used, a turn has ended, a session has begun."""
 
-from __future__ import annotations
-
 import os
 import select
 from collections.abc import Callable, Iterator, Mapping

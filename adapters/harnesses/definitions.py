@@ -1,7 +1,5 @@
 """Where each harness reads a project's skills and settings, and how it spells them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import NamedTuple
 

@@ -3,8 +3,6 @@
 A harness's settings name only the launcher, so they are the same on every machine and can be committed.
 """
 
-from __future__ import annotations
-
 import shlex
 import sys
 from typing import NamedTuple

@@ -32,7 +32,9 @@ what tools return as data, and to report every result that the caller could need
 _Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 
-class SkillDraft(BaseModel):  # What the model returns. A docstring would reach it.
+class SkillDraft(BaseModel):
+    """A learned skill: its name, its description and its prompt."""
+
     name: _Words = Field(max_length=200, description="Two or three words, the verb first: review-pr")
     description: _Words = Field(
         max_length=MAX_DESCRIPTION_LENGTH,

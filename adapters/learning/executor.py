@@ -29,7 +29,9 @@ MAX_TOOL_CALLS = 50
 Arguments = dict[str, Any]
 
 
-class SkillRequest(TypedDict):  # The input of every learned skill. A docstring would reach the model.
+class SkillRequest(TypedDict):
+    """A request to the skill."""
+
     request: Annotated[
         str, Field(description="What to do, with every name, id and value. The skill sees nothing else.")
     ]

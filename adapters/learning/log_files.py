@@ -1,7 +1,5 @@
 """Observes the runs in log files."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Finds the tool calls in the messages of OpenAI's and Anthropic's APIs, and in Claude Code's transcripts."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections import deque

@@ -1,7 +1,5 @@
 """Gathers a run's calls as they happen."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager

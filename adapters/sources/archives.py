@@ -1,7 +1,5 @@
 """Unpacking `.skill`, zip and tar files. Every entry is checked before any is written."""
 
-from __future__ import annotations
-
 import bz2
 import errno
 import gzip

@@ -1,7 +1,5 @@
 """Finding the skills in a folder that is to be imported, and why any SKILL.md there is not one."""
 
-from __future__ import annotations
-
 import os
 import posixpath
 import re

@@ -4,8 +4,6 @@ Nothing is checked out. Files are copied from git's objects, so no hook, filter 
 setting changes their bytes or modes.
 """
 
-from __future__ import annotations
-
 import io
 import os
 import posixpath

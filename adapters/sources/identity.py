@@ -4,8 +4,6 @@ A skill's record is the address that it was imported from. A folder continues th
 address again would find it under the skill's name, and no other.
 """
 
-from __future__ import annotations
-
 import os
 import re
 import unicodedata

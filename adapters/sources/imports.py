@@ -1,7 +1,5 @@
 """Importing from any kind of source, in one call."""
 
-from __future__ import annotations
-
 import os
 import sys
 from collections import Counter
@@ -17,13 +15,7 @@ from skilltrail.adapters.sources.source import OpenedSource, open_source
 from skilltrail.domain.errors import NotFoundError
 from skilltrail.domain.names import skill_name_for
 from skilltrail.projections.folders.sources import Skipped
-from skilltrail.service.delivery.importer import (
-    Importer,
-    ImportResult,
-    ImportStatus,
-    Incoming,
-    Source,
-)
+from skilltrail.service.delivery.importer import Importer, ImportResult, ImportStatus, Incoming, Source
 from skilltrail.service.delivery.migration import Migration
 from skilltrail.service.discovery import PathLike
 from skilltrail.service.dry_run import DryRun

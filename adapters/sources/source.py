@@ -1,7 +1,5 @@
 """Telling what kind of source a user means, and opening it as a folder."""
 
-from __future__ import annotations
-
 import hashlib
 import os
 import re

@@ -1,7 +1,5 @@
 """Writing someone else's files into a scratch folder, so that every source is read as a folder."""
 
-from __future__ import annotations
-
 import errno
 import os
 import re

@@ -1,7 +1,5 @@
 """Opening the store that the settings name, with this machine's folders for it."""
 
-from __future__ import annotations
-
 import os
 import re
 import weakref

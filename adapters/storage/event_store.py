@@ -1,7 +1,5 @@
 """The history in SQLite, through eventsourcing's recorders."""
 
-from __future__ import annotations
-
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager

@@ -3,8 +3,6 @@
 The stock mapper skips validation, and imports whatever module a stored row names.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 

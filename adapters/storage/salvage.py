@@ -1,7 +1,5 @@
 """For `rebuild`: getting past corrupt pages in the store's files."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """One SQLite file, safe across threads, processes and fork."""
 
-from __future__ import annotations
-
 import os
 import sqlite3
 import threading

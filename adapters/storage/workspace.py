@@ -1,7 +1,5 @@
 """Where things are on this machine: the home, the project, and the folders that skills are looked for in."""
 
-from __future__ import annotations
-
 import os
 import re
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """What every request passes first: its token, its permission, its rate and its size."""
 
-from __future__ import annotations
-
 import threading
 import time
 from collections import Counter

@@ -1,7 +1,5 @@
 """The team server: the JSON API, the event stream, MCP and the health check, in front of the review page."""
 
-from __future__ import annotations
-
 import inspect
 import math
 from collections.abc import AsyncIterator

@@ -1,7 +1,5 @@
 """The audit log, and whether the history verifies."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from starlette.responses import Response

@@ -1,7 +1,5 @@
 """Signing in and out, and letting a signed-in person through to a page."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Awaitable, Callable
 from secrets import compare_digest

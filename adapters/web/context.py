@@ -1,7 +1,5 @@
 """One request from someone who is signed in: what they sent, and the ways to answer."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import NamedTuple
 from urllib.parse import urlencode

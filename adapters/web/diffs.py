@@ -1,7 +1,5 @@
 """A change, laid out for a page: its files side by side, with each finding at its line."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

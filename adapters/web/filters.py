@@ -1,7 +1,5 @@
 """How values are worded on a page."""
 
-from __future__ import annotations
-
 import re
 from datetime import UTC, datetime
 from urllib.parse import quote, urlencode

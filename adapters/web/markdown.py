@@ -1,7 +1,5 @@
 """A skill's Markdown as HTML that runs nothing, loads nothing and hides as little as it can."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from functools import cache, lru_cache

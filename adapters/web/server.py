@@ -1,7 +1,5 @@
 """Running the review page and the team server on a port."""
 
-from __future__ import annotations
-
 import secrets
 import socket
 

@@ -1,7 +1,5 @@
 """A learned proposal: a skill, its evidence, and what approving it would allow."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 from skilltrail.domain.actors import AGENT_PREFIX

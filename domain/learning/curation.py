@@ -1,7 +1,5 @@
 """When a skill's record speaks for a rollback, or for archiving it."""
 
-from __future__ import annotations
-
 from datetime import datetime, timedelta
 from math import exp, lgamma
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Chooses the patterns worth making into skills, and what that means for the queue of candidates."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import NamedTuple
 

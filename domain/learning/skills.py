@@ -1,7 +1,5 @@
 """A learned skill is an ordinary SKILL.md, so all that the executor needs follows its revisions."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections.abc import Container

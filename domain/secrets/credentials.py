@@ -1,7 +1,5 @@
 """Says where a text holds credentials, without ever holding their values."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from skilltrail.domain.secrets.scanner import SecretMatch, scan

@@ -1,7 +1,5 @@
 """Removes secrets from text and from JSON-like values."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from math import isfinite
 from typing import Any

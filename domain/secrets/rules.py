@@ -1,7 +1,5 @@
 """What a rule is, and the rules for secrets that a name or their surroundings give away."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple

@@ -4,8 +4,6 @@ Speed comes from never running a pattern over a whole text. Vendors' tokens are 
 of characters that are not plain words, and the other rules only where one of their triggers stands.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from functools import cache

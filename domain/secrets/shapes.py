@@ -4,8 +4,6 @@ In a pattern `<a36>` is 36 characters of alphabet `a`, `<a36+>` is 36 or more, a
 Lengths are lower bounds where the prefix is distinctive, since vendors lengthen their tokens.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 

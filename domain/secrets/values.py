@@ -1,7 +1,5 @@
 """Tells what a value looks like, and how strongly the name before it says that it is a secret."""
 
-from __future__ import annotations
-
 import re
 from enum import IntEnum
 from functools import cache, lru_cache

@@ -1,7 +1,5 @@
 """Which revision wrote each line of a file."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 from skilltrail.domain.text.display import readable_text, visible

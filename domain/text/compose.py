@@ -1,7 +1,5 @@
 """Writing SKILL.md. What is added here loads in the strictest readers; what was supplied is kept as typed."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from contextlib import suppress

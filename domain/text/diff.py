@@ -1,7 +1,5 @@
 """What differs between two revisions, as data for a viewer and as text in git's style."""
 
-from __future__ import annotations
-
 import re
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterator

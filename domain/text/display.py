@@ -1,7 +1,5 @@
 """Any file's content as text that a reviewer can trust: nothing in it hides, or acts on the screen."""
 
-from __future__ import annotations
-
 import re
 from codecs import BOM_UTF8
 

@@ -1,7 +1,5 @@
 """Reading SKILL.md: bytes to text, then frontmatter and body."""
 
-from __future__ import annotations
-
 import re
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from functools import lru_cache

@@ -3,8 +3,6 @@
 Valid YAML is read as YAML. Otherwise each field is read alone, and one that still fails is taken as text.
 """
 
-from __future__ import annotations
-
 import re
 from itertools import pairwise, takewhile
 from textwrap import dedent

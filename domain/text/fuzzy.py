@@ -1,7 +1,5 @@
 """Finding text that was quoted loosely, fitting its replacement in, and the nearest passage to a miss."""
 
-from __future__ import annotations
-
 import re
 from bisect import bisect_right
 from collections import Counter

@@ -1,7 +1,5 @@
 """Matching two sequences, for merges, diffs and blame. The work is bounded whatever the input."""
 
-from __future__ import annotations
-
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Sequence

@@ -1,7 +1,5 @@
 """What is wrong with a SKILL.md: errors keep Skilltrail from loading it, and warnings trouble other tools."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple

@@ -1,7 +1,5 @@
 """A three-way merge of lines that would sooner conflict than guess."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Replacing a piece of text in a file."""
 
-from __future__ import annotations
-
 import re
 from bisect import bisect_left
 from typing import NamedTuple

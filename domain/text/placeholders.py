@@ -1,7 +1,5 @@
 """The placeholders that a skill's body may hold when a user calls it with arguments."""
 
-from __future__ import annotations
-
 import re
 import shlex
 

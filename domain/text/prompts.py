@@ -1,7 +1,5 @@
 """Skills in a prompt, within a budget of characters: listed in XML, or whole in Markdown."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Iterable
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """References to files outside a skill, which are neither reviewed nor delivered with it."""
 
-from __future__ import annotations
-
 import posixpath
 import re
 from collections.abc import Iterator

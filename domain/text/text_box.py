@@ -1,7 +1,5 @@
 """A file's round trip through a text box, which knows no encodings, line ends or unseen characters."""
 
-from __future__ import annotations
-
 import re
 
 from skilltrail.domain.errors import InvalidInputError

@@ -1,7 +1,5 @@
 """Strict YAML to JSON-ready values, within limits. Every scalar stays the text that was typed."""
 
-from __future__ import annotations
-
 import re
 from typing import TypeAlias
 

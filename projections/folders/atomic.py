@@ -5,8 +5,6 @@ whole, the new one is linked in only if nothing has taken its place, and what wa
 the history after a grace period, and once no editor has it open any more.
 """
 
-from __future__ import annotations
-
 import errno
 import os
 import stat

@@ -1,7 +1,5 @@
 """The generated folders against the history, byte for byte, with nothing written."""
 
-from __future__ import annotations
-
 import os
 
 from skilltrail.domain.errors import ErasedError, InvalidInputError

@@ -1,7 +1,5 @@
 """Files in the home that are no part of the history: edits that were set aside, or are about to be."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Iterator
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """This machine's record of the folders that it keeps: where they are, and which tree each holds."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Container, Sequence
 from functools import cache

@@ -1,7 +1,5 @@
 """What people are told about their folders."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 from typing import Literal, NamedTuple

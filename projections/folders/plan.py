@@ -1,7 +1,5 @@
 """What each folder should hold, and which folders may not. It goes by records and file times."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable, Iterator, Set
 from contextlib import ExitStack, suppress

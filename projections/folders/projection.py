@@ -1,7 +1,5 @@
 """Makes the skill folders equal to the history, and never destroys bytes that the history lacks."""
 
-from __future__ import annotations
-
 import errno
 import os
 import sys

@@ -1,7 +1,5 @@
 """People's own folders: the skills and bundles in them, read once and remembered until they change."""
 
-from __future__ import annotations
-
 import marshal
 import os
 import re

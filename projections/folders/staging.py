@@ -1,7 +1,5 @@
 """The work folders: where new files are staged, and displaced ones wait until they are known to be safe."""
 
-from __future__ import annotations
-
 import errno
 import os
 import time

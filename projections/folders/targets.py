@@ -1,7 +1,5 @@
 """What a synced folder has beyond other roots: an owner, who asked for it, and perhaps a selection."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress

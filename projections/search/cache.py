@@ -1,7 +1,5 @@
 """Segments on disk. A file is written once and checked when read, so processes share the folder unlocked."""
 
-from __future__ import annotations
-
 import os
 import sys
 import time

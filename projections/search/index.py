@@ -1,7 +1,5 @@
 """Finds the skills that match a text, and those that fit a task."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import islice
 from pathlib import Path

@@ -1,7 +1,5 @@
 """How well each skill fits a text, on one scale for every text and every size of library."""
 
-from __future__ import annotations
-
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable

@@ -1,7 +1,5 @@
 """Segments, which are immutable inverted indexes, and the corpus that one process sees through them."""
 
-from __future__ import annotations
-
 import json
 from array import array
 from bisect import bisect_left

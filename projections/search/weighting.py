@@ -1,7 +1,5 @@
 """How strongly a skill is about each of its terms. It depends on that skill alone, so it is stored."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 

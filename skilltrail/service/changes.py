@@ -1,7 +1,5 @@
 """Changing a skill from this machine: finding the skill that is meant, and what on disk stands in the way."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Collection
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """The command bus: lock, load, handle, append."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 

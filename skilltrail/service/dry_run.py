@@ -1,7 +1,5 @@
 """What changes would come to, with nothing written."""
 
-from __future__ import annotations
-
 from skilltrail.domain import commands
 from skilltrail.domain.errors import SkillError
 from skilltrail.domain.gate import TAKING_BACK

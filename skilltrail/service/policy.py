@@ -1,7 +1,5 @@
 """Reading and changing the policy."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from pydantic import ValidationError

@@ -1,7 +1,5 @@
 """Ties a command to what its actor last saw, unless the command says so itself."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Sequence
 from contextlib import suppress

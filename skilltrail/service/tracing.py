@@ -1,7 +1,5 @@
 """Recording uses of skills in the usage log, and publishing them."""
 
-from __future__ import annotations
-
 import os
 from typing import Any, NamedTuple
 

@@ -202,7 +202,9 @@ class Library(RuleBasedStateMachine):
     def decide(self, actor, pick, verdict):
         proposal_id = list(self.pending)[pick % len(self.pending)]
         change = self.pending[proposal_id]
-        stale = change.result(self.skills[change.name]) is None or self.would_erase_unseen_work(change, proposal_id)
+        stale = change.result(self.skills[change.name]) is None or self.would_erase_unseen_work(
+            change, proposal_id
+        )
         if actor == "agent:bot" or (verdict == "approve" and stale):
             with pytest.raises(SkillError):
                 getattr(self.of(actor), verdict)(proposal_id)

@@ -169,7 +169,7 @@ def test_what_another_process_did_during_drafting_is_not_proposed_again(manager,
         return [plain_draft(("other", "name"))]
 
     observe_reviews(manager, 3)
-    learn(manager.repository, agent_named("reviewer"), slow_drafter)
+    learn(manager.repository._library, agent_named("reviewer"), slow_drafter)
     assert len(manager.history(event="candidate_proposed")) == 1
 
 

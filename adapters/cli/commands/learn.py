@@ -1,7 +1,5 @@
 """Commands of the learning loop."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 import click

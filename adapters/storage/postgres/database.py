@@ -1,7 +1,5 @@
 """Connections to PostgreSQL: safe across threads and fork, with no wait that has no end."""
 
-from __future__ import annotations
-
 import os
 import re
 import threading

@@ -1,7 +1,5 @@
 """eventsourcing's PostgreSQL recorder, on a connection of ours. Only a process that writes imports it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 

@@ -1,7 +1,5 @@
 """A PostgreSQL URL, and what of it may be shown or put in a file's name."""
 
-from __future__ import annotations
-
 import re
 from typing import NamedTuple
 from urllib.parse import unquote

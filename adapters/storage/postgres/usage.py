@@ -1,7 +1,5 @@
 """The usage log in PostgreSQL."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 

@@ -34,14 +34,7 @@ from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.tokens import Token, token_digest
 from skilltrail.logs import log
 from skilltrail.projections.usage import Totals, UsageFilter, UsageState
-from skilltrail.service.ports import (
-    EventStore,
-    Page,
-    Receipt,
-    Request,
-    StoredRow,
-    TokenStore,
-)
+from skilltrail.service.ports import EventStore, Page, Receipt, Request, StoredRow, TokenStore
 
 if TYPE_CHECKING:
     from skilltrail.domain.commands import AnyCommand

@@ -1,7 +1,5 @@
 """Requests to a team server, with the standard library alone."""
 
-from __future__ import annotations
-
 import http.client
 import ipaddress
 import os

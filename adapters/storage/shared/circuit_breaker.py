@@ -1,7 +1,5 @@
 """A circuit breaker that the processes of one home share, so that no read waits for a dead store."""
 
-from __future__ import annotations
-
 import os
 import threading
 import time

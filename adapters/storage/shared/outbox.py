@@ -4,8 +4,6 @@ A batch gets its name on disk before it is sent, and the store takes each name o
 a lost answer loses or doubles an event.
 """
 
-from __future__ import annotations
-
 import atexit
 import os
 import threading

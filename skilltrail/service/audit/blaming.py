@@ -1,7 +1,5 @@
 """Who wrote and who approved each line of a skill."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Looking at the library: a page of its skills, and one file of one."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

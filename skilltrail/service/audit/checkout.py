@@ -1,7 +1,5 @@
 """Writing the skills of some moment into a folder of the user's choosing."""
 
-from __future__ import annotations
-
 import os
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """An auditor's questions, as they are typed."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import NamedTuple, Unpack
 

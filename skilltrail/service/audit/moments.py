@@ -1,7 +1,5 @@
 """Points and periods in the history, from positions and from times as people type them."""
 
-from __future__ import annotations
-
 import re
 from datetime import UTC, date, datetime, timedelta
 from typing import TypedDict

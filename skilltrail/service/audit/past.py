@@ -1,7 +1,5 @@
 """The library as it stood at an earlier position."""
 
-from __future__ import annotations
-
 from copy import copy
 from typing import NoReturn, TypeVar
 

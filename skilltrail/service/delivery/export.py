@@ -1,7 +1,5 @@
 """A copy of one revision to hand to someone: a folder or a `.skill` file."""
 
-from __future__ import annotations
-
 import io
 import os
 import stat

@@ -1,7 +1,5 @@
 """Connecting a harness, and recording the skills that it takes from a folder."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress

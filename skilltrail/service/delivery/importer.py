@@ -1,7 +1,5 @@
 """Bringing skills from a source into a library, the first time and again."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, cached_property

@@ -1,7 +1,5 @@
 """Bringing in what another tool keeps beside its live skills: its archive, its queue and its audit log."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Container, Iterable, Iterator
 from datetime import datetime

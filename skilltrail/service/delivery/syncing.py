@@ -1,7 +1,5 @@
 """Keeping the folders that agents read equal to the approved skills."""
 
-from __future__ import annotations
-
 import os
 import time
 from collections.abc import Collection, Iterator, Sequence

@@ -1,7 +1,5 @@
 """The handlers of commands, by topic, and the one table that says which handles what."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 

@@ -1,7 +1,5 @@
 """Handlers of the commands that change a skill."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 from typing import TypeVar

@@ -1,7 +1,5 @@
 """Handlers of the commands that answer a proposal."""
 
-from __future__ import annotations
-
 from skilltrail.domain import commands
 from skilltrail.domain.amendments import amended_change
 from skilltrail.domain.errors import ConflictError

@@ -1,7 +1,5 @@
 """Handlers of the commands that concern a whole library or scope, and pass no gate."""
 
-from __future__ import annotations
-
 from skilltrail.domain import commands, events
 from skilltrail.domain.actors import is_agent
 from skilltrail.domain.clock import timestamp

@@ -1,7 +1,5 @@
 """What a handler is given."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from skilltrail.domain.errors import InvalidInputError, StoreError

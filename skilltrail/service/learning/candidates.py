@@ -1,7 +1,5 @@
 """Pending candidates as a reviewer sees them."""
 
-from __future__ import annotations
-
 import orjson
 
 from skilltrail.domain.learning.candidate import Candidate

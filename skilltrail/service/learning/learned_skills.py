@@ -1,7 +1,5 @@
 """What the history says of an agent's learning, and the checks that the writer makes under its lock."""
 
-from __future__ import annotations
-
 from skilltrail.domain.actors import AGENT_PREFIX
 from skilltrail.domain.contents import Contents
 from skilltrail.domain.errors import ConflictError, ErasedError, InvalidInputError, QueueFullError

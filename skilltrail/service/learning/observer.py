@@ -1,7 +1,5 @@
 """Records runs in the usage log. No input of a call gets past this module."""
 
-from __future__ import annotations
-
 import hashlib
 import json  # orjson refuses the lone surrogates and huge integers that real inputs hold
 import os

@@ -1,7 +1,5 @@
 """What a reviewer should not miss in a proposal, including the skills that it nearly duplicates."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Deciding a proposal from this machine."""
 
-from __future__ import annotations
-
 import os
 from contextlib import suppress
 

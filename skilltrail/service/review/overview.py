@@ -1,7 +1,5 @@
 """How things stand: what waits for a person, and where the store and the folders are."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple

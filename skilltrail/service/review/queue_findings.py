@@ -1,7 +1,5 @@
 """The findings that are quick enough for a whole queue: clashes of names, and the others from a cache."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress

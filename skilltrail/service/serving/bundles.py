@@ -1,7 +1,5 @@
 """The bundles that one manager knows, and those that it has selected."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 from skilltrail.domain.bundles import Bundle, Choice, choose

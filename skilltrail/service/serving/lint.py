@@ -1,7 +1,5 @@
 """Linting skills where they are: in folders, or in the history."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial

@@ -1,7 +1,5 @@
 """What discovery found but does not serve."""
 
-from __future__ import annotations
-
 import os
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Finding the skills of a catalog that match a text, or fit a task."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Mapping
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """What a server does for its clients, and what each of them may see."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from itertools import islice
 

@@ -1,7 +1,5 @@
 """The usage log through a server: events are checked, redacted again, and put in their token's name."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Annotated, Any, Literal, NamedTuple

@@ -1,7 +1,5 @@
 """Taking everything out of a store, and putting it into an empty one."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice, takewhile

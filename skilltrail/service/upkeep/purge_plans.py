@@ -1,7 +1,5 @@
 """What a purge would erase, and what would have to happen first. Planning erases nothing."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """Erasing content from everywhere that Skilltrail keeps it."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Iterator
 from contextlib import suppress

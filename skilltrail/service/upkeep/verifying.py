@@ -1,7 +1,5 @@
 """Checking the history, and all that is made from it. It mends nothing."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from contextlib import suppress
