@@ -8,6 +8,7 @@ import io
 import os
 import posixpath
 import re
+import shutil
 import subprocess
 import sys
 from collections.abc import Iterable, Iterator, Sequence
@@ -38,6 +39,7 @@ _SETTINGS = (
     "gc.auto=0",
     "maintenance.auto=false",
 )
+_FETCH = ("fetch", "--quiet", "--no-tags", "--no-recurse-submodules")
 # Set when Skilltrail is itself run by a git hook. They would point git at the user's repository.
 _REPOSITORY_VARIABLES = re.compile(
     "GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|NAMESPACE|SHALLOW_FILE|QUARANTINE_PATH|.*OBJECT_DIRECTOR.*)"
@@ -179,15 +181,13 @@ class _Blob(NamedTuple):
     path: str
 
 
-def fetch_skills(address: GitAddress, scratch: str, folder: str) -> tuple[str, list[Skipped]]:
-    """Writes the repository's skills into `folder`. Returns the commit, and what was passed over."""
-    git = _Git(address, scratch)
-    commit = git.fetch()
+def unpack_skills(git: "Git", commit: str, folder: str) -> list[Skipped]:
+    """Writes a commit's skills into `folder`. Returns what was passed over."""
     blobs = git.blobs(commit)
     links = git.link_targets([blob for blob in blobs if blob.mode == _LINK and blob.size < _MAX_LINK_BYTES])
     wanted = _of_skills(blobs, links)
     files = [blob for blob in wanted if blob.mode not in (_LINK, _SUBMODULE)]
-    BUDGET.check(address.address, len(files), sum(blob.size for blob in files))
+    BUDGET.check(git.address.address, len(files), sum(blob.size for blob in files))
     git.unpack(files, folder)
     remarks = [(it.path, "it is a submodule, and is not fetched") for it in wanted if it.mode == _SUBMODULE]
     remarks += [
@@ -196,40 +196,73 @@ def fetch_skills(address: GitAddress, scratch: str, folder: str) -> tuple[str, l
     in_skills = {blob.path for blob in wanted}
     dropped = in_skills.intersection(_link(links, folder))
     remarks += [(path, "it links outside the repository, and is not followed") for path in sorted(dropped)]
-    return commit, [Skipped(os.path.join(folder, path), reason) for path, reason in remarks]
+    return [Skipped(os.path.join(folder, path), reason) for path, reason in remarks]
 
 
-class _Git:
-    def __init__(self, address: GitAddress, scratch: str) -> None:
-        self._address = address
+class Git:
+    """The objects of the repository at `address`: a scratch `git_dir` to fetch into, or a checkout's own."""
+
+    def __init__(self, address: GitAddress, git_dir: str) -> None:
+        self.address = address
+        self._git_dir = git_dir
+        # What `fetch` asked for, if it got the last commit alone.
+        self._shallow_ref: str | None = None
         # A helper would store the credentials of the URL once they had worked.
         settings = (*_SETTINGS, *(["credential.helper="] if address.has_password else []))
-        self._command = ["git", f"--git-dir={scratch}", *(word for it in settings for word in ("-c", it))]
+        self._command = ["git", f"--git-dir={git_dir}", *(word for it in settings for word in ("-c", it))]
         self._environment = {k: v for k, v in os.environ.items() if not _REPOSITORY_VARIABLES.fullmatch(k)}
+        # Some of git's complaints are told apart by their words.
+        self._environment |= {
+            "LANGUAGE": "en",
+            "GIT_NO_REPLACE_OBJECTS": "1",
+        }
         if not (sys.stdin and sys.stdin.isatty()):
             self._environment["GIT_TERMINAL_PROMPT"] = "0"
 
     def fetch(self) -> str:
-        url, ref = self._address.url, self._address.ref or "HEAD"
-        fetch = ("fetch", "--quiet", "--no-tags", "--no-recurse-submodules")
-        self._run("init", "--quiet", "--bare", "--template=")
+        """Fetches the commit that the address names, and returns its id."""
         try:
-            self._run(*fetch, "--depth=1", "--", url, ref)
-            ref = "FETCH_HEAD"
+            return self._fetch_as("sha1")
+        except NotFoundError as error:
+            # Git fetches only between repositories of one hash format. Asking first would cost a login.
+            if not re.search("mismatched algorithms|object format", str(error)):
+                raise
+        shutil.rmtree(self._git_dir)
+        return self._fetch_as("sha256")
+
+    def deepen(self, depth: int | None = None) -> None:
+        """Fetches that many of the commits that lead to the fetched one, or all that the source has."""
+        if self._shallow_ref and self.is_shallow():
+            extent = f"--depth={depth}" if depth else "--unshallow"
+            self.run(*_FETCH, extent, "--", self.address.url, self._shallow_ref)
+
+    def is_shallow(self) -> bool:
+        return self.run("rev-parse", "--is-shallow-repository").strip() == b"true"
+
+    def commit_id(self, ref: str) -> str:
+        return self.run("rev-parse", "--verify", f"{ref}^{{commit}}").decode().strip()
+
+    def _fetch_as(self, hash_format: str) -> str:
+        url, ref = self.address.url, self.address.ref or "HEAD"
+        self._environment["GIT_DEFAULT_HASH"] = hash_format
+        self.run("init", "--quiet", "--bare", "--template=")
+        try:
+            self.run(*_FETCH, "--depth=1", "--", url, ref)
+            self._shallow_ref, ref = ref, "FETCH_HEAD"
         except NotFoundError as error:
             # A shortened commit cannot be asked for, and the simplest servers send whole histories only.
-            if re.fullmatch("[0-9a-fA-F]{4,40}", ref):
-                self._run(*fetch, "--", url, "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
+            if re.fullmatch("[0-9a-fA-F]{4,64}", ref):
+                self.run(*_FETCH, "--", url, "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
             elif "shallow" in str(error):
-                self._run(*fetch, "--", url, ref)
+                self.run(*_FETCH, "--", url, ref)
                 ref = "FETCH_HEAD"
             else:
                 raise
-        return self._run("rev-parse", "--verify", f"{ref}^{{commit}}").decode().strip()
+        return self.commit_id(ref)
 
     def blobs(self, commit: str) -> list[_Blob]:
         blobs = []
-        for line in self._run("ls-tree", "-r", "-l", "-z", "--full-tree", commit).split(b"\0")[:-1]:
+        for line in self.run("ls-tree", "-r", "-l", "-z", "--full-tree", commit).split(b"\0")[:-1]:
             facts, _, path = line.partition(b"\t")
             mode, _, object_id, size = facts.decode().split()
             blobs.append(_Blob(mode, object_id, int(size) if size.isdigit() else 0, os.fsdecode(path)))
@@ -237,7 +270,7 @@ class _Git:
 
     def link_targets(self, links: Sequence[_Blob]) -> dict[str, str]:
         targets = {}
-        output = io.BytesIO(self._run("cat-file", "--batch", given="".join(f"{it.id}\n" for it in links)))
+        output = io.BytesIO(self.run("cat-file", "--batch", given="".join(f"{it.id}\n" for it in links)))
         for link in links:
             output.readline()
             targets[link.path] = os.fsdecode(output.read(link.size + 1)[:-1])
@@ -255,7 +288,7 @@ class _Git:
                 unpack_file(folder, blob.path, git.stdout, blob.size, executable=blob.mode == _EXECUTABLE)
                 git.stdout.readline()
 
-    def _run(self, *arguments: str, given: str = "") -> bytes:
+    def run(self, *arguments: str, given: str = "") -> bytes:
         command = [*self._command, *arguments]
         try:
             done = subprocess.run(command, input=given.encode(), capture_output=True, env=self._environment)
@@ -268,7 +301,7 @@ class _Git:
         return done.stdout
 
     def _failure(self, complaint: str) -> NotFoundError:
-        address = self._address
+        address = self.address
         lines = address.scrubbed(complaint).strip().splitlines() or ["no reason"]
         cause = next((line for line in lines if not line.lower().startswith(("warning", "hint"))), lines[0])
         version = f" at {address.ref}" if address.ref else ""

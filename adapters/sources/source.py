@@ -5,20 +5,22 @@ import os
 import re
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from skilltrail.adapters.sources.folders import checkout_of
 from skilltrail.adapters.sources.git import (
+    Git,
     GitAddress,
     canonical,
-    fetch_skills,
     is_bare_repository,
     local_address,
     parse_git_address,
+    unpack_skills,
 )
 from skilltrail.domain.errors import NotFoundError
 from skilltrail.domain.tree import is_document
+from skilltrail.projections.folders.markers import work_tree_of
 from skilltrail.projections.folders.scan import UNPACKED_PREFIX
 from skilltrail.projections.folders.sources import Skipped
 from skilltrail.service.delivery.importer import Source
@@ -36,6 +38,23 @@ class OpenedSource(NamedTuple):
     is_scratch: bool = False
     # Whether what is missing from it has been removed. A download.zip may hold other skills the next time.
     has_identity: bool = True
+    # What was fetched, if it is a repository.
+    git: Git | None = None
+
+    def head(self) -> tuple[Git, str] | None:
+        """Its repository, and the commit that was fetched or is checked out. None if it is not in git."""
+        if self.git and self.source.version:
+            return self.git, self.source.version
+        if not self.is_scratch and checkout_of(self.top) and (work_tree := work_tree_of(self.top)):
+            git = Git(local_address(self.top), work_tree.git_dir)
+            with suppress(NotFoundError):
+                return git, git.commit_id("HEAD")
+        return None
+
+    def path_in_repository(self, folder: str) -> str:
+        """A folder's path as git has it, which is empty for the top."""
+        path = os.path.relpath(os.path.realpath(folder), self.top).replace(os.sep, "/")
+        return "" if path == "." else path
 
     def locate(self, address: str) -> str | None:
         """The folder that an address in the history stands for, if it is of this source in any spelling."""
@@ -103,13 +122,15 @@ def _open_archive(path: str, scratch: str) -> OpenedSource:
 
 def _open_repository(address: GitAddress, scratch: str) -> OpenedSource:
     top = _folder_named_after(address.repository, scratch)
-    commit, remarks = fetch_skills(address, os.path.join(scratch, "objects"), top)
+    git = Git(address, os.path.join(scratch, "objects"))
+    commit = git.fetch()
+    remarks = unpack_skills(git, commit, top)
     folder = os.path.realpath(os.path.join(top, address.folder))
     if not os.path.isdir(folder):
         raise NotFoundError(f"There is no SKILL.md in or under {address.address}; check the path.")
     inside = tuple(remark for remark in remarks if remark.path.startswith(os.path.join(folder, "")))
     whole = address._replace(folder="").address
-    return OpenedSource(Source(address.address, commit), folder, top, whole, inside, is_scratch=True)
+    return OpenedSource(Source(address.address, commit), folder, top, whole, inside, is_scratch=True, git=git)
 
 
 def _folder_named_after(source: str, scratch: str) -> str:

@@ -1,0 +1,177 @@
+"""What git says of a source's commits: who made each, what it changed, and which skills' folders it moved."""
+
+import os
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+from itertools import pairwise
+from typing import NamedTuple
+
+from skilltrail.adapters.sources.git import Git
+from skilltrail.adapters.sources.source import OpenedSource
+from skilltrail.domain.errors import NotFoundError
+from skilltrail.domain.secrets.redaction import redact_text
+from skilltrail.domain.text.display import visible
+from skilltrail.domain.tree import is_document
+
+MAX_SUBJECTS = 20
+_MAX_TEXT = 200
+# How far back an earlier commit is looked for. Most updates need the first step only.
+_DEPTHS = (50, 2000)
+# The end of the year 9999. A commit may state any time.
+_LAST_SECOND = 253_402_300_799
+
+
+class GitCommit(NamedTuple):
+    """A commit. Its texts are one line each, with no credential and nothing that a terminal obeys."""
+
+    id: str
+    author: str
+    authored_at: datetime
+    subject: str
+
+
+class GitChange(NamedTuple):
+    """A file that a commit added, changed, renamed or removed. A side that has no file has no path."""
+
+    old_path: str | None
+    path: str | None
+    mode: str
+    object_id: str
+
+
+class SourceChanges:
+    """What happened in a git source between an earlier commit and the opened one.
+
+    It tells nothing if the source is not in git, or if that commit no longer leads to the opened one.
+    Folders are places on this machine under `opened.top`, as a `FoundSkill` has them.
+    """
+
+    def __init__(self, opened: OpenedSource, earlier: str | None) -> None:
+        self._opened = opened
+        self._head = opened.head() if re.fullmatch("[0-9a-f]{40}|[0-9a-f]{64}", earlier or "") else None
+        self._earlier = earlier or ""
+        self._moves: list[dict[str, str]] = []
+        if self._head and _reaches(*self._head, self._earlier):
+            git, tip = self._head
+            line = git.run("rev-list", "--first-parent", "--reverse", f"{earlier}..{tip}", "--")
+            steps = file_changes(git, [self._earlier, *line.decode().split()])
+            self._moves = [moves for changes in steps if (moves := moved_skills(changes))]
+        else:
+            self._head = None
+
+    def subjects(self, folder: str, limit: int = MAX_SUBJECTS) -> list[str]:
+        """Those of the commits that touched a folder, also under its earlier names. The newest is first."""
+        if not self._head or (path := self._opened.path_in_repository(folder)).split("/")[0] == "..":
+            return []
+        paths = [path]
+        for moves in reversed(self._moves):
+            paths += [old for old, new in moves.items() if new == paths[-1]]
+        git, tip = self._head
+        only = [f":(top,literal){path}" for path in paths] if all(paths) else []
+        commits = read_commits(git, "--no-merges", f"-{limit}", f"{self._earlier}..{tip}", "--", *only)
+        return [commit.subject for commit in commits]
+
+    def renames(self) -> dict[str, str]:
+        """Where each skill's folder that has moved was at the earlier commit, and where it is now."""
+        origins: dict[str, str] = {}
+        for moves in self._moves:
+            origins |= {new: origins.pop(old, old) for old, new in moves.items()}
+        return {self._place(old): self._place(new) for new, old in origins.items() if old != new}
+
+    def _place(self, path: str) -> str:
+        return os.path.normpath(os.path.join(self._opened.top, path))
+
+
+def read_commits(git: Git, *selection: str) -> list[GitCommit]:
+    """The commits that `git rev-list` lists for these arguments."""
+    listing = git.run("rev-list", "--encoding=UTF-8", "--format=%x00%H%x00%an%x00%at%x00%s%x00", *selection)
+    fields = listing.decode(errors="replace").split("\0")
+    return [
+        GitCommit(commit, _line(author), _time(seconds), _line(subject))
+        for commit, author, seconds, subject in zip(*(fields[it::5] for it in (1, 2, 3, 4)), strict=True)
+    ]
+
+
+def file_changes(git: Git, commits: Sequence[str]) -> list[list[GitChange]]:
+    """What changed from each of these commits to the next."""
+    pairs = "".join(f"{commit} {before}\n" for before, commit in pairwise(commits))
+    options = ("--stdin", "--always", "-r", "-z", "--raw", "--no-abbrev", "--find-renames", "-l5000")
+    words = map(os.fsdecode, git.run("diff-tree", *options, given=pairs).split(b"\0")[:-1])
+    steps: list[list[GitChange]] = []
+    for word in words:
+        if not word.startswith(":"):
+            steps.append([])
+            continue
+        _, mode, _, object_id, status = word.split()
+        old_path = next(words)
+        path = next(words) if status.startswith("R") else old_path
+        steps[-1].append(
+            GitChange(None if status == "A" else old_path, None if status == "D" else path, mode, object_id)
+        )
+    return steps
+
+
+def moved_skills(changes: Sequence[GitChange]) -> dict[str, str]:
+    """The old and new path of each skill's folder that one commit renamed or moved."""
+    before = {folder for it in changes if (folder := _skill_of(it.old_path)) is not None}
+    after = {folder for it in changes if (folder := _skill_of(it.path)) is not None}
+    gone, new = before - after, after - before
+    moves = {}
+    for old, path in _likely_moves(changes, sorted(gone), sorted(new)):
+        if old in gone and path in new:
+            moves[old] = path
+            gone.remove(old)
+            new.remove(path)
+    return moves
+
+
+def _likely_moves(
+    changes: Sequence[GitChange], gone: Sequence[str], new: Sequence[str]
+) -> Iterator[tuple[str, str]]:
+    """Pairs of folders, the surest first."""
+    renames = [(it.old_path, it.path) for it in changes if it.old_path and it.path and it.old_path != it.path]
+    documents = [
+        (posixpath.dirname(old), posixpath.dirname(path))
+        for old, path in renames
+        if _skill_of(old) is not None and _skill_of(path) is not None
+    ]
+    namesakes = [(a, b) for a in gone for b in new if posixpath.basename(a) == posixpath.basename(b)]
+    yield from (pair for pair in namesakes if pair in documents)
+    # Skills that were made from one template look alike to git, so a folder's name counts for more.
+    yield from namesakes
+    yield from documents
+    # A SKILL.md that was rewritten as it moved goes with most of its files. A licence alone proves nothing.
+    for old in gone:
+        inside = [it for it in changes if it.old_path and it.old_path.startswith(f"{old}/")]
+        for path in new:
+            along = sum(it.path == path + (it.old_path or "").removeprefix(old) for it in inside)
+            if 2 * along > len(inside):
+                yield old, path
+
+
+def _skill_of(path: str | None) -> str | None:
+    """The folder of a SKILL.md. Any other file has none."""
+    return posixpath.dirname(path) if path and is_document(posixpath.basename(path)) else None
+
+
+def _reaches(git: Git, tip: str, earlier: str) -> bool:
+    """Whether `earlier` leads to `tip`. Fetches as much as it takes to tell, within bounds."""
+    for depth in (0, *_DEPTHS):
+        with suppress(NotFoundError):
+            if depth:
+                git.deepen(depth)
+            git.run("merge-base", "--is-ancestor", earlier, tip)
+            return True
+    return False
+
+
+def _line(text: str) -> str:
+    line = visible(" ".join(redact_text(text).split()))
+    return line if len(line) <= _MAX_TEXT else f"{line[: _MAX_TEXT - 1]}…"
+
+
+def _time(seconds: str) -> datetime:
+    return datetime.fromtimestamp(min(int(seconds), _LAST_SECOND) if seconds.isdecimal() else 0, UTC)
