@@ -84,11 +84,18 @@ def decode_error(fields: dict[str, Any]) -> SkillError:
 def encode_receipt(receipt: Receipt) -> dict[str, Any]:
     """A receipt, as a server answers it and as a store keeps it."""
     return {
-        "results": [encode_error(r) if isinstance(r, SkillError) else r._asdict() for r in receipt.results],
+        "results": [
+            encode_error(r) if isinstance(r, SkillError) else _encode_outcome(r) for r in receipt.results
+        ],
         "first": receipt.positions.start,
         "position": receipt.positions.stop - 1,
         "erased": receipt.erased,
     }
+
+
+def _encode_outcome(outcome: Outcome) -> dict[str, Any]:
+    """Only a move has a destination."""
+    return {key: value for key, value in outcome._asdict().items() if value or key != "destination"}
 
 
 def decode_receipt(fields: dict[str, Any]) -> Receipt:

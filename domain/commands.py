@@ -180,6 +180,14 @@ class Import(ChangeCommand):
     source_version: Note | None = None
 
 
+class Move(ChangeCommand):
+    """Gives a skill another name, another scope, or both."""
+
+    type: Literal["move"] = "move"
+    # As `SCOPE/NAME`.
+    destination: Text
+
+
 class RecordDiskEdit(ChangeCommand):
     """A skill's folder as it was found, and the tree that was last known to be there."""
 
@@ -276,6 +284,31 @@ class DeclareTools(Command):
         return SkillKey(self.scope, "")
 
 
+class TrackSources(Command):
+    """States all the sources that a scope's skills are updated from."""
+
+    type: Literal["track_sources"] = "track_sources"
+    scope: Scope
+    sources: Json
+    # The digest of the list that this one was made from, "" for none, so that no change is lost.
+    replaces: Text | None = None
+
+    @property
+    def key(self) -> SkillKey:
+        return SkillKey(self.scope, "")
+
+
+class ImportCommit(SkillCommand):
+    """Adds a commit to the past of a skill that has not been in use here. The reason is its subject."""
+
+    type: Literal["import_commit"] = "import_commit"
+    files: dict[str, File]
+    source: Note
+    commit: Annotated[str, Field(pattern=r"^(?:[0-9a-f]{40}|[0-9a-f]{64})$")]
+    author: Note
+    committed_at: Moment
+
+
 class ImportEntry(SkillCommand):
     """A line of another tool's audit log."""
 
@@ -298,7 +331,9 @@ AnyChange = (
     | Restore
     | Rollback
     | Import
+    | Move
     | RecordDiskEdit
 )
 AnyProposalCommand = Approve | Reject | Supersede | Withdraw | Amend
-AnyCommand = AnyChange | AnyProposalCommand | Purge | SetPolicy | DeclareTools | ImportEntry
+AnySetting = SetPolicy | DeclareTools | TrackSources
+AnyCommand = AnyChange | AnyProposalCommand | AnySetting | Purge | ImportCommit | ImportEntry

@@ -7,9 +7,11 @@ from skilltrail.domain.contents import Contents
 from skilltrail.domain.errors import ConflictError, ErasedError, InvalidInputError, NotFoundError, StaleError
 from skilltrail.domain.events import Change
 from skilltrail.domain.limits import IMPORTED, WRITTEN, SizeLimits
+from skilltrail.domain.moves import renamed_tree
 from skilltrail.domain.names import check_name
 from skilltrail.domain.paths import check_new_path, check_path
 from skilltrail.domain.results import Action, Revision
+from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.skill import Skill
 from skilltrail.domain.text.compose import edited_document, new_document, redescribed, with_summary_renewed
 from skilltrail.domain.text.document import decode, read_document, text_field
@@ -124,7 +126,30 @@ class Drafter:
             )
         target = self._revision(number)
         self._contents.files(target.tree)  # Refuses erased content.
-        return Change(action="rollback", base=base, tree=target.tree, to=number, previous=target.previous)
+        tree = self._as_named_now(target)
+        return Change(action="rollback", base=base, tree=tree, to=number, previous=target.previous)
+
+    def move(self, command: commands.Move) -> Change:
+        """The skill under another name, or in another scope."""
+        base, destination = self._live_tree(), SkillKey.parse(command.destination)
+        check_name(destination.name)
+        if not (self._skill.key.is_shared and destination.is_shared):
+            raise InvalidInputError(
+                "A skill moves only within the user's and projects' scopes; import or share any other."
+            )
+        if destination == self._skill.key:
+            raise InvalidInputError(f"'{destination}' is where the skill is now; name another place.")
+        tree = renamed_tree(base, destination.name, self._contents)
+        return Change(action="move", base=base, tree=tree, destination=str(destination))
+
+    def commit(self, command: commands.ImportCommit) -> str:
+        """The tree of a commit."""
+        check_name(self._skill.name)
+        if self._skill.status != "absent":
+            raise ConflictError(
+                f"'{self._skill.name}' has a history here already, which no commit can precede."
+            )
+        return self._checked(self._skill.tree, self._contents.add_files(command.files), IMPORTED)
 
     def import_files(self, command: commands.Import) -> Change:
         """A source's version of the skill."""
@@ -170,14 +195,18 @@ class Drafter:
         live = self._live_tree()
         if command.base in (None, self._skill.revision):
             return live
-        tree = self._revision(command.base or 0).tree
+        base = self._revision(command.base or 0)
         try:
-            self._contents.document(tree)
+            self._contents.document(base.tree)
         except ErasedError:
             raise StaleError(
                 f"Revision {command.base} of '{self._skill.name}' was erased; read the skill again first."
             ) from None
-        return tree
+        return self._as_named_now(base)
+
+    def _as_named_now(self, revision: Revision) -> str:
+        name = self._skill.name
+        return revision.tree if revision.name == name else renamed_tree(revision.tree, name, self._contents)
 
     def _checked(self, base: str | None, tree: str, limits: SizeLimits) -> str:
         before, after = self._contents.tree(base), self._contents.tree(tree)

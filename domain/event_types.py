@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple, TypeGuard
 if TYPE_CHECKING:
     from skilltrail.domain.events import AnyEvent, AnyLanded, AnyOffered
 
-Status = Literal["absent", "active", "archived", "deleted"]
+Status = Literal["absent", "active", "archived", "deleted", "moved"]
 
 
 class EventType(NamedTuple):
@@ -22,7 +22,7 @@ class EventType(NamedTuple):
     closes: bool = False
     # It lands a change, and leaves its skill in this status.
     status: Status | None = None
-    # The change is a new revision.
+    # It makes a revision. Without a status, that is one which was never in use here.
     revises: bool = False
     # It erases blobs.
     erases: bool = False
@@ -50,14 +50,20 @@ EVENT_TYPES = {
     "file_written": _REVISION,
     "file_removed": _REVISION,
     "rolled_back": _REVISION,
+    "moved": _REVISION._replace(format=2),
+    "moved_away": EventType(closes=True, status="moved", is_public=True, format=2),
+    "commit_imported": EventType(revises=True, format=2),
     "archived": EventType(closes=True, status="archived", is_public=True),
     "restored": EventType(closes=True, status="active", is_public=True),
     "deleted": EventType(closes=True, status="deleted", erases=True, is_public=True),
     "purged": EventType(erases=True, is_public=True),
     "policy_set": EventType(is_public=True),
     "tools_declared": EventType(is_public=True),
+    "sources_tracked": EventType(format=2),
     "entry_imported": EventType(),
 }
+# An event about one of these actions needs that format, whatever its type.
+_ACTION_FORMATS = {"move": 2}
 # These go to the usage log, not to the history.
 USAGE_EVENTS = ("invoked", "completed", "trajectory_observed")
 
@@ -83,3 +89,8 @@ def lands(event: AnyEvent) -> TypeGuard[AnyLanded]:
 def closed_proposal(event: AnyEvent) -> str | None:
     """The id of the proposal that the event takes out of the queue."""
     return getattr(event, "id", None) if EVENT_TYPES[event.type].closes else None
+
+
+def format_of(event: AnyEvent) -> int:
+    """The oldest format version that can hold the event."""
+    return max(EVENT_TYPES[event.type].format, _ACTION_FORMATS.get(event.fields().get("action", ""), 1))

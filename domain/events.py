@@ -33,6 +33,8 @@ class Change(Frozen):
     source_version: Digest | None = None
     # The source's own tree, once a reviewer's edit has replaced `tree`.
     upstream: Digest | None = None
+    # For a move: the new `SCOPE/NAME`.
+    destination: str | None = None
 
 
 class Event(Frozen):
@@ -225,6 +227,31 @@ class RolledBack(Revised):
     to: int
 
 
+class Moved(Revised):
+    """A skill arrived under a new name or in a new scope. Its past is under `origin`."""
+
+    tree_fields = ("tree", "upstream")
+    text_fields = ("source",)
+
+    type: Literal["moved"] = "moved"
+    origin: str
+    source: Digest | None = None
+    upstream: Digest | None = None
+
+    def effect(self) -> dict[str, Any]:
+        return super().effect() | {"source": self.source, "upstream": self.upstream}
+
+
+class MovedAway(Landed):
+    """A skill left this name, and goes on at `destination`."""
+
+    type: Literal["moved_away"] = "moved_away"
+    destination: str
+
+    def effect(self) -> dict[str, Any]:
+        return super().effect() | _NO_SOURCE
+
+
 class Archived(Landed):
     """A skill left use, and can be restored."""
 
@@ -281,6 +308,29 @@ class ToolsDeclared(Configured):
     type: Literal["tools_declared"] = "tools_declared"
 
 
+class SourcesTracked(Configured):
+    """The sources that a scope's skills are updated from were stated."""
+
+    type: Literal["sources_tracked"] = "sources_tracked"
+
+
+class CommitImported(Event):
+    """A revision from before the skill came here, as git has it. It is neither approved nor served."""
+
+    tree_fields = ("base", "tree")
+    text_fields = ("source", "commit_author")
+
+    type: Literal["commit_imported"] = "commit_imported"
+    revision: int
+    # The tree of the commit before.
+    base: Digest | None = None
+    tree: Digest
+    source: Digest
+    commit: str
+    commit_author: Digest
+    committed_at: str
+
+
 class EntryImported(Event):
     """A line of another tool's audit log. It is kept for the record and changes nothing."""
 
@@ -293,9 +343,10 @@ class EntryImported(Event):
 
 AnyOffered = Proposed | CandidateProposed | Amended
 AnyVerdict = Approved | ApprovalFailed | Rejected | Superseded | Withdrawn
-AnyRevised = Created | Imported | Edited | Patched | FileWritten | FileRemoved | RolledBack
-AnyLanded = AnyRevised | Archived | Restored | Deleted
+AnyRevised = Created | Imported | Edited | Patched | FileWritten | FileRemoved | RolledBack | Moved
+AnyLanded = AnyRevised | MovedAway | Archived | Restored | Deleted
+AnyConfigured = PolicySet | ToolsDeclared | SourcesTracked
 AnyEvent = Annotated[
-    AnyOffered | AnyVerdict | AnyLanded | Purged | PolicySet | ToolsDeclared | EntryImported,
+    AnyOffered | AnyVerdict | AnyLanded | AnyConfigured | Purged | CommitImported | EntryImported,
     Field(discriminator="type"),
 ]

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from skilltrail.domain import events
@@ -19,6 +21,7 @@ from skilltrail.domain.errors import (
 from skilltrail.domain.events import Change, Digest
 from skilltrail.domain.landing import holds, landing
 from skilltrail.domain.limits import MAX_DISK_EDITS
+from skilltrail.domain.moves import renamed_tree
 from skilltrail.domain.policy import Policy
 from skilltrail.domain.records import NewEvent
 from skilltrail.domain.results import REMOVALS, STATUS_CHANGES, Action, Mode, Outcome, OutcomeStatus
@@ -61,6 +64,8 @@ class GateContext(NamedTuple):
     queue_full: str | None = None
     # The blobs that nothing but this skill uses. Only deleting it for good needs them.
     erasable: tuple[Digest, ...] = ()
+    # What is at the place that a move leads to.
+    destination: Skill | None = None
 
 
 class Gate(NamedTuple):
@@ -79,6 +84,7 @@ class Gate(NamedTuple):
         self._check_not_locked()
         if mode == "approve":
             self.actor.require("decide", "approve")
+        self._check_destination_is_free()
         replaced = self._supersede_all(self.actor, lambda other: _is_other_version(other.change, change))
         if self._changes_nothing(change):
             is_held = self.skill.status == "archived" and change.tree != change.base
@@ -198,10 +204,10 @@ class Gate(NamedTuple):
         others = [
             who for who, seen in proposal.approvals.items() if seen == tree and who not in {name, *barred}
         ]
-        missing = policy.approvals_for(self.skill.name) - len(others) - 1
+        missing = max(map(policy.approvals_for, self._names())) - len(others) - 1
         if missing <= 0:
             landed = self._land(change, tree, proposal.actor, proposal, (*others, name))
-            revision = self._revision_after(change)
+            revision = self._revision_after(change, tree)
             return landed.after(
                 self._own(events.Approved(id=proposal.id, action=change.action, tree=tree, revision=revision))
             )
@@ -228,7 +234,7 @@ class Gate(NamedTuple):
         proposal: Proposal | None = None,
         approved_by: tuple[str, ...] = (),
     ) -> Decision:
-        proposal_id, revision = proposal.id if proposal else None, self._revision_after(change)
+        proposal_id, revision = proposal.id if proposal else None, self._revision_after(change, tree)
         if change.permanent:
             self._check_erases_nothing_unseen(proposal_id)
         known: dict[str, Any] = vars(change) | {
@@ -241,13 +247,29 @@ class Gate(NamedTuple):
             "upstream": change.upstream or change.tree,
             "erased": self.context.erasable,
         }
-        kind = events.Deleted if change.permanent else _LANDED[change.action]
-        landed = kind(**{field: known[field] for field in kind.model_fields.keys() & known})
         outcome = self._outcome("applied", change, proposal_id)._replace(revision=revision, digest=tree)
+        reason = proposal.reason if proposal else self.reason
+        if destination := self.context.destination:
+            self._check_can_move(proposal_id)
+            departure, arrival = self._moving(known, destination)
+            return Decision(
+                outcome,
+                (NewEvent(departure, author, reason), NewEvent(arrival, author, reason, destination.key)),
+            )
+        landed = _event(events.Deleted if change.permanent else _LANDED[change.action], known)
         # Deleting for good erases the content of the skill's other proposals too.
         orphans = self._supersede_all(self.actor, lambda other: change.permanent and other.id != proposal_id)
-        return Decision(
-            outcome, (*orphans, NewEvent(landed, author, proposal.reason if proposal else self.reason))
+        return Decision(outcome, (*orphans, NewEvent(landed, author, reason)))
+
+    def _moving(self, known: dict[str, Any], destination: Skill) -> tuple[events.AnyLanded, events.AnyLanded]:
+        """The event that ends the old name, and the one that starts the new."""
+        skill, upstream = self.skill, None
+        with suppress(ErasedError):
+            upstream = skill.upstream and renamed_tree(skill.upstream, destination.name, self.contents)
+        carried = {"previous": skill.previous, "source": skill.source, "upstream": upstream or skill.upstream}
+        return (
+            _event(events.MovedAway, known | {"revision": skill.revision, "tree": skill.tree}),
+            _event(events.Moved, known | carried | {"origin": str(skill.key)}),
         )
 
     def _close(
@@ -272,18 +294,36 @@ class Gate(NamedTuple):
             return False
 
     def _changes_nothing(self, change: Change) -> bool:
-        if change.action in STATUS_CHANGES:
+        if change.action in (*STATUS_CHANGES, "move"):
             return False
         if change.action == "import":
             # No version of its source brings back what a person has archived.
             return change.tree == change.base or (bool(change.base) and self.skill.status == "archived")
         return change.tree in (change.base, self.skill.live_tree)
 
-    def _revision_after(self, change: Change) -> int:
-        return self.skill.revision + (change.action not in STATUS_CHANGES)
+    def _revision_after(self, change: Change, tree: Digest) -> int:
+        skill, destination = self.skill, self.context.destination
+        # The last commit of an imported past, once approved, is still that revision.
+        is_last_commit = skill.status == "absent" and tree == skill.tree and change.action == "import"
+        if change.action in STATUS_CHANGES or is_last_commit:
+            return skill.revision
+        return max(skill.revision, destination.revision if destination else 0) + 1
+
+    def _names(self) -> list[str]:
+        """Those whose policy applies. A move has two, so that it cannot be a way round either's."""
+        return [skill.name for skill in (self.skill, self.context.destination) if skill]
 
     def _may_write_directly(self) -> bool:
-        return self.context.policy.allows_direct_write(self.actor, self.skill.name)
+        return all(self.context.policy.allows_direct_write(self.actor, name) for name in self._names())
+
+    def _check_destination_is_free(self) -> None:
+        if (there := self.context.destination) and there.status in ("active", "archived"):
+            raise ConflictError(f"'{there.key}' is taken by an {there.status} skill; choose another name.")
+
+    def _check_can_move(self, proposal_id: str | None) -> None:
+        self._check_destination_is_free()
+        if others := [other for other in self.skill.pending if other != proposal_id]:
+            raise StaleError(f"Moving '{self.skill.name}' would leave {others[0]} behind; decide that first.")
 
     def _check_erases_nothing_unseen(self, proposal_id: str | None) -> None:
         """Deleting for good erases a skill's proposals, so it waits for later ones and edits on disk."""
@@ -300,8 +340,9 @@ class Gate(NamedTuple):
             raise QueueFullError(self.context.queue_full)
 
     def _check_not_locked(self) -> None:
-        if self.context.policy.locks_out(self.actor, self.skill.name):
-            raise NotAllowedError(f"'{self.skill.name}' is locked against agents; ask a person to change it.")
+        for name in self._names():
+            if self.context.policy.locks_out(self.actor, name):
+                raise NotAllowedError(f"'{name}' is locked against agents; ask a person to change it.")
 
     def _own(self, event: events.AnyEvent) -> NewEvent:
         return NewEvent(event, self.actor, self.reason)
@@ -324,7 +365,21 @@ class Gate(NamedTuple):
         note: str | None = None,
     ) -> Outcome:
         key, revision, tree = self.skill.key, self.skill.live_revision, change.tree
-        return Outcome(status, change.action, *key, proposal_id, revision, tree, change.replacements, note)
+        return Outcome(
+            status,
+            change.action,
+            *key,
+            proposal_id,
+            revision,
+            tree,
+            change.replacements,
+            note,
+            change.destination,
+        )
+
+
+def _event(kind: type[events.AnyLanded], known: dict[str, Any]) -> events.AnyLanded:
+    return kind(**{field: known[field] for field in kind.model_fields.keys() & known})
 
 
 def stale(skill: Skill, proposal: Proposal, because: StaleError) -> StaleError:
@@ -350,7 +405,8 @@ def _is_other_version(one: Change, other: Change) -> bool:
 
 
 def _is_same_request(one: Change, other: Change) -> bool:
-    if (one.action, one.source, one.permanent) != (other.action, other.source, other.permanent):
+    kind = attrgetter("action", "source", "permanent", "destination")
+    if kind(one) != kind(other):
         return False
     # A reviewer's edit of an import is still that version of its source.
     return one.upstream == other.tree or (one.base, one.tree) == (other.base, other.tree)

@@ -9,7 +9,7 @@ from skilltrail.domain.actors import Actor
 from skilltrail.domain.chain import GENESIS, chain_hash, check_format, with_hash
 from skilltrail.domain.contents import Contents
 from skilltrail.domain.errors import StoreError
-from skilltrail.domain.event_types import EVENT_TYPES
+from skilltrail.domain.event_types import format_of
 from skilltrail.domain.events import AnyEvent, Digest, Frozen
 from skilltrail.domain.scopes import SkillKey
 
@@ -20,6 +20,8 @@ class NewEvent(NamedTuple):
     event: AnyEvent
     actor: Actor
     reason: Digest | None = None
+    # Only for another skill than the command's.
+    key: SkillKey | None = None
 
 
 class Head(NamedTuple):
@@ -79,9 +81,9 @@ class StoredRecord(NamedTuple):
 
 
 def stored_record(new: NewEvent, key: SkillKey, version: int, after: Head, now: str) -> StoredRecord:
-    """Gives an event its place. Its format is the oldest that has its type, which older releases can read."""
+    """Gives an event its place. Its format is the oldest that can hold it, for older releases to read."""
     fields = {
-        "format": EVENT_TYPES[new.event.type].format,
+        "format": format_of(new.event),
         "position": after.position + 1,
         "scope": key.scope,
         "name": key.name,

@@ -15,13 +15,14 @@ Action = Literal[
     "archive",
     "delete",
     "restore",
+    "move",
 ]
 
 REMOVALS = ("archive", "delete")
 # These change whether a skill is live, and make no revision.
 STATUS_CHANGES = (*REMOVALS, "restore")
 # These bring no text of their own, so there is nothing in them to merge or to edit.
-TEXTLESS = (*STATUS_CHANGES, "rollback")
+TEXTLESS = (*STATUS_CHANGES, "rollback", "move")
 
 # "approve" proposes and approves in one commit; "direct" writes with no approval on record.
 Mode = Literal["propose", "approve", "direct"]
@@ -42,10 +43,17 @@ class Outcome(NamedTuple):
     replacements: int | None = None
     # Why a change is still pending although it was to be approved or written.
     note: str | None = None
+    # Where a move takes the skill, as `SCOPE/NAME`.
+    destination: str | None = None
 
     @property
     def key(self) -> SkillKey:
         return SkillKey(self.scope, self.name)
+
+    @property
+    def affected(self) -> list[SkillKey]:
+        """The skills that it concerns. The last is where the skill ends up."""
+        return [self.key, *map(SkillKey.parse, filter(None, [self.destination]))]
 
 
 class Revision(NamedTuple):
@@ -55,3 +63,5 @@ class Revision(NamedTuple):
     tree: str
     # Where one step back leads.
     previous: int | None
+    # What the skill was called then.
+    name: str

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import NamedTuple
 
 from skilltrail.domain.actors import AGENT_PREFIX
@@ -31,6 +32,11 @@ class SkillKey(NamedTuple):
     @property
     def is_source(self) -> bool:
         return self.scope.startswith(SOURCE_PREFIX)
+
+    @property
+    def is_shared(self) -> bool:
+        """Whether it is the user's or a project's."""
+        return bool(re.fullmatch(rf"{USER}|{PROJECT_PREFIX}[0-9a-f]{{16}}", self.scope))
 
 
 # Events about the whole library, such as a purge, are kept under this key.

@@ -74,6 +74,8 @@ def evolve(skill: Skill, record: Record) -> Skill:
     changes = {"version": record.version, "pending": _queue_after(skill.pending, record)}
     if lands(event):
         changes |= {"status": EVENT_TYPES[event.type].status, **event.effect()}
+    elif event.type == "commit_imported":
+        changes |= {"revision": event.revision, "tree": event.tree}
     return skill.model_copy(update=changes)
 
 

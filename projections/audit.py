@@ -6,6 +6,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from functools import cache
+from itertools import chain
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from skilltrail.domain.actors import DISK, byline
@@ -26,8 +27,18 @@ _NO_DETAILS = frozenset(
 )
 WITHHELD = "[withheld]"
 _NO_END = 2**63 - 1
+_MOVES = ("moved", "moved_away")
+_NO_COMMITS = "AND event != 'commit_imported'"
 _PAGE = 1_000
 _COUNTED = 20_000
+
+
+class Commit(NamedTuple):
+    """What git says of a commit. Nothing vouches for its author or its time."""
+
+    id: str
+    author: str
+    time: str
 
 
 class HistoryEntry(NamedTuple):
@@ -70,6 +81,13 @@ class HistoryEntry(NamedTuple):
     def author(self) -> str:
         return byline(self.actor, self.seen_by)
 
+    @property
+    def commit(self) -> Commit | None:
+        """For a revision that was imported from git's past."""
+        if not (self.details and self.event == "commit_imported"):
+            return None
+        return Commit(self.details["commit"], self.details["commit_author"], self.details["committed_at"])
+
     def as_dict(self) -> dict[str, Any]:
         fields = self._asdict()
         fields.update(fields.pop("details") or {})
@@ -80,6 +98,14 @@ class HistoryEntry(NamedTuple):
         """As published on the bus."""
         kind = "entry_imported" if self.imported else self.event
         return {"type": f"skill:{kind}", "skill": self.name, **self.as_dict()}
+
+
+class EarlierName(NamedTuple):
+    """A key that a skill had before it was moved, and the positions between which that was so."""
+
+    key: SkillKey
+    after: int
+    before: int
 
 
 class Selection(NamedTuple):
@@ -94,6 +120,8 @@ class Selection(NamedTuple):
     until: str | None = None
     after: int | None = None
     before: int | None = None
+    # The skill's earlier names, whose entries count too: see `AuditTrail.lineage`.
+    lineage: tuple[EarlierName, ...] = ()
 
 
 # Each with the index that serves it, the one that narrows most first.
@@ -125,6 +153,7 @@ class AuditTrail:
         self._database = database
         self._fetch = fetch
         self._through = _NO_END
+        self._has_commits = False
         self._is_open: Callable[[HistoryEntry], bool] = lambda _: True
 
     def apply(self, records: Sequence[Record]) -> None:
@@ -141,6 +170,12 @@ class AuditTrail:
         self, selection: Selection, *, limit: int = -1, newest_first: bool = False
     ) -> list[HistoryEntry]:
         """Those that match, oldest first unless asked otherwise."""
+        if selection.lineage:
+            parts = [selection._replace(lineage=()), *(_under(selection, it) for it in selection.lineage)]
+            found = (self.entries(part, limit=limit, newest_first=newest_first) for part in parts)
+            merged = {entry.position: entry for entry in chain.from_iterable(found)}
+            positions = sorted(merged, reverse=newest_first)
+            return [merged[position] for position in positions[: limit if limit >= 0 else None]]
         equal = {
             column: value
             for column in (*_INDEXED, "scope")
@@ -167,15 +202,40 @@ class AuditTrail:
         other._is_open = is_open
         return other
 
+    def with_commits(self) -> AuditTrail:
+        """The trail in which imported commits count as revisions."""
+        other = copy(self)
+        other._has_commits = True
+        return other
+
+    def lineage(self, key: SkillKey) -> tuple[EarlierName, ...]:
+        """The names that a skill had before it was moved here, the latest first."""
+        earlier = []
+        move = self._last(key, _MOVES)
+        while move and (origin := (move.details or {}).get("origin")):
+            key, arrival = SkillKey.parse(origin), move.position
+            # The event just before the arrival is its departure.
+            move = self.as_of(arrival - 2)._last(key, _MOVES)
+            start = move.position - (move.event == "moved") if move else 0
+            earlier.append(EarlierName(key, start, arrival))
+        return tuple(earlier)
+
+    def earlier_names(self, key: SkillKey) -> list[SkillKey]:
+        """The same, without the positions."""
+        return [it.key for it in self.lineage(key)]
+
+    def earlier_revisions(self, key: SkillKey) -> set[tuple[SkillKey, int | None]]:
+        """The key and number of each revision that the skill had under another name."""
+        revisions = self.revisions(key) if self.lineage(key) else ()
+        return {(entry.key, entry.revision) for entry in revisions if entry.key != key}
+
     def position_at(self, time: str) -> int:
         """The position of the last event at or before a time, or 0."""
         return self._bisect(bisect_right, time)
 
     def landed(self, key: SkillKey) -> HistoryEntry | None:
         """The last change that took effect."""
-        query = f"""SELECT * FROM audit INDEXED BY audit_by_name WHERE scope = ? AND name = ?
-            AND position <= ? AND event IN {LANDING!r} ORDER BY position DESC LIMIT 1"""
-        return next(iter(self._entries(self._database.rows(query, (*key, self._through)))), None)
+        return self._last(key, LANDING)
 
     def open_offers(self) -> list[int]:
         """The positions of the events that gave content to the proposals that nothing has closed."""
@@ -188,9 +248,9 @@ class AuditTrail:
 
     def verdict(self, proposal_id: str) -> HistoryEntry | None:
         """The entry that closed a proposal or, if it landed, the approval that made it land."""
-        entries = self.entries(Selection(id=proposal_id), limit=2, newest_first=True)
+        entries = self.entries(Selection(id=proposal_id), limit=3, newest_first=True)
         if entries and entries[0].event in CLOSING:
-            return entries[-1] if entries[0].event in LANDING else entries[0]
+            return next(entry for entry in entries if entry.event not in LANDING)
         return None
 
     def stream(self, selection: Selection) -> Iterator[HistoryEntry]:
@@ -200,25 +260,36 @@ class AuditTrail:
             selection = selection._replace(after=page[-1].position)
 
     def revisions(self, key: SkillKey) -> list[HistoryEntry]:
-        """The entry that made each revision, oldest first."""
-        return self._entries(self._revising(key, "ORDER BY position"))
+        """The entry that made each revision, oldest first, also under earlier names."""
+        lineage = self.lineage(key)
+        now = EarlierName(key, lineage[0].before - 1 if lineage else 0, _NO_END)
+        rest = "AND position > ? AND position < ? ORDER BY position"
+        rows = (self._revising(it.key, rest, it.after, it.before) for it in (*reversed(lineage), now))
+        return self._entries(list(chain.from_iterable(rows)))
 
     def revision_entry(self, key: SkillKey, number: int) -> HistoryEntry:
-        """The entry that made a revision."""
-        if 0 < number < _NO_END and (
-            rows := self._revising(key, "AND revision = ? ORDER BY position DESC LIMIT 1", number)
-        ):
-            return self._entries(rows)[0]
+        """The entry that made a revision, which may be under an earlier name."""
+        if 0 < number < _NO_END:
+            if rows := self._revising(key, "AND revision = ? ORDER BY position DESC LIMIT 1", number):
+                return self._entries(rows)[0]
+            if earlier := [entry for entry in self.revisions(key) if entry.revision == number]:
+                return earlier[-1]
         raise NotFoundError(f"'{key.name}' has no revision {number}; `skilltrail log {key.name}` lists them.")
 
     def revision(self, key: SkillKey, number: int) -> Revision:
         """A revision's tree, and where one step back from it leads."""
         entry = self.revision_entry(key, number)
-        return Revision(number, str(entry.digest), (entry.details or {}).get("previous"))
+        return Revision(number, str(entry.digest), (entry.details or {}).get("previous"), entry.name)
+
+    def has_commit(self, key: SkillKey, commit: str) -> bool:
+        """Whether that commit is in the skill's imported past."""
+        rest = "AND json_extract(CAST(details AS TEXT), '$.commit') = ?"
+        return bool(self.with_commits()._revising(key, rest, commit))
 
     def revision_with(self, key: SkillKey, tree: str) -> HistoryEntry | None:
-        """The entry that made the highest revision with these files."""
-        rows = self._revising(key, "AND tree = ? ORDER BY revision DESC, position DESC LIMIT 1", tree)
+        """The entry with which these files last landed."""
+        rest = f"{_NO_COMMITS} AND tree = ? ORDER BY revision DESC, position DESC LIMIT 1"
+        rows = self._revising(key, rest, tree)
         return self._entries(rows)[0] if rows else None
 
     def was_revision(self, key: SkillKey, tree: str) -> bool:
@@ -245,9 +316,14 @@ class AuditTrail:
         """Whether any proposal has had this id."""
         return bool(self._database.value("SELECT 1 FROM audit WHERE id = ? LIMIT 1", (proposal_id,)))
 
+    def _last(self, key: SkillKey, events: tuple[str, ...]) -> HistoryEntry | None:
+        query = f"""SELECT * FROM audit INDEXED BY audit_by_name WHERE scope = ? AND name = ?
+            AND position <= ? AND event IN {events!r} ORDER BY position DESC LIMIT 1"""
+        return next(iter(self._entries(self._database.rows(query, (*key, self._through)))), None)
+
     def _revising(self, key: SkillKey, rest: str, *arguments: object) -> list[Row]:
         query = f"""SELECT * FROM audit INDEXED BY audit_by_revision WHERE scope = ? AND name = ?
-            AND position <= ? AND event IN {REVISING!r} {rest}"""
+            AND position <= ? AND event IN {REVISING!r} {"" if self._has_commits else _NO_COMMITS} {rest}"""
         return self._database.rows(query, (*key, self._through, *arguments))
 
     def _index_for(self, equal: dict[str, str]) -> str:
@@ -291,6 +367,13 @@ class AuditTrail:
         if entry.actor == DISK and entry.id and entry.event in LANDING:
             return entry._replace(details={**(entry.details or {}), "seen_by": self.proposer(entry.id)})
         return entry
+
+
+def _under(selection: Selection, earlier: EarlierName) -> Selection:
+    after, before = max(selection.after or 0, earlier.after), min(selection.before or _NO_END, earlier.before)
+    return selection._replace(
+        name=earlier.key.name, scope=earlier.key.scope, after=after, before=before, lineage=()
+    )
 
 
 def audit_row(record: Record) -> Row:

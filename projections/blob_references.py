@@ -64,7 +64,8 @@ class BlobReferences:
         """False if there was nothing to take in."""
         trees: defaultdict[str, set[str]] = defaultdict(set)
         texts: defaultdict[str, set[str]] = defaultdict(set)
-        deleted, count = [], 0
+        statements: list[tuple[str, tuple[str, ...]]] = []
+        count = 0
         for record in islice(self._history.records(after), _STEP):
             skill, count = str(record.key), count + 1
             trees[skill].update(record.trees())
@@ -72,7 +73,15 @@ class BlobReferences:
             if record.event.type == "deleted":
                 # A deleted skill keeps nothing from being erased with the last one that shares it.
                 trees[skill].clear()
-                deleted.append((skill,))
+                statements.append(("DELETE FROM holders WHERE skill = ? AND is_text = 0", (skill,)))
+            elif record.event.type == "moved":
+                # Its past goes with it, or erasing it under the new name would spare what the old one had.
+                origin = record.event.origin
+                trees[skill] |= trees.pop(origin, set())
+                texts[skill] |= texts.pop(origin, set())
+                statements.append(
+                    ("UPDATE OR REPLACE holders SET skill = ? WHERE skill = ?", (skill, origin))
+                )
         if not count:
             return False
         rows = [
@@ -84,7 +93,8 @@ class BlobReferences:
         database = self._database
         with database.write(durable=False), self._views.updating():
             if self._position() == after:  # Else another process was quicker.
-                database.run_many("DELETE FROM holders WHERE skill = ? AND is_text = 0", deleted)
+                for statement in statements:
+                    database.run(*statement)
                 database.run_many("INSERT OR IGNORE INTO holders VALUES (?,?,?)", rows)
                 database.run(
                     "REPLACE INTO holders_position (rowid, position) VALUES (1, ?)", (after + count,)

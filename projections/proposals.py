@@ -37,6 +37,7 @@ class ProposalView(NamedTuple):
     reason: str | None
     candidate: str | None
     position: int
+    destination: str | None
 
     @property
     def key(self) -> SkillKey:
@@ -63,6 +64,7 @@ def offered(earlier: ProposalView | None, record: Record) -> ProposalView:
         record.reason,
         fields.get("candidate"),
         record.position,
+        fields["destination"],
     )
 
 
@@ -72,7 +74,7 @@ class Proposals:
     TABLES = {
         "pending": """(id TEXT PRIMARY KEY, scope TEXT, name TEXT, action TEXT, base TEXT, tree TEXT,
             permanent INTEGER, source TEXT, upstream TEXT, actor TEXT, proposer TEXT, created_at TEXT,
-            reason TEXT, candidate TEXT, position INTEGER) WITHOUT ROWID"""
+            reason TEXT, candidate TEXT, position INTEGER, destination TEXT) WITHOUT ROWID"""
     }
     INDEXES: dict[str, str] = {}
 
@@ -93,7 +95,7 @@ class Proposals:
                 closed.append((proposal_id,))
         if opened:
             self._database.run_many(
-                "REPLACE INTO pending VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)", opened.values()
+                "REPLACE INTO pending VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)", opened.values()
             )
         if closed:
             self._database.run_many("DELETE FROM pending WHERE id = ?", closed)

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from skilltrail.domain.records import Record
 
 # Raise this when a view's columns or meaning change: stores then rebuild their views on opening.
-VIEWS_VERSION = 6
+VIEWS_VERSION = 7
 _VIEWS = (AuditTrail, SkillsView, Proposals, LatestSettings, Erasures)
 _PAGE = 10_000
 

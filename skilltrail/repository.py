@@ -329,6 +329,11 @@ class SkillRepository:
         command = domain.commands.Restore(name=name, **self._library.fields_for(options))
         return service.changes.restore(self._library, command, skill_dir)
 
+    def move(self, name: str, to: str, **options: Unpack[Options]) -> Outcome:
+        """Gives a skill the name `to` or, with `SCOPE/NAME`, another scope. Its past goes with it."""
+        command = domain.commands.Move(name=name, destination=to, **self._library.fields_for(options))
+        return service.changes.move(self._library, command)
+
     def _change(self, command: domain.commands.AnyChange) -> Outcome:
         return service.changes.change(self._library, command)
 

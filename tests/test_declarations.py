@@ -15,6 +15,7 @@ from skilltrail.service.handlers import HANDLERS
 ROOT = Path(__file__).parent.parent
 # An event's other strings are taken for digests, so that a new free text cannot go undeclared.
 PLAIN_FIELDS = {"id", "action", "seen_by", "approved_by", "edited_by", "occurred_at"}
+PLAIN_FIELDS |= {"origin", "destination", "commit", "committed_at"}
 # Digests that keep no blob stored.
 NOT_KEPT = {
     "approved": {"tree"},  # What would land, which may be a merge that never does.
@@ -68,7 +69,7 @@ def test_an_events_row_agrees_with_its_class(kind):
     row = EVENT_TYPES[type_of(kind)]
     assert row.offers == issubclass(kind, events.Offered) == issubclass(kind, events.AnyOffered)
     assert bool(row.status) == issubclass(kind, events.Landed) == issubclass(kind, events.AnyLanded)
-    assert row.revises == issubclass(kind, events.Revised)
+    assert row.revises == issubclass(kind, events.Revised | events.CommitImported)
     assert row.erases == ("erased" in kind.model_fields)
     assert "id" in kind.model_fields or not row.closes
     assert row.closes or not row.status, "A proposal that has landed must leave the queue."

@@ -37,6 +37,7 @@ _DONE = {
     "archive": "Archived",
     "delete": "Deleted",
     "restore": "Restored",
+    "move": "Moved",
 }
 
 
@@ -73,29 +74,32 @@ def outcome_as_dict(outcome: Outcome, repository: SkillRepository) -> dict[str, 
         "success": True,
         **outcome._asdict(),
         "skill": outcome.name,
-        "path": repository.folder_of(outcome.key),
+        "path": repository.folder_of(outcome.affected[-1]),
     }
 
 
 def say_outcome(outcome: Outcome, repository: SkillRepository) -> None:
     """Prints how a command came out, and what to do next."""
+    name = f"{outcome.name} to {outcome.destination}" if outcome.destination else outcome.name
     if outcome.status == "pending":
         advice = outcome.note or f"Read it with `skilltrail diff {outcome.id}`, then approve or reject it."
-        say(f"{outcome.id} is pending: {outcome.action} {outcome.name}. {advice}")
+        say(f"{outcome.id} is pending: {outcome.action} {name}. {advice}")
     elif outcome.status == "unchanged":
         say(outcome.note or f"That changes nothing in {outcome.name}.")
     elif outcome.status != "applied":
-        say(f"{outcome.status.capitalize()} {outcome.id}: {outcome.action} {outcome.name}.")
+        say(f"{outcome.status.capitalize()} {outcome.id}: {outcome.action} {name}.")
     else:
         approved = f"Approved {outcome.id}. " if outcome.id else ""
-        folder = None if outcome.action in ("archive", "delete") else repository.folder_of(outcome.key)
+        folder = (
+            None if outcome.action in ("archive", "delete") else repository.folder_of(outcome.affected[-1])
+        )
         where = f": revision {outcome.revision} is in {folder}" if folder else "."
         is_kept = outcome.action == "delete" and any(
             skill.key == outcome.key and skill.status == "archived"
             for skill in repository.named(outcome.name)
         )
         done = _DONE.get("archive" if is_kept else outcome.action, f"Applied {outcome.action} to")
-        say(f"{approved}{done} {outcome.name}{where}")
+        say(f"{approved}{done} {name}{where}")
 
 
 def given_bytes(content: str | None, file: BinaryIO | None) -> bytes | None:

@@ -19,7 +19,7 @@ from skilltrail.logs import log
 # Each section of the help is the module of that name in `commands`, where `log` is `log_command`.
 SECTIONS = {
     "Start": "demo init import status",
-    "Change": "create edit patch write-file remove-file archive restore rollback delete",
+    "Change": "create edit patch write-file remove-file move archive restore rollback delete",
     "Decide": "pending diff approve reject withdraw review",
     "Use": "list show search reload lint bundle",
     "Audit": "log uses blame checkout tail stats",

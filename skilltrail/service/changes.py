@@ -10,7 +10,7 @@ from skilltrail.domain import commands
 from skilltrail.domain.errors import ConflictError, NotAllowedError, NotFoundError
 from skilltrail.domain.names import check_is_text, check_name
 from skilltrail.domain.results import Outcome
-from skilltrail.domain.scopes import SkillKey
+from skilltrail.domain.scopes import PROJECT_PREFIX, SkillKey
 from skilltrail.projections.folders.scan import scan_folder
 from skilltrail.projections.folders.sources import source_key
 from skilltrail.service.discovery import Found, PathLike, absolute
@@ -56,6 +56,22 @@ def restore(library: Library, command: commands.Restore, skill_dir: PathLike | N
     files = library.contents().files(archived.tree)
     fields = command.model_dump(exclude={"type"}) | key._asdict()
     return _run(library, commands.Import(**fields, files=files, source=str(command.key)))
+
+
+def move(library: Library, command: commands.Move) -> Outcome:
+    """Runs a move. Its destination can be a bare name, and its scope `project` for the nearest project."""
+    command = _located(library, command, "active")
+    scope, name = SkillKey.parse(command.destination)
+    check_name(name)
+    scopes = list(library.layout().libraries)
+    if scope == "project":
+        scope = next((it for it in scopes if it.startswith(PROJECT_PREFIX)), scope)
+    if scope and scope not in scopes:
+        raise NotFoundError(f"There is no scope {scope[:80]!r} here; use {' or '.join(scopes)}.")
+    key = SkillKey(scope or command.scope, name)
+    if holder := occupant(library, key):
+        raise ConflictError(f"{holder} is in the way; move it away, or choose another name.")
+    return _run(library, command.model_copy(update={"destination": str(key)}))
 
 
 def prepare(library: Library, name: str, prefer: str = "active", *, allow_secrets: bool = False) -> SkillKey:
@@ -126,6 +142,7 @@ def _locate(library: Library, name: str, prefer: str) -> SkillKey:
     if found := library.discovery.find_default(name):
         return _adopt(library, found)
     known = library.find(name)
+    library.check_not_moved(known)
     if known.key.is_source and known.status == "active":
         raise NotFoundError(f"Skill '{name}' is not in the folders searched; discover its folder first.")
     return known.key

@@ -79,7 +79,9 @@ class CommandBus:
             reason = contents.add_text(command.reason) if command.reason else None
             context = GateContext(policy_in(self._views), self._new_id(), self._queue_full(actor, queued))
             gate = Gate(skill, actor, reason, contents, context)
-            return skill, route.handle(command, UnitOfWork(gate, self._views, self._references))
+            return skill, route.handle(
+                command, UnitOfWork(gate, self._views, self._references, self._events.load)
+            )
         except StoreError:
             raise
         except SkillError as error:
@@ -88,8 +90,11 @@ class CommandBus:
     def _append(self, skill: Skill, new_events: Sequence[NewEvent], head: Head, contents: Contents) -> Head:
         batch, moment = [], now()
         named: set[str] = set()
-        for version, new in enumerate(new_events, skill.version + 1):
-            batch.append(stored_record(new, skill.key, version, head, moment))
+        versions = {skill.key: skill.version}
+        for new in new_events:
+            key = new.key or skill.key
+            versions[key] = (versions[key] if key in versions else self._events.load(key).version) + 1
+            batch.append(stored_record(new, key, versions[key], head, moment))
             head = batch[-1].record.head
             named |= batch[-1].record.blobs(contents)
         # What no record names could never be found again to be erased.

@@ -51,14 +51,19 @@ def disclosed_blobs(record: Record, contents: Contents) -> set[str]:
 
 
 def trail_for(actor: Actor, views: Views) -> AuditTrail:
-    """The audit trail, with the texts that the actor may not see withheld."""
+    """The audit trail, with the texts that the actor may not see withheld.
+
+    Nobody approved an imported commit, so those are revisions only to a person who reviews.
+    """
 
     def is_open(entry: HistoryEntry) -> bool:
         return _is_open_to(
             actor, views, "entry_imported" if entry.imported else entry.event, entry.id, entry.actor
         )
 
-    return views.audit if actor.may("review") else views.audit.open_only(is_open)
+    if not actor.may("review"):
+        return views.audit.open_only(is_open)
+    return views.audit if actor.is_agent else views.audit.with_commits()
 
 
 def _is_open_to(actor: Actor, views: Views, event: str, proposal_id: str | None, author: str) -> bool:

@@ -177,6 +177,13 @@ class Library:
             raise NotFoundError(f"Skill {name[:80]!r} not found; {advice}.")
         return skills[0]
 
+    def check_not_moved(self, skill: SkillView | None) -> None:
+        """Raises NotFoundError, with the new name, for a name that a skill has left."""
+        if skill and skill.status == "moved" and (entry := self.trail.landed(skill.key)) and entry.details:
+            raise NotFoundError(
+                f"Skill '{skill.name}' was moved to '{entry.details['destination']}'; use that."
+            )
+
     def folder_of(self, key: SkillKey) -> str | None:
         """Where a skill's files are, or would be, on this machine."""
         if path := self.layout().libraries.get(key.scope) or self.workspace.library_folder(key.scope):
@@ -250,7 +257,8 @@ class Library:
     def submit(self, batch: Sequence[AnyCommand], request: Request | None = None) -> Receipt:
         """Commits, brings the folders up to date, then publishes."""
         receipt = self._committer.commit(batch, self.actor, request)
-        applied = [r.key for r in receipt.results if isinstance(r, Outcome) and r.status == "applied"]
+        outcomes = (it for it in receipt.results if isinstance(it, Outcome) and it.status == "applied")
+        applied = [key for outcome in outcomes for key in outcome.affected]
         with self._committer.log_folder_errors():
             if applied:
                 self.folders.catch_up()

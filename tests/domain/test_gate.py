@@ -48,7 +48,7 @@ def land(history, body):
 
 def test_a_proposal_changes_nothing_until_it_is_approved(live):
     outcome = live.submit(BOT, live.change("patch", SLOWER, replacements=2))
-    assert outcome == ("pending", "patch", "user", "deploy", "skl-1", 1, live.tree(SLOWER), 2, None)
+    assert outcome == ("pending", "patch", "user", "deploy", "skl-1", 1, live.tree(SLOWER), 2, None, None)
     assert live.happened == ["proposed"]
     assert (live.last[0].actor, live.last[0].event.revision) == (BOT.name, 1)
     assert live.skill.tree == live.tree()

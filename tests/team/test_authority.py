@@ -35,12 +35,16 @@ CHANGES = [
     {"type": "rollback", "name": "deploy"},
     {"type": "import", "name": "deploy", "files": files("Imported."), "source": "elsewhere"},
     {"type": "record_disk_edit", "name": "deploy", "files": files()},
+    {"type": "move", "name": "deploy", "destination": "user/deploy-moved"},
 ]
 DECISIONS = [
     {"type": "approve", "id": "waiting"},
     {"type": "reject", "id": "waiting"},
     {"type": "amend", "id": "waiting", "files": {"SKILL.md": files(name="waiting")["SKILL.md"][0]}},
     {"type": "import_entry", "name": "deploy", "event": "approved", "occurred_at": "2020-01-01T00:00:00Z"},
+    {"type": "track_sources", "scope": "user", "sources": "[]"},
+    {"type": "import_commit", "name": "past", "files": files(name="past"), "source": "elsewhere"}
+    | {"commit": "0" * 40, "author": "Ada", "committed_at": "2020-01-01T00:00:00Z"},
 ]
 GOVERNING = [
     {"type": "purge", "digests": ["0" * 64]},

@@ -82,6 +82,12 @@ def _log_row(entry: HistoryEntry) -> tuple[object, ...]:
     event, time = entry.event, short_time(entry.timestamp)
     if entry.imported and entry.details:
         event += f" (in another tool, {entry.details['occurred_at'][:10]})"
+    if commit := entry.commit:
+        event += f" ({commit.id[:7]} by {commit.author}, {commit.time[:10]})"
+    elif place := (entry.details or {}).get("destination"):
+        event += f" (to {place})"
+    elif place := (entry.details or {}).get("origin"):
+        event += f" (from {place})"
     # Not beside the actor, whose name could be chosen to look the same.
     event += " (authenticated)" * entry.authenticated
     skill = entry.name and str(entry.key)
@@ -178,7 +184,11 @@ def blame_command(app: App, name: str, path: str, at: str | None, as_json: bool)
     rows = [_BLAME_COLUMNS]
     for number, _, entry, or_earlier in lines:
         revision = f"{'<=' * or_earlier}{entry.revision}"
-        rows.append((revision, entry.timestamp[:10], entry.author, approvers(entry), str(number)))
+        if commit := entry.commit:
+            origin = commit.time[:10], f"git {commit.id[:7]} {one_line(commit.author)[:40]}", ""
+        else:
+            origin = entry.timestamp[:10], entry.author, approvers(entry)
+        rows.append((revision, *origin, str(number)))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row, text in zip(rows, ["", *(line.text for line in lines)], strict=True):
         say(f"{'  '.join(map(str.ljust, row, widths))}  {text}".rstrip(), bold=row is _BLAME_COLUMNS)

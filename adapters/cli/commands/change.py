@@ -116,6 +116,15 @@ def remove_file_command(repository: SkillRepository, name: str, path: str, **opt
     return repository.remove_file(name, path, **options)
 
 
+@click.command("move")
+@name_argument
+@click.argument("to", metavar="[SCOPE/]NEW")
+@change_command
+def move_command(repository: SkillRepository, name: str, to: str, **options: Any) -> Outcome:
+    """Propose another name for a skill, or another scope: user or project."""
+    return repository.move(name, to, **options)
+
+
 @click.command("archive")
 @name_argument
 @change_command

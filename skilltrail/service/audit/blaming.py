@@ -25,18 +25,20 @@ class BlamedLine(NamedTuple):
 
     def as_dict(self) -> dict[str, object]:
         """Ready for JSON."""
-        entry = self.entry
+        entry, commit = self.entry, self.entry.commit
         return {
             "line": self.number,
             "text": self.text,
             **entry.key._asdict(),
             "revision": entry.revision,
-            "proposed_by": entry.actor,
+            "proposed_by": None if commit else entry.actor,
             "seen_by": entry.seen_by,
             "approved_by": list(entry.approved_by),
             "edited_by": list(entry.edited_by),
-            "timestamp": entry.timestamp,
+            "timestamp": commit.time if commit else entry.timestamp,
             "id": entry.id,
+            "commit": commit and commit.id,
+            "commit_author": commit and commit.author,
             "or_earlier": self.or_earlier,
         }
 
@@ -62,7 +64,7 @@ def _versions(
     """Each version of the file, with the index of its entry. Those that are gone are added to `erased`."""
     seen = None
     for index, entry in enumerate(entries):
-        if not (entry.details or {}).get("previous") and entry.event != "rolled_back":
+        if index and not _continues(entries[index - 1], entry):
             # A skill that is made anew under an old name owes nothing to the old one.
             seen = None
             yield index, b""
@@ -75,3 +77,9 @@ def _versions(
                 seen = file
         except ErasedError:
             erased.add(index)
+
+
+def _continues(before: HistoryEntry, entry: HistoryEntry) -> bool:
+    if before.commit:
+        return entry.event in ("commit_imported", "imported")
+    return bool((entry.details or {}).get("previous")) or entry.event in ("rolled_back", "moved")

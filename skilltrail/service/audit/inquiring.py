@@ -11,7 +11,7 @@ from skilltrail.domain.errors import InvalidInputError, NotFoundError
 from skilltrail.domain.event_types import EVENT_TYPES
 from skilltrail.domain.names import stored_name
 from skilltrail.domain.scopes import SkillKey
-from skilltrail.projections.audit import AuditTrail, HistoryEntry, Selection
+from skilltrail.projections.audit import AuditTrail, EarlierName, HistoryEntry, Selection
 from skilltrail.projections.usage import UsageFilter
 from skilltrail.service.audit.moments import Period, period_of
 from skilltrail.service.audit.revisions import Reference, resolve
@@ -92,7 +92,9 @@ def selection_of(
             raise InvalidInputError(f"{actor!r} could be {known[0]} or {known[1]}; write the one you mean.")
         actor = known[0] if known else actor
     start, end = period_of(**period)
-    return Selection(name=name, scope=scope, actor=actor, event=event, since=start, until=end)
+    return Selection(
+        name, scope, actor, event, since=start, until=end, lineage=_lineage(library, name, scope)
+    )
 
 
 def entries_of(library: Library, selection: Selection, last: int | None) -> Iterator[HistoryEntry]:
@@ -118,15 +120,17 @@ def followed(
         name, digest = str(entry.key), entry.digest
     name = name and stored_name(name)
     agents = _spellings(agent) if agent is not None else ()
-    narrowing = run_id or (agent and agent.strip()) or (name and name.rpartition("/")[2]) or "skill:invoked"
+    scope, bare = SkillKey.parse(name or "")
+    earlier = _revisions_before_moves(library, bare, scope or None)
+    narrowing = run_id or (agent and agent.strip()) or ("" if earlier else bare) or "skill:invoked"
     found: dict[tuple[str, SkillKey, int | None, str], Followed] = {}
     wanted = UsageFilter(orjson.dumps(narrowing).decode()[1:], *period_of(**period))
     for event in library.store.usage.stream(wanted):
         if event["type"] != "skill:invoked" or (agents and event["agent"] not in agents):
             continue
         key, time = SkillKey(event["scope"], event["skill"]), event["timestamp"]
-        is_meant = name in (None, key.name, str(key)) and digest in (None, event["digest"])
-        if is_meant and run_id in (None, event["run_id"]):
+        is_meant = name in (None, key.name, str(key)) or (key, event["revision"]) in earlier
+        if is_meant and digest in (None, event["digest"]) and run_id in (None, event["run_id"]):
             use = event["agent"], key, event["revision"], event["digest"]
             so_far = found.get(use) or Followed(*use, 0, time, time)
             found[use] = so_far._replace(uses=so_far.uses + 1, last_used=time)
@@ -142,6 +146,18 @@ def pruned_until(library: Library, **period: Unpack[Period]) -> str | None:
     else:
         was_pruned, time = usage.position() > 0, now()
     return time if was_pruned and (start or "") < time else None
+
+
+def _lineage(library: Library, name: str | None, scope: str | None) -> tuple[EarlierName, ...]:
+    skills = (it for it in library.views.skills.named(name or "") if scope in (None, it.scope))
+    return tuple(earlier for skill in skills for earlier in library.trail.lineage(skill.key))
+
+
+def _revisions_before_moves(
+    library: Library, name: str, scope: str | None
+) -> set[tuple[SkillKey, int | None]]:
+    skills = (it for it in library.views.skills.named(name) if scope in (None, it.scope))
+    return set().union(*(library.trail.earlier_revisions(skill.key) for skill in skills))
 
 
 def _confirmed(trail: AuditTrail, use: Followed) -> Followed:

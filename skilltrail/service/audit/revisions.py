@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from skilltrail.domain.contents import ERASED, Contents
 from skilltrail.domain.errors import ConflictError, ErasedError, InvalidInputError, NotFoundError
-from skilltrail.domain.event_types import LANDING, OFFERING
+from skilltrail.domain.event_types import EVENT_TYPES, LANDING, OFFERING, REVISING
 from skilltrail.domain.results import REMOVALS
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.text.diff import unified
@@ -59,6 +59,7 @@ def resolve(library: Library, reference: Reference) -> HistoryEntry:
     key, trail, wanted = key_of(library, reference.name), library.trail, reference.revision
     if wanted is None:
         skill = library.views.skills.get(key)
+        library.check_not_moved(skill)
         return trail.revision_entry(key, skill.revision if skill else 0)
     if wanted.isdecimal() and len(wanted) < 8:
         return trail.revision_entry(key, int(wanted))
@@ -111,7 +112,7 @@ def _diff_trees(contents: Contents, before: str | None, after: str | None) -> st
 
 def diff_of(library: Library, entry: HistoryEntry) -> str | None:
     """What a change did, or what a proposal asked for. None for an event that has no content."""
-    if entry.digest is None or entry.event not in (*OFFERING, *LANDING):
+    if entry.digest is None or entry.event not in (*OFFERING, *LANDING, *REVISING):
         return None
     if entry.event not in LANDING and not may_see_proposal(library.actor, library.store.views, str(entry.id)):
         return f"{WITHHELD}\n"
@@ -126,7 +127,11 @@ def trees_of(library: Library, entry: HistoryEntry) -> tuple[str | None, str | N
     if entry.action in REMOVALS:
         return entry.digest, None
     if entry.event in LANDING:
-        prior = library.trail.as_of(entry.position - 1).landed(entry.key)
-        return prior.digest if prior and prior.action not in REMOVALS else None, entry.digest
+        origin = (entry.details or {}).get("origin")
+        prior = library.trail.as_of(entry.position - 1).landed(
+            SkillKey.parse(origin) if origin else entry.key
+        )
+        was_there = prior and (origin or EVENT_TYPES[prior.event].status == "active")
+        return prior.digest if prior and was_there else None, entry.digest
     base = None if entry.action == "restore" else (entry.details or {}).get("base")
     return base if may_see_tree(library.actor, library.trail, entry.key, base) else None, entry.digest

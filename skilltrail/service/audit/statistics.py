@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from skilltrail.domain.errors import NotFoundError
 from skilltrail.domain.scopes import SkillKey
+from skilltrail.projections.audit import Selection
 from skilltrail.projections.usage import Totals
 from skilltrail.service.audit.moments import Time, time_of
 from skilltrail.service.audit.revisions import key_of
@@ -58,7 +59,14 @@ class SkillStatistics(NamedTuple):
 def usage_of(library: Library, key: SkillKey) -> SkillStatistics:
     """A skill's statistics, with every revision, used or not."""
     skill = library.views.skills.get(key)
-    used = _statistics(key, library.store.usage.totals(key))
+    usage, earlier = library.store.usage, library.trail.earlier_revisions(key)
+    totals = [
+        total
+        for name in sorted({name for name, _ in earlier})
+        for total in usage.totals(name)
+        if (name, total.revision) in earlier
+    ]
+    used = _statistics(key, [*totals, *usage.totals(key)])
     numbers = range(1, skill.revision + 1 if skill else 1)
     unused: dict[int | None, Counts] = dict.fromkeys(numbers, Counts.of([]))
     return used._replace(revisions={**unused, **used.revisions})
@@ -76,6 +84,10 @@ def statistics(library: Library, name: str | None = None) -> list[SkillStatistic
     totals = groupby(library.store.usage.totals(), lambda total: SkillKey(total.scope, total.name))
     skills = {key: _statistics(key, list(some)) for key, some in totals}
     if name is None:
+        moved = {entry.key for entry in library.trail.stream(Selection(event="moved"))}
+        left = {skill.key for skill in library.views.skills.page("moved", "", -1)}
+        skills = {key: it for key, it in skills.items() if key not in left}
+        skills |= {key: usage_of(library, key) for key in moved - left}
         skills = {skill.key: _statistics(skill.key, []) for skill in library.active()} | skills
         return sorted(skills.values(), key=lambda skill: (-skill.counts.use_count, skill.key.name))
     keys = [key for key in skills if name in (key.name, str(key))]

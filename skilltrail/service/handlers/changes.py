@@ -5,10 +5,12 @@ from functools import partial
 from typing import TypeVar
 
 from skilltrail.domain import commands
+from skilltrail.domain.clock import timestamp
 from skilltrail.domain.drafts import Drafter
 from skilltrail.domain.errors import CredentialError, NotAllowedError, NotFoundError
-from skilltrail.domain.events import Change
+from skilltrail.domain.events import Change, CommitImported
 from skilltrail.domain.gate import Decision
+from skilltrail.service.disclosure import trail_for
 from skilltrail.service.handlers.unit_of_work import UnitOfWork
 
 C = TypeVar("C", bound=commands.ChangeCommand)
@@ -18,7 +20,8 @@ def submitting(draft: Callable[[Drafter, C], Change]) -> Callable[[C, UnitOfWork
     """The handler that drafts a change, and hands it to the gate."""
 
     def handle(command: C, unit: UnitOfWork) -> Decision:
-        return unit.gate.submit(draft(_drafter(command, unit), command), command.mode, urgent=command.urgent)
+        change = draft(_drafter(command, unit), command)
+        return unit.gate_for(change).submit(change, command.mode, urgent=command.urgent)
 
     return handle
 
@@ -40,21 +43,31 @@ def create(command: commands.Create, unit: UnitOfWork) -> Decision:
     return decision
 
 
-def delete(command: commands.Delete, unit: UnitOfWork) -> Decision:
-    """Archives a skill, or removes it for good."""
-    change = _drafter(command, unit).delete(command)
-    return (unit.erasing_gate() if command.hard else unit.gate).submit(change, command.mode)
-
-
 def import_files(command: commands.Import, unit: UnitOfWork) -> Decision:
-    """Brings in a source's version, unless that would undo a purge."""
+    """Brings in a source's version."""
     change = _drafter(command, unit).import_files(command)
-    for path, entry in unit.gate.contents.tree(change.tree).items():
-        if not command.allow_secrets and unit.views.erasures.is_purged(entry.digest):
-            raise CredentialError(
-                f"{path} was purged here; take it out of the source, or use --allow-secrets."
-            )
+    if not command.allow_secrets:
+        _check_undoes_no_purge(change.tree, unit)
     return unit.gate.submit(change, command.mode)
+
+
+def import_commit(command: commands.ImportCommit, unit: UnitOfWork) -> Decision:
+    """Adds a commit to a skill's past, once."""
+    skill, contents, audit = unit.gate.skill, unit.gate.contents, unit.views.audit
+    if audit.has_commit(skill.key, command.commit):
+        return unit.record(command.type, None)
+    tree = Drafter(skill, contents, partial(audit.revision, skill.key), allow_secrets=False).commit(command)
+    _check_undoes_no_purge(tree, unit)
+    event = CommitImported(
+        revision=skill.revision + 1,
+        base=skill.tree,
+        tree=tree,
+        source=contents.add_text(command.source),
+        commit=command.commit,
+        commit_author=contents.add_text(command.author),
+        committed_at=timestamp(command.committed_at),
+    )
+    return unit.record(command.type, None if tree == skill.tree else event)
 
 
 def record_disk_edit(command: commands.RecordDiskEdit, unit: UnitOfWork) -> Decision:
@@ -67,6 +80,14 @@ def record_disk_edit(command: commands.RecordDiskEdit, unit: UnitOfWork) -> Deci
     return unit.gate.record_disk_edit(_drafter(command, unit).disk_edit(command), command.mode)
 
 
+def _check_undoes_no_purge(tree: str, unit: UnitOfWork) -> None:
+    for path, entry in unit.gate.contents.tree(tree).items():
+        if unit.views.erasures.is_purged(entry.digest):
+            raise CredentialError(
+                f"{path} was purged here; take it out of the source, or use --allow-secrets."
+            )
+
+
 def _drafter(command: commands.ChangeCommand, unit: UnitOfWork) -> Drafter:
     gate = unit.gate
     if command.allow_secrets:
@@ -74,5 +95,5 @@ def _drafter(command: commands.ChangeCommand, unit: UnitOfWork) -> Drafter:
     if command.after:
         gate.actor.require("review", "build on a proposal, which shows its text")
     skill = gate.skill.as_if_approved(command.after) if command.after else gate.skill
-    revision = partial(unit.views.audit.revision, command.key)
+    revision = partial(trail_for(gate.actor, unit.views).revision, command.key)
     return Drafter(skill, gate.contents, revision, allow_secrets=command.allow_secrets)

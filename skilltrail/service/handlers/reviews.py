@@ -14,8 +14,7 @@ def approve(command: commands.Approve, unit: UnitOfWork) -> Decision:
     proposal = unit.proposal(command.id)
     learned = learned_skill_in(unit.views, unit.gate.skill.key, proposal.id, proposal.change)
     obstacle = command.obstacle or (learned and learned.obstacle) or _unseen(command.shown, proposal, unit)
-    gate = unit.erasing_gate() if proposal.change.permanent else unit.gate
-    return gate.approve(proposal, command.expect, obstacle)
+    return unit.gate_for(proposal.change).approve(proposal, command.expect, obstacle)
 
 
 def reject(command: commands.Reject, unit: UnitOfWork) -> Decision:

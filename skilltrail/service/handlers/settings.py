@@ -32,6 +32,15 @@ def declare_tools(command: commands.DeclareTools, unit: UnitOfWork) -> Decision:
     return unit.record(command.type, None if is_same else events.ToolsDeclared(value=tools))
 
 
+def track_sources(command: commands.TrackSources, unit: UnitOfWork) -> Decision:
+    """Replaces a scope's sources, unless someone else has done so meanwhile."""
+    current = unit.views.settings.get("sources_tracked", command.scope) or ""
+    if command.replaces not in (None, current):
+        raise ConflictError("The tracked sources were changed meanwhile; try again.")
+    sources = unit.gate.contents.add_text(command.sources)
+    return unit.record(command.type, None if sources == current else events.SourcesTracked(value=sources))
+
+
 def import_entry(command: commands.ImportEntry, unit: UnitOfWork) -> Decision:
     """Keeps a line of another tool's audit log."""
     check_name(command.name)

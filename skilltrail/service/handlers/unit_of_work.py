@@ -1,13 +1,15 @@
 """What a handler is given."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from skilltrail.domain.errors import InvalidInputError, StoreError
-from skilltrail.domain.events import AnyEvent
+from skilltrail.domain.events import AnyEvent, Change
 from skilltrail.domain.gate import Decision, Gate
 from skilltrail.domain.records import NewEvent
 from skilltrail.domain.results import Outcome
-from skilltrail.domain.skill import Proposal
+from skilltrail.domain.scopes import SkillKey
+from skilltrail.domain.skill import Proposal, Skill
 from skilltrail.projections.blob_references import BlobReferences
 from skilltrail.projections.views import Views
 
@@ -18,6 +20,7 @@ class UnitOfWork(NamedTuple):
     gate: Gate
     views: Views
     references: BlobReferences
+    load: Callable[[SkillKey], Skill]
 
     def proposal(self, proposal_id: str) -> Proposal:
         """One of the skill's pending proposals. Raises with what became of it, if it is none."""
@@ -28,11 +31,12 @@ class UnitOfWork(NamedTuple):
             raise InvalidInputError(f"{view.id} is not a proposal for that skill; leave `skill` out.")
         raise StoreError(f"The views list {view.id}, and the history does not; run `skilltrail verify`.")
 
-    def erasing_gate(self) -> Gate:
-        """The gate, told what deleting the skill for good would erase."""
+    def gate_for(self, change: Change) -> Gate:
+        """The gate, told what the change would erase, and what is at the place that it leads to."""
         gate = self.gate
-        erasable = tuple(sorted(self.references.content_of(gate.skill.key)))
-        return gate._replace(context=gate.context._replace(erasable=erasable))
+        erasable = tuple(sorted(self.references.content_of(gate.skill.key))) if change.permanent else ()
+        destination = self.load(SkillKey.parse(change.destination)) if change.destination else None
+        return gate._replace(context=gate.context._replace(erasable=erasable, destination=destination))
 
     def record(self, action: str, event: AnyEvent | None) -> Decision:
         """The decision to append an event that needs no approval. None changes nothing."""
