@@ -50,6 +50,8 @@ class PendingProposal(NamedTuple):
     version: str
     # The tree as it was proposed, or last edited in review.
     tree: str
+    # Where a move takes the skill, as `SCOPE/NAME`.
+    destination: str | None
 
     @property
     def author(self) -> str:
@@ -209,6 +211,7 @@ def _assessed(view: ProposalView, views: Views, contents: Contents) -> PendingPr
         seen_by=view.proposer if view.actor == DISK else None,
         version=version_of(views, view.key, view.id, view),
         tree=view.tree,
+        destination=view.destination,
     )
 
 

@@ -6,6 +6,7 @@ from contextlib import suppress
 from skilltrail.domain import commands
 from skilltrail.domain.errors import AlreadyDecidedError, ConflictError, NotAllowedError
 from skilltrail.domain.results import REMOVALS, Outcome
+from skilltrail.domain.scopes import SkillKey
 from skilltrail.projections.folders.scan import has_exactly
 from skilltrail.projections.proposals import ProposalView
 from skilltrail.service.changes import link_in_the_way, occupant
@@ -43,7 +44,7 @@ def _obstacle_to(library: Library, view: ProposalView) -> str | None:
     """What on this machine keeps a proposal from landing."""
     try:
         # Elsewhere an edit on disk changes no revision, and writing the folder will find it anyway.
-        if view.key.is_source or not library.write_approval or view.action in REMOVALS:
+        if view.key.is_source or not library.write_approval or view.action in (*REMOVALS, "move"):
             library.folders.check_skill(view.key)
     except ConflictError as error:
         return str(error)
@@ -53,7 +54,12 @@ def _obstacle_to(library: Library, view: ProposalView) -> str | None:
             return f"The folder of '{view.name}' is not on this machine any more; reject {view.id}."
         if link := link_in_the_way(library, view.key, library.contents().tree(view.tree)):
             return link
-    holder = occupant(library, view.key) if view.base is None or view.action == "restore" else None
+    arrives = view.base is None or view.action in ("restore", "move")
+    holder = (
+        occupant(library, SkillKey.parse(view.destination) if view.destination else view.key)
+        if arrives
+        else None
+    )
     if holder and not has_exactly(holder, library.contents().files(view.tree)):
         return f"{holder} is in the way of '{view.name}'; move it away, then approve again."
     return None
