@@ -33,9 +33,9 @@ CHANGES = [
     {"type": "delete", "name": "deploy", "hard": True},
     {"type": "restore", "name": "deploy-old"},
     {"type": "rollback", "name": "deploy"},
+    {"type": "move", "name": "deploy", "destination": "user/deploy-moved"},
     {"type": "import", "name": "deploy", "files": files("Imported."), "source": "elsewhere"},
     {"type": "record_disk_edit", "name": "deploy", "files": files()},
-    {"type": "move", "name": "deploy", "destination": "user/deploy-moved"},
 ]
 DECISIONS = [
     {"type": "approve", "id": "waiting"},
