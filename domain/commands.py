@@ -178,6 +178,8 @@ class Import(ChangeCommand):
     files: dict[str, File]
     source: Note
     source_version: Note | None = None
+    # The version of this source that the skill began as, where its record names another, such as a copy.
+    ancestor: dict[str, File] | None = None
 
 
 class Move(ChangeCommand):

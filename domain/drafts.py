@@ -158,6 +158,8 @@ class Drafter:
         source = self._contents.add_text(command.source)
         # Only the same source continues a skill. Any other replaces it whole, as the diff then shows.
         base = skill.upstream if source == skill.source else skill.live_tree
+        if command.ancestor and base and source != skill.source:
+            base = self._checked(base, self._contents.add_files(command.ancestor), IMPORTED)
         return Change(
             action="import",
             base=base,
