@@ -126,7 +126,7 @@ class Drafter:
             )
         target = self._revision(number)
         self._contents.files(target.tree)  # Refuses erased content.
-        tree = self._as_named_now(target)
+        tree = self._as_named_now(target.tree)
         return Change(action="rollback", base=base, tree=tree, to=number, previous=target.previous)
 
     def move(self, command: commands.Move) -> Change:
@@ -143,13 +143,16 @@ class Drafter:
         return Change(action="move", base=base, tree=tree, destination=str(destination))
 
     def commit(self, command: commands.ImportCommit) -> str:
-        """The tree of a commit."""
+        """The tree of a commit, in which the skill may have had another name."""
         check_name(self._skill.name)
         if self._skill.status != "absent":
             raise ConflictError(
                 f"'{self._skill.name}' has a history here already, which no commit can precede."
             )
-        return self._checked(self._skill.tree, self._contents.add_files(command.files), IMPORTED)
+        tree = self._contents.add_files(command.files)
+        before, after = map(self._contents.tree, (self._skill.tree, tree))
+        check_tree(self._name_in(tree), before, after, self._contents, IMPORTED)
+        return tree
 
     def import_files(self, command: commands.Import) -> Change:
         """A source's version of the skill."""
@@ -197,18 +200,20 @@ class Drafter:
         live = self._live_tree()
         if command.base in (None, self._skill.revision):
             return live
-        base = self._revision(command.base or 0)
         try:
-            self._contents.document(base.tree)
+            return self._as_named_now(self._revision(command.base or 0).tree)
         except ErasedError:
             raise StaleError(
                 f"Revision {command.base} of '{self._skill.name}' was erased; read the skill again first."
             ) from None
-        return self._as_named_now(base)
 
-    def _as_named_now(self, revision: Revision) -> str:
+    def _as_named_now(self, tree: str) -> str:
+        """A revision from before a move, or from git's past, may give the skill another name."""
         name = self._skill.name
-        return revision.tree if revision.name == name else renamed_tree(revision.tree, name, self._contents)
+        return tree if self._name_in(tree) == name else renamed_tree(tree, name, self._contents)
+
+    def _name_in(self, tree: str) -> str:
+        return read_document(self._contents.document(tree), self._skill.name).name
 
     def _checked(self, base: str | None, tree: str, limits: SizeLimits) -> str:
         before, after = self._contents.tree(base), self._contents.tree(tree)

@@ -63,5 +63,3 @@ class Revision(NamedTuple):
     tree: str
     # Where one step back leads.
     previous: int | None
-    # What the skill was called then.
-    name: str

@@ -279,7 +279,7 @@ class AuditTrail:
     def revision(self, key: SkillKey, number: int) -> Revision:
         """A revision's tree, and where one step back from it leads."""
         entry = self.revision_entry(key, number)
-        return Revision(number, str(entry.digest), (entry.details or {}).get("previous"), entry.name)
+        return Revision(number, str(entry.digest), (entry.details or {}).get("previous"))
 
     def has_commit(self, key: SkillKey, commit: str) -> bool:
         """Whether that commit is in the skill's imported past."""
