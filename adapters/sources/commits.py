@@ -9,19 +9,19 @@ from datetime import UTC, datetime
 from itertools import pairwise
 from typing import NamedTuple
 
+from skilltrail.adapters.sources.commit_folder import skill_of
 from skilltrail.adapters.sources.git import Git
 from skilltrail.adapters.sources.source import OpenedSource
 from skilltrail.domain.errors import NotFoundError
 from skilltrail.domain.secrets.redaction import redact_text
 from skilltrail.domain.text.display import visible
-from skilltrail.domain.tree import is_document
 
 MAX_SUBJECTS = 20
 _MAX_TEXT = 200
 # How far back an earlier commit is looked for. Most updates need the first step only.
 _DEPTHS = (50, 2000)
-# The end of the year 9999. A commit may state any time.
-_LAST_SECOND = 253_402_300_799
+# A commit may state any time, and the history takes none after the year 9998.
+_LAST_SECOND = 253_370_764_799
 
 
 class GitCommit(NamedTuple):
@@ -116,8 +116,8 @@ def file_changes(git: Git, commits: Sequence[str]) -> list[list[GitChange]]:
 
 def moved_skills(changes: Sequence[GitChange]) -> dict[str, str]:
     """The old and new path of each skill's folder that one commit renamed or moved."""
-    before = {folder for it in changes if (folder := _skill_of(it.old_path)) is not None}
-    after = {folder for it in changes if (folder := _skill_of(it.path)) is not None}
+    before = {folder for it in changes if (folder := skill_of(it.old_path)) is not None}
+    after = {folder for it in changes if (folder := skill_of(it.path)) is not None}
     gone, new = before - after, after - before
     moves = {}
     for old, path in _likely_moves(changes, sorted(gone), sorted(new)):
@@ -136,7 +136,7 @@ def _likely_moves(
     documents = [
         (posixpath.dirname(old), posixpath.dirname(path))
         for old, path in renames
-        if _skill_of(old) is not None and _skill_of(path) is not None
+        if skill_of(old) is not None and skill_of(path) is not None
     ]
     namesakes = [(a, b) for a in gone for b in new if posixpath.basename(a) == posixpath.basename(b)]
     yield from (pair for pair in namesakes if pair in documents)
@@ -150,11 +150,6 @@ def _likely_moves(
             along = sum(it.path == path + (it.old_path or "").removeprefix(old) for it in inside)
             if 2 * along > len(inside):
                 yield old, path
-
-
-def _skill_of(path: str | None) -> str | None:
-    """The folder of a SKILL.md. Any other file has none."""
-    return posixpath.dirname(path) if path and is_document(posixpath.basename(path)) else None
 
 
 def _reaches(git: Git, tip: str, earlier: str) -> bool:

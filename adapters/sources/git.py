@@ -6,21 +6,17 @@ setting changes their bytes or modes.
 
 import io
 import os
-import posixpath
 import re
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 from urllib.parse import quote, unquote, unquote_to_bytes
 
-from skilltrail.adapters.sources.unpacking import Budget, parts_of, place_in, unpack_file
+from skilltrail.adapters.sources.unpacking import parts_of, unpack_file
 from skilltrail.domain.errors import InvalidInputError, NotFoundError
 from skilltrail.domain.secrets.redaction import redact_text
-from skilltrail.domain.tree import is_document
-from skilltrail.projections.folders.sources import Skipped
 
 _URL = re.compile(
     r"(?P<scheme>(?:https?|ssh|git|file)://)(?:(?P<user>[^/?#]*)@)?"
@@ -31,7 +27,6 @@ _SCP = re.compile(r"(?P<user>\w[\w.-]*@)?(?P<host>\w[\w.-]+):(?P<path>[\w~/][^#@
 _SHORT = re.compile(r"(?P<path>(?:github\.com/)?[A-Za-z0-9][\w-]*/[\w.-]+(?:/[^#]*)?)(?:#(?P<ref>.*))?")
 _ON_GITHUB = re.compile(r"(/[^/]+/[^/]+)(?:/(?:tree|blob)/([^/]+))?(.*)")
 _REF = re.compile(r"\w[^\s:*?~^\\\[]*")
-BUDGET = Budget(entries=200_000, size=2 * 2**30)
 _SETTINGS = (
     f"core.hooksPath={os.devnull}",
     "core.fsmonitor=false",
@@ -44,10 +39,7 @@ _FETCH = ("fetch", "--quiet", "--no-tags", "--no-recurse-submodules")
 _REPOSITORY_VARIABLES = re.compile(
     "GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|NAMESPACE|SHALLOW_FILE|QUARANTINE_PATH|.*OBJECT_DIRECTOR.*)"
 )
-_LINK, _SUBMODULE, _EXECUTABLE = "120000", "160000", "100755"
-_MAX_LINK_BYTES = 4096
-_MAX_LINKS_IN_A_PATH = 40
-_LFS_POINTER = b"version https://git-lfs.github.com/spec/"
+LINK, SUBMODULE, _EXECUTABLE = "120000", "160000", "100755"
 
 
 class GitAddress(NamedTuple):
@@ -174,29 +166,13 @@ def _checked_ref(ref: str | None) -> str | None:
     return ref or None
 
 
-class _Blob(NamedTuple):
+class GitFile(NamedTuple):
+    """A file, a link or a submodule of a commit."""
+
     mode: str
     id: str
     size: int
     path: str
-
-
-def unpack_skills(git: "Git", commit: str, folder: str) -> list[Skipped]:
-    """Writes a commit's skills into `folder`. Returns what was passed over."""
-    blobs = git.blobs(commit)
-    links = git.link_targets([blob for blob in blobs if blob.mode == _LINK and blob.size < _MAX_LINK_BYTES])
-    wanted = _of_skills(blobs, links)
-    files = [blob for blob in wanted if blob.mode not in (_LINK, _SUBMODULE)]
-    BUDGET.check(git.address.address, len(files), sum(blob.size for blob in files))
-    git.unpack(files, folder)
-    remarks = [(it.path, "it is a submodule, and is not fetched") for it in wanted if it.mode == _SUBMODULE]
-    remarks += [
-        (it.path, "it is a Git LFS pointer, and stays one") for it in files if _is_pointer(it, folder)
-    ]
-    in_skills = {blob.path for blob in wanted}
-    dropped = in_skills.intersection(_link(links, folder))
-    remarks += [(path, "it links outside the repository, and is not followed") for path in sorted(dropped)]
-    return [Skipped(os.path.join(folder, path), reason) for path, reason in remarks]
 
 
 class Git:
@@ -260,15 +236,23 @@ class Git:
                 raise
         return self.commit_id(ref)
 
-    def blobs(self, commit: str) -> list[_Blob]:
+    def blobs(self, commit: str) -> list[GitFile]:
         blobs = []
         for line in self.run("ls-tree", "-r", "-l", "-z", "--full-tree", commit).split(b"\0")[:-1]:
             facts, _, path = line.partition(b"\t")
             mode, _, object_id, size = facts.decode().split()
-            blobs.append(_Blob(mode, object_id, int(size) if size.isdigit() else 0, os.fsdecode(path)))
+            blobs.append(GitFile(mode, object_id, int(size) if size.isdigit() else 0, os.fsdecode(path)))
         return blobs
 
-    def link_targets(self, links: Sequence[_Blob]) -> dict[str, str]:
+    def sizes(self, object_ids: Iterable[str]) -> dict[str, int]:
+        """Raises if an object is missing."""
+        listing = self.run("cat-file", "--batch-check", given="".join(f"{it}\n" for it in object_ids))
+        rows = [line.split() for line in listing.decode().splitlines()]
+        if missing := next((row for row in rows if not row[-1].isdigit()), None):
+            raise self._failure(" is ".join(missing))
+        return {object_id: int(size) for object_id, _, size in rows}
+
+    def link_targets(self, links: Sequence[GitFile]) -> dict[str, str]:
         targets = {}
         output = io.BytesIO(self.run("cat-file", "--batch", given="".join(f"{it.id}\n" for it in links)))
         for link in links:
@@ -276,7 +260,7 @@ class Git:
             targets[link.path] = os.fsdecode(output.read(link.size + 1)[:-1])
         return targets
 
-    def unpack(self, blobs: Iterable[_Blob], folder: str) -> None:
+    def unpack(self, blobs: Iterable[GitFile], folder: str) -> None:
         command, pipe = [*self._command, "cat-file", "--batch"], subprocess.PIPE
         with subprocess.Popen(command, stdin=pipe, stdout=pipe, env=self._environment) as git:
             assert git.stdin is not None
@@ -309,59 +293,3 @@ class Git:
             f"git could not fetch {address.repository}{version} ({redact_text(cause)[:300]}); "
             "check the name, and that `git clone` can reach it."
         )
-
-
-def _of_skills(blobs: Sequence[_Blob], links: dict[str, str]) -> list[_Blob]:
-    """What lies in a folder with a SKILL.md, and what the links there lead to."""
-    wanted: set[str] = set()
-    more = {posixpath.dirname(blob.path) for blob in blobs if is_document(posixpath.basename(blob.path))}
-    while more:
-        wanted |= more
-        more = {_resolved(link, links) for link in links if not more.isdisjoint(_parents(link))} - wanted
-    return [blob for blob in blobs if blob.path in wanted or not wanted.isdisjoint(_parents(blob.path))]
-
-
-def _resolved(link: str, links: dict[str, str]) -> str:
-    """Where a link leads in the repository. One that leaves it, or never ends, leads to no file's path."""
-    path, rest = "", link.split("/")
-    for _ in range(_MAX_LINKS_IN_A_PATH):
-        while rest and path not in links:
-            path = posixpath.normpath(posixpath.join(path, rest.pop(0)))
-        if path not in links:
-            break
-        path, rest = posixpath.dirname(path), links[path].split("/") + rest
-    return path
-
-
-def _parents(path: str) -> Iterator[str]:
-    while path:
-        path = path.rpartition("/")[0]
-        yield path
-
-
-def _link(links: dict[str, str], folder: str) -> list[str]:
-    """Makes the links that stay inside `folder`, and returns the others. No file is written after this."""
-    places = {}
-    for path in links:
-        with suppress(InvalidInputError, OSError):
-            place = place_in(folder, path)
-            # All folders come first, so that no link is made through another.
-            os.makedirs(os.path.dirname(place), exist_ok=True)
-            places[path] = place
-    made = {}
-    for path, place in places.items():
-        with suppress(OSError, ValueError):
-            os.symlink(links[path], place)
-            made[path] = place
-    inside = os.path.join(os.path.realpath(folder), "")
-    leaving = [path for path, place in made.items() if not f"{os.path.realpath(place)}/".startswith(inside)]
-    for path in leaving:
-        os.unlink(made.pop(path))
-    return [path for path in links if path not in made]
-
-
-def _is_pointer(blob: _Blob, folder: str) -> bool:
-    if not len(_LFS_POINTER) < blob.size < 200:
-        return False
-    with open(place_in(folder, blob.path), "rb") as file:
-        return file.read().startswith(_LFS_POINTER)

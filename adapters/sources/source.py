@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
+from skilltrail.adapters.sources.commit_folder import CommitFolder, links_among
 from skilltrail.adapters.sources.folders import checkout_of
 from skilltrail.adapters.sources.git import (
     Git,
@@ -16,7 +17,6 @@ from skilltrail.adapters.sources.git import (
     is_bare_repository,
     local_address,
     parse_git_address,
-    unpack_skills,
 )
 from skilltrail.domain.errors import NotFoundError
 from skilltrail.domain.tree import is_document
@@ -124,11 +124,12 @@ def _open_repository(address: GitAddress, scratch: str) -> OpenedSource:
     top = _folder_named_after(address.repository, scratch)
     git = Git(address, os.path.join(scratch, "objects"))
     commit = git.fetch()
-    remarks = unpack_skills(git, commit, top)
+    unpacked, blobs = CommitFolder(git, top), git.blobs(commit)
+    unpacked.show(blobs, links_among(git, blobs))
     folder = os.path.realpath(os.path.join(top, address.folder))
     if not os.path.isdir(folder):
         raise NotFoundError(f"There is no SKILL.md in or under {address.address}; check the path.")
-    inside = tuple(remark for remark in remarks if remark.path.startswith(os.path.join(folder, "")))
+    inside = tuple(it for it in unpacked.remarks() if it.path.startswith(os.path.join(folder, "")))
     whole = address._replace(folder="").address
     return OpenedSource(Source(address.address, commit), folder, top, whole, inside, is_scratch=True, git=git)
 
