@@ -311,6 +311,19 @@ class ImportCommit(SkillCommand):
     committed_at: Moment
 
 
+class RecordPublication(Command):
+    """Notes that a git repository has a scope's changes, up to the position `through`."""
+
+    type: Literal["record_publication"] = "record_publication"
+    scope: Scope
+    repository: Note
+    through: Annotated[StrictInt, Field(gt=0)]
+
+    @property
+    def key(self) -> SkillKey:
+        return SkillKey(self.scope, "")
+
+
 class ImportEntry(SkillCommand):
     """A line of another tool's audit log."""
 
@@ -337,5 +350,5 @@ AnyChange = (
     | RecordDiskEdit
 )
 AnyProposalCommand = Approve | Reject | Supersede | Withdraw | Amend
-AnySetting = SetPolicy | DeclareTools | TrackSources
+AnySetting = SetPolicy | DeclareTools | RecordPublication | TrackSources
 AnyCommand = AnyChange | AnyProposalCommand | AnySetting | Purge | ImportCommit | ImportEntry

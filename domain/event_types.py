@@ -57,6 +57,7 @@ EVENT_TYPES = {
     "restored": EventType(closes=True, status="active", is_public=True),
     "deleted": EventType(closes=True, status="deleted", erases=True, is_public=True),
     "purged": EventType(erases=True, is_public=True),
+    "published": EventType(is_public=True, format=2),
     "policy_set": EventType(is_public=True),
     "tools_declared": EventType(is_public=True),
     "sources_tracked": EventType(format=2),

@@ -288,6 +288,17 @@ class Purged(Event):
     erased: tuple[Digest, ...]
 
 
+class Published(Event):
+    """A scope's landed changes were added to a git repository, where no purge reaches them."""
+
+    text_fields = ("repository",)
+
+    type: Literal["published"] = "published"
+    repository: Digest
+    # The position of the last change that the repository has.
+    through: int
+
+
 class Configured(Event):
     """A setting of the library or of a scope was stated. The latest value holds."""
 
@@ -347,6 +358,6 @@ AnyRevised = Created | Imported | Edited | Patched | FileWritten | FileRemoved |
 AnyLanded = AnyRevised | MovedAway | Archived | Restored | Deleted
 AnyConfigured = PolicySet | ToolsDeclared | SourcesTracked
 AnyEvent = Annotated[
-    AnyOffered | AnyVerdict | AnyLanded | AnyConfigured | Purged | CommitImported | EntryImported,
+    AnyOffered | AnyVerdict | AnyLanded | AnyConfigured | Purged | Published | CommitImported | EntryImported,
     Field(discriminator="type"),
 ]

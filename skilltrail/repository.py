@@ -12,6 +12,7 @@ from skilltrail import adapters, domain, service
 from skilltrail.adapters.settings import read_settings
 from skilltrail.adapters.storage.connect import open_store
 from skilltrail.adapters.storage.local import HISTORY_FILE
+from skilltrail.domain.scopes import USER
 from skilltrail.domain.tree import DOCUMENT, Files
 from skilltrail.projections.database import short_lock_timeout
 from skilltrail.service.disclosure import may_see_proposal
@@ -21,6 +22,7 @@ from skilltrail.service.library import Library, Options
 if TYPE_CHECKING:
     import skilltrail.adapters.backups
     import skilltrail.adapters.projects
+    import skilltrail.adapters.publishing
     import skilltrail.adapters.sources.imports
     import skilltrail.domain.commands
     import skilltrail.service.audit.blaming
@@ -72,6 +74,7 @@ if TYPE_CHECKING:
     from skilltrail.service.bus import Bus
     from skilltrail.service.delivery.export import Exported
     from skilltrail.service.delivery.harnesses import SettingsFiles
+    from skilltrail.service.delivery.publisher import Publication
     from skilltrail.service.delivery.syncing import Synced
     from skilltrail.service.discovery import PathLike
     from skilltrail.service.learning.loop import Learning
@@ -562,6 +565,10 @@ class SkillRepository:
     def export(self, name: str, to: PathLike | None = None, *, force: bool = False) -> Exported:
         """Copies `NAME` or `NAME@REV` to a .skill or .zip file, or to a folder."""
         return service.delivery.export.export_skill(self, name, to, force=force)
+
+    def publish(self, repository: PathLike, *, scope: str = USER) -> Publication:
+        """Adds a scope's landed changes to a git repository, given as a path or a URL. It never forces."""
+        return adapters.publishing.publish(self, repository, scope)
 
     def sync(self, to: PathLike | None = None, *, only: Collection[str] | None = None) -> list[Synced]:
         """Brings the folder `to` up to date and keeps it so, or else every folder that is kept."""

@@ -12,6 +12,7 @@ from skilltrail.service.audit.moments import Time
 from skilltrail.service.audit.statistics import Counts
 from skilltrail.service.bus import Bus, Message, Subscription
 from skilltrail.service.delivery.importer import ImportResult, Incoming
+from skilltrail.service.delivery.publisher import Publication
 from skilltrail.service.delivery.syncing import Synced
 from skilltrail.service.discovery import PathLike
 from skilltrail.service.learning.loop import Learning
@@ -55,6 +56,7 @@ __all__ = [
     "PathLike",
     "PendingProposal",
     "Preview",
+    "Publication",
     "PurgePlan",
     "Receipt",
     "SkillView",

@@ -25,6 +25,7 @@ SECTIONS = {
     "Audit": "log uses blame checkout tail stats",
     "Keep": "verify rebuild backup load purge prune",
     "Deliver": "sync export connect mcp hook",
+    "Git": "publish",
     "Share": "serve token policy",
     "Learn": "observe learn curate share",
 }

@@ -37,6 +37,7 @@ CHANGES = [
     {"type": "import", "name": "deploy", "files": files("Imported."), "source": "elsewhere"},
     {"type": "record_disk_edit", "name": "deploy", "files": files()},
 ]
+PUBLISHING = {"type": "record_publication", "scope": "user", "repository": "/srv/skills.git", "through": 1}
 DECISIONS = [
     {"type": "approve", "id": "waiting"},
     {"type": "reject", "id": "waiting"},
@@ -83,7 +84,7 @@ def errors(results):
 
 
 def test_these_tests_try_every_command():
-    tried = {command["type"] for command in (*CHANGES, *DECISIONS, *GOVERNING, *ANOTHER_AGENTS)}
+    tried = {command["type"] for command in (*CHANGES, *DECISIONS, *GOVERNING, *ANOTHER_AGENTS, PUBLISHING)}
     assert tried == {kind.model_fields["type"].default for kind in get_args(commands.AnyCommand)}
 
 
@@ -104,7 +105,7 @@ def test_no_client_setting_turns_the_gate_off(server, monkeypatch):
 
 def test_each_role_is_refused_the_commands_above_it(team):
     position = team.repository._library.views.position()
-    assert errors(send(team, "user:rea", *CHANGES)) == {"NotAllowedError"}
+    assert errors(send(team, "user:rea", *CHANGES, PUBLISHING)) == {"NotAllowedError"}
     assert errors(send(team, "agent:bot", *DECISIONS, *GOVERNING, *ANOTHER_AGENTS)) == {"NotAllowedError"}
     assert errors(send(team, "user:rev", *GOVERNING)) == {"NotAllowedError"}
     assert errors(send(team, "user:ada", *DECISIONS, *GOVERNING, for_agent=True)) == {"NotAllowedError"}

@@ -48,6 +48,7 @@ HANDLERS = dict(
         _route(commands.Supersede, "propose", reviews.supersede),
         _route(commands.Withdraw, "propose", reviews.withdraw),
         _route(commands.DeclareTools, "propose", settings.declare_tools),
+        _route(commands.RecordPublication, "propose", settings.record_publication),
         _route(commands.TrackSources, "decide", settings.track_sources),
         _route(commands.ImportEntry, "decide", settings.import_entry),
         _route(commands.SetPolicy, "administer", settings.set_policy),

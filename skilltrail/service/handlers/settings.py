@@ -41,6 +41,14 @@ def track_sources(command: commands.TrackSources, unit: UnitOfWork) -> Decision:
     return unit.record(command.type, None if sources == current else events.SourcesTracked(value=sources))
 
 
+def record_publication(command: commands.RecordPublication, unit: UnitOfWork) -> Decision:
+    """Notes where a scope was published, so that anyone's purge can name that repository."""
+    if command.through > unit.views.position():
+        raise ConflictError(f"The history has no event {command.through}, so it cannot have been published.")
+    repository = unit.gate.contents.add_text(command.repository)
+    return unit.record(command.type, events.Published(repository=repository, through=command.through))
+
+
 def import_entry(command: commands.ImportEntry, unit: UnitOfWork) -> Decision:
     """Keeps a line of another tool's audit log."""
     check_name(command.name)
