@@ -2,14 +2,22 @@
 
 import json
 import re
+from importlib import import_module
+from inspect import getmembers, isfunction
 from pathlib import Path
 from typing import get_args
 
+import click
 import pytest
 
+from skilltrail.adapters.cli.main import SECTIONS
+from skilltrail.adapters.web import app
 from skilltrail.domain import commands, events
+from skilltrail.domain.actors import Actor
 from skilltrail.domain.chain import FORMAT
 from skilltrail.domain.event_types import EVENT_TYPES
+from skilltrail.domain.records import Head, NewEvent, stored_record
+from skilltrail.domain.scopes import LIBRARY
 from skilltrail.service.handlers import HANDLERS
 
 ROOT = Path(__file__).parent.parent
@@ -104,3 +112,34 @@ def test_every_command_has_a_handler():
 def test_every_command_has_a_type_of_its_own_that_is_in_the_docs():
     types = sorted(map(type_of, concrete(commands.Command)))
     assert sorted(documented("server-api.md", "| `type` | role |")) == types
+
+
+def test_text_in_the_place_of_its_digest_never_enters_the_chain():
+    new = NewEvent(events.PolicySet(value="Free text."), Actor("user:ada"))
+    with pytest.raises(ValueError, match="`value` of `policy_set` must be a digest"):
+        stored_record(new, LIBRARY, 1, Head(), "")
+
+
+@pytest.mark.parametrize(
+    "path", sorted((ROOT / "adapters/cli/commands").glob("[!_]*.py")), ids=lambda it: it.stem
+)
+def test_every_command_of_the_command_line_is_in_its_section(path):
+    module = import_module(f"skilltrail.adapters.cli.commands.{path.stem}")
+    found = [command for _, command in getmembers(module, lambda it: isinstance(it, click.Command))]
+    nested = [it for group in found if isinstance(group, click.Group) for it in group.commands.values()]
+    assert {it.name for it in found if it not in nested} == set(SECTIONS[path.stem.title()].split())
+
+
+def shape(function):
+    return [(name, str(kind).split(".")[-1].strip("'>")) for name, kind in function.__annotations__.items()]
+
+
+def test_every_page_has_a_route():
+    routed = {*app._READING.values(), *(page for *_, page in app._DECIDING)}
+    pages = {
+        function
+        for module in {import_module(page.__module__) for page in routed}
+        for name, function in getmembers(module, isfunction)
+        if not name.startswith("_") and shape(function) == shape(app._READING["/"])
+    }
+    assert pages == routed

@@ -136,7 +136,7 @@ def withdraw_command(app: App, ids: tuple[str, ...], reason: str | None, as_json
 @click.argument("proposal", metavar="[ID]", required=False, shell_complete=proposal_ids)
 @pass_app
 def review_command(app: App, proposal: str | None) -> None:
-    """ReviewSession through the queue, and decide each proposal with one key.
+    """Walk through the queue, and decide each proposal with one key.
 
     a approves, e opens your editor and approves what you save, r rejects with a reason, s skips and q quits.
     From a pipe, give one answer a line.
