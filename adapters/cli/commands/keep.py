@@ -105,7 +105,7 @@ def purge_command(
     plan = app.repository.plan_purge(target, path)
     steps = _steps(plan)
     if dry_run and as_json:
-        say_json({"success": True, "steps": steps, "kept": plan.kept})
+        say_json({"success": True, "steps": steps, "kept": plan.kept, "published": plan.published})
         return
     for line in (*steps, *(f"Stays: {kept}" for kept in plan.kept if dry_run or not yes)):
         say(line, err=as_json)

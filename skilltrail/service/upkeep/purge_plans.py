@@ -17,6 +17,7 @@ from skilltrail.projections.proposals import ProposalView
 from skilltrail.projections.skills import SkillView
 from skilltrail.projections.usage import UsageFilter
 from skilltrail.service.audit.revisions import Reference, key_of, resolve
+from skilltrail.service.delivery.publisher import repositories_holding
 from skilltrail.service.library import Library, takes_repository
 
 
@@ -55,6 +56,8 @@ class PurgePlan(NamedTuple):
     kept: list[str]
     # Edits on disk are someone's only copy, so the text is taken out of them instead of rejecting them.
     rewrites: Sequence[ProposalView] = ()
+    # The git repositories that the content was published to. `kept` has a line for each.
+    published: Sequence[str] = ()
 
     @property
     def is_empty(self) -> bool:
@@ -72,7 +75,21 @@ def plan_purge(library: Library, target: Target) -> PurgePlan:
     library.actor.require("administer", "purge")
     # An edit on disk may hold the content too, and only what is on record can be erased.
     library.check_folders()
-    return _for_leak(library, target) if isinstance(target, Leak) else _for_part(library, target)
+    whole: list[SkillKey] = []
+    if isinstance(target, Leak):
+        plan = _for_leak(library, target)
+    else:
+        plan = _for_part(library, target)
+        # A skill that was deleted for good has no content left to be found by.
+        is_whole = target.path is None and target.reference.revision is None
+        key = _key_of(library, target.reference.name)
+        whole = [key, *library.trail.earlier_names(key)] if is_whole else []
+    published = repositories_holding(library, plan.digests, whole)
+    kept = [
+        f"It was published to {repository}, which a purge cannot reach; replace that repository."
+        for repository in published
+    ]
+    return plan._replace(kept=[*plan.kept, *kept], published=published)
 
 
 def _for_leak(library: Library, leak: Leak) -> PurgePlan:
@@ -125,6 +142,7 @@ def _cleanups_of(
 def _for_part(library: Library, part: Part) -> PurgePlan:
     key, views, contents = _key_of(library, part.reference.name), library.views, library.contents()
     holders, skill = BlobReferences(views, library.store.event_store), views.skills.get(key)
+    library.check_not_moved(skill)
     live = contents.tree(skill.tree) if skill and skill.status == "active" else {}
     own = holders.content_of(key)
     kept: list[str] = []
@@ -194,7 +212,9 @@ def _key_of(library: Library, name: str) -> SkillKey:
 
 
 def _trees_of(library: Library, key: SkillKey) -> set[str]:
-    entries = library.trail.stream(Selection(name=key.name, scope=key.scope))
+    entries = library.trail.stream(
+        Selection(name=key.name, scope=key.scope, lineage=library.trail.lineage(key))
+    )
     return {entry.digest for entry in entries if entry.digest}
 
 

@@ -1,7 +1,7 @@
 """Erasing content from everywhere that Skilltrail keeps it."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -34,6 +34,8 @@ class PurgeResult(NamedTuple):
     set_aside: int
     # What stays, and why.
     kept: list[str]
+    # The git repositories that the content was published to. `kept` has a line for each.
+    published: Sequence[str] = ()
 
 
 @takes_repository
@@ -79,9 +81,8 @@ def purge(
     others = files_holding(library.workspace.home, leak.is_in) if leak else []
     kept = [*plan.kept, *(f"{path} has it, and is not a file that this store keeps." for path in others)]
     kept += _copies_left(library, leak.is_in if leak else lambda content: digest_of(content) in digests)
-    return PurgeResult(
-        len(digests), len(plan.cleanups), len(rejections), len(plan.usage), len(plan.strays), kept
-    )
+    counts = len(digests), len(plan.cleanups), len(rejections), len(plan.usage), len(plan.strays)
+    return PurgeResult(*counts, kept, plan.published)
 
 
 def _copies_left(library: Library, holds: Callable[[bytes], bool]) -> Iterator[str]:
