@@ -148,6 +148,11 @@ class GitBranch:
             if "HEAD" in ids and not targets:
                 raise ConflictError(f"{self.repository} is on no branch; name one after it, like '#main'.")
             self.name = (targets[0] if targets else self._unborn_head()).partition(_HEADS)[2]
+            if _HEADS + self.name not in ids and any(ref.startswith(_HEADS) for ref in ids):
+                raise ConflictError(
+                    f"{self.repository} has other branches than its default one, {self.name}, which is "
+                    f"empty; name the one to publish to after it, like '#{self.name}'."
+                )
         if ids:
             self.hash_format = "sha256" if len(next(iter(ids.values()))) == 64 else "sha1"
         self._start_scratch()

@@ -215,6 +215,11 @@ def test_a_repository_of_another_history_is_left_alone(ada, remote, tmp_path):
         refuses(other, remote, ConflictError, "another history")
 
 
+def test_it_does_not_guess_between_an_empty_default_branch_and_another(ada, remote):
+    ada.publish(f"{remote}#approved")
+    refuses(ada, remote, ConflictError, "like '#trunk'")
+
+
 def test_a_remote_that_refuses_the_push_is_not_put_on_record(ada, remote):
     (hook := remote / "hooks/pre-receive").write_text("#!/bin/sh\necho Protected.\nexit 1\n")
     hook.chmod(0o755)
