@@ -22,13 +22,20 @@ from skilltrail.repository import SkillRepository
 if TYPE_CHECKING:
     from skilltrail.types import Preview
 
+# Enough for an update's list of commits.
+_REASON_LINES = 25
+
 
 def say_proposal(preview: Preview, repository: SkillRepository) -> None:
     """Prints a proposal. SKILL.md and the findings come last, where a long diff cannot push them away."""
     proposal = preview.proposal
     say(f"{proposal.id}: {proposal.action} {proposal.name} ({proposal.scope})", bold=True)
-    reason = one_line(proposal.reason or "no reason given")
+    reason, *more = map(one_line, (proposal.reason or "").strip().splitlines() or ["no reason given"])
     say(f"Proposed by {proposal.author} at {short_time(proposal.created_at)}: {reason}")
+    for line in more[:_REASON_LINES]:
+        say(f"  | {line}")  # The mark keeps an author's line from passing for one of ours.
+    if rest := one_line(" ".join(more[_REASON_LINES:])):
+        say(f"  | {rest}")
     for edit in repository.history(proposal=proposal.id, event="amended"):
         say(f"Edited by {edit.actor} at {short_time(edit.timestamp)}.")
     if not proposal.stale:

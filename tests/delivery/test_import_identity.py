@@ -129,7 +129,7 @@ def test_two_skills_of_one_name_in_a_source_never_overwrite_each_other(repositor
     commit(upstream)
 
     source = "acme/skills/a" if order in ("by subfolder", "its subfolder") else "acme/skills"
-    assert bring(source) == {"deploy": "pending"}
+    assert bring(source) == {"deploy": "unchanged" if order == "the second arrives" else "pending"}
     assert "Build the image" in text_of(repository, "deploy")
 
 
@@ -157,11 +157,11 @@ def test_a_dropped_skill_comes_back_unless_a_local_change_is_lost(
     assert bring(upstream)["deploy"] == status
 
 
-def test_both_halves_of_a_rename_wait_where_there_are_local_changes(repository, bring, upstream):
+def test_both_halves_of_what_may_be_a_rename_wait_where_there_are_local_changes(repository, bring, upstream):
     bring(upstream)
     repository.patch("deploy", "30", "60", approve=True)
     shutil.rmtree(upstream / "skills/deploy")
-    write_skill(upstream / "skills", "ship")
+    write_skill(upstream / "skills", "ship", "Written anew.\n", description="Ship it.")
 
     new, old = import_skills(repository, upstream, approve=True).results
 
@@ -214,7 +214,7 @@ def test_names_in_any_script_come_in_apart_and_are_picked_by_their_own_spelling(
     news, weather, weekly = map(skill_name_for, ("daily-新闻", "daily-天气", "周报"))
 
     assert bring(source, only=["daily-新闻", "周报"]) == {news: "imported", weekly: "imported"}
-    assert bring(source) == {news: "unchanged", weather: "imported", weekly: "unchanged"}
+    assert bring(source, only="*") == {news: "unchanged", weather: "imported", weekly: "unchanged"}
 
 
 def test_a_skill_on_record_under_its_ascii_letters_keeps_following_its_folder(repository, bring, tmp_path):

@@ -75,7 +75,7 @@ def test_a_fixture_comes_in_when_asked_for_and_is_then_kept_up(bring, checkout, 
     write_skill(checkout / "tests", "alpha")
     assert statuses(bring(**asking)) == {"alpha": "imported"}
     write_skill(checkout / "tests", "alpha", BODY.replace("30", "60"))
-    assert statuses(bring()) == {"alpha": "imported", "deploy": "imported"}
+    assert statuses(bring(only="*")) == {"alpha": "imported", "deploy": "imported"}
 
 
 @pytest.mark.parametrize("part", ["", "skills/deploy"])

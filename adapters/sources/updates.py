@@ -1,0 +1,294 @@
+"""`outdated` and `update`: importing again from what is remembered of each source."""
+
+import copy
+import os
+import re
+import sys
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack
+from functools import cache, partial
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from skilltrail.adapters.sources.git import parse_git_address
+from skilltrail.adapters.sources.identity import Matcher
+from skilltrail.adapters.sources.imports import ImportJob, ImportReport
+from skilltrail.adapters.sources.praison import BOOKKEEPING, PraisonHome
+from skilltrail.adapters.sources.source import OpenedSource, open_source
+from skilltrail.adapters.sources.tracked import overlap, source_of
+from skilltrail.domain.actors import Actor
+from skilltrail.domain.errors import NotFoundError, SkillError, StoreError
+from skilltrail.domain.scopes import SkillKey
+from skilltrail.service.delivery.importer import ImportChange, Importer, ImportResult, Source, check_options
+from skilltrail.service.delivery.tracking import (
+    ImportedSkill,
+    TrackedSource,
+    Tracker,
+    is_relative,
+    names_in_source,
+)
+from skilltrail.service.discovery import is_or_holds
+from skilltrail.service.dry_run import DryRun
+from skilltrail.service.library import Library, Options
+
+_ARCHIVE = re.compile(r"\.(skill|zip|tar|tgz|gz|bz2|xz)$")
+
+
+OutdatedStatus = ImportChange | Literal["pending", "conflict", "failed", "unreachable"]
+
+
+class Outdated(NamedTuple):
+    """A skill whose source has moved on. One that is `pending` has been proposed already."""
+
+    name: str
+    source: str
+    status: OutdatedStatus
+    # The branch, tag or commit that it follows. None is the default branch.
+    ref: str | None = None
+    # The source's commit now, or an archive's digest.
+    source_version: str | None = None
+    id: str | None = None
+    message: str | None = None
+
+
+class _Subscription(NamedTuple):
+    """A source, and the skills that are updated from it."""
+
+    tracker: Tracker
+    source: TrackedSource
+    skills: list[ImportedSkill]
+
+    @property
+    def address(self) -> str:
+        return self.tracker.resolved(self.source.address)
+
+
+def outdated(library: Library, names: Collection[str] = ()) -> list[Outdated]:
+    """What `update` would bring, without what was rejected."""
+    # Nothing is written, so a token that may only read can ask too.
+    asker = copy.copy(library)
+    asker.actor = Actor(library.actor.name)
+    rows = []
+    for subscription in _subscriptions(library, names):
+        report = _update(library, subscription, bool(names), {"propose": True}, DryRun(asker, sys.maxsize))
+        origin = subscription.source.ref, report.source.version
+        for result in report.results:
+            if result.status not in ("unchanged", "rejected", "waiting"):
+                status = _status_of(result, library)
+                message = f"It is now '{result.to}'." if result.to else None
+                message = result.message if status in ("failed", "unreachable", "conflict") else message
+                rows.append(Outdated(result.name, subscription.address, status, *origin, result.id, message))
+    return rows
+
+
+def update(
+    library: Library, names: Collection[str], options: Options, include_rejected: bool
+) -> list[ImportReport]:
+    """A report for each source. One that cannot be reached changes nothing, and stops no other."""
+    check_options(library, options)
+    return [
+        _update(library, it, bool(names), options, include_rejected=include_rejected)
+        for it in _subscriptions(library, names)
+    ]
+
+
+def _status_of(result: ImportResult, library: Library) -> OutdatedStatus:
+    if result.status == "failed" or result.status == "unreachable":
+        return result.status
+    # Only reviewers get the version that a merge starts from.
+    if result.status == "conflict" and library.actor.may("review"):
+        return "conflict"
+    return "pending" if result.id else result.change or "changed"
+
+
+def _update(
+    library: Library,
+    subscription: _Subscription,
+    is_named: bool,
+    options: Options,
+    dry_run: DryRun | None = None,
+    *,
+    include_rejected: bool = False,
+) -> ImportReport:
+    try:
+        with ExitStack() as stack:
+            opened = _open(subscription, stack)
+            scope = subscription.tracker.scope
+            importer = Importer(
+                library, opened.source, options, dry_run, scope=scope, include_rejected=include_rejected
+            )
+            return _UpdateJob(importer, opened, subscription, is_named).run()
+    except StoreError:
+        raise
+    except (SkillError, OSError) as error:
+        address = subscription.address
+        names = [it.skill.name for it in subscription.skills] or subscription.source.only or [""]
+        results = [ImportResult(name, address, "unreachable", message=str(error)) for name in names]
+        return ImportReport(Source(address), results, [])
+
+
+class _UpdateJob(ImportJob):
+    """An import of one subscription's skills."""
+
+    def __init__(
+        self, importer: Importer, opened: OpenedSource, subscription: _Subscription, is_named: bool
+    ) -> None:
+        super().__init__(importer, opened)
+        self._subscription = subscription
+        self._keys = {it.skill.key for it in subscription.skills}
+        self._is_named = is_named
+        # The folder that was asked for is gone, so the whole repository was opened to see where it went.
+        self._is_widened = bool(subscription.source.folder) and opened.folder == opened.top
+
+    def _import(self) -> ImportReport:
+        home = PraisonHome.find(self.opened.folder)
+        folder, is_inferred = (
+            home.live_folder if home else self.opened.folder,
+            self._subscription.source.is_inferred,
+        )
+        matcher = Matcher(
+            self.importer, self.opened, folder, is_version_guessed=is_inferred and bool(self.opened.git)
+        )
+        return ImportReport(self.opened.source, self._bring(matcher, BOOKKEEPING if home else ()), [])
+
+    @property
+    def _is_selective(self) -> bool:
+        return self._is_named or self._subscription.source.only is not None
+
+    def _takes(self, name: str) -> bool:
+        importer, (tracker, source, _) = self.importer, self._subscription
+        if name in importer.following:
+            return not self._keys.isdisjoint(importer.following[name].keys)
+        if self._is_named or self._is_widened or name in source.installations:
+            return False
+        if source.only is not None and name not in source.only:
+            return False
+        if source_of(tracker, self._subscription.address, [name]) not in (None, source):
+            return False
+        # What was deleted or replaced here stays so. What had left the source can come back.
+        was_here = importer.library.views.skills.get(SkillKey(importer.scope, name))
+        origin = importer.origin(name)
+        return not was_here or bool(origin and overlap(origin, self._subscription.address))
+
+    def _with_request(self, sources: list[TrackedSource], asked: TrackedSource) -> list[TrackedSource]:
+        """An update changes nobody's selection. It adds only the new names of skills that were renamed."""
+        source = self._subscription.source
+        if self._is_widened and asked.renames == source.renames:
+            return sources
+        only = source.only if source.only is not None or not self._is_widened else ()
+        asked = asked.but(
+            only=None if only is None else tuple(sorted({*only, *self._brought})),
+            is_inferred=source.is_inferred,
+            installations=source.installations,
+            commit=source.commit if self._is_named else asked.commit,
+        )
+        if source in sources:
+            return [asked if it == source else it for it in sources]
+        return [*sources, asked] if source.is_inferred else sources
+
+
+def _subscriptions(library: Library, names: Collection[str]) -> list[_Subscription]:
+    """The sources in reach, with all their skills or those that are named."""
+    scopes, tracker_of = library.scopes(), cache(partial(Tracker, library))
+    found = (it for scope in scopes for it in tracker_of(scope).skills())
+    skills = {it.skill.key: it for it in found if it.skill.scope in scopes}
+    if names:
+        asked = [library.find(name).key for name in ([names] if isinstance(names, str) else names)]
+        for key in asked:
+            if key not in skills:
+                raise NotFoundError(f"'{key.name}' follows no source; only an imported skill can be updated.")
+        skills = {key: skills[key] for key in asked}
+    subscriptions: dict[tuple[str, str, str | None, bool], _Subscription] = {}
+
+    def subscription_to(tracker: Tracker, source: TrackedSource) -> _Subscription:
+        identity = tracker.scope, source.address, source.ref, source.is_inferred
+        return subscriptions.setdefault(identity, _Subscription(tracker, source, []))
+
+    for imported in skills.values():
+        trackers = [tracker_of(key.scope) for key in imported.keys]
+        subscription_to(*_source_for(imported, trackers)).skills.append(imported)
+    for tracker in () if names else map(tracker_of, scopes):
+        waiting = {tracker.resolved(address) for address in _pending_sources(library, tracker.scope)}
+        for source in tracker.sources:
+            if any(overlap(it, tracker.resolved(source.address)) for it in waiting):
+                subscription_to(tracker, source)
+    return [it for it in subscriptions.values() if names or not _is_dormant(it)]
+
+
+def _source_for(imported: ImportedSkill, trackers: list[Tracker]) -> tuple[Tracker, TrackedSource]:
+    """What is remembered for a skill in a scope that it has been in, or else what its own record says."""
+    for tracker in reversed(trackers):
+        here = imported._replace(address=tracker.resolved(imported.address))
+        installed = tracker.installation_of(here)
+        address = tracker.resolved(installed[0].address) if installed else here.address
+        renames = {old: new for it in tracker.sources for old, new in it.renames.items()}
+        if source := source_of(tracker, address, names_in_source(here, renames)):
+            return tracker, source
+    first = trackers[0]
+    address = first.portable(imported.address)
+    inferred = (it for it in first.sources if it.is_inferred and it.address == address)
+    return first, next(inferred, TrackedSource(address=address, only=(), is_inferred=True))
+
+
+def _pending_sources(library: Library, scope: str) -> Iterator[str]:
+    text = library.contents().text
+    for view in library.views.proposals.all():
+        if view.scope == scope and view.action == "import" and (address := text(view.source)):
+            yield address
+
+
+def _is_dormant(subscription: _Subscription) -> bool:
+    """Whether there is nothing to ask for: its skills are archived, or it is a download that is gone."""
+    _, source, skills = subscription
+    if skills and source.only is not None and all(it.skill.status == "archived" for it in skills):
+        return True
+    address = subscription.address
+    return os.path.isabs(address) and bool(_ARCHIVE.search(address)) and not os.path.exists(address)
+
+
+def _open(subscription: _Subscription, stack: ExitStack) -> OpenedSource:
+    source, address = subscription.source, subscription.address
+    if is_relative(address):
+        raise NotFoundError(f"{address} is inside the project that it was imported in; run this there.")
+    if os.path.isabs(address):
+        if not os.path.exists(address):
+            raise NotFoundError(
+                f"{address} is not on this machine; put it back, or import from where it is now."
+            )
+        return stack.enter_context(open_source(Path(address)))
+    failures = []
+    for repository, folder in (
+        [(source.repository, source.folder)] if source.repository else _readings(address)
+    ):
+        try:
+            whole = stack.enter_context(open_source(f"{repository}#{source.ref or ''}"))
+        except NotFoundError as error:
+            failures.append(error)
+            continue
+        part = os.path.realpath(os.path.join(whole.top, folder))
+        if not folder or not os.path.isdir(part) or not is_or_holds(whole.top, part):
+            return whole
+        assert whole.git
+        whole.git.address = whole.git.address._replace(folder=folder)
+        return whole._replace(source=whole.source._replace(address=whole.git.address.address), folder=part)
+    raise (
+        failures[0]
+        if failures
+        else NotFoundError(f"{address[:200]!r} is no address; import the skill again.")
+    )
+
+
+def _readings(address: str) -> Iterator[tuple[str, str]]:
+    """A skill's record does not say where the repository ends and the folder begins, except on GitHub."""
+    parsed = parse_git_address(address) if ":" in address else None
+    if parsed and parsed.folder:
+        yield parsed.repository, parsed.folder
+    elif parsed:
+        _, path = (
+            re.split(r"(?<=[^:/])/|(?<=:///)", address, maxsplit=1)
+            if "://" in address
+            else address.split(":", 1)
+        )
+        start, parts = address.removesuffix(path), path.split("/")
+        for length in range(len(parts), 0, -1):
+            yield start + "/".join(parts[:length]), "/".join(parts[length:])
