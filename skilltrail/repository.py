@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     import skilltrail.adapters.projects
     import skilltrail.adapters.publishing
     import skilltrail.adapters.sources.imports
+    import skilltrail.adapters.sources.updates
     import skilltrail.domain.commands
     import skilltrail.service.audit.blaming
     import skilltrail.service.audit.browse
@@ -52,6 +53,7 @@ if TYPE_CHECKING:
     import skilltrail.service.upkeep.purging
     import skilltrail.service.upkeep.verifying
     from skilltrail.adapters.sources.imports import ImportReport, Progress
+    from skilltrail.adapters.sources.updates import Outdated
     from skilltrail.domain.actors import Actor
     from skilltrail.domain.contents import Contents
     from skilltrail.domain.event_types import Status
@@ -550,13 +552,32 @@ class SkillRepository:
         *,
         only: Collection[str] = (),
         dry_run: bool = False,
+        history: bool = False,
+        include_rejected: bool = False,
         progress: Progress = lambda skills, _: skills,
         **options: Unpack[Options],
     ) -> ImportReport:
         """Imports from a folder, an archive, a git repository or a PraisonAI home."""
         return adapters.sources.imports.import_skills(
-            self, source, only=only, dry_run=dry_run, progress=progress, **options
+            self,
+            source,
+            only=only,
+            dry_run=dry_run,
+            history=history,
+            include_rejected=include_rejected,
+            progress=progress,
+            **options,
         )
+
+    def outdated(self, names: Collection[str] = ()) -> list[Outdated]:
+        """The imported skills whose source has moved on, or cannot be reached. It changes nothing."""
+        return adapters.sources.updates.outdated(self._library, names)
+
+    def update(
+        self, names: Collection[str] = (), *, include_rejected: bool = False, **options: Unpack[Options]
+    ) -> list[ImportReport]:
+        """Imports again from each remembered source, version and selection, or only for these skills."""
+        return adapters.sources.updates.update(self._library, names, options, include_rejected)
 
     def check_folders(self) -> list[Notice]:
         """Saves what was edited on disk in the folders in reach, and writes what is missing there."""

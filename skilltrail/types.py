@@ -4,6 +4,7 @@ Importing this loads the whole service, so a program that must start fast does s
 """
 
 from skilltrail.adapters.sources.imports import ImportReport
+from skilltrail.adapters.sources.updates import Outdated
 from skilltrail.projections.audit import HistoryEntry
 from skilltrail.projections.skills import SkillView
 from skilltrail.service.audit.follower import Cursor, Follower
@@ -11,7 +12,7 @@ from skilltrail.service.audit.inquiring import Followed
 from skilltrail.service.audit.moments import Time
 from skilltrail.service.audit.statistics import Counts
 from skilltrail.service.bus import Bus, Message, Subscription
-from skilltrail.service.delivery.importer import ImportResult, Incoming
+from skilltrail.service.delivery.importer import ImportResult, ImportStatus, Incoming
 from skilltrail.service.delivery.publisher import Publication
 from skilltrail.service.delivery.syncing import Synced
 from skilltrail.service.discovery import PathLike
@@ -44,6 +45,7 @@ __all__ = [
     "Hosting",
     "ImportReport",
     "ImportResult",
+    "ImportStatus",
     "Incoming",
     "Invocation",
     "Learning",
@@ -51,6 +53,7 @@ __all__ = [
     "ListedFinding",
     "Listing",
     "Message",
+    "Outdated",
     "Overview",
     "Page",
     "PathLike",

@@ -24,6 +24,7 @@ SECTIONS = {
     "Use": "list show search reload lint bundle",
     "Audit": "log uses blame checkout tail stats",
     "Keep": "verify rebuild backup load purge prune",
+    "Upstream": "outdated update",
     "Deliver": "sync export connect mcp hook",
     "Git": "publish",
     "Share": "serve token policy",
