@@ -59,6 +59,8 @@ class PastImporter:
         self._opened = opened
         self._git, self._commits = _first_parents(opened)
         self._positions = {commit.id: position for position, commit in enumerate(self._commits)}
+        pending = importer.library.views.proposals.all()
+        self._proposed_here = {view.key for view in pending if view.action != "import"}
         self._addresses: dict[str, str] = {}
         # The digest of each skill's latest revision.
         self._latest: dict[str, str | None] = {}
@@ -97,9 +99,8 @@ class PastImporter:
         tip = importer.command_for(incoming, importer.options)
         revisions = library.trail.revisions(tip.key)
         last = revisions[-1] if revisions else None
-        if library.trail.landed(tip.key) or (
-            last and not (last.commit and last.commit.id in self._positions)
-        ):
+        is_other_past = last and not (last.commit and last.commit.id in self._positions)
+        if is_other_past or library.trail.landed(tip.key) or tip.key in self._proposed_here:
             known = importer.known(skill.name)
             # The same import again is no news.
             if not (known and revisions[0].commit and known.upstream == digest_of_files(tip.files)):
