@@ -4,7 +4,7 @@ import os
 import sys
 import tempfile
 from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Collection, Container, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from typing import NamedTuple
@@ -25,7 +25,7 @@ from skilltrail.domain import commands
 from skilltrail.domain.errors import InvalidInputError, NotFoundError, SkillError
 from skilltrail.domain.results import Outcome
 from skilltrail.domain.text.display import as_unicode
-from skilltrail.domain.tree import digest_of_files
+from skilltrail.domain.tree import DOCUMENT, digest_of_files
 from skilltrail.projections.folders.scan import UNPACKED_PREFIX
 from skilltrail.projections.folders.sources import Skipped
 from skilltrail.service.delivery.importer import BATCH_COMMANDS, Importer, Incoming
@@ -148,7 +148,10 @@ class PastImporter:
 
 
 class _Replay:
-    """Goes through commits, oldest first, and reads skills from each as its plain import would."""
+    """Goes through commits, oldest first, and reads skills from each as its plain import would.
+
+    A skill's place is its folder or, before it had one, the Markdown file that became its SKILL.md.
+    """
 
     def __init__(self, git: Git, commits: Sequence[GitCommit], top: str) -> None:
         self._git = git
@@ -182,8 +185,8 @@ class _Replay:
                     latest[skill.name] = digest
                     yield _Version(commit, skill, digest)
 
-    def _advance(self, changes: Sequence[GitChange], folders: Iterable[str]) -> set[str]:
-        """Applies a commit. Returns those of the folders that hold a skill which it may have changed."""
+    def _advance(self, changes: Sequence[GitChange], places: Collection[str]) -> set[str]:
+        """Applies a commit. Returns those of the places that hold a skill which it may have changed."""
         removed = [self._blobs.pop(it.old_path) for it in changes if it.old_path]
         added = [
             GitFile(it.mode, it.object_id, self._sizes.get(it.object_id, 0), it.path)
@@ -199,10 +202,11 @@ class _Replay:
         paths = {path for blob in (*removed, *added) for path in (blob.path, *parents(blob.path))}
         if is_relinked := any(blob.mode == LINK for blob in (*removed, *added)):
             self._reach.cache_clear()
+        files = {blob.path for blob in added if self._is_lone_file(blob.path)}.intersection(places)
         # A link anywhere may be on the way to a skill's shared file.
-        return {
+        return files | {
             folder
-            for folder in set(map(skill_of, self._documents)).intersection(folders)
+            for folder in set(map(skill_of, self._documents)).intersection(places)
             if folder is not None
             if not paths.isdisjoint(self._reach(folder)) or (is_relinked and len(self._reach(folder)) > 1)
         }
@@ -214,12 +218,19 @@ class _Replay:
             self._unpacked.show(self._blobs.values(), self._links)
         except InvalidInputError as error:
             return [Incoming(name, folder, {}, str(error)) for name, folder in places.items()]
-        return [
-            find_skill(os.path.normpath(place_in(self._top, folder)))
-            ._replace(name=name)
-            .read(self._top, [], leave_out)
-            for name, folder in places.items()
-        ]
+        return [self._read_one(name, place, leave_out) for name, place in places.items()]
+
+    def _read_one(self, name: str, place: str, leave_out: Container[str]) -> Incoming:
+        if not self._is_lone_file(place):
+            folder = os.path.normpath(place_in(self._top, place))
+            return find_skill(folder)._replace(name=name).read(self._top, [], leave_out)
+        with tempfile.TemporaryDirectory(prefix=UNPACKED_PREFIX) as folder:
+            self._git.unpack([self._blobs[place]._replace(path=DOCUMENT)], folder)
+            return find_skill(folder)._replace(name=name).read(folder, [])
+
+    def _is_lone_file(self, place: str) -> bool:
+        blob = self._blobs.get(place)
+        return blob is not None and _is_markdown(place) and blob.mode not in (LINK, SUBMODULE)
 
 
 def _first_parents(opened: OpenedSource) -> tuple[Git, list[GitCommit]]:
@@ -244,17 +255,33 @@ def _first_parents(opened: OpenedSource) -> tuple[Git, list[GitCommit]]:
 
 
 def _arrivals(steps: Sequence[Sequence[GitChange]], folders: dict[str, str]) -> dict[int, dict[str, str]]:
-    """For each commit, the skills that are in another folder from then on, and that folder."""
+    """For each commit, the skills that are in another place from then on, and that place."""
     arrivals: dict[int, dict[str, str]] = defaultdict(dict)
     names = dict(folders)
     for position in reversed(range(len(steps))):
-        moves = moved_skills(steps[position])
+        moves = _moved_places(steps[position])
         # Before a skill moved out of a folder, that folder's past is that skill's.
         ended = {folder: names.pop(folder) for folder in (*moves, *moves.values()) if folder in names}
         arrivals[position] = {name: folder for folder, name in ended.items()}
         names |= {old: ended[new] for old, new in moves.items() if new in ended}
     arrivals[0] = {name: folder for folder, name in names.items()}
     return arrivals
+
+
+def _moved_places(changes: Sequence[GitChange]) -> dict[str, str]:
+    """The skills' folders that a commit moved, and the lone Markdown files, also into a SKILL.md."""
+    moves = moved_skills(changes)
+    taken = set(moves.values())
+    for old, new, _, _ in changes:
+        if old and new and old != new and _is_markdown(old) and _is_markdown(new) and skill_of(old) is None:
+            folder = skill_of(new)
+            if folder not in taken:
+                moves[old] = new if folder is None else folder
+    return moves
+
+
+def _is_markdown(path: str) -> bool:
+    return path.lower().endswith(".md")
 
 
 def _batches(versions: Iterable[_Version]) -> Iterator[list[_Version]]:
