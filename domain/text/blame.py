@@ -1,6 +1,8 @@
 """Which revision wrote each line of a file."""
 
+from collections import Counter
 from collections.abc import Iterable
+from itertools import groupby
 
 from skilltrail.domain.text.display import readable_text, visible
 from skilltrail.domain.text.lines import find_changes
@@ -15,7 +17,8 @@ def blame(versions: Iterable[tuple[int, bytes]]) -> list[tuple[int, str]]:
     origins: list[int] = []
     for revision, content in versions:
         newer = _lines(content)
-        for start, end, new_start, new_end in reversed(find_changes(lines, newer)):
+        changes = find_changes(_without_filler(lines, newer, "\nold"), _without_filler(newer, lines, "\nnew"))
+        for start, end, new_start, new_end in reversed(changes):
             origins[start:end] = [revision] * (new_end - new_start)
         lines = newer
     return list(zip(origins, map(visible, lines), strict=True))
@@ -24,3 +27,19 @@ def blame(versions: Iterable[tuple[int, bytes]]) -> list[tuple[int, str]]:
 def _lines(content: bytes) -> list[str]:
     text = readable_text(content)
     return text.replace("\r\n", "\n").removesuffix("\n").split("\n") if text else []
+
+
+def _without_filler(lines: list[str], other: list[str], mark: str) -> list[str]:
+    """Puts `mark` in place of the blank and other common lines amid a rewritten passage.
+
+    They match the other version only by chance, and belong to the rewrite. The thresholds are git's.
+    """
+    counts, common = Counter(other), 2 ** ((len(lines).bit_length() + 1) // 2)
+    marked: list[str] = []
+    for _, group in groupby(lines, lambda line: 0 < counts[line] < common):
+        run = list(group)
+        own = [place for place, line in enumerate(run) if line not in counts]
+        if len(own) > 3 * (len(run) - len(own) + 1):
+            run[own[0] : own[-1]] = [mark] * (own[-1] - own[0])
+        marked += run
+    return marked

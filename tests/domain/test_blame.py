@@ -20,3 +20,11 @@ def test_an_empty_or_binary_file_has_no_lines():
 
 def test_blamed_lines_cannot_act_on_a_terminal():
     assert blame([(1, b"a\x1b[2K\n")]) == [(1, "a<U+001B>[2K")]
+
+
+def test_the_blank_lines_of_a_rewritten_passage_belong_to_the_rewrite():
+    def text(word):
+        passage = "\n".join("".join(f"{word} {part}.{line}\n" for line in range(6)) for part in range(3))
+        return ("".join(f"kept {line}\n\n" for line in range(20)) + passage).encode()
+
+    assert [revision for revision, _ in blame([(1, text("old")), (2, text("new"))])] == [1] * 40 + [2] * 20
