@@ -6,24 +6,22 @@ there is none, likeness can suggest one, which then waits for a person.
 """
 
 import os
-import posixpath
 import re
 import unicodedata
 from collections.abc import Callable, Container, Iterator, Set
 from contextlib import suppress
 
 from skilltrail.adapters.sources.folders import FolderOfSkills, FoundSkill, checkout_of, stated_name
-from skilltrail.adapters.sources.skills_lock import NOT_INSTALLED, installer_hash
+from skilltrail.adapters.sources.provenance import Provenance
 from skilltrail.adapters.sources.source import OpenedSource
-from skilltrail.adapters.sources.source_history import SourceHistory, most_alike
-from skilltrail.domain.errors import SkillError
-from skilltrail.domain.names import MAX_NAME_LENGTH, is_name, skill_name_for
+from skilltrail.domain.errors import InvalidInputError, NotFoundError, SkillError
+from skilltrail.domain.names import MAX_NAME_LENGTH, is_name
 from skilltrail.domain.scopes import SkillKey
-from skilltrail.domain.tree import Files, document_path, find_document
+from skilltrail.domain.tree import document_path
 from skilltrail.projections.folders.sources import Skipped
 from skilltrail.projections.skills import SkillView
-from skilltrail.service.delivery.importer import Departure, Importer, Incoming, with_name
-from skilltrail.service.delivery.tracking import ImportedSkill, Rename, TrackedSource, names_in_source
+from skilltrail.service.delivery.importer import Departure, Importer, Incoming
+from skilltrail.service.delivery.tracking import ImportedSkill, Rename, names_in_source
 from skilltrail.service.discovery import is_or_holds
 
 
@@ -33,7 +31,6 @@ class Matcher:
     def __init__(
         self, importer: Importer, opened: OpenedSource, folder: str, *, is_version_guessed: bool = False
     ) -> None:
-        self._is_version_guessed = is_version_guessed
         self._importer = importer
         self._opened = opened
         self._folder = folder
@@ -41,21 +38,13 @@ class Matcher:
         self._located: dict[str, str | None] = {importer.source.address: opened.folder}
         self.skills = self._scan(self._folder)
         self.remarks = list(self.skills.remarks)
-        self.history = SourceHistory(opened)
-        # What is remembered of this source under any of its addresses, the latest last.
-        self.tracked = [it for it in importer.tracker.sources if self.folder_of(it)]
-        self.renames = {old: new for it in self.tracked for old, new in it.renames.items()}
-        # Where each skill was last seen.
-        self.places = {
-            name: os.path.normpath(os.path.join(self.folder_of(it) or "", place))
-            for it in self.tracked
-            for name, place in it.places.items()
-            if place
-        }
+        sources = importer.tracker.sources
+        folders = (self._in_source(importer.tracker.resolved(it.address)) for it in sources)
+        # What is remembered of this source under any of its addresses, and where each of those leads.
+        self.tracked = [(it, folder) for it, folder in zip(sources, folders, strict=True) if folder]
+        self.provenance = Provenance(importer, opened, self.tracked, is_version_guessed=is_version_guessed)
         # The folder that was chosen for each name.
         self.chosen: dict[str, str] = {}
-        # For a skill whose record names an edited copy: the commit and the files that the copy was made from.
-        self._originals: dict[str, tuple[str, Files] | None] = {}
         self._followed_keys: set[SkillKey] = set()
         for imported in importer.tracker.skills():
             self._follow(imported)
@@ -119,50 +108,26 @@ class Matcher:
         elif not known.source and self._importer.was_ever_changed(known):
             caution = "It is back in the source, and lacks the changes that were made to it here."
         incoming = incoming._replace(address=address, caution=caution)
-        if known and known.status == "active" and skill.name in self._importer.following and record:
-            with suppress(SkillError):  # The import itself says what is wrong with it.
-                return self._as_update(incoming, known, record)
-        return incoming
+        if incoming.problem or not (known and known.status == "active" and record):
+            return incoming
+        try:
+            is_followed = skill.name in self._importer.following
+            return self.provenance.as_update(incoming, known, record) if is_followed else incoming
+        except (InvalidInputError, NotFoundError) as error:
+            return incoming._replace(problem=str(error))
 
     def successor(self, departure: Departure, *, may_guess: bool) -> tuple[FoundSkill, str | None] | None:
         """The skill that one was renamed to, and any reason for a person to look first."""
-        name, taken = departure.name, self._importer.following
+        taken = self._importer.following
         arrivals = [it for it, *_ in self.skills.by_name.values() if not (it.problem or it.name in taken)]
-        place = self.places.get(name)
-        moves = self.history.since(self.earlier_commit(name)).renames()
-        place = place or next((it for it in moves if skill_name_for(os.path.basename(it)) == name), None)
-        found = next((it for it in arrivals if it.folder == moves.get(place or "", place)), None)
-        if found and self._opened.has_identity:
-            return found, None
-        if not may_guess or (self.history.continues(self.earlier_commit(name)) and self._opened.git):
-            return None
-        proposed = self.renames[name].to if name in self.renames else None
-        new = [it for it in arrivals if it.name == proposed or it.name not in self.places]
-        with suppress(SkillError):
-            document = self._importer.library.contents().document(departure.skill.upstream or "")
-            if found := most_alike(document, {it: _document(it.read(it.folder, []).files) for it in new}):
-                return found, f"It is gone from the source, where '{found.name}' looks like it."
-        return None
+        return self.provenance.successor(departure, arrivals, may_guess=may_guess)
 
     def note_rename(self, old: str, rename: Rename) -> None:
         """From here on, the skill is expected where its successor is."""
-        self.renames[old] = rename
-        self.places[rename.to] = self.skills.by_name[rename.to][0].folder
+        self.provenance.renames[old] = rename
+        self.provenance.places[rename.to] = self.skills.by_name[rename.to][0].folder
         if rename.to in self._importer.following:
             self._widen(rename.to)
-        if old in self._originals:
-            self._originals[rename.to] = self._originals[old]
-
-    def earlier_commit(self, name: str) -> str | None:
-        """The commit of the source that a skill was last level with."""
-        if original := self._original(name):
-            return original[0]
-        remembered = (it.commit for it in reversed(self.tracked) if it.commit)
-        return self._importer.last_version(name) or next(remembered, None)
-
-    def folder_of(self, tracked: TrackedSource) -> str | None:
-        """Where a remembered address is in this source, if it is of this source."""
-        return self._in_source(self._importer.tracker.resolved(tracked.address))
 
     def read_archived(self, skill: FoundSkill, leave_out: Container[str]) -> Incoming:
         """A skill that the source keeps in an archive of its own."""
@@ -185,6 +150,7 @@ class Matcher:
             is_covered = is_or_holds(self._opened.folder, folder) and may_archive(name)
             is_readable = os.path.isdir(folder) and not any(skill.problem for skill in there)
             is_certain = self._opened.has_identity and is_readable
+            is_certain = is_certain and not self.provenance.may_be_older(name)
             has_local_changes = self._importer.has_local_changes(known)
             yield Departure(name, known, address, has_local_changes, is_covered, is_certain)
 
@@ -202,14 +168,16 @@ class Matcher:
     def _follow(self, imported: ImportedSkill) -> None:
         """Tells the importer what this source calls a skill, if it is one of this source."""
         tracker = self._importer.tracker
-        if (installed := tracker.installation_of(imported)) and installed[0] in self.tracked:
+        if (installed := tracker.installation_of(imported)) and self._in_source(
+            tracker.resolved(installed[0].address)
+        ):
             imported = imported._replace(address=tracker.resolved(installed[0].address))
         if not self._in_source(imported.address):
             return
-        names = names_in_source(imported, self.renames)
+        names = names_in_source(imported, self.provenance.renames)
         name = next((it for it in names if it in self.skills.by_name), names[0])
-        if name != names[0] and names[0] in self.places:
-            self.places[name] = self.places[names[0]]
+        if name != names[0] and names[0] in self.provenance.places:
+            self.provenance.places[name] = self.provenance.places[names[0]]
         self._importer.following[name] = imported
         self._followed_keys.add(imported.skill.key)
         self._widen(name)
@@ -217,77 +185,12 @@ class Matcher:
     def _widen(self, name: str) -> None:
         """Lets a skill that was imported by its own path go on under a new name, and so at a new path."""
         imported = self._importer.following[name]
-        is_renamed = any(it.to == name for it in self.renames.values())
+        is_renamed = any(it.to == name for it in self.provenance.renames.values())
         if is_renamed and name not in self._scan(self.locate(imported.address) or "").by_name:
             self._importer.following[name] = imported._replace(address=self._importer.source.address)
 
-    def _as_update(self, incoming: Incoming, known: SkillView, record: str) -> Incoming:
-        """Adds what the source's past says of a skill's next version."""
-        name, importer, contents = incoming.name, self._importer, self._importer.library.contents()
-        caution = incoming.caution
-        if not importer.is_recorded_at(known, record):
-            ancestor = self._ancestor(incoming, known)
-            incoming = incoming._replace(ancestor=ancestor)
-            if not ancestor:
-                caution = (
-                    "No version in the source is the one that was installed, so this would replace any edits."
-                )
-        if importer.tree_of(incoming) == known.upstream:
-            return incoming
-        earlier, place = self.earlier_commit(name), self.places.get(name)
-        is_same_text = _document(importer.as_named_here(name, incoming.files)) == contents.document(
-            str(known.upstream)
-        )
-        if place != incoming.place and not is_same_text:
-            was_added = self.history.was_added(incoming.place, earlier)
-            if was_added or (was_added is None and place):
-                caution = caution or "It is in another folder of the source now, and may be another skill."
-        if self._is_version_guessed and earlier and not self.history.continues(earlier):
-            caution = (
-                caution or "It was imported from a commit that the source's default branch does not have."
-            )
-        return incoming._replace(
-            caution=caution, subjects=self.history.since(earlier).subjects(incoming.place)
-        )
-
-    def _ancestor(self, incoming: Incoming, known: SkillView) -> Files | None:
-        """The source's own version of what a skill was imported as. None if that is not to be found."""
-        name, importer = incoming.name, self._importer
-        imported = importer.library.contents().files(known.upstream)
-        if not (installed := self._installation(name)):
-            return imported
-        if installer_hash(incoming.files) == installed[1]:
-            return importer.as_named_here(name, incoming.files)
-        if not (original := self._original(name)):
-            is_unedited = installer_hash(imported) == installed[1]
-            return imported if is_unedited else None
-        files = {
-            path: file
-            for path, file in original[1].items()
-            if path in imported or posixpath.basename(path) != NOT_INSTALLED
-        }
-        return with_name(files, known.name) if installed[0] != known.name else files
-
-    def _installation(self, name: str) -> tuple[str, str] | None:
-        """The name and the hash under which a skill was installed, while its record names that copy."""
-        imported = self._importer.following.get(name)
-        if not imported or self._importer.is_recorded_at(imported.skill, imported.address):
-            return None
-        found = (
-            (key.name, it.installations.get(key.name))
-            for it in reversed(self.tracked)
-            for key in imported.keys
-        )
-        return next(((called, it.hash) for called, it in found if it), None)
-
-    def _original(self, name: str) -> tuple[str, Files] | None:
-        if name not in self._originals and (installed := self._installation(name)):
-            called, wanted = installed
-            self._originals[name] = self.history.installed_version(called, self.places.get(called), wanted)
-        return self._originals.get(name)
-
     def _rank(self, skill: FoundSkill) -> tuple[bool, bool, bool]:
-        is_elsewhere = skill.folder != self.places.get(skill.name)
+        is_elsewhere = skill.folder != self.provenance.places.get(skill.name)
         return self._importer.is_synced(skill.folder), not self._record_of(skill), is_elsewhere
 
     def _overlaps(self, folder: str) -> bool:
@@ -346,10 +249,6 @@ class Matcher:
         with suppress(SkillError):
             return stated_name(contents.read(contents.tree(tree)[document_path(contents.tree(tree))].digest))
         return None
-
-
-def _document(files: Files) -> bytes:
-    return files[path].content if (path := find_document(files)) else b""
 
 
 def _plain_name(folder_name: str) -> str:

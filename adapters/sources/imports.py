@@ -182,14 +182,16 @@ class ImportJob:
     ) -> list[ImportResult]:
         """Has a skill follow its source to a new name. One that was given a name here keeps that."""
         importer, old, new = self.importer, departure.name, successor.name
-        subjects = matcher.history.since(matcher.earlier_commit(old)).subjects(successor.folder)
+        subjects = matcher.provenance.subjects(old, successor.folder)
         incoming = successor.read(successor.folder, [])._replace(caution=caution, subjects=subjects)
         rename, results = Rename(to=new, tree=importer.library.contents().add_files(incoming.files)), []
         if departure.skill.name != old and not caution:
             importer.following[new] = importer.following.pop(old)
         else:
             results.append(
-                importer.rename(departure, incoming, is_news=matcher.renames.get(old, rename) != rename)
+                importer.rename(
+                    departure, incoming, is_news=matcher.provenance.renames.get(old, rename) != rename
+                )
             )
         matcher.note_rename(old, rename)
         self._brought.add(new)
@@ -204,7 +206,7 @@ class ImportJob:
             return
         level = {it.name for it in results if it.status in ("imported", "unchanged", "moved", "archived")}
         is_partial = bool(self._picked) or not level.issuperset(it.name for it in results)
-        earlier = next((it.commit for it in reversed(matcher.tracked) if it.commit), None)
+        earlier = matcher.provenance.remembered_commit
         source = (
             tracked_repository(opened.git.address)
             if opened.git
@@ -214,8 +216,8 @@ class ImportJob:
             address=tracker.portable(as_unicode(source.address)),
             only=tuple(sorted({*self._brought, *(self._remembered or ())})) if self._is_selective else None,
             places=self._places(matcher, level),
-            commit=None if opened.git else (is_partial and earlier) or matcher.history.commit,
-            renames=matcher.renames,
+            commit=None if opened.git else (is_partial and earlier) or matcher.provenance.history.commit,
+            renames=matcher.provenance.renames,
         )
         try:
             tracker.change(lambda sources: installed.added_to(self._with_request(sources, asked)))
@@ -228,8 +230,8 @@ class ImportJob:
         """Where the source's skills are. One that is not level with it yet stays where it was last seen."""
         folders = {name: skills[0].folder for name, skills in matcher.skills.by_name.items()} | matcher.chosen
         for name, imported in self.importer.following.items():
-            if imported.skill.name not in level and (name in folders or name in matcher.places):
-                folders[name] = matcher.places.get(name, "")
+            if imported.skill.name not in level and (name in folders or name in matcher.provenance.places):
+                folders[name] = matcher.provenance.places.get(name, "")
         root = self.opened.folder
         return {
             name: folder and as_unicode(os.path.relpath(folder, root))
@@ -242,7 +244,7 @@ class ImportJob:
 
     def _recall_selection(self, matcher: Matcher) -> None:
         earlier = [
-            it for it in matcher.tracked if matcher.folder_of(it) == self.opened.folder and not it.is_inferred
+            it for it, folder in matcher.tracked if folder == self.opened.folder and not it.is_inferred
         ]
         if self._picked or self._asks_for_all or not earlier or any(it.only is None for it in earlier):
             return

@@ -23,7 +23,7 @@ NOT_INSTALLED = "metadata.json"
 _COLLATION = " _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$0123456789abcdefghijklmnopqrstuvwxyz"
 
 
-class _LockEntry(BaseModel, str_max_length=2000):
+class _LockEntry(BaseModel, str_max_length=2000, str_strip_whitespace=True):
     source: str = Field(min_length=1)
     kind: str = Field(alias="sourceType")
     url: str | None = Field(None, alias="sourceUrl")
@@ -95,7 +95,7 @@ def _read(lock: Path) -> dict[str, object]:
     try:
         stated = json.loads(lock.read_bytes())
         if stated["version"] != 1:
-            raise ValueError("its version is not 1")
+            raise ValueError("its version is not the number 1")
         return {skill_name_for(name): entry for name, entry in stated["skills"].items()}
     except (ValueError, RecursionError, OSError) as error:
         problem = str(error)
@@ -105,7 +105,7 @@ def _read(lock: Path) -> dict[str, object]:
 
 
 def _source_of(entry: _LockEntry, project: Path) -> TrackedSource:
-    text = (entry.url or entry.source).strip()
+    text = entry.url or entry.source
     if not text.isprintable():
         raise InvalidInputError("its source has control characters")
     if entry.kind == "local":
@@ -114,5 +114,5 @@ def _source_of(entry: _LockEntry, project: Path) -> TrackedSource:
         text = f"https://github.com/{text}"
     is_git = entry.kind in ("github", "gitlab", "git") and ":" in text
     if not (is_git and (address := parse_git_address(f"{text}#{entry.ref}" if entry.ref else text))):
-        raise InvalidInputError("its source is neither a git repository nor a folder")
+        raise InvalidInputError(f"a source of type {entry.kind[:40]!r} at that address cannot be fetched")
     return tracked_repository(address)

@@ -27,6 +27,7 @@ class SourceHistory:
         self._opened = opened
         self._head = opened.head()
         self._changes: dict[str | None, SourceChanges] = {}
+        self._continues: dict[str | None, bool] = {}
 
     @property
     def commit(self) -> str | None:
@@ -39,12 +40,14 @@ class SourceHistory:
 
     def continues(self, earlier: str | None) -> bool:
         """Whether a commit leads to the opened one."""
-        self.since(earlier)
-        with suppress(SkillError):
-            if self._head and earlier and earlier.isalnum():
-                self._head[0].run("merge-base", "--is-ancestor", earlier, self._head[1])
-                return True
-        return False
+        if earlier not in self._continues:
+            self.since(earlier)  # This fetches as much as it takes to tell.
+            self._continues[earlier] = False
+            with suppress(SkillError):
+                if self._head and earlier and earlier.isalnum():
+                    self._head[0].run("merge-base", "--is-ancestor", earlier, self._head[1])
+                    self._continues[earlier] = True
+        return self._continues[earlier]
 
     def was_added(self, folder: str, earlier: str | None) -> bool | None:
         """Whether a skill is new since a commit, and not moved there unchanged. None if git cannot tell."""

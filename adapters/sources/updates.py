@@ -142,13 +142,10 @@ class _UpdateJob(ImportJob):
 
     def _import(self) -> ImportReport:
         home = PraisonHome.find(self.opened.folder)
-        folder, is_inferred = (
-            home.live_folder if home else self.opened.folder,
-            self._subscription.source.is_inferred,
-        )
-        matcher = Matcher(
-            self.importer, self.opened, folder, is_version_guessed=is_inferred and bool(self.opened.git)
-        )
+        folder = home.live_folder if home else self.opened.folder
+        # A checkout is on whichever branch it happens to be.
+        is_guessed = self._subscription.source.is_inferred or not self.opened.git
+        matcher = Matcher(self.importer, self.opened, folder, is_version_guessed=is_guessed)
         return ImportReport(self.opened.source, self._bring(matcher, BOOKKEEPING if home else ()), [])
 
     @property

@@ -227,6 +227,27 @@ def test_local_changes_follow_a_rename(repository, hub, source, only):
     assert (text_of(repository, "ship"), outdated(repository)) == (merged("ship") + "Rest.\n", {})
 
 
+def test_a_second_rename_is_followed_before_the_first_one_s_update(repository, hub):
+    repository.import_skills("acme/skills", only=["deploy"], approve=True)
+    repository.patch("deploy", "30", "60", approve=True)
+    rename(hub)
+    update(repository, approve=False)
+    repository.approve("deploy")
+    rename(hub, "ship", "send")
+    update(repository)
+    assert (live(repository), text_of(repository, "send")) == ({"send"}, merged("send"))
+
+
+def test_a_rename_to_a_name_that_is_taken_here_changes_neither_skill(repository, hub):
+    repository.import_skills("acme/skills", only=["deploy"], approve=True)
+    repository.create("ship", REVIEW, approve=True)
+    rename(hub)
+    assert (update(repository), repository.pending()) == ({"deploy": "failed"}, [])
+    repository.move("deploy", "theirs", approve=True)
+    assert update(repository) == {"theirs": "imported"}
+    assert REVIEW in text_of(repository, "ship")
+
+
 def test_a_rename_is_followed_by_an_import_of_the_old_name_too(repository, hub):
     repository.import_skills("acme/skills", only=["deploy"], approve=True)
     repository.patch("deploy", "30", "60", approve=True)
@@ -329,6 +350,16 @@ def test_a_folder_that_git_saw_moved_goes_on(repository, hub):
     write_skill(hub / "b", "deploy", NEWER)
     save(hub)
     assert update(repository)["deploy"] == "imported"
+
+
+def test_a_checkout_on_an_older_branch_takes_nothing_back_unasked(repository, hub):
+    git(hub, "branch", "older")
+    change(hub)
+    change(hub, "Page someone.\n", "alert")
+    repository.import_skills(hub, approve=True)
+    git(hub, "switch", "older")
+    expected = {"deploy": "pending", "alert": "pending", "review": "unchanged"}
+    assert update(repository) == update(repository) == expected
 
 
 def test_a_password_in_the_address_is_not_remembered(repository, hub, home):

@@ -7,6 +7,7 @@ import pytest
 from skilltrail.adapters.web.diffs import MOST_LINES
 from skilltrail.adapters.web.markdown import parts_of, rendered
 from skilltrail.service.tracing import record_outcome, record_use
+from tests.delivery.with_git import commit_all
 from tests.support import BODY, write_skill
 
 SKILL_PAGES = [f"/skills/deploy{tab}" for tab in ("", "/files", "/timeline", "/blame", "/revisions/1")]
@@ -185,3 +186,12 @@ def test_an_edit_on_disk_names_who_saw_it_wherever_it_is_shown(reviewer, reposit
     repository.approve(proposal.id)
     shown += map(reviewer.read, ("/audit", *(f"/skills/deploy{tab}" for tab in ("", "/timeline", "/blame"))))
     assert [text for text in shown if "disk (seen by user:ada)" not in text] == []
+
+
+def test_an_update_s_commits_are_on_lines_of_their_own(reviewer, repository, tmp_path):
+    commit_all(write_skill(tmp_path / "theirs", "deploy"))
+    repository.import_skills(tmp_path / "theirs/deploy", approve=True)
+    commit_all(write_skill(tmp_path / "theirs", "deploy", BODY + "Rest.\n"))
+    repository.update()
+    (proposal,) = repository.pending()
+    assert "Upstream commits:\n- Save" in reviewer.client.get(f"/proposals/{proposal.id}").text
