@@ -63,12 +63,32 @@ def tracked_paths(folder: str, cache: str | None = None) -> frozenset[str]:
     return _tracked_paths(folder, work_tree, stamp, cache) if stamp else frozenset()
 
 
+def tracked_named(folder: str, name: str, cache: str | None = None) -> list[str]:
+    """The full path of each tracked file of this name, in all of the checkout that a folder is in."""
+    if not (work_tree := work_tree_of(folder)) or not (stamp := work_tree.index_stamp()):
+        return []
+    paths = _tracked_paths(work_tree.top, work_tree, stamp, cache, name)
+    return [os.path.normpath(f"{work_tree.top}/{it}") for it in paths if os.path.basename(it) == name]
+
+
+def last_commit(folder: str) -> tuple[str, bool]:
+    """The last commit that changed a folder, or "", and whether the folder is still as that left it."""
+    with suppress(OSError):
+        if work_tree := work_tree_of(os.path.dirname(folder)):
+            path = f":(literal){os.path.relpath(folder, work_tree.top)}"
+            commit = _git(work_tree, "rev-list", "-1", "HEAD", "--", path).strip()
+            return commit, not _git(work_tree, "status", "--porcelain", "--untracked-files", "--", path)
+    return "", False
+
+
 @lru_cache(maxsize=64)
-def _tracked_paths(folder: str, work_tree: WorkTree, stamp: str, cache: str | None) -> frozenset[str]:
-    saved = cache and os.path.join(cache, f"tracked-{digest_of(os.fsencode(folder))[:32]}")
+def _tracked_paths(
+    folder: str, work_tree: WorkTree, stamp: str, cache: str | None, name: str = ""
+) -> frozenset[str]:
+    saved = cache and os.path.join(cache, f"tracked-{digest_of(os.fsencode(folder))[:32]}{name}")
     saved_stamp, _, listing = _text_of(saved or "").partition("\n")
     if saved_stamp != stamp:
-        listing = _list_files(folder, work_tree)
+        listing = _list_files(folder, work_tree, name)
         with suppress(OSError):
             if cache and saved:
                 os.makedirs(cache, mode=0o700, exist_ok=True)
@@ -77,22 +97,25 @@ def _tracked_paths(folder: str, work_tree: WorkTree, stamp: str, cache: str | No
     return frozenset((*paths, *(path.partition("/")[0] for path in paths)))
 
 
-def _list_files(folder: str, work_tree: WorkTree) -> str:
+def _list_files(folder: str, work_tree: WorkTree, name: str) -> str:
+    inner = os.path.relpath(folder, work_tree.top).replace(os.sep, "/")
+    listing = _git(work_tree, "ls-files", "-z", "--", f":(glob)**/{name}" if name else f":(literal){inner}")
+    return "".join(f"{path.removeprefix(f'{inner}/')}\0" for path in listing.split("\0")[:-1])
+
+
+def _git(work_tree: WorkTree, *arguments: str) -> str:
     import subprocess
 
-    inner = os.path.relpath(folder, work_tree.top).replace(os.sep, "/")
     # A repository's settings can name a monitor to run, and a git hook's variables name another index.
     command = ["git", f"--git-dir={work_tree.git_dir}", "--work-tree=.", "-c", "core.fsmonitor=false"]
-    command += ["--literal-pathspecs", "ls-files", "-z", "--", inner]
+    command += ["--no-optional-locks", *arguments]
     environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
     try:
         done = subprocess.run(command, cwd=work_tree.top, env=environment, capture_output=True, check=True)
     except (OSError, subprocess.CalledProcessError) as error:
         why = f"git cannot say what it tracks in {work_tree.top}; see that `git ls-files` runs there"
         raise OSError(errno.EIO, why) from error
-    return "".join(
-        f"{path.removeprefix(f'{inner}/')}\0" for path in os.fsdecode(done.stdout).split("\0")[:-1]
-    )
+    return os.fsdecode(done.stdout)
 
 
 def _text_of(path: str) -> str:

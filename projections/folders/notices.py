@@ -11,7 +11,7 @@ from skilltrail.logs import log
 class Notice(NamedTuple):
     """Something that happened to a skill's folder, or that keeps it from being written."""
 
-    kind: Literal["edited", "set_aside", "occupied", "tracked", "left_out", "failed"]
+    kind: Literal["edited", "set_aside", "occupied", "tracked", "left_out", "unreviewed", "lock", "failed"]
     name: str
     folder: str
     message: str
@@ -60,7 +60,7 @@ def tracked(name: str, folder: str) -> Notice:
     """Git tracks a skill's folder."""
     message = (
         f"{folder} is tracked by git, so it is left as it is and approvals do not reach it; "
-        "to make it live, run `git rm -r --cached` on it."
+        "pin its folder with `skilltrail sync --to DIR --pin`, or make it live with `git rm -r --cached`."
     )
     return Notice("tracked", name, folder, message)
 
@@ -72,6 +72,48 @@ def left_out(name: str, folder: str, harnesses: Sequence[str]) -> Notice:
         f"as {' and '.join(harnesses)} would let a model start it."
     )
     return Notice("left_out", name, folder, message)
+
+
+def unreviewed(folder: str, name: str, path: str, problem: str) -> Notice:
+    """A pinned folder has something that its lock does not."""
+    return Notice("unreviewed", name, folder, f"{os.path.join(os.path.dirname(folder), path)} {problem}.")
+
+
+def pending(name: str, folder: str, proposal_id: str) -> Notice:
+    """An edit in a pinned folder waits for a decision."""
+    message = (
+        f"{folder} has an unreviewed edit, which stays where it is and is proposed as {proposal_id}; "
+        "once that is decided, run `skilltrail sync --update`."
+    )
+    return Notice("unreviewed", name, folder, message)
+
+
+def not_proposed(name: str, folder: str, cause: Exception) -> Notice:
+    """An edit in a pinned folder cannot go into the history."""
+    message = f"{folder} has an unreviewed edit, which stays where it is and cannot be proposed: {cause}"
+    return Notice("unreviewed", name, folder, message)
+
+
+def unapproved(name: str, folder: str, problem: str) -> Notice:
+    """The history does not stand behind a pin."""
+    return Notice("lock", name, folder, f"{folder} {problem}; run `skilltrail sync --update`.")
+
+
+def unlocked(lock_file: str) -> Notice:
+    """A pinned folder has no lock, as on a branch from before it was pinned."""
+    message = (
+        f"{lock_file} is missing, so its folder is left as it is; `skilltrail sync --update` writes it anew."
+    )
+    return Notice("lock", os.path.basename(lock_file), lock_file, message)
+
+
+def foreign(lock_file: str) -> Notice:
+    """A lock is from a history that this store does not have."""
+    message = (
+        f"{lock_file} was made with another store, so its folder is left as it is; "
+        "set SKILLTRAIL_STORE to that store, or import the folder into this one."
+    )
+    return Notice("lock", os.path.basename(lock_file), lock_file, message)
 
 
 def failed(name: str, folder: str, cause: Exception | str) -> Notice:

@@ -75,11 +75,11 @@ class FolderPlan:
         return [self.targets.follow(root) for root in roots if self.keeps(root)]
 
     def roots_of(self, scope: str) -> list[RootFolder]:
-        """The kept roots that a scope's skills go to. Its write path is put on record when first needed."""
+        """The live roots that a scope's skills go to. Its write path is put on record when first needed."""
         roots = self.manifest.roots_of(scope)
         if not any(root.kind == "library" for root in roots) and (path := self._places.library_folder(scope)):
             roots.append(self.manifest.save_root(path, "library", [scope]))
-        return self.kept(roots)
+        return self.kept(root for root in roots if not self.targets.is_pinned(root))
 
     def skills(self, root: RootFolder, name: str) -> list[SkillView]:
         """The skills of this name in a root's scopes, whatever their status."""
@@ -111,7 +111,9 @@ class FolderPlan:
         return bool(self.skills(root, name)) and os.path.isdir(root.folder(name))
 
     def possibly_changed(self, root: RootFolder) -> list[Slot]:
-        """The folders that are not known, from file times alone, to be right."""
+        """The folders that are not known, from file times alone, to be right. A pinned root has none."""
+        if self.targets.is_pinned(root):
+            return []
         differing, fingerprints = self.manifest.compare(root, self.left_out(root))
         committed: frozenset[str] = frozenset()
         with suppress(OSError):  # Comparing any folder will name the cause.

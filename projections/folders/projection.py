@@ -25,8 +25,10 @@ from skilltrail.domain.tree import (
     tree_of,
 )
 from skilltrail.projections.folders import atomic, notices
+from skilltrail.projections.folders.lock import is_shared_link, shared_folder
 from skilltrail.projections.folders.manifest import Placement, RootFolder
 from skilltrail.projections.folders.notices import Notice
+from skilltrail.projections.folders.pinned import line_ending_forms
 from skilltrail.projections.folders.plan import DiskEdit, FolderPlan, Slot
 from skilltrail.projections.folders.scan import (
     HAS_EXECUTABLE_BIT,
@@ -115,6 +117,12 @@ class Inspector:
         if root.kind != "source":
             if not placed and not wanted and not self.plan.may_be_a_copy(root, name):
                 return Comparison("current")
+            if (
+                not placed
+                and is_shared_link(root.path, name)
+                and self.manifest.root_at(shared_folder(root.path))
+            ):
+                return Comparison("current")  # It is kept in the folder that the link leads to.
             if self.is_tracked(root, name):
                 return Comparison("tracked", placed)
             if _is_no_plain_folder(folder) or os.path.islink(root.path):
@@ -314,6 +322,23 @@ class FolderProjection(Inspector):
                 self.targets.mark(changed, names)
         return found
 
+    def replace(self, root: RootFolder, name: str, seen: Tree, tree: str | None) -> None:
+        """Makes a pinned copy, which was `seen` to hold nothing new, hold another tree or none."""
+        contents, folder = self.views.contents(), root.folder(name)
+        target = contents.tree(tree)
+        if seen == target:
+            return
+        _check_spelling([*seen, *target])
+        for path in target.keys() - seen.keys():
+            place = os.path.normpath(f"{folder}/{path}")
+            if os.path.isfile(place) or os.path.realpath(place) != place:
+                raise OSError(errno.EEXIST, f"a private file or a link is in the way of {path}; move it")
+        found = Comparison("outdated", seen=seen)
+        with self.views.database.write(durable=False):
+            self.plan.staging.on_device_of(root, lambda work: _write(root, name, found, tree, contents, work))
+        if not tree:
+            atomic.remove_if_hollow(folder)
+
     def set_aside(self, root: RootFolder, name: str, found: Comparison) -> str | None:
         """Moves an edit out of a folder, and restores that. Returns where the edit is, if there was one."""
         private = found.private or PrivateFiles(root.folder(name), generated=True)
@@ -335,12 +360,16 @@ class FolderProjection(Inspector):
 
     def unaccounted(self, aside: DisplacedFiles) -> list[str]:
         """The displaced files whose bytes exist nowhere else."""
-        found = _scan_of(aside)
+        found, root = _scan_of(aside), self.manifest.root(aside.root)
+        is_checked_out = root and self.targets.is_pinned(root)
+
+        def is_held(content: bytes) -> bool:
+            forms = line_ending_forms(content) if is_checked_out else [content]
+            return any(self.views.erasures.accounts_for(digest_of(form)) for form in forms)
+
         try:
             paths = [
-                path
-                for path, file in found.read().items()
-                if file.content and not self.views.erasures.accounts_for(digest_of(file.content))
+                path for path, file in found.read().items() if file.content and not is_held(file.content)
             ]
         except SkillError:
             paths = list(found.files)
@@ -350,7 +379,7 @@ class FolderProjection(Inspector):
         """What an editor wrote to these files after they were displaced. Raises if it cannot be read."""
         root = self.manifest.root(aside.root)
         if not (placed := root and self.manifest.placed(root, aside.name)):
-            raise NotFoundError("its skill is gone from there")
+            raise NotFoundError("its skill is pinned, or gone from there")
         found = _scan_of(aside)
         late = {path: found.read_file(path) for path in paths if path in found.files}
         return DiskEdit(

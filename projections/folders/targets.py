@@ -10,6 +10,7 @@ from skilltrail.domain.scopes import PROJECT_PREFIX, USER
 from skilltrail.lazy import orjson
 from skilltrail.projections.database import Database
 from skilltrail.projections.folders.atomic import entries_of, write_once
+from skilltrail.projections.folders.lock import has_lock
 from skilltrail.projections.folders.manifest import Manifest, RootFolder
 from skilltrail.projections.folders.markers import (
     IGNORE_FILE,
@@ -44,6 +45,8 @@ class TargetSettings(NamedTuple):
     selectors: tuple[str, ...] = ()
     # Where those bundles are, so that they can be read again from any working folder.
     bundle_folders: tuple[str, ...] = ()
+    # Its lock says what it holds. It stays pinned on a branch that has no lock.
+    pinned: bool = False
 
 
 class Targets(NamedTuple):
@@ -62,14 +65,29 @@ class Targets(NamedTuple):
         stored = self.database.value("SELECT terms FROM targets WHERE root = ?", (root.id,))
         if not stored:
             return TargetSettings()
-        wanted_by, selectors, folders = map(tuple, orjson.loads(stored))
-        return TargetSettings(wanted_by, selectors, tuple(os.fsdecode(bytes.fromhex(it)) for it in folders))
+        wanted_by, selectors, folders, *later = orjson.loads(stored)
+        paths = tuple(os.fsdecode(bytes.fromhex(it)) for it in folders)
+        return TargetSettings(tuple(wanted_by), tuple(selectors), paths, *later)
 
     def save_terms(self, root: RootFolder, terms: TargetSettings) -> None:
         # A path need not be Unicode, which JSON must be.
         folders = [os.fsencode(folder).hex() for folder in terms.bundle_folders]
-        stored = orjson.dumps([terms.wanted_by, terms.selectors, folders])
+        stored = orjson.dumps([terms.wanted_by, terms.selectors, folders, terms.pinned])
         self.database.run("INSERT OR REPLACE INTO targets VALUES (?, ?)", (root.id, stored))
+
+    def is_pinned(self, root: RootFolder) -> bool:
+        """Whether only an update writes the folder. A lock that came with a pull makes it so."""
+        return root.kind == "target" and (has_lock(root.path) or self.terms(root).pinned)
+
+    def pin(self, root: RootFolder) -> None:
+        """From now on the lock says what the folder holds, so its skills are no longer kept out of git."""
+        if self.terms(root).pinned:
+            return
+        with self.database.write(durable=False):
+            self.save_terms(root, self.terms(root)._replace(pinned=True))
+            for name in self.manifest.names(root):
+                self.manifest.place(root, name, None)
+            self._write_marks(root)
 
     def follow(self, root: RootFolder) -> RootFolder:
         """The root with the skills that its bundles name now. A bundle that is lost takes none away."""
@@ -128,6 +146,8 @@ class Targets(NamedTuple):
         `changes` has the name of each folder that was just made, and None for any other change.
         """
         try:
+            if root.kind == "target" and has_lock(root.path):
+                self.pin(root)
             if not _needs_marks(root) or ((is_marked := self._is_marked(root)) and not changes):
                 return []
             with self.database.write(durable=False):

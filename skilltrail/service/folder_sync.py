@@ -124,7 +124,8 @@ class FolderSync:
         slots = [
             (root, key.name)
             for root in self.manifest.roots_of(key.scope)
-            if root.takes(*key) and self.keeps(root) and self.inspector.needs_work(root, key.name)
+            if root.takes(*key) and self.keeps(root) and not self.targets.is_pinned(root)
+            if self.inspector.needs_work(root, key.name)
         ]
         for notice in self._reconcile(slots):
             if notice.kind == "failed" and key.is_source:
@@ -177,6 +178,10 @@ class FolderSync:
                 with suppress(SkillError):  # It is not served, and `status` lists it as unreviewed.
                     told.append(notices.proposed(self._record(edit, "Found on disk."), folder))
         return told
+
+    def propose(self, edit: DiskEdit, reason: str) -> Outcome:
+        """Proposes an edit even while approval is off: checking out a branch must not land its text."""
+        return self._record(edit, reason, gated=True)
 
     def drain(self, root: RootFolder) -> list[Notice]:
         """Before a root is forgotten: no later sweep would find what lies in its own work folder."""
@@ -272,12 +277,12 @@ class FolderSync:
         except SkillError as error:
             return str(error)
 
-    def _record(self, edit: DiskEdit, reason: str = "Edited on disk.") -> Outcome:
+    def _record(self, edit: DiskEdit, reason: str = "Edited on disk.", *, gated: bool = False) -> Outcome:
         command = domain.commands.RecordDiskEdit(
             **edit.key._asdict(),
             files=dict(edit.files),
             base=edit.base,
-            mode="propose" if self._gated else "direct",
+            mode="propose" if gated or self._gated else "direct",
             reason="Seen on disk." if edit.key.is_source else reason,
         )
         (result,) = self._committer.commit([command], self._actor).results

@@ -84,7 +84,7 @@ def test_tracked_skills_are_known_in_a_linked_work_tree(repository, project, tmp
     git(".", "worktree", "add", tmp_path / "linked")
     (synced,) = sync_skills(repository, tmp_path / "linked" / SKILLS)
     repository.archive("deploy", approve=True)
-    assert (synced.skills, git(tmp_path / "linked", "status", "--porcelain")) == (["review"], "")
+    assert (synced.pinned, git(tmp_path / "linked", "diff")) == (True, "")
 
 
 @pytest.mark.parametrize("own_rules", [None, "untracked", "tracked"])

@@ -8,14 +8,18 @@ from skilltrail.domain.errors import SkillError
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.tree import digest_of_files
 from skilltrail.projections.folders.atomic import write_whole
+from skilltrail.projections.folders.lock import shared_folder, sound_lock
+from skilltrail.projections.folders.markers import keep_out_of_git, work_tree_of
+from skilltrail.projections.folders.pin_history import entry_of
+from skilltrail.projections.folders.pinned import read_copy
 from skilltrail.projections.folders.scan import scan_folder
 from skilltrail.projections.folders.sources import source_key
+from skilltrail.service.delivery.pinning import PinRequest
 from skilltrail.service.delivery.syncing import (
     Synced,
-    add_target,
     check_target,
     stop_syncing,
-    sync_targets,
+    sync_folder,
     target_at,
 )
 from skilltrail.service.library import Library
@@ -23,6 +27,8 @@ from skilltrail.service.tracing import Use, record_use
 
 # The new content of a harness's settings files, by path. None removes a file.
 SettingsFiles = Mapping[str, bytes | None]
+# One person's own settings, which are not for the repository.
+_PERSONAL = "settings.local.json"
 
 
 def is_connected(library: Library, harness: str, folder: str, *, check: bool = False) -> bool:
@@ -37,15 +43,19 @@ def connect(
     library: Library, harness: str, folder: str, files: SettingsFiles, agents: Sequence[str]
 ) -> Synced:
     """Syncs the folder, with what `agents` have learned, then writes the settings."""
-    (synced,) = sync_targets(library, [add_target(library, folder, harness, agent_scopes=agents)])
+    synced, *_ = sync_folder(library, folder, harness, PinRequest(), agents)
     _write(files)
+    _ignore_personal(library, files, [_PERSONAL])
     return synced
 
 
 def disconnect(library: Library, harness: str, folder: str, files: SettingsFiles) -> Synced | None:
     """Undoes `connect`, and removes the folders that this leaves empty."""
     synced = stop_syncing(library, folder, harness) if is_connected(library, harness, folder) else None
+    if is_connected(library, harness, shared := shared_folder(os.path.realpath(folder))):
+        stop_syncing(library, shared, harness)  # It was synced for the links that lead there.
     _write(files)
+    _ignore_personal(library, files, [])
     for path in (folder, *files):
         with suppress(OSError):
             os.rmdir(os.path.dirname(path))
@@ -56,6 +66,8 @@ def digest_of_folder(library: Library, folder: str) -> str | None:
     """That of a skill's files on the disk, without the private ones. None if they can be no revision."""
     parent, name = os.path.split(folder)
     with suppress(SkillError, OSError):
+        if (lock := sound_lock(parent)) and (pin := lock.pins.get(name)):
+            return digest_of_files(read_copy(folder, pin.files))
         root = library.folders.manifest.root_at(parent)
         private = library.folders.inspector.private_files(root, name, library.contents()) if root else None
         return digest_of_files(scan_folder(folder, private).read())
@@ -68,10 +80,21 @@ def record_folder_use(library: Library, folder: str, digest: str | None, run_id:
     root = library.folders.manifest.root_at(parent)
     placed = root and library.folders.manifest.placed(root, name)
     key = SkillKey(placed.scope, name) if placed else source_key(folder, name)
+    if (lock := sound_lock(parent)) and (pin := lock.pins.get(name)) and entry_of(library.views, pin):
+        if digest == pin.digest:  # A later revision may have the same files.
+            return record_use(library, pin.key, pin.revision, digest, run_id=run_id)
+        key = pin.key
     for scope in (key.scope, *(root.scopes if root else ())):
         if digest and (entry := library.trail.revision_with(SkillKey(scope, name), digest)):
             return record_use(library, entry.key, entry.revision, digest, run_id=run_id)
     return record_use(library, key, None, None, run_id=run_id)
+
+
+def _ignore_personal(library: Library, files: SettingsFiles, names: Sequence[str]) -> None:
+    for folder, name in map(os.path.split, files):
+        if name == _PERSONAL and work_tree_of(folder := os.path.realpath(folder)):
+            with suppress(OSError):  # The settings work all the same.
+                keep_out_of_git(folder, names, library.workspace.cache_folder)
 
 
 def _write(files: SettingsFiles) -> None:

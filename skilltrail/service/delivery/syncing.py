@@ -3,17 +3,30 @@
 import os
 import time
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
+from skilltrail.domain.actors import is_agent
 from skilltrail.domain.bundles import MARKER, choose, expand
 from skilltrail.domain.errors import ConflictError, InvalidInputError, NotFoundError
-from skilltrail.domain.names import check_name, stored_name
+from skilltrail.domain.names import check_name, is_name, stored_name
 from skilltrail.domain.scopes import PROJECT_PREFIX, USER
 from skilltrail.domain.tree import find_document
+from skilltrail.projections.folders.atomic import entries_of
+from skilltrail.projections.folders.lock import (
+    LOCK_FILE,
+    has_lock,
+    is_shared_link,
+    pinned_near,
+    read_lock,
+    shared_folder,
+)
 from skilltrail.projections.folders.manifest import RootFolder
+from skilltrail.projections.folders.markers import work_tree_of
 from skilltrail.projections.folders.notices import Notice, left_out
 from skilltrail.projections.folders.sources import find_bundles
 from skilltrail.projections.folders.targets import BY_HAND, TargetSettings
+from skilltrail.service.delivery.pinning import PinnedFolder, PinRequest
 from skilltrail.service.discovery import PathLike, absolute, is_or_holds
 from skilltrail.service.library import Library, takes_repository
 
@@ -33,27 +46,170 @@ class Synced(NamedTuple):
     notices: list[Notice]
     # False while the folder's parent is gone, or another store has the folder.
     is_kept: bool = True
+    pinned: bool = False
+    # For a pinned folder: the skills that an update would add, change or take out.
+    behind: Sequence[str] = ()
 
 
 @takes_repository
 def sync_skills(
-    library: Library, to: PathLike | None = None, *, only: Collection[str] | None = None
+    library: Library,
+    to: PathLike | None = None,
+    *,
+    only: Collection[str] | None = None,
+    pin: bool = False,
+    update: bool = False,
 ) -> list[Synced]:
     """Brings the folder `to` up to date and remembers it, or else all that are remembered.
 
     `only` holds skills' names and bundles as `@name`. If it is empty the folder gets every approved skill;
-    if it is None the folder keeps the selection that it has. Approvals reach a remembered folder at once.
+    if it is None the folder keeps the selection that it has. Approvals reach a live folder at once.
+    `pin` makes it a pinned folder, which only `update` moves. `NAME@REV` in `only` holds a skill there.
     """
+    selectors, holds = _parse_selection([only] if isinstance(only, str) else only)
+    if pin or update or holds:
+        library.store.sync_or_raise()  # A lock is never written from a copy that may be behind.
     library.store.refresh()
     library.adopt_folders()
+    request = PinRequest(selectors, holds, update=pin or update, accept_others=pin)
     if to is not None:
-        root = add_target(library, to, BY_HAND, only=only)
-        return sync_targets(library, [root])
-    if only is not None:
-        raise InvalidInputError("A selection belongs to one folder; name the folder too.")
+        return sync_folder(library, to, BY_HAND, request)
+    if only is not None or pin:
+        raise InvalidInputError("A selection or a pin belongs to one folder; name the folder too.")
+    if update:
+        return _update_here(library, request)
+    for path in _pinned_here(library):
+        with suppress(ConflictError):  # Another store keeps it.
+            if not target_at(library, path):
+                add_target(library, path, BY_HAND)
     return sync_targets(
         library, [_with_new_projects(library, root) for root in library.folders.targets.roots()]
     )
+
+
+def sync_folder(
+    library: Library, folder: PathLike, wanted_by: str, request: PinRequest, agent_scopes: Sequence[str] = ()
+) -> list[Synced]:
+    """Remembers and fills one folder. If it has links that `npx skills` left, their folder follows it."""
+    path = check_target(library, folder)
+    library.folders.adopt([path])
+    known = target_at(library, path)
+    draft = known or RootFolder(0, path, "target", tuple(_scopes_for(library, path)), None)
+    links, shared = _shared_links(path), shared_folder(path)
+    is_pinned = bool(request.accept_others or request.holds) or _is_for_git(library, draft)
+    if request.holds and not request.selectors:
+        # Holding a skill takes no other out of a folder that has some.
+        is_filled = known or has_lock(path) or _is_for_git(library, draft)
+        request = request._replace(selectors=None if is_filled else ())
+    if request.selectors or (request.selectors == () and request.holds):
+        request = request._replace(selectors=(*(request.selectors or ()), *request.holds))
+    if is_pinned and (request.update or request.holds or request.selectors is not None):
+        PinnedFolder(library, draft).check_request(request)
+    others = []
+    if links:
+        is_new = not (has_lock(shared) or target_at(library, shared))
+        there = request._replace(
+            selectors=tuple(sorted(filter(is_name, entries_of(shared)))) if is_new else None,
+            holds={name: revision for name, revision in request.holds.items() if name in links},
+        )
+        others = [_sync_one(library, shared, wanted_by, there, (), is_pinned=is_pinned)]
+    return [_sync_one(library, path, wanted_by, request, agent_scopes, is_pinned=is_pinned), *others]
+
+
+def _sync_one(
+    library: Library,
+    path: str,
+    wanted_by: str,
+    request: PinRequest,
+    agent_scopes: Sequence[str],
+    *,
+    is_pinned: bool,
+) -> Synced:
+    folders, known = library.folders, target_at(library, path)
+    was_pinned = has_lock(path) or bool(known and folders.targets.is_pinned(known))
+    is_pinned = is_pinned or was_pinned
+    root = add_target(library, path, wanted_by, only=request.selectors, agent_scopes=agent_scopes)
+    is_asked = request.update or request.holds or request.selectors is not None
+    if not (is_pinned or _is_for_git(library, root)) or (was_pinned and not is_asked):
+        return sync_targets(library, [root])[0]
+    told = []
+    if known and not was_pinned:
+        # One last time as a live folder, which saves its edits and takes out what agents have learned.
+        scopes = [scope for scope in root.scopes if not is_agent(scope)]
+        root = folders.manifest.save_root(
+            path, "target", scopes, None if root.names is None else [*root.names]
+        )
+        told = [notice for notice in _check(library, [root]) if notice.kind in ("edited", "set_aside")]
+    if not has_lock(path) and request.selectors is None:
+        request = request._replace(selectors=folders.targets.terms(root).selectors)
+    try:
+        pinned = PinnedFolder(library, root)
+        folders.targets.pin(root)
+        told += pinned.write(request)
+        told += [it for it in pinned.propose_edits() if it.name not in {notice.name for notice in told}]
+    finally:
+        library.bus.flush()
+    return describe(library, root, told + _check(library, [root]))
+
+
+def _update_here(library: Library, request: PinRequest) -> list[Synced]:
+    """The pinned folders of this checkout. Where it has none, all that are remembered."""
+    roots = [it for it in library.folders.targets.roots() if library.folders.keeps(it)]
+    remembered = [root.path for root in roots if _is_for_git(library, root)]
+    here = os.path.realpath(".")
+    top = work_tree.top if (work_tree := work_tree_of(here)) else here
+    paths = sorted({*_pinned_here(library), *(it for it in remembered if is_or_holds(top, it))}) or remembered
+    if not paths:
+        raise NotFoundError("No folder is pinned here; pin one with `skilltrail sync --to DIR --pin`.")
+    for path in paths:
+        read_lock(path)  # A damaged one stops all of them.
+    synced: dict[str, Synced] = {}
+    for path in paths:
+        known = target_at(library, path)
+        wanted_by = (known and library.folders.targets.terms(known).wanted_by) or (BY_HAND,)
+        synced |= {it.folder: it for it in sync_folder(library, path, wanted_by[0], request)}
+    return list(synced.values())
+
+
+def _pinned_here(library: Library) -> list[str]:
+    with suppress(OSError):  # Syncing a folder will say why git cannot answer.
+        return pinned_near(os.path.realpath("."), library.workspace.cache_folder)
+    return []
+
+
+def _is_for_git(library: Library, root: RootFolder) -> bool:
+    """Whether a folder is pinned, or git tracks one of the history's skills there."""
+    folders = library.folders
+    if folders.targets.is_pinned(root):
+        return True
+    with suppress(OSError):
+        return any(
+            folders.plan.wanted(root, name) or library.store.views.proposals.all(name)
+            for name in filter(is_name, folders.targets.tracked(root))
+        )
+    return False
+
+
+def _shared_links(path: str) -> list[str]:
+    return [name for name in entries_of(path) if is_shared_link(path, name)]
+
+
+def _parse_selection(only: Collection[str] | None) -> tuple[tuple[str, ...] | None, dict[str, int | None]]:
+    """The plain selectors, and the revision of each `NAME@REV`. That of `NAME@latest` is None."""
+    selectors, holds = [], {}
+    for selector in only or ():
+        if selector.startswith(MARKER):
+            selectors.append(selector)
+            continue
+        name, at, revision = selector.partition("@")
+        check_name(name := name if name.isascii() else stored_name(name))
+        if not at:
+            selectors.append(name)
+        elif revision == "latest" or (revision.isdecimal() and len(revision) < 10):
+            holds[name] = None if revision == "latest" else int(revision)
+        else:
+            raise InvalidInputError(f"{selector[:80]!r} names no revision; write {name}@3 or {name}@latest.")
+    return None if only is None else tuple(selectors), holds
 
 
 @takes_repository
@@ -79,6 +235,11 @@ def stop_syncing(library: Library, folder: PathLike, wanted_by: str | None = Non
     if wanted_by and (others := tuple(who for who in terms.wanted_by if who != wanted_by)):
         folders.targets.save_terms(root, terms._replace(wanted_by=others))
         return describe(library, root)
+    if folders.targets.is_pinned(root):
+        # The copies and the lock are the repository's.
+        stopped = describe(library, root, folders.drain(root))._replace(wanted_by=(), is_kept=False)
+        folders.targets.release(root)
+        return stopped
     with library.store.views.database.write(durable=False):
         theirs = sorted(folders.manifest.names(root).intersection(folders.targets.taken_over(root)))
         for name in theirs:
@@ -118,7 +279,7 @@ def add_target(
     terms = targets.terms(known) if known else TargetSettings()
     names = None if known is None or known.names is None else sorted(known.names)
     if only is not None:
-        terms, names = _selected(library, terms, [only] if isinstance(only, str) else list(only))
+        terms, names = _selected(library, terms, list(only))
     scopes = _with_new_projects(library, known).scopes if known else _scopes_for(library, path)
     os.makedirs(path, exist_ok=True)
     if targets.claim(path):
@@ -143,6 +304,7 @@ def check_target(library: Library, folder: PathLike) -> str:
             f"{path} is kept by the store in {owner}; choose another folder, "
             "or run `skilltrail sync --remove --to` on it with that store."
         )
+    read_lock(path)
     roots = library.folders.manifest.roots()
     ours = (root.path for root in roots if root.kind != "target" or root.path != path)
     for other in (library.workspace.home, *ours):
@@ -158,10 +320,12 @@ def describe(library: Library, root: RootFolder, notices: Sequence[Notice] = ())
     folders = library.folders
     root = folders.manifest.root(root.id) or root
     terms = folders.targets.terms(root)
+    its_own = [notice for notice in notices if os.path.dirname(notice.folder) == root.path]
+    if folders.targets.is_pinned(root):
+        return _describe_pinned(library, root, its_own)
     people_only = folders.plan.left_out(root)
     selected = sorted((root.names or frozenset()).difference(people_only))
     missing = [name for name in selected if not folders.plan.wanted(root, name)]
-    its_own = [notice for notice in notices if os.path.dirname(notice.folder) == root.path]
     its_own += [left_out(name, root.folder(name), harnesses) for name, harnesses in people_only.items()]
     skills = sorted(
         folders.manifest.names(root).difference(it.name for it in its_own if it.kind == "tracked")
@@ -169,9 +333,38 @@ def describe(library: Library, root: RootFolder, notices: Sequence[Notice] = ())
     return Synced(root.path, skills, terms.selectors, terms.wanted_by, missing, its_own, folders.keeps(root))
 
 
+def _describe_pinned(library: Library, root: RootFolder, told: list[Notice]) -> Synced:
+    folders = library.folders
+    wanted_by = folders.targets.terms(root).wanted_by
+    synced = Synced(root.path, [], (), wanted_by, [], told, folders.keeps(root), pinned=True)
+    try:
+        pinned = PinnedFolder(library, root)
+        state, behind = pinned.state(), pinned.behind()
+    except (InvalidInputError, OSError) as error:
+        return synced._replace(notices=[Notice("failed", LOCK_FILE, root.folder(LOCK_FILE), str(error))])
+    lock, known = pinned.lock, {notice.name for notice in told}
+    skills = {*lock.pins, *lock.links}
+    people_only = folders.plan.left_out(root._replace(names=frozenset(lock.selectors) or None))
+    state += [left_out(name, root.folder(name), harnesses) for name, harnesses in people_only.items()]
+    return synced._replace(
+        skills=sorted(skills),
+        selectors=lock.selectors,
+        missing=sorted(filter(is_name, set(lock.selectors).difference(skills, behind, people_only))),
+        notices=[*told, *(notice for notice in state if notice.name not in known)],
+        behind=behind,
+    )
+
+
 def sync_targets(library: Library, roots: Sequence[RootFolder]) -> list[Synced]:
-    """Brings these synced folders up to date."""
-    notices = _check(library, roots)
+    """Brings the live ones of these folders up to date, and proposes what was edited in the pinned ones."""
+    notices, folders, damaged = [], library.folders, set()
+    for root in roots:
+        if folders.targets.is_pinned(root) and folders.keeps(root):
+            try:
+                notices += PinnedFolder(library, root).propose_edits()
+            except (InvalidInputError, OSError):
+                damaged.add(root)  # Its description says so, and the others go on.
+    notices += _check(library, [root for root in roots if root not in damaged])
     return [describe(library, root, notices) for root in roots]
 
 
@@ -185,12 +378,6 @@ def _check(library: Library, roots: Sequence[RootFolder]) -> list[Notice]:
 def _selected(
     library: Library, terms: TargetSettings, selectors: list[str]
 ) -> tuple[TargetSettings, list[str] | None]:
-    selectors = [
-        name if name.startswith(MARKER) or name.isascii() else stored_name(name) for name in selectors
-    ]
-    for name in selectors:
-        if not name.startswith(MARKER):
-            check_name(name)
     folders = library.discovery.bundle_folders()
     bundles = find_bundles(folders if any(name.startswith(MARKER) for name in selectors) else ())
     names = expand(selectors, bundles.by_name)

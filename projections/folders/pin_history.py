@@ -1,0 +1,74 @@
+"""What the history says of a lock and its pins."""
+
+from collections.abc import Iterable, Iterator, Set
+from contextlib import suppress
+
+from skilltrail.domain.errors import NotFoundError
+from skilltrail.domain.scopes import SkillKey
+from skilltrail.lazy import orjson
+from skilltrail.projections.audit import HistoryEntry
+from skilltrail.projections.folders.lock import Difference, Pin
+from skilltrail.projections.skills import SkillView
+from skilltrail.projections.views import Views
+
+
+def history_id(views: Views) -> str:
+    """From the hash of the first event, which every copy of a history shares. Empty while there is none."""
+    state = views.database.value("SELECT CAST(state AS BLOB) FROM events ORDER BY rowid LIMIT 1")
+    return str(orjson.loads(state)["hash"][:16]) if state else ""
+
+
+def landed_revision(views: Views, key: SkillKey, revision: int) -> HistoryEntry | None:
+    """The entry that made a revision live. None for one that never was under this name."""
+    with suppress(NotFoundError):
+        if (entry := views.audit.revision_entry(key, revision)).name == key.name:
+            return entry._replace(scope=key.scope)  # The skill may have moved since.
+    return None
+
+
+def entry_of(views: Views, pin: Pin) -> HistoryEntry | None:
+    """The entry that bears a pin out, if the history has one."""
+    entry = landed_revision(views, pin.key, pin.revision)
+    return entry if entry and entry.digest == pin.digest else None
+
+
+def pinned_skill(views: Views, key: SkillKey, revision: int) -> SkillView | None:
+    """An active skill as it was at a revision, unless that never was live or is erased."""
+    skill = views.skills.get(key)
+    if not skill or skill.status != "active":
+        return None
+    if skill.revision == revision:
+        return skill
+    if not (entry := landed_revision(views, key, revision)):
+        return None
+    then = views.skills.described(
+        SkillView(*key, "active", revision, str(entry.digest), position=entry.position)
+    )
+    return then if then.document else None
+
+
+def erased_blobs(views: Views) -> set[str]:
+    """What was erased, and not stored again since."""
+    return {digest for digest in views.erasures.all() if not views.has_blob(digest)}
+
+
+def objection_to(views: Views, pin: Pin, erased: Set[str]) -> str | None:
+    """Why the history does not stand behind a pin."""
+    entry, skill = entry_of(views, pin), views.skills.get(pin.key)
+    if not (entry and skill):
+        return f"is pinned at revision {pin.revision}, which the store does not know as approved"
+    if skill.status != "active":
+        return f"is {skill.status}"
+    if not erased.isdisjoint((pin.digest, *(it.digest for it in pin.files.values()))):
+        return f"is pinned at revision {pin.revision}, which was purged"
+    if entry.approved_by != pin.approved_by:
+        return "has other approvers in the lock than in the history"
+    return None
+
+
+def objections(views: Views, pins: Iterable[Pin]) -> Iterator[Difference]:
+    """Those of the pins that the history does not stand behind."""
+    erased = erased_blobs(views)
+    for pin in pins:
+        if problem := objection_to(views, pin, erased):
+            yield Difference(pin.key.name, pin.key.name, problem)

@@ -1,0 +1,70 @@
+"""`sync --check`: a pinned folder against its lock, and the lock against the history. It changes nothing."""
+
+import os
+from typing import NamedTuple
+
+from skilltrail.domain.errors import NotFoundError
+from skilltrail.projections.folders.lock import (
+    LOCK_FILE,
+    Difference,
+    Lock,
+    has_lock,
+    pinned_near,
+    read_lock,
+    shared_folder,
+)
+from skilltrail.projections.folders.pin_history import history_id, objections
+from skilltrail.projections.folders.pinned import differences
+from skilltrail.projections.views import Views
+from skilltrail.service.discovery import PathLike, absolute
+from skilltrail.service.library import Library
+
+
+class PinCheck(NamedTuple):
+    """What the check of one pinned folder found. It passes if there are no differences."""
+
+    folder: str
+    skills: list[str]
+    differences: list[Difference]
+    # False if no store could answer for the pins, so that only the files were compared.
+    approval_checked: bool
+
+
+def check_files(to: PathLike | None = None) -> list[PinCheck]:
+    """Compares the folder `to`, or else each pinned folder of this checkout, with its lock."""
+    return [_check(folder, lock) for folder, lock in _locks(_folders(to))]
+
+
+def check_pins(library: Library, to: PathLike | None = None) -> list[PinCheck]:
+    """The same, and each pin with the history, if the store is shared or made the lock."""
+    remembered = (root.path for root in library.folders.targets.roots() if has_lock(root.path))
+    locks = _locks(_folders(to) or list(remembered))
+    library.store.sync_or_raise()
+    views, is_shared = library.store.views, library.workspace.store_folder != library.workspace.home
+    return [
+        _check(folder, lock, views if is_shared or lock.history == history_id(views) else None)
+        for folder, lock in locks
+    ]
+
+
+def _folders(to: PathLike | None) -> list[str]:
+    return pinned_near(os.path.realpath(".")) if to is None else [os.path.realpath(absolute(to))]
+
+
+def _locks(folders: list[str]) -> list[tuple[str, Lock]]:
+    """With the shared folder of each that has links into it."""
+    if not folders:
+        raise NotFoundError(f"There is no {LOCK_FILE} here; name a pinned folder with --to DIR.")
+    locks = {}
+    for folder in folders:
+        if not (lock := read_lock(folder)):
+            raise NotFoundError(f"{folder} has no {LOCK_FILE}; pin it with `skilltrail sync --to DIR --pin`.")
+        locks[folder] = lock
+        if lock.links and (shared := read_lock(shared_folder(folder))):
+            locks[shared_folder(folder)] = shared
+    return list(locks.items())
+
+
+def _check(folder: str, lock: Lock, views: Views | None = None) -> PinCheck:
+    found = [*differences(folder, lock), *(objections(views, lock.pins.values()) if views else ())]
+    return PinCheck(folder, sorted({*lock.pins, *lock.links}), found, approval_checked=views is not None)
