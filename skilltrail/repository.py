@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     import skilltrail.service.changes
     import skilltrail.service.delivery.export
     import skilltrail.service.delivery.harnesses
+    import skilltrail.service.delivery.pin_check
     import skilltrail.service.delivery.syncing
     import skilltrail.service.learning.loop
     import skilltrail.service.policy
@@ -76,6 +77,7 @@ if TYPE_CHECKING:
     from skilltrail.service.bus import Bus
     from skilltrail.service.delivery.export import Exported
     from skilltrail.service.delivery.harnesses import SettingsFiles
+    from skilltrail.service.delivery.pin_check import PinCheck
     from skilltrail.service.delivery.publisher import Publication
     from skilltrail.service.delivery.syncing import Synced
     from skilltrail.service.discovery import PathLike
@@ -159,6 +161,11 @@ class SkillRepository:
     def history_file(self) -> str:
         """Where a local store keeps the history."""
         return os.path.join(self.home, HISTORY_FILE)
+
+    @staticmethod
+    def exists(home: PathLike) -> bool:
+        """Whether a home has a local store. Opening one that has none makes it."""
+        return os.path.isfile(os.path.join(home, HISTORY_FILE))
 
     @staticmethod
     def wait_for_locks() -> AbstractContextManager[None]:
@@ -591,9 +598,25 @@ class SkillRepository:
         """Adds a scope's landed changes to a git repository, given as a path or a URL. It never forces."""
         return adapters.publishing.publish(self, repository, scope)
 
-    def sync(self, to: PathLike | None = None, *, only: Collection[str] | None = None) -> list[Synced]:
-        """Brings the folder `to` up to date and keeps it so, or else every folder that is kept."""
-        return service.delivery.syncing.sync_skills(self, to, only=only)
+    def sync(
+        self,
+        to: PathLike | None = None,
+        *,
+        only: Collection[str] | None = None,
+        pin: bool = False,
+        update: bool = False,
+    ) -> list[Synced]:
+        """Keeps the folder `to`, or else every folder that is kept. Only `update` moves one with a `pin`."""
+        return service.delivery.syncing.sync_skills(self, to, only=only, pin=pin, update=update)
+
+    def check_pins(self, to: PathLike | None = None) -> list[PinCheck]:
+        """Compares a pinned folder, or this checkout's, with its lock, and the lock with the history."""
+        return service.delivery.pin_check.check_pins(self._library, to)
+
+    @staticmethod
+    def check_pinned_files(to: PathLike | None = None) -> list[PinCheck]:
+        """The first half of `check_pins`, which needs no store."""
+        return service.delivery.pin_check.check_files(to)
 
     def watch(self) -> Iterator[list[Synced]]:
         """Syncs again and again, and yields each result."""

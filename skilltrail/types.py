@@ -13,6 +13,7 @@ from skilltrail.service.audit.moments import Time
 from skilltrail.service.audit.statistics import Counts
 from skilltrail.service.bus import Bus, Message, Subscription
 from skilltrail.service.delivery.importer import ImportResult, ImportStatus, Incoming
+from skilltrail.service.delivery.pin_check import PinCheck
 from skilltrail.service.delivery.publisher import Publication
 from skilltrail.service.delivery.syncing import Synced
 from skilltrail.service.discovery import PathLike
@@ -58,6 +59,7 @@ __all__ = [
     "Page",
     "PathLike",
     "PendingProposal",
+    "PinCheck",
     "Preview",
     "Publication",
     "PurgePlan",

@@ -10,7 +10,7 @@ from skilltrail.adapters.cli.output import say
 from skilltrail.domain.text.display import counted
 
 if TYPE_CHECKING:
-    from skilltrail.types import Synced
+    from skilltrail.types import PinCheck, Synced
 
 
 def short_path(path: str) -> str:
@@ -28,7 +28,10 @@ def summary_of(target: Synced) -> str:
     selection = f" of {', '.join(target.selectors)}" if target.selectors else ""
     harnesses = ", ".join(who for who in target.wanted_by if who != "sync")
     readers = f", for {harnesses}" if harnesses else ""
-    return f"{short_path(target.folder)}: {counted(len(target.skills), 'skill')}{selection}{readers}"
+    pinned = ", pinned" if target.pinned else ""
+    behind = f", {len(target.behind):,} to move with `skilltrail sync --update`" if target.behind else ""
+    skills = counted(len(target.skills), "skill")
+    return f"{short_path(target.folder)}: {skills}{selection}{readers}{pinned}{behind}"
 
 
 def problems_of(target: Synced) -> Iterator[str]:
@@ -50,12 +53,40 @@ def say_stopped(target: Synced) -> None:
     if target.is_kept:
         say(f"{short_path(target.folder)} stays, for {', '.join(target.wanted_by)}.")
         return
+    if target.pinned:
+        say(
+            f"{short_path(target.folder)} is no longer synced. It is pinned, so its skills and its lock stay."
+        )
+        return
     stay = (
         f" These were there before or are tracked by git, and stay: {', '.join(target.skills)}."
         if target.skills
         else ""
     )
     say(f"{short_path(target.folder)} is no longer synced.{stay}")
+
+
+def say_checked(check: PinCheck) -> None:
+    """Prints each difference in a pinned folder, and then the verdict."""
+    folder = short_path(check.folder)
+    for difference in check.differences:
+        say(f"{folder}/{difference.path} {difference.problem}.", colour="red")
+    verdict = (
+        f"{counted(len(check.skills), 'skill')} as in the lock{', and approved' * check.approval_checked}"
+    )
+    if check.differences:
+        verdict = (
+            f"{counted(len(check.differences), 'problem')}. `skilltrail sync` proposes an edit, "
+            "and `skilltrail sync --update` brings what is approved"
+        )
+    say(f"{folder}: {verdict}.")
+    if not check.approval_checked:
+        say("Approval was not checked, as no store is set and none here made the lock.", colour="yellow")
+
+
+def check_as_dict(check: PinCheck) -> dict[str, object]:
+    """The check of a pinned folder, as --json prints it."""
+    return check._asdict() | {"differences": [difference._asdict() for difference in check.differences]}
 
 
 def synced_as_dict(target: Synced) -> dict[str, object]:

@@ -8,10 +8,13 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
+from skilltrail.domain.actors import is_agent
 from skilltrail.domain.errors import SkillError
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.tree import DOCUMENT, digest_of_files
 from skilltrail.projections.folders.atomic import entries_of
+from skilltrail.projections.folders.lock import Pin, shared_folder, sound_lock
+from skilltrail.projections.folders.pin_history import history_id
 from skilltrail.projections.folders.plan import FolderPlan
 from skilltrail.projections.folders.scan import scan_folder
 from skilltrail.projections.folders.sources import Skipped, SourceFolder, SourceSkill
@@ -34,6 +37,8 @@ class ScopeFolder(NamedTuple):
     folder: str
     # None: all of them.
     names: frozenset[str] | None = None
+    # In a pinned folder: the revision of each of those skills, which is served in place of the latest.
+    revisions: frozenset[tuple[str, int]] = frozenset()
 
 
 def absolute(path: PathLike) -> str:
@@ -215,8 +220,12 @@ class Discovery:
         parent, name = os.path.split(real)
         scope_folders, folders = [], set()
         is_closed = self.gated and any(map(self._workspace.is_write_path, (path, real)))
+        pinned = {real: None, parent: name}
         for root in self._manifest.roots():
             if root.kind == "source":
+                continue
+            if is_or_holds(real, root.path) and self._targets.is_pinned(root):
+                pinned[root.path] = None
                 continue
             if is_or_holds(real, root.path):
                 place = os.path.normpath(os.path.join(path, os.path.relpath(root.path, real))) + os.sep
@@ -225,7 +234,26 @@ class Discovery:
             elif root.path == parent and (held := self._manifest.placed(root, name)):
                 scope_folders.append(ScopeFolder(held.scope, root.path, frozenset([name])))
                 folders.add(path)
+        for folder, only in pinned.items():
+            pins = [pin for pin in self._pins_in(folder) if only in (None, pin.key.name)]
+            for scope in sorted({pin.key.scope for pin in pins}):
+                revisions = {pin.key.name: pin.revision for pin in pins if pin.key.scope == scope}
+                scope_folders.append(
+                    ScopeFolder(scope, folder, frozenset(revisions), frozenset(revisions.items()))
+                )
+            place = os.path.normpath(os.path.join(path, os.path.relpath(folder, real))) + os.sep
+            folders.update(path if only else place + pin.key.name for pin in pins)
         return scope_folders, {path} if is_closed else folders | self._not_sources(path, real)
+
+    def _pins_in(self, folder: str) -> list[Pin]:
+        """Those of a lock that this history made, also behind its links. Any other's copies are sources."""
+        lock = sound_lock(folder)
+        if not lock or lock.history != history_id(self._plan.views):
+            return []
+        shared = sound_lock(shared_folder(folder)) if lock.links else None
+        linked = (pin for name, pin in (shared.pins if shared else {}).items() if name in lock.links)
+        # No lock that Skilltrail wrote names an agent's own skill.
+        return [pin for pin in (*lock.pins.values(), *linked) if not is_agent(pin.key.scope)]
 
     def _not_sources(self, path: str, real: str) -> set[str]:
         """Write paths just below a folder, and generated copies that this store does not keep there."""

@@ -6,7 +6,7 @@ import json
 import os
 import sys
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import partial
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
@@ -15,7 +15,14 @@ import click
 
 from skilltrail.adapters.cli.completion import name_argument
 from skilltrail.adapters.cli.context import App, json_option, pass_app
-from skilltrail.adapters.cli.delivery import say_stopped, say_synced, short_path, synced_as_dict
+from skilltrail.adapters.cli.delivery import (
+    check_as_dict,
+    say_checked,
+    say_stopped,
+    say_synced,
+    short_path,
+    synced_as_dict,
+)
 from skilltrail.adapters.cli.output import say, say_json, say_result, without_credentials
 from skilltrail.adapters.extras import how_to_get, needs_extra
 from skilltrail.adapters.harnesses import claude_code
@@ -30,14 +37,19 @@ from skilltrail.domain.text.display import counted
 from skilltrail.repository import SkillRepository
 
 if TYPE_CHECKING:
-    from skilltrail.types import Synced
+    from skilltrail.types import PinCheck, Synced
 
 
 @click.command("sync")
 @click.option("--to", "folders", metavar="DIR", multiple=True, help="A folder to keep, from now on.")
 @click.option("--bundle", "bundles", metavar="NAME", multiple=True, help="Put only this bundle in it.")
-@click.option("--skill", "names", metavar="NAME", multiple=True, help="Put only this skill in it.")
+@click.option(
+    "--skill", "names", metavar="NAME", multiple=True, help="Put only this skill in it. NAME@REV holds one."
+)
 @click.option("--all", "everything", is_flag=True, help="Put every approved skill in it again.")
+@click.option("--pin", is_flag=True, help="Write the copies and a lock file, to commit.")
+@click.option("--update", is_flag=True, help="Move a pinned folder to what is approved now.")
+@click.option("--check", is_flag=True, help="Change nothing, and fail if it differs from its lock.")
 @click.option("--remove", is_flag=True, help="Stop keeping it, and take out what was written there.")
 @click.option("--watch", is_flag=True, help="Keep running: catch edits, and approvals made elsewhere.")
 @json_option
@@ -48,23 +60,32 @@ def sync_command(
     bundles: tuple[str, ...],
     names: tuple[str, ...],
     everything: bool,
+    pin: bool,
+    update: bool,
+    check: bool,
     remove: bool,
     watch: bool,
     as_json: bool,
 ) -> None:
     """Keep agents' skill folders equal to the approved skills."""
     only = [*(MARKER + bundle.removeprefix(MARKER) for bundle in bundles), *names]
-    if bool(only) + everything + remove > 1 or (remove and watch):
+    is_alone = not (pin or update or watch)
+    if bool(only) + everything + remove + check > 1 or ((remove or check) and not is_alone):
         raise click.UsageError("Those options do not go together.")
-    if (only or everything or remove) and not folders:
+    if (only or everything or remove or pin) and not folders:
         raise click.UsageError("Name the folder with --to.")
+    if check:
+        _report_checks(_check(app, folders or (None,)), as_json=as_json)
+        return
     repository = app.repository
     if remove:
         targets = [repository.stop_syncing(folder) for folder in folders]
     elif folders:
         selection = only if only or everything else None
-        targets = [it for folder in folders for it in repository.sync(folder, only=selection)]
-    elif not (targets := repository.sync()):
+        targets = [
+            it for folder in folders for it in repository.sync(folder, only=selection, pin=pin, update=update)
+        ]
+    elif not (targets := repository.sync(update=update)):
         raise NotFoundError("No folder is synced yet; name one with --to DIR, or run `skilltrail connect`.")
     _report(targets, as_json=as_json, removed=remove)
     if watch:
@@ -75,6 +96,30 @@ def sync_command(
                     _report(changed, as_json=as_json)
                 targets = latest
     elif any(notice.kind == "failed" for target in targets for notice in target.notices):
+        raise click.exceptions.Exit(1)
+
+
+def _check(app: App, folders: tuple[str | None, ...]) -> list[PinCheck]:
+    """Makes no home. Without one, a shared store is copied to a temporary folder."""
+    settings = app.settings
+    if settings.store == LOCAL and not SkillRepository.exists(settings.home):
+        return [it for folder in folders for it in SkillRepository.check_pinned_files(folder)]
+    with ExitStack() as stack:
+        home = settings.home
+        if not os.path.isdir(home):
+            import tempfile  # Slow to import.
+
+            home = stack.enter_context(tempfile.TemporaryDirectory(prefix="skilltrail-"))
+        repository = stack.enter_context(app.open(home=home, as_found=True))
+        return [it for folder in folders for it in repository.check_pins(folder)]
+
+
+def _report_checks(checks: list[PinCheck], *, as_json: bool) -> None:
+    if as_json:
+        say_json([check_as_dict(check) for check in checks])
+    for check in () if as_json else checks:
+        say_checked(check)
+    if any(check.differences for check in checks):
         raise click.exceptions.Exit(1)
 
 
@@ -133,6 +178,8 @@ def connect_command(
         say("Dry run, so nothing has changed.")
     elif synced:
         (say_stopped if undo else say_synced)(synced)
+        if synced.pinned and not (undo or plan.is_done):
+            say("Commit what `git status` shows. Approvals reach the folder with `skilltrail sync --update`.")
     if not (as_json or dry_run or undo):
         _say_next_steps(app, plan)
 
@@ -144,7 +191,7 @@ def _say_plan(plan: ConnectionPlan) -> None:
     sign, colour = ("-", "red") if plan.undo else ("+", "green")
     if plan.changes_folder:
         say(plan.folder, bold=True)
-        say(f"  {sign} the approved skills, kept up to date", colour=colour)
+        say(f"  {sign} the approved skills", colour=colour)
     for file in plan.files:
         if file.changed:
             say(file.path, bold=True)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from skilltrail.domain.limits import IMPORTED
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.tree import DOCUMENT, File, is_document
+from skilltrail.projections.folders.pin_history import pinned_skill
 from skilltrail.projections.folders.scan import scan_folder
 from skilltrail.projections.folders.sources import SourceFolder, SourceSkill, source_key
 from skilltrail.projections.skills import SkillView, Summary
@@ -153,7 +154,9 @@ class ScopeCache:
         """Takes in one skill, and says whether it belongs to any scope here."""
         scope_folders = [scope_folder for scope_folder in self._listings if _takes(scope_folder, skill)]
         for scope_folder in scope_folders:
-            if skill.status == "active":
+            if scope_folder.revisions:
+                self._listings[scope_folder] = self._load(scope_folder)
+            elif skill.status == "active":
                 self._listings[scope_folder] |= _approved(
                     [skill.summary], scope_folder.scope, scope_folder.folder
                 )
@@ -162,7 +165,13 @@ class ScopeCache:
         return bool(scope_folders)
 
     def _load(self, scope_folder: ScopeFolder) -> dict[str, Listing]:
-        summaries = self._library.store.views.skills.summaries(scope_folder.scope)
+        views, scope = self._library.store.views, scope_folder.scope
+        if scope_folder.revisions:
+            pinned = (
+                pinned_skill(views, SkillKey(scope, name), it) for name, it in sorted(scope_folder.revisions)
+            )
+            return _approved((skill.summary for skill in pinned if skill), scope, scope_folder.folder)
+        summaries = views.skills.summaries(scope)
         if scope_folder.names is not None:
             summaries = [summary for summary in summaries if summary[0] in scope_folder.names]
         return _approved(summaries, scope_folder.scope, scope_folder.folder)
