@@ -69,3 +69,9 @@ def test_a_commit_counts_once_and_cannot_be_slipped_in_later(repository, past):
     repository.approve(past.id)
     with pytest.raises(SkillError, match="has a history here already"):
         commit(repository, 4, "Forged.")
+
+
+def test_a_namesake_from_another_source_inherits_no_blame(repository, past):
+    other = repository._library.run(commands.Import(name="deploy", files=files("One.\n"), source="other"))
+    repository.approve(other.id)
+    assert {line.entry.event for line in repository.blame("deploy")} == {"imported"}

@@ -82,11 +82,12 @@ def _log_row(entry: HistoryEntry) -> tuple[object, ...]:
     event, time = entry.event, short_time(entry.timestamp)
     if entry.imported and entry.details:
         event += f" (in another tool, {entry.details['occurred_at'][:10]})"
+    details = entry.details or {}
     if commit := entry.commit:
         event += f" ({commit.id[:7]} by {commit.author}, {commit.time[:10]})"
-    elif place := (entry.details or {}).get("destination"):
+    elif place := details.get("destination") or details.get("repository"):
         event += f" (to {place})"
-    elif place := (entry.details or {}).get("origin"):
+    elif place := details.get("origin"):
         event += f" (from {place})"
     # Not beside the actor, whose name could be chosen to look the same.
     event += " (authenticated)" * entry.authenticated

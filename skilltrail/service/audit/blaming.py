@@ -81,5 +81,6 @@ def _versions(
 
 def _continues(before: HistoryEntry, entry: HistoryEntry) -> bool:
     if before.commit:
-        return entry.event in ("commit_imported", "imported")
+        source, next_source = ((it.details or {}).get("source") for it in (before, entry))
+        return source == next_source
     return bool((entry.details or {}).get("previous")) or entry.event in ("rolled_back", "moved")
