@@ -72,7 +72,7 @@ def overview(library: Library, personal: str) -> Overview:
         archived=len(library.archived()),
         pending=pending(library),
         shadowed=_shadowed(apart, synced, personal),
-        unreviewed=list(_unreviewed(apart.discovery, written)),
+        unreviewed=list(dict.fromkeys((*_unreviewed(apart.discovery, written), *_edited_pins(synced)))),
         set_aside=[os.path.join(set_aside, name) for name in _names_in(set_aside)],
         failures=[notice for notice in notices if notice.kind == "failed"],
         tracked=[notice for notice in notices if notice.kind == "tracked"],
@@ -86,6 +86,11 @@ def _unreviewed(discovery: Discovery, folders: Iterable[str]) -> Iterator[Unrevi
     for folder in folders:
         skills = scanned[folder] if folder in scanned else discovery.look_in(folder)
         yield from (Unreviewed(name, skill.folder) for name, skill in skills.items())
+
+
+def _edited_pins(synced: list[Synced]) -> Iterator[Unreviewed]:
+    notices = (notice for target in synced for notice in target.notices)
+    return (Unreviewed(notice.name, notice.folder) for notice in notices if notice.kind == "unreviewed")
 
 
 def _shadowed(library: Library, synced: list[Synced], personal: str) -> list[Shadowed]:
