@@ -137,6 +137,7 @@ class _UpdateJob(ImportJob):
         self._subscription = subscription
         self._keys = {it.skill.key for it in subscription.skills}
         self._is_named = is_named
+        self._pinned: set[str] = set()
         # The folder that was asked for is gone, so the whole repository was opened to see where it went.
         self._is_widened = bool(subscription.source.folder) and opened.folder == opened.top
 
@@ -146,6 +147,9 @@ class _UpdateJob(ImportJob):
         # A checkout is on whichever branch it happens to be.
         is_guessed = self._subscription.source.is_inferred or not self.opened.git
         matcher = Matcher(self.importer, self.opened, folder, is_version_guessed=is_guessed)
+        # A folder that was imported and then pinned is a projection of the history, and no source.
+        places = {it.name: it.folder for it in matcher.skills} | matcher.provenance.places
+        self._pinned = {name for name, place in places.items() if self.importer.is_pinned(place)}
         return ImportReport(self.opened.source, self._bring(matcher, BOOKKEEPING if home else ()), [])
 
     @property
@@ -154,6 +158,8 @@ class _UpdateJob(ImportJob):
 
     def _takes(self, name: str) -> bool:
         importer, (tracker, source, _) = self.importer, self._subscription
+        if name in self._pinned:
+            return False
         if name in importer.following:
             return not self._keys.isdisjoint(importer.following[name].keys)
         if self._is_named or self._is_widened or name in source.installations:

@@ -63,6 +63,17 @@ def test_edits_to_the_installed_copy_survive_updates_from_the_real_source(reposi
     assert text_of(repository, "deploy") == merged("deploy") + "Rest.\n"
 
 
+def test_a_copy_that_was_pinned_since_follows_its_source_too(cli, repository, source):
+    install(BODY.replace("30", "60"))
+    cli("init")
+    cli("import", ".agents/skills", "--approve")
+    assert cli("sync", "--to", ".agents/skills", "--pin").status == 0
+    change(source)
+    assert update(repository) == {"deploy": "imported"}
+    cli("sync", "--update")
+    assert Path(".claude/skills/deploy/SKILL.md").read_text() == merged("deploy")
+
+
 def test_they_survive_a_rename_there(repository, source):
     install(BODY.replace("30", "60"))
     repository.import_skills(".claude/skills", approve=True)

@@ -362,6 +362,23 @@ def test_a_checkout_on_an_older_branch_takes_nothing_back_unasked(repository, hu
     assert update(repository) == update(repository) == expected
 
 
+def test_a_folder_that_was_imported_and_then_pinned_is_no_source_any_more(cli, repository):
+    cli("init")
+    for name in ("deploy", "review"):
+        write_skill(".claude/skills", name)
+    cli("import", ".claude/skills", "--approve")
+    assert cli("sync", "--to", ".claude/skills", "--pin").status == 0
+    for old, new in (("30", "60"), ("60", "90")):
+        assert cli("sync", "--update").status == 0
+        cli("patch", "deploy", old, new, "--approve")
+    assert {it["status"] for it in cli("import", ".claude/skills", "--json").json} == {"unchanged"}
+    shutil.rmtree(".claude/skills/review")
+    write_skill(".claude/skills", "stray", REVIEW)
+
+    assert (outdated(repository), update(repository)) == ({}, {})
+    assert live(repository) == {"deploy", "review"}
+
+
 def test_a_password_in_the_address_is_not_remembered(repository, hub, home):
     git(
         hub, "config", "--global", f"url.{hub.as_uri()}.insteadOf", "https://ada:hunter2x@example.com/ops.git"

@@ -24,6 +24,7 @@ NOVELTIES = {
 def later_event(request, cli, home, tmp_path):
     """An event that follows the store's last one, rightly chained, with something that is not known yet."""
     assert cli("import", write_skill(tmp_path, "deploy"), "--approve").status == 0
+    assert cli("patch", "deploy", "30", "60", "--approve").status == 0
     with closing(sqlite3.connect(home / "history.db")) as database:
         [last] = database.execute("SELECT state FROM events ORDER BY rowid DESC LIMIT 1").fetchone()
     previous, body = split_hash(last)

@@ -73,7 +73,7 @@ def update_command(app: App, /, names: tuple[str, ...], as_json: bool, **options
     elif counts["pending"]:
         say("Decide with `skilltrail review`.")
     elif not results:
-        say("No skill here follows a source; bring some in with `skilltrail import`.")
+        say("No skill here follows a source, so there is nothing to update.")
     is_incomplete = _say_unreachable(it.message for it in results if it.status == "unreachable")
     finish(counts, app.repository)
     if is_incomplete:

@@ -14,10 +14,11 @@ from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.text.display import as_unicode
 from skilltrail.domain.tree import File, Files, find_document
 from skilltrail.projections.audit import HistoryEntry, Selection
+from skilltrail.projections.folders.lock import has_lock
 from skilltrail.projections.folders.scan import has_exactly
 from skilltrail.projections.skills import SkillView
 from skilltrail.service.changes import occupant
-from skilltrail.service.delivery.tracking import ImportedSkill, Tracker
+from skilltrail.service.delivery.tracking import ImportedSkill, Tracker, is_relative
 from skilltrail.service.dry_run import DryRun
 from skilltrail.service.library import Library, Options
 
@@ -286,6 +287,11 @@ class Importer:
         """Whether a folder is a copy that this store wrote."""
         return bool(self._synced_folders) and os.path.realpath(folder) in self._synced_folders
 
+    def is_pinned(self, folder: str) -> bool:
+        """Whether a skill's folder is in one that is pinned from this store, where `sync` proposes edits."""
+        parent = os.path.dirname(os.path.realpath(folder))
+        return has_lock(parent) and (parent in self._targets or is_relative(self.tracker.portable(parent)))
+
     def commit(self, steps: Sequence[Step]) -> list[ImportResult]:
         """Runs the steps in one commit, or tries them in a dry run."""
         batch = [step.command for step in steps]
@@ -301,6 +307,8 @@ class Importer:
             return ImportResult(key.name, skill.place, "unchanged")
         if skill.problem:
             raise SkillError(skill.problem)
+        if self.is_pinned(skill.place) and self.library.views.audit.was_revision(key, self.tree_of(skill)):
+            return ImportResult(key.name, skill.place, "unchanged")
         if known and known.status == "active":
             self._save_edits(key)
         elif (holder := occupant(self.library, key)) and not has_exactly(holder, skill.files):
@@ -366,6 +374,10 @@ class Importer:
             () if self._include_rejected else self.library.views.audit.stream(Selection(event="rejected"))
         )
         return {entry.key for entry in rejections}
+
+    @cached_property
+    def _targets(self) -> set[str]:
+        return {root.path for root in self.library.folders.targets.roots()}
 
     @cached_property
     def _synced_folders(self) -> set[str]:
