@@ -147,6 +147,8 @@ class _UpdateJob(ImportJob):
         # A checkout is on whichever branch it happens to be.
         is_guessed = self._subscription.source.is_inferred or not self.opened.git
         matcher = Matcher(self.importer, self.opened, folder, is_version_guessed=is_guessed)
+        if not matcher.skills.by_name and not home:
+            raise NotFoundError(f"There is no SKILL.md in or under {self.opened.source.address} any more.")
         # A folder that was imported and then pinned is a projection of the history, and no source.
         places = {it.name: it.folder for it in matcher.skills} | matcher.provenance.places
         self._pinned = {name for name, place in places.items() if self.importer.is_pinned(place)}

@@ -379,6 +379,13 @@ def test_a_folder_that_was_imported_and_then_pinned_is_no_source_any_more(cli, r
     assert live(repository) == {"deploy", "review"}
 
 
+def test_a_source_that_was_emptied_archives_nothing(repository, tmp_path):
+    folder = write_skill(tmp_path / "theirs", "deploy")
+    repository.import_skills(folder.parent, approve=True)
+    shutil.rmtree(folder)
+    assert (update(repository), live(repository)) == ({"deploy": "unreachable"}, {"deploy"})
+
+
 def test_a_password_in_the_address_is_not_remembered(repository, hub, home):
     git(
         hub, "config", "--global", f"url.{hub.as_uri()}.insteadOf", "https://ada:hunter2x@example.com/ops.git"
