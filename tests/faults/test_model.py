@@ -101,6 +101,8 @@ class Library(RuleBasedStateMachine):
         """`change` is None where the model says that the command must be refused."""
 
         def call():
+            if self.skills[arguments[0]].status == "active":
+                self.of(actor).files(arguments[0])  # Changes made from an old read are the other model's.
             return getattr(self.of(actor), method)(*arguments, propose=not direct, **options)
 
         if change is None or (direct and actor == "agent:bot"):
