@@ -59,12 +59,14 @@ def redescribed(name: str, document: bytes, description: str) -> bytes:
 
 def with_summary_renewed(old: bytes, new: bytes) -> bytes:
     """A description that was made from the body follows the body, until someone writes one."""
-    return _with_line_swapped(new, _summary_line(old), _summary_line(new, if_present=False))
+    lines = _summary_lines(old, new)
+    return _with_line_swapped(new, *lines) if lines else new
 
 
 def with_summary_of(old: bytes, new: bytes) -> bytes:
     """Undoes `with_summary_renewed`, so that two changes to one paragraph can be merged."""
-    return _with_line_swapped(new, _summary_line(new), _summary_line(old))
+    lines = _summary_lines(old, new)
+    return _with_line_swapped(new, *reversed(lines)) if lines else new
 
 
 def edited_document(current: bytes, content: str) -> bytes:
@@ -106,17 +108,17 @@ def _checked(content: str) -> str:
     return content
 
 
-def _summary_line(document: bytes, *, if_present: bool = True) -> str | None:
-    """The description that would be made from this body, as a line of frontmatter."""
+def _summary_lines(old: bytes, new: bytes) -> tuple[str, str] | None:
+    """The description made from each body, as a line. None unless they differ, and `old` has its own."""
     with suppress(InvalidInputError):
-        if summary := first_words(body_of(document)):
-            line = _line("description", summary)
-            return line if not if_present or _start_of(decode(document), line) else None
+        was, now = first_words(body_of(old)), first_words(body_of(new))
+        if was and now and was != now and _start_of(decode(old), line := _line("description", was)):
+            return line, _line("description", now)
     return None
 
 
-def _with_line_swapped(document: bytes, old: str | None, new: str | None) -> bytes:
-    if old and new and old != new and (start := _start_of(text := decode(document), old)):
+def _with_line_swapped(document: bytes, old: str, new: str) -> bytes:
+    if start := _start_of(text := decode(document), old):
         return encode_like(document, text[:start] + new + text[start + len(old) :])
     return document
 

@@ -120,17 +120,18 @@ def text_field(fields: dict[str, Any], key: str) -> str:
 
 def first_words(body: str) -> str:
     """A stand-in for a description: the opening heading, if any, and the first paragraph."""
-    title = ""
-    words: list[str] = []
+    title = paragraph = ""
     for line in body[: 10 * SUMMARY_LENGTH].split("\n"):
         heading = line.startswith("#") and line.lstrip("#")[:1] in (" ", "")
         if not heading and line.strip(" \t-=*_") and not line.startswith("```"):
-            words += line.split()
-        elif words:
+            paragraph = " ".join(f"{paragraph} {line}".split())
+            if len(paragraph) > SUMMARY_LENGTH:
+                break
+        elif paragraph:
             break
         elif heading and not title:
             title = " ".join(line.lstrip("#").split())
-    summary = ": ".join(filter(None, [title.rstrip(":"), " ".join(words)]))
+    summary = ": ".join(filter(None, [title.rstrip(":"), paragraph]))
     if len(summary) <= SUMMARY_LENGTH:
         return summary
     return summary[:SUMMARY_LENGTH].rsplit(" ", 1)[0] + "…"
