@@ -26,7 +26,7 @@ from skilltrail.repository import SkillRepository
 class TeamApp:
     """The ASGI application of a team server. Paths that are not its own go to `page`."""
 
-    def __init__(self, repository: SkillRepository, page: ASGIApp, limits: RequestLimits) -> None:
+    def __init__(self, repository: SkillRepository, page: ASGIApp, limits: RequestLimits = LIMITS) -> None:
         if repository.actor.authenticated:
             raise NotAllowedError(
                 "This store is a server already; run this on its own store, SQLite or PostgreSQL."
@@ -68,11 +68,6 @@ class TeamApp:
         yield
         await self._mcp.close()
         await self._changes.close()
-
-
-def team_app(repository: SkillRepository, page: ASGIApp, limits: RequestLimits = LIMITS) -> TeamApp:
-    """The server of a repository's store, in front of a review page."""
-    return TeamApp(repository, page, limits)
 
 
 class _Guarded:

@@ -5,7 +5,7 @@ import socket
 
 import uvicorn
 
-from skilltrail.adapters.team.server import team_app
+from skilltrail.adapters.team.server import TeamApp
 from skilltrail.adapters.web.app import review_app
 from skilltrail.adapters.web.security import origin_of
 from skilltrail.adapters.web.state import AppState, Reopen
@@ -38,10 +38,9 @@ class WebServer:
         name = "127.0.0.1" if host in _EVERY_ADDRESS else host
         page = review_app(repository, self._identify, public_url=public_url, hosts=[name], reopen=reopen)
         self.state: AppState = page.state.shared
-        self._socket = _listen(host, port)
         # An access log would hold the token of the sign-in link.
         config = uvicorn.Config(
-            team_app(repository, page),
+            TeamApp(repository, page),
             access_log=False,
             log_level="warning",
             server_header=False,
@@ -49,6 +48,7 @@ class WebServer:
             ws="none",
         )
         self._uvicorn = uvicorn.Server(config)
+        self._socket = _listen(host, port)
         authority = f"[{name}]" if ":" in name else name
         self.address = f"http://{authority}:{self._socket.getsockname()[1]}"
         self.link = f"{origin_of(public_url)}/" if public_url else f"{self.address}/?token={self._token}"

@@ -17,7 +17,7 @@ from starlette.responses import PlainTextResponse
 from benchmarks.cluster import Cluster, binaries
 from skilltrail import SkillManager, SkillRepository
 from skilltrail.adapters.team.access import LIMITS
-from skilltrail.adapters.team.server import team_app
+from skilltrail.adapters.team.server import TeamApp
 from skilltrail.domain.actors import actor_named, is_agent
 
 # The last adds little to the two before it, so it is for the longer run.
@@ -94,7 +94,7 @@ class Served(Place):
 
     def start(self):
         self.repository = self.behind.open("user:operator", approved_only=True)
-        self.app = team_app(self.repository, PlainTextResponse("The page."), self._limits)
+        self.app = TeamApp(self.repository, PlainTextResponse("The page."), self._limits)
         self._running = ExitStack()
         self.port = self._running.enter_context(serving(self.app, self.port))
 

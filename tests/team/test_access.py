@@ -10,7 +10,7 @@ from mcp import Client
 
 from skilltrail.adapters.agents.mcp_server import build_server
 from skilltrail.adapters.team.access import Rate, RequestLimits, Throttle
-from skilltrail.adapters.team.server import team_app
+from skilltrail.adapters.team.server import TeamApp
 from skilltrail.adapters.wire import TooManyRequestsError
 from skilltrail.domain.actors import ROLES, Actor
 from skilltrail.domain.errors import InvalidInputError, NotAllowedError
@@ -139,7 +139,7 @@ def test_the_service_refuses_a_reader_whatever_a_route_allows(repository):
 
 def test_a_server_does_not_serve_another_server(server):
     with pytest.raises(NotAllowedError, match="a server already"):
-        team_app(server.open("user:ada"), None)
+        TeamApp(server.open("user:ada"), None)
 
 
 def revoke(server, actor):
