@@ -23,6 +23,7 @@ from skilltrail.adapters.extras import needs_extra
 from skilltrail.domain import defaults
 from skilltrail.domain.errors import NO_ACCESS, InvalidInputError, SkillError
 from skilltrail.domain.names import check_is_text
+from skilltrail.domain.text.prompts import SkillMetadata, filled_in
 from skilltrail.domain.traits import Capabilities, enforcement_named, tools_in
 from skilltrail.logs import log
 from skilltrail.repository import SkillRepository
@@ -35,11 +36,10 @@ if TYPE_CHECKING:
     import skilltrail.adapters.learning.capability
     import skilltrail.adapters.learning.models  # noqa: F401
     from skilltrail.adapters.learning.background import Background
-    from skilltrail.adapters.learning.functions import Confirm, LearnedTool
+    from skilltrail.adapters.learning.executor import Confirm, LearnedTool
     from skilltrail.adapters.learning.recording import Recording
     from skilltrail.domain.bundles import Bundle
     from skilltrail.domain.results import Outcome
-    from skilltrail.domain.text.prompts import SkillMetadata
     from skilltrail.types import Catalog, Cursor, Follower, Invocation, Learning, PathLike, Time
 
     Folders = PathLike | Iterable[PathLike] | None
@@ -186,8 +186,6 @@ class SkillManager:
 
     def invoke(self, name: str, raw_args: str = "", session_id: str | None = None) -> str | None:
         """The body for a user's `/name arguments`, with its placeholders filled in. No command is run."""
-        from skilltrail.domain.text.placeholders import filled_in  # Not on an agent's start.
-
         skill = self.get_skill(name)
         if skill is None or not skill.properties.user_invocable:
             return None
@@ -603,7 +601,7 @@ class SkillManager:
     ) -> list[LearnedTool]:
         """The learned skills that may run with the agent's ordinary tools. Raises without the `llm` extra."""
         with needs_extra("llm"):
-            tools_for = adapters.learning.functions.learned_tools
+            tools_for = adapters.learning.executor.learned_tools
         try:
             return tools_for(self._loop, agent_in(agent), functions, model or self.learning_model, confirm)
         except Exception as error:  # What describes a function to a model can raise anything.

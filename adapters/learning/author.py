@@ -1,10 +1,8 @@
 """Has a model write a candidate's name, description and prompt. Its tools are never the model's to choose."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import orjson
 from pydantic import BaseModel, Field, StringConstraints
@@ -15,9 +13,7 @@ from skilltrail.adapters.agents.answers import log_failure
 from skilltrail.domain.learning.skills import Draft
 from skilltrail.domain.secrets.redaction import redact_text
 from skilltrail.domain.text.compose import MAX_DESCRIPTION_LENGTH
-
-if TYPE_CHECKING:
-    from skilltrail.types import DraftRequest
+from skilltrail.types import DraftRequest
 
 TIMEOUT_SECONDS = 60.0
 

@@ -1,13 +1,11 @@
 """The whole loop for a pydantic-ai agent: declares its tools, observes its runs, offers what it learned."""
 
-from __future__ import annotations
-
 import asyncio
 import os
 import time
 from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 from pydantic_ai import AgentRunResult, DeferredToolRequests, RunContext, ToolDenied
 from pydantic_ai.capabilities import AbstractCapability, WrapRunHandler, WrapToolExecuteHandler
@@ -26,9 +24,7 @@ from skilltrail.domain.errors import InvalidInputError, SkillError
 from skilltrail.domain.learning.skills import LearnedSkill
 from skilltrail.domain.learning.toolbox import Tool
 from skilltrail.repository import SkillRepository
-
-if TYPE_CHECKING:
-    from skilltrail.types import Learning
+from skilltrail.types import Learning
 
 
 class _AgentRun:

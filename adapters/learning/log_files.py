@@ -4,8 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from skilltrail.adapters.learning.logs import read_log
-from skilltrail.adapters.learning.logs_messages import LoggedCall
+from skilltrail.adapters.learning.logs import LoggedCall, read_log
 from skilltrail.adapters.learning.models import author_for
 from skilltrail.domain.actors import Actor
 from skilltrail.domain.defaults import AUTO_PROPOSE_THRESHOLD

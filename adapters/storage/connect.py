@@ -31,7 +31,7 @@ def open_store(settings: Settings, *, as_found: bool) -> tuple[Store, Workspace]
 def _open_postgres(settings: Settings, as_found: bool) -> tuple[Store, Workspace]:
     with needs_extra("postgres"):
         from skilltrail.adapters.storage.postgres.store import PostgresStore
-    from skilltrail.adapters.storage.postgres.url import read_postgres_url
+    from skilltrail.adapters.storage.postgres.database import read_postgres_url
 
     url = read_postgres_url(settings.store)
     workspace = _workspace_for(url.name, settings)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from skilltrail import service
 from skilltrail.adapters import storage
-from skilltrail.adapters.storage.sqlite import SqliteDatabase
+from skilltrail.adapters.storage.sqlite import SqliteDatabase, abandon_corrupt, set_aside_if_corrupt
 from skilltrail.domain.actors import Actor
 from skilltrail.domain.chain import FORMAT, check_format
 from skilltrail.logs import log
@@ -22,8 +22,7 @@ from skilltrail.projections.views import TABLES, Views
 
 if TYPE_CHECKING:
     # Readers do without these, so each is imported on first use: see `lazy.py`.
-    import skilltrail.adapters.storage.access
-    import skilltrail.adapters.storage.salvage  # noqa: F401
+    import skilltrail.adapters.storage.access  # noqa: F401
     from skilltrail.adapters.storage.event_store import SqliteEventStore
     from skilltrail.domain.commands import AnyCommand
     from skilltrail.service.command_bus import CommandBus
@@ -130,9 +129,9 @@ class LocalStore:
         self.views.forget_witness()
 
     def rebuild_views(self) -> int:
-        storage.salvage.abandon_corrupt(self.database, (*TABLES, *manifest.TABLES))
+        abandon_corrupt(self.database, (*TABLES, *manifest.TABLES))
         self._repair_manifest()
-        storage.salvage.set_aside_if_corrupt(self._usage_database, self._set_aside)
+        set_aside_if_corrupt(self._usage_database, self._set_aside)
         self.usage.repair()
         return self._replay()
 

@@ -1,4 +1,4 @@
-"""One SQLite file, safe across threads, processes and fork."""
+"""One SQLite file, safe across threads, processes and fork, and getting past its corrupt pages."""
 
 import os
 import sqlite3
@@ -11,7 +11,9 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+from skilltrail.domain.clock import now
 from skilltrail.domain.errors import DamagedError, InvalidInputError, StoreError, UnwritableError
+from skilltrail.logs import log
 from skilltrail.projections.database import Arguments, Database, Row, has_short_lock_timeout
 
 LOCK_TIMEOUT_SECONDS = 15.0
@@ -315,3 +317,42 @@ def _after_fork() -> None:
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(before=_before_fork, after_in_parent=_after_fork, after_in_child=_after_fork)
+
+
+def is_corrupt(database: SqliteDatabase, table: str | None = None) -> bool:
+    """Whether SQLite finds damage in the file, or in one table of it."""
+    try:
+        return bool(database.value(f"PRAGMA quick_check({table or 1})") != "ok")
+    except DamagedError:
+        return True
+
+
+def abandon_corrupt(database: SqliteDatabase, disposable: Iterable[str]) -> None:
+    """Strikes corrupt tables from the schema. To drop one would mean reading all of it."""
+    present = {name for (name,) in database.rows("SELECT name FROM sqlite_master")}
+    corrupt = [(table,) for table in disposable if table in present and is_corrupt(database, table)]
+    if not corrupt:
+        return
+    with database.write():
+        version = database.value("PRAGMA schema_version")
+        database.run("PRAGMA writable_schema=ON")
+        try:
+            database.run_many("DELETE FROM sqlite_master WHERE tbl_name = ?", corrupt)
+            database.run(f"PRAGMA schema_version={version + 1}")
+        finally:
+            database.run("PRAGMA writable_schema=RESET")
+    # Their pages now belong to nothing.
+    database.run("VACUUM")
+
+
+def set_aside_if_corrupt(usage: SqliteDatabase, folder: str) -> None:
+    """Moves a corrupt usage log into `folder`. Nothing can make it again, so its bytes are kept."""
+    if not usage.path or not os.path.exists(usage.path) or not is_corrupt(usage):
+        return
+    usage.close()
+    place = os.path.join(folder, f"usage-{now().replace(':', '')}")
+    os.makedirs(place)
+    for suffix in ("-wal", "-shm", ""):
+        with suppress(FileNotFoundError):
+            os.rename(usage.path + suffix, os.path.join(place, f"damaged.db{suffix}"))
+    log.warning("The usage log was damaged, so a new one is begun. The old one is in %s.", place)

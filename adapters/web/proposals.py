@@ -1,10 +1,8 @@
 """The queue, a proposal, and deciding or editing it."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 from itertools import dropwhile
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 from urllib.parse import quote
 
 from starlette.responses import PlainTextResponse, Response
@@ -24,9 +22,7 @@ from skilltrail.domain.event_types import LANDING, OFFERING
 from skilltrail.domain.text.document import decode
 from skilltrail.domain.text.text_box import from_text_box, to_text_box
 from skilltrail.domain.tree import digest_of
-
-if TYPE_CHECKING:
-    from skilltrail.types import HistoryEntry, PendingProposal, Preview
+from skilltrail.types import HistoryEntry, PendingProposal, Preview
 
 PAGE = 25
 _FOLDER_CHECK_SECONDS = 20

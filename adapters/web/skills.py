@@ -1,17 +1,14 @@
 """The library, a skill's text, files and history, and rolling it back or restoring it."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 from itertools import groupby
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from starlette.responses import Response
 
 from skilltrail.adapters.web.context import RequestContext
 from skilltrail.adapters.web.diffs import diff_view
-from skilltrail.adapters.web.filters import skill_link
-from skilltrail.adapters.web.markdown import parts_of, rendered
+from skilltrail.adapters.web.filters import parts_of, rendered, skill_link
 from skilltrail.adapters.web.state import Flash
 from skilltrail.domain.errors import ErasedError, InvalidInputError, NotFoundError
 from skilltrail.domain.event_types import LANDING, Status
@@ -20,9 +17,7 @@ from skilltrail.domain.scopes import USER
 from skilltrail.domain.text.display import readable_text, visible
 from skilltrail.domain.text.document import Document, read_document
 from skilltrail.domain.tree import Tree, document_path, is_document
-
-if TYPE_CHECKING:
-    from skilltrail.types import Counts, SkillView
+from skilltrail.types import Counts, SkillView
 
 _MOST_MATCHES = 100
 

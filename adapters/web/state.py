@@ -1,7 +1,5 @@
 """What the pages share for as long as the server runs: sessions, templates and background jobs."""
 
-from __future__ import annotations
-
 import secrets
 import threading
 import time
@@ -9,21 +7,19 @@ from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Generic, Literal, NamedTuple, TypeVar
+from typing import Generic, Literal, NamedTuple, TypeVar
 
 import jinja2
 
 from skilltrail.adapters.web import filters
 from skilltrail.adapters.web.diffs import cell, conflict_lines
-from skilltrail.adapters.web.markdown import rendered
+from skilltrail.adapters.web.filters import rendered
 from skilltrail.domain.actors import Actor
 from skilltrail.domain.clock import now
 from skilltrail.domain.errors import SkillError
 from skilltrail.domain.event_types import LANDING, REVISING
 from skilltrail.repository import SkillRepository
-
-if TYPE_CHECKING:
-    from skilltrail.types import Verification
+from skilltrail.types import Verification
 
 LIFETIME_SECONDS = 7 * 24 * 3600
 _MOST_OF_A_TOKEN = 50

@@ -1,5 +1,7 @@
-"""Skills in a prompt, within a budget of characters: listed in XML, or whole in Markdown."""
+"""Skills in a prompt: listed in XML or whole in Markdown, within a budget, or with their arguments."""
 
+import re
+import shlex
 import sys
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -16,6 +18,12 @@ _RULE = "\n\n---\n\n"
 _HEADER = (
     "# Available Skills\n\nEach skill below holds instructions for one kind of task. "
     "Follow those that apply. A skill's other files are beside its location.\n\n"
+)
+_VARIABLE = r"\{(?:PRAISON|CLAUDE)_"
+_PLACEHOLDER = (
+    rf"(?P<escaped>(?<!\\)\\\$(?=\d|ARGUMENTS|{_VARIABLE}))"
+    r"|\$ARGUMENTS\[(?P<long>\d{1,3})\]|(?<!\w)\$(?P<short>\d)\b(?![.,]\d)|(?P<all>\$ARGUMENTS)"
+    rf"|\${_VARIABLE}(?P<variable>SKILL_DIR|SESSION_ID)\}}"
 )
 
 
@@ -122,3 +130,31 @@ def _head(entry: WholeSkill) -> str:
 
 def _left_out(count: int) -> str:
     return f"{count} more skill{'s were' if count != 1 else ' was'} left out for length.\n" if count else ""
+
+
+def filled_in(body: str, arguments: str, folder: str, session: str) -> str:
+    """The body with its placeholders replaced, in one pass, so that an argument is never taken for one.
+
+    A `$N` with no such argument stays, and a backslash before a placeholder makes it plain text. If no
+    argument found a place, they are appended.
+    """
+    try:
+        words = shlex.split(arguments)
+    except ValueError:
+        words = arguments.split()
+    placed = False
+
+    def value(found: re.Match[str]) -> str:
+        nonlocal placed
+        if found["escaped"]:
+            return "$"
+        if found["variable"]:
+            return folder if found["variable"] == "SKILL_DIR" else session
+        index = found["long"] or found["short"]
+        if index and int(index) >= len(words):
+            return found[0]
+        placed = True
+        return words[int(index)] if index else arguments
+
+    text = re.sub(_PLACEHOLDER, value, body)
+    return text if placed or not arguments else f"{text}\n\nARGUMENTS: {arguments}"

@@ -7,9 +7,8 @@ from typing import NamedTuple
 
 from skilltrail.domain.defaults import SIMILARITY_THRESHOLD
 from skilltrail.projections.search.cache import SegmentCache
-from skilltrail.projections.search.ranking import Hit, rank
+from skilltrail.projections.search.ranking import Hit, rank, weigh
 from skilltrail.projections.search.segment import CAPACITY, Corpus, Entry, Segment, Weights, build
-from skilltrail.projections.search.weighting import weigh
 
 MERGE_WIDTH = 8  # this many segments of like size become one
 

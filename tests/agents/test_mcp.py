@@ -11,7 +11,7 @@ from mcp.extensions.skills.client import SkillsClientExtension
 from mcp.shared.exceptions import MCPError
 from mcp_types import ResourceListChangedNotification
 
-from skilltrail.adapters.agents import mcp_server, mcp_skills
+from skilltrail.adapters.agents import mcp_server
 from skilltrail.adapters.agents.mcp_server import build_server
 from tests.agents.conftest import approve_folder, write_with
 from tests.support import BODY, skill_text, write_skill
@@ -153,7 +153,7 @@ async def test_only_approved_skills_that_models_may_use_are_served(connect, repo
 
 
 async def test_lists_come_in_pages_that_a_change_does_not_upset(connect, person, monkeypatch):
-    monkeypatch.setattr(mcp_skills, "PAGE", 2)
+    monkeypatch.setattr(mcp_server, "PAGE", 2)
     for name in "abcde":
         person.create_skill(name, BODY)
     async with connect() as client:

@@ -11,7 +11,7 @@ from threading import Thread
 import pytest
 
 from skilltrail import SkillError, SkillRepository
-from skilltrail.adapters.storage.postgres.url import read_postgres_url
+from skilltrail.adapters.storage.postgres.database import read_postgres_url
 from skilltrail.adapters.storage.server.transport import Transport
 from skilltrail.domain.errors import InvalidInputError, NotAllowedError, StoreError
 from tests.support import BODY, files_holding

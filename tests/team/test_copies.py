@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from skilltrail.adapters.backups import backup, load
-from skilltrail.adapters.storage.postgres.history import _PAGE
+from skilltrail.adapters.storage.postgres.store import _PAGE
 from skilltrail.domain.errors import NotAllowedError, StoreError
 from skilltrail.service.audit.follower import Follower
 from skilltrail.service.upkeep.verifying import verify
@@ -59,7 +59,7 @@ def test_a_waiting_follower_is_woken_by_the_store(remote):
 
 def test_a_new_machine_gets_a_history_of_many_pages_with_what_was_erased_and_came_back(remote, monkeypatch):
     monkeypatch.setattr("skilltrail.service.team.hosting.PAGE_RECORDS", 2)
-    monkeypatch.setattr("skilltrail.adapters.storage.postgres.history._PAGE", _PAGE.replace("500", "2"))
+    monkeypatch.setattr("skilltrail.adapters.storage.postgres.store._PAGE", _PAGE.replace("500", "2"))
     bot, ada = remote.open("agent:bot"), remote.open("user:ada")
     land(remote)
     ada.approve(bot.delete("deploy", hard=True).id)

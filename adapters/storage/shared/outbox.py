@@ -15,8 +15,7 @@ from typing import Any
 
 import orjson
 
-from skilltrail.adapters.storage.shared.circuit_breaker import CircuitBreaker
-from skilltrail.adapters.storage.shared.upstream import SHORT_TIMEOUT, TIMEOUT, UpstreamUsage
+from skilltrail.adapters.storage.shared.upstream import SHORT_TIMEOUT, TIMEOUT, CircuitBreaker, UpstreamUsage
 from skilltrail.adapters.storage.sqlite import SqliteDatabase
 from skilltrail.adapters.wire import MAX_USAGE_EVENTS
 from skilltrail.domain.errors import SkillError, UnreachableError

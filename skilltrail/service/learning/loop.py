@@ -26,9 +26,9 @@ from skilltrail.logs import log
 from skilltrail.projections.audit import Selection
 from skilltrail.projections.tallies import Tallies
 from skilltrail.service.learning import curator, proposer
-from skilltrail.service.learning.candidates import candidate_of, current_tallies, list_candidates
 from skilltrail.service.learning.learned_skills import approved_skills, declared_toolbox, learned_in
 from skilltrail.service.learning.observer import Observer
+from skilltrail.service.learning.proposer import candidate_of, current_tallies, list_candidates
 from skilltrail.service.library import Library
 from skilltrail.service.previews import note_shown, pending
 from skilltrail.service.tracing import record_outcome, record_use
