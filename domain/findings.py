@@ -15,7 +15,7 @@ from skilltrail.domain.text.document import read_document, with_lf
 from skilltrail.domain.text.fields import read_fields
 from skilltrail.domain.text.lint import lint_format
 from skilltrail.domain.text.references import is_markdown, outside_references
-from skilltrail.domain.traits import CODEX_SETTINGS, FRONTMATTER_FLAG, is_true
+from skilltrail.domain.traits import CODEX_SETTINGS, FRONTMATTER_FLAG, implicit_invocation, is_true
 from skilltrail.domain.tree import File, Files, find_document, is_document
 
 # In the order shown: what displaces a skill, loses data or runs code comes first.
@@ -73,14 +73,11 @@ def findings(
     changed = {path: new[path] for path in sorted(after) if after[path] != before.get(path)}
     for path, text in changed.items():
         found += _code(path, before.get(path), after[path])
-        places = _added_findings(path, old.get(path, ""), text)
-        found += _capped(Finding(place.kind, place.message, path, place.line) for place in places)
+        found += _capped(_added_findings(path, old.get(path, ""), text))
     # SKILL.md apart, so that the links of a dozen licences cannot stand in front of its own.
     for in_document in (True, False):
-        urls = _added_urls(
-            old, {path: text for path, text in changed.items() if is_document(path) == in_document}
-        )
-        found += _capped(Finding(place.kind, place.message, path, place.line) for path, place in urls)
+        texts = {path: text for path, text in changed.items() if is_document(path) == in_document}
+        found += _capped(_added_urls(old, texts))
     if duplicate_of:
         found.append(Finding("duplicate", f"Nearly duplicates the skill {quoted(duplicate_of)}."))
     return sorted(found, key=lambda finding: KINDS.index(finding.kind))
@@ -134,14 +131,17 @@ def _code(path: str, old: File | None, new: File) -> Iterator[Finding]:
 
 
 def _codex_settings(path: str, old_text: str, new_text: str) -> Iterator[Finding]:
-    old, new = _read_codex_settings(old_text), _read_codex_settings(new_text)
-    for server in new.servers:
-        if server not in old.servers:
+    (old, _), (new, is_valid) = _read_codex_settings(old_text), _read_codex_settings(new_text)
+    known = list(_servers(old))
+    for server in _servers(new):
+        if server not in known:
             what = " ".join(str(server[key]) for key in ("value", "command", "args", "url") if key in server)
             yield Finding("hooks", f"Declares an MCP server for Codex to start or call: {quoted(what)}", path)
-    if not new.is_certain and new_text != old_text:
+    if not is_valid and new_text != old_text:
         yield Finding("hooks", "Is not plain YAML, so read it for MCP servers that it may declare.", path)
-    if old.people_only and not new.people_only:
+    # Only a plain no is sure to hold Codex back.
+    was, now = (str(implicit_invocation(it)).lower() in ("false", "no", "off") for it in (old, new))
+    if was and not now:
         yield Finding("tools", _LIFTS_PEOPLE_ONLY, path)
 
 
@@ -272,7 +272,7 @@ class _TextFinding(NamedTuple):
     message: str
 
 
-def _added_findings(path: str, old: str, new: str) -> Iterator[_TextFinding]:
+def _added_findings(path: str, old: str, new: str) -> Iterator[Finding]:
     """The findings of the new text that the old one lacks. Moving one about does not make it new."""
     finders: list[Callable[[str], Iterator[_TextFinding]]] = [
         _credentials,
@@ -289,10 +289,10 @@ def _added_findings(path: str, old: str, new: str) -> Iterator[_TextFinding]:
         for finding in find(new):
             known[finding.identity] -= 1
             if known[finding.identity] < 0:
-                yield finding
+                yield Finding(finding.kind, finding.message, path, finding.line)
 
 
-def _added_urls(old: Mapping[str, str], new: Mapping[str, str]) -> Iterator[tuple[str, _TextFinding]]:
+def _added_urls(old: Mapping[str, str], new: Mapping[str, str]) -> Iterator[Finding]:
     """One finding for each host, with its path: a skill that links to a site often does so ten times."""
     by_host: dict[str, dict[str, tuple[str, int]]] = {}
     for path, text in sorted(new.items()):
@@ -305,7 +305,7 @@ def _added_urls(old: Mapping[str, str], new: Mapping[str, str]) -> Iterator[tupl
         what = "a URL" if len(urls) == 1 else f"{len(urls):,} URLs"
         files = len({path for path, _ in urls.values()})
         where = f", in {files:,} files" if files > 1 else ""
-        yield path, _TextFinding("url", line, host, f"Adds {what} on {quoted(host)}{where}: {quoted(url)}")
+        yield Finding("url", f"Adds {what} on {quoted(host)}{where}: {quoted(url)}", path, line)
 
 
 def quoted(text: str, longest: int = 100) -> str:
@@ -393,25 +393,13 @@ def _urls(text: str) -> Iterator[tuple[int, str, str]]:
             yield line, host, match[0].rstrip(".,;:!?*]")
 
 
-class _CodexSettings(NamedTuple):
-    """What a skill's `agents/openai.yaml` asks of Codex."""
-
-    # The fields of each MCP server.
-    servers: list[dict[str, object]]
-    people_only: bool
-    # False if the YAML is not valid, so that another reader may find more in it.
-    is_certain: bool
-
-
-def _read_codex_settings(text: str) -> _CodexSettings:
+def _read_codex_settings(text: str) -> tuple[Mapping[str, object], bool]:
+    """The values, and whether the YAML is valid. If it is not, another reader may find more in it."""
     try:
         values, warnings = read_fields(with_lf(text))
     except InvalidInputError:
-        return _CodexSettings([], people_only=False, is_certain=False)
-    policy = values.get("policy")
-    implicit = policy.get("allow_implicit_invocation") if isinstance(policy, dict) else None
-    people_only = str(implicit).lower() in ("false", "no", "off")
-    return _CodexSettings(list(_servers(values)), people_only, not warnings)
+        return {}, False
+    return values, not warnings
 
 
 def _servers(value: object, above: str = "") -> Iterator[dict[str, object]]:

@@ -111,14 +111,19 @@ def decode_traits(encoded: str) -> Traits:
     return Traits(*(tuple(filter(None, names.split("\t"))) for names in encoded.split("\n")))
 
 
+def implicit_invocation(codex_settings: Mapping[str, object]) -> object:
+    """What Codex's settings say about a model starting the skill. True if they say nothing."""
+    policy = codex_settings.get("policy")
+    return policy.get("allow_implicit_invocation", True) if isinstance(policy, dict) else True
+
+
 def _forbids_implicit_use(codex_settings: bytes) -> bool:
     # A starting agent decodes traits, and must not pay for YAML.
     from skilltrail.domain.text.fields import read_fields
 
     text = with_lf(decode(codex_settings, "replace"))
     with suppress(InvalidInputError):
-        policy = read_fields(text).values.get("policy")
-        return isinstance(policy, dict) and not is_true(policy.get("allow_implicit_invocation", True))
+        return not is_true(implicit_invocation(read_fields(text).values))
     return "allow_implicit_invocation" in text  # A file that cannot be read errs towards people only.
 
 

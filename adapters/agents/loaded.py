@@ -6,17 +6,16 @@ import os
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from skilltrail.adapters.agents.answers import logging_failure, or_else
 from skilltrail.domain.errors import NO_ACCESS, SkillError
 from skilltrail.domain.text.document import body_of, decode, read_document
+from skilltrail.domain.text.prompts import SkillMetadata
 from skilltrail.domain.traits import Traits, decode_traits, is_true
 
 if TYPE_CHECKING:
-    from pathlib import Path
-
-    from skilltrail.domain.text.prompts import SkillMetadata
     from skilltrail.types import Catalog, Listing
 
 
@@ -51,8 +50,6 @@ class SkillProperties:
 
     @property
     def path(self) -> Path:
-        from pathlib import Path  # Not on an agent's start.
-
         return Path(self._listing.folder)
 
     @property

@@ -178,7 +178,7 @@ class SkillManager:
 
     def get_instructions(self, name: str, *, run_id: str | None = None) -> str | None:
         """A skill's body. Handing it out is recorded and published as `skill:invoked`."""
-        if (skill := self.get_skill(name)) is None or not skill.activate():
+        if (skill := self._activated(name)) is None:
             return None
         body = skill.instructions
         self.catalog.record_use(skill.listing, run_id)

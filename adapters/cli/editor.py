@@ -26,15 +26,12 @@ def edited(content: bytes, name: str) -> Iterator[bytes]:
     try:
         click.edit(filename=path)
         yield Path(path).read_bytes()
-    except (SkillError, click.ClickException) as error:
-        if Path(path).read_bytes() != content:
-            raise InvalidInputError(f"{error} Your text is kept in {path}") from error
-        os.unlink(path)
-        raise
-    except KeyboardInterrupt:
+    except (SkillError, click.ClickException, KeyboardInterrupt) as error:
         if Path(path).read_bytes() == content:
             os.unlink(path)
-        else:
+        elif isinstance(error, KeyboardInterrupt):
             say(f"Your text is kept in {path}", err=True)
+        else:
+            raise InvalidInputError(f"{error} Your text is kept in {path}") from error
         raise
     os.unlink(path)

@@ -5,7 +5,7 @@ import os
 import time
 from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, cast
+from typing import Any, Self, cast
 
 from pydantic_ai import AgentRunResult, DeferredToolRequests, RunContext, ToolDenied
 from pydantic_ai.capabilities import AbstractCapability, WrapRunHandler, WrapToolExecuteHandler
@@ -118,7 +118,7 @@ class LearningCapability(AbstractCapability[Any]):
     def get_serialization_name(cls) -> str | None:
         return None
 
-    async def for_run(self, ctx: RunContext[Any]) -> LearningCapability:
+    async def for_run(self, ctx: RunContext[Any]) -> Self:
         actor = self.repository.actor
         name = self.agent or (actor.name if actor.is_agent else ctx.agent and ctx.agent.name)
         try:

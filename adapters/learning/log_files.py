@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import NamedTuple
 
 from skilltrail.adapters.learning.logs import LoggedCall, read_log
 from skilltrail.adapters.learning.models import author_for
@@ -13,18 +12,12 @@ from skilltrail.logs import log
 from skilltrail.repository import SkillRepository
 
 
-class ObservedRuns(NamedTuple):
-    """How many runs of some logs were new, and how many were known."""
-
-    observed: int
-    known: int
-
-
 def observe_logs(
     repository: SkillRepository, agent: Actor, paths: Iterable[Path], *, record_prompts: bool = False
-) -> ObservedRuns:
-    """Observes the runs in logs. Every file is read before any run is recorded, and mining comes last.
+) -> tuple[int, int]:
+    """Observes the runs in logs, and returns how many were new and how many were known.
 
+    Every file is read before any run is recorded, and mining comes last.
     A run keeps the start of its prompt only with `record_prompts`.
     """
     observer, runs = repository.learning.observer, []
@@ -45,4 +38,4 @@ def observe_logs(
             observed += 1
     if is_due:
         repository.learning.learn(agent, author_for(None), AUTO_PROPOSE_THRESHOLD)
-    return ObservedRuns(observed, len(runs) - observed)
+    return observed, len(runs) - observed

@@ -1,7 +1,5 @@
 """The tables that a server needs beside the history: tokens, and the receipts of named requests."""
 
-from __future__ import annotations
-
 import os
 from datetime import UTC, datetime, timedelta
 

@@ -19,9 +19,8 @@ def log(context: RequestContext) -> Response:
     entries, error = [], None
     filters: dict[str, Any] = {name: context.query(name) or None for name in _FILTERS}
     try:
-        entries = [*context.repository.history(before=context.number("before"), last=PAGE + 1, **filters)][
-            ::-1
-        ]
+        latest = context.repository.history(before=context.number("before"), last=PAGE + 1, **filters)
+        entries = list(latest)[::-1]
     except InvalidInputError as refusal:
         error = str(refusal)
     verification = context.state.verification

@@ -9,7 +9,7 @@ from skilltrail.adapters.web.filters import marked
 from skilltrail.domain.findings import Finding
 from skilltrail.domain.text.diff import CONTEXT, FileDiff, Hunk, Kind, Line, compare, file_notes
 from skilltrail.domain.text.display import readable_text, visible
-from skilltrail.domain.text.lines import find_changes, split_lines
+from skilltrail.domain.text.lines import bare_lines, find_changes, split_lines
 from skilltrail.domain.text.merge import CURRENT_MARKER, DIVIDER, PROPOSED_MARKER
 from skilltrail.domain.tree import Files, is_document
 
@@ -95,7 +95,7 @@ def conflict_lines(text: str) -> list[Line]:
     lines: list[Line] = []
     near: set[int] = set()
     kind: Kind = "context"
-    for number, line in enumerate(text.replace("\r\n", "\n").removesuffix("\n").split("\n"), 1):
+    for number, line in enumerate(bare_lines(text), 1):
         after = _AFTER_MARKER.get((kind, line))
         lines.append(Line("context" if after else kind, None, number, visible(line), "\n"))
         if after or kind != "context":

@@ -16,6 +16,7 @@ from skilltrail.domain.findings import findings
 from skilltrail.domain.scopes import USER
 from skilltrail.domain.text.display import readable_text, visible
 from skilltrail.domain.text.document import Document, read_document
+from skilltrail.domain.text.lines import bare_lines
 from skilltrail.domain.tree import Tree, document_path, is_document
 from skilltrail.types import Counts, SkillView
 
@@ -96,8 +97,7 @@ def files(context: RequestContext) -> Response:
     tree = _tree(context, skill)
     path = _chosen_path(context, tree)
     content = context.repository.contents().read(tree[path].digest)
-    readable = readable_text(content)
-    lines = readable.replace("\r\n", "\n").removesuffix("\n").split("\n") if readable else []
+    lines = bare_lines(readable_text(content))
     paging = context.paging(_LINES, len(lines))
     return _tab(
         context,
@@ -114,9 +114,8 @@ def files(context: RequestContext) -> Response:
 def timeline(context: RequestContext) -> Response:
     """A skill's events, newest first."""
     skill = _skill(context)
-    entries = [*context.repository.history(str(skill.key), before=context.number("before"), last=PAGE + 1)][
-        ::-1
-    ]
+    latest = context.repository.history(str(skill.key), before=context.number("before"), last=PAGE + 1)
+    entries = list(latest)[::-1]
     older = entries[PAGE - 1].position if entries[PAGE:] else None
     # A change that landed names its proposer and approvers itself.
     landed = {entry.id for entry in entries if entry.event in LANDING}

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from skilltrail.domain.text.display import readable_text, visible
-from skilltrail.domain.text.lines import find_changes
+from skilltrail.domain.text.lines import bare_lines, find_changes
 
 
 def blame(versions: Iterable[tuple[int, bytes]]) -> list[tuple[int, str]]:
@@ -14,13 +14,8 @@ def blame(versions: Iterable[tuple[int, bytes]]) -> list[tuple[int, str]]:
     lines: list[str] = []
     origins: list[int] = []
     for revision, content in versions:
-        newer = _lines(content)
+        newer = bare_lines(readable_text(content))
         for start, end, new_start, new_end in reversed(find_changes(lines, newer)):
             origins[start:end] = [revision] * (new_end - new_start)
         lines = newer
     return list(zip(origins, map(visible, lines), strict=True))
-
-
-def _lines(content: bytes) -> list[str]:
-    text = readable_text(content)
-    return text.replace("\r\n", "\n").removesuffix("\n").split("\n") if text else []

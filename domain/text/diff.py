@@ -12,6 +12,7 @@ from skilltrail.domain.text.lines import LineChange, find_changes, split_lines
 from skilltrail.domain.tree import File, Files
 
 CONTEXT = 3
+_EXECUTABLE = "100755"
 _MAX_WORD_DIFF_LENGTH = 2_000
 _ENCODINGS = {b"": "UTF-8", BOM_UTF8: "UTF-8 with BOM", BOM_UTF16_LE: "UTF-16LE", BOM_UTF16_BE: "UTF-16BE"}
 _SIGNS = {"context": " ", "removed": "-", "added": "+"}
@@ -117,7 +118,7 @@ def _compare_file(path: str, old: File | None, new: File | None, words: bool) ->
 
 
 def _mode(file: File | None) -> str | None:
-    return None if file is None else "100755" if file.executable else "100644"
+    return None if file is None else _EXECUTABLE if file.executable else "100644"
 
 
 def _notes(old: File, new: File, old_text: str, new_text: str) -> list[str]:
@@ -223,9 +224,6 @@ def _unified_lines(diff: FileDiff) -> Iterator[str]:
             yield line.sign + line.text + line.ending.removesuffix("\n")
             if not line.ending:
                 yield "\\ No newline at end of file"
-
-
-_EXECUTABLE = "100755"
 
 
 def file_notes(diff: FileDiff) -> list[str]:

@@ -28,6 +28,11 @@ def split_lines(text: str) -> list[str]:
     return [line + "\n" for line in lines] + ([last] if last else [])
 
 
+def bare_lines(text: str | None) -> list[str]:
+    """The same lines, without their LF or CRLF."""
+    return text.replace("\r\n", "\n").removesuffix("\n").split("\n") if text else []
+
+
 def find_changes(old: Sequence[str], new: Sequence[str], *, steps: int = _STEPS) -> list[LineChange]:
     """The changes, in order, that turn `old` into `new`.
 

@@ -21,20 +21,15 @@ _MAX_SPELLINGS = 2_000
 MAX_GROWTH = 16 * 1024 * 1024
 
 
-class Passage(NamedTuple):
-    """Some lines of a file, and the number of the first."""
-
-    line: int
-    text: str
-
-
-def nearest_text(text: str, wanted: str) -> Passage | None:
-    """The run of lines that shares most words with `wanted`, rare words counting for more."""
+def _miss(text: str, wanted: str) -> InvalidInputError:
+    """The error for no match. It quotes the lines that share most words, rare words counting for more."""
     counts = Counter(_words(text))
     words = set(_words(wanted))
     shared = (words & counts.keys()) or _similar_spellings(words, counts)
     if not shared:
-        return None
+        return InvalidInputError(
+            "The text to replace is not in the file, nor anything like it; read it again."
+        )
     lines = text.split("\n")
     height = min(wanted.strip().count("\n") + 1, len(lines))
     weights = {word: 1 + 1 / counts[word] for word in shared}
@@ -44,8 +39,9 @@ def nearest_text(text: str, wanted: str) -> Passage | None:
     while not scores[lines[first]]:
         first += 1
     passage = "\n".join(lines[first : first + height]).rstrip()
-    return Passage(
-        first + 1, _clipped(passage, max(sorted(shared & {*_words(passage)}), key=weights.__getitem__))
+    nearest = _clipped(passage, max(sorted(shared & {*_words(passage)}), key=weights.__getitem__))
+    return InvalidInputError(
+        f"The text to replace is not in the file; the nearest, at line {first + 1}, is {nearest!r}."
     )
 
 
@@ -100,11 +96,6 @@ def find_words(text: str, old: str, start: int, *, overlapping: bool) -> list[Sp
     With `overlapping`, a second match may overlap the first, which shows that the first is ambiguous.
     """
     return _spans(text, old, start, overlapping, lambda *ends: not any(_splits(text, end) for end in ends))
-
-
-def find_anywhere(text: str, old: str, start: int, *, overlapping: bool) -> list[Span]:
-    """Like `find_words`, but also inside words."""
-    return _spans(text, old, start, overlapping, lambda *_: True)
 
 
 def count_loosely(text: str, old: str) -> int:
@@ -358,7 +349,7 @@ def _whole_words(text: str, old: str, new: str, start: int, replace_all: bool) -
 
 
 def _parts_of_words(text: str, old: str, new: str, start: int, replace_all: bool) -> list[Replacement]:
-    spans = find_anywhere(text, old, start, overlapping=not replace_all)
+    spans = _spans(text, old, start, not replace_all, lambda *_: True)
     _check_count(len(spans), new, replace_all)
     if spans and (readings := count_loosely(text[start:], old)) > len(spans):
         raise InvalidInputError(
@@ -387,12 +378,3 @@ def _spliced(raw: str, replacements: list[Replacement]) -> str:
         pieces += [raw[done : start + bisect_left(doubles, start)], text.replace("\n", line_end)]
         done = end + bisect_left(doubles, end)
     return "".join([*pieces, raw[done:]])
-
-
-def _miss(text: str, old: str) -> InvalidInputError:
-    if nearest := nearest_text(text, old):
-        return InvalidInputError(
-            f"The text to replace is not in the file; the nearest, at line {nearest.line}, "
-            f"is {nearest.text!r}."
-        )
-    return InvalidInputError("The text to replace is not in the file, nor anything like it; read it again.")

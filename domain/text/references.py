@@ -3,7 +3,6 @@
 import posixpath
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
 
 _FENCE = r"[ \t]*(`{3,}+(?!.*`)|~{3,}+)"
 _REST = r"""[^\s"'`()\[\]<>|*,;#]*"""
@@ -17,20 +16,13 @@ _SKILL_FILE = r"\.md$|/(?:scripts|references)/"
 _TRAVERSAL_EXAMPLE = r"(?i)\.\./(?:etc|windows|proc)\b"
 
 
-class OutsideReference(NamedTuple):
-    """A path that leads out of the skill, and its line."""
-
-    line: int
-    target: str
-
-
 def is_markdown(path: str) -> bool:
     """Whether the path is a Markdown file's."""
     return path.lower().endswith((".md", ".markdown", ".mdx"))
 
 
-def outside_references(path: str, text: str) -> Iterator[OutsideReference]:
-    """Those in the file at `path` of a skill. Relative paths are looked for only in Markdown."""
+def outside_references(path: str, text: str) -> Iterator[tuple[int, str]]:
+    """The line and target of each in a skill's file. Relative paths are looked for only in Markdown."""
     if "../" not in text and "CLAUDE_PLUGIN_ROOT" not in text:
         return
     fence = ""
@@ -42,7 +34,7 @@ def outside_references(path: str, text: str) -> Iterator[OutsideReference]:
             for match in re.finditer(_REFERENCE, line)
             if match["plugin"] or _leads_outside(match, path, in_code=bool(fence))
         )
-        yield from (OutsideReference(number, target) for target in dict.fromkeys(targets))
+        yield from ((number, target) for target in dict.fromkeys(targets))
 
 
 def _leads_outside(match: re.Match[str], path: str, *, in_code: bool) -> bool:

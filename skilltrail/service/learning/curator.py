@@ -1,12 +1,10 @@
 """Proposes rolling back what does worse, and archiving what goes unused. It never decides."""
 
-from __future__ import annotations
-
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from skilltrail import domain
 from skilltrail.domain.actors import Actor, is_agent
+from skilltrail.domain.commands import Archive, Rollback
 from skilltrail.domain.errors import InvalidInputError, SkillError
 from skilltrail.domain.event_types import LANDING
 from skilltrail.domain.learning.curation import Outcomes, archive_reason, rollback_reason
@@ -16,10 +14,6 @@ from skilltrail.projections.audit import HistoryEntry, Selection
 from skilltrail.projections.skills import SkillView
 from skilltrail.projections.usage import Totals, UsageFilter
 from skilltrail.service.library import Library
-
-if TYPE_CHECKING:
-    from skilltrail.domain.commands import Archive, Rollback
-
 
 CURATOR = Actor("system:curator")
 
@@ -84,9 +78,7 @@ class _SkillRecord:
             reason = reason and f"{reason} Only uses since {rejection.id} was rejected are counted."
         if not reason:
             return None
-        return domain.commands.Rollback(
-            scope=skill.scope, name=skill.name, to=skill.revision - 1, reason=reason
-        )
+        return Rollback(scope=skill.scope, name=skill.name, to=skill.revision - 1, reason=reason)
 
     def archive(self, unused_days: float) -> Archive | None:
         skill = self._skill
@@ -101,7 +93,7 @@ class _SkillRecord:
         rejection = self._rejection("archive")
         if not reason or (rejection and rejection.timestamp > last_used):
             return None
-        return domain.commands.Archive(scope=skill.scope, name=skill.name, reason=reason)
+        return Archive(scope=skill.scope, name=skill.name, reason=reason)
 
     def _origin(self) -> HistoryEntry:
         """Where this skill began. Earlier revisions belong to an archived one of the same name."""

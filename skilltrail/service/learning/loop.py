@@ -25,7 +25,7 @@ from skilltrail.domain.tree import DOCUMENT, digest_of
 from skilltrail.logs import log
 from skilltrail.projections.audit import Selection
 from skilltrail.projections.tallies import Tallies
-from skilltrail.service.learning import curator, proposer
+from skilltrail.service.learning import proposer
 from skilltrail.service.learning.learned_skills import approved_skills, declared_toolbox, learned_in
 from skilltrail.service.learning.observer import Observer
 from skilltrail.service.learning.proposer import candidate_of, current_tallies, list_candidates
@@ -36,6 +36,7 @@ from skilltrail.service.tracing import record_outcome, record_use
 if TYPE_CHECKING:
     # Imported when a method first needs them: see `lazy.py`.
     import skilltrail.domain.commands
+    import skilltrail.service.learning.curator
     import skilltrail.service.review.decisions  # noqa: F401
 
 
@@ -103,9 +104,9 @@ class Learning:
         command = domain.commands.Amend(id=proposal, files=files, reason=reason)
         return service.review.decisions.amend_and_approve(library, command)
 
-    def curate(self, *, unused_days: float = UNUSED_DAYS) -> list[curator.Suggestion]:
+    def curate(self, *, unused_days: float = UNUSED_DAYS) -> list[service.learning.curator.Suggestion]:
         """Proposes rolling back what does worse, and archiving what goes unused."""
-        return curator.curate(self._library, unused_days)
+        return service.learning.curator.curate(self._library, unused_days)
 
     def declare_tools(self, agent: Actor, tools: object, granted: object = None) -> None:
         """Replaces the agent's declaration. Saying the same again writes nothing."""

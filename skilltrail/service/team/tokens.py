@@ -1,7 +1,5 @@
 """Managing the tokens of a store's server."""
 
-from __future__ import annotations
-
 import re
 
 from skilltrail.domain.actors import Actor, Role, actor_named, check_role_fits
