@@ -1,6 +1,7 @@
 """Who may call what, and how much."""
 
 import re
+import socket
 from functools import partial
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from mcp import Client
 from skilltrail.adapters.agents.mcp_server import build_server
 from skilltrail.adapters.team.access import Rate, RequestLimits, Throttle
 from skilltrail.adapters.team.server import TeamApp
+from skilltrail.adapters.web.server import WebServer
 from skilltrail.adapters.wire import TooManyRequestsError
 from skilltrail.domain.actors import ROLES, Actor
 from skilltrail.domain.errors import InvalidInputError, NotAllowedError
@@ -140,6 +142,11 @@ def test_the_service_refuses_a_reader_whatever_a_route_allows(repository):
 def test_a_server_does_not_serve_another_server(server):
     with pytest.raises(NotAllowedError, match="a server already"):
         TeamApp(server.open("user:ada"), None)
+
+
+def test_a_server_that_cannot_be_built_takes_no_port(server):
+    with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(NotAllowedError, match="already"):
+        WebServer(server.open("user:ada"), port=taken.getsockname()[1])
 
 
 def revoke(server, actor):
