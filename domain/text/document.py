@@ -93,11 +93,9 @@ def find_frontmatter(text: str) -> Frontmatter:
 
 def read_document(content: bytes, folder: str) -> Document:
     """Read as leniently as is safe; `warnings` says where. `fields` is the caller's own copy."""
-    text = decode(content)
-    frontmatter = find_frontmatter(text)
-    encoded, warnings = parsed_fields(text[frontmatter.start : frontmatter.end])
+    frontmatter, body = _split(content)
+    encoded, warnings = parsed_fields(frontmatter)
     fields = orjson.loads(encoded)
-    body = _body(text, frontmatter)
     name = fields.get("name")
     name = name.strip() if isinstance(name, str) and is_name(name.strip()) else folder
     return Document(name, text_field(fields, "description") or first_words(body), body, fields, warnings)
@@ -105,8 +103,7 @@ def read_document(content: bytes, folder: str) -> Document:
 
 def body_of(content: bytes) -> str:
     """The body that `read_document` gives, without the cost of YAML."""
-    text = decode(content)
-    return _body(text, find_frontmatter(text))
+    return _split(content)[1]
 
 
 def text_field(fields: dict[str, Any], key: str) -> str:
@@ -137,8 +134,11 @@ def first_words(body: str) -> str:
     return summary[:SUMMARY_LENGTH].rsplit(" ", 1)[0] + "…"
 
 
-def _body(text: str, frontmatter: Frontmatter) -> str:
-    return with_lf(text[frontmatter.body_start :]).strip()
+@lru_cache(maxsize=4)  # The checks of one change each read the same few versions.
+def _split(content: bytes) -> tuple[str, str]:
+    text = decode(content)
+    start, end, body_start = find_frontmatter(text)
+    return text[start:end], with_lf(text[body_start:]).strip()
 
 
 @lru_cache(maxsize=64)
