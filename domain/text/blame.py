@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from itertools import groupby
 
 from skilltrail.domain.text.display import readable_text, visible
-from skilltrail.domain.text.lines import find_changes
+from skilltrail.domain.text.lines import bare_lines, find_changes
 
 
 def blame(versions: Iterable[tuple[int, bytes]]) -> list[tuple[int, str]]:
@@ -16,17 +16,12 @@ def blame(versions: Iterable[tuple[int, bytes]]) -> list[tuple[int, str]]:
     lines: list[str] = []
     origins: list[int] = []
     for revision, content in versions:
-        newer = _lines(content)
+        newer = bare_lines(readable_text(content))
         changes = find_changes(_without_filler(lines, newer, "\nold"), _without_filler(newer, lines, "\nnew"))
         for start, end, new_start, new_end in reversed(changes):
             origins[start:end] = [revision] * (new_end - new_start)
         lines = newer
     return list(zip(origins, map(visible, lines), strict=True))
-
-
-def _lines(content: bytes) -> list[str]:
-    text = readable_text(content)
-    return text.replace("\r\n", "\n").removesuffix("\n").split("\n") if text else []
 
 
 def _without_filler(lines: list[str], other: list[str], mark: str) -> list[str]:
