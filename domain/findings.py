@@ -20,6 +20,7 @@ from skilltrail.domain.tree import File, Files, find_document, is_document
 
 # In the order shown: what displaces a skill, loses data or runs code comes first.
 KINDS = (
+    "move",
     "shadowing",
     "archived",
     "delete",

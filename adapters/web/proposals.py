@@ -126,7 +126,7 @@ def _decided(context: RequestContext) -> Response:
         if versions[1:]:
             changes[f"As edited by {versions[-1].actor}"] = _change(context, versions[-1])
         # A merge with later changes is a third version.
-        if landed and (approved := _change(context, landed[0])) not in changes.values():
+        if landed and (approved := _change(context, landed[-1])) not in changes.values():
             changes["As approved"] = approved
     verdict = context.repository.trail.verdict(context.part("id"))
     return context.page("decided.html", entries=entries, verdict=verdict, changes=changes)

@@ -138,7 +138,8 @@ def revision(context: RequestContext) -> Response:
     skill, trail = _skill(context), context.repository.trail
     number = context.number("number") or 0
     entry = trail.revision_entry(skill.key, number)
-    before = trail.revision(skill.key, number - 1).tree if number > 1 else None
+    earlier = [it.digest for it in trail.revisions(skill.key) if (it.revision or 0) < number]
+    before = earlier[-1] if earlier else None
     change = None
     with suppress(ErasedError):
         sides = context.repository.differing_files(before, entry.digest)

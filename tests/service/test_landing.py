@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
+from praisonaiagents.skills.capability_validator import EnforcementLevel
 
 from skilltrail import SkillManager, SkillRepository, import_skills, skill_tools
 from skilltrail.domain.errors import AlreadyDecidedError, ConflictError, InvalidInputError, StaleError
@@ -228,8 +229,6 @@ def test_a_full_queue_does_not_stop_a_person_from_taking_a_change_back(monkeypat
 
 
 def test_the_peers_arguments_come_in_the_peers_order(repository, home):
-    from praisonaiagents.skills.capability_validator import EnforcementLevel
-
     with SkillManager(EnforcementLevel.STRICT) as manager:
         assert manager.create_skill("a", "b", None, False)["status"] == "pending"
         needy = "---\nrequires_tools: [nothing]\n---\nGo."

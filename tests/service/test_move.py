@@ -150,3 +150,20 @@ def test_renaming_changes_one_line(line_end, mark, stated):
 def test_a_name_that_cannot_be_replaced_is_refused():
     with pytest.raises(SkillError, match="as one line"):
         renamed(b"---\n{name: deploy, description: d}\n---\nText.\n", "ship")
+
+
+def test_purging_a_file_reaches_the_old_name(repository, deploy, home, cli):
+    repository.write_file("deploy", "assets/key", "Only-under-the-old-name.", approve=True)
+    repository.remove_file("deploy", "assets/key", approve=True)
+    repository.move("deploy", "ship", approve=True)
+    assert "was moved to" in cli("purge", "deploy", "--yes").err
+    assert cli("purge", "ship", "assets/key", "--yes").status == 0
+    assert files_holding(home, "Only-under-the-old-name") == []
+
+
+def test_an_edit_on_disk_is_not_left_behind(repository, deploy, home):
+    move = repository.move("deploy", "ship")
+    document = home / "skills/deploy/SKILL.md"
+    document.write_text(document.read_text() + "Typed by hand.\n")
+    with pytest.raises(SkillError, match="would leave skl-"):
+        repository.approve(move.id)

@@ -104,7 +104,7 @@ def _about(name: str, origin: HistoryEntry | str) -> dict[str, object]:
         return {"name": name, "folder": origin, **unreviewed}
     return {
         **origin.key._asdict(),
-        "proposed_by": origin.actor,
+        "proposed_by": None if origin.commit else origin.actor,
         **{it: getattr(origin, it) for it in _FIELDS},
     }
 

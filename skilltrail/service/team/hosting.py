@@ -146,6 +146,8 @@ class Hosting:
 def _live_revision(event: events.Event) -> int | None:
     if isinstance(event, events.Offered | events.Archived):
         return event.revision
+    if isinstance(event, events.Moved):
+        return None  # Its number follows the highest of two skills.
     if isinstance(event, events.RolledBack) or (isinstance(event, events.Revised) and event.previous):
         return event.revision - 1
     return None
