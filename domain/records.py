@@ -1,6 +1,5 @@
 """An event with its place in the history: who, when, why and in what order."""
 
-import re
 from typing import Literal, NamedTuple
 
 import orjson
@@ -83,10 +82,6 @@ class StoredRecord(NamedTuple):
 
 def stored_record(new: NewEvent, key: SkillKey, version: int, after: Head, now: str) -> StoredRecord:
     """Gives an event its place. Its format is the oldest that can hold it, for older releases to read."""
-    for field, digest in (new.event.texts() | new.event.trees()).items():
-        if not re.fullmatch("[0-9a-f]{64}", digest):
-            # Text that entered the chain could never be erased.
-            raise ValueError(f"`{field}` of `{new.event.type}` must be a digest; use `contents.add_text`.")
     fields = {
         "format": format_of(new.event),
         "position": after.position + 1,

@@ -13,11 +13,8 @@ import pytest
 from skilltrail.adapters.cli.main import SECTIONS
 from skilltrail.adapters.web import app
 from skilltrail.domain import commands, events
-from skilltrail.domain.actors import Actor
 from skilltrail.domain.chain import FORMAT
 from skilltrail.domain.event_types import EVENT_TYPES
-from skilltrail.domain.records import Head, NewEvent, stored_record
-from skilltrail.domain.scopes import LIBRARY
 from skilltrail.service.handlers import HANDLERS
 
 ROOT = Path(__file__).parent.parent
@@ -114,10 +111,14 @@ def test_every_command_has_a_type_of_its_own_that_is_in_the_docs():
     assert sorted(documented("server-api.md", "| `type` | role |")) == types
 
 
-def test_text_in_the_place_of_its_digest_never_enters_the_chain():
-    new = NewEvent(events.PolicySet(value="Free text."), Actor("user:ada"))
+def test_text_in_the_place_of_its_digest_never_enters_the_chain(repository, monkeypatch):
+    def careless(command, unit):
+        return unit.record(command.type, events.PolicySet(value="Free text."))
+
+    monkeypatch.setitem(HANDLERS, commands.SetPolicy, HANDLERS[commands.SetPolicy]._replace(handle=careless))
     with pytest.raises(ValueError, match="`value` of `policy_set` must be a digest"):
-        stored_record(new, LIBRARY, 1, Head(), "")
+        repository.change_policy(lambda policy: policy.locking("*"))
+    assert list(repository.history()) == []
 
 
 @pytest.mark.parametrize(

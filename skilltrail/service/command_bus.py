@@ -1,6 +1,7 @@
 """The command bus: lock, load, handle, append."""
 
 import os
+import re
 from collections.abc import Sequence
 
 from skilltrail.domain import commands
@@ -8,6 +9,7 @@ from skilltrail.domain.actors import AGENT_PREFIX, Actor, is_agent
 from skilltrail.domain.clock import now
 from skilltrail.domain.contents import Contents
 from skilltrail.domain.errors import InvalidInputError, NotAllowedError, SkillError, StoreError
+from skilltrail.domain.events import AnyEvent
 from skilltrail.domain.gate import Decision, Gate, GateContext
 from skilltrail.domain.records import Head, NewEvent, stored_record
 from skilltrail.domain.results import Outcome
@@ -92,6 +94,7 @@ class CommandBus:
         named: set[str] = set()
         versions = {skill.key: skill.version}
         for new in new_events:
+            _check_holds_no_text(new.event)
             key = new.key or skill.key
             versions[key] = (versions[key] if key in versions else self._events.load(key).version) + 1
             batch.append(stored_record(new, key, versions[key], head, moment))
@@ -128,6 +131,13 @@ class CommandBus:
             f"{cause} (max pending reached: {self._max_pending}); "
             "approve or reject some proposals, or raise SKILL_MAX_PENDING."
         )
+
+
+def _check_holds_no_text(event: AnyEvent) -> None:
+    """Guards against a handler's slip: text that entered the chain could never be erased."""
+    for field, digest in event.texts().items():
+        if not re.fullmatch("[0-9a-f]{64}", digest):
+            raise ValueError(f"`{field}` of `{event.type}` must be a digest; use `contents.add_text`.")
 
 
 def _check_scope(actor: Actor, key: SkillKey) -> None:

@@ -8,4 +8,4 @@ def test_everyone_gets_the_moved_skill_with_its_past(deploy, ada, bot, land):
     assert {line.entry.name for line in bot.blame("ship")} == {"deploy", "ship"}
     assert ada.approve(bot.patch("ship", "30", "60").id).revision == 3
     assert [it.name for it in ada.at(ada.trail.position() - 3).active()] == ["ship"]
-    assert ada.verify().problems == []
+    assert ada.verify().ok

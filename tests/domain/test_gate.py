@@ -61,7 +61,7 @@ def test_the_same_request_again_gets_the_same_proposal(live):
 
 
 @pytest.mark.parametrize(
-    "other", [{"action": "archive"}, {"action": "restore"}, {"permanent": True}, {"source": "0" * 64}]
+    "other", [{"action": "archive"}, {"action": "restore"}, {"permanent": True}, {"source": "hub"}]
 )
 def test_another_request_for_the_same_files_is_another_proposal(live, other):
     first = live.submit(ADA, live.change("delete"))
