@@ -1,10 +1,10 @@
 """What lands where two changes meet: imports, edits on disk, merges and a reviewer's edits."""
 
 import json
+from enum import Enum
 from pathlib import Path
 
 import pytest
-from praisonaiagents.skills.capability_validator import EnforcementLevel
 
 from skilltrail import SkillManager, SkillRepository, import_skills, skill_tools
 from skilltrail.domain.errors import AlreadyDecidedError, ConflictError, InvalidInputError, StaleError
@@ -229,7 +229,9 @@ def test_a_full_queue_does_not_stop_a_person_from_taking_a_change_back(monkeypat
 
 
 def test_the_peers_arguments_come_in_the_peers_order(repository, home):
-    with SkillManager(EnforcementLevel.STRICT) as manager:
+    # As the peer defines it. Importing the peer here would patch `warnings` for every later test.
+    level = Enum("EnforcementLevel", {"STRICT": "strict"}).STRICT
+    with SkillManager(level) as manager:
         assert manager.create_skill("a", "b", None, False)["status"] == "pending"
         needy = "---\nrequires_tools: [nothing]\n---\nGo."
         assert manager.create_skill("needy", needy, None, False, False, home / "skills")["success"]
