@@ -7,7 +7,7 @@ from skilltrail.domain.errors import NotFoundError
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.lazy import orjson
 from skilltrail.projections.audit import HistoryEntry
-from skilltrail.projections.folders.lock import Difference, Pin
+from skilltrail.projections.folders.lock import Difference, Lock, Pin, sound_lock
 from skilltrail.projections.skills import SkillView
 from skilltrail.projections.views import Views
 
@@ -16,6 +16,12 @@ def history_id(views: Views) -> str:
     """From the hash of the first event, which every copy of a history shares. Empty while there is none."""
     state = views.database.value("SELECT CAST(state AS BLOB) FROM events ORDER BY rowid LIMIT 1")
     return str(orjson.loads(state)["hash"][:16]) if state else ""
+
+
+def own_lock(views: Views, folder: str) -> Lock | None:
+    """A folder's lock, if that is sound and this history made it. The history then answers for its copies."""
+    lock = sound_lock(folder)
+    return lock if lock and lock.history == history_id(views) else None
 
 
 def landed_revision(views: Views, key: SkillKey, revision: int) -> HistoryEntry | None:

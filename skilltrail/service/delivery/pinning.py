@@ -53,6 +53,10 @@ class PinRequest(NamedTuple):
     # Accepts what lies beside the skills now, and is none.
     accept_others: bool = False
 
+    @property
+    def asks_for_a_change(self) -> bool:
+        return self.update or bool(self.holds) or self.selectors is not None
+
 
 class PinnedFolder:
     """One pinned folder, for one piece of work. Raises if its lock is damaged."""
@@ -117,26 +121,35 @@ class PinnedFolder:
         root, lock = self._root, self.lock
         selectors = lock.selectors if request.selectors is None else request.selectors
         selectors = self._followed((*selectors, *request.holds) if selectors else ())
-        wanted, pins, told = self._wanted(selectors, request), {}, []
-        for name in sorted({*lock.pins, *wanted}):
-            pin, entry = lock.pins.get(name), wanted.get(name)
-            new = entry and self._pin(entry, held=self._hold(name, request) is not None)
-            files, notice = self._look_at(name, entry)
-            if files and new and not (pin or request.update or name in request.holds):
-                # Only an update changes what is there already, so it is pinned at the revision that it is.
-                found = self._revision_with(name, digest_of_files(files))
-                new = self._pin(found, held=False) if found else new
-            is_moved = request.update or not (pin and new and pin.digest == new.digest)
-            if files is not None and is_moved:
-                notice = self._replace(name, files, new)
-            if notice:
-                told.append(notice._replace(kind="failed") if is_moved and request.update else notice)
-            if kept := (pin or new) if notice else new:
-                pins[name] = kept
+        wanted = self._wanted(selectors, request)
+        moved = [self._move(name, wanted.get(name), request) for name in sorted({*lock.pins, *wanted})]
+        pins = {pin.key.name: pin for pin, _ in moved if pin}
         self.lock = self._with_neighbours(Lock(history_id(self._views), pins, selectors), request)
         write_lock(root.path, self.lock)
         self.has_lock = True
-        return told
+        return [notice for _, notice in moved if notice]
+
+    def _move(
+        self, name: str, wanted: HistoryEntry | None, request: PinRequest
+    ) -> tuple[Pin | None, Notice | None]:
+        """Brings one copy to a revision, or takes it out. Returns its pin now, and why if it stayed."""
+        old = self.lock.pins.get(name)
+        new = wanted and self._pin(wanted, held=self._hold(name, request) is not None)
+        files, notice = self._look_at(name, wanted)
+        if not (request.update or name in request.holds):
+            if old and new and old.digest == new.digest:
+                return new, notice
+            if files and not old:
+                # What git tracks changes only on request, so it is pinned at the revision that it is.
+                found = self._revision_with(name, digest_of_files(files))
+                return self._pin(found, held=False) if found else new, None
+        if files is not None:
+            try:
+                self._folders.inspector.replace(self._root, name, tree_of(files), new and new.digest)
+                return new, None
+            except OSError as error:
+                notice = notices.failed(name, self._root.folder(name), error)
+        return old or new, notice._replace(kind="failed") if notice and request.update else notice
 
     def _with_neighbours(self, lock: Lock, request: PinRequest) -> Lock:
         """With the links and the files that are no skills. A link whose skill was taken out goes too."""
@@ -252,7 +265,7 @@ class PinnedFolder:
             if self._is_settled(key, files, base, target):
                 return files, None
             if not (pin or wanted or find_document(files)):
-                return None, None
+                return None, None  # It is no skill.
             return None, self._propose(key, files, base or wanted)
         except StoreError:
             raise
@@ -297,10 +310,3 @@ class PinnedFolder:
             reason = f"Edited in a pinned folder{when if commit else ''}."
             waiting = self._folders.propose(DiskEdit(key, files, base and base.digest), reason).id
         return notices.pending(key.name, folder, str(waiting))
-
-    def _replace(self, name: str, files: Files, pin: Pin | None) -> Notice | None:
-        try:
-            self._folders.inspector.replace(self._root, name, tree_of(files), pin and pin.digest)
-        except OSError as error:
-            return notices.failed(name, self._root.folder(name), error)
-        return None

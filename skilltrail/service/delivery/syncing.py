@@ -103,13 +103,13 @@ def sync_folder(
         request = request._replace(selectors=None if is_filled else ())
     if request.selectors or (request.selectors == () and request.holds):
         request = request._replace(selectors=(*(request.selectors or ()), *request.holds))
-    if is_pinned and (request.update or request.holds or request.selectors is not None):
+    if is_pinned and request.asks_for_a_change:
         PinnedFolder(library, draft).check_request(request)
     others = []
     if links:
         is_new = not (has_lock(shared) or target_at(library, shared))
         there = request._replace(
-            selectors=tuple(sorted(filter(is_name, entries_of(shared)))) if is_new else None,
+            selectors=tuple(_folders_in(shared)) if is_new else None,
             holds={name: revision for name, revision in request.holds.items() if name in links},
         )
         others = [_sync_one(library, shared, wanted_by, there, (), is_pinned=is_pinned)]
@@ -129,8 +129,7 @@ def _sync_one(
     was_pinned = has_lock(path) or bool(known and folders.targets.is_pinned(known))
     is_pinned = is_pinned or was_pinned
     root = add_target(library, path, wanted_by, only=request.selectors, agent_scopes=agent_scopes)
-    is_asked = request.update or request.holds or request.selectors is not None
-    if not (is_pinned or _is_for_git(library, root)) or (was_pinned and not is_asked):
+    if not (is_pinned or _is_for_git(library, root)) or (was_pinned and not request.asks_for_a_change):
         return sync_targets(library, [root])[0]
     told = []
     if known and not was_pinned:
@@ -184,14 +183,19 @@ def _is_for_git(library: Library, root: RootFolder) -> bool:
         return True
     with suppress(OSError):
         return any(
-            folders.plan.wanted(root, name) or library.store.views.proposals.all(name)
+            folders.plan.wanted(root, name)
+            or any(it.scope in root.scopes for it in library.store.views.proposals.all(name))
             for name in filter(is_name, folders.targets.tracked(root))
         )
     return False
 
 
 def _shared_links(path: str) -> list[str]:
-    return [name for name in entries_of(path) if is_shared_link(path, name)]
+    return [name for name in _folders_in(path) if is_shared_link(path, name)]
+
+
+def _folders_in(path: str) -> list[str]:
+    return sorted(name for name in entries_of(path) if is_name(name) and os.path.isdir(f"{path}/{name}"))
 
 
 def _parse_selection(only: Collection[str] | None) -> tuple[tuple[str, ...] | None, dict[str, int | None]]:
