@@ -5,7 +5,7 @@ import os
 import sys
 import time
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Container, Sequence
 from contextlib import suppress
 from itertools import takewhile
 from typing import Literal, NamedTuple
@@ -321,6 +321,17 @@ class FolderProjection(Inspector):
             for changed, names in listed.items():
                 self.targets.mark(changed, names)
         return found
+
+    def pin(self, root: RootFolder, keep: Container[str]) -> None:
+        """Ends a root's time as a live one. Its unedited copies go, but for those to `keep`."""
+        with self.views.database.write(durable=False):
+            for name in (it for it in self.manifest.names(root) if it not in keep):
+                found = self.compare(
+                    root, name, self.manifest.placed(root, name), None, self.views.contents()
+                )
+                if found.verdict == "outdated":
+                    self.replace(root, name, found.seen, None)
+            self.targets.pin(root)
 
     def replace(self, root: RootFolder, name: str, seen: Tree, tree: str | None) -> None:
         """Makes a pinned copy, which was `seen` to hold nothing new, hold another tree or none."""

@@ -81,8 +81,6 @@ class Targets(NamedTuple):
 
     def pin(self, root: RootFolder) -> None:
         """From now on the lock says what the folder holds, so its skills are no longer kept out of git."""
-        if self.terms(root).pinned:
-            return
         with self.database.write(durable=False):
             self.save_terms(root, self.terms(root)._replace(pinned=True))
             for name in self.manifest.names(root):
@@ -146,8 +144,6 @@ class Targets(NamedTuple):
         `changes` has the name of each folder that was just made, and None for any other change.
         """
         try:
-            if root.kind == "target" and has_lock(root.path):
-                self.pin(root)
             if not _needs_marks(root) or ((is_marked := self._is_marked(root)) and not changes):
                 return []
             with self.database.write(durable=False):

@@ -19,6 +19,7 @@ from skilltrail.logs import log
 from skilltrail.projections import folders
 from skilltrail.projections.audit import Selection
 from skilltrail.projections.folders import atomic, notices
+from skilltrail.projections.folders.lock import sound_lock
 from skilltrail.projections.folders.manifest import RootFolder
 from skilltrail.projections.folders.notices import Notice
 from skilltrail.projections.folders.plan import DiskEdit, FolderPlan, Slot
@@ -113,11 +114,19 @@ class FolderSync:
     def check(self, roots: Sequence[RootFolder]) -> list[Notice]:
         """Compares every folder of these roots: saves edits, and writes what is missing or outdated."""
         roots = self.plan.kept(roots)
+        for root in roots:
+            self.note_lock(root)
         told = self._reconcile([slot for root in roots for slot in self.plan.possibly_changed(root)])
         told += [notice for root in roots for notice in self.targets.mark(root)]
         if not notices.any_failed(told):
             self.manifest.note_checked(roots)
         return told + self._sweep(roots) + self.catch_up()
+
+    def note_lock(self, root: RootFolder) -> None:
+        """Pins a live folder to which a pull has brought a lock."""
+        if root.kind == "target" and not self.targets.terms(root).pinned and (lock := sound_lock(root.path)):
+            with suppress(OSError):  # Nothing is written there meanwhile, and the next check tries again.
+                self.inspector.pin(root, keep=lock.pins)
 
     def check_skill(self, key: SkillKey) -> None:
         """Before a command: an edit on disk must be on record first. Raises if a source's cannot be."""

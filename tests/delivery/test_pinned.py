@@ -1,7 +1,10 @@
 """Pinned folders, with real git."""
 
 import os
+import re
 import shutil
+import subprocess
+import sys
 from functools import partial
 from pathlib import Path
 
@@ -149,6 +152,37 @@ def test_a_live_folder_can_be_pinned(cli, repository):
     repository.patch("deploy", "30", "60", approve=True)
     assert status() == [f"?? {SKILLS}/.gitattributes", f"?? {DEPLOY}", f"?? {LOCK}"]
     assert (files_holding(SKILLS, "Wait 60"), problems(cli)) == ([], {})
+
+
+def test_a_live_folder_that_a_pull_pins_keeps_only_what_the_lock_names(cli, repository, tmp_path):
+    for name in ("deploy", "review"):
+        repository.create(name, BODY, approve=True)
+    commit_all(".")
+    cli("sync", "--to", SKILLS)
+    git(tmp_path, "clone", Path.cwd(), "clone")
+    cli("sync", "--to", tmp_path / "clone" / SKILLS, "--pin", "--skill", "deploy")
+    commit_all(tmp_path / "clone")
+    git(".", "pull", tmp_path / "clone")
+    repository.patch("deploy", "30", "60", approve=True)
+    assert (cli("sync").err, status(), problems(cli), repository.pending()) == ("", [], {}, [])
+    assert files_holding(SKILLS, "Wait") == files_holding(SKILLS, "Wait 30") == ["deploy/SKILL.md"]
+
+
+def test_the_documented_pre_commit_hook_stops_an_edit(project, tmp_path, monkeypatch):
+    page = (Path(__file__).parents[2] / "docs/pinning.md").read_text("utf-8")
+    scripts = {
+        project / ".git/hooks/pre-commit": re.findall(r"```sh\n(#!.*?)```", page, re.DOTALL)[0],
+        tmp_path / "skilltrail": f'#!/bin/sh\nexec "{sys.executable}" -m skilltrail "$@"\n',
+    }
+    for path, text in scripts.items():
+        path.write_text(text)
+        path.chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+    change(DEPLOY, "30", "5")
+    git(".", "commit", "--allow-empty", "--message=Something else")
+    with pytest.raises(subprocess.CalledProcessError) as refused:
+        commit_all(".")
+    assert f"{DEPLOY} differs from the lock" in refused.value.stderr
 
 
 def test_a_branch_from_before_the_lock_is_left_alone(cli, repository, project):

@@ -143,6 +143,7 @@ def _sync_one(
         request = request._replace(selectors=folders.targets.terms(root).selectors)
     try:
         pinned = PinnedFolder(library, root)
+        folders.note_lock(root)
         folders.targets.pin(root)
         told += pinned.write(request)
         told += [it for it in pinned.propose_edits() if it.name not in {notice.name for notice in told}]
@@ -364,6 +365,7 @@ def sync_targets(library: Library, roots: Sequence[RootFolder]) -> list[Synced]:
     notices, folders, damaged = [], library.folders, set()
     for root in roots:
         if folders.targets.is_pinned(root) and folders.keeps(root):
+            folders.note_lock(root)
             try:
                 notices += PinnedFolder(library, root).propose_edits()
             except (InvalidInputError, OSError):
