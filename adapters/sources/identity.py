@@ -146,6 +146,8 @@ class Matcher:
             there = self._scan(folder)
             if name in there.by_name or name in self.skills.by_name:
                 continue
+            if self._importer.own_lock(os.path.realpath(folder)):
+                continue  # A pinned folder follows the history, and may hold only a selection.
             # What came from a wider folder may have lain beside this one.
             is_covered = is_or_holds(self._opened.folder, folder) and may_archive(name)
             is_readable = os.path.isdir(folder) and not any(skill.problem for skill in there)

@@ -335,6 +335,7 @@ def test_a_damaged_lock_gets_one_sentence(cli, repository, project, tmp_path, co
     ran = cli("sync", *command)
     assert (ran.status, ran.err.count("\n"), "skilltrail.lock is damaged" in ran.err) == (1, 1, True)
     assert (files_under("."), cli("status").status, cli("list").status) == (before, 0, 0)
+    assert [it["name"] for it in cli("status", "--json").json["failures"]] == [LOCK.name]
 
 
 def test_an_edit_stays_until_it_is_decided_and_is_proposed_once(cli, repository, project):
@@ -474,6 +475,7 @@ def test_an_adopted_folder_is_no_longer_the_source_of_its_skills(cli, repository
     cli("sync", "--to", SKILLS, "--skill", "deploy", "--skill", "review")
     change(DEPLOY, "30", "5")
     assert (cli("outdated", "--json").json, cli("update", "--approve").status) == ([], 0)
+    assert cli("import", SKILLS, "--approve").status == 0
     assert {it.name: it.revision for it in repository.active()} == {"audit": 1, "deploy": 1, "review": 2}
     assert repository.pending() == []
 

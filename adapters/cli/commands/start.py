@@ -109,11 +109,11 @@ _SHOWN = 3
 _ADVICE = {
     "Pending": "decide with `skilltrail review`",
     "Stale": "resolve or reject with `skilltrail review`",
-    "Edited on disk": "the approved files are back; keep an edit with `skilltrail approve ID`",
+    "Edited on disk": "the approved files are back unless pinned; keep one with `skilltrail approve ID`",
     "Set aside": "edits that could not be proposals",
     "Shadowed": "one name, two skills",
-    "Unreviewed": "not in the history; bring them in with `skilltrail import`",
-    "Tracked by git": "left as they are, so approvals do not reach them; `git rm -r --cached` makes one live",
+    "Unreviewed": "not in the history; bring them in with `skilltrail import`, or `sync` if pinned",
+    "Tracked by git": "approvals do not reach them; use `sync --to DIR --pin`, or `git rm -r --cached`",
     "Left out": "for people only, which a harness that reads the folder would ignore",
     "Not written": "mend the cause, then run `skilltrail sync`",
 }

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import Any, Literal, NamedTuple
 
 from skilltrail.domain import commands
@@ -15,6 +15,7 @@ from skilltrail.domain.text.display import as_unicode
 from skilltrail.domain.tree import File, Files, find_document
 from skilltrail.projections.audit import HistoryEntry, Selection
 from skilltrail.projections.folders.lock import has_lock
+from skilltrail.projections.folders.pin_history import own_lock
 from skilltrail.projections.folders.scan import has_exactly
 from skilltrail.projections.skills import SkillView
 from skilltrail.service.changes import occupant
@@ -149,6 +150,7 @@ class Importer:
         self._include_rejected = include_rejected
         self._source_digest = library.contents().add_text(source.address)
         self._text = cache(library.contents().text)
+        self.own_lock = cache(partial(own_lock, library.store.views))
 
     def run(self, skills: Iterable[Incoming], departures: Iterable[Departure]) -> Iterator[ImportResult]:
         """One bad skill never stops the rest."""
@@ -285,7 +287,8 @@ class Importer:
 
     def is_synced(self, folder: str) -> bool:
         """Whether a folder is a copy that this store wrote."""
-        return bool(self._synced_folders) and os.path.realpath(folder) in self._synced_folders
+        parent, name = os.path.split(real := os.path.realpath(folder))
+        return real in self._synced_folders or bool((lock := self.own_lock(parent)) and name in lock.pins)
 
     def is_pinned(self, folder: str) -> bool:
         """Whether a skill's folder is in one that is pinned from this store, where `sync` proposes edits."""

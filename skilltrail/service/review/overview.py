@@ -58,6 +58,7 @@ def overview(library: Library, personal: str) -> Overview:
     notices = library.check_folders()
     layout = library.layout()
     synced = [describe(library, root, notices) for root in library.folders.targets.roots()]
+    of_pinned = (it for target in synced if target.pinned for it in target.notices if it not in notices)
     written = (*layout.libraries.values(), *(target.folder for target in synced))
     apart = library.acting_as(library.actor)
     apart.discovery = library.discovery.another(enabled=library.discovery.enabled)
@@ -74,7 +75,7 @@ def overview(library: Library, personal: str) -> Overview:
         shadowed=_shadowed(apart, synced, personal),
         unreviewed=list(dict.fromkeys((*_unreviewed(apart.discovery, written), *_edited_pins(synced)))),
         set_aside=[os.path.join(set_aside, name) for name in _names_in(set_aside)],
-        failures=[notice for notice in notices if notice.kind == "failed"],
+        failures=[it for it in (*notices, *of_pinned) if it.kind in ("failed", "lock")],
         tracked=[notice for notice in notices if notice.kind == "tracked"],
         left_out=[notice for target in synced for notice in target.notices if notice.kind == "left_out"],
         synced=synced,
