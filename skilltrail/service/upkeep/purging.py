@@ -11,6 +11,7 @@ from skilltrail.domain.leaks import Leak
 from skilltrail.domain.results import Outcome
 from skilltrail.domain.tree import digest_of
 from skilltrail.projections.folders.leftovers import files_holding, leftovers_holding, rewrite
+from skilltrail.projections.folders.lock import has_lock
 from skilltrail.projections.folders.scan import scan_folder
 from skilltrail.projections.folders.sources import skill_folders
 from skilltrail.projections.proposals import ProposalView
@@ -21,6 +22,8 @@ from skilltrail.service.previews import preview_of
 from skilltrail.service.upkeep.purge_plans import Cleanup, PurgePlan, Target, plan_purge
 
 DEFAULT_REASON = "Purging leaked content."
+_PINNED = "pinned; run `skilltrail sync --update` there. Its earlier commits keep it"
+_THEIRS = "tracked by git or is someone else's"
 
 
 class PurgeResult(NamedTuple):
@@ -105,7 +108,7 @@ def _copies_left(library: Library, holds: Callable[[bytes], bool]) -> Iterator[s
                 for path in [
                     path for path, file in scan_folder(folder).read().items() if holds(file.content)
                 ]:
-                    yield f"{folder}/{path} has it, and is tracked by git or is someone else's."
+                    yield f"{folder}/{path} has it, and is {_PINNED if has_lock(parent) else _THEIRS}."
 
 
 def _steps_of(plan: PurgePlan) -> set[object]:
