@@ -390,6 +390,8 @@ def stale(skill: Skill, proposal: Proposal, because: StaleError) -> StaleError:
         if not skill.live_tree and (other.change.base, other.change.tree) == (None, proposal.change.base)
     ]
     way_out = f"Approve {first[0]} first." if first else "Reject it and propose it anew."
+    if proposal.change.action == "import" and proposal.change.base and skill.live_tree:
+        way_out = "Resolve that in `skilltrail review`."  # A rejected version would not come again.
     return StaleError(f"{proposal.id} is stale: {because}. {way_out}")
 
 

@@ -211,23 +211,30 @@ class AuditTrail:
     def lineage(self, key: SkillKey) -> tuple[EarlierName, ...]:
         """The names that a skill had before it was moved here, the latest first."""
         earlier = []
-        move = self._last(key, _MOVES)
+        move = self.last_move(key)
         while move and (origin := (move.details or {}).get("origin")):
             key, arrival = SkillKey.parse(origin), move.position
             # The event just before the arrival is its departure.
-            move = self.as_of(arrival - 2)._last(key, _MOVES)
-            start = move.position - (move.event == "moved") if move else 0
-            earlier.append(EarlierName(key, start, arrival))
+            move = self.as_of(arrival - 2).last_move(key)
+            earlier.append(EarlierName(key, _start_after(move), arrival))
         return tuple(earlier)
+
+    def last_move(self, key: SkillKey) -> HistoryEntry | None:
+        """The last time that a skill took this name by a move, or left it."""
+        return self._last(key, _MOVES, "audit_by_event")
+
+    def departures(self) -> dict[SkillKey, SkillKey]:
+        """Each name that a skill has left and no other has taken, with where that skill is now."""
+        return {
+            earlier.key: key
+            for key in {entry.key for entry in self.stream(Selection(event="moved"))}
+            for earlier in self.lineage(key)
+            if (last := self.landed(earlier.key)) and last.position == earlier.before - 1
+        }
 
     def earlier_names(self, key: SkillKey) -> list[SkillKey]:
         """The same, without the positions."""
         return [it.key for it in self.lineage(key)]
-
-    def earlier_revisions(self, key: SkillKey) -> set[tuple[SkillKey, int | None]]:
-        """The key and number of each revision that the skill had under another name."""
-        revisions = self.revisions(key) if self.lineage(key) else ()
-        return {(entry.key, entry.revision) for entry in revisions if entry.key != key}
 
     def position_at(self, time: str) -> int:
         """The position of the last event at or before a time, or 0."""
@@ -235,7 +242,7 @@ class AuditTrail:
 
     def landed(self, key: SkillKey) -> HistoryEntry | None:
         """The last change that took effect."""
-        return self._last(key, LANDING)
+        return self._last(key, LANDING, "audit_by_name")
 
     def open_offers(self) -> list[int]:
         """The positions of the events that gave content to the proposals that nothing has closed."""
@@ -260,21 +267,36 @@ class AuditTrail:
             selection = selection._replace(after=page[-1].position)
 
     def revisions(self, key: SkillKey) -> list[HistoryEntry]:
-        """The entry that made each revision, oldest first, also under earlier names."""
-        lineage = self.lineage(key)
-        now = EarlierName(key, lineage[0].before - 1 if lineage else 0, _NO_END)
+        """The entry that made each revision of the last skill to have this name, under any name it had."""
+        move = self.last_move(key)
+        if move and move.event == "moved_away" and move == self.landed(key):
+            return self.as_of(move.position - 1).revisions(key)
+        names = (*reversed(self.lineage(key)), EarlierName(key, _start_after(move), _NO_END))
         rest = "AND position > ? AND position < ? ORDER BY position"
-        rows = (self._revising(it.key, rest, it.after, it.before) for it in (*reversed(lineage), now))
-        return self._entries(list(chain.from_iterable(rows)))
+        return self._entries(
+            [row for it in names for row in self._revising(it.key, rest, it.after, it.before)]
+        )
 
     def revision_entry(self, key: SkillKey, number: int) -> HistoryEntry:
-        """The entry that made a revision, which may be under an earlier name."""
-        if 0 < number < _NO_END:
-            if rows := self._revising(key, "AND revision = ? ORDER BY position DESC LIMIT 1", number):
-                return self._entries(rows)[0]
-            if earlier := [entry for entry in self.revisions(key) if entry.revision == number]:
-                return earlier[-1]
+        """The entry that made a skill's revision, which may be under an earlier name."""
+        if self.lineage(key):
+            entry = {it.revision: it for it in self.revisions(key)}.get(number)
+        else:
+            entry = self.recorded_revision(key, number)
+        if entry:
+            return entry
+        if not self._has_commits and (it := self.with_commits().recorded_revision(key, number)) and it.commit:
+            raise NotFoundError(f"{key.name}@{number} is a commit from git, which nobody has approved here.")
         raise NotFoundError(f"'{key.name}' has no revision {number}; `skilltrail log {key.name}` lists them.")
+
+    def recorded_revision(self, key: SkillKey, number: int) -> HistoryEntry | None:
+        """The one with just this name and number, as a use or an event has them, whatever has moved since."""
+        rest = "AND revision = ? ORDER BY position DESC LIMIT 1"
+        return (
+            next(iter(self._entries(self._revising(key, rest, number))), None)
+            if 0 < number < _NO_END
+            else None
+        )
 
     def revision(self, key: SkillKey, number: int) -> Revision:
         """A revision's tree, and where one step back from it leads."""
@@ -316,8 +338,8 @@ class AuditTrail:
         """Whether any proposal has had this id."""
         return bool(self._database.value("SELECT 1 FROM audit WHERE id = ? LIMIT 1", (proposal_id,)))
 
-    def _last(self, key: SkillKey, events: tuple[str, ...]) -> HistoryEntry | None:
-        query = f"""SELECT * FROM audit INDEXED BY audit_by_name WHERE scope = ? AND name = ?
+    def _last(self, key: SkillKey, events: tuple[str, ...], index: str) -> HistoryEntry | None:
+        query = f"""SELECT * FROM audit INDEXED BY {index} WHERE scope = ? AND name = ?
             AND position <= ? AND event IN {events!r} ORDER BY position DESC LIMIT 1"""
         return next(iter(self._entries(self._database.rows(query, (*key, self._through)))), None)
 
@@ -367,6 +389,11 @@ class AuditTrail:
         if entry.actor == DISK and entry.id and entry.event in LANDING:
             return entry._replace(details={**(entry.details or {}), "seen_by": self.proposer(entry.id)})
         return entry
+
+
+def _start_after(move: HistoryEntry | None) -> int:
+    """The position after which a name's events are those of the skill that has had it since that move."""
+    return move.position - (move.event == "moved") if move else 0
 
 
 def _under(selection: Selection, earlier: EarlierName) -> Selection:

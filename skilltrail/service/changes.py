@@ -10,7 +10,7 @@ from skilltrail.domain import commands
 from skilltrail.domain.errors import ConflictError, NotAllowedError, NotFoundError
 from skilltrail.domain.names import check_is_text, check_name
 from skilltrail.domain.results import Outcome
-from skilltrail.domain.scopes import PROJECT_PREFIX, SkillKey
+from skilltrail.domain.scopes import PROJECT_PREFIX, USER, SkillKey
 from skilltrail.projections.folders.scan import scan_folder
 from skilltrail.projections.folders.sources import source_key
 from skilltrail.service.discovery import Found, PathLike, absolute
@@ -59,9 +59,10 @@ def restore(library: Library, command: commands.Restore, skill_dir: PathLike | N
 
 
 def move(library: Library, command: commands.Move) -> Outcome:
-    """Runs a move. Its destination can be a bare name, and its scope `project` for the nearest project."""
+    """Runs a move. Its destination can be a name alone or a scope alone, and `project` is the nearest one."""
     command = _located(library, command, "active")
-    scope, name = SkillKey.parse(command.destination)
+    is_scope = command.destination in (USER, "project")
+    scope, name = (command.destination, command.name) if is_scope else SkillKey.parse(command.destination)
     check_name(name)
     scopes = list(library.layout().libraries)
     if scope == "project":

@@ -59,8 +59,9 @@ def test_only_a_person_can_go_back_to_a_commit_and_only_through_the_gate(reposit
         repository.rollback("deploy")
     with SkillRepository(actor="agent:bot") as bot:
         for attempt in (lambda: bot.rollback("deploy", to=1), lambda: bot.files("deploy", 1)):
-            with pytest.raises(SkillError, match="has no revision 1"):
+            with pytest.raises(SkillError, match="deploy@1 is a commit from git"):
                 attempt()
+        assert {bot.diff_of(entry) for entry in bot.history(event="commit_imported")} == {"[withheld]\n"}
     assert repository.rollback("deploy", to=1).status == "pending"
 
 

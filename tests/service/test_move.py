@@ -84,9 +84,7 @@ def test_the_old_name_says_where_the_skill_went(repository, deploy, cli):
 def test_a_projects_skill_moves_to_the_user_and_back(cli, home, tmp_path):
     cli("init")
     cli("create", "deploy", "--content", BODY, "--approve")
-    assert cli("move", "deploy", "user/deploy", "--approve", "--json").json["path"] == str(
-        home / "skills/deploy"
-    )
+    assert cli("move", "deploy", "user", "--approve", "--json").json["path"] == str(home / "skills/deploy")
     assert (
         cli("move", "deploy", "project/ship", "--approve", "--json")
         .json["destination"]
@@ -167,3 +165,28 @@ def test_an_edit_on_disk_is_not_left_behind(repository, deploy, home):
     document.write_text(document.read_text() + "Typed by hand.\n")
     with pytest.raises(SkillError, match="would leave skl-"):
         repository.approve(move.id)
+
+
+def test_a_skill_that_takes_a_used_name_takes_none_of_its_past(repository, deploy, agent, cli):
+    repository.create("other", "Another skill.", approve=True)
+    agent.reload()
+    agent.invoke("deploy")
+    repository.move("deploy", "old", approve=True)
+    repository.move("other", "deploy", approve=True)
+    repository.create("other", "A third.", approve=True)
+
+    assert "Another skill." in cli("show", "deploy@1").out
+    assert "has no revision 2" in cli("rollback", "deploy", "--to", "2").err
+    (use,) = repository.uses("old")
+    assert use.entry.approved_by
+    assert "60" in cli("show", use.reference).out
+    counts = {it["name"]: it["use_count"] for it in cli("stats", "--json").json}
+    assert counts == {"old": 1, "deploy": 0, "other": 0}
+
+
+def test_a_new_skill_under_the_old_name_has_none_of_the_uses(repository, deploy, agent, cli):
+    agent.reload()
+    agent.invoke("deploy")
+    repository.move("deploy", "ship", approve=True)
+    repository.create("deploy", "Another skill.", approve=True)
+    assert {it["name"]: it["use_count"] for it in cli("stats", "--json").json} == {"ship": 1, "deploy": 0}

@@ -7,7 +7,7 @@ import orjson
 
 from skilltrail.domain.actors import AGENT_PREFIX
 from skilltrail.domain.clock import now
-from skilltrail.domain.errors import InvalidInputError, NotFoundError
+from skilltrail.domain.errors import InvalidInputError
 from skilltrail.domain.event_types import EVENT_TYPES
 from skilltrail.domain.names import stored_name
 from skilltrail.domain.scopes import SkillKey
@@ -33,6 +33,8 @@ class Followed(NamedTuple):
     entry: HistoryEntry | None = None
     # Whether a server checked the token of each approver.
     authenticated: bool = False
+    # Another skill has moved to its name since, so its number means that one's revision.
+    is_displaced: bool = False
 
     @property
     def is_unreviewed(self) -> bool:
@@ -41,12 +43,12 @@ class Followed(NamedTuple):
     @property
     def reference(self) -> str:
         """`SCOPE/NAME@REV`. From any folder, `show` gives the bytes that were handed out, or refuses."""
-        return f"{self.key}@{self.revision if self.entry else self.digest[:12]}"
+        return f"{self.key}@{self.revision if self.entry and not self.is_displaced else self.digest[:12]}"
 
     def as_dict(self) -> dict[str, object]:
         """Ready for JSON."""
         fields, entry = self._asdict(), self.entry
-        del fields["key"], fields["entry"]
+        del fields["key"], fields["entry"], fields["is_displaced"]
         return {
             **self.key._asdict(),
             **fields,
@@ -156,19 +158,20 @@ def _lineage(library: Library, name: str | None, scope: str | None) -> tuple[Ear
 def _revisions_before_moves(
     library: Library, name: str, scope: str | None
 ) -> set[tuple[SkillKey, int | None]]:
-    skills = (it for it in library.views.skills.named(name) if scope in (None, it.scope))
-    return set().union(*(library.trail.earlier_revisions(skill.key) for skill in skills))
+    skills = (it.key for it in library.views.skills.named(name) if scope in (None, it.scope))
+    moved = (key for key in skills if library.trail.lineage(key))
+    return {(entry.key, entry.revision) for key in moved for entry in library.trail.revisions(key)}
 
 
 def _confirmed(trail: AuditTrail, use: Followed) -> Followed:
     """The usage log is not chained, so it vouches for nothing that the history does not confirm."""
-    try:
-        entry = trail.revision_entry(use.key, use.revision or 0)
-    except NotFoundError:
+    entry = trail.recorded_revision(use.key, use.revision or 0)
+    if entry is None or entry.commit or entry.digest != use.digest:
         return use
-    if entry.digest != use.digest:
-        return use
-    return use._replace(entry=entry, authenticated=trail.has_authenticated_approvers(entry))
+    is_displaced = bool(trail.lineage(use.key)) and entry not in trail.revisions(use.key)
+    return use._replace(
+        entry=entry, authenticated=trail.has_authenticated_approvers(entry), is_displaced=is_displaced
+    )
 
 
 def _spellings(actor: str) -> tuple[str, ...]:

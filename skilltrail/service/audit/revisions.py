@@ -12,7 +12,7 @@ from skilltrail.domain.results import REMOVALS
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.text.diff import unified
 from skilltrail.domain.tree import DOCUMENT, File, changed_paths, document_path
-from skilltrail.projections.audit import WITHHELD, HistoryEntry
+from skilltrail.projections.audit import WITHHELD, HistoryEntry, Selection
 from skilltrail.service.disclosure import may_see_proposal, may_see_tree
 from skilltrail.service.library import Library
 
@@ -65,7 +65,8 @@ def resolve(library: Library, reference: Reference) -> HistoryEntry:
         return trail.revision_entry(key, int(wanted))
     if len(wanted) < 8:
         raise InvalidInputError(f"Write a revision as {key.name}@3, or with 8 or more digits of its digest.")
-    for entry in trail.revisions(key)[::-1]:
+    under_its_name = trail.entries(Selection(key.name, key.scope))
+    for entry in (*trail.revisions(key)[::-1], *(it for it in under_its_name if it.event in LANDING)):
         if str(entry.digest).startswith(wanted):
             return entry
     raise NotFoundError(
@@ -114,7 +115,8 @@ def diff_of(library: Library, entry: HistoryEntry) -> str | None:
     """What a change did, or what a proposal asked for. None for an event that has no content."""
     if entry.digest is None or entry.event not in (*OFFERING, *LANDING, *REVISING):
         return None
-    if entry.event not in LANDING and not may_see_proposal(library.actor, library.store.views, str(entry.id)):
+    is_open = entry.event in LANDING or may_see_proposal(library.actor, library.store.views, str(entry.id))
+    if not is_open or (entry.commit and library.actor.is_agent):
         return f"{WITHHELD}\n"
     try:
         return _diff_trees(library.contents(), *trees_of(library, entry))

@@ -58,16 +58,16 @@ class SkillStatistics(NamedTuple):
 @takes_repository
 def usage_of(library: Library, key: SkillKey) -> SkillStatistics:
     """A skill's statistics, with every revision, used or not."""
-    skill = library.views.skills.get(key)
-    usage, earlier = library.store.usage, library.trail.earlier_revisions(key)
-    totals = [
-        total
-        for name in sorted({name for name, _ in earlier})
-        for total in usage.totals(name)
-        if (name, total.revision) in earlier
-    ]
-    used = _statistics(key, [*totals, *usage.totals(key)])
-    numbers = range(1, skill.revision + 1 if skill else 1)
+    skill, usage = library.views.skills.get(key), library.store.usage
+    totals, numbers = usage.totals(key), [*range(1, skill.revision + 1 if skill else 1)]
+    if library.trail.last_move(key):
+        # Uses go with the skill, and not with its name.
+        own = {(entry.key, entry.revision or 0) for entry in library.trail.revisions(key)}
+        names, numbers = sorted({key, *(name for name, _ in own)}), sorted({number for _, number in own})
+        totals = [
+            it for name in names for it in usage.totals(name) if (name, it.revision) in {*own, (key, 0)}
+        ]
+    used = _statistics(key, totals)
     unused: dict[int | None, Counts] = dict.fromkeys(numbers, Counts.of([]))
     return used._replace(revisions={**unused, **used.revisions})
 
@@ -84,10 +84,11 @@ def statistics(library: Library, name: str | None = None) -> list[SkillStatistic
     totals = groupby(library.store.usage.totals(), lambda total: SkillKey(total.scope, total.name))
     skills = {key: _statistics(key, list(some)) for key, some in totals}
     if name is None:
-        moved = {entry.key for entry in library.trail.stream(Selection(event="moved"))}
-        left = {skill.key for skill in library.views.skills.page("moved", "", -1)}
-        skills = {key: it for key, it in skills.items() if key not in left}
-        skills |= {key: usage_of(library, key) for key in moved - left}
+        for event in ("moved", "moved_away"):
+            for key in {entry.key for entry in library.trail.stream(Selection(event=event))}:
+                skills.pop(key, None)
+                if (skill := library.views.skills.get(key)) and skill.status != "moved":
+                    skills[key] = usage_of(library, key)
         skills = {skill.key: _statistics(skill.key, []) for skill in library.active()} | skills
         return sorted(skills.values(), key=lambda skill: (-skill.counts.use_count, skill.key.name))
     keys = [key for key in skills if name in (key.name, str(key))]

@@ -138,8 +138,8 @@ class Hosting:
             return {}
         contents = views.contents()
         digests = record.blobs(contents) if actor.may("review") else disclosed_blobs(record, contents)
-        if digests and (live := _live_revision(record.event)):
-            digests -= contents.reachable([views.audit.revision(record.key, live).tree])
+        if digests and (live := views.audit.recorded_revision(record.key, _live_revision(record.event) or 0)):
+            digests -= contents.reachable([str(live.digest)])
         return {digest: content for digest in digests if (content := views.blob(digest)) is not None}
 
 
@@ -147,7 +147,7 @@ def _live_revision(event: events.Event) -> int | None:
     if isinstance(event, events.Offered | events.Archived):
         return event.revision
     if isinstance(event, events.Moved):
-        return None  # Its number follows the highest of two skills.
+        return None  # It has no revision before it under this name.
     if isinstance(event, events.RolledBack) or (isinstance(event, events.Revised) and event.previous):
         return event.revision - 1
     return None
