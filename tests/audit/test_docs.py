@@ -17,6 +17,7 @@ def test_the_examples_run(story, cli, capsys, page):
     names = {}
     exec("\n".join(re.findall(r"```python\n(.*?)```", (DOCS / page).read_text("utf-8"), re.DOTALL)), names)
     names["manager"].close()
+    names.clear()  # A signal's receiver lives as long as its name, and would print in later tests.
     assert (head if page == "events.md" else "Wait 90 seconds.") in capsys.readouterr().out
 
 
