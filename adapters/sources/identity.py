@@ -14,6 +14,7 @@ from contextlib import suppress
 from skilltrail.adapters.sources.folders import FolderOfSkills, FoundSkill, checkout_of, stated_name
 from skilltrail.adapters.sources.provenance import Provenance
 from skilltrail.adapters.sources.source import OpenedSource
+from skilltrail.domain.contents import ERASED
 from skilltrail.domain.errors import InvalidInputError, NotFoundError, SkillError
 from skilltrail.domain.names import MAX_NAME_LENGTH, is_name
 from skilltrail.domain.scopes import SkillKey
@@ -21,6 +22,7 @@ from skilltrail.domain.tree import document_path
 from skilltrail.projections.folders.sources import Skipped
 from skilltrail.projections.skills import SkillView
 from skilltrail.service.delivery.importer import Departure, Importer, Incoming
+from skilltrail.service.delivery.refusals import Refusals
 from skilltrail.service.delivery.tracking import ImportedSkill, Rename, names_in_source
 from skilltrail.service.discovery import is_or_holds
 
@@ -43,6 +45,9 @@ class Matcher:
         # What is remembered of this source under any of its addresses, and where each of those leads.
         self.tracked = [(it, folder) for it, folder in zip(sources, folders, strict=True) if folder]
         self.provenance = Provenance(importer, opened, self.tracked, is_version_guessed=is_version_guessed)
+        self._refusals = Refusals(
+            importer.library, self._may_be_source, include_rejected=importer.include_rejected
+        )
         # The folder that was chosen for each name.
         self.chosen: dict[str, str] = {}
         self._followed_keys: set[SkillKey] = set()
@@ -68,6 +73,10 @@ class Matcher:
             if best.optional and not picked and not self._record_of(best):
                 advice = "to import it, name it with --skill or give its path"
                 self.remarks += [Skipped(it.folder, f"{it.optional}; {advice}") for it in asked]
+                continue
+            if not picked and self._refusals.was_deleted(self._importer.key_of(name)):
+                advice = "to bring it back, name it with --skill"
+                self.remarks.append(Skipped(best.folder, f"it was deleted here; {advice}"))
                 continue
             chosen.append(best)
             self.chosen[name] = best.folder
@@ -107,7 +116,7 @@ class Matcher:
             )
         elif not known.source and self._importer.was_ever_changed(known):
             caution = "It is back in the source, and lacks the changes that were made to it here."
-        incoming = incoming._replace(address=address, caution=caution)
+        incoming = incoming._replace(address=address, caution=self.refusal(skill.name) or caution)
         if incoming.problem or not (known and known.status == "active" and record):
             return incoming
         try:
@@ -115,6 +124,11 @@ class Matcher:
             return self.provenance.as_update(incoming, known, record) if is_followed else incoming
         except (InvalidInputError, NotFoundError) as error:
             return incoming._replace(problem=str(error))
+
+    def refusal(self, name: str) -> str | None:
+        """Why a skill's next version must wait for a person, if one before it was rejected or purged."""
+        imported = self._importer.following.get(name)
+        return self._refusals.caution(imported.keys if imported else (self._importer.key_of(name),))
 
     def successor(self, departure: Departure, *, may_guess: bool) -> tuple[FoundSkill, str | None] | None:
         """The skill that one was renamed to, and any reason for a person to look first."""
@@ -146,7 +160,7 @@ class Matcher:
             there = self._scan(folder)
             if name in there.by_name or name in self.skills.by_name:
                 continue
-            if self._importer.own_lock(os.path.realpath(folder)):
+            if self._importer.own_lock(self._importer.real_path(folder)):
                 continue  # A pinned folder follows the history, and may hold only a selection.
             # What came from a wider folder may have lain beside this one.
             is_covered = is_or_holds(self._opened.folder, folder) and may_archive(name)
@@ -166,6 +180,9 @@ class Matcher:
         return (
             folder if folder and (is_or_holds(self._opened.top, folder) or self._overlaps(folder)) else None
         )
+
+    def _may_be_source(self, recorded: str) -> bool:
+        return recorded == ERASED or bool(self._in_source(self._importer.tracker.resolved(recorded)))
 
     def _follow(self, imported: ImportedSkill) -> None:
         """Tells the importer what this source calls a skill, if it is one of this source."""
@@ -200,12 +217,12 @@ class Matcher:
 
     def _record_of(self, skill: FoundSkill) -> str | None:
         """The address, as it was recorded, of the skill or the pending import that this folder continues."""
-        real = os.path.realpath(skill.folder)
+        real = self._importer.real_path(skill.folder)
         for address in self._importer.origins(skill.name):
             namesakes = (
                 self._scan(folder).by_name.get(skill.name, ()) if (folder := self.locate(address)) else ()
             )
-            if any(os.path.realpath(other.folder) == real for other in namesakes):
+            if any(self._importer.real_path(other.folder) == real for other in namesakes):
                 return address
         return None
 
@@ -220,7 +237,7 @@ class Matcher:
         """The widest folder that is known to be the skill's source."""
         if self._opened.is_scratch:
             return self._opened.top
-        real = os.path.realpath(skill.folder)
+        real = self._importer.real_path(skill.folder)
         around = [it for it in (recorded, self._folder, real) if it and is_or_holds(it, real)]
         return checkout_of(real) or min(around, key=len)
 

@@ -162,8 +162,10 @@ class ImportJob:
         departures = list(matcher.departures(lambda name: not self._picked and self._takes(name)))
         results: list[ImportResult] = []
         for departure in [it for it in departures if it.skill.status == "active" and self._takes(it.name)]:
-            # With neither changes nor a selection to carry over, a guess would gain nothing.
-            may_guess = departure.has_local_changes or self._is_selective
+            # With no changes, selection or refusal to carry over, a guess would gain nothing.
+            may_guess = (
+                departure.has_local_changes or self._is_selective or bool(matcher.refusal(departure.name))
+            )
             if found := matcher.successor(departure, may_guess=may_guess):
                 departures.remove(departure)
                 chosen = [skill for skill in chosen if skill.name != found[0].name]
@@ -233,8 +235,9 @@ class ImportJob:
             if imported.skill.name not in level and (name in folders or name in matcher.provenance.places):
                 folders[name] = matcher.provenance.places.get(name, "")
         root = self.opened.folder
+        start = len(os.path.join(root, ""))
         return {
-            name: folder and as_unicode(os.path.relpath(folder, root))
+            name: folder and as_unicode(folder[start:] or os.curdir)
             for name, folder in folders.items()
             if not folder or is_or_holds(root, folder)
         }

@@ -137,6 +137,8 @@ class _UpdateJob(ImportJob):
         self._subscription = subscription
         self._keys = {it.skill.key for it in subscription.skills}
         self._is_named = is_named
+        # Its skills were moved here from a project that is out of reach, and that gets nothing.
+        self._is_elsewhere = importer.scope not in importer.library.scopes()
         self._pinned: set[str] = set()
         # The folder that was asked for is gone, so the whole repository was opened to see where it went.
         self._is_widened = bool(subscription.source.folder) and opened.folder == opened.top
@@ -156,7 +158,7 @@ class _UpdateJob(ImportJob):
 
     @property
     def _is_selective(self) -> bool:
-        return self._is_named or self._subscription.source.only is not None
+        return self._is_named or self._is_elsewhere or self._subscription.source.only is not None
 
     def _takes(self, name: str) -> bool:
         importer, (tracker, source, _) = self.importer, self._subscription
@@ -164,7 +166,7 @@ class _UpdateJob(ImportJob):
             return False
         if name in importer.following:
             return not self._keys.isdisjoint(importer.following[name].keys)
-        if self._is_named or self._is_widened or name in source.installations:
+        if self._is_named or self._is_elsewhere or self._is_widened or name in source.installations:
             return False
         if source.only is not None and name not in source.only:
             return False
@@ -178,14 +180,14 @@ class _UpdateJob(ImportJob):
     def _with_request(self, sources: list[TrackedSource], asked: TrackedSource) -> list[TrackedSource]:
         """An update changes nobody's selection. It adds only the new names of skills that were renamed."""
         source = self._subscription.source
-        if self._is_widened and asked.renames == source.renames:
+        if (self._is_widened or self._is_elsewhere) and asked.renames == source.renames:
             return sources
         only = source.only if source.only is not None or not self._is_widened else ()
         asked = asked.but(
             only=None if only is None else tuple(sorted({*only, *self._brought})),
             is_inferred=source.is_inferred,
             installations=source.installations,
-            commit=source.commit if self._is_named else asked.commit,
+            commit=source.commit if self._is_named or self._is_elsewhere else asked.commit,
         )
         if source in sources:
             return [asked if it == source else it for it in sources]
@@ -201,6 +203,7 @@ def _subscriptions(library: Library, names: Collection[str]) -> list[_Subscripti
         asked = [library.find(name).key for name in ([names] if isinstance(names, str) else names)]
         for key in asked:
             if key not in skills:
+                library.check_not_moved(library.views.skills.get(key))
                 raise NotFoundError(f"'{key.name}' follows no source; only an imported skill can be updated.")
         skills = {key: skills[key] for key in asked}
     subscriptions: dict[tuple[str, str, str | None, bool], _Subscription] = {}

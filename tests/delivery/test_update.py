@@ -8,6 +8,8 @@ from skilltrail import SkillRepository
 from skilltrail.domain import commands
 from skilltrail.domain.errors import NotFoundError
 from skilltrail.domain.tree import File
+from skilltrail.projections.audit import Selection
+from skilltrail.service.upkeep.purge_plans import Leak
 from tests.delivery.test_git import git, origin, pytestmark  # noqa: F401
 from tests.support import BODY, files_holding, made_up_token, skill_text, write_skill
 from tests.team.places import place_of
@@ -182,7 +184,89 @@ def test_what_was_rejected_stays_away_until_the_source_changes_that_skill(cli, r
         assert (repository.pending(), outdated(repository)) == ([], {})
 
     change(hub, NEWER + "Rest.\n", name)
-    assert update(repository)[name] == "imported"
+    assert update(repository)[name] == ("imported" if happening in ("removed", "renamed") else "pending")
+
+
+@pytest.mark.parametrize("command", [["update"], ["import", "acme/skills"]])
+@pytest.mark.parametrize("refusal", ["rejected", "purged while pending", "purged once live"])
+def test_the_version_after_a_refused_one_waits_for_a_person(cli, repository, hub, refusal, command):
+    repository.import_skills("acme/skills", approve=True)
+    change(hub, BODY + "LEAKEDTEXT\n")
+    update(repository, approve=refusal == "purged once live")
+    if refusal == "rejected":
+        repository.reject("deploy")
+    else:
+        if refusal == "purged once live":
+            repository.edit("deploy", BODY, approve=True)
+        repository.purge(Leak("LEAKEDTEXT"))
+
+    for body in (NEWER, NEWER, "First.\n" + NEWER):
+        write_skill(hub / "skills", "review", REVIEW + str(repository.trail.position()))
+        change(hub, body + "LEAKEDTEXT\n")
+        assert "an earlier version" in cli(*command, "--approve").err
+        assert [it.name for it in repository.pending()] == ["deploy"]
+        assert "LEAKEDTEXT" not in text_of(repository, "deploy")
+
+    change(hub, BODY + "Rest.\n")
+    update(repository)
+    repository.amend("deploy", {"SKILL.md": skill_text("deploy", BODY + "Rest.\n").encode()}, approve=True)
+    change(hub)
+    assert update(repository)["deploy"] == "imported"
+
+
+def test_a_rename_does_not_bring_in_what_was_rejected(repository, hub):
+    repository.import_skills("acme/skills", approve=True)
+    change(hub)
+    update(repository, approve=False)
+    repository.reject("deploy")
+    rename(hub)
+    update(repository)
+    assert [it.name for it in repository.pending()] == ["ship"]
+    assert text_of(repository, "ship") == skill_text("ship")
+
+
+@pytest.mark.parametrize("is_purged", [False, True])
+def test_an_import_brings_back_a_deleted_skill_only_by_name(cli, repository, hub, is_purged):
+    repository.import_skills("acme/skills", approve=True)
+    if is_purged:
+        repository.purge("deploy")
+    else:
+        repository.delete("deploy", hard=True, approve=True)
+    change(hub)
+
+    assert "it was deleted here" in cli("import", "acme/skills", "--approve").err
+    assert (live(repository), repository.pending()) == ({"review"}, [])
+    cli("import", "acme/skills", "--skill", "deploy", "--approve")
+    assert "deploy" in live(repository) | {it.name for it in repository.pending()}
+
+
+def test_an_update_leaves_alone_the_project_that_a_skill_was_moved_from(cli, hub, tmp_path, monkeypatch):
+    for project in ("first", "second"):
+        (tmp_path / project / ".skilltrail").mkdir(parents=True)
+        monkeypatch.chdir(tmp_path / project)
+        cli("init")
+    monkeypatch.chdir(tmp_path / "first")
+    with SkillRepository() as first:
+        first.import_skills("acme/skills", approve=True)
+        first.move("deploy", "user/deploy", approve=True)
+        position = first.trail.position()
+    change(hub)
+    change(hub, "Page someone.\n", "alert")
+
+    monkeypatch.chdir(tmp_path / "second")
+    with SkillRepository() as second:
+        assert update(second) == {"deploy": "imported"}
+        assert {it.scope for it in second.trail.stream(Selection(after=position))} == {"user"}
+    monkeypatch.chdir(tmp_path / "first")
+    with SkillRepository() as first:
+        assert update(first)["alert"] == "imported"
+
+
+@pytest.mark.parametrize("command", ["outdated", "update"])
+def test_a_name_that_a_skill_has_left_says_where_it_went(cli, repository, hub, command):
+    repository.import_skills("acme/skills", approve=True)
+    repository.move("deploy", "user/mine", approve=True)
+    assert "was moved to 'user/mine'" in cli(command, "deploy").err
 
 
 def test_a_rejection_can_be_taken_back(repository, hub):

@@ -1,7 +1,7 @@
 """Bringing skills from a source into a library, the first time and again."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, cached_property, partial
 from typing import Any, Literal, NamedTuple
 
@@ -145,11 +145,15 @@ class Importer:
         self.dry_run = dry_run
         self.scope = scope or library.layout().write_scope
         self.tracker = Tracker(library, self.scope)
+        self._portable = cache(self.tracker.portable)
         # The skills of this source, which may have another name or scope here.
         self.following: dict[str, ImportedSkill] = {}
-        self._include_rejected = include_rejected
+        self.include_rejected = include_rejected
         self._source_digest = library.contents().add_text(source.address)
         self._text = cache(library.contents().text)
+        # Several questions are asked of each skill's folder, and of the few that hold them.
+        self.real_path: Callable[[str], str] = cache(os.path.realpath)
+        self._has_lock = cache(has_lock)
         self.own_lock = cache(partial(own_lock, library.store.views))
 
     def run(self, skills: Iterable[Incoming], departures: Iterable[Departure]) -> Iterator[ImportResult]:
@@ -287,13 +291,15 @@ class Importer:
 
     def is_synced(self, folder: str) -> bool:
         """Whether a folder is a copy that this store wrote."""
-        parent, name = os.path.split(real := os.path.realpath(folder))
+        parent, name = os.path.split(real := self.real_path(folder))
         return real in self._synced_folders or bool((lock := self.own_lock(parent)) and name in lock.pins)
 
     def is_pinned(self, folder: str) -> bool:
         """Whether a skill's folder is in one that is pinned from this store, where `sync` proposes edits."""
-        parent = os.path.dirname(os.path.realpath(folder))
-        return has_lock(parent) and (parent in self._targets or is_relative(self.tracker.portable(parent)))
+        parent = os.path.dirname(self.real_path(folder))
+        return self._has_lock(parent) and (
+            parent in self._targets or is_relative(self.tracker.portable(parent))
+        )
 
     def commit(self, steps: Sequence[Step]) -> list[ImportResult]:
         """Runs the steps in one commit, or tries them in a dry run."""
@@ -352,7 +358,7 @@ class Importer:
         """An address as it is to be recorded. Only the spelling that a skill has already continues it."""
         skill = self.library.views.skills.get(key)
         recorded = map(self._text, (skill and skill.source, *self._pending_sources.get(key, ())))
-        return address if address in recorded else self.tracker.portable(address)
+        return address if address in recorded else self._portable(address)
 
     def _address(self, source: str | None) -> str | None:
         # The stored text may be redacted or erased, and its digest still tells.
@@ -374,7 +380,7 @@ class Importer:
     @cached_property
     def _ever_rejected(self) -> set[SkillKey]:
         rejections = (
-            () if self._include_rejected else self.library.views.audit.stream(Selection(event="rejected"))
+            () if self.include_rejected else self.library.views.audit.stream(Selection(event="rejected"))
         )
         return {entry.key for entry in rejections}
 
