@@ -586,6 +586,10 @@ class SkillRepository:
         """Imports again from each remembered source, version and selection, or only for these skills."""
         return adapters.sources.updates.update(self._library, names, options, include_rejected)
 
+    def forget_source(self, address: str) -> list[str]:
+        """Stops updating from a source until it is imported again. Returns its skills, which stay."""
+        return adapters.sources.updates.forget_source(self._library, address)
+
     def check_folders(self) -> list[Notice]:
         """Saves what was edited on disk in the folders in reach, and writes what is missing there."""
         return self._library.check_folders()

@@ -13,6 +13,11 @@ def overlap(one: str, other: str) -> bool:
     return is_or_holds(one, other) or is_or_holds(other, one)
 
 
+def is_same_address(one: str, other: str) -> bool:
+    """Whether two addresses differ at most in their spelling."""
+    return _plain(one) == _plain(other)
+
+
 def with_request(tracker: Tracker, sources: list[TrackedSource], asked: TrackedSource) -> list[TrackedSource]:
     """The sources after an import. Its skills leave any other version of the source that they followed."""
     address = tracker.resolved(asked.address)
@@ -24,7 +29,7 @@ def with_request(tracker: Tracker, sources: list[TrackedSource], asked: TrackedS
         if not overlap(other, address):
             result.append(source)
             continue
-        is_same = _plain(other) == _plain(address)
+        is_same = is_same_address(other, address)
         carried = {name: it for name, it in source.installations.items() if is_same or name in names}
         asked = asked.but(installations=carried | asked.installations, renames=source.renames | asked.renames)
         if is_same and (takes_all or (source.ref == asked.ref and not source.is_inferred)):

@@ -5,7 +5,7 @@ import os
 import re
 import sys
 from collections.abc import Collection, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import cache, partial
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -15,9 +15,9 @@ from skilltrail.adapters.sources.identity import Matcher
 from skilltrail.adapters.sources.imports import ImportJob, ImportReport
 from skilltrail.adapters.sources.praison import BOOKKEEPING, PraisonHome
 from skilltrail.adapters.sources.source import OpenedSource, open_source
-from skilltrail.adapters.sources.tracked import overlap, source_of
+from skilltrail.adapters.sources.tracked import is_same_address, overlap, source_of
 from skilltrail.domain.actors import Actor
-from skilltrail.domain.errors import NotFoundError, SkillError, StoreError
+from skilltrail.domain.errors import InvalidInputError, NotFoundError, SkillError, StoreError
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.service.delivery.importer import ImportChange, Importer, ImportResult, Source, check_options
 from skilltrail.service.delivery.tracking import (
@@ -90,6 +90,29 @@ def update(
         _update(library, it, bool(names), options, include_rejected=include_rejected)
         for it in _subscriptions(library, names)
     ]
+
+
+def forget_source(library: Library, address: str) -> list[str]:
+    """Has `update` pass over a source until it is imported again. Returns its skills' names."""
+    library.actor.require("decide", "forget a source")
+    spellings = [address, os.path.realpath(address)]
+    with suppress(InvalidInputError):
+        spellings += [parsed.address] if (parsed := parse_git_address(address)) else []
+    found = [
+        it for it in _subscriptions(library, ()) if any(is_same_address(it.address, s) for s in spellings)
+    ]
+    if not found:
+        raise NotFoundError(
+            f"No skill here follows {address[:200]!r}; give the address as `update` prints it."
+        )
+    for tracker, source, _ in found:
+        tracker.change(partial(_with_forgotten, source))
+    return [it.skill.name for subscription in found for it in subscription.skills]
+
+
+def _with_forgotten(source: TrackedSource, sources: list[TrackedSource]) -> list[TrackedSource]:
+    sources = sources if source in sources else [*sources, source]
+    return [it.but(is_forgotten=True) if it == source else it for it in sources]
 
 
 def _status_of(result: ImportResult, library: Library) -> OutdatedStatus:
@@ -186,6 +209,7 @@ class _UpdateJob(ImportJob):
         asked = asked.but(
             only=None if only is None else tuple(sorted({*only, *self._brought})),
             is_inferred=source.is_inferred,
+            is_forgotten=source.is_forgotten,
             installations=source.installations,
             commit=source.commit if self._is_named or self._is_elsewhere else asked.commit,
         )
@@ -246,8 +270,10 @@ def _pending_sources(library: Library, scope: str) -> Iterator[str]:
 
 
 def _is_dormant(subscription: _Subscription) -> bool:
-    """Whether there is nothing to ask for: its skills are archived, or it is a download that is gone."""
+    """Whether it is forgotten, its skills are archived, or it is a download that is gone."""
     _, source, skills = subscription
+    if source.is_forgotten:
+        return True
     if skills and source.only is not None and all(it.skill.status == "archived" for it in skills):
         return True
     address = subscription.address
@@ -261,7 +287,8 @@ def _open(subscription: _Subscription, stack: ExitStack) -> OpenedSource:
     if os.path.isabs(address):
         if not os.path.exists(address):
             raise NotFoundError(
-                f"{address} is not on this machine; put it back, or import from where it is now."
+                f"{address} is not on this machine; put it back, import from where it is now, "
+                "or give it to `skilltrail update --forget`."
             )
         return stack.enter_context(open_source(Path(address)))
     failures = []

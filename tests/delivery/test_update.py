@@ -269,6 +269,32 @@ def test_a_name_that_a_skill_has_left_says_where_it_went(cli, repository, hub, c
     assert "was moved to 'user/mine'" in cli(command, "deploy").err
 
 
+@pytest.mark.parametrize("source", ["acme/skills", "{path}"])
+def test_a_forgotten_source_is_passed_over_until_it_is_imported_again(cli, repository, hub, tmp_path, source):
+    source = source.format(path=hub)
+    cli("import", source, "--approve")
+    hub.rename(tmp_path / "away")
+    assert cli("update").status == cli("update", "--forget", "acme/other").status == 1
+
+    assert cli("update", "--forget", source, "--json").json["skills"] == ["deploy", "review"]
+
+    assert (cli("update").status, outdated(repository), live(repository)) == (0, {}, {"deploy", "review"})
+    (tmp_path / "away").rename(hub)
+    cli("import", source, "--approve")
+    change(hub)
+    assert outdated(repository) == {"deploy": "changed"}
+
+
+@pytest.mark.parametrize("command", [["update"], ["update", "--approve"]])
+def test_a_conflict_points_to_review_and_never_to_rejecting(cli, repository, hub, command):
+    cli("import", "acme/skills", "--approve")
+    cli("patch", "deploy", "team", "channel", "--approve")
+    change(hub)
+    ran = cli(*command)
+    assert "skilltrail review" in ran.out + ran.err
+    assert "reject" not in (ran.out + ran.err).lower()
+
+
 def test_a_rejection_can_be_taken_back(repository, hub):
     repository.import_skills("acme/skills", only=["deploy"], approve=True)
     change(hub)

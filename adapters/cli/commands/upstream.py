@@ -51,10 +51,16 @@ def outdated_command(app: App, names: tuple[str, ...], as_json: bool) -> None:
 @reason_option
 @allow_secrets_option
 @include_rejected_option
+@click.option("--forget", metavar="SOURCE", help="Only stop following this source. Its skills stay.")
 @json_option
 @pass_app
-def update_command(app: App, /, names: tuple[str, ...], as_json: bool, **options: Any) -> None:
+def update_command(
+    app: App, /, names: tuple[str, ...], forget: str | None, as_json: bool, **options: Any
+) -> None:
     """Import again from each remembered source, version and selection."""
+    if forget is not None:
+        _forget(app, forget, names, as_json)
+        return
     reports = app.repository.update(names, **options)
     results = [result for report in reports for result in report.results]
     for report in reports:
@@ -78,6 +84,16 @@ def update_command(app: App, /, names: tuple[str, ...], as_json: bool, **options
     finish(counts, app.repository)
     if is_incomplete:
         raise click.exceptions.Exit(1)
+
+
+def _forget(app: App, source: str, names: tuple[str, ...], as_json: bool) -> None:
+    if names:
+        raise click.UsageError("--forget takes a source, and no skill's name.")
+    kept = app.repository.forget_source(source)
+    if as_json:
+        say_json({"source": source, "skills": kept})
+    else:
+        say(f"{source} is no longer followed. Its skills stay; import it to follow it again.")
 
 
 def _say_unreachable(messages: Iterable[str | None]) -> bool:

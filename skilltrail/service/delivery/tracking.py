@@ -49,6 +49,8 @@ class TrackedSource(Frozen):
     only: tuple[str, ...] | None = None
     # Nobody's request is on record, so this was worked out from where its skills came from.
     is_inferred: bool = False
+    # It is fetched only for a skill that is named.
+    is_forgotten: bool = False
     # The folder, below the address, in which each skill was last seen. Empty if that is not known.
     places: dict[str, str] = {}
     # For a checkout, whose imports name no version: the last commit that was taken in whole.
