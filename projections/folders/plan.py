@@ -72,7 +72,12 @@ class FolderPlan:
 
     def kept(self, roots: Iterable[RootFolder]) -> list[RootFolder]:
         """Those of the roots that this store keeps, each with the skills that it selects now."""
-        return [self.targets.follow(root) for root in roots if self.keeps(root)]
+        return [self.targets.follow(root, self.new_names) for root in roots if self.keeps(root)]
+
+    def new_names(self, root: RootFolder) -> dict[str, str]:
+        """Each name that a root selects and whose skill was renamed, with that skill's name now."""
+        departures = self.views.audit.departures().items()
+        return {old.name: new.name for old, new in departures if root.takes(*old) and old.name != new.name}
 
     def roots_of(self, scope: str) -> list[RootFolder]:
         """The live roots that a scope's skills go to. Its write path is put on record when first needed."""

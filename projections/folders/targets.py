@@ -1,7 +1,7 @@
 """What a synced folder has beyond other roots: an owner, who asked for it, and perhaps a selection."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -87,12 +87,18 @@ class Targets(NamedTuple):
                 self.manifest.place(root, name, None)
             self._write_marks(root)
 
-    def follow(self, root: RootFolder) -> RootFolder:
-        """The root with the skills that its bundles name now. A bundle that is lost takes none away."""
-        if root.kind != "target" or not (terms := self.terms(root)).bundle_folders:
+    def follow(self, root: RootFolder, new_names: Callable[[RootFolder], Mapping[str, str]]) -> RootFolder:
+        """The root with the skills that its bundles name now, also under the names that they were moved to.
+
+        A bundle that is lost takes none away.
+        """
+        if root.kind != "target" or root.names is None:
             return root
-        choice = choose(terms.selectors, find_bundles(terms.bundle_folders).by_name)
-        names = frozenset(choice.skills).union(root.names or () if choice.unknown else ())
+        terms, names = self.terms(root), root.names
+        if terms.bundle_folders:
+            choice = choose(terms.selectors, find_bundles(terms.bundle_folders).by_name)
+            names = frozenset(choice.skills).union(names if choice.unknown else ())
+        names = names.union(new_names(root._replace(names=names)).values())
         if names == root.names:
             return root
         with self.database.write(durable=False):

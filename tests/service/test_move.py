@@ -190,3 +190,16 @@ def test_a_new_skill_under_the_old_name_has_none_of_the_uses(repository, deploy,
     repository.move("deploy", "ship", approve=True)
     repository.create("deploy", "Another skill.", approve=True)
     assert {it["name"]: it["use_count"] for it in cli("stats", "--json").json} == {"ship": 1, "deploy": 0}
+
+
+def test_a_folder_that_selects_a_skill_keeps_it_through_moves(repository, deploy, tmp_path, cli):
+    folder = tmp_path / "synced"
+    repository.create("other", "Another skill.", approve=True)
+    repository.sync(folder, only=["deploy"])
+    for old, new in (("deploy", "ship"), ("ship", "release")):
+        repository.move(old, new, approve=True)
+        assert [path.name for path in folder.glob("[!.]*")] == [new]
+    repository.patch("release", "60", "90", approve=True)
+    assert "90" in (folder / "release/SKILL.md").read_text()
+    (synced,) = repository.sync()
+    assert (synced.skills, synced.missing, cli("verify").status) == (["release"], [], 0)

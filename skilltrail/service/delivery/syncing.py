@@ -329,7 +329,7 @@ def describe(library: Library, root: RootFolder, notices: Sequence[Notice] = ())
     if folders.targets.is_pinned(root):
         return _describe_pinned(library, root, its_own)
     people_only = folders.plan.left_out(root)
-    selected = sorted((root.names or frozenset()).difference(people_only))
+    selected = sorted((root.names or frozenset()).difference(people_only, folders.plan.new_names(root)))
     missing = [name for name in selected if not folders.plan.wanted(root, name)]
     its_own += [left_out(name, root.folder(name), harnesses) for name, harnesses in people_only.items()]
     skills = sorted(
