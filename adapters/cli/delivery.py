@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from skilltrail.adapters.cli.output import say
 from skilltrail.domain.text.display import counted
+from skilltrail.domain.tree import is_document
 
 if TYPE_CHECKING:
     from skilltrail.types import PinCheck, Synced
@@ -80,6 +81,12 @@ def say_checked(check: PinCheck) -> None:
             "and `skilltrail sync --update` brings what is approved"
         )
     say(f"{folder}: {verdict}.")
+    for name, path, problem in check.differences:
+        if problem == "is missing" and is_document(path.removeprefix(f"{name}/")):
+            say(
+                f"Deleting a copy proposes nothing. To take '{name}' out, run `skilltrail archive {name}` "
+                "and update, or select the other skills with `skilltrail sync --to DIR --skill NAME`."
+            )
     if not check.approval_checked:
         say("Approval was not checked, as no store is set and none here made the lock.", colour="yellow")
 

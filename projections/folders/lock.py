@@ -60,6 +60,8 @@ class Lock(NamedTuple):
     links: frozenset[str] = frozenset()
     # What lies beside the skills and is none, such as a README.
     others: frozenset[str] = frozenset()
+    # The other lines of each skill for which a merge kept several, one of them a hold.
+    rivals: tuple[Pin, ...] = ()
 
 
 class Difference(NamedTuple):
@@ -146,12 +148,13 @@ def _encode(lock: Lock) -> Iterator[bytes]:
     yield _HEADING + line(format=_FORMAT, history=lock.history)
     selected = set(lock.selectors)
     for name in sorted({*lock.pins, *selected, *lock.links, *lock.others}):
-        # Git merges two changes only if an unchanged line stands between them.
-        yield b"\n# %s\n" % orjson.dumps(name)[1:-1]
+        # Git merges two changes only if an unchanged line stands between them, also if one is a removal.
+        label = orjson.dumps(name)[1:-1]
+        yield b"\n# %s\n" % label
         for kind, names in (("select", selected), ("link", lock.links), ("other", lock.others)):
             if name in names:
                 yield line(**{kind: name})
-        if pin := lock.pins.get(name):
+        for pin in filter(None, (lock.pins.get(name), *(it for it in lock.rivals if it.key.name == name))):
             yield line(
                 skill=name,
                 scope=pin.key.scope,
@@ -163,12 +166,13 @@ def _encode(lock: Lock) -> Iterator[bytes]:
                     path: it.digest + _EXECUTABLE * it.executable for path, it in sorted(pin.files.items())
                 },
             )
+        yield b"# end of %s\n" % label
 
 
 @lru_cache(maxsize=8)
 def _decode(content: bytes) -> Lock:
     history: str | None = None
-    pins: dict[str, Pin] = {}
+    lines: dict[str, list[Pin]] = {}
     selectors, links, others = set[str](), set[str](), set[str]()
     for number, line in enumerate(content.removeprefix(b"\xef\xbb\xbf").splitlines(), 1):
         if line.startswith((b"<<<<<<<", b"=======", b">>>>>>>")):
@@ -189,13 +193,16 @@ def _decode(content: bytes) -> Lock:
             case {"other": str(name)}:
                 others.add(name)
             case _ if pin := _pin_of(fields):
-                # A merge can keep the lines of both sides. The copy is checked against the later one.
-                pins[pin.key.name] = max(pins.get(pin.key.name, pin), pin, key=lambda it: it.revision)
+                lines.setdefault(pin.key.name, []).append(pin)
             case _:
                 raise ValueError(f"line {number} is no valid entry")
     if history is None:
         raise ValueError("it does not say its format")
-    return Lock(history, pins, tuple(sorted(selectors)), frozenset(links), frozenset(others))
+    # A merge can keep the lines of both sides. The copy is checked against the later one.
+    pins = {name: max(some, key=lambda it: it.revision) for name, some in lines.items()}
+    contested = (some for some in lines.values() if any(pin.held for pin in some))
+    rivals = tuple(pin for some in contested for pin in some if pin != pins[pin.key.name])
+    return Lock(history, pins, tuple(sorted(selectors)), frozenset(links), frozenset(others), rivals)
 
 
 def _pin_of(fields: object) -> Pin | None:

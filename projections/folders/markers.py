@@ -7,10 +7,11 @@ import os
 import re
 from collections.abc import Collection, Iterable
 from contextlib import suppress
-from functools import lru_cache
+from functools import cache as cached
+from functools import lru_cache, partial
 from typing import NamedTuple
 
-from skilltrail.domain.tree import digest_of
+from skilltrail.domain.tree import File, Files, digest_of
 from skilltrail.projections.folders.atomic import write_whole
 
 OWNER_FILE = ".skilltrail-owner"
@@ -20,6 +21,7 @@ LOCAL_SUFFIX = ".local"
 OWN_FILES = ".skilltrail-*"
 # Holds a path and a number, so the thousands of names after them need not be read.
 _HEAD_BYTES = 4200
+_MAX_COMMITS = 100
 IGNORE_FILE = ".gitignore"
 _HEADER = b"# Written by Skilltrail, to keep what it generates out of git.\n"
 
@@ -71,14 +73,64 @@ def tracked_named(folder: str, name: str, cache: str | None = None) -> list[str]
     return [os.path.normpath(f"{work_tree.top}/{it}") for it in paths if os.path.basename(it) == name]
 
 
-def last_commit(folder: str) -> tuple[str, bool]:
-    """The last commit that changed a folder, or "", and whether the folder is still as that left it."""
+def last_commit(folder: str) -> tuple[str, str, bool]:
+    """The last commit that changed a folder, or "", its author, and whether the folder is still as then."""
     with suppress(OSError):
         if work_tree := work_tree_of(os.path.dirname(folder)):
-            path = f":(literal){os.path.relpath(folder, work_tree.top)}"
-            commit = _git(work_tree, "rev-list", "-1", "HEAD", "--", path).strip()
-            return commit, not _git(work_tree, "status", "--porcelain", "--untracked-files", "--", path)
-    return "", False
+            path = _pathspec(folder, work_tree)
+            found = _git(work_tree, "rev-list", "-1", "--format=%an <%ae>", "HEAD", "--", path)
+            commit, _, author = found.removeprefix("commit ").strip().partition("\n")
+            changes = _git(work_tree, "status", "--porcelain", "--untracked-files", "--", path)
+            return commit, author, not changes
+    return "", "", False
+
+
+def committed_versions(folder: str, lock_file: str, pinned: str | None) -> list[Files]:
+    """A folder's files in each commit that changed it since the lock took `pinned`, oldest first."""
+    if not (work_tree := work_tree_of(os.path.dirname(folder))):
+        return []
+    git, lock = partial(_git, work_tree), _pathspec(lock_file, work_tree)
+    read = cached(lambda blob: os.fsencode(git("cat-file", "blob", blob)))
+    inner = os.path.relpath(folder, work_tree.top).replace(os.sep, "/")
+
+    def files_in(commit: str) -> Files:
+        lines = (
+            it.split(None, 3) for it in git("ls-tree", "-rz", commit, "--", f"{inner}/").split("\0")[:-1]
+        )
+        return {
+            path.removeprefix(f"{inner}/"): File(read(blob), mode == "100755")
+            for mode, kind, blob, path in lines
+            if kind == "blob"
+        }
+
+    with suppress(OSError):
+        span = ["HEAD"]
+        if pinned:
+            git("grep", "--quiet", "--fixed-strings", pinned, "HEAD", "--", lock)  # Or the pin is newer.
+            search = "-1", "--format=%H", "--no-patch", "--no-textconv", "--no-show-signature", f"-S{pinned}"
+            if since := git("log", *search, "HEAD", "--", lock).strip():
+                span += ["--not", f"{since}^@"]
+        order = "--topo-order", "--reverse", f"--max-count={_MAX_COMMITS}"
+        commits = git("rev-list", *order, *span, "--", _pathspec(folder, work_tree)).split()
+        return list(filter(None, map(files_in, commits)))
+    return []
+
+
+def converted_paths(folder: str) -> set[str]:
+    """The files of a folder that have CRLF in the checkout, and LF in git."""
+    with suppress(OSError):
+        if work_tree := work_tree_of(os.path.dirname(folder)):
+            listing = _git(work_tree, "ls-files", "-z", "--eol", "--", _pathspec(folder, work_tree))
+            return {
+                os.path.relpath(f"{work_tree.top}/{path}", folder).replace(os.sep, "/")
+                for endings, _, path in (line.partition("\t") for line in listing.split("\0"))
+                if endings.split()[:2] == ["i/lf", "w/crlf"]
+            }
+    return set()
+
+
+def _pathspec(path: str, work_tree: WorkTree) -> str:
+    return f":(literal){os.path.relpath(path, work_tree.top)}"
 
 
 @lru_cache(maxsize=64)

@@ -88,6 +88,16 @@ def pending(name: str, folder: str, proposal_id: str) -> Notice:
     return Notice("unreviewed", name, folder, message)
 
 
+def held_back(name: str, folder: str, revision: int) -> Notice:
+    """An edit of a held skill was approved."""
+    message = (
+        f"{folder} has an approved edit, but is held at revision {revision}, so it is left as it is; "
+        f"keep the edit with `skilltrail sync --to DIR --skill {name}@latest`, "
+        f"or undo it there with {name}@{revision}."
+    )
+    return Notice("failed", name, folder, message)
+
+
 def not_proposed(name: str, folder: str, cause: Exception) -> Notice:
     """An edit in a pinned folder cannot go into the history."""
     message = f"{folder} has an unreviewed edit, which stays where it is and cannot be proposed: {cause}"

@@ -2,14 +2,18 @@
 
 from collections.abc import Iterable, Iterator, Set
 from contextlib import suppress
+from itertools import pairwise
 
 from skilltrail.domain.errors import NotFoundError
+from skilltrail.domain.event_types import LANDING
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.lazy import orjson
-from skilltrail.projections.audit import HistoryEntry
+from skilltrail.projections.audit import HistoryEntry, Selection
 from skilltrail.projections.folders.lock import Difference, Lock, Pin, sound_lock
 from skilltrail.projections.skills import SkillView
 from skilltrail.projections.views import Views
+
+_ENDINGS = ("archived", "deleted", "moved_away")
 
 
 def history_id(views: Views) -> str:
@@ -25,11 +29,45 @@ def own_lock(views: Views, folder: str) -> Lock | None:
 
 
 def landed_revision(views: Views, key: SkillKey, revision: int) -> HistoryEntry | None:
-    """The entry that made a revision live. None for one that never was under this name."""
+    """The entry that made a revision live. None unless it is of the skill that had this name last."""
     with suppress(NotFoundError):
         if (entry := views.audit.revision_entry(key, revision)).name == key.name:
-            return entry._replace(scope=key.scope)  # The skill may have moved since.
+            entry = entry._replace(scope=key.scope)  # The skill may have moved since.
+            return None if is_name_reused(views, entry) else entry
     return None
+
+
+def is_name_reused(views: Views, entry: HistoryEntry) -> bool:
+    """Whether a revision's name has had a fresh start since: a skill was created, imported or moved there."""
+    skill = views.skills.get(entry.key)
+    if skill and skill.revision == entry.revision:
+        return False
+    return any(_is_fresh_start(*pair) for pair in pairwise(_landings_after(views, entry)))
+
+
+def arrival_after(views: Views, entry: HistoryEntry) -> HistoryEntry | None:
+    """The revision with which a revision's skill next took another name, if it did."""
+    for before, landing in pairwise([entry, *_landings_after(views, entry)]):
+        if _is_fresh_start(before, landing):
+            break
+        if landing.event == "moved_away":
+            return views.audit.entries(Selection(event="moved", after=landing.position), limit=1)[0]
+    return None
+
+
+def recorded_entry(views: Views, pin: Pin) -> HistoryEntry | None:
+    """The entry that a pin was made from, whichever skill has its name now."""
+    entry = entry_of(views, pin) or views.audit.recorded_revision(pin.key, pin.revision)
+    return entry if entry and entry.digest == pin.digest else None
+
+
+def _landings_after(views: Views, entry: HistoryEntry) -> Iterator[HistoryEntry]:
+    later = views.audit.stream(Selection(name=entry.name, scope=entry.scope, after=entry.position))
+    return (it for it in later if it.event in LANDING and not it.imported)
+
+
+def _is_fresh_start(before: HistoryEntry, landing: HistoryEntry) -> bool:
+    return before.event in _ENDINGS and landing.event in ("created", "imported", "moved")
 
 
 def entry_of(views: Views, pin: Pin) -> HistoryEntry | None:
@@ -61,6 +99,8 @@ def erased_blobs(views: Views) -> set[str]:
 def objection_to(views: Views, pin: Pin, erased: Set[str]) -> str | None:
     """Why the history does not stand behind a pin."""
     entry, skill = entry_of(views, pin), views.skills.get(pin.key)
+    if not entry and recorded_entry(views, pin):
+        return f"is pinned at revision {pin.revision}, which is of an earlier skill of that name"
     if not (entry and skill):
         return f"is pinned at revision {pin.revision}, which the store does not know as approved"
     if skill.status != "active":

@@ -58,6 +58,7 @@ def differences(folder: str, lock: Lock, cache: str | None = None) -> list[Diffe
     """Each file that differs from the lock or is not in it, in order."""
     tracked = tracked_paths(folder, cache)
     found = {it.path: it for name in lock.pins for it in _of_copy(folder, name, lock, tracked)}
+    found |= {it.path: it for it in contested_holds(lock)}
     shared = lock.links and sound_lock(shared_folder(folder))
     for name in lock.links:
         if not (is_shared_link(folder, name) and shared and name in shared.pins):
@@ -73,6 +74,28 @@ def differences(folder: str, lock: Lock, cache: str | None = None) -> list[Diffe
         if not is_listed:
             found.setdefault(path, Difference(name, path, _UNLISTED))
     return sorted(found.values())
+
+
+def contested_holds(lock: Lock) -> Iterator[Difference]:
+    """Each skill that one side of a merge holds at a revision, and the other does not."""
+    for rival in lock.rivals:
+        name = rival.key.name
+        held = (rival if rival.held else lock.pins[name]).revision
+        problem = (
+            f"is held at revision {held} by only one side of a merge; "
+            f"choose with `skilltrail sync --to DIR --skill {name}@{held}`, or {name}@latest"
+        )
+        yield Difference(name, name, problem)
+
+
+def with_line_endings_of(original: bytes, file: File) -> File:
+    """An edited text file with the one kind of line ending that it had before."""
+    if b"\0" in original or b"\0" in file.content or b"\n" not in original:
+        return file
+    plain = file.content.replace(b"\r\n", b"\n")
+    if original.count(b"\r\n") == original.count(b"\n"):
+        return file._replace(content=plain.replace(b"\n", b"\r\n"))
+    return file if b"\r\n" in original else file._replace(content=plain)
 
 
 def unlisted(folder: str, lock: Lock) -> list[str]:

@@ -13,8 +13,9 @@ from skilltrail.domain.errors import SkillError
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.tree import DOCUMENT, digest_of_files
 from skilltrail.projections.folders.atomic import entries_of
-from skilltrail.projections.folders.lock import Pin, shared_folder, sound_lock
+from skilltrail.projections.folders.lock import Pin, has_lock, read_lock, shared_folder, sound_lock
 from skilltrail.projections.folders.pin_history import history_id
+from skilltrail.projections.folders.pinned import holds_no_skill, unlisted
 from skilltrail.projections.folders.plan import FolderPlan
 from skilltrail.projections.folders.scan import scan_folder
 from skilltrail.projections.folders.sources import Skipped, SourceFolder, SourceSkill
@@ -110,7 +111,10 @@ class Discovery:
         return self._scope_folders.get(folder.path, [])
 
     def kept_by_others(self) -> Iterator[Skipped]:
-        """The named folders that have skills which another store generated, and only it can answer for."""
+        """What is not served because another store or a lock answers for its folder."""
+        for source in (*self.named(), *self.defaults()):
+            for folder, only in self._pinned_at(os.path.realpath(source.path)).items():
+                yield from self._unpinned(folder, only)
         for path in self._named:
             marker = self._targets.marker(os.path.realpath(path))
             if marker and marker.names and marker.store_folder != self._workspace.store_folder:
@@ -220,12 +224,10 @@ class Discovery:
         parent, name = os.path.split(real)
         scope_folders, folders = [], set()
         is_closed = self.gated and any(map(self._workspace.is_write_path, (path, real)))
-        pinned = {real: None, parent: name}
         for root in self._manifest.roots():
             if root.kind == "source":
                 continue
             if is_or_holds(real, root.path) and self._targets.is_pinned(root):
-                pinned[root.path] = None
                 continue
             if is_or_holds(real, root.path):
                 place = os.path.normpath(os.path.join(path, os.path.relpath(root.path, real))) + os.sep
@@ -234,21 +236,47 @@ class Discovery:
             elif root.path == parent and (held := self._manifest.placed(root, name)):
                 scope_folders.append(ScopeFolder(held.scope, root.path, frozenset([name])))
                 folders.add(path)
-        for folder, only in pinned.items():
+        for folder, only in self._pinned_at(real).items():
             pins = [pin for pin in self._pins_in(folder) if only in (None, pin.key.name)]
             for scope in sorted({pin.key.scope for pin in pins}):
                 revisions = {pin.key.name: pin.revision for pin in pins if pin.key.scope == scope}
                 scope_folders.append(
                     ScopeFolder(scope, folder, frozenset(revisions), frozenset(revisions.items()))
                 )
-            place = os.path.normpath(os.path.join(path, os.path.relpath(folder, real))) + os.sep
-            folders.update(path if only else place + pin.key.name for pin in pins)
+            folders.add(path if only else os.path.normpath(os.path.join(path, os.path.relpath(folder, real))))
         return scope_folders, {path} if is_closed else folders | self._not_sources(path, real)
 
+    def _pinned_at(self, real: str) -> dict[str, str | None]:
+        """The pinned folders in or at a folder, and the one around it with the folder's name there.
+
+        Nothing in them is served from the disk. The copies under another history's lock are sources.
+        """
+        parent, name = os.path.split(real)
+        roots = (it.path for it in self._manifest.roots() if it.kind == "target")
+        places: dict[str, str | None] = {real: None, parent: name}
+        places |= dict.fromkeys(it for it in roots if is_or_holds(real, it))
+        return {
+            folder: only
+            for folder, only in places.items()
+            if has_lock(folder)
+            if not (lock := sound_lock(folder)) or lock.history == history_id(self._plan.views)
+        }
+
+    def _unpinned(self, folder: str, only: str | None) -> list[Skipped]:
+        """The skills in a pinned folder that its lock does not name. For a damaged lock, the folder."""
+        try:
+            names = unlisted(folder, lock) if (lock := read_lock(folder)) else []
+            return [
+                Skipped(os.path.join(folder, name), "it is not in the lock; `skilltrail sync` proposes it")
+                for name in names
+                if only in (None, name) and not holds_no_skill(folder, name)
+            ]
+        except (SkillError, OSError) as error:
+            return [Skipped(folder, str(error).rstrip("."))]
+
     def _pins_in(self, folder: str) -> list[Pin]:
-        """Those of a lock that this history made, also behind its links. Any other's copies are sources."""
-        lock = sound_lock(folder)
-        if not lock or lock.history != history_id(self._plan.views):
+        """Those of a sound lock, also behind its links."""
+        if not (lock := sound_lock(folder)):
             return []
         shared = sound_lock(shared_folder(folder)) if lock.links else None
         linked = (pin for name, pin in (shared.pins if shared else {}).items() if name in lock.links)

@@ -192,6 +192,10 @@ class FolderSync:
         """Proposes an edit even while approval is off: checking out a branch must not land its text."""
         return self._record(edit, reason, gated=True)
 
+    def withdraw(self, proposal_id: str, reason: str) -> None:
+        """Takes back a proposal. One that another actor found, or that is decided meanwhile, stays."""
+        self._committer.commit([domain.commands.Withdraw(id=proposal_id, reason=reason)], self._actor)
+
     def drain(self, root: RootFolder) -> list[Notice]:
         """Before a root is forgotten: no later sweep would find what lies in its own work folder."""
         if not self.plan.staging.has_work_folder(root):

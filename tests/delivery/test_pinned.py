@@ -106,7 +106,8 @@ def test_a_pull_request_fails_the_check_until_its_edit_is_approved(home, tmp_pat
         assert proposal.id in proposed.err
         assert (
             proposal.reason
-            == f"Edited in a pinned folder, in commit {git(bob, 'rev-parse', 'HEAD').strip()}."
+            == f"Edited in a pinned folder, in commit {git(bob, 'rev-parse', 'HEAD').strip()} "
+            "by Ada <ada@example.com>."
         )
         assert run("user:ada", ada, "approve", proposal.id).status == 0
         assert (git(ada, "status", "--porcelain"), git(bob, "status", "--porcelain")) == ("", "")

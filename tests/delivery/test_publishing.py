@@ -91,7 +91,7 @@ def test_a_move_between_scopes_leaves_one_repository_and_arrives_in_the_other(ad
     ada.publish(project := tmp_path / "project.git", scope=scope)
     assert (subjects(team)[-1], paths(team)) == (f"Move deploy to {scope}/deploy", [])
     assert (subjects(project), paths(project)) == (["Move user/deploy to deploy"], ["skills/deploy/SKILL.md"])
-    refuses(ada, project, ConflictError, "another history or scope")
+    refuses(ada, project, ConflictError, "another history or scope, or .* older backup")
 
 
 def test_commits_from_before_an_import_and_its_source_are_not_published(repository, remote):

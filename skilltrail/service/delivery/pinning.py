@@ -2,16 +2,18 @@
 
 import os
 from collections.abc import Collection, Iterator, Mapping
-from functools import cached_property
+from contextlib import suppress
+from functools import cache, cached_property
 from typing import NamedTuple
 
-from skilltrail.domain.actors import is_agent
+from skilltrail.domain.actors import DISK, is_agent
 from skilltrail.domain.bundles import MARKER, choose
 from skilltrail.domain.errors import ConflictError, InvalidInputError, NotFoundError, SkillError, StoreError
 from skilltrail.domain.event_types import LANDING
 from skilltrail.domain.names import is_name
 from skilltrail.domain.scopes import SkillKey
-from skilltrail.domain.tree import Files, Tree, digest_of_files, find_document, tree_of
+from skilltrail.domain.text.display import visible
+from skilltrail.domain.tree import File, Files, Tree, digest_of, digest_of_files, find_document, tree_of
 from skilltrail.projections.audit import HistoryEntry, Selection
 from skilltrail.projections.folders import notices
 from skilltrail.projections.folders.lock import (
@@ -24,21 +26,34 @@ from skilltrail.projections.folders.lock import (
     write_lock,
 )
 from skilltrail.projections.folders.manifest import RootFolder
-from skilltrail.projections.folders.markers import last_commit
+from skilltrail.projections.folders.markers import committed_versions, converted_paths, last_commit
 from skilltrail.projections.folders.notices import Notice
 from skilltrail.projections.folders.pin_history import (
+    arrival_after,
     entry_of,
     erased_blobs,
     history_id,
+    is_name_reused,
     landed_revision,
     objection_to,
     objections,
+    recorded_entry,
 )
-from skilltrail.projections.folders.pinned import differences, holds_no_skill, read_copy, unlisted
+from skilltrail.projections.folders.pinned import (
+    contested_holds,
+    differences,
+    holds_no_skill,
+    read_copy,
+    unlisted,
+    with_line_endings_of,
+)
 from skilltrail.projections.folders.plan import DiskEdit
 from skilltrail.projections.folders.sources import find_bundles
 from skilltrail.projections.skills import SkillView
+from skilltrail.service.delivery.pin_edits import EditBase, edit_bases, entries_with, landings_of
 from skilltrail.service.library import Library
+
+_MAX_AUTHOR = 120
 
 
 class PinRequest(NamedTuple):
@@ -69,6 +84,7 @@ class PinnedFolder:
         self._erased = erased_blobs(self._views)
         found = read_lock(root.path)
         self.has_lock, self.lock = found is not None, found or Lock()
+        self._committed: dict[str, list[Files]] = {}
 
     @cached_property
     def is_foreign(self) -> bool:
@@ -94,7 +110,7 @@ class PinnedFolder:
         if self.is_foreign:
             return []
         pinned = {name: (pin.key, pin.revision) for name, pin in self.lock.pins.items()}
-        wanted = self._wanted(self._followed(self.lock.selectors), PinRequest(update=True))
+        wanted = self._wanted(self._followed(self._joined()), PinRequest(update=True))
         now = {name: (entry.key, entry.revision) for name, entry in wanted.items()}
         return sorted(name for name in {*pinned, *now} if pinned.get(name) != now.get(name))
 
@@ -119,12 +135,21 @@ class PinnedFolder:
         """Writes the copies, then the lock. A copy with an edit that is still undecided keeps its pin."""
         self.check_request(request)
         root, lock = self._root, self.lock
-        selectors = lock.selectors if request.selectors is None else request.selectors
+        kept = self._joined() if request.update else lock.selectors
+        selectors = kept if request.selectors is None else request.selectors
         selectors = self._followed((*selectors, *request.holds) if selectors else ())
         wanted = self._wanted(selectors, request)
-        moved = [self._move(name, wanted.get(name), request) for name in sorted({*lock.pins, *wanted})]
+        contested = {it.name: it for it in contested_holds(lock) if it.name not in request.holds}
+        names = sorted({*lock.pins, *wanted}.difference(contested))
+        moved = [self._move(name, wanted.get(name), request) for name in names]
+        for name, (_, path, problem) in contested.items():
+            notice = notices.unreviewed(root.folder(name), name, path, problem)
+            moved.append((lock.pins[name], notice._replace(kind="failed") if request.update else notice))
         pins = {pin.key.name: pin for pin, _ in moved if pin}
-        self.lock = self._with_neighbours(Lock(history_id(self._views), pins, selectors), request)
+        rivals = tuple(pin for pin in lock.rivals if pin.key.name in contested)
+        self.lock = self._with_neighbours(
+            Lock(history_id(self._views), pins, selectors, rivals=rivals), request
+        )
         write_lock(root.path, self.lock)
         self.has_lock = True
         return [notice for _, notice in moved if notice]
@@ -143,9 +168,13 @@ class PinnedFolder:
                 # What git tracks changes only on request, so it is pinned at the revision that it is.
                 found = self._revision_with(name, digest_of_files(files))
                 return self._pin(found, held=False) if found else new, None
+        if files and old and new and new.held and name not in request.holds and self._has_landed(old, files):
+            return old, notices.held_back(name, self._root.folder(name), old.revision)
         if files is not None:
             try:
                 self._folders.inspector.replace(self._root, name, tree_of(files), new and new.digest)
+                if not self._erased.isdisjoint(it.digest for it in tree_of(files).values()):
+                    self._folders.drop_spare_copies()
                 return new, None
             except OSError as error:
                 notice = notices.failed(name, self._root.folder(name), error)
@@ -193,18 +222,29 @@ class PinnedFolder:
         # A bundle that this machine lacks takes no skill away.
         return {*filter(is_name, choice.skills), *(self.lock.pins if choice.unknown else ())}
 
+    def _joined(self) -> tuple[str, ...]:
+        """The lock's selectors, with each approved skill that someone has added to the folder."""
+        folder, lock = self._root.path, self.lock
+        added = (
+            name
+            for name in (unlisted(folder, lock) if lock.selectors else ())
+            if is_name(name) and self._skill(name) and not os.path.islink(self._root.folder(name))
+            if not holds_no_skill(folder, name)
+        )
+        return (*lock.selectors, *added)
+
     def _followed(self, selectors: Collection[str]) -> tuple[str, ...]:
         """The selectors, with the new name of each skill that was moved."""
 
         def follow(name: str) -> str:
-            key, met = self.lock.pins[name].key if name in self.lock.pins else None, set()
-            while key and key not in met and (entry := self._views.audit.landed(key)):
-                met.add(key)
-                if destination := (entry.details or {}).get("destination"):
-                    key = SkillKey.parse(destination)
-            return key.name if key else name
+            pin = self.lock.pins.get(name)
+            is_chosen_anew = name not in self.lock.selectors and self._skill(name)
+            entry = recorded_entry(self._views, pin) if pin and not is_chosen_anew else None
+            while entry and (entry := arrival_after(self._views, entry)):
+                name = entry.name
+            return name
 
-        return tuple(sorted({name if self._skill(name) else follow(name) for name in selectors}))
+        return tuple(sorted(set(map(follow, selectors))))
 
     def _skill(self, name: str) -> SkillView | None:
         """The active skill that belongs under a name. Whoever pinned it may have had more scopes in reach."""
@@ -258,19 +298,69 @@ class PinnedFolder:
         folder, pin = self._root.folder(name), self.lock.pins.get(name)
         target = self._contents.tree(wanted and wanted.digest)
         try:
-            files = read_copy(folder, pin.files if pin else target, self._folders.targets.tracked(self._root))
-            key = pin.key if pin and entry_of(self._views, pin) else wanted and wanted.key
-            key = key or SkillKey(self._root.scopes[0], name)
-            base = landed_revision(self._views, key, pin.revision) if pin else None
-            if self._is_settled(key, files, base, target):
+            copy = read_copy(folder, pin.files if pin else target, self._folders.targets.tracked(self._root))
+            files = self._unconverted(name, copy, target)
+            rivals = (it.files for it in self.lock.rivals if it.key.name == name)
+            if not files or tree_of(files) in (target, *rivals):
+                return files, None
+            key = wanted.key if wanted else SkillKey(self._root.scopes[0], name)
+            pinned = pin and (
+                recorded_entry(self._views, pin) or landed_revision(self._views, key, pin.revision)
+            )
+            edit, base = files, None
+            for found in self._bases(name, pinned) if pinned else ():
+                base, key = found.entry, found.entry.key
+                edit = found.rebased(files, self._contents) if find_document(files) else files
+                if self._is_settled(key, edit, base, target):
+                    return files, None
+            if not pinned and self._is_settled(key, files, None, target):
                 return files, None
             if not (pin or wanted or find_document(files)):
                 return None, None  # It is no skill.
-            return None, self._propose(key, files, base or wanted)
+            after = base.position if base and base != pinned else 0
+            return None, self._propose(name, key, edit, base or wanted, after)
         except StoreError:
             raise
         except (SkillError, OSError) as error:
             return None, notices.not_proposed(name, folder, error)
+
+    def _unconverted(self, name: str, files: Files, target: Tree) -> Files:
+        """A copy's files, with the line endings that its edited and its new files have in git."""
+        pin = self.lock.pins.get(name)
+        known = pin.files if pin else target
+        converted = cache(lambda: converted_paths(self._root.folder(name)))
+
+        def restored(path: str, file: File) -> File:
+            if digest_of(file.content) in (tree[path].digest for tree in (known, target) if path in tree):
+                return file
+            if path in known:
+                return with_line_endings_of(self._contents.find(known[path].digest) or b"", file)
+            is_converted = b"\r\n" in file.content and path in converted()
+            return with_line_endings_of(b"\n", file) if is_converted else file
+
+        return {path: restored(path, file) for path, file in files.items()}
+
+    def _commits_of(self, name: str) -> list[Files]:
+        """A copy as of each commit since it was pinned, oldest first."""
+        if name not in self._committed:
+            pin, folder = self.lock.pins.get(name), self._root.folder
+            versions = committed_versions(folder(name), folder(LOCK_FILE), pin.digest if pin else None)
+            self._committed[name] = [self._unconverted(name, files, {}) for files in versions]
+        return self._committed[name]
+
+    def _bases(self, name: str, pinned: HistoryEntry) -> Iterator[EditBase]:
+        """Git is asked only if an edit on disk has landed since the pin, or the skill has moved."""
+        later = self._views.audit.stream(Selection(name=name, scope=pinned.scope, after=pinned.position))
+        is_asked = any(it.event in LANDING and (it.seen_by or it.event == "moved_away") for it in later)
+        return edit_bases(self._views, self._contents, pinned, self._commits_of(name) if is_asked else ())
+
+    def _has_landed(self, pin: Pin, files: Files) -> bool:
+        """Whether a copy has an edit that was approved since it was pinned."""
+        digest, pinned = digest_of_files(files), entry_of(self._views, pin)
+        if not pinned or digest == pin.digest:
+            return False
+        is_base = next(self._bases(pin.key.name, pinned)).tree == digest
+        return is_base or any(landings_of(self._views, pin.key, digest, pinned.position))
 
     def _is_settled(self, key: SkillKey, files: Files, base: HistoryEntry | None, target: Tree) -> bool:
         """Whether the history holds these bytes, and nobody has yet to decide on them."""
@@ -283,30 +373,59 @@ class PinnedFolder:
         paths = {*seen, *pinned, *target}
         if not find_document(seen) or all(seen.get(it) in (pinned.get(it), target.get(it)) for it in paths):
             return True  # It is being deleted, or an update was cut short.
-        return any(
-            self._is_decided(it) for it in self._entries_with(key, digest, base.position if base else 0)
-        )
+        after = base.position if base else 0
+        return any(self._decided_at(it) > after for it in entries_with(self._views, key, digest))
 
-    def _entries_with(self, key: SkillKey, digest: str, after: int) -> Iterator[HistoryEntry]:
-        entries = self._views.audit.stream(Selection(name=key.name, scope=key.scope, after=after))
-        return (entry for entry in entries if entry.digest == digest)
-
-    def _is_decided(self, entry: HistoryEntry) -> bool:
+    def _decided_at(self, entry: HistoryEntry) -> int:
+        """The position at which an entry's tree landed or was turned down, or 0."""
+        if entry.event in LANDING:
+            return entry.position
         verdict = entry.id and self._views.audit.verdict(entry.id)
-        return entry.event in LANDING or bool(verdict and verdict.event != "superseded")
+        return verdict.position if verdict and verdict.event != "superseded" else 0
 
-    def _propose(self, key: SkillKey, files: Files, base: HistoryEntry | None) -> Notice:
-        folder, skill = self._root.folder(key.name), self._views.skills.get(key)
+    def _propose(
+        self, name: str, key: SkillKey, files: Files, base: HistoryEntry | None, after: int
+    ) -> Notice:
+        """Proposes the copy `name` as an edit of `key`. A proposal from before `after` has an older base."""
+        folder, skill = self._root.folder(name), self._views.skills.get(key)
+        if base and is_name_reused(self._views, base):
+            raise ConflictError(
+                f"Its skill is gone, and another is called '{key.name}' now; move the copy away."
+            )
         if base and skill and skill.status != "active":
             raise ConflictError(f"Its skill is {skill.status}.")
         known = self._contents.tree(base and base.digest)  # Raises if it was erased.
         if not self._erased.isdisjoint(it.digest for it in (*known.values(), *tree_of(files).values())):
             raise InvalidInputError("It may hold content that was purged.")
-        offers = self._entries_with(key, digest_of_files(files), 0)
+        offers = entries_with(self._views, key, digest_of_files(files), after)
         waiting = next((it.id for it in offers if it.id and self._views.proposals.get(it.id)), None)
         if not waiting:
-            commit, is_clean = last_commit(folder)
-            when = f", in commit {commit}" if is_clean else f", and not committed since {commit}"
-            reason = f"Edited in a pinned folder{when if commit else ''}."
+            earlier = self._followed_proposals(name, key)
+            reason = _reason(folder) + "".join(f" It follows {it}." for it in earlier)
             waiting = self._folders.propose(DiskEdit(key, files, base and base.digest), reason).id
-        return notices.pending(key.name, folder, str(waiting))
+            for proposal_id in earlier:
+                if waiting and proposal_id != waiting and self._views.proposals.get(proposal_id):
+                    self._folders.withdraw(proposal_id, f"The same copy was edited further, in {waiting}.")
+        return notices.pending(name, folder, str(waiting))
+
+    def _followed_proposals(self, name: str, key: SkillKey) -> list[str]:
+        """The pending edits on disk that are this copy as of one of its commits."""
+        pending = [it for it in self._views.proposals.all(key.name) if it.key == key and it.actor == DISK]
+        versions = self._commits_of(name) if pending else []
+        digests, pin = set(map(digest_of_files, versions)), self.lock.pins.get(name)
+        if versions and pin and (pinned := recorded_entry(self._views, pin)):
+            *_, base = self._bases(name, pinned)
+            for files in versions:
+                with suppress(SkillError):
+                    digests.add(digest_of_files(base.rebased(files, self._contents)))
+        return [it.id for it in pending if it.tree in digests and not (pin and it.tree == pin.digest)]
+
+
+def _reason(folder: str) -> str:
+    commit, author, is_clean = last_commit(folder)
+    if not commit:
+        return "Edited in a pinned folder."
+    if not is_clean:
+        return f"Edited in a pinned folder, and not committed since {commit}."
+    author = visible(os.fsencode(author).decode(errors="replace"))[:_MAX_AUTHOR]
+    return f"Edited in a pinned folder, in commit {commit} by {author}."

@@ -106,7 +106,8 @@ class Publisher:
         done = bisect_right(self._changes, point[0], key=lambda entry: entry.position)
         if not done or point != (self._changes[done - 1].position, self._hash_of(self._changes[done - 1])):
             raise ConflictError(
-                f"{place} was published from another history or scope, so nothing was changed; "
+                f"{place} was published from another history or scope, or from events that this store lost "
+                "when an older backup was restored, so nothing was changed; "
                 "publish to a new repository or #branch."
             )
         if not self._has_files(tip, self._changes[:done], branch.hash_format):
