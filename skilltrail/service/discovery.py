@@ -110,7 +110,7 @@ class Discovery:
         """What Skilltrail wrote in a folder is served from the history, not from the disk."""
         return self._scope_folders.get(folder.path, [])
 
-    def kept_by_others(self) -> Iterator[Skipped]:
+    def withheld_copies(self) -> Iterator[Skipped]:
         """What is not served because another store or a lock answers for its folder."""
         for source in (*self.named(), *self.defaults()):
             for folder, only in self._pinned_at(os.path.realpath(source.path)).items():

@@ -144,7 +144,7 @@ class CatalogSnapshot:
     def skipped(self) -> list[Skipped]:
         """What could not be loaded from them."""
         problems = (problem for folder in self.source_folders() for problem in folder.problems())
-        return list(dict.fromkeys((*problems, *self.library.discovery.kept_by_others())))
+        return list(dict.fromkeys((*problems, *self.library.discovery.withheld_copies())))
 
     def paths(self, listing: Listing) -> list[str]:
         """The paths of a skill's files."""
