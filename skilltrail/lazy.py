@@ -30,9 +30,11 @@ class _LazyModule:
         return value
 
 
-# Together these would add a third to an agent's start, which needs neither.
+# Together these would add a third to an agent's start, which needs none of them.
 if TYPE_CHECKING:
+    import pathlib as pathlib
+
     import orjson as orjson
     import webencodings as webencodings
 else:
-    orjson, webencodings = _LazyModule("orjson"), _LazyModule("webencodings")
+    orjson, pathlib, webencodings = map(_LazyModule, ("orjson", "pathlib", "webencodings"))

@@ -6,7 +6,6 @@ import os
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from skilltrail.adapters.agents.answers import logging_failure, or_else
@@ -14,6 +13,7 @@ from skilltrail.domain.errors import NO_ACCESS, SkillError
 from skilltrail.domain.text.document import body_of, decode, read_document
 from skilltrail.domain.text.prompts import SkillMetadata
 from skilltrail.domain.traits import Traits, decode_traits, is_true
+from skilltrail.lazy import pathlib
 
 if TYPE_CHECKING:
     from skilltrail.types import Catalog, Listing
@@ -49,8 +49,8 @@ class SkillProperties:
         return {}
 
     @property
-    def path(self) -> Path:
-        return Path(self._listing.folder)
+    def path(self) -> pathlib.Path:
+        return pathlib.Path(self._listing.folder)
 
     @property
     def metadata(self) -> dict[str, Any]:
