@@ -106,6 +106,13 @@ class SkillsView:
         """Those of this name in every scope, the one changed last first."""
         return self._where("name = ? ORDER BY position DESC", name)
 
+    def shared_names(self) -> set[str]:
+        """The names that skills have, or had, in more than one scope."""
+        return {
+            name
+            for (name,) in self._database.rows("SELECT name FROM skills GROUP BY name HAVING count(*) > 1")
+        }
+
     def active(self, scope: str) -> list[SkillView]:
         """Those of one scope that are in use."""
         return self._where("scope = ? AND status = 'active'", scope)

@@ -222,6 +222,10 @@ class SkillRepository:
         """The skills of this name in every scope and status, the one changed last first."""
         return self._library.views.skills.named(name)
 
+    def shared_names(self) -> set[str]:
+        """The names that need their scope to mean one skill."""
+        return self._library.views.skills.shared_names()
+
     def count(self, status: Status, containing: str = "") -> int:
         """How many skills of every scope have this status, and this text in their names."""
         return self._library.views.skills.count(status, containing)

@@ -253,10 +253,9 @@ def stats_command(app: App, name: str | None, as_json: bool) -> None:
     if as_json:
         say_json([skill.as_dict() for skill in skills])
         return
-    rows = []
+    rows, shared = [], app.repository.shared_names()
     for key, counts, revisions in skills:
-        # The name alone only where it can mean no other skill.
-        is_plain = key.scope == USER and len(app.repository.named(key.name)) <= 1
+        is_plain = key.scope == USER and key.name not in shared
         rows.append((key.name if is_plain else str(key), counts))
         if name is not None:
             rows += [(f"@{number or 'unreviewed'}", it) for number, it in revisions.items()]
