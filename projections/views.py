@@ -22,7 +22,8 @@ if TYPE_CHECKING:
 # Raise this when a view's columns or meaning change: stores then rebuild their views on opening.
 VIEWS_VERSION = 7
 _VIEWS = (AuditTrail, SkillsView, Proposals, LatestSettings, Erasures)
-_PAGE = 10_000
+# Small, so that a page's records are freed before the garbage collector has to look at them.
+_PAGE = 200
 
 TABLES = {
     **{table: columns for view in _VIEWS for table, columns in view.TABLES.items()},

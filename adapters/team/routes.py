@@ -9,7 +9,7 @@ import asyncio
 import time
 from base64 import b64encode
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from itertools import islice
 from typing import Annotated, Any, NamedTuple
 
@@ -303,6 +303,8 @@ class StreamRoutes:
 
     def __init__(self, access: AccessControl, changes: ChangeNotifier) -> None:
         self._access, self._changes = access, changes
+        # One commit wakes every replica. In a thread each, they would only fight for the interpreter.
+        self._woken_in_turn = asyncio.Lock()
 
     async def commands(self, call: ApiCall) -> object:
         """Runs a batch of any commands, and wakes those that wait."""
@@ -317,7 +319,8 @@ class StreamRoutes:
         if wait:
             with self._access.kept_open(call):
                 await self._changes.after(after, wait)
-        page = await run_sync(self._page, call, after, bool(wait))
+        async with self._woken_in_turn if wait else nullcontext():
+            page = await run_sync(self._page, call, after, bool(wait))
         return {
             "anchor": page.anchor,
             "records": [state.decode() for state in page.states],
