@@ -10,9 +10,8 @@ from skilltrail.domain.records import Record
 from skilltrail.domain.skill import Skill, evolve
 from skilltrail.projections.audit import audit_row
 from skilltrail.projections.database import Database
-from skilltrail.projections.views import TABLES, Views
+from skilltrail.projections.views import PAGE_SIZE, TABLES, Views
 
-_PAGE = 10_000
 _WAY_OUT = "`skilltrail rebuild` makes it anew."
 
 
@@ -35,7 +34,7 @@ class ViewCheck:
         """Give it the records that the views have seen. It raises nothing, as the history comes first."""
         records, after = iter(records), -(2**63)
         query = "SELECT * FROM audit WHERE position > ? AND position <= ? ORDER BY position"
-        while page := list(islice(records, _PAGE)):
+        while page := list(islice(records, PAGE_SIZE)):
             with self.fresh.database.write(durable=False):
                 for view in self._views:
                     view.apply(page)

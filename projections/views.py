@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 VIEWS_VERSION = 7
 _VIEWS = (AuditTrail, SkillsView, Proposals, LatestSettings, Erasures)
 # Small, so that a page's records are freed before the garbage collector has to look at them.
-_PAGE = 200
+PAGE_SIZE = 200
 
 TABLES = {
     **{table: columns for view in _VIEWS for table, columns in view.TABLES.items()},
@@ -82,7 +82,7 @@ class Views:
     def apply(self, records: Iterable[Record]) -> None:
         """Takes the next records into every view. Call it inside `updating`."""
         records, first = iter(records), None
-        while page := list(islice(records, _PAGE)):
+        while page := list(islice(records, PAGE_SIZE)):
             first = first or page[0].position
             for view in (self.audit, self.skills, self.proposals, self.settings, self.erasures):
                 view.apply(page)
