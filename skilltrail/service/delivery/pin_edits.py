@@ -2,19 +2,22 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
+from skilltrail import domain
 from skilltrail.domain.contents import Contents
 from skilltrail.domain.errors import ConflictError, SkillError
 from skilltrail.domain.event_types import LANDING, Status
 from skilltrail.domain.landing import merged_tree
-from skilltrail.domain.moves import renamed_tree
 from skilltrail.domain.results import Action
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.tree import Files, digest_of_files
 from skilltrail.projections.audit import HistoryEntry, Selection
 from skilltrail.projections.folders.pin_history import arrival_after
 from skilltrail.projections.views import Views
+
+if TYPE_CHECKING:
+    import skilltrail.domain.moves  # noqa: F401  It needs YAML, which `status` and `sync` do not wait for.
 
 
 class _Side(NamedTuple):
@@ -45,7 +48,7 @@ class EditBase(NamedTuple):
             return files
         base, edit = self.tree, contents.add_files(files)
         if self.is_moved:
-            base, edit = (renamed_tree(it, name, contents) for it in (base, edit))
+            base, edit = (domain.moves.renamed_tree(it, name, contents) for it in (base, edit))
         tree, conflicts = merged_tree(_Side(name, landed), _Side(name, edit, base), contents)
         if conflicts:
             raise ConflictError(
