@@ -30,11 +30,9 @@ class _LazyModule:
         return value
 
 
-# Together these would add a third to an agent's start, which needs none of them.
+# Together these would add a third to an agent's start, which needs neither.
 if TYPE_CHECKING:
-    import pathlib as pathlib
-
     import orjson as orjson
     import webencodings as webencodings
 else:
-    orjson, pathlib, webencodings = map(_LazyModule, ("orjson", "pathlib", "webencodings"))
+    orjson, webencodings = _LazyModule("orjson"), _LazyModule("webencodings")

@@ -13,9 +13,10 @@ from skilltrail.domain.errors import NO_ACCESS, SkillError
 from skilltrail.domain.text.document import body_of, decode, read_document
 from skilltrail.domain.text.prompts import SkillMetadata
 from skilltrail.domain.traits import Traits, decode_traits, is_true
-from skilltrail.lazy import pathlib
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
     from skilltrail.types import Catalog, Listing
 
 
@@ -49,8 +50,10 @@ class SkillProperties:
         return {}
 
     @property
-    def path(self) -> pathlib.Path:
-        return pathlib.Path(self._listing.folder)
+    def path(self) -> Path:
+        from pathlib import Path  # It would add 2 ms to an agent's start.
+
+        return Path(self._listing.folder)
 
     @property
     def metadata(self) -> dict[str, Any]:

@@ -12,7 +12,6 @@ from typing import Any
 
 from skilltrail.domain.clock import now
 from skilltrail.domain.errors import DamagedError, InvalidInputError, StoreError, UnwritableError
-from skilltrail.lazy import pathlib
 from skilltrail.logs import log
 from skilltrail.projections.database import Arguments, Database, Row, has_short_lock_timeout
 
@@ -193,7 +192,9 @@ def _connect(path: str | None, *, writing: bool) -> tuple[sqlite3.Connection, St
     except sqlite3.Error as error:
         if writing or not (path and _code_of(error) in _WRITE_FAILURES and (stamp := _stamp_of(path))):
             raise
-    uri = f"{pathlib.Path(path).absolute().as_uri()}?mode=ro&immutable=1"
+    from pathlib import Path  # It would add 2 ms to an agent's start.
+
+    uri = f"{Path(path).absolute().as_uri()}?mode=ro&immutable=1"
     return sqlite3.connect(uri, isolation_level=None, check_same_thread=False, uri=True), stamp
 
 
