@@ -18,9 +18,9 @@ def git(folder, *arguments):
     return subprocess.run(command, check=True, capture_output=True, text=True).stdout.strip()
 
 
-def commit(folder):
+def commit(folder, subject="Change"):
     git(folder, "add", "-A")
-    git(folder, "-c", "user.name=Ada", "-c", "user.email=ada@example.com", "commit", "-m", "Change")
+    git(folder, "-c", "user.name=Ada", "-c", "user.email=ada@example.com", "commit", "-m", subject)
     return git(folder, "rev-parse", "HEAD")
 
 

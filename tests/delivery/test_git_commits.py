@@ -6,16 +6,10 @@ import pytest
 
 from skilltrail.adapters.sources.commits import SourceChanges
 from skilltrail.adapters.sources.source import open_source
-from tests.delivery.test_git import git
+from tests.delivery.test_git import commit, git
 from tests.support import write_skill
 
 pytestmark = pytest.mark.skipif(not shutil.which("git"), reason="git is not installed.")
-
-
-def commit(folder, subject="Change"):
-    git(folder, "add", "-A")
-    git(folder, "-c", "user.name=Ada", "-c", "user.email=ada@example.com", "commit", "-m", subject)
-    return git(folder, "rev-parse", "HEAD")
 
 
 @pytest.fixture
