@@ -223,11 +223,15 @@ class AuditTrail:
         """The last time that a skill took this name by a move, or left it."""
         return self._last(key, _MOVES, "audit_by_event")
 
+    def keys_with(self, event: str) -> set[SkillKey]:
+        """The skills that have had this event."""
+        return {entry.key for entry in self.stream(Selection(event=event))}
+
     def departures(self) -> dict[SkillKey, SkillKey]:
         """Each name that a skill has left and no other has taken, with where that skill is now."""
         return {
             earlier.key: key
-            for key in {entry.key for entry in self.stream(Selection(event="moved"))}
+            for key in self.keys_with("moved")
             for earlier in self.lineage(key)
             if (last := self.landed(earlier.key)) and last.position == earlier.before - 1
         }

@@ -5,15 +5,13 @@ from contextlib import suppress
 from itertools import pairwise
 
 from skilltrail.domain.errors import NotFoundError
-from skilltrail.domain.event_types import LANDING
+from skilltrail.domain.event_types import EVENT_TYPES, LANDING
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.lazy import orjson
 from skilltrail.projections.audit import HistoryEntry, Selection
 from skilltrail.projections.folders.lock import Difference, Lock, Pin, sound_lock
 from skilltrail.projections.skills import SkillView
 from skilltrail.projections.views import Views
-
-_ENDINGS = ("archived", "deleted", "moved_away")
 
 
 def history_id(views: Views) -> str:
@@ -67,7 +65,11 @@ def _landings_after(views: Views, entry: HistoryEntry) -> Iterator[HistoryEntry]
 
 
 def _is_fresh_start(before: HistoryEntry, landing: HistoryEntry) -> bool:
-    return before.event in _ENDINGS and landing.event in ("created", "imported", "moved")
+    return EVENT_TYPES[before.event].status not in (None, "active") and landing.event in (
+        "created",
+        "imported",
+        "moved",
+    )
 
 
 def entry_of(views: Views, pin: Pin) -> HistoryEntry | None:

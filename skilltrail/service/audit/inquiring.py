@@ -1,6 +1,7 @@
 """An auditor's questions, as they are typed."""
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import NamedTuple, Unpack
 
 import orjson
@@ -94,9 +95,8 @@ def selection_of(
             raise InvalidInputError(f"{actor!r} could be {known[0]} or {known[1]}; write the one you mean.")
         actor = known[0] if known else actor
     start, end = period_of(**period)
-    return Selection(
-        name, scope, actor, event, since=start, until=end, lineage=_lineage(library, name, scope)
-    )
+    lineage = tuple(chain.from_iterable(_lineages(library, name or "", scope).values()))
+    return Selection(name, scope, actor, event, since=start, until=end, lineage=lineage)
 
 
 def entries_of(library: Library, selection: Selection, last: int | None) -> Iterator[HistoryEntry]:
@@ -123,7 +123,8 @@ def followed(
     name = name and stored_name(name)
     agents = _spellings(agent) if agent is not None else ()
     scope, bare = SkillKey.parse(name or "")
-    earlier = _revisions_before_moves(library, bare, scope or None)
+    moved = _lineages(library, bare, scope or None)
+    earlier = {(it.key, it.revision) for key in moved for it in library.trail.revisions(key)}
     narrowing = run_id or (agent and agent.strip()) or ("" if earlier else bare) or "skill:invoked"
     found: dict[tuple[str, SkillKey, int | None, str], Followed] = {}
     wanted = UsageFilter(orjson.dumps(narrowing).decode()[1:], *period_of(**period))
@@ -150,17 +151,10 @@ def pruned_until(library: Library, **period: Unpack[Period]) -> str | None:
     return time if was_pruned and (start or "") < time else None
 
 
-def _lineage(library: Library, name: str | None, scope: str | None) -> tuple[EarlierName, ...]:
-    skills = (it for it in library.views.skills.named(name or "") if scope in (None, it.scope))
-    return tuple(earlier for skill in skills for earlier in library.trail.lineage(skill.key))
-
-
-def _revisions_before_moves(
-    library: Library, name: str, scope: str | None
-) -> set[tuple[SkillKey, int | None]]:
-    skills = (it.key for it in library.views.skills.named(name) if scope in (None, it.scope))
-    moved = (key for key in skills if library.trail.lineage(key))
-    return {(entry.key, entry.revision) for key in moved for entry in library.trail.revisions(key)}
+def _lineages(library: Library, name: str, scope: str | None) -> dict[SkillKey, tuple[EarlierName, ...]]:
+    """The skills of this name that got it by a move, each with its earlier names."""
+    keys = (skill.key for skill in library.views.skills.named(name) if scope in (None, skill.scope))
+    return {key: lineage for key in keys if (lineage := library.trail.lineage(key))}
 
 
 def _confirmed(trail: AuditTrail, use: Followed) -> Followed:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from itertools import chain
 from typing import NamedTuple
 
 from skilltrail.domain.contents import ERASED, Contents
@@ -65,8 +66,8 @@ def resolve(library: Library, reference: Reference) -> HistoryEntry:
         return trail.revision_entry(key, int(wanted))
     if len(wanted) < 8:
         raise InvalidInputError(f"Write a revision as {key.name}@3, or with 8 or more digits of its digest.")
-    under_its_name = trail.entries(Selection(key.name, key.scope))
-    for entry in (*trail.revisions(key)[::-1], *(it for it in under_its_name if it.event in LANDING)):
+    under_its_name = (it for it in trail.stream(Selection(key.name, key.scope)) if it.event in LANDING)
+    for entry in chain(reversed(trail.revisions(key)), under_its_name):
         if str(entry.digest).startswith(wanted):
             return entry
     raise NotFoundError(

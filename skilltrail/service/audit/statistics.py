@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from skilltrail.domain.errors import NotFoundError
 from skilltrail.domain.scopes import SkillKey
-from skilltrail.projections.audit import Selection
 from skilltrail.projections.usage import Totals
 from skilltrail.service.audit.moments import Time, time_of
 from skilltrail.service.audit.revisions import key_of
@@ -84,11 +83,10 @@ def statistics(library: Library, name: str | None = None) -> list[SkillStatistic
     totals = groupby(library.store.usage.totals(), lambda total: SkillKey(total.scope, total.name))
     skills = {key: _statistics(key, list(some)) for key, some in totals}
     if name is None:
-        for event in ("moved", "moved_away"):
-            for key in {entry.key for entry in library.trail.stream(Selection(event=event))}:
-                skills.pop(key, None)
-                if (skill := library.views.skills.get(key)) and skill.status != "moved":
-                    skills[key] = usage_of(library, key)
+        for key in library.trail.keys_with("moved") | library.trail.keys_with("moved_away"):
+            skills.pop(key, None)
+            if (skill := library.views.skills.get(key)) and skill.status != "moved":
+                skills[key] = usage_of(library, key)
         skills = {skill.key: _statistics(skill.key, []) for skill in library.active()} | skills
         return sorted(skills.values(), key=lambda skill: (-skill.counts.use_count, skill.key.name))
     keys = [key for key in skills if name in (key.name, str(key))]

@@ -13,7 +13,6 @@ from skilltrail.domain.commands import TrackSources
 from skilltrail.domain.errors import ConflictError
 from skilltrail.domain.events import Frozen
 from skilltrail.domain.scopes import PROJECT_PREFIX, SkillKey
-from skilltrail.projections.audit import Selection
 from skilltrail.projections.skills import SkillView
 from skilltrail.service.library import Library
 
@@ -104,7 +103,7 @@ class Tracker:
     def skills(self) -> Iterator[ImportedSkill]:
         """Those that were imported into this scope, wherever they were moved since."""
         views, text = self._library.views, cache(self._library.contents().text)
-        moved = {entry.key for entry in views.audit.stream(Selection(event="moved"))}
+        moved = views.audit.keys_with("moved")
         here = {skill.key: skill for skill in (*views.skills.active(self.scope), *views.skills.archived())}
         for key in sorted(here.keys() | moved):
             skill = here.get(key) or views.skills.get(key)
