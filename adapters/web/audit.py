@@ -4,7 +4,9 @@ from typing import Any
 
 from starlette.responses import Response
 
+from skilltrail.adapters.web.auth import Page
 from skilltrail.adapters.web.context import RequestContext
+from skilltrail.domain.actors import Permission
 from skilltrail.domain.errors import InvalidInputError
 from skilltrail.domain.event_types import EVENT_TYPES
 
@@ -41,3 +43,10 @@ def verify(context: RequestContext) -> Response:
     """Starts verifying the history again."""
     context.state.verification.start()
     return context.go_to("/audit")
+
+
+# Each page's method and address, and the permission that it takes.
+ROUTES: list[tuple[str, str, Page, Permission]] = [
+    ("GET", "/audit", log, "read"),
+    ("POST", "/audit/verify", verify, "decide"),
+]

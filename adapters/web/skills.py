@@ -6,10 +6,12 @@ from typing import NamedTuple
 
 from starlette.responses import Response
 
+from skilltrail.adapters.web.auth import Page
 from skilltrail.adapters.web.context import RequestContext
 from skilltrail.adapters.web.diffs import diff_view
 from skilltrail.adapters.web.filters import parts_of, rendered, skill_link
 from skilltrail.adapters.web.state import Flash
+from skilltrail.domain.actors import Permission
 from skilltrail.domain.errors import ErasedError, InvalidInputError, NotFoundError
 from skilltrail.domain.event_types import LANDING, Status
 from skilltrail.domain.findings import findings
@@ -233,3 +235,18 @@ def _bars(revisions: dict[int | None, Counts]) -> list[Bar]:
         Bar(number, counts, counts.succeeded * scale, counts.failed * scale, length * scale)
         for (number, counts), length in zip(latest, lengths, strict=True)
     ]
+
+
+# Each page's method and address, and the permission that it takes.
+ROUTES: list[tuple[str, str, Page, Permission]] = [
+    ("GET", "/skills", active, "read"),
+    ("GET", "/archive", archived, "read"),
+    ("GET", "/skills/{name}", text, "read"),
+    ("GET", "/skills/{name}/files", files, "read"),
+    ("GET", "/skills/{name}/timeline", timeline, "read"),
+    ("GET", "/skills/{name}/blame", blame, "read"),
+    ("GET", "/skills/{name}/revisions/{number}", revision, "read"),
+    ("GET", "/skills/{name}/rollback", rollback_preview, "decide"),
+    ("POST", "/skills/{name}/rollback", rollback, "decide"),
+    ("POST", "/skills/{name}/restore", restore, "decide"),
+]
