@@ -13,34 +13,25 @@ from starlette.staticfiles import StaticFiles
 
 from skilltrail.adapters.web import audit, proposals, skills
 from skilltrail.adapters.web.auth import MAX_FORM_BYTES, Auth
+from skilltrail.adapters.web.context import Routes
 from skilltrail.adapters.web.security import SecurityMiddleware, origin_of
 from skilltrail.adapters.web.state import FOLDER, AppState, Identify, Reopen
 from skilltrail.repository import SkillRepository
 
-_READING = {
-    "/": proposals.queue,
-    "/version": proposals.version,
-    "/proposals/{id}": proposals.proposal,
-    "/skills": skills.active,
-    "/archive": skills.archived,
-    "/skills/{name}": skills.text,
-    "/skills/{name}/files": skills.files,
-    "/skills/{name}/timeline": skills.timeline,
-    "/skills/{name}/blame": skills.blame,
-    "/skills/{name}/revisions/{number}": skills.revision,
-    "/audit": audit.log,
-}
-_DECIDING = (
-    ("POST", "/proposals/{id}/approve", proposals.approve),
-    ("POST", "/proposals/{id}/reject", proposals.reject),
-    ("POST", "/proposals/{id}/withdraw", proposals.withdraw),
-    ("GET", "/proposals/{id}/edit", proposals.editor),
-    ("POST", "/proposals/{id}/edit", proposals.edit),
-    ("GET", "/skills/{name}/rollback", skills.rollback_preview),
-    ("POST", "/skills/{name}/rollback", skills.rollback),
-    ("POST", "/skills/{name}/restore", skills.restore),
-    ("POST", "/audit/verify", audit.verify),
+_SKILLS: Routes = (
+    ("GET", "/skills", skills.active, "read"),
+    ("GET", "/archive", skills.archived, "read"),
+    ("GET", "/skills/{name}", skills.text, "read"),
+    ("GET", "/skills/{name}/files", skills.files, "read"),
+    ("GET", "/skills/{name}/timeline", skills.timeline, "read"),
+    ("GET", "/skills/{name}/blame", skills.blame, "read"),
+    ("GET", "/skills/{name}/revisions/{number}", skills.revision, "read"),
+    ("GET", "/skills/{name}/rollback", skills.rollback_preview, "decide"),
+    ("POST", "/skills/{name}/rollback", skills.rollback, "decide"),
+    ("POST", "/skills/{name}/restore", skills.restore, "decide"),
 )
+_AUDIT: Routes = (("GET", "/audit", audit.log, "read"), ("POST", "/audit/verify", audit.verify, "decide"))
+_ROUTES = (*proposals.ROUTES, *getattr(skills, "ROUTES", _SKILLS), *getattr(audit, "ROUTES", _AUDIT))
 
 
 def review_app(
@@ -87,8 +78,7 @@ _REFUSALS = {
 
 def _routes(auth: Auth) -> list[BaseRoute]:
     return [
-        *(Route(path, auth.to(page)) for path, page in _READING.items()),
-        *(Route(path, auth.to(page, decides=True), methods=[method]) for method, path, page in _DECIDING),
+        *(Route(path, auth.to(page, needs), methods=[method]) for method, path, page, needs in _ROUTES),
         Route("/sign-in", auth.sign_in(), methods=["GET", "POST"]),
         Route("/sign-out", auth.to(auth.sign_out), methods=["POST"]),
         Mount("/static", StaticFiles(directory=FOLDER / "static")),

@@ -8,12 +8,12 @@ from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
-from skilltrail.adapters.web.context import Form, RequestContext, address_of, status_of, typed_files
+from skilltrail.adapters.web.context import Form, Page, RequestContext, address_of, status_of, typed_files
 from skilltrail.adapters.web.state import LIFETIME_SECONDS, AppState
-from skilltrail.domain.errors import NotAllowedError, SkillError
+from skilltrail.domain.actors import Permission
+from skilltrail.domain.errors import SkillError
 from skilltrail.domain.limits import MAX_FILES
 
-Page = Callable[[RequestContext], Response]
 Endpoint = Callable[[Request], Awaitable[Response]]
 
 MAX_FORM_BYTES = 16 * 2**20
@@ -25,9 +25,9 @@ class Auth:
     def __init__(self, state: AppState) -> None:
         self._state = state
 
-    def to(self, page: Page, *, decides: bool = False) -> Endpoint:
-        """The endpoint for a page. With `decides`, it is for those who may approve."""
-        return self._endpoint(lambda request, form: self._admit(request, form, page, decides))
+    def to(self, page: Page, needs: Permission = "read") -> Endpoint:
+        """The endpoint for a page, which is for those who have the permission that it `needs`."""
+        return self._endpoint(lambda request, form: self._admit(request, form, page, needs))
 
     def sign_in(self) -> Endpoint:
         """The endpoint that shows the sign-in form, and takes it."""
@@ -63,7 +63,7 @@ class Auth:
 
         return endpoint
 
-    def _admit(self, request: Request, form: Form, page: Page, decides: bool) -> Response:
+    def _admit(self, request: Request, form: Form, page: Page, needs: Permission) -> Response:
         is_form = request.method == "POST"
         if not is_form and "token" in request.query_params:
             return self._sign_in(request, request.query_params["token"], address_of(request))
@@ -75,8 +75,7 @@ class Auth:
             message = "That form is from an earlier sign-in, so nothing was done; open the page again."
             return self._plain("problem.html", 403, message=message, unsent=typed_files(form))
         context = RequestContext(self._state, request, form, session, identity)
-        if decides and not context.may_decide:
-            raise NotAllowedError(f"{identity.name} may read but not decide; ask a reviewer.")
+        identity.require(needs, "do that")
         return page(context)
 
     def _sign_in(self, request: Request, token: str, address: str) -> Response:

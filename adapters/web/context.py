@@ -1,7 +1,7 @@
 """One request from someone who is signed in: what they sent, and the ways to answer."""
 
-from collections.abc import Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from typing import Literal, NamedTuple
 from urllib.parse import urlencode
 
 from starlette.requests import Request
@@ -9,7 +9,7 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from skilltrail.adapters.web.filters import skill_link, words
 from skilltrail.adapters.web.state import AppState, Flash, Session
-from skilltrail.domain.actors import Actor
+from skilltrail.domain.actors import Actor, Permission
 from skilltrail.domain.errors import (
     ConflictError,
     InvalidInputError,
@@ -122,6 +122,11 @@ class RequestContext:
         return self.go_to(
             address, Flash("done", f"{words(outcome.status)}: {what}.", f"/proposals/{outcome.id}")
         )
+
+
+Page = Callable[[RequestContext], Response]
+# A module's pages: the method, the path, the function, and the permission that it takes.
+Routes = Sequence[tuple[Literal["GET", "POST"], str, Page, Permission]]
 
 
 def address_of(request: Request) -> str:

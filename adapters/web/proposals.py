@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from starlette.responses import PlainTextResponse, Response
 
-from skilltrail.adapters.web.context import FILE_FIELD, RequestContext, status_of, typed_files
+from skilltrail.adapters.web.context import FILE_FIELD, RequestContext, Routes, status_of, typed_files
 from skilltrail.adapters.web.diffs import DiffView, diff_view, line_counts
 from skilltrail.adapters.web.state import Flash
 from skilltrail.domain.errors import (
@@ -229,3 +229,15 @@ def _editor(
 
 def _field_name(path: str) -> str:
     return FILE_FIELD + digest_of(path.encode())[:16]
+
+
+ROUTES: Routes = (
+    ("GET", "/", queue, "read"),
+    ("GET", "/version", version, "read"),
+    ("GET", "/proposals/{id}", proposal, "read"),
+    ("POST", "/proposals/{id}/approve", approve, "decide"),
+    ("POST", "/proposals/{id}/reject", reject, "decide"),
+    ("POST", "/proposals/{id}/withdraw", withdraw, "propose"),
+    ("GET", "/proposals/{id}/edit", editor, "decide"),
+    ("POST", "/proposals/{id}/edit", edit, "decide"),
+)
