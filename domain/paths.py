@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from skilltrail.domain.errors import InvalidInputError
 
-SUPPORT_FOLDERS = ("references", "templates", "scripts", "assets")
+SUPPORT_FOLDERS = ("references", "templates", "scripts", "assets", "evals")
 MAX_PATH_BYTES = 512
 MAX_PART_BYTES = 255
 
