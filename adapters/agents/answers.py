@@ -6,6 +6,7 @@ from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
 from skilltrail.domain.errors import NO_ACCESS, SkillError, StoreError
+from skilltrail.domain.results import Outcome
 from skilltrail.domain.secrets.redaction import redact_text
 from skilltrail.logs import log
 
@@ -19,6 +20,12 @@ T = TypeVar("T")
 def failure(error: SkillError) -> Answer:
     """The answer for a refusal."""
     return {"success": False, "error": redact_text(str(error))}
+
+
+def with_status(outcome: Outcome) -> Answer:
+    """The answer for a proposal that was made or decided."""
+    answer = {"success": True, "skill": outcome.name, "status": outcome.status, "id": outcome.id}
+    return answer | {"note": outcome.note} if outcome.note else answer
 
 
 def answering(method: Callable[P, T]) -> Callable[P, T | Answer]:
