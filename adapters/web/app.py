@@ -13,25 +13,11 @@ from starlette.staticfiles import StaticFiles
 
 from skilltrail.adapters.web import audit, proposals, skills
 from skilltrail.adapters.web.auth import MAX_FORM_BYTES, Auth
-from skilltrail.adapters.web.context import Routes
 from skilltrail.adapters.web.security import SecurityMiddleware, origin_of
 from skilltrail.adapters.web.state import FOLDER, AppState, Identify, Reopen
 from skilltrail.repository import SkillRepository
 
-_SKILLS: Routes = (
-    ("GET", "/skills", skills.active, "read"),
-    ("GET", "/archive", skills.archived, "read"),
-    ("GET", "/skills/{name}", skills.text, "read"),
-    ("GET", "/skills/{name}/files", skills.files, "read"),
-    ("GET", "/skills/{name}/timeline", skills.timeline, "read"),
-    ("GET", "/skills/{name}/blame", skills.blame, "read"),
-    ("GET", "/skills/{name}/revisions/{number}", skills.revision, "read"),
-    ("GET", "/skills/{name}/rollback", skills.rollback_preview, "decide"),
-    ("POST", "/skills/{name}/rollback", skills.rollback, "decide"),
-    ("POST", "/skills/{name}/restore", skills.restore, "decide"),
-)
-_AUDIT: Routes = (("GET", "/audit", audit.log, "read"), ("POST", "/audit/verify", audit.verify, "decide"))
-_ROUTES = (*proposals.ROUTES, *getattr(skills, "ROUTES", _SKILLS), *getattr(audit, "ROUTES", _AUDIT))
+_ROUTES = (*proposals.ROUTES, *skills.ROUTES, *audit.ROUTES)
 
 
 def review_app(
@@ -80,6 +66,6 @@ def _routes(auth: Auth) -> list[BaseRoute]:
     return [
         *(Route(path, auth.to(page, needs), methods=[method]) for method, path, page, needs in _ROUTES),
         Route("/sign-in", auth.sign_in(), methods=["GET", "POST"]),
-        Route("/sign-out", auth.to(auth.sign_out), methods=["POST"]),
+        Route("/sign-out", auth.sign_out(), methods=["POST"]),
         Mount("/static", StaticFiles(directory=FOLDER / "static")),
     ]

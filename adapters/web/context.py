@@ -1,7 +1,7 @@
 """One request from someone who is signed in: what they sent, and the ways to answer."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 from urllib.parse import urlencode
 
 from starlette.requests import Request
@@ -41,15 +41,29 @@ class Paging(NamedTuple):
         return (self.number - 1) * self.size
 
 
+class Upload(NamedTuple):
+    """A file that was sent with a form."""
+
+    name: str
+    content: bytes
+
+
+class Sent(NamedTuple):
+    """A request's body."""
+
+    form: Form
+    uploads: list[Upload]
+
+
 class RequestContext:
     """What a page is given: the request, and the repository acting as whoever sent it."""
 
     def __init__(
-        self, state: AppState, request: Request, form: Form, session: Session, identity: Actor
+        self, state: AppState, request: Request, sent: Sent, session: Session, identity: Actor
     ) -> None:
         self.state = state
         self.request = request
-        self.form = form
+        self.form, self.uploads = sent
         self.session = session
         self.identity = identity
         self.repository = state.repository.acting_as(identity)
@@ -65,7 +79,17 @@ class RequestContext:
         """Where this page can be asked for again. Empty for the answer to a form."""
         return address_of(self.request) if self.request.method == "GET" else ""
 
-    def address_with(self, name: str, value: int) -> str:
+    @property
+    def came_from(self) -> str:
+        """The page that the person opened. For the answer to a form, the one that had the form."""
+        return self.address or self.form.get("came_from", "/")
+
+    @property
+    def is_background(self) -> bool:
+        """Whether a script asks, in which case nobody has looked at the answer."""
+        return "x-live" in self.request.headers
+
+    def address_with(self, name: str, value: int | str) -> str:
         """This page's address, with one parameter set."""
         return f"{self.request.url.path}?{urlencode({**self.request.query_params, name: value})}"
 
@@ -96,27 +120,28 @@ class RequestContext:
     def page(self, template: str, status: int = 200, **values: object) -> Response:
         """Renders a template."""
         notice = None
-        if "x-live" not in self.request.headers:
+        if not self.is_background:
             notice, self.session.notice = self.session.notice, None
         html = self.state.templates.get_template(template).render(context=self, notice=notice, **values)
         return HTMLResponse(html, status)
 
     def go_to(self, address: str, notice: Flash | None = None) -> Response:
         """Redirects, with a message for the next page."""
-        self.session.notice = notice
+        if not self.is_background:
+            self.session.notice = notice
         return RedirectResponse(address, 303)
 
     def report(self, outcome: Outcome, address: str) -> Response:
         """Goes to `address`, or to the proposal if it is still pending, and says what happened."""
         what = f"{words(outcome.action).lower()} {outcome.name}"
         match outcome.status:
-            case "pending" if outcome.note:
-                return self.go_to(f"/proposals/{outcome.id}", Flash("warning", outcome.note))
             case "pending":
-                return self.go_to(f"/proposals/{outcome.id}", Flash("done", "Saved. It is still pending."))
+                saved = f"Proposed: {what}. {outcome.note or 'It waits for review.'}"
+                return self.go_to(f"/proposals/{outcome.id}", Flash("done", saved))
             case "applied":
                 timeline = skill_link(outcome.key, "timeline")
-                return self.go_to(address, Flash("done", f"Approved: {what}.", timeline))
+                verb = "Approved" if outcome.id else "Done"
+                return self.go_to(address, Flash("done", f"{verb}: {what}.", timeline))
             case "unchanged":
                 return self.go_to(address, Flash("warning", f"That changes nothing in {outcome.name}."))
         return self.go_to(
@@ -126,7 +151,7 @@ class RequestContext:
 
 Page = Callable[[RequestContext], Response]
 # A module's pages: the method, the path, the function, and the permission that it takes.
-Routes = Sequence[tuple[Literal["GET", "POST"], str, Page, Permission]]
+Routes = Sequence[tuple[str, str, Page, Permission]]
 
 
 def address_of(request: Request) -> str:
@@ -135,9 +160,9 @@ def address_of(request: Request) -> str:
     return "/" + url.path.lstrip("/\\") + (f"?{url.query}" if url.query else "")
 
 
-def typed_files(form: Form) -> list[str]:
-    """The texts of an edit, to hand back when it cannot be taken."""
-    return [text for name, text in form.items() if name.startswith(FILE_FIELD)]
+def typed_texts(form: Form) -> list[str]:
+    """What someone wrote in a form, to hand back when it cannot be taken."""
+    return [text for name, text in form.items() if text and name.startswith((FILE_FIELD, "text", "reason"))]
 
 
 def status_of(error: SkillError) -> int:

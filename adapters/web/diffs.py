@@ -1,6 +1,8 @@
-"""A change, laid out for a page: its files side by side, with each finding at its line."""
+"""A change, laid out for a page: its files side by side, with each finding and comment at its line."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from fnmatch import fnmatchcase
+from itertools import groupby
 from typing import NamedTuple
 
 from markupsafe import Markup, escape
@@ -11,9 +13,10 @@ from skilltrail.domain.text.diff import CONTEXT, FileDiff, Hunk, Kind, Line, com
 from skilltrail.domain.text.display import readable_text, visible
 from skilltrail.domain.text.lines import bare_lines, find_changes, split_lines
 from skilltrail.domain.text.merge import CURRENT_MARKER, DIVIDER, PROPOSED_MARKER
-from skilltrail.domain.tree import Files, is_document
+from skilltrail.domain.tree import Files, digest_of, is_document
+from skilltrail.types import HistoryEntry
 
-# A browser slows down beyond this. The page then says how much is left out, and links to all of it.
+# A browser slows down beyond this. A file that there is no room for is loaded on demand.
 MOST_LINES = 3_000
 _AFTER_MARKER: dict[tuple[Kind, str], Kind] = {
     ("context", CURRENT_MARKER): "removed",
@@ -22,16 +25,56 @@ _AFTER_MARKER: dict[tuple[Kind, str], Kind] = {
 }
 
 
+class LineComment(NamedTuple):
+    """A comment, and the line of the new file that it stands at now."""
+
+    entry: HistoryEntry
+    path: str
+    line: int
+
+
 class FileView(NamedTuple):
     """One file's part of a diff."""
 
-    anchor: str
     diff: FileDiff
-    remarks: list[str]
-    hunks: list[Hunk]
-    left_out: int
-    # By line of the new file. Only lines that are on the page.
-    findings: dict[int, list[Finding]]
+    findings: list[Finding]
+    comments: list[LineComment]
+    # Those on the page, which may be excerpts.
+    hunks: Sequence[Hunk]
+
+    @property
+    def anchor(self) -> str:
+        return f"file-{digest_of(self.diff.path.encode())[:8]}"
+
+    @property
+    def remarks(self) -> list[str]:
+        return file_notes(self.diff)
+
+    @property
+    def length(self) -> int:
+        return sum(len(hunk.lines) for hunk in self.hunks)
+
+    @property
+    def left_out(self) -> int:
+        return sum(len(hunk.lines) for hunk in self.diff.hunks) - self.length
+
+    @property
+    def noted_lines(self) -> set[int]:
+        """The lines of the diff that have a finding or a comment."""
+        noted = {it.line for it in self.findings} | {it.line for it in self.comments}
+        numbers = (line.new_number for hunk in self.diff.hunks for line in hunk.lines)
+        return {number for number in numbers if number and number in noted}
+
+    def excerpted(self) -> "FileView":
+        """Only the noted lines, and the start of SKILL.md or of a file that is flagged as a whole."""
+        is_urgent = is_document(self.diff.path) or any(not finding.line for finding in self.findings)
+        room = MOST_LINES if is_urgent else 0
+        near = {line + step for line in self.noted_lines for step in range(-CONTEXT, CONTEXT + 1)}
+        hunks: list[Hunk] = []
+        for hunk in self.hunks:
+            hunks += _excerpts(hunk, room, near)
+            room -= len(hunk.lines)
+        return self._replace(hunks=hunks)
 
 
 class DiffView(NamedTuple):
@@ -39,39 +82,62 @@ class DiffView(NamedTuple):
 
     files: list[FileView]
     findings: Sequence[Finding]
+    # How many lines are shown before files are left to load on demand.
+    room: float
 
-    @property
-    def left_out(self) -> int:
-        return sum(file.left_out for file in self.files)
+    def total(self, kind: Kind) -> int:
+        """How many lines of this kind it has."""
+        return sum(file.diff.total(kind) for file in self.files)
 
-    def anchor_of(self, finding: Finding) -> str | None:
-        """The id of the element that shows a finding's place."""
+    def anchor_of(self, path: str | None, line: int | None) -> str | None:
+        """The id of the element that shows a finding's or a comment's place."""
         for file in self.files:
-            if file.diff.path == finding.path:
-                return f"{file.anchor}-{finding.line}" if finding.line in file.findings else file.anchor
+            if file.diff.path == path:
+                return f"{file.anchor}-{line}" if line in file.noted_lines else file.anchor
         return None
+
+    def laid_out(self, only: str, opened: str, *, whole: bool) -> list[FileView]:
+        """The files whose path matches `only`. `opened` is the anchor of one to show at any length."""
+        files, room = [], self.room
+        for file in self.files:
+            if fnmatchcase(file.diff.path.lower(), f"*{only.lower()}*"):
+                files.append(
+                    file if whole or file.anchor == opened or file.length <= room else file.excerpted()
+                )
+                room -= files[-1].length
+        return files
 
 
 def diff_view(
-    before: Files, after: Files, findings: Sequence[Finding] = (), *, whole: bool = False
+    before: Files,
+    after: Files,
+    findings: Sequence[Finding] = (),
+    comments: Sequence[LineComment] = (),
+    *,
+    whole: bool = False,
 ) -> DiffView:
-    """Lays a change out, SKILL.md first. Unless `whole`, it stops after MOST_LINES."""
-    files: list[FileView] = []
-    room = MOST_LINES
-    for diff in sorted(compare(before, after, words=True), key=lambda it: not is_document(it.path)):
-        hunks, left_out = [], 0
-        for hunk in diff.hunks:
-            kept = hunk.lines if whole else hunk.lines[:room]
-            room, left_out = room - len(kept), left_out + len(hunk.lines) - len(kept)
-            if kept:
-                hunks.append(hunk._replace(lines=kept))
-        numbers = {line.new_number for hunk in hunks for line in hunk.lines}
-        at_line: dict[int, list[Finding]] = {}
-        for finding in findings:
-            if finding.path == diff.path and finding.line and finding.line in numbers:
-                at_line.setdefault(finding.line, []).append(finding)
-        files.append(FileView(f"file-{len(files) + 1}", diff, file_notes(diff), hunks, left_out, at_line))
-    return DiffView(files, findings)
+    """Lays a change out: SKILL.md, then the files with findings or comments, then the rest."""
+    files = [
+        FileView(
+            diff,
+            [finding for finding in findings if finding.path == diff.path],
+            [comment for comment in comments if comment.path == diff.path],
+            diff.hunks,
+        )
+        for diff in compare(before, after, words=True)
+    ]
+    # The findings come with the gravest first.
+    noted = list(dict.fromkeys([*(it.path for it in findings), *(it.path for it in comments)]))
+    ranks = {path: rank for rank, path in enumerate(noted)}
+    files.sort(key=lambda file: (not is_document(file.diff.path), ranks.get(file.diff.path, len(ranks))))
+    return DiffView(files, findings, float("inf") if whole else MOST_LINES)
+
+
+def _excerpts(hunk: Hunk, first: int, numbers: Collection[int]) -> list[Hunk]:
+    """A hunk's `first` lines, and those with these numbers."""
+    runs = groupby(enumerate(hunk.lines), lambda it: it[0] < first or it[1].new_number in numbers)
+    kept = [tuple(line for _, line in run) for is_kept, run in runs if is_kept]
+    return [Hunk(hunk.header if lines[0] is hunk.lines[0] else "…", lines) for lines in kept]
 
 
 def cell(line: Line | None, number: int | None) -> Markup:

@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from starlette.responses import PlainTextResponse, Response
 
-from skilltrail.adapters.web.context import FILE_FIELD, RequestContext, Routes, status_of, typed_files
+from skilltrail.adapters.web.context import FILE_FIELD, RequestContext, Routes, status_of, typed_texts
 from skilltrail.adapters.web.diffs import DiffView, diff_view, line_counts
 from skilltrail.adapters.web.state import Flash
 from skilltrail.domain.errors import (
@@ -197,7 +197,7 @@ def edit(context: RequestContext) -> Response:
     except SkillError as error:
         if preview and preview.seen == context.form.get("seen"):
             return _editor(context, preview, error)
-        unsent = typed_files(context.form)
+        unsent = typed_texts(context.form)
         if preview and preview.editable_files():
             return _editor(context, preview, error, unsent)
         return context.page("problem.html", status=status_of(error), message=str(error), unsent=unsent)

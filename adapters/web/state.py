@@ -26,7 +26,7 @@ _MOST_OF_A_TOKEN = 50
 
 
 class Flash(NamedTuple):
-    """A message for the next page."""
+    """A message for the next page. With "done", the browser drops its draft of the form that was sent."""
 
     tone: Literal["done", "warning"]
     text: str

@@ -54,7 +54,7 @@ def test_a_change_that_lines_cannot_show_is_named(reviewer, repository, bot, pro
 
 def test_a_long_diff_says_what_it_leaves_out(reviewer, bot, proposal):
     proposed = bot.write_file("deploy", "references/long.md", "line\n" * MOST_LINES + "the end\nreally\n")
-    assert "2 lines of it are not on this page" in reviewer.read(f"/proposals/{proposed.id}")
+    assert "Show 3,002 lines" in reviewer.read(f"/proposals/{proposed.id}")
     assert "the end" in reviewer.read(f"/proposals/{proposed.id}?whole=1")
 
 

@@ -1,0 +1,94 @@
+// Keeps what is typed into any form that is posted, until the server has taken it. A draft lives in its tab's
+// session storage, so it outlasts Cancel, Back, a reload and a new sign-in, but not the tab or signing out.
+"use strict";
+
+(() => {
+  const { actor, page } = document.body.dataset;
+  if (!actor) return;
+  const path = page.split("?")[0];
+  const store = `drafts ${actor}`;
+  const drafts = JSON.parse(sessionStorage[store] ?? "{}");
+  const keep = () => (sessionStorage[store] = JSON.stringify(drafts));
+
+  const TYPED = "textarea:not([readonly]), select, input:is(:not([type]), [type=text], [type=number])";
+  const isKept = (field) => field.matches(TYPED) && field.name && field.form?.method === "post";
+  const formOf = (form) => form.getAttribute("action") ?? page;
+  const keyOf = (field) => `${formOf(field.form)} ${field.name}`;
+  const fields = [...document.querySelectorAll(TYPED)].filter(isKept);
+
+  // The text that each field started from. After a refusal, the server sends the typed text in its place.
+  const bases = new Map();
+  let isLeaving = false;
+
+  function note(field) {
+    const base = bases.get(field) ?? field.defaultValue ?? "";
+    if (field.value === base) delete drafts[keyOf(field)];
+    else drafts[keyOf(field)] = { form: formOf(field.form), path, base, text: field.value };
+    keep();
+  }
+
+  function announce(which, discard) {
+    const notice = document.getElementById("draft").content.firstElementChild.cloneNode(true);
+    notice.querySelector(`[data-case]:not([data-case=${which}])`).remove();
+    notice.querySelector("button").addEventListener("click", () => {
+      discard();
+      keep();
+      notice.remove();
+    });
+    document.getElementById("draft").before(notice);
+    return notice;
+  }
+
+  function dropWhatWasSaved() {
+    const isSaved = document.querySelector(".notice.done[role=status]");
+    for (const [key, draft] of Object.entries(drafts)) {
+      if (isSaved && draft.form === sessionStorage.sent) delete drafts[key];
+    }
+    delete sessionStorage.sent;
+    keep();
+  }
+
+  // A draft goes back only over the text that it was typed over: otherwise saving would undo a later change.
+  function restore() {
+    const restored = [];
+    const handedBack = [...document.querySelectorAll("textarea[readonly]")].map((box) => box.value);
+    for (const [key, draft] of Object.entries(drafts)) {
+      const field = fields.find((it) => keyOf(it) === key);
+      const given = field && (field.defaultValue ?? "");
+      if (given === draft.text) {
+        bases.set(field, draft.base);
+      } else if (given === draft.base) {
+        field.value = draft.text;
+        field.closest("details")?.setAttribute("open", "");
+        restored.push(field);
+      } else if (`${draft.path}/`.startsWith(`${path}/`) && !handedBack.includes(draft.text)) {
+        announce("apart", () => delete drafts[key]).querySelector("textarea").value = draft.text;
+      }
+    }
+    if (!restored.length) return;
+    announce("restored", () => {
+      for (const field of restored) {
+        field.value = field.defaultValue ?? "";
+        note(field);
+      }
+    });
+  }
+
+  dropWhatWasSaved();
+  restore();
+
+  addEventListener("input", (event) => isKept(event.target) && note(event.target));
+  addEventListener("submit", (event) => {
+    isLeaving = true;
+    sessionStorage.sent = formOf(event.target);
+    if (event.target.id === "sign-out") sessionStorage.clear();
+  });
+  // Closing the tab would lose the draft. Following one of our own links does not.
+  addEventListener("click", (event) => (isLeaving = event.target.closest("a")?.origin === location.origin));
+  addEventListener("beforeunload", (event) => {
+    if (!isLeaving && fields.some((field) => field.matches("textarea") && keyOf(field) in drafts)) event.preventDefault();
+    isLeaving = false;
+  });
+  // A page that Back brings out of the browser's cache would overwrite the drafts made since.
+  addEventListener("pageshow", (event) => event.persisted && location.reload());
+})();
