@@ -12,16 +12,18 @@ DISK = "disk"
 MAX_ACTOR_LENGTH = 128
 
 # "review" is reading what nobody has approved yet.
-Permission = Literal["read", "propose", "review", "decide", "administer"]
-Role = Literal["reader", "agent", "reviewer", "admin"]
+Permission = Literal["read", "propose", "review", "check", "decide", "administer"]
+Role = Literal["reader", "agent", "contributor", "checker", "reviewer", "admin"]
 
 ROLES: dict[Role, frozenset[Permission]] = {
     "reader": frozenset(["read"]),
     "agent": frozenset(["read", "propose"]),
-    "reviewer": frozenset(["read", "propose", "review", "decide"]),
-    "admin": frozenset(["read", "propose", "review", "decide", "administer"]),
+    "contributor": frozenset(["read", "propose", "review"]),
+    "checker": frozenset(["read", "review", "check"]),
+    "reviewer": frozenset(["read", "propose", "review", "check", "decide"]),
+    "admin": frozenset(["read", "propose", "review", "check", "decide", "administer"]),
 }
-_PEOPLE_ONLY: tuple[Permission, ...] = ("decide", "administer")
+_NOT_FOR_AGENTS: tuple[Permission, ...] = ("check", "decide", "administer")
 
 
 class Actor(NamedTuple):
@@ -32,6 +34,9 @@ class Actor(NamedTuple):
     authenticated: bool = False
     # The token's role.
     role: Role = "reader"
+    # The token's id, and the channel that it is bound to.
+    token: str | None = None
+    channel: str | None = None
 
     @property
     def is_agent(self) -> bool:
@@ -39,7 +44,7 @@ class Actor(NamedTuple):
 
     def may(self, permission: Permission) -> bool:
         """An actor without a token holds the store itself, so only being an agent limits it."""
-        if self.is_agent and permission in _PEOPLE_ONLY:
+        if self.is_agent and permission in _NOT_FOR_AGENTS:
             return False
         return not self.authenticated or permission in ROLES[self.role]
 
@@ -49,7 +54,8 @@ class Actor(NamedTuple):
             return
         if not self.authenticated:
             raise NotAllowedError(f"{self.name} is an agent, and only a person can {deed}.")
-        needed = next(role for role, permissions in ROLES.items() if permission in permissions)
+        roles = [role for role, permissions in ROLES.items() if permission in permissions]
+        needed = next(role for role in roles if role != "agent" or self.is_agent)
         raise NotAllowedError(
             f"{self.name} acts in the role {self.role}, and it takes the role {needed} to {deed}."
         )
@@ -58,7 +64,9 @@ class Actor(NamedTuple):
         """A token's bearer keeps its name. Working for an agent, it has no more than an agent's rights."""
         if not self.authenticated:
             return other
-        return self._replace(role="agent") if other.is_agent and self.may("propose") else self
+        if not other.is_agent:
+            return self
+        return self._replace(role="agent" if self.may("propose") else "reader")
 
 
 def is_agent(name: str) -> bool:
@@ -94,7 +102,7 @@ def check_role_fits(name: str, role: Role) -> None:
     """Refuses a role that an actor of this name cannot have."""
     if role not in ROLES:
         raise InvalidInputError(f"A role is one of {', '.join(ROLES)}.")
-    if is_agent(name) and not ROLES[role].isdisjoint(_PEOPLE_ONLY):
+    if is_agent(name) and not ROLES[role] <= ROLES["agent"]:
         raise InvalidInputError(
             f"{name} is an agent, and agents never decide; give it the role agent or reader."
         )

@@ -1,6 +1,8 @@
-"""A reviewer's edit of a proposal."""
+"""New content for a proposal: some files replaced, or another change on top of it."""
 
-from skilltrail.domain.commands import Amend
+from collections.abc import Callable
+
+from skilltrail.domain.commands import Amend, ChangeCommand, Create, FileCommand, Patch
 from skilltrail.domain.contents import Contents
 from skilltrail.domain.errors import ConflictError, InvalidInputError, StaleError
 from skilltrail.domain.events import Change
@@ -10,12 +12,12 @@ from skilltrail.domain.paths import check_new_path
 from skilltrail.domain.results import TEXTLESS
 from skilltrail.domain.skill import Proposal, Skill
 from skilltrail.domain.text.merge import marker_left
-from skilltrail.domain.tree import File, find_document
+from skilltrail.domain.tree import File, document_path, find_document
 from skilltrail.domain.validation import check_frontmatter_kept, check_tree
 
 
 def amended_change(skill: Skill, proposal: Proposal, command: Amend, contents: Contents) -> Change:
-    """The proposal with the reviewer's files, against the skill as it stands now.
+    """The proposal with the command's files, against the skill as it stands now.
 
     This is also how a stale proposal's conflicts are resolved: by giving each conflicted file.
     """
@@ -34,6 +36,8 @@ def amended_change(skill: Skill, proposal: Proposal, command: Amend, contents: C
         raise ConflictError(f"{min(unresolved)} still has conflicts; resolve them, then save.")
     files = {}
     for path, content in command.files.items():
+        if content is None:
+            continue
         if path not in start:
             check_new_path(path)
         old = contents.files(shown, [path]).get(path, File(b""))
@@ -42,7 +46,8 @@ def amended_change(skill: Skill, proposal: Proposal, command: Amend, contents: C
                 f"{path} still has conflicts; keep what is right, and delete each line {marker}."
             )
         files[path] = old._replace(content=content)
-    tree = contents.add_files(files, onto=start)
+    kept = {path: entry for path, entry in start.items() if command.files.get(path, b"") is not None}
+    tree = contents.add_files(files, onto=kept)
     limits = limits_for(change.action)
     check_tree(skill.name, start, contents.tree(tree), contents, limits, allow_secrets=command.allow_secrets)
     if edited := find_document(files):
@@ -50,5 +55,44 @@ def amended_change(skill: Skill, proposal: Proposal, command: Amend, contents: C
         check_frontmatter_kept(skill.name, files[edited].content, *map(contents.document, sides))
     if tree == change.tree and change.base == skill.live_tree:
         return change
+    return _with_content(change, skill.live_tree, tree)
+
+
+def revised_change(
+    skill: Skill,
+    proposal: Proposal,
+    command: ChangeCommand,
+    draft: Callable[[Skill], Change],
+    contents: Contents,
+) -> Change:
+    """The proposal with a further change by its author. `draft` makes that change to a skill.
+
+    Its base stays, so that a whole file which the author sends undoes nothing that has landed since.
+    """
+    change = proposal.change
+    if change.action in TEXTLESS or not isinstance(command, Create | Patch | FileCommand):
+        return draft(skill)
+    if isinstance(command, Create):
+        files = dict(contents.tree(change.tree))
+        del files[document_path(files)]
+        return _with_content(change, None, contents.add_tree({**files, **contents.tree(draft(skill).tree)}))
+    holding = skill.model_copy(update={"status": "active", "revision": 0, "tree": change.tree})
+    # Nor does it undo what a reviewer has edited since the author wrote.
+    written = proposal.written if isinstance(command, FileCommand) else None
+    step = draft(holding.model_copy(update={"tree": written or change.tree}))
+    try:
+        tree = landing(holding, step, contents)
+    except StaleError as error:
+        raise StaleError(
+            f"That does not fit into {proposal.id}: {error}. Read it again, and patch it."
+        ) from None
+    is_mixed = change.base and change.action not in ("import", step.action)
+    action = {"action": "edit" if is_mixed else change.action, "replacements": step.replacements}
+    return (
+        change if tree == change.tree else _with_content(change, change.base, tree).model_copy(update=action)
+    )
+
+
+def _with_content(change: Change, base: str | None, tree: str) -> Change:
     upstream = change.source and (change.upstream or change.tree)
-    return change.model_copy(update={"base": skill.live_tree, "tree": tree, "upstream": upstream})
+    return change.model_copy(update={"base": base, "tree": tree, "upstream": upstream})

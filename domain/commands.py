@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
@@ -10,8 +11,9 @@ from pydantic import AwareDatetime, ConfigDict, Field, StrictBool, StrictInt, Va
 from skilltrail.domain.errors import InvalidInputError
 from skilltrail.domain.events import Digest, ForeignEvent, Frozen
 from skilltrail.domain.limits import MAX_REASON_LENGTH
-from skilltrail.domain.policy import Policy
+from skilltrail.domain.policy import CheckName, Policy
 from skilltrail.domain.results import Mode
+from skilltrail.domain.review import CheckVerdict
 from skilltrail.domain.scopes import LIBRARY, SCOPE_PATTERN, USER, SkillKey
 from skilltrail.domain.tree import File
 
@@ -75,6 +77,8 @@ class ChangeCommand(SkillCommand):
     allow_secrets: StrictBool = False
     # The pending proposal that brings the skill in, for a change that is to wait behind it.
     after: Text | None = None
+    # A pending proposal of the actor's own, which the change goes into, on top of what it holds now.
+    revises: Text | None = None
     # It takes something back, as a purge's changes do, so a full queue does not stop a person's.
     urgent: StrictBool = False
 
@@ -171,6 +175,33 @@ class Rollback(ChangeCommand):
     to: StrictInt | None = None
 
 
+class Suspend(SkillCommand):
+    """Stops serving a skill, at once."""
+
+    type: Literal["suspend"] = "suspend"
+
+
+class Resume(ChangeCommand):
+    """Serves a suspended skill again."""
+
+    type: Literal["resume"] = "resume"
+
+
+class Promote(ChangeCommand):
+    """Points a channel at a revision, by default the latest."""
+
+    type: Literal["promote"] = "promote"
+    channel: Text
+    revision: StrictInt | None = None
+
+
+class Demote(ChangeCommand):
+    """Takes a channel's last promotion back."""
+
+    type: Literal["demote"] = "demote"
+    channel: Text
+
+
 class Import(ChangeCommand):
     """Brings in a source's version of a skill."""
 
@@ -238,6 +269,30 @@ class Reject(ReviewCommand):
     type: Literal["reject"] = "reject"
 
 
+class RequestChanges(ReviewCommand):
+    """Holds a proposal until it changes. The reason says how."""
+
+    type: Literal["request_changes"] = "request_changes"
+
+
+class Comment(ReviewCommand):
+    """Adds the reason to a proposal's thread, where it can be about a file or a line."""
+
+    type: Literal["comment"] = "comment"
+    path: Note | None = None
+    line: StrictInt | None = None
+
+
+class RecordCheck(ProposalCommand):
+    """A check's verdict on the `digest` that a proposal would land. The reason is its summary."""
+
+    type: Literal["record_check"] = "record_check"
+    check: CheckName
+    verdict: CheckVerdict
+    digest: Text
+    report: Json | None = None
+
+
 class Supersede(ProposalCommand):
     """Closes a candidate in favour of a better one."""
 
@@ -251,10 +306,10 @@ class Withdraw(ProposalCommand):
 
 
 class Amend(ReviewCommand):
-    """A reviewer's own text for some of a proposal's files."""
+    """A reviewer's or the author's new text for some of a proposal's files. None removes a file."""
 
     type: Literal["amend"] = "amend"
-    files: dict[str, bytes]
+    files: Mapping[str, bytes | None]
     allow_secrets: StrictBool = False
 
 
@@ -345,10 +400,13 @@ AnyChange = (
     | Delete
     | Restore
     | Rollback
+    | Resume
+    | Promote
+    | Demote
     | Import
     | Move
     | RecordDiskEdit
 )
-AnyProposalCommand = Approve | Reject | Supersede | Withdraw | Amend
+AnyProposalCommand = Approve | Reject | RequestChanges | Comment | RecordCheck | Supersede | Withdraw | Amend
 AnySetting = SetPolicy | DeclareTools | RecordPublication | TrackSources
-AnyCommand = AnyChange | AnyProposalCommand | AnySetting | Purge | ImportCommit | ImportEntry
+AnyCommand = AnyChange | AnyProposalCommand | AnySetting | Suspend | Purge | ImportCommit | ImportEntry

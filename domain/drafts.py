@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from skilltrail.domain import commands
+from skilltrail.domain.channels import check_channel
 from skilltrail.domain.contents import Contents
 from skilltrail.domain.errors import ConflictError, ErasedError, InvalidInputError, NotFoundError, StaleError
 from skilltrail.domain.events import Change
@@ -129,6 +130,29 @@ class Drafter:
         tree = self._as_named_now(target.tree)
         return Change(action="rollback", base=base, tree=tree, to=number, previous=target.previous)
 
+    def resume(self, _: commands.Resume) -> Change:
+        """The suspended skill served again."""
+        tree = self._live_tree()
+        if not self._skill.suspended:
+            raise ConflictError(f"'{self._skill.name}' is not suspended; there is nothing to resume.")
+        return Change(action="resume", base=tree, tree=tree)
+
+    def promote(self, command: commands.Promote) -> Change:
+        """A channel pointed at a revision."""
+        number = self._skill.revision if command.revision is None else command.revision
+        return self._pointing("promote", command.channel, number)
+
+    def demote(self, command: commands.Demote) -> Change:
+        """A channel pointed at what it served before its last promotion, which may be nothing."""
+        check_channel(command.channel)
+        if (pointer := self._skill.pointers.get(command.channel)) is None:
+            raise NotFoundError(
+                f"'{self._skill.name}' is not promoted to {command.channel}; there is nothing to take back."
+            )
+        if pointer.earlier:
+            return self._pointing("demote", command.channel, pointer.earlier[-1])
+        return Change(action="demote", base=pointer.tree, tree=pointer.tree, channel=command.channel)
+
     def move(self, command: commands.Move) -> Change:
         """The skill under another name, or in another scope."""
         base, destination = self._live_tree(), SkillKey.parse(command.destination)
@@ -181,6 +205,23 @@ class Drafter:
         base = command.base or self._live_tree()
         limits = IMPORTED if skill.key.is_source else WRITTEN
         return Change(action="edit", base=base, tree=self._checked(base, tree, limits))
+
+    def _pointing(self, action: Action, channel: str, number: int) -> Change:
+        skill = self._skill
+        check_channel(channel)
+        self._live_tree()
+        if skill.key.is_source:
+            raise InvalidInputError(
+                f"'{skill.name}' is a source skill, and has no channels; import it first."
+            )
+        tree = self._revision(number).tree
+        self._contents.files(tree)  # Refuses erased content.
+        if self._name_in(tree) != self._name_in(self._live_tree()):
+            raise InvalidInputError(
+                f"Revision {number} gives '{skill.name}' its old name; roll back to it, and promote that."
+            )
+        pointer = skill.pointers.get(channel)
+        return Change(action=action, base=pointer and pointer.tree, tree=tree, to=number, channel=channel)
 
     def _writing(self, action: Action, base: str | None, files: Files, *, renew: bool = True) -> Change:
         path = base and find_document(files)

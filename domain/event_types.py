@@ -24,6 +24,8 @@ class EventType(NamedTuple):
     status: Status | None = None
     # It makes a revision. Without a status, that is one which was never in use here.
     revises: bool = False
+    # It points a channel at a revision, or at none.
+    points: bool = False
     # It erases blobs.
     erases: bool = False
     # Readers and agents get its texts and files, whoever's it is.
@@ -38,6 +40,10 @@ EVENT_TYPES = {
     "proposed": EventType(offers=True),
     "candidate_proposed": EventType(offers=True),
     "amended": EventType(offers=True),
+    "revised": EventType(offers=True, format=2),
+    "commented": EventType(format=2),
+    "changes_requested": EventType(format=2),
+    "checked": EventType(format=2),
     "approved": EventType(),
     "approval_failed": EventType(),
     "rejected": EventType(closes=True),
@@ -56,21 +62,30 @@ EVENT_TYPES = {
     "archived": EventType(closes=True, status="archived", is_public=True),
     "restored": EventType(closes=True, status="active", is_public=True),
     "deleted": EventType(closes=True, status="deleted", erases=True, is_public=True),
+    "suspended": EventType(closes=True, status="active", is_public=True, format=2),
+    "resumed": EventType(closes=True, status="active", is_public=True, format=2),
+    "promoted": EventType(closes=True, points=True, is_public=True, format=2),
+    "demoted": EventType(closes=True, points=True, is_public=True, format=2),
     "purged": EventType(erases=True, is_public=True),
     "published": EventType(is_public=True, format=2),
     "policy_set": EventType(is_public=True),
     "tools_declared": EventType(is_public=True),
     "sources_tracked": EventType(format=2),
+    "token_created": EventType(format=2),
+    "token_revoked": EventType(format=2),
     "entry_imported": EventType(),
 }
-# An event about one of these actions needs that format, whatever its type.
-_ACTION_FORMATS = {"move": 2}
+# An event about one of these actions, or with one of these fields, needs format 2, whatever its type.
+_FORMAT_2_ACTIONS = ("move", "resume", "promote", "demote")
+_FORMAT_2_FIELDS = ("evidence", "channels")
 # These go to the usage log, not to the history.
 USAGE_EVENTS = ("invoked", "completed", "trajectory_observed")
 
 OFFERING = tuple(name for name, kind in EVENT_TYPES.items() if kind.offers)
 CLOSING = tuple(name for name, kind in EVENT_TYPES.items() if kind.closes)
 LANDING = tuple(name for name, kind in EVENT_TYPES.items() if kind.status)
+POINTING = tuple(name for name, kind in EVENT_TYPES.items() if kind.points)
+TAKING_EFFECT = (*LANDING, *POINTING)
 REVISING = tuple(name for name, kind in EVENT_TYPES.items() if kind.revises)
 ERASING = tuple(name for name, kind in EVENT_TYPES.items() if kind.erases)
 # As the bus and followers call them.
@@ -94,4 +109,6 @@ def closed_proposal(event: AnyEvent) -> str | None:
 
 def format_of(event: AnyEvent) -> int:
     """The oldest format version that can hold the event."""
-    return max(EVENT_TYPES[event.type].format, _ACTION_FORMATS.get(event.fields().get("action", ""), 1))
+    fields = event.fields()
+    is_new = fields.get("action") in _FORMAT_2_ACTIONS or any(map(fields.get, _FORMAT_2_FIELDS))
+    return max(EVENT_TYPES[event.type].format, 2 if is_new else 1)

@@ -4,7 +4,9 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from skilltrail.domain.actors import Role
 from skilltrail.domain.results import Action
+from skilltrail.domain.review import CheckVerdict
 
 # The sha256 of a blob. Free text and content live in blobs, so that they can be erased.
 Digest = str
@@ -35,6 +37,8 @@ class Change(Frozen):
     upstream: Digest | None = None
     # For a move: the new `SCOPE/NAME`.
     destination: str | None = None
+    # For a promotion: the channel, which is to serve revision `to` in place of `base`.
+    channel: str | None = None
 
 
 class Event(Frozen):
@@ -101,11 +105,47 @@ class Amended(Offered):
     type: Literal["amended"] = "amended"
 
 
+class ProposalRevised(Offered):
+    """A proposal's author replaced its content, which voids its approvals."""
+
+    type: Literal["revised"] = "revised"
+
+
 class Verdict(Event):
     """Someone's answer to a proposal."""
 
     id: str
     action: Action
+
+
+class Commented(Verdict):
+    """Someone wrote about a proposal, or a line of it as `tree` has it. The record's reason is the text."""
+
+    text_fields = ("path",)
+
+    type: Literal["commented"] = "commented"
+    tree: Digest
+    path: Digest | None = None
+    line: int | None = None
+
+
+class ChangesRequested(Verdict):
+    """A reviewer wants the proposed tree changed. The record's reason says how."""
+
+    type: Literal["changes_requested"] = "changes_requested"
+    tree: Digest
+
+
+class Checked(Verdict):
+    """A check ran on a tree. The record's reason is its summary."""
+
+    text_fields = ("report",)
+
+    type: Literal["checked"] = "checked"
+    tree: Digest
+    check: str
+    verdict: CheckVerdict
+    report: Digest | None = None
 
 
 class Approved(Verdict):
@@ -115,6 +155,8 @@ class Approved(Verdict):
     tree: Digest
     # None while the policy asks for more approvals.
     revision: int | None = None
+    # By check, the verdict that counted for the tree at that moment.
+    evidence: dict[str, CheckVerdict] = {}
 
 
 class ApprovalFailed(Verdict):
@@ -159,6 +201,7 @@ class Landed(Event):
 
 
 _NO_SOURCE = {"source": None, "upstream": None}
+_NOT_SUSPENDED = {"suspended": False}
 
 
 class Revised(Landed):
@@ -225,6 +268,8 @@ class RolledBack(Revised):
 
     type: Literal["rolled_back"] = "rolled_back"
     to: int
+    # Those that served what it takes back, and now serve this revision.
+    channels: tuple[str, ...] = ()
 
 
 class Moved(Revised):
@@ -235,6 +280,8 @@ class Moved(Revised):
 
     type: Literal["moved"] = "moved"
     origin: str
+    # Those that served it under its old name, and now serve this revision.
+    channels: tuple[str, ...] = ()
     source: Digest | None = None
     upstream: Digest | None = None
 
@@ -262,7 +309,7 @@ class Archived(Landed):
     source: Digest | None = None
 
     def effect(self) -> dict[str, Any]:
-        return super().effect() | (_NO_SOURCE if self.source else {})
+        return super().effect() | _NOT_SUSPENDED | (_NO_SOURCE if self.source else {})
 
 
 class Restored(Landed):
@@ -278,7 +325,51 @@ class Deleted(Landed):
     erased: tuple[Digest, ...]
 
     def effect(self) -> dict[str, Any]:
-        return super().effect() | _NO_SOURCE
+        return super().effect() | _NOT_SUSPENDED | _NO_SOURCE
+
+
+class Suspended(Landed):
+    """A skill is served to nobody until it is resumed. It can be changed meanwhile."""
+
+    type: Literal["suspended"] = "suspended"
+
+    def effect(self) -> dict[str, Any]:
+        return super().effect() | {"suspended": True}
+
+
+class Resumed(Landed):
+    """A suspended skill is served again."""
+
+    type: Literal["resumed"] = "resumed"
+
+    def effect(self) -> dict[str, Any]:
+        return super().effect() | _NOT_SUSPENDED
+
+
+class Pointed(Event):
+    """A channel serves `revision` of a skill from now on, in place of `previous`. None is no revision."""
+
+    tree_fields = ("tree",)
+
+    action: Action
+    channel: str
+    revision: int | None = None
+    tree: Digest | None = None
+    previous: int | None = None
+    id: str | None = None
+    approved_by: tuple[str, ...] = ()
+
+
+class Promoted(Pointed):
+    """A revision was promoted to a channel."""
+
+    type: Literal["promoted"] = "promoted"
+
+
+class Demoted(Pointed):
+    """A channel's last promotion was taken back."""
+
+    type: Literal["demoted"] = "demoted"
 
 
 class Purged(Event):
@@ -325,6 +416,29 @@ class SourcesTracked(Configured):
     type: Literal["sources_tracked"] = "sources_tracked"
 
 
+class TokenChanged(Event):
+    """Something happened to a token of the server. Neither its secret nor that secret's hash is here."""
+
+    token_id: str
+    bearer: str
+    role: Role
+    issuer: str
+    channel: str | None = None
+    expires_at: str | None = None
+
+
+class TokenCreated(TokenChanged):
+    """An admin issued a token."""
+
+    type: Literal["token_created"] = "token_created"
+
+
+class TokenRevoked(TokenChanged):
+    """An admin revoked a token."""
+
+    type: Literal["token_revoked"] = "token_revoked"
+
+
 class CommitImported(Event):
     """A revision from before the skill came here, as git has it. It is neither approved nor served."""
 
@@ -352,12 +466,14 @@ class EntryImported(Event):
     action: str | None = None
 
 
-AnyOffered = Proposed | CandidateProposed | Amended
-AnyVerdict = Approved | ApprovalFailed | Rejected | Superseded | Withdrawn
+AnyOffered = Proposed | CandidateProposed | Amended | ProposalRevised
+AnyFeedback = Commented | ChangesRequested | Checked
+AnyVerdict = AnyFeedback | Approved | ApprovalFailed | Rejected | Superseded | Withdrawn
 AnyRevised = Created | Imported | Edited | Patched | FileWritten | FileRemoved | RolledBack | Moved
-AnyLanded = AnyRevised | MovedAway | Archived | Restored | Deleted
+AnyLanded = AnyRevised | MovedAway | Archived | Restored | Deleted | Suspended | Resumed
+AnyApplied = AnyLanded | Promoted | Demoted
 AnyConfigured = PolicySet | ToolsDeclared | SourcesTracked
+AnyNoted = Purged | Published | TokenCreated | TokenRevoked | CommitImported | EntryImported
 AnyEvent = Annotated[
-    AnyOffered | AnyVerdict | AnyLanded | AnyConfigured | Purged | Published | CommitImported | EntryImported,
-    Field(discriminator="type"),
+    AnyOffered | AnyVerdict | AnyApplied | AnyConfigured | AnyNoted, Field(discriminator="type")
 ]

@@ -2,45 +2,34 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Sequence
 from operator import attrgetter
 from typing import Any, NamedTuple
 
 from skilltrail.domain import events
 from skilltrail.domain.actors import DISK, Actor
 from skilltrail.domain.contents import Contents
+from skilltrail.domain.effects import Effect
 from skilltrail.domain.errors import (
     ConflictError,
     ErasedError,
     NotAllowedError,
+    NotFoundError,
     QueueFullError,
     SkillError,
     StaleError,
 )
 from skilltrail.domain.events import Change, Digest
-from skilltrail.domain.landing import holds, landing
-from skilltrail.domain.limits import MAX_DISK_EDITS
-from skilltrail.domain.moves import renamed_tree
+from skilltrail.domain.landing import brings_in, holds, landing
+from skilltrail.domain.limits import MAX_DISK_EDITS, MAX_THREAD_LENGTH
 from skilltrail.domain.policy import Policy
 from skilltrail.domain.records import NewEvent
-from skilltrail.domain.results import REMOVALS, STATUS_CHANGES, Action, Mode, Outcome, OutcomeStatus
-from skilltrail.domain.skill import Proposal, Skill
+from skilltrail.domain.results import STATUS_CHANGES, TAKING_OUT, Mode, Outcome, OutcomeStatus
+from skilltrail.domain.review import CheckResult, ReviewState, review_state
+from skilltrail.domain.skill import Proposal, Skill, proposal_after
 
 _NO_DIRECT_WRITES = "This store's policy allows no direct write here, so the change waits for review."
-TAKING_BACK = (*REMOVALS, "rollback", "remove_file")
-_LANDED: dict[Action, type[events.AnyLanded]] = {
-    "create": events.Created,
-    "import": events.Imported,
-    "edit": events.Edited,
-    "patch": events.Patched,
-    "write_file": events.FileWritten,
-    "remove_file": events.FileRemoved,
-    "rollback": events.RolledBack,
-    "archive": events.Archived,
-    "delete": events.Archived,
-    "restore": events.Restored,
-}
+TAKING_BACK = (*TAKING_OUT, "rollback", "remove_file")
 
 
 class Decision(NamedTuple):
@@ -66,6 +55,8 @@ class GateContext(NamedTuple):
     erasable: tuple[Digest, ...] = ()
     # What is at the place that a move leads to.
     destination: Skill | None = None
+    # The results of the checks that ran on a tree of this skill, oldest first.
+    checks: Callable[[Digest], Sequence[CheckResult]] = lambda _: ()
 
 
 class Gate(NamedTuple):
@@ -95,13 +86,10 @@ class Gate(NamedTuple):
         if mode == "direct" and (decision := self._write_directly(change, self.actor)):
             return decision.after(*replaced)
         proposal, proposed = self._propose(change, self.actor, candidate=candidate)
-        note = _NO_DIRECT_WRITES if mode == "direct" and not self._may_write_directly() else None
-        try:
-            decision = (
-                self._approve(proposal) if mode == "approve" else Decision(self._pending(proposal, note))
-            )
-        except (ConflictError, NotAllowedError) as error:
-            decision = Decision(self._pending(proposal, str(error)))
+        note = _NO_DIRECT_WRITES if mode == "direct" and not self._may_write_directly(change) else None
+        decision = (
+            self._approve_or_wait(proposal) if mode == "approve" else Decision(self.pending(proposal, note))
+        )
         is_waiting = isinstance(decision.result, Outcome) and decision.result.status == "pending"
         takes_back = (urgent or change.action in TAKING_BACK) and not self.actor.is_agent
         # A candidate has a bound of its own, but a client of a server can call anything by that name.
@@ -109,6 +97,37 @@ class Gate(NamedTuple):
         if proposed and is_waiting and not is_exempt:
             self._check_room()
         return decision.after(*replaced, *proposed)
+
+    def revise(self, proposal: Proposal, change: Change, mode: Mode = "propose") -> Decision:
+        """Puts its author's new version in a proposal's place."""
+        self.check_is_author(proposal)
+        self._check_not_locked()
+        if mode == "approve":
+            self.actor.require("decide", "approve")
+        self._check_destination_is_free()
+        revised: tuple[NewEvent, ...] = ()
+        if change != proposal.change:
+            if self._changes_nothing(change):
+                raise ConflictError(
+                    f"That would leave {proposal.id} with nothing to change; withdraw it instead."
+                )
+            self.check_thread_has_room(proposal)
+            event = events.ProposalRevised(id=proposal.id, change=change, revision=self.skill.live_revision)
+            proposal, revised = proposal_after(proposal, event, self.actor.name), (self.own(event),)
+        if mode == "approve":
+            return self._approve_or_wait(proposal).after(*revised)
+        outcome = self.pending(proposal)
+        return Decision(outcome if revised else outcome._replace(status="unchanged"), revised)
+
+    def suspend(self) -> Decision:
+        """Stops a skill at once. Stopping is easier than starting, so no policy applies."""
+        self.actor.require("decide", "suspend a skill")
+        if (tree := self.skill.live_tree) is None:
+            raise NotFoundError(f"Skill {self.skill.name[:80]!r} is not in use; there is nothing to suspend.")
+        change = Change(action="suspend", base=tree, tree=tree)
+        if self.skill.suspended:
+            return Decision(self._outcome("unchanged", change))
+        return self._land(change, tree, self.actor)
 
     def record_disk_edit(self, change: Change, mode: Mode) -> Decision:
         """Keeps an edit that already happened. It replaces an earlier one only if it holds all of that."""
@@ -132,7 +151,7 @@ class Gate(NamedTuple):
                 raise QueueFullError(
                     f"{MAX_DISK_EDITS} edits of '{self.skill.name}' are waiting; decide some."
                 )
-        return Decision(self._pending(proposal), (*replaced, *proposed))
+        return Decision(self.pending(proposal), (*replaced, *proposed))
 
     def approve(self, proposal: Proposal, expect: str | None = None, obstacle: str | None = None) -> Decision:
         """Counts the actor's approval, and lands the change once the policy is met. A failure is recorded."""
@@ -149,7 +168,7 @@ class Gate(NamedTuple):
         """Closes a proposal on its merits."""
         self.actor.require("decide", "reject")
         if expect is not None:
-            check_expected(proposal.id, expect, self._pending(proposal).digest)
+            check_expected(proposal.id, expect, self.pending(proposal).digest)
         return self._close(proposal, events.Rejected(id=proposal.id, action=proposal.change.action))
 
     def supersede(self, proposal: Proposal) -> Decision:
@@ -173,7 +192,37 @@ class Gate(NamedTuple):
         if change == proposal.change:
             return Decision(outcome)
         amended = events.Amended(id=proposal.id, change=change, revision=self.skill.live_revision)
-        return Decision(outcome, (self._own(amended),))
+        return Decision(outcome, (self.own(amended),))
+
+    def check_is_author(self, proposal: Proposal) -> None:
+        """Only its proposer revises a proposal. A reviewer amends it, which the trail shows."""
+        if proposal.proposer != self.actor.name:
+            raise NotAllowedError(
+                f"Only {proposal.proposer} can revise {proposal.id}; make a proposal of your own."
+            )
+
+    def check_thread_has_room(self, proposal: Proposal) -> None:
+        """Keeps an agent that loops from filling the history."""
+        review = proposal.review
+        if review.comments + review.revisions >= MAX_THREAD_LENGTH and not self.actor.may("decide"):
+            raise QueueFullError(
+                f"{proposal.id} has {MAX_THREAD_LENGTH} comments and revisions; withdraw it, and start anew."
+            )
+
+    def own(self, event: events.AnyEvent) -> NewEvent:
+        """The event as this actor's, with their reason."""
+        return NewEvent(event, self.actor, self.reason)
+
+    def pending(self, proposal: Proposal, note: str | None = None) -> Outcome:
+        """The outcome for a proposal that waits. Its digest is what approving now would land."""
+        digest = None
+        if not note and (objectors := proposal.review.objectors(proposal.change.tree)):
+            note = f"{' and '.join(objectors)} asked for changes to {proposal.id}."
+        try:
+            digest = landing(self.skill, proposal.change, self.contents)
+        except StaleError as error:
+            note = f"It is stale: {error}."
+        return self._outcome("pending", proposal.change, proposal.id, note=note)._replace(digest=digest)
 
     def _propose(
         self, change: Change, author: Actor, *, candidate: Digest | None = None, seen_by: str | None = None
@@ -188,38 +237,52 @@ class Gate(NamedTuple):
             if candidate
             else events.Proposed(id=new_id, change=change, revision=revision, seen_by=seen_by)
         )
-        proposal = Proposal(id=new_id, change=change, actor=author, reason=self.reason, approvals={})
+        proposal = Proposal(id=new_id, change=change, actor=author, reason=self.reason)
         return proposal, (NewEvent(event, author, self.reason),)
 
+    def _approve_or_wait(self, proposal: Proposal) -> Decision:
+        try:
+            return self._approve(proposal)
+        except (ConflictError, NotAllowedError) as error:
+            return Decision(self.pending(proposal, str(error)))
+
     def _approve(self, proposal: Proposal, expect: str | None = None) -> Decision:
-        change, name, policy = proposal.change, self.actor.name, self.context.policy
-        barred = set() if policy.allows_self_approval(self.actor) else proposal.authors
-        if name in barred:
+        change, name = proposal.change, self.actor.name
+        rules = self.context.policy.rules_for(self._names(), change.action)
+        if name in proposal.authors and not rules.allows_self_approval(self.actor):
             raise NotAllowedError(f"{name} wrote {proposal.id}, so someone else must approve it.")
         try:
             tree = landing(self.skill, change, self.contents)
         except StaleError as error:
             raise stale(self.skill, proposal, error) from None
         check_expected(proposal.id, expect, tree)
-        others = [
-            who for who, seen in proposal.approvals.items() if seen == tree and who not in {name, *barred}
-        ]
-        missing = max(map(policy.approvals_for, self._names())) - len(others) - 1
-        if missing <= 0:
-            landed = self._land(change, tree, proposal.actor, proposal, (*others, name))
-            revision = self._revision_after(change, tree)
-            return landed.after(
-                self._own(events.Approved(id=proposal.id, action=change.action, tree=tree, revision=revision))
-            )
-        if proposal.approvals.get(name) == tree:
+        before = review_state(
+            *(proposal.review, rules, self.actor),
+            authors=proposal.authors,
+            proposed=change.tree,
+            landing=tree,
+            checks=self.context.checks(tree),
+        )
+        _check_is_ready(proposal.id, before, name)
+        state = before.with_approval(name)
+        vote: dict[str, Any] = {
+            "id": proposal.id,
+            "action": change.action,
+            "tree": tree,
+            "evidence": state.evidence,
+        }
+        if not state.needs:
+            landed = self._land(change, tree, proposal.actor, proposal, state.approved_by)
+            revision = self._effect(change, tree).revision
+            return landed.after(self.own(events.Approved(**vote, revision=revision)))
+        if name in before.approved_by:
             raise ConflictError(f"{name} has already approved {proposal.id}; it needs someone else.")
-        note = f"{proposal.id} needs {missing} more approval{'s' * (missing > 1)}."
-        vote = events.Approved(id=proposal.id, action=change.action, tree=tree)
-        return Decision(self._pending(proposal, note), (self._own(vote),))
+        note = f"{proposal.id} needs {', and '.join(state.needs)}."
+        return Decision(self.pending(proposal, note), (self.own(events.Approved(**vote)),))
 
     def _write_directly(self, change: Change, author: Actor) -> Decision | None:
         """None where the change must wait for review after all."""
-        if not self._may_write_directly():
+        if not self._may_write_directly(change):
             return None
         try:
             return self._land(change, landing(self.skill, change, self.contents), author)
@@ -234,48 +297,29 @@ class Gate(NamedTuple):
         proposal: Proposal | None = None,
         approved_by: tuple[str, ...] = (),
     ) -> Decision:
-        proposal_id, revision = proposal.id if proposal else None, self._revision_after(change, tree)
+        proposal_id, effect = proposal.id if proposal else None, self._effect(change, tree)
         if change.permanent:
             self._check_erases_nothing_unseen(proposal_id)
-        known: dict[str, Any] = vars(change) | {
-            "id": proposal_id,
-            "revision": revision,
-            "tree": tree,
-            "approved_by": approved_by,
-            "edited_by": proposal.edited_by if proposal else (),
-            "previous": change.previous if change.action == "rollback" else self.skill.live_revision,
-            "upstream": change.upstream or change.tree,
-            "erased": self.context.erasable,
-        }
-        outcome = self._outcome("applied", change, proposal_id)._replace(revision=revision, digest=tree)
-        reason = proposal.reason if proposal else self.reason
-        if destination := self.context.destination:
+        if change.destination:
             self._check_can_move(proposal_id)
-            departure, arrival = self._moving(known, destination)
-            return Decision(
-                outcome,
-                (NewEvent(departure, author, reason), NewEvent(arrival, author, reason, destination.key)),
-            )
-        landed = _event(events.Deleted if change.permanent else _LANDED[change.action], known)
-        # Deleting for good erases the content of the skill's other proposals too.
-        orphans = self._supersede_all(self.actor, lambda other: change.permanent and other.id != proposal_id)
-        return Decision(outcome, (*orphans, NewEvent(landed, author, reason)))
-
-    def _moving(self, known: dict[str, Any], destination: Skill) -> tuple[events.AnyLanded, events.AnyLanded]:
-        """The event that ends the old name, and the one that starts the new."""
-        skill, upstream = self.skill, None
-        with suppress(ErasedError):
-            upstream = skill.upstream and renamed_tree(skill.upstream, destination.name, self.contents)
-        carried = {"previous": skill.previous, "source": skill.source, "upstream": upstream or skill.upstream}
-        return (
-            _event(events.MovedAway, known | {"revision": skill.revision, "tree": skill.tree}),
-            _event(events.Moved, known | carried | {"origin": str(skill.key)}),
+        reason, edited_by = (proposal.reason, proposal.review.edited_by) if proposal else (self.reason, ())
+        credits = {"id": proposal_id, "approved_by": approved_by, "edited_by": edited_by}
+        landed = (
+            NewEvent(event, author, reason, key) for key, event in effect.to_events(credits, self.contents)
         )
+        orphans = self._supersede_all(self.actor, lambda it: it.id != proposal_id and effect.voids(it.change))
+        outcome = self._outcome("applied", change, proposal_id)._replace(
+            revision=effect.revision, digest=tree
+        )
+        return Decision(outcome, (*orphans, *landed))
+
+    def _effect(self, change: Change, tree: Digest) -> Effect:
+        return Effect(self.skill, change, tree, self.context.destination, self.context.erasable)
 
     def _close(
         self, proposal: Proposal, event: events.Rejected | events.Superseded | events.Withdrawn
     ) -> Decision:
-        return Decision(self._outcome(event.type, proposal.change, proposal.id), (self._own(event),))
+        return Decision(self._outcome(event.type, proposal.change, proposal.id), (self.own(event),))
 
     def _supersede_all(self, actor: Actor, is_replaced: Callable[[Proposal], bool]) -> tuple[NewEvent, ...]:
         # Through a server, only someone who could reject another's proposal can push it aside.
@@ -287,34 +331,33 @@ class Gate(NamedTuple):
         )
 
     def _extends(self, edit: Change, earlier: Proposal) -> bool:
-        is_own = earlier.authors == {self.actor.name} or not (self.actor.authenticated or earlier.edited_by)
+        is_own = earlier.authors == {self.actor.name} or not (
+            self.actor.authenticated or earlier.review.edited_by
+        )
         try:
             return bool(earlier.seen_by) and is_own and holds(edit, earlier.change, self.contents)
         except ErasedError:
             return False
 
     def _changes_nothing(self, change: Change) -> bool:
-        if change.action in (*STATUS_CHANGES, "move"):
+        if change.action in (*STATUS_CHANGES, "move", "demote"):
             return False
+        if change.action == "promote":
+            return change.tree == change.base
         if change.action == "import":
             # No version of its source brings back what a person has archived.
             return change.tree == change.base or (bool(change.base) and self.skill.status == "archived")
         return change.tree in (change.base, self.skill.live_tree)
 
-    def _revision_after(self, change: Change, tree: Digest) -> int:
-        skill, destination = self.skill, self.context.destination
-        # The last commit of an imported past, once approved, is still that revision.
-        is_last_commit = skill.status == "absent" and tree == skill.tree and change.action == "import"
-        if change.action in STATUS_CHANGES or is_last_commit:
-            return skill.revision
-        return max(skill.revision, destination.revision if destination else 0) + 1
-
     def _names(self) -> list[str]:
         """Those whose policy applies. A move has two, so that it cannot be a way round either's."""
         return [skill.name for skill in (self.skill, self.context.destination) if skill]
 
-    def _may_write_directly(self) -> bool:
-        return all(self.context.policy.allows_direct_write(self.actor, name) for name in self._names())
+    def _may_write_directly(self, change: Change) -> bool:
+        if self.skill.suspended and self.actor.is_agent:
+            return False
+        policy = self.context.policy
+        return all(policy.allows_direct_write(self.actor, name, change.action) for name in self._names())
 
     def _check_destination_is_free(self) -> None:
         if (there := self.context.destination) and there.status in ("active", "archived"):
@@ -324,6 +367,12 @@ class Gate(NamedTuple):
         self._check_destination_is_free()
         if others := [other for other in self.skill.pending if other != proposal_id]:
             raise StaleError(f"Moving '{self.skill.name}' would leave {others[0]} behind; decide that first.")
+        if self.skill.suspended:
+            raise StaleError(f"'{self.skill.name}' is suspended; resume it before it is moved.")
+        if behind := [channel for channel, it in self.skill.pointers.items() if it.tree != self.skill.tree]:
+            raise StaleError(
+                f"{behind[0]} serves an older revision of '{self.skill.name}'; promote the latest first."
+            )
 
     def _check_erases_nothing_unseen(self, proposal_id: str | None) -> None:
         """Deleting for good erases a skill's proposals, so it waits for later ones and edits on disk."""
@@ -343,18 +392,6 @@ class Gate(NamedTuple):
         for name in self._names():
             if self.context.policy.locks_out(self.actor, name):
                 raise NotAllowedError(f"'{name}' is locked against agents; ask a person to change it.")
-
-    def _own(self, event: events.AnyEvent) -> NewEvent:
-        return NewEvent(event, self.actor, self.reason)
-
-    def _pending(self, proposal: Proposal, note: str | None = None) -> Outcome:
-        """Its digest is what approving now would land."""
-        digest = None
-        try:
-            digest = landing(self.skill, proposal.change, self.contents)
-        except StaleError as error:
-            note = f"It is stale: {error}."
-        return self._outcome("pending", proposal.change, proposal.id, note=note)._replace(digest=digest)
 
     def _outcome(
         self,
@@ -378,8 +415,21 @@ class Gate(NamedTuple):
         )
 
 
-def _event(kind: type[events.AnyLanded], known: dict[str, Any]) -> events.AnyLanded:
-    return kind(**{field: known[field] for field in kind.model_fields.keys() & known})
+def _check_is_ready(proposal_id: str, state: ReviewState, approver: str) -> None:
+    """One of several who asked for changes may approve, or none of them ever could."""
+    if state.changes_requested_by and approver not in state.changes_requested_by:
+        raise ConflictError(
+            f"{' and '.join(state.changes_requested_by)} asked for changes to {proposal_id}, "
+            "so it waits until it is revised or they approve."
+        )
+    for check in state.missing_checks:
+        if state.evidence.get(check):
+            raise ConflictError(f"The required check '{check}' failed on {proposal_id}.")
+        is_authors = any(result.check == check for result in state.checks)
+        raise ConflictError(
+            f"The required check '{check}' has not run on what {proposal_id} would land"
+            + (", except by its author, which does not count." if is_authors else ".")
+        )
 
 
 def stale(skill: Skill, proposal: Proposal, because: StaleError) -> StaleError:
@@ -387,7 +437,7 @@ def stale(skill: Skill, proposal: Proposal, because: StaleError) -> StaleError:
     first = [
         other.id
         for other in skill.pending.values()
-        if not skill.live_tree and (other.change.base, other.change.tree) == (None, proposal.change.base)
+        if not skill.live_tree and brings_in(other.change) and other.change.tree == proposal.change.base
     ]
     way_out = f"Approve {first[0]} first." if first else "Reject it and propose it anew."
     if proposal.change.action == "import" and proposal.change.base and skill.live_tree:
@@ -407,7 +457,7 @@ def _is_other_version(one: Change, other: Change) -> bool:
 
 
 def _is_same_request(one: Change, other: Change) -> bool:
-    kind = attrgetter("action", "source", "permanent", "destination")
+    kind = attrgetter("action", "source", "permanent", "destination", "channel")
     if kind(one) != kind(other):
         return False
     # A reviewer's edit of an import is still that version of its source.

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Protocol
 
+from skilltrail.domain.channels import Pointers
 from skilltrail.domain.contents import Contents
 from skilltrail.domain.errors import ErasedError, InvalidInputError, StaleError
 from skilltrail.domain.event_types import Status
@@ -29,6 +30,10 @@ class SkillLike(Protocol):
     def source(self) -> str | None: ...
     @property
     def upstream(self) -> str | None: ...
+    @property
+    def suspended(self) -> bool: ...
+    @property
+    def pointers(self) -> Pointers: ...
 
 
 class ChangeLike(Protocol):
@@ -46,6 +51,8 @@ class ChangeLike(Protocol):
     def source(self) -> str | None: ...
     @property
     def upstream(self) -> str | None: ...
+    @property
+    def channel(self) -> str | None: ...
 
 
 def landing(skill: SkillLike, change: ChangeLike, contents: Contents) -> str:
@@ -54,7 +61,7 @@ def landing(skill: SkillLike, change: ChangeLike, contents: Contents) -> str:
     Raises StaleError where the skill has moved on in a way that cannot be merged.
     """
     name = skill.name
-    if change.base is None:
+    if brings_in(change):
         if skill.status == "active":
             raise StaleError(f"'{name}' was created by someone else meanwhile")
         return change.tree
@@ -62,6 +69,13 @@ def landing(skill: SkillLike, change: ChangeLike, contents: Contents) -> str:
     if skill.status not in wanted and not (change.permanent and skill.status == "archived"):
         state = "not approved yet" if skill.status == "absent" else f"{skill.status} now"
         raise StaleError(f"'{name}' is {state}")
+    if change.action == "resume" and not skill.suspended:
+        raise StaleError(f"'{name}' is not suspended any more")
+    if change.channel:
+        pointer = skill.pointers.get(change.channel)
+        if change.base != (pointer and pointer.tree):
+            raise StaleError(f"{change.channel} serves another revision of '{name}' now")
+        return change.tree
     if skill.tree == base_of(skill, change):
         return change.tree
     if change.action in TEXTLESS:
@@ -70,6 +84,11 @@ def landing(skill: SkillLike, change: ChangeLike, contents: Contents) -> str:
         return _merged(skill, change, contents)
     except (InvalidInputError, ErasedError) as error:
         raise StaleError(f"it cannot be merged with later changes ({str(error).rstrip('.')})") from None
+
+
+def brings_in(change: ChangeLike) -> bool:
+    """Whether the change is for a skill that is not there yet."""
+    return change.base is None and not change.channel
 
 
 def base_of(skill: SkillLike, change: ChangeLike) -> str | None:

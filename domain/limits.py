@@ -11,6 +11,8 @@ MAX_REASON_LENGTH = 10_000
 DEFAULT_MAX_PENDING = 100
 # Pending edits on disk, for one skill.
 MAX_DISK_EDITS = 100
+# Comments and revisions of one proposal, beyond which only reviewers can add any.
+MAX_THREAD_LENGTH = 500
 
 
 class SizeLimits(NamedTuple):

@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection, Iterable
 from fnmatch import fnmatchcase
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 from pydantic import Field, StrictBool, StrictInt
 
-from skilltrail.domain.actors import Actor
-from skilltrail.domain.errors import NotFoundError
+from skilltrail.domain.actors import Actor, actor_named
+from skilltrail.domain.errors import InvalidInputError, NotFoundError
 from skilltrail.domain.events import Frozen
+from skilltrail.domain.results import TAKING_OUT, Action
+from skilltrail.domain.review import Rules
 
+T = TypeVar("T")
 # Only what a skill's name can hold, and wildcards: any other pattern would silently protect nothing.
 Pattern = Annotated[str, Field(pattern=r"^[a-z0-9._*?\[\]!-]{1,128}$")]
+# A check's name stands in events, where no purge reaches it, so it is too short to be a secret.
+CheckName = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9._-]{0,23}$")]
 
 
 class Policy(Frozen):
@@ -24,6 +30,10 @@ class Policy(Frozen):
     approvals: dict[Pattern, Annotated[StrictInt, Field(ge=1, le=100)]] = {}
     # Patterns of the skills that agents cannot propose against.
     locked: tuple[Pattern, ...] = ()
+    # By pattern, the people of whom one must approve. Every pattern that matches holds.
+    owners: dict[Pattern, Annotated[tuple[str, ...], Field(min_length=1)]] = {}
+    # By pattern, the checks that must have passed on what would land.
+    checks: dict[Pattern, tuple[CheckName, ...]] = {}
 
     def with_self_approval(self, allowed: bool | None) -> Policy:
         """This policy with self-approval on, off or, for None, at its default."""
@@ -45,23 +55,51 @@ class Policy(Frozen):
             raise NotFoundError(f"There is no lock {pattern[:80]!r}; name one as it was given ({locks}).")
         return self._with(locked=tuple(other for other in self.locked if other != pattern))
 
+    def owned_by(self, pattern: str, actors: Iterable[str]) -> Policy:
+        """This policy with these owners for the skills that match. With no actors, the pattern has none."""
+        owners = [actor_named(name) for name in actors]
+        if agent := next((owner for owner in owners if owner.is_agent), None):
+            raise InvalidInputError(f"{agent.name} is an agent, and agents never approve; name a person.")
+        return self._with(owners=_stating(self.owners, pattern, [owner.name for owner in owners]))
+
+    def requiring_check(self, pattern: str, check: str, required: bool = True) -> Policy:
+        """This policy with a check required for the skills that match, or no longer so."""
+        present = self.checks.get(pattern, ())
+        if not required and check not in present:
+            raise NotFoundError(f"No check {check[:80]!r} is required for {pattern[:80]!r}.")
+        checks = [*present, check] if required else [other for other in present if other != check]
+        return self._with(checks=_stating(self.checks, pattern, checks))
+
     def _with(self, **changes: object) -> Policy:
         return Policy.model_validate({**dict(self), **changes})
 
-    def allows_self_approval(self, actor: Actor) -> bool:
-        """Whether the actor may approve what they wrote."""
-        return not actor.authenticated if self.self_approval is None else self.self_approval
-
-    def approvals_for(self, name: str) -> int:
-        """How many people must approve a change to the skill."""
-        return max((n for pattern, n in self.approvals.items() if fnmatchcase(name, pattern)), default=1)
+    def rules_for(self, names: Collection[str], action: Action | None = None) -> Rules:
+        """What a change to these skills needs. One that takes a skill out of use needs no check."""
+        checks = () if action in TAKING_OUT else _matching(self.checks, names)
+        return Rules(
+            max(_matching(self.approvals, names), default=1),
+            tuple(dict.fromkeys(_matching(self.owners, names))),
+            tuple(dict.fromkeys(check for group in checks for check in group)),
+            self.self_approval,
+        )
 
     def locks_out(self, actor: Actor, name: str) -> bool:
         """Whether the actor may not even propose a change to the skill."""
         return actor.is_agent and any(fnmatchcase(name, pattern) for pattern in self.locked)
 
-    def allows_direct_write(self, actor: Actor, name: str) -> bool:
+    def allows_direct_write(self, actor: Actor, name: str, action: Action | None = None) -> bool:
         """Whether the actor may skip review, which counts as their own, single approval."""
         if actor.authenticated or self.locks_out(actor, name):
             return False
-        return self.allows_self_approval(actor) and self.approvals_for(name) == 1
+        rules = self.rules_for([name], action)
+        is_owner = all(actor.name in group for group in rules.owners)
+        return rules.allows_self_approval(actor) and rules.approvals == 1 and is_owner and not rules.checks
+
+
+def _matching(by_pattern: dict[str, T], names: Collection[str]) -> list[T]:
+    return [it for pattern, it in by_pattern.items() if any(fnmatchcase(name, pattern) for name in names)]
+
+
+def _stating(by_pattern: dict[str, tuple[str, ...]], pattern: str, values: list[str]) -> dict[str, object]:
+    stated = {**by_pattern, pattern: tuple(dict.fromkeys(values))}
+    return {other: it for other, it in stated.items() if it}

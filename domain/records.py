@@ -45,6 +45,8 @@ class Record(Frozen):
     time: str
     actor: str
     authenticated: bool = False
+    # The id of the token that the server checked.
+    token: str | None = None
     reason: Digest | None = None
     event: AnyEvent
 
@@ -83,7 +85,7 @@ class StoredRecord(NamedTuple):
 def stored_record(new: NewEvent, key: SkillKey, version: int, after: Head, now: str) -> StoredRecord:
     """Gives an event its place. Its format is the oldest that can hold it, for older releases to read."""
     fields = {
-        "format": format_of(new.event),
+        "format": max(format_of(new.event), 2 if new.actor.token else 1),
         "position": after.position + 1,
         "scope": key.scope,
         "name": key.name,
@@ -92,6 +94,7 @@ def stored_record(new: NewEvent, key: SkillKey, version: int, after: Head, now: 
         "time": max(now, after.time),
         "actor": new.actor.name,
         **({"authenticated": True} if new.actor.authenticated else {}),
+        **({"token": new.actor.token} if new.actor.token else {}),
         **({"reason": new.reason} if new.reason else {}),
         "event": {"type": new.event.type, **new.event.model_dump(exclude_defaults=True)},
     }

@@ -16,13 +16,21 @@ Action = Literal[
     "delete",
     "restore",
     "move",
+    "suspend",
+    "resume",
+    "promote",
+    "demote",
 ]
 
 REMOVALS = ("archive", "delete")
+# These only take something out of use.
+TAKING_OUT = (*REMOVALS, "demote")
 # These change whether a skill is live, and make no revision.
-STATUS_CHANGES = (*REMOVALS, "restore")
+STATUS_CHANGES = (*REMOVALS, "restore", "resume")
+# These point a channel at a revision, and leave the skill as it is.
+CHANNEL_CHANGES = ("promote", "demote")
 # These bring no text of their own, so there is nothing in them to merge or to edit.
-TEXTLESS = (*STATUS_CHANGES, "rollback", "move")
+TEXTLESS = (*STATUS_CHANGES, *CHANNEL_CHANGES, "rollback", "move")
 
 # "approve" proposes and approves in one commit; "direct" writes with no approval on record.
 Mode = Literal["propose", "approve", "direct"]

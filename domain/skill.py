@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from skilltrail.domain.actors import Actor
+from skilltrail.domain.channels import Pointer, pointers_after
 from skilltrail.domain.errors import ConflictError
-from skilltrail.domain.event_types import EVENT_TYPES, Status, closed_proposal, lands, offers
-from skilltrail.domain.events import Change, Digest, Frozen
+from skilltrail.domain.event_types import EVENT_TYPES, TAKING_EFFECT, Status, closed_proposal, lands, offers
+from skilltrail.domain.events import AnyEvent, Change, Digest, Frozen
 from skilltrail.domain.records import Record
+from skilltrail.domain.review import Review
 from skilltrail.domain.scopes import SkillKey
 
 
@@ -19,9 +21,9 @@ class Proposal(Frozen):
     reason: Digest | None = None
     candidate: Digest | None = None
     seen_by: str | None = None
-    edited_by: tuple[str, ...] = ()
-    # Each approver's name, and the tree that they approved.
-    approvals: dict[str, Digest] = {}
+    review: Review = Review()
+    # The tree that its proposer last gave it, once a reviewer has put another in its place.
+    written: Digest | None = None
 
     @property
     def proposer(self) -> str:
@@ -31,7 +33,7 @@ class Proposal(Frozen):
     @property
     def authors(self) -> set[str]:
         """Everyone who wrote some of it."""
-        return {self.proposer, *self.edited_by}
+        return {self.proposer, *self.review.edited_by}
 
 
 class Skill(Frozen):
@@ -46,6 +48,9 @@ class Skill(Frozen):
     previous: int | None = None
     source: Digest | None = None
     upstream: Digest | None = None
+    suspended: bool = False
+    # By channel.
+    pointers: dict[str, Pointer] = {}
     pending: dict[str, Proposal] = {}
 
     @property
@@ -63,7 +68,7 @@ class Skill(Frozen):
     def as_if_approved(self, proposal_id: str) -> Skill:
         """The skill that a pending proposal would bring in, for a change that is to wait behind it."""
         proposal = self.pending.get(proposal_id)
-        if self.live_tree or proposal is None or proposal.change.base:
+        if self.live_tree or proposal is None or proposal.change.base or proposal.change.channel:
             raise ConflictError(f"{proposal_id[:80]!r} is not waiting to bring '{self.name}' in; try again.")
         return self.model_copy(update={"status": "active", "tree": proposal.change.tree, "previous": None})
 
@@ -71,7 +76,10 @@ class Skill(Frozen):
 def evolve(skill: Skill, record: Record) -> Skill:
     """The skill after one more event."""
     event = record.event
-    changes = {"version": record.version, "pending": _queue_after(skill.pending, record)}
+    changes: dict[str, object] = {"version": record.version, "pending": _queue_after(skill.pending, record)}
+    if event.type in TAKING_EFFECT:
+        was_active = skill.status == "active"
+        changes["pointers"] = pointers_after(skill.pointers, was_active, event.type, event.fields())
     if lands(event):
         changes |= {"status": EVENT_TYPES[event.type].status, **event.effect()}
     elif event.type == "commit_imported":
@@ -83,22 +91,29 @@ def _queue_after(pending: dict[str, Proposal], record: Record) -> dict[str, Prop
     event = record.event
     if closed := closed_proposal(event):
         return {key: proposal for key, proposal in pending.items() if key != closed}
-    if event.type == "approved":
-        approvals = {**pending[event.id].approvals, record.actor: event.tree}
-        proposal = pending[event.id].model_copy(update={"approvals": approvals})
-    elif event.type == "amended":
-        editors = tuple(dict.fromkeys((*pending[event.id].edited_by, record.actor)))
-        proposal = pending[event.id].model_copy(update={"change": event.change, "edited_by": editors})
-    elif offers(event):
-        proposal = Proposal(
-            id=event.id,
-            change=event.change,
-            actor=Actor(record.actor, record.authenticated),
-            reason=record.reason,
-            candidate=event.fields().get("candidate"),
-            seen_by=event.fields().get("seen_by"),
-            approvals={},
-        )
-    else:
+    if event.type == "entry_imported" or (proposal_id := getattr(event, "id", None)) is None:
         return pending
+    if proposal := pending.get(proposal_id):
+        return {**pending, proposal_id: proposal_after(proposal, event, record.actor)}
+    if not offers(event):
+        return pending
+    proposal = Proposal(
+        id=event.id,
+        change=event.change,
+        actor=Actor(record.actor, record.authenticated, token=record.token),
+        reason=record.reason,
+        candidate=event.fields().get("candidate"),
+        seen_by=event.fields().get("seen_by"),
+    )
     return {**pending, proposal.id: proposal}
+
+
+def proposal_after(proposal: Proposal, event: AnyEvent, actor: str) -> Proposal:
+    """A proposal after an event that leaves it waiting."""
+    changes: dict[str, object] = {
+        "review": proposal.review.after(event.type, actor, event.fields().get("tree"))
+    }
+    if offers(event):
+        written = None if actor == proposal.proposer else proposal.written or proposal.change.tree
+        changes |= {"change": event.change, "written": written}
+    return proposal.model_copy(update=changes)

@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from skilltrail.domain.actors import DISK, byline
 from skilltrail.domain.contents import Contents
 from skilltrail.domain.errors import NotFoundError
-from skilltrail.domain.event_types import CLOSING, LANDING, OFFERING, REVISING
+from skilltrail.domain.event_types import CLOSING, LANDING, OFFERING, REVISING, TAKING_EFFECT
 from skilltrail.domain.results import Revision
+from skilltrail.domain.review import CheckResult
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.lazy import orjson
 from skilltrail.projections.database import Database, Row
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
 _NO_DETAILS = frozenset(
     ["type", "change", "id", "action", "revision", "tree", "upstream", "candidate", "erased", "replacements"]
 )
+# These texts can be long, so an entry has their digests.
+_UNREAD = ("report",)
 WITHHELD = "[withheld]"
 _NO_END = 2**63 - 1
 _MOVES = ("moved", "moved_away")
@@ -76,6 +79,11 @@ class HistoryEntry(NamedTuple):
     def seen_by(self) -> str | None:
         """For an edit on disk, the actor whose process found it."""
         return (self.details or {}).get("seen_by")
+
+    @property
+    def token(self) -> str | None:
+        """The id of the token that a server checked."""
+        return (self.details or {}).get("token")
 
     @property
     def author(self) -> str:
@@ -147,6 +155,7 @@ class AuditTrail:
         "audit_by_actor": "audit (actor)",
         "audit_by_event": "audit (event)",
         "audit_by_id": "audit (id) WHERE id IS NOT NULL",
+        "audit_by_checked_tree": "audit (tree) WHERE event = 'checked'",
     }
 
     def __init__(self, database: Database, fetch: Callable[[str], bytes | None]) -> None:
@@ -261,7 +270,7 @@ class AuditTrail:
         """The entry that closed a proposal or, if it landed, the approval that made it land."""
         entries = self.entries(Selection(id=proposal_id), limit=3, newest_first=True)
         if entries and entries[0].event in CLOSING:
-            return next(entry for entry in entries if entry.event not in LANDING)
+            return next(entry for entry in entries if entry.event not in TAKING_EFFECT)
         return None
 
     def stream(self, selection: Selection) -> Iterator[HistoryEntry]:
@@ -330,6 +339,19 @@ class AuditTrail:
             actor for actor, checked in self._database.rows(query, (entry.id, entry.digest)) if checked
         }
         return bool(entry.approved_by) and vouched.issuperset(entry.approved_by)
+
+    def checks(self, key: SkillKey, tree: str) -> list[CheckResult]:
+        """The results of the checks that ran on these files, for whichever proposal, oldest first."""
+        query = """SELECT * FROM audit INDEXED BY audit_by_checked_tree WHERE event = 'checked'
+            AND tree = ? AND scope = ? AND name = ? AND position <= ? ORDER BY position"""
+        rows = self._database.rows(query, (tree, *key, self._through))
+        return [
+            CheckResult(
+                *(it["check"], it["verdict"], it["actor"], it["timestamp"]),
+                *(it["reason"], it.get("report"), it["position"]),
+            )
+            for it in map(HistoryEntry.as_dict, self._entries(rows) if rows else ())
+        ]
 
     def proposer(self, proposal_id: str) -> str | None:
         """For an edit on disk, the actor whose process found it."""
@@ -412,6 +434,8 @@ def audit_row(record: Record) -> Row:
     event = record.event
     fields, texts = event.fields(), event.texts()
     details = {name: value for name, value in fields.items() if value and name not in _NO_DETAILS}
+    if record.token:
+        details["token"] = record.token
     kind, proposal_id = event.type, fields.get("id")
     if event.type == "entry_imported":
         # Its id is another tool's, so it stays out of the column that proposals are looked up by.
@@ -421,7 +445,7 @@ def audit_row(record: Record) -> Row:
         *(int(record.authenticated), proposal_id, fields.get("action"), fields.get("revision")),
         *(fields.get("tree"), record.reason),
         orjson.dumps(details) if details else None,
-        " ".join(name for name in texts if name in details) or None,
+        " ".join(name for name in texts if name in details and name not in _UNREAD) or None,
     )
 
 

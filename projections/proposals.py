@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from skilltrail.domain.records import Record
     from skilltrail.domain.results import Action
 
+_OF_THE_CHANGE = ("action", "base", "tree", "permanent", "source", "upstream", "destination", "channel", "to")
+
 
 class ProposalView(NamedTuple):
     """A pending proposal as it is stored. Its texts are digests."""
@@ -38,6 +40,11 @@ class ProposalView(NamedTuple):
     candidate: str | None
     position: int
     destination: str | None
+    channel: str | None
+    # The revision that a rollback or a promotion leads to.
+    to: int | None
+    # That of the event which gave it the content that it has now.
+    content_position: int
 
     @property
     def key(self) -> SkillKey:
@@ -47,24 +54,21 @@ class ProposalView(NamedTuple):
 def offered(earlier: ProposalView | None, record: Record) -> ProposalView:
     """A proposal after an event that gave it content: its first, or another in place of an `earlier` one."""
     fields = record.event.fields()
+    change = {name: fields[name] for name in _OF_THE_CHANGE}
+    change["content_position"] = record.position
     if earlier:
-        return earlier._replace(base=fields["base"], tree=fields["tree"], upstream=fields["upstream"])
+        return earlier._replace(**change)
     return ProposalView(
-        fields["id"],
-        *record.key,
-        fields["action"],
-        fields["base"],
-        fields["tree"],
-        fields["permanent"],
-        fields["source"],
-        fields["upstream"],
-        record.actor,
-        fields.get("seen_by") or record.actor,
-        record.time,
-        record.reason,
-        fields.get("candidate"),
-        record.position,
-        fields["destination"],
+        id=fields["id"],
+        scope=record.scope,
+        name=record.name,
+        **change,
+        actor=record.actor,
+        proposer=fields.get("seen_by") or record.actor,
+        created_at=record.time,
+        reason=record.reason,
+        candidate=fields.get("candidate"),
+        position=record.position,
     )
 
 
@@ -74,7 +78,8 @@ class Proposals:
     TABLES = {
         "pending": """(id TEXT PRIMARY KEY, scope TEXT, name TEXT, action TEXT, base TEXT, tree TEXT,
             permanent INTEGER, source TEXT, upstream TEXT, actor TEXT, proposer TEXT, created_at TEXT,
-            reason TEXT, candidate TEXT, position INTEGER, destination TEXT) WITHOUT ROWID"""
+            reason TEXT, candidate TEXT, position INTEGER, destination TEXT, channel TEXT, "to" INTEGER,
+            content_position INTEGER) WITHOUT ROWID"""
     }
     INDEXES: dict[str, str] = {}
 
@@ -88,14 +93,16 @@ class Proposals:
         closed = []
         for record in records:
             if offers(event := record.event):
-                earlier = opened.get(event.id) or (self.get(event.id) if event.type == "amended" else None)
+                earlier = opened.get(event.id) or (
+                    self.get(event.id) if event.type in ("amended", "revised") else None
+                )
                 opened[event.id] = offered(earlier, record)
             elif proposal_id := closed_proposal(event):
                 opened.pop(proposal_id, None)
                 closed.append((proposal_id,))
         if opened:
             self._database.run_many(
-                "REPLACE INTO pending VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)", opened.values()
+                "REPLACE INTO pending VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)", opened.values()
             )
         if closed:
             self._database.run_many("DELETE FROM pending WHERE id = ?", closed)

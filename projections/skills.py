@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
+from skilltrail.domain.channels import Pointer, Pointers, pointers_after
 from skilltrail.domain.contents import Contents
 from skilltrail.domain.errors import ErasedError, InvalidInputError
-from skilltrail.domain.event_types import EVENT_TYPES, Status, lands
+from skilltrail.domain.event_types import EVENT_TYPES, TAKING_EFFECT, Status, lands
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.text.document import read_document
 from skilltrail.domain.traits import CODEX_SETTINGS, encode_traits
 from skilltrail.domain.tree import document_path
+from skilltrail.lazy import orjson
 from skilltrail.projections.database import Database
 
 if TYPE_CHECKING:
@@ -40,6 +42,30 @@ class SkillView(NamedTuple):
     source: str | None = None
     upstream: str | None = None
     previous: int | None = None
+    # It is active, and served to nobody.
+    suspended: bool = False
+    # `pointers` as it is stored.
+    channels: str = ""
+
+    @property
+    def pointers(self) -> Pointers:
+        """By channel, the revision that it serves."""
+        stored = orjson.loads(self.channels) if self.channels else {}
+        return {
+            name: Pointer(number, tree, tuple(earlier)) for name, (number, tree, earlier) in stored.items()
+        }
+
+    def after(self, record: Record) -> SkillView:
+        """The skill after a change has taken effect. A new revision leaves it undescribed."""
+        event = record.event
+        pointers = pointers_after(self.pointers, self.status == "active", event.type, event.fields())
+        channels = orjson.dumps(pointers, default=list).decode() if pointers else ""
+        landed = (
+            {**_UNDESCRIBED, **event.effect(), "status": EVENT_TYPES[event.type].status}
+            if lands(event)
+            else {}
+        )
+        return self._replace(**landed, channels=channels, position=record.position)
 
     @property
     def key(self) -> SkillKey:
@@ -64,7 +90,7 @@ class SkillsView:
     TABLES = {
         "skills": """(scope TEXT, name TEXT, status TEXT, revision INTEGER, tree TEXT, document TEXT,
             description TEXT, traits TEXT, position INTEGER, source TEXT, upstream TEXT, previous INTEGER,
-            PRIMARY KEY (name, scope))"""
+            suspended INTEGER, channels TEXT, PRIMARY KEY (name, scope))"""
     }
     INDEXES = {"skills_by_position": "skills (position)"}
 
@@ -74,12 +100,12 @@ class SkillsView:
 
     def apply(self, records: Sequence[Record]) -> None:
         """Leaves the skills undescribed, so that a replay reads only the last SKILL.md of each."""
-        changes: dict[SkillKey, dict[str, Any]] = {}
+        changed: dict[SkillKey, SkillView] = {}
         for record in records:
-            if lands(event := record.event):
-                change = changes.setdefault(record.key, {**_UNDESCRIBED})
-                change.update(event.effect(), status=EVENT_TYPES[event.type].status, position=record.position)
-        self._save([(self.get(key) or SkillView(*key))._replace(**it) for key, it in changes.items()])
+            if record.event.type in TAKING_EFFECT:
+                key = record.key
+                changed[key] = (changed.get(key) or self.get(key) or SkillView(*key)).after(record)
+        self._save(list(changed.values()))
 
     def describe_since(self, position: int) -> None:
         """Reads the SKILL.md of each skill that has changed after a position."""
@@ -162,4 +188,4 @@ class SkillsView:
 
     def _save(self, skills: list[SkillView]) -> None:
         if skills:
-            self._database.run_many("REPLACE INTO skills VALUES (?,?,?,?,?,?,?,?,?,?,?,?)", skills)
+            self._database.run_many("REPLACE INTO skills VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?)", skills)

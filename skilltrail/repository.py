@@ -46,6 +46,7 @@ if TYPE_CHECKING:
     import skilltrail.service.review.decisions
     import skilltrail.service.review.overview
     import skilltrail.service.review.queue_findings
+    import skilltrail.service.review.threads
     import skilltrail.service.serving.catalog
     import skilltrail.service.team.hosting
     import skilltrail.service.team.tokens
@@ -62,6 +63,7 @@ if TYPE_CHECKING:
     from skilltrail.domain.leaks import Leak
     from skilltrail.domain.policy import Policy
     from skilltrail.domain.results import Outcome
+    from skilltrail.domain.review import CheckResult, ReviewState
     from skilltrail.domain.scopes import SkillKey
     from skilltrail.projections.audit import AuditTrail, HistoryEntry
     from skilltrail.projections.folders.notices import Notice
@@ -86,6 +88,7 @@ if TYPE_CHECKING:
     from skilltrail.service.review.analyzer import ProposalAnalyzer
     from skilltrail.service.review.overview import Overview
     from skilltrail.service.review.queue_findings import ListedFinding
+    from skilltrail.service.review.threads import Interdiff
     from skilltrail.service.serving.catalog import Catalog
     from skilltrail.service.team.hosting import Hosting
     from skilltrail.service.team.tokens import Tokens
@@ -336,9 +339,32 @@ class SkillRepository:
         """Archives. `hard` removes the skill for good, and erases the content that nothing else uses."""
         return self._change(domain.commands.Delete(name=name, hard=hard, **self._library.fields_for(options)))
 
-    def rollback(self, name: str, *, to: int | None = None, **options: Unpack[Options]) -> Outcome:
-        """Goes one step back, again and again, or to revision `to`. Either way it is a new revision."""
-        return self._change(domain.commands.Rollback(name=name, to=to, **self._library.fields_for(options)))
+    def rollback(
+        self, name: str, *, to: int | None = None, channel: str | None = None, **options: Unpack[Options]
+    ) -> Outcome:
+        """Goes one step back, again and again, or to revision `to`. Either way it is a new revision.
+
+        With a `channel` it moves only that: back to what it served before its last promotion, or to `to`.
+        """
+        fields = self._library.fields_for(options)
+        if channel is None:
+            return self._change(domain.commands.Rollback(name=name, to=to, **fields))
+        if to is None:
+            return self._change(domain.commands.Demote(name=name, channel=channel, **fields))
+        return self._change(domain.commands.Promote(name=name, channel=channel, revision=to, **fields))
+
+    def promote(self, name: str, to: str, **options: Unpack[Options]) -> Outcome:
+        """Points the channel `to` at `NAME@REV`, or at the latest revision of `NAME`."""
+        command = domain.commands.Promote(name=name, channel=to, **self._library.fields_for(options))
+        return service.changes.promote(self._library, command)
+
+    def suspend(self, name: str, *, reason: str | None = None) -> Outcome:
+        """Stops serving a skill at once, in every channel, whatever the queue and the policy."""
+        return service.changes.suspend(self._library, domain.commands.Suspend(name=name, reason=reason))
+
+    def resume(self, name: str, **options: Unpack[Options]) -> Outcome:
+        """Serves a suspended skill again. Like any change, it passes the gate."""
+        return self._change(domain.commands.Resume(name=name, **self._library.fields_for(options)))
 
     def restore(self, name: str, *, skill_dir: PathLike | None = None, **options: Unpack[Options]) -> Outcome:
         """Brings an archived skill back, into the user's or a project's write path if `skill_dir` is one."""
@@ -405,7 +431,7 @@ class SkillRepository:
     def amend(
         self,
         proposal: str,
-        files: Mapping[str, bytes],
+        files: Mapping[str, bytes | None],
         *,
         approve: bool = False,
         reason: str | None = None,
@@ -413,7 +439,10 @@ class SkillRepository:
         shown: str | None = None,
         allow_secrets: bool = False,
     ) -> Outcome:
-        """Replaces some of a proposal's files with a reviewer's own. If `approve` then fails, they stay."""
+        """Replaces a proposal's files, or with None removes them. If `approve` then fails, that stays.
+
+        It takes a reviewer, or the proposal's author.
+        """
         command = domain.commands.Amend(
             id=proposal,
             files=dict(files),
@@ -424,6 +453,75 @@ class SkillRepository:
         )
         decisions = service.review.decisions
         return (decisions.amend_and_approve if approve else decisions.decide)(self._library, command)
+
+    def request_changes(
+        self, proposal: str, *, reason: str, expect: str | None = None, shown: str | None = None
+    ) -> Outcome:
+        """Holds a proposal until its content changes, or this reviewer approves."""
+        command = domain.commands.RequestChanges(id=proposal, reason=reason, expect=expect, shown=shown)
+        return service.review.decisions.decide(self._library, command)
+
+    def comment(
+        self,
+        proposal: str,
+        text: str,
+        *,
+        path: str | None = None,
+        line: int | None = None,
+        shown: str | None = None,
+    ) -> Outcome:
+        """Adds to a proposal's thread. A `line` counts in the file `path` as it would land."""
+        command = domain.commands.Comment(id=proposal, reason=text, path=path, line=line, shown=shown)
+        return service.review.decisions.decide(self._library, command)
+
+    def thread(self, proposal: str) -> list[HistoryEntry]:
+        """Every event of a proposal, oldest first, whether it waits or was decided."""
+        return service.review.threads.thread(self._library, proposal)
+
+    def interdiff(self, proposal: str) -> Interdiff | None:
+        """What has changed in a proposal since this actor last acted on it, or saw another version."""
+        return service.review.threads.interdiff(self._library, proposal)
+
+    def review_state(self, proposal: PendingProposal | str) -> ReviewState:
+        """Who has approved a waiting proposal, how its checks came out, and what it still needs."""
+        return service.review.threads.state_of(self._library, proposal)
+
+    def approval_refusal(self, proposal: str) -> str | None:
+        """Why this actor's approval would fail now, or None. It writes nothing."""
+        return service.review.decisions.approval_refusal(self._library, proposal)
+
+    def proposed_files(self, proposal: PendingProposal | str) -> Files:
+        """The whole skill as a proposal would leave it or, if that is stale, as it was proposed."""
+        return service.review.threads.proposed_files(self._library, proposal)
+
+    def record_check(
+        self,
+        proposal: str,
+        name: str,
+        *,
+        passed: bool,
+        digest: str,
+        summary: str | None = None,
+        report: str | None = None,
+    ) -> Outcome:
+        """Records a check's verdict. It fails unless `digest`, which it ran on, is what would land now."""
+        command = domain.commands.RecordCheck(
+            id=proposal,
+            check=name,
+            verdict="passed" if passed else "failed",
+            digest=digest,
+            reason=summary,
+            report=report,
+        )
+        return self._library.run(command)
+
+    def checks(self, key: SkillKey, digest: str) -> list[CheckResult]:
+        """The results of the checks that ran on these files of a skill, oldest first."""
+        return self.trail.checks(key, digest)
+
+    def check_report(self, result: CheckResult) -> str | None:
+        """The longer report that was recorded with a result, such as an eval's cases."""
+        return service.review.threads.check_report(self._library, result)
 
     def withdraw(self, proposal: str, *, reason: str | None = None) -> Outcome:
         """Takes back a proposal of this actor's own."""

@@ -23,6 +23,7 @@ from skilltrail.service.ports import Page, Receipt
 from skilltrail.service.previews import PendingProposal, Preview
 from skilltrail.service.review.overview import Overview
 from skilltrail.service.review.queue_findings import ListedFinding
+from skilltrail.service.review.threads import Interdiff
 from skilltrail.service.serving.catalog import Catalog
 from skilltrail.service.serving.lint import Linted
 from skilltrail.service.serving.listings import Listing
@@ -48,6 +49,7 @@ __all__ = [
     "ImportResult",
     "ImportStatus",
     "Incoming",
+    "Interdiff",
     "Invocation",
     "Learning",
     "Linted",

@@ -21,12 +21,16 @@ ROOT = Path(__file__).parent.parent
 # An event's other strings are taken for digests, so that a new free text cannot go undeclared.
 PLAIN_FIELDS = {"id", "action", "seen_by", "approved_by", "edited_by", "occurred_at"}
 PLAIN_FIELDS |= {"origin", "destination", "commit", "committed_at"}
+PLAIN_FIELDS |= {"channel", "channels", "check", "evidence", "token_id", "bearer", "issuer", "expires_at"}
 # Digests that keep no blob stored.
 NOT_KEPT = {
-    "approved": {"tree"},  # What would land, which may be a merge that never does.
+    # What would land, which may be a merge that never does.
+    **{event: {"tree"} for event in ("approved", "commented", "checked")},
+    "changes_requested": {"tree"},  # The proposal's own events name it.
     "deleted": {"erased"},
     "purged": {"erased"},
     "amended": {"upstream"},  # The `proposed` event before it names that tree.
+    "revised": {"upstream"},
     "proposed": {"upstream"},  # Only a reviewer's edit sets it.
     "candidate_proposed": {"upstream", "source", "source_version"},  # A learned skill has no source.
 }

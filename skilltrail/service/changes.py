@@ -7,15 +7,17 @@ from itertools import takewhile
 from typing import TypeVar
 
 from skilltrail.domain import commands
-from skilltrail.domain.errors import ConflictError, NotAllowedError, NotFoundError
-from skilltrail.domain.names import check_is_text, check_name
+from skilltrail.domain.errors import ConflictError, InvalidInputError, NotAllowedError, NotFoundError
+from skilltrail.domain.names import check_is_text, check_name, stored_name
 from skilltrail.domain.results import Outcome
 from skilltrail.domain.scopes import PROJECT_PREFIX, USER, SkillKey
 from skilltrail.projections.folders.scan import scan_folder
 from skilltrail.projections.folders.sources import source_key
+from skilltrail.service.audit.revisions import Reference, resolve
 from skilltrail.service.discovery import Found, PathLike, absolute
 from skilltrail.service.library import Library
 from skilltrail.service.preconditions import with_base
+from skilltrail.service.previews import note_own_version
 
 C = TypeVar("C", bound=commands.ChangeCommand)
 
@@ -33,6 +35,8 @@ def change(library: Library, command: commands.AnyChange) -> Outcome:
 def create(library: Library, command: commands.Create, skill_dir: PathLike | None) -> Outcome:
     """Runs a creation in the scope that new skills go to, or in that of `skill_dir`."""
     check_name(command.name)
+    if command.revises:
+        return change(library, command)
     scope = library.layout().write_scope if skill_dir is None else _scope_at(library, skill_dir)
     key = SkillKey(scope, command.name)
     if holder := occupant(library, key) or _outranking(library, key) or library.discovery.holder_of(key.name):
@@ -73,6 +77,21 @@ def move(library: Library, command: commands.Move) -> Outcome:
     if holder := occupant(library, key):
         raise ConflictError(f"{holder} is in the way; move it away, or choose another name.")
     return _run(library, command.model_copy(update={"destination": str(key)}))
+
+
+def suspend(library: Library, command: commands.Suspend) -> Outcome:
+    """Runs a suspension. Nothing on disk may stand in its way, so only a source skill's is read."""
+    key = library.retry_after_sync(lambda: _locate(library, command.name, "active"))
+    if key.is_source:
+        key = prepare(library, command.name)
+    return library.run(command.model_copy(update=key._asdict()))
+
+
+def promote(library: Library, command: commands.Promote) -> Outcome:
+    """Runs a promotion of `NAME` or `NAME@REV`."""
+    reference = Reference.parse(command.name)
+    revision = None if reference.revision is None else resolve(library, reference).revision
+    return change(library, command.model_copy(update={"name": reference.name, "revision": revision}))
 
 
 def prepare(library: Library, name: str, prefer: str = "active", *, allow_secrets: bool = False) -> SkillKey:
@@ -121,10 +140,17 @@ def link_in_the_way(library: Library, key: SkillKey, paths: Collection[str]) -> 
 def _run(library: Library, command: commands.AnyChange) -> Outcome:
     outcome = library.run(with_base(library, command))
     library.seen.note_change(outcome)
+    if command.revises and outcome.status == "pending":
+        note_own_version(library, outcome)
     return outcome
 
 
 def _located(library: Library, command: C, prefer: str) -> C:
+    if command.revises:
+        view = library.retry_after_sync(lambda: library.views.proposals.find(command.revises or ""))
+        if stored_name(command.name) not in (view.name, str(view.key)):
+            raise InvalidInputError(f"{view.id} is a proposal for another skill than {command.name[:80]!r}.")
+        return command.model_copy(update={**view.key._asdict(), "revises": view.id})
     key = prepare(library, command.name, prefer, allow_secrets=command.allow_secrets)
     return command.model_copy(update=key._asdict())
 

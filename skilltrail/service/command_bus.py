@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Sequence
+from functools import partial
 
 from skilltrail.domain import commands
 from skilltrail.domain.actors import AGENT_PREFIX, Actor, is_agent
@@ -79,7 +80,10 @@ class CommandBus:
             _check_scope(actor, command.key)
             skill = self._events.load(command.key)
             reason = contents.add_text(command.reason) if command.reason else None
-            context = GateContext(policy_in(self._views), self._new_id(), self._queue_full(actor, queued))
+            context = GateContext(
+                *(policy_in(self._views), self._new_id(), self._queue_full(actor, queued)),
+                checks=partial(self._views.audit.checks, skill.key),
+            )
             gate = Gate(skill, actor, reason, contents, context)
             return skill, route.handle(
                 command, UnitOfWork(gate, self._views, self._references, self._events.load)

@@ -19,7 +19,7 @@ class DryRun:
         self._room = max_pending - views.proposals.count_capped()
         self._queued = 0
 
-    def run(self, command: commands.AnyChange | commands.ImportCommit) -> Outcome | SkillError:
+    def run(self, command: commands.AnyCommand) -> Outcome | SkillError:
         """A new proposal has no id."""
         library = self._library
         _, (result, events) = self._bus.handle(

@@ -58,7 +58,10 @@ class LastSeen:
 
     def note_proposal(self, actor: Actor, name: str, shown: ShownProposal) -> None:
         """The actor was shown a proposal for the skill of this name."""
-        self._note(actor, dict.fromkeys((shown.id, f"@{name}"), " ".join(shown)))
+        seen = dict.fromkeys((shown.id, f"@{name}"), " ".join(shown))
+        if (last := self.proposal(actor, shown.id)) and last.version != shown.version:
+            seen[f"{shown.id}^"] = " ".join(last)
+        self._note(actor, seen)
 
     def note_locations(self, actor: Actor, position: int) -> None:
         """From this position of the history on, the actor can read the skills' files without asking."""
@@ -87,6 +90,11 @@ class LastSeen:
         """The proposal as the actor last saw it."""
         shown = self._last(actor, proposal_id)
         return ShownProposal(*shown.split()) if shown else None
+
+    def earlier_versions(self, actor: Actor, proposal_id: str) -> list[str]:
+        """The last two versions of its content that the actor saw, so that looking again forgets nothing."""
+        seen = (self.proposal(actor, subject) for subject in (proposal_id, f"{proposal_id}^"))
+        return [shown.version.partition(".")[0] for shown in seen if shown]
 
     def proposal_of_skill(self, actor: Actor, name: str) -> ShownProposal | None:
         """The last proposal that the actor saw for a skill of this name."""

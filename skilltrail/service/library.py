@@ -51,6 +51,8 @@ class Options(TypedDict, total=False):
     approve: bool
     # A person's word that a credential in the content is meant to be there.
     allow_secrets: bool
+    # A pending proposal of the actor's own, for the change to go into.
+    revises: str | None
 
 
 class CommandFields(TypedDict):
@@ -59,6 +61,7 @@ class CommandFields(TypedDict):
     mode: Mode
     reason: str | None
     allow_secrets: bool
+    revises: str | None
 
 
 class Library:
@@ -239,7 +242,10 @@ class Library:
         is_gated = self.write_approval if propose is None else propose
         mode: Mode = "approve" if options.get("approve") else "propose" if is_gated else "direct"
         return CommandFields(
-            mode=mode, reason=options.get("reason"), allow_secrets=options.get("allow_secrets", False)
+            mode=mode,
+            reason=options.get("reason"),
+            allow_secrets=options.get("allow_secrets", False),
+            revises=options.get("revises"),
         )
 
     def retry_after_sync(self, find: Callable[[], T]) -> T:

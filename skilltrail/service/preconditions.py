@@ -16,6 +16,7 @@ from skilltrail.projections.proposals import ProposalView
 from skilltrail.service.dry_run import DryRun
 from skilltrail.service.library import Library
 from skilltrail.service.ports import Receipt, Request
+from skilltrail.service.previews import content_version
 
 C = TypeVar("C", bound=commands.Command)
 R = TypeVar("R", bound=commands.ReviewCommand)
@@ -40,7 +41,7 @@ def submit_from_client(
 
 def with_base(library: Library, command: C) -> C:
     """A change to a whole file, starting from the revision in which its author last read that file."""
-    if not isinstance(command, commands.FileCommand) or command.base is not None:
+    if not isinstance(command, commands.FileCommand) or command.base is not None or command.revises:
         return command
     read, own = _bases(library, command.key, getattr(command, "file_path", DOCUMENT))
     if read != own:
@@ -55,7 +56,10 @@ def with_base(library: Library, command: C) -> C:
 
 def with_shown(library: Library, command: R, view: ProposalView) -> R:
     """A reviewer's command on this proposal, for the version that they were last shown."""
-    shown = _shown(library, view, command) if command.shown is None else command.shown
+    shown = command.shown
+    # A remark on the whole proposal holds for any version of it.
+    if shown is None and not (isinstance(command, commands.Comment) and command.line is None):
+        shown = _shown(library, view, command) or _as_first_proposed(library, view, command)
     return command.resolved(view.id, view.key).model_copy(update={"shown": shown})
 
 
@@ -75,6 +79,16 @@ def _shown(library: Library, view: ProposalView, command: commands.ReviewCommand
     before = Selection(name=view.name, scope=view.scope, before=view.position)
     replaced = (it.id for it in audit.entries(before, limit=1, newest_first=True) if it.event == "superseded")
     return shown.version if shown else next(replaced, None)
+
+
+def _as_first_proposed(library: Library, view: ProposalView, command: commands.ReviewCommand) -> str | None:
+    """An approver who was shown nothing cannot mean what its author has revised since."""
+    if not isinstance(command, commands.Approve) or command.expect or view.proposer == library.actor.name:
+        return None
+    is_revised = view.content_position != view.position and library.store.views.audit.entries(
+        Selection(id=view.id, event="revised"), limit=1
+    )
+    return content_version(view.id, view.position) if is_revised else None
 
 
 def _bases(library: Library, key: SkillKey, path: str) -> tuple[int | None, int | None]:

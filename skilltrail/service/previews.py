@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
 from skilltrail.domain.actors import AGENT_PREFIX, DISK, byline
 from skilltrail.domain.contents import Contents
-from skilltrail.domain.errors import ErasedError, StaleError
+from skilltrail.domain.errors import AlreadyDecidedError, ErasedError, StaleError
 from skilltrail.domain.landing import ChangeLike, base_of, landing, merged_tree
 from skilltrail.domain.names import stored_name
-from skilltrail.domain.results import REMOVALS, TEXTLESS
+from skilltrail.domain.results import REMOVALS, TEXTLESS, Action, Outcome
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.text.diff import unified
 from skilltrail.domain.text.document import decode
@@ -32,7 +33,7 @@ class PendingProposal(NamedTuple):
     """A proposal that waits for a decision."""
 
     id: str
-    action: str
+    action: Action
     scope: str
     name: str
     actor: str
@@ -52,6 +53,9 @@ class PendingProposal(NamedTuple):
     tree: str
     # Where a move takes the skill, as `SCOPE/NAME`.
     destination: str | None
+    # The channel of a promotion, and the revision that it or a rollback leads to.
+    channel: str | None = None
+    to: int | None = None
 
     @property
     def author(self) -> str:
@@ -143,14 +147,23 @@ def note_shown(library: Library, proposal: PendingProposal) -> None:
     library.seen.note_proposal(library.actor, proposal.name, shown)
 
 
+def note_own_version(library: Library, outcome: Outcome) -> None:
+    """People have seen what they wrote into a proposal, unless someone else has changed it again."""
+    with suppress(AlreadyDecidedError):
+        if (now := preview(library, str(outcome.id)).proposal).digest == outcome.digest:
+            note_shown(library, now)
+
+
 def preview_of(view: ProposalView, views: Views) -> Preview:
     """A proposal's preview, whoever may see it."""
-    contents, skill = views.contents(), _skill_of(view, views)
+    contents, skill = views.contents(), skill_of(view, views)
     proposal = _assessed(view, views, contents)
     before: str | None
     after: str | None
-    if view.action in REMOVALS:
+    if view.action in REMOVALS or (view.channel and not view.to):
         before, after = view.tree, None
+    elif view.channel:
+        before, after = view.base, view.tree
     elif view.action == "restore" or view.base is None:
         before, after = None, view.tree
     else:
@@ -159,7 +172,7 @@ def preview_of(view: ProposalView, views: Views) -> Preview:
     seen = proposal.digest
     try:
         old_files, new_files = differing_files(before, after, contents)
-        if proposal.stale and before and after and skill.status == "active" and view.action != "rollback":
+        if proposal.stale and before and after and skill.status == "active" and view.action not in TEXTLESS:
             tree, paths = merged_tree(skill, view, contents)
             seen = contents.add_tree(tree)
             conflicts = contents.files(seen, paths)
@@ -186,19 +199,29 @@ def learned_skill_in(views: Views, key: SkillKey, proposal_id: str, change: Chan
     return candidate_in(views, key, proposal_id, change.tree)
 
 
-def version_of(views: Views, key: SkillKey, proposal_id: str, change: ChangeLike) -> str:
+def content_version(proposal_id: str, position: int) -> str:
+    """Names the content that a proposal got at a position."""
+    return _short_digest((proposal_id, position))
+
+
+def version_of(views: Views, view: ProposalView) -> str:
     """Names a proposal's content and then, after a dot, what a learned skill is known to be able to do."""
-    parts: list[object] = [(proposal_id, change.base, change.tree)]
-    learned = learned_skill_in(views, key, proposal_id, change)
+    version = content_version(view.id, view.content_position)
+    learned = learned_skill_in(views, view.key, view.id, view)
     if learned and all(tool.permissions is not None for tool in learned.tools):
-        parts.append((learned.is_destructive, learned.needs_confirmation, learned.required_permissions))
-    return ".".join(digest_of(repr(part).encode())[:20] for part in parts)
+        abilities = learned.is_destructive, learned.needs_confirmation, learned.required_permissions
+        return f"{version}.{_short_digest(abilities)}"
+    return version
+
+
+def _short_digest(value: object) -> str:
+    return digest_of(repr(value).encode())[:20]
 
 
 def _assessed(view: ProposalView, views: Views, contents: Contents) -> PendingProposal:
     digest = because = None
     try:
-        digest = landing(_skill_of(view, views), view, contents)
+        digest = landing(skill_of(view, views), view, contents)
     except StaleError as error:
         because = str(error)
     return PendingProposal(
@@ -209,11 +232,14 @@ def _assessed(view: ProposalView, views: Views, contents: Contents) -> PendingPr
         stale_because=because,
         candidate=contents.text(view.candidate),
         seen_by=view.proposer if view.actor == DISK else None,
-        version=version_of(views, view.key, view.id, view),
+        version=version_of(views, view),
         tree=view.tree,
         destination=view.destination,
+        channel=view.channel,
+        to=view.to,
     )
 
 
-def _skill_of(view: ProposalView, views: Views) -> SkillView:
+def skill_of(view: ProposalView, views: Views) -> SkillView:
+    """The skill that a proposal is for, which may not be there yet."""
     return views.skills.get(view.key) or SkillView(*view.key)

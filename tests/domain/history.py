@@ -1,11 +1,14 @@
 """One skill's history in memory, for trying the rules with no store."""
 
+from skilltrail.domain import feedback
 from skilltrail.domain.actors import Actor
 from skilltrail.domain.contents import Contents
 from skilltrail.domain.events import Change
 from skilltrail.domain.gate import Gate, GateContext
+from skilltrail.domain.landing import landing
 from skilltrail.domain.policy import Policy
 from skilltrail.domain.records import Head, stored_record
+from skilltrail.domain.review import CheckResult
 from skilltrail.domain.skill import Skill, evolve
 from skilltrail.domain.tree import File
 from tests.support import BODY, skill_text
@@ -59,8 +62,28 @@ class History:
     def amend(self, actor, proposal_id, change):
         return self.decide(actor, Gate.amend, self.skill.pending[proposal_id], change)
 
+    def revise(self, actor, proposal_id, change, mode="propose"):
+        return self.decide(actor, Gate.revise, self.skill.pending[proposal_id], change, mode)
+
+    def request_changes(self, actor, proposal_id, **options):
+        return self.decide(actor, feedback.request_changes, self.skill.pending[proposal_id], **options)
+
+    def comment(self, actor, proposal_id, **options):
+        return self.decide(actor, feedback.comment, self.skill.pending[proposal_id], **options)
+
+    def check(self, actor, proposal_id, verdict, name="tests", digest=None):
+        proposal = self.skill.pending[proposal_id]
+        digest = digest or landing(self.skill, proposal.change, self.contents)
+        return self.decide(actor, feedback.record_check, proposal, name, verdict, digest, None)
+
+    def checks(self, tree):
+        ran = (it for it in self.records if it.event.type == "checked" and it.event.tree == tree)
+        return [CheckResult(it.event.check, it.event.verdict, it.actor) for it in ran]
+
     def decide(self, actor, rule, *arguments, **options):
-        context = GateContext(self.policy, f"skl-{len(self.records)}", self.queue_full, self.erasable)
+        context = GateContext(
+            self.policy, f"skl-{len(self.records)}", self.queue_full, self.erasable, checks=self.checks
+        )
         reason = self.contents.add_text(f"Asked by {actor.name}.")
         decision = rule(Gate(self.skill, actor, reason, self.contents, context), *arguments, **options)
         self.last = [self.append(new) for new in decision.events]

@@ -7,19 +7,19 @@ from tests.domain.history import ADA, BOT, with_token
 
 
 def test_by_default_self_approval_is_allowed_except_through_a_server():
-    assert Policy().allows_self_approval(ADA)
-    assert not Policy().allows_self_approval(with_token(ADA))
+    assert Policy().rules_for(["a"]).allows_self_approval(ADA)
+    assert not Policy().rules_for(["a"]).allows_self_approval(with_token(ADA))
 
 
 @pytest.mark.parametrize("actor", [ADA, with_token(ADA)])
 @pytest.mark.parametrize("allowed", [True, False])
 def test_a_stated_rule_on_self_approval_holds_for_everyone(actor, allowed):
-    assert Policy().with_self_approval(allowed).allows_self_approval(actor) is allowed
+    assert Policy().with_self_approval(allowed).rules_for(["a"]).allows_self_approval(actor) is allowed
 
 
 def test_the_strictest_matching_pattern_sets_the_number_of_approvals():
     policy = Policy().requiring("prod-*", 2).requiring("*-db", 3).requiring("prod-d?", 2)
-    assert [policy.approvals_for(name) for name in ("notes", "prod-web", "prod-db")] == [1, 2, 3]
+    assert [policy.rules_for([name]).approvals for name in ("notes", "prod-web", "prod-db")] == [1, 2, 3]
 
 
 def test_requiring_one_approval_removes_that_rule_and_no_other():
@@ -29,7 +29,7 @@ def test_requiring_one_approval_removes_that_rule_and_no_other():
 
 @pytest.mark.parametrize("count", [0, -1, 101, "2", 2.0])
 def test_a_number_of_approvals_is_a_whole_number_from_1_to_100(count):
-    assert Policy(approvals={"a": 1, "b": 100}).approvals_for("b") == 100
+    assert Policy(approvals={"a": 1, "b": 100}).rules_for(["b"]).approvals == 100
     with pytest.raises(ValidationError):
         Policy().requiring("*", count)
 

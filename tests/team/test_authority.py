@@ -33,6 +33,9 @@ CHANGES = [
     {"type": "delete", "name": "deploy", "hard": True},
     {"type": "restore", "name": "deploy-old"},
     {"type": "rollback", "name": "deploy"},
+    {"type": "resume", "name": "deploy-stopped"},
+    {"type": "promote", "name": "deploy", "channel": "canary"},
+    {"type": "demote", "name": "deploy", "channel": "production"},
     {"type": "move", "name": "deploy", "destination": "user/deploy-moved"},
     {"type": "import", "name": "deploy", "files": files("Imported."), "source": "elsewhere"},
     {"type": "record_disk_edit", "name": "deploy", "files": files()},
@@ -42,11 +45,20 @@ DECISIONS = [
     {"type": "approve", "id": "waiting"},
     {"type": "reject", "id": "waiting"},
     {"type": "amend", "id": "waiting", "files": {"SKILL.md": files(name="waiting")["SKILL.md"][0]}},
+    {"type": "request_changes", "id": "waiting", "reason": "Shorter."},
+    {"type": "suspend", "name": "deploy"},
     {"type": "import_entry", "name": "deploy", "event": "approved", "occurred_at": "2020-01-01T00:00:00Z"},
     {"type": "track_sources", "scope": "user", "sources": "[]"},
     {"type": "import_commit", "name": "past", "files": files(name="past"), "source": "elsewhere"}
     | {"commit": "0" * 40, "author": "Ada", "committed_at": "2020-01-01T00:00:00Z"},
 ]
+CHECKING = {
+    "type": "record_check",
+    "id": "waiting",
+    "check": "tests",
+    "verdict": "passed",
+    "digest": "0" * 64,
+}
 GOVERNING = [
     {"type": "purge", "digests": ["0" * 64]},
     {"type": "set_policy", "policy": {"self_approval": True}},
@@ -54,6 +66,8 @@ GOVERNING = [
 ANOTHER_AGENTS = [
     {"type": "supersede", "id": "waiting"},
     {"type": "withdraw", "id": "waiting"},
+    {"type": "comment", "id": "waiting", "reason": "Mine is better."},
+    {"type": "edit", "name": "waiting", "content": "Mine.", "revises": "waiting"},
     {"type": "declare_tools", "scope": "agent:other", "tools": '{"tools": [], "granted": null}'},
     {"type": "create", "scope": "agent:other", "name": "planted", "content": BODY},
     {"type": "create", "scope": "agent:other", "name": "planted", "content": BODY, "candidate": "{}"},
@@ -69,6 +83,9 @@ def team(server):
     other, ada = server.open("agent:other", "others"), server.open("user:ada", "others")
     ada.approve(other.write_file("deploy", "assets/a", "a").id)
     ada.approve(other.archive("deploy-old").id)
+    ada.approve(other.promote("deploy", "production").id)
+    land(server, "deploy-stopped")
+    ada.suspend("deploy-stopped")
     other.create("waiting", f"{UNREVIEWED}.", reason=f"{UNREVIEWED}, please.")
     server.token("user:rev", "reviewer")
     server.token("user:rea", "reader")
@@ -84,7 +101,10 @@ def errors(results):
 
 
 def test_these_tests_try_every_command():
-    tried = {command["type"] for command in (*CHANGES, *DECISIONS, *GOVERNING, *ANOTHER_AGENTS, PUBLISHING)}
+    tried = {
+        command["type"]
+        for command in (*CHANGES, *DECISIONS, *GOVERNING, *ANOTHER_AGENTS, PUBLISHING, CHECKING)
+    }
     assert tried == {kind.model_fields["type"].default for kind in get_args(commands.AnyCommand)}
 
 
@@ -107,6 +127,12 @@ def test_each_role_is_refused_the_commands_above_it(team):
     position = team.repository._library.views.position()
     assert errors(send(team, "user:rea", *CHANGES, PUBLISHING)) == {"NotAllowedError"}
     assert errors(send(team, "agent:bot", *DECISIONS, *GOVERNING, *ANOTHER_AGENTS)) == {"NotAllowedError"}
+    assert errors(send(team, "agent:bot", CHECKING)) == {"NotAllowedError"}
+    team.token("user:con", "contributor")
+    team.token("ci:tests", "checker")
+    assert errors(send(team, "user:con", *DECISIONS, *GOVERNING, CHECKING)) == {"NotAllowedError"}
+    everything_else = (*CHANGES, *DECISIONS, *GOVERNING, *ANOTHER_AGENTS, PUBLISHING)
+    assert errors(send(team, "ci:tests", *everything_else)) == {"NotAllowedError"}
     assert errors(send(team, "user:rev", *GOVERNING)) == {"NotAllowedError"}
     assert errors(send(team, "user:ada", *DECISIONS, *GOVERNING, for_agent=True)) == {"NotAllowedError"}
     assert team.repository._library.views.position() == position

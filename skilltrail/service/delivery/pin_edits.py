@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
 from skilltrail import domain
+from skilltrail.domain.channels import Pointers
 from skilltrail.domain.contents import Contents
 from skilltrail.domain.errors import ConflictError, SkillError
 from skilltrail.domain.event_types import LANDING, Status
@@ -31,6 +32,9 @@ class _Side(NamedTuple):
     permanent: bool = False
     source: str | None = None
     upstream: str | None = None
+    channel: str | None = None
+    suspended: bool = False
+    pointers: Pointers = {}
 
 
 class EditBase(NamedTuple):

@@ -5,11 +5,13 @@ from functools import partial
 from typing import TypeVar
 
 from skilltrail.domain import commands
+from skilltrail.domain.amendments import revised_change
 from skilltrail.domain.clock import timestamp
 from skilltrail.domain.drafts import Drafter
-from skilltrail.domain.errors import CredentialError, NotAllowedError, NotFoundError
+from skilltrail.domain.errors import CredentialError, InvalidInputError, NotAllowedError, NotFoundError
 from skilltrail.domain.events import Change, CommitImported
 from skilltrail.domain.gate import Decision
+from skilltrail.domain.skill import Skill
 from skilltrail.service.disclosure import trail_for
 from skilltrail.service.handlers.unit_of_work import UnitOfWork
 
@@ -20,17 +22,33 @@ def submitting(draft: Callable[[Drafter, C], Change]) -> Callable[[C, UnitOfWork
     """The handler that drafts a change, and hands it to the gate."""
 
     def handle(command: C, unit: UnitOfWork) -> Decision:
-        change = draft(_drafter(command, unit), command)
-        return unit.gate_for(change).submit(change, command.mode, urgent=command.urgent)
+        if command.revises is None:
+            change = draft(_drafter(command, unit), command)
+            return unit.gate_for(change).submit(change, command.mode, urgent=command.urgent)
+        gate, proposal = unit.gate, unit.proposal(unit.views.proposals.find(command.revises).id)
+        gate.check_is_author(proposal)  # Drafting would quote its text.
+        change = revised_change(
+            gate.skill,
+            proposal,
+            command,
+            lambda it: draft(_drafter(command, unit, it), command),
+            gate.contents,
+        )
+        return unit.gate_for(change).revise(proposal, change, command.mode)
 
     return handle
 
 
+def suspend(_: commands.Suspend, unit: UnitOfWork) -> Decision:
+    """Stops serving a skill."""
+    return unit.gate.suspend()
+
+
 def create(command: commands.Create, unit: UnitOfWork) -> Decision:
     """Proposes a new skill, which may be a learned one."""
+    if command.revises or not command.candidate:
+        return submitting(Drafter.create)(command, unit)
     gate, change = unit.gate, _drafter(command, unit).create(command)
-    if not command.candidate:
-        return gate.submit(change, command.mode)
     if gate.actor.is_agent and gate.actor.name != gate.skill.scope:
         raise NotAllowedError(f"{gate.actor.name} can propose candidates only for itself.")
     decision = gate.submit(change, "propose", candidate=gate.contents.add_text(command.candidate))
@@ -45,10 +63,14 @@ def create(command: commands.Create, unit: UnitOfWork) -> Decision:
 
 def import_files(command: commands.Import, unit: UnitOfWork) -> Decision:
     """Brings in a source's version."""
-    change = _drafter(command, unit).import_files(command)
-    if not command.allow_secrets:
-        _check_undoes_no_purge(change.tree, unit)
-    return unit.gate.submit(change, command.mode)
+
+    def draft(drafter: Drafter, _: commands.Import) -> Change:
+        change = drafter.import_files(command)
+        if not command.allow_secrets:
+            _check_undoes_no_purge(change.tree, unit)
+        return change
+
+    return submitting(draft)(command, unit)
 
 
 def import_commit(command: commands.ImportCommit, unit: UnitOfWork) -> Decision:
@@ -72,6 +94,8 @@ def import_commit(command: commands.ImportCommit, unit: UnitOfWork) -> Decision:
 
 def record_disk_edit(command: commands.RecordDiskEdit, unit: UnitOfWork) -> Decision:
     """Puts on record what was found in a skill's folder."""
+    if command.revises:
+        raise InvalidInputError("An edit on disk is a proposal of its own; leave `revises` out.")
     # Any other base would disguise the diff, and hand its files to whoever named it.
     if command.base and not unit.views.audit.was_revision(command.key, command.base):
         raise NotFoundError(
@@ -88,12 +112,16 @@ def _check_undoes_no_purge(tree: str, unit: UnitOfWork) -> None:
             )
 
 
-def _drafter(command: commands.ChangeCommand, unit: UnitOfWork) -> Drafter:
+def _drafter(command: commands.ChangeCommand, unit: UnitOfWork, skill: Skill | None = None) -> Drafter:
     gate = unit.gate
     if command.allow_secrets:
         gate.actor.require("decide", "allow a credential")
     if command.after:
         gate.actor.require("review", "build on a proposal, which shows its text")
-    skill = gate.skill.as_if_approved(command.after) if command.after else gate.skill
-    revision = partial(trail_for(gate.actor, unit.views).revision, command.key)
+    skill = skill or (gate.skill.as_if_approved(command.after) if command.after else gate.skill)
+    # Nobody approved an imported commit, so not even a reviewer can promote one.
+    is_pointing = isinstance(command, commands.Promote | commands.Demote)
+    revision = partial(
+        (unit.views.audit if is_pointing else trail_for(gate.actor, unit.views)).revision, command.key
+    )
     return Drafter(skill, gate.contents, revision, allow_secrets=command.allow_secrets)

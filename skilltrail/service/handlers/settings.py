@@ -14,8 +14,12 @@ def set_policy(command: commands.SetPolicy, unit: UnitOfWork) -> Decision:
     current = unit.views.settings.get("policy_set") or ""
     if command.replaces not in (None, current):
         raise ConflictError("The policy was changed meanwhile; look at it, then try again.")
-    policy = unit.gate.contents.add(command.policy.model_dump_json().encode())
-    return unit.record(command.type, None if policy == current else events.PolicySet(value=policy))
+    if current and command.policy == unit.gate.context.policy:
+        return unit.record(command.type, None)
+    # Without the newer rules, a policy is what older releases can read.
+    unused = {rule for rule in ("owners", "checks") if not getattr(command.policy, rule)}
+    policy = unit.gate.contents.add(command.policy.model_dump_json(exclude=unused).encode())
+    return unit.record(command.type, events.PolicySet(value=policy))
 
 
 def declare_tools(command: commands.DeclareTools, unit: UnitOfWork) -> Decision:

@@ -1,0 +1,97 @@
+"""What a change that has passed the gate does to its skill, as events."""
+
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from skilltrail.domain import events
+from skilltrail.domain.contents import Contents
+from skilltrail.domain.errors import ErasedError
+from skilltrail.domain.events import Change, Digest
+from skilltrail.domain.moves import renamed_tree
+from skilltrail.domain.results import STATUS_CHANGES, Action
+from skilltrail.domain.scopes import SkillKey
+from skilltrail.domain.skill import Skill
+
+_EVENTS: dict[Action, type[events.AnyApplied]] = {
+    "create": events.Created,
+    "import": events.Imported,
+    "edit": events.Edited,
+    "patch": events.Patched,
+    "write_file": events.FileWritten,
+    "remove_file": events.FileRemoved,
+    "rollback": events.RolledBack,
+    "archive": events.Archived,
+    "delete": events.Archived,
+    "restore": events.Restored,
+    "suspend": events.Suspended,
+    "resume": events.Resumed,
+    "promote": events.Promoted,
+    "demote": events.Demoted,
+}
+
+
+class Effect(NamedTuple):
+    """A change that lands as `tree`. `destination` is for a move, and `erasable` for deleting for good."""
+
+    skill: Skill
+    change: Change
+    tree: Digest
+    destination: Skill | None = None
+    erasable: tuple[Digest, ...] = ()
+
+    @property
+    def revision(self) -> int:
+        """The revision that the change makes, or else the one that it is about."""
+        skill, change = self.skill, self.change
+        if change.channel:
+            return change.to or skill.pointers[change.channel].revision
+        # The last commit of an imported past, once approved, is still that revision.
+        is_last_commit = skill.status == "absent" and self.tree == skill.tree and change.action == "import"
+        if change.action in (*STATUS_CHANGES, "suspend") or is_last_commit:
+            return skill.revision
+        return max(skill.revision, self.destination.revision if self.destination else 0) + 1
+
+    def to_events(
+        self, credits: dict[str, Any], contents: Contents
+    ) -> list[tuple[SkillKey | None, events.AnyApplied]]:
+        """Each event, with its skill if that is another. `credits` name the proposal and its reviewers."""
+        skill, change = self.skill, self.change
+        known = (
+            vars(change) | credits | {"revision": self.revision, "tree": self.tree, "erased": self.erasable}
+        )
+        known |= {"previous": skill.live_revision, "upstream": change.upstream or change.tree}
+        if self.destination:
+            return self._moving(known, self.destination, contents)
+        if change.channel:
+            pointer = skill.pointers.get(change.channel)
+            known |= {"previous": pointer and pointer.revision, "revision": change.to}
+            known |= {"tree": self.tree if change.to else None}
+        elif change.action == "rollback":
+            channels = [name for name, it in skill.pointers.items() if self._takes_back(it.revision, it.tree)]
+            known |= {"previous": change.previous, "channels": tuple(channels)}
+        return [(None, _event(events.Deleted if change.permanent else _EVENTS[change.action], known))]
+
+    def voids(self, other: Change) -> bool:
+        """Whether it erases another proposal's content, or takes back what that would promote."""
+        return self.change.permanent or bool(other.channel and self._takes_back(other.to or 0, other.tree))
+
+    def _takes_back(self, revision: int, tree: Digest) -> bool:
+        return self.change.action == "rollback" and revision > (self.change.to or 0) and tree != self.tree
+
+    def _moving(
+        self, known: dict[str, Any], destination: Skill, contents: Contents
+    ) -> list[tuple[SkillKey | None, events.AnyApplied]]:
+        """The event that ends the old name, and the one that starts the new."""
+        skill, upstream = self.skill, None
+        with suppress(ErasedError):
+            upstream = skill.upstream and renamed_tree(skill.upstream, destination.name, contents)
+        carried = {"previous": skill.previous, "source": skill.source, "upstream": upstream or skill.upstream}
+        arrival = known | carried | {"origin": str(skill.key), "channels": tuple(skill.pointers)}
+        return [
+            (None, _event(events.MovedAway, known | {"revision": skill.revision, "tree": skill.tree})),
+            (destination.key, _event(events.Moved, arrival)),
+        ]
+
+
+def _event(kind: type[events.AnyApplied], known: dict[str, Any]) -> events.AnyApplied:
+    return kind(**{field: known[field] for field in kind.model_fields.keys() & known})
