@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     import skilltrail.service.audit.checkout
     import skilltrail.service.audit.follower
     import skilltrail.service.audit.inquiring
+    import skilltrail.service.audit.library_search
     import skilltrail.service.audit.past
     import skilltrail.service.audit.revisions
     import skilltrail.service.audit.statistics
@@ -73,6 +74,7 @@ if TYPE_CHECKING:
     from skilltrail.service.audit.checkout import Checkout
     from skilltrail.service.audit.follower import Cursor, Follower
     from skilltrail.service.audit.inquiring import Followed
+    from skilltrail.service.audit.library_search import LibrarySearch
     from skilltrail.service.audit.moments import Period, Time
     from skilltrail.service.audit.revisions import RevisionDiff
     from skilltrail.service.audit.statistics import SkillStatistics
@@ -241,6 +243,14 @@ class SkillRepository:
         """The approved skills in reach that match, best first. It brings the index up to date."""
         return self.analyzer().similar.search(text, limit)
 
+    def library_search(self) -> LibrarySearch:
+        """Searches every text file of every scope and the archive. Keep it: it holds its index in memory."""
+        return service.audit.library_search.LibrarySearch(self._library)
+
+    def pack(self, revision: HistoryEntry) -> bytes:
+        """The revision that an entry made, as the bytes of the `.skill` file that `export` would write."""
+        return service.delivery.export.packed(revision.name, self.contents().files(revision.digest))
+
     def folder_of(self, key: SkillKey) -> str | None:
         """Where a skill's files are, or would be, on this machine."""
         return self._library.folder_of(key)
@@ -326,10 +336,12 @@ class SkillRepository:
         )
         return self._change(command)
 
-    def remove_file(self, name: str, file_path: str, **options: Unpack[Options]) -> Outcome:
-        """Removes a file other than SKILL.md."""
+    def remove_file(
+        self, name: str, file_path: str, *, base: int | None = None, **options: Unpack[Options]
+    ) -> Outcome:
+        """Removes a file other than SKILL.md, as it was in `base` or else in the revision last read."""
         fields = self._library.fields_for(options)
-        return self._change(domain.commands.RemoveFile(name=name, file_path=file_path, **fields))
+        return self._change(domain.commands.RemoveFile(name=name, file_path=file_path, base=base, **fields))
 
     def archive(self, name: str, **options: Unpack[Options]) -> Outcome:
         """Takes a skill out of use."""
