@@ -50,6 +50,7 @@ if TYPE_CHECKING:
     import skilltrail.service.review.threads
     import skilltrail.service.serving.catalog
     import skilltrail.service.team.hosting
+    import skilltrail.service.team.notifications
     import skilltrail.service.team.tokens
     import skilltrail.service.tracing
     import skilltrail.service.upkeep.purge_plans
@@ -93,6 +94,7 @@ if TYPE_CHECKING:
     from skilltrail.service.review.threads import Interdiff
     from skilltrail.service.serving.catalog import Catalog
     from skilltrail.service.team.hosting import Hosting
+    from skilltrail.service.team.notifications import Notifications
     from skilltrail.service.team.tokens import Tokens
     from skilltrail.service.tracing import Use
     from skilltrail.service.upkeep.backup import BackupSummary
@@ -659,6 +661,11 @@ class SkillRepository:
     def tokens(self) -> Tokens:
         """Issues, lists, revokes and checks the tokens of this store's server."""
         return service.team.tokens.tokens_of(self._library)
+
+    @property
+    def notifications(self) -> Notifications:
+        """Adds, lists, tests and removes the webhooks that this store's server sends events to."""
+        return service.team.notifications.Notifications(self._library)
 
     @property
     def hosting(self) -> Hosting:

@@ -27,7 +27,7 @@ SECTIONS = {
     "Upstream": "outdated update",
     "Deliver": "sync export connect mcp hook",
     "Git": "publish",
-    "Share": "serve token policy",
+    "Share": "serve token policy notify",
     "Learn": "observe learn curate share",
 }
 
