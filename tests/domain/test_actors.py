@@ -30,7 +30,9 @@ def test_every_role_has_its_permissions():
     [
         ("reader", {"read"}),
         ("agent", {"read", "propose"}),
-        ("reviewer", {"read", "propose", "review", "decide"}),
+        ("contributor", {"read", "propose", "review"}),
+        ("checker", {"read", "review", "check"}),
+        ("reviewer", {"read", "propose", "review", "check", "decide"}),
         ("admin", set(get_args(Permission))),
     ],
 )
@@ -98,7 +100,11 @@ def test_whoever_found_an_edit_on_disk_is_shown():
 
 
 @pytest.mark.parametrize(
-    ("name", "roles"), [("user:ada", {"reader", "reviewer", "admin"}), ("agent:bot", {"reader", "agent"})]
+    ("name", "roles"),
+    [
+        ("user:ada", {"reader", "contributor", "checker", "reviewer", "admin"}),
+        ("agent:bot", {"reader", "agent"}),
+    ],
 )
 def test_agents_and_people_each_have_roles_of_their_own(name, roles):
     for role in roles:
