@@ -48,4 +48,6 @@ def serve(app: App, port: int, host: str = DEFAULT_HOST, public_url: str | None 
             say(f"The link signs you in as {repository.actor.name}, until Ctrl-C stops the server.")
         if host not in LOOPBACK and not server.link.startswith("https:"):
             say("Tokens cross the network unencrypted; put a TLS proxy in front.", colour="yellow", err=True)
-        server.run()
+        page = server.link if public_url else server.address
+        with repository.notifications.delivering(page, is_public=bool(public_url)):
+            server.run()

@@ -8,9 +8,9 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from skilltrail import service
+from skilltrail import adapters, service
 from skilltrail.adapters import storage
-from skilltrail.adapters.storage.sqlite import SqliteDatabase, abandon_corrupt, set_aside_if_corrupt
+from skilltrail.adapters.storage.sqlite import FileLock, SqliteDatabase, abandon_corrupt, set_aside_if_corrupt
 from skilltrail.domain.actors import Actor
 from skilltrail.domain.chain import FORMAT, check_format
 from skilltrail.logs import log
@@ -22,15 +22,18 @@ from skilltrail.projections.views import TABLES, Views
 
 if TYPE_CHECKING:
     # Readers do without these, so each is imported on first use: see `lazy.py`.
-    import skilltrail.adapters.storage.access  # noqa: F401
+    import skilltrail.adapters.storage.access
+    import skilltrail.adapters.webhooks.store  # noqa: F401
     from skilltrail.adapters.storage.event_store import SqliteEventStore
+    from skilltrail.adapters.webhooks.sender import SenderLock
     from skilltrail.domain.commands import AnyCommand
     from skilltrail.service.command_bus import CommandBus
-    from skilltrail.service.ports import EventStore, PullResult, Receipt, Request, TokenStore
+    from skilltrail.service.ports import EventStore, PullResult, Receipt, Request, TokenStore, WebhookStore
 
 
 HISTORY_FILE = "history.db"
 USAGE_FILE = "usage.db"
+SENDER_LOCK_FILE = "sender.lock"
 # SQLite cannot tell one process of another's commit.
 POLL_SECONDS = 0.02
 
@@ -45,7 +48,8 @@ class LocalStore:
         self._set_aside = os.path.join(folder or "", SET_ASIDE)
         self.database = SqliteDatabase(folder and os.path.join(folder, HISTORY_FILE))
         self._usage_database = SqliteDatabase(folder and os.path.join(folder, USAGE_FILE))
-        # Where tokens and receipts are kept.
+        self._sender_lock_file = folder and os.path.join(folder, SENDER_LOCK_FILE)
+        # Where tokens, receipts and webhooks are kept.
         self._access_database: Database = self.database
         self.usage = UsageLog(self._usage_database)
         self.views = Views(self.database)
@@ -59,7 +63,11 @@ class LocalStore:
 
     @property
     def tokens(self) -> TokenStore:
-        return storage.access.StoredTokens(self._access_database)
+        return storage.access.StoredTokens(self._upgraded_access_database)
+
+    @property
+    def webhooks(self) -> WebhookStore:
+        return adapters.webhooks.store.StoredWebhooks(self, self._upgraded_access_database, self._sender_lock)
 
     @property
     def generation(self) -> int:
@@ -142,6 +150,22 @@ class LocalStore:
         self.database.close()
         self._usage_database.close()
 
+    @cached_property
+    def _upgraded_access_database(self) -> Database:
+        """Upgraded on first use and not on opening, so that a reader need neither wait nor write."""
+        if not self._has_access_table("webhooks"):
+            with self.event_store.transaction():
+                if not self._has_access_table("webhooks"):
+                    for statement in _ACCESS_UPGRADE:
+                        self._access_database.run(statement)
+        return self._access_database
+
+    def _has_access_table(self, name: str) -> bool:
+        return bool(self.database.value("SELECT 1 FROM sqlite_master WHERE name = ?", (name,)))
+
+    def _sender_lock(self) -> SenderLock:
+        return FileLock(self._sender_lock_file)
+
     def _schema(self) -> tuple[str, ...]:
         return *_SCHEMA, *manifest.SCHEMA
 
@@ -167,6 +191,14 @@ class LocalStore:
             return self.views.rebuild(self.local_event_store.records())
 
 
+# What the first release's tables lack.
+_ACCESS_UPGRADE = (
+    "ALTER TABLE tokens ADD COLUMN channel TEXT",
+    """CREATE TABLE webhooks (id TEXT PRIMARY KEY, url TEXT NOT NULL, secret TEXT NOT NULL,
+        slack INTEGER NOT NULL, events TEXT NOT NULL, created_at TEXT NOT NULL, created_by TEXT NOT NULL,
+        position BIGINT NOT NULL, page TEXT, failures INTEGER NOT NULL, error TEXT, retry_at TEXT,
+        ended_at TEXT)""",
+)
 # PostgreSQL takes these as they are. They are no part of the history, nor of a backup.
 ACCESS_SCHEMA = (
     """CREATE TABLE tokens (id TEXT PRIMARY KEY, digest TEXT UNIQUE NOT NULL, actor TEXT NOT NULL,
@@ -174,6 +206,7 @@ ACCESS_SCHEMA = (
         revoked_at TEXT, revoked_by TEXT)""",
     """CREATE TABLE requests (actor TEXT, id TEXT, fingerprint TEXT NOT NULL, receipt TEXT NOT NULL,
         time TEXT NOT NULL, PRIMARY KEY (actor, id))""",
+    *_ACCESS_UPGRADE,
 )
 # `events` is laid out as eventsourcing's recorder expects. It is made here so that a reader need not load it.
 _SCHEMA = (

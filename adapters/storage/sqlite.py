@@ -175,6 +175,32 @@ class SqliteDatabase:
         return self._open
 
 
+class FileLock:
+    """A lock that ends with its process. It is SQLite's, which works on every system."""
+
+    def __init__(self, path: str | None) -> None:
+        self._path = path
+        self._connection: sqlite3.Connection | None = None
+
+    def hold(self) -> bool:
+        """Takes the lock if it is free. Returns whether this object has it."""
+        try:
+            self._connection = self._connection or sqlite3.connect(self._path or ":memory:", timeout=0)
+            if not self._connection.in_transaction:
+                self._connection.executescript("PRAGMA journal_mode=OFF; BEGIN IMMEDIATE")
+        except sqlite3.Error as error:
+            if _code_of(error) != sqlite3.SQLITE_BUSY:
+                raise _translate_error(error, self._path) from error
+            return False
+        return True
+
+    def release(self) -> None:
+        """Lets go, if it is held."""
+        if self._connection:
+            self._connection.close()
+            self._connection = None
+
+
 def paged(database: Database, query: str, after: object) -> Iterator[Any]:
     """The rows of a query, a page at a time. Its one argument is the first column of the last row read."""
     while page := database.rows(query, (after,)):

@@ -62,6 +62,12 @@ class _NewToken(Frozen):
     days: StrictInt | None = None
 
 
+class _NewWebhook(Frozen):
+    url: str
+    slack: StrictBool = False
+    events: list[str] = []
+
+
 class _UsageBatch(Frozen):
     batch: BatchName
     events: Annotated[list[Any], Field(max_length=MAX_USAGE_EVENTS)]
@@ -186,6 +192,24 @@ def _revoke_token(call: ApiCall) -> object:
     return call.repository.tokens.revoke(call.request.path_params["id"]).as_dict()
 
 
+def _webhooks(call: ApiCall) -> object:
+    return {"webhooks": [webhook.as_dict() for webhook in call.repository.notifications.list()]}
+
+
+def _add_webhook(call: ApiCall) -> object:
+    wanted = call.parsed(_NewWebhook)
+    webhook, secret = call.repository.notifications.add(wanted.url, slack=wanted.slack, events=wanted.events)
+    return {**webhook.as_dict(), "secret": secret}
+
+
+def _remove_webhook(call: ApiCall) -> object:
+    return call.repository.notifications.remove(call.request.path_params["id"]).as_dict()
+
+
+def _test_webhook(call: ApiCall) -> object:
+    return call.repository.notifications.test(call.request.path_params["id"]).as_dict()
+
+
 ENDPOINTS = (
     Endpoint("GET", "/v1/me", "read", _me),
     Endpoint("GET", "/v1/skills", "read", _skills),
@@ -208,6 +232,10 @@ ENDPOINTS = (
     Endpoint("GET", "/v1/tokens", "administer", _tokens),
     Endpoint("POST", "/v1/tokens", "administer", _issue_token),
     Endpoint("DELETE", "/v1/tokens/{id}", "administer", _revoke_token),
+    Endpoint("GET", "/v1/webhooks", "administer", _webhooks),
+    Endpoint("POST", "/v1/webhooks", "administer", _add_webhook),
+    Endpoint("DELETE", "/v1/webhooks/{id}", "administer", _remove_webhook),
+    Endpoint("POST", "/v1/webhooks/{id}/test", "administer", _test_webhook),
 )
 
 

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from skilltrail.domain.records import Head, Record, StoredRecord
     from skilltrail.domain.skill import Skill
     from skilltrail.domain.tokens import Token
+    from skilltrail.domain.webhooks import SendResult, Webhook
 
 # A record as stored: position, stream, version, topic and state.
 StoredRow = tuple[int, str, int, str, bytes]
@@ -103,6 +104,20 @@ class TokenStore(Protocol):
     def list(self) -> list[Token]: ...
 
 
+class WebhookStore(Protocol):
+    """Where webhooks are kept. `service.team.notifications` has checked the arguments, and explains them."""
+
+    def add(self, url: str, slack: bool, events: Sequence[str], by: Actor) -> tuple[Webhook, str]: ...
+
+    def remove(self, webhook_id: str) -> Webhook: ...
+
+    def test(self, webhook_id: str) -> SendResult: ...
+
+    def delivering(self, page: str, is_public: bool) -> AbstractContextManager[None]: ...
+
+    def list(self) -> list[Webhook]: ...
+
+
 class PullResult(NamedTuple):
     """What came in from other machines, besides new records."""
 
@@ -122,6 +137,8 @@ class Store(Protocol):
     def event_store(self) -> EventStore: ...
     @property
     def tokens(self) -> TokenStore: ...
+    @property
+    def webhooks(self) -> WebhookStore: ...
     @property
     def is_read_only(self) -> bool: ...
     @property

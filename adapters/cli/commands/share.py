@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING
 import click
 
 from skilltrail.adapters.cli.context import App, json_option, pass_app, reason_option
-from skilltrail.adapters.cli.output import say, say_json, say_table, short_time
+from skilltrail.adapters.cli.output import say, say_json, say_result, say_table, short_time
 from skilltrail.adapters.cli.server import DEFAULT_HOST, DEFAULT_PORT, port_option, serve
 from skilltrail.domain.actors import ROLES, Role, is_agent
 from skilltrail.domain.tokens import Token
+from skilltrail.domain.webhooks import Webhook
 
 if TYPE_CHECKING:
     from skilltrail.domain.policy import Policy
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
 )
 @pass_app
 def serve_command(app: App, port: int, host: str, public_url: str | None) -> None:
-    """Serve the review page, and the team's API."""
+    """Serve the review page and the team's API, and send notifications."""
     serve(app, port, host, public_url)
 
 
@@ -84,6 +85,80 @@ def revoke(app: App, token_id: str, as_json: bool) -> None:
 def _row(token: Token) -> tuple[str | None, ...]:
     made, expires = short_time(token.created_at), token.expires_at and short_time(token.expires_at)
     return token.id, token.actor, token.role, token.status, made, token.created_by, expires
+
+
+@click.group("notify")
+def notify_command() -> None:
+    """Have `serve` send events to a webhook or to Slack."""
+
+
+@notify_command.command("add")
+@click.argument("url")
+@click.option("--slack", is_flag=True, help="URL is a Slack incoming webhook.")
+@click.option(
+    "--event",
+    "events",
+    multiple=True,
+    metavar="GLOB",
+    help="Send only such events; it can be repeated. [all, or for Slack those that need a person]",
+)
+@json_option
+@pass_app
+def add_webhook(app: App, url: str, slack: bool, events: tuple[str, ...], as_json: bool) -> None:
+    """Send the events from now on to URL. Only the secret that signs them goes to standard output."""
+    webhook, secret = app.repository.notifications.add(url, slack=slack, events=events)
+    if as_json:
+        say_json({**webhook.as_dict(), "secret": secret})
+        return
+    say(f"Added {webhook.id}. While `skilltrail serve` runs, it sends events to {webhook.address}.", err=True)
+    if not slack:
+        say("The secret that signs them is shown only now:", err=True)
+        say(secret)
+
+
+@notify_command.command("list")
+@json_option
+@pass_app
+def list_webhooks(app: App, as_json: bool) -> None:
+    """List the webhooks, and how far behind each is."""
+    webhooks = app.repository.notifications.list()
+    if as_json:
+        say_json([webhook.as_dict() for webhook in webhooks])
+    elif webhooks:
+        say_table(("ID", "TO", "EVENTS", "STATUS", "BEHIND", "ERROR"), list(map(_webhook_row, webhooks)))
+    else:
+        say("There are no webhooks yet; `skilltrail notify add URL` adds one.")
+
+
+@notify_command.command("remove")
+@click.argument("webhook_id", metavar="ID")
+@json_option
+@pass_app
+def remove_webhook(app: App, webhook_id: str, as_json: bool) -> None:
+    """Stop sending to a webhook, and forget its address and secret."""
+    webhook = app.repository.notifications.remove(webhook_id)
+    say_result(as_json, webhook.as_dict(), f"Removed {webhook.id}, to {webhook.address}.")
+
+
+@notify_command.command("test")
+@click.argument("webhook_id", metavar="ID")
+@json_option
+@pass_app
+def try_webhook(app: App, webhook_id: str, as_json: bool) -> None:
+    """Send a test message now. Exits with 1 unless the receiver takes it."""
+    result = app.repository.notifications.test(webhook_id)
+    if as_json:
+        say_json(result.as_dict())
+    if result.error:
+        raise click.ClickException(f"The test message to {webhook_id} failed. {result.error}")
+    if not as_json:
+        say(f"The receiver of {webhook_id} took the test message.")
+
+
+def _webhook_row(webhook: Webhook) -> tuple[object, ...]:
+    to = f"Slack at {webhook.address}" if webhook.slack else webhook.address
+    events = " ".join(webhook.events) or ("default" if webhook.slack else "all")
+    return webhook.id, to, events, webhook.status, webhook.lag, webhook.error
 
 
 # A --json before the subcommand counts too.

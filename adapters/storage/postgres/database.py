@@ -242,6 +242,30 @@ class PostgresDatabase:
         return connection
 
 
+class AdvisoryLock:
+    """A lock that ends with its session, which ends when its process dies or stops asking."""
+
+    def __init__(self, url: PostgresUrl, key: int) -> None:
+        self._key = key
+        # Used by one thread, this pool has one connection.
+        self._session = PostgresDatabase(url, _end_if_idle)
+
+    def hold(self) -> bool:
+        """Takes the lock if it is free. Returns whether this object has it."""
+        return bool(self._session.value("SELECT pg_try_advisory_lock(?)", (self._key,)))
+
+    def release(self) -> None:
+        """Lets go, if it is held."""
+        self._session.close()
+
+
+def _end_if_idle(connection: Connection) -> None:
+    # PostgreSQL has had this setting since version 14.
+    connection.execute(
+        "SELECT set_config(name, '60s', false) FROM pg_settings WHERE name = 'idle_session_timeout'"
+    )
+
+
 _inherited: list[deque[Connection]] = []
 
 

@@ -13,7 +13,13 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from skilltrail.adapters.storage.local import ACCESS_SCHEMA
-from skilltrail.adapters.storage.postgres.database import SCHEMA, Connection, PostgresDatabase, PostgresUrl
+from skilltrail.adapters.storage.postgres.database import (
+    SCHEMA,
+    AdvisoryLock,
+    Connection,
+    PostgresDatabase,
+    PostgresUrl,
+)
 from skilltrail.adapters.storage.postgres.usage import USAGE_SCHEMA, PostgresUsage
 from skilltrail.adapters.storage.shared.replica import ReplicaEventStore, ReplicaStore, Replicator
 from skilltrail.adapters.storage.shared.upstream import ALL_BLOBS, TIMEOUT, is_readable, retry_while_uncertain
@@ -34,6 +40,8 @@ if TYPE_CHECKING:
 TABLE = "history"
 # An advisory lock, since a table lock would make each write wait for autovacuum to give way.
 _LOCK = f"SELECT pg_advisory_xact_lock({int.from_bytes(b'skltrail')})"
+_SENDER_LOCK = int.from_bytes(b"sklthook")
+_HAS_TABLE = f"SELECT 1 FROM pg_tables WHERE schemaname = '{SCHEMA}' AND tablename = ?"
 _TABLES = (
     # `position` is where the blob came in, so a copy finds its new blobs without reading any tree.
     "CREATE TABLE blobs (digest TEXT PRIMARY KEY, position BIGINT NOT NULL, content BYTEA NOT NULL)",
@@ -138,10 +146,9 @@ def _page(connection: Connection, after: int) -> Page:
 
 def _prepare(connection: Connection) -> None:
     """Makes the tables on first use, in one commit, however many machines start at once."""
-    exists = "SELECT 1 FROM pg_tables WHERE schemaname = ? AND tablename = 'format'"
-    if not connection.rows(exists, (SCHEMA,)):
+    if not connection.rows(_HAS_TABLE, ("format",)):
         connection.execute(f"BEGIN; {_LOCK}", prepare=False)
-        if not connection.rows(exists, (SCHEMA,)):
+        if not connection.rows(_HAS_TABLE, ("format",)):
             _create_tables(connection)
         connection.commit()
     check_format(connection.rows("SELECT version FROM format")[0][0])
@@ -179,6 +186,12 @@ class PostgresStore(ReplicaStore):
         if receipt.erased:
             self._history.database.vacuum("blobs")
         return receipt
+
+    def _has_access_table(self, name: str) -> bool:
+        return bool(self._history.database.value(_HAS_TABLE, (name,)))
+
+    def _sender_lock(self) -> AdvisoryLock:
+        return AdvisoryLock(self._history.database.url, _SENDER_LOCK)
 
 
 class _PostgresEventStore(ReplicaEventStore):

@@ -5,12 +5,13 @@ from __future__ import annotations
 import os
 from base64 import b64decode
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, suppress
+from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import orjson
 
+from skilltrail.adapters.storage.server.admin import ServerTokens, ServerWebhooks, bearer_of
 from skilltrail.adapters.storage.server.transport import Transport
 from skilltrail.adapters.storage.shared.replica import ReplicaEventStore, ReplicaStore
 from skilltrail.adapters.storage.shared.upstream import (
@@ -20,21 +21,20 @@ from skilltrail.adapters.storage.shared.upstream import (
     retry_while_uncertain,
 )
 from skilltrail.adapters.wire import MAX_COMMANDS, decode_receipt
-from skilltrail.domain.actors import Actor, Role
+from skilltrail.domain.actors import Actor
 from skilltrail.domain.errors import (
     InvalidInputError,
     NotAllowedError,
     NotFoundError,
     SkillError,
-    StoreError,
     UnreachableError,
 )
 from skilltrail.domain.results import Outcome
 from skilltrail.domain.scopes import SkillKey
-from skilltrail.domain.tokens import Token, token_digest
+from skilltrail.domain.tokens import token_digest
 from skilltrail.logs import log
 from skilltrail.projections.usage import Totals, UsageFilter, UsageState
-from skilltrail.service.ports import EventStore, Page, Receipt, Request, StoredRow, TokenStore
+from skilltrail.service.ports import EventStore, Page, Receipt, Request, StoredRow, TokenStore, WebhookStore
 
 if TYPE_CHECKING:
     from skilltrail.domain.commands import AnyCommand
@@ -57,7 +57,11 @@ class ServerStore(ReplicaStore):
 
     @property
     def tokens(self) -> TokenStore:
-        return _ServerTokens(self.transport)
+        return ServerTokens(self.transport)
+
+    @property
+    def webhooks(self) -> WebhookStore:
+        return ServerWebhooks(self.transport)
 
     @property
     def event_store(self) -> EventStore:
@@ -102,16 +106,9 @@ class ServerStore(ReplicaStore):
         query = "SELECT name, role FROM bearers WHERE token_digest = ?"
         for name, role in self.database.rows(query, (digest,)):
             return Actor(name, True, role)
-        bearer = _bearer_of(self.transport)
+        bearer = bearer_of(self.transport)
         self.database.run("INSERT OR REPLACE INTO bearers VALUES (?,?,?)", (digest, bearer.name, bearer.role))
         return bearer
-
-
-def _bearer_of(transport: Transport) -> Actor:
-    me = transport.get("/v1/me")
-    if not isinstance(me, dict) or not me.keys() >= {"actor", "role"}:
-        raise StoreError(f"{transport.name} is not a Skilltrail server; check SKILLTRAIL_STORE.")
-    return Actor(me["actor"], True, me["role"])
 
 
 def _in_parts(batch: Sequence[AnyCommand]) -> Iterator[list[orjson.Fragment]]:
@@ -160,33 +157,6 @@ class _ServerHistory:
 
     def blobs(self) -> Iterator[tuple[str, bytes]]:
         return ((digest, b64decode(content)) for digest, content in self._transport.lines("/v1/blobs"))
-
-
-class _ServerTokens:
-    def __init__(self, transport: Transport) -> None:
-        self._transport = transport
-
-    def identify(self, secret: str) -> Actor | None:
-        # The address was allowed when our own transport was made.
-        with closing(Transport(self._transport.name, secret, allow_http=True)) as theirs:
-            try:
-                return _bearer_of(theirs)
-            except NotAllowedError:
-                return None
-
-    def issue(self, actor: str, role: Role, days: int | None, by: Actor) -> tuple[Token, str]:
-        issued = self._transport.send("POST", "/v1/tokens", {"actor": actor, "role": role, "days": days})
-        return _token(issued), issued["secret"]
-
-    def revoke(self, token_id: str, by: Actor) -> Token:
-        return _token(self._transport.send("DELETE", f"/v1/tokens/{token_id}", None))
-
-    def list(self) -> list[Token]:
-        return [_token(fields) for fields in self._transport.get("/v1/tokens")["tokens"]]
-
-
-def _token(fields: dict[str, Any]) -> Token:
-    return Token._make(fields[name] for name in Token._fields)
 
 
 class ServerUsage:

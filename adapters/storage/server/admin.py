@@ -1,0 +1,76 @@
+"""A team server's tokens and webhooks, as its clients reach them."""
+
+from collections.abc import Sequence
+from contextlib import closing
+from typing import Any, NoReturn
+
+from skilltrail.adapters.storage.server.transport import Transport
+from skilltrail.domain.actors import Actor, Role
+from skilltrail.domain.errors import NotAllowedError, StoreError
+from skilltrail.domain.tokens import Token
+from skilltrail.domain.webhooks import SendResult, Webhook
+
+
+def bearer_of(transport: Transport) -> Actor:
+    """Whom the server takes the transport's token for."""
+    me = transport.get("/v1/me")
+    if not isinstance(me, dict) or not me.keys() >= {"actor", "role"}:
+        raise StoreError(f"{transport.name} is not a Skilltrail server; check SKILLTRAIL_STORE.")
+    return Actor(me["actor"], True, me["role"])
+
+
+class ServerTokens:
+    """The TokenStore of a team server."""
+
+    def __init__(self, transport: Transport) -> None:
+        self._transport = transport
+
+    def identify(self, secret: str) -> Actor | None:
+        # The address was allowed when our own transport was made.
+        with closing(Transport(self._transport.name, secret, allow_http=True)) as theirs:
+            try:
+                return bearer_of(theirs)
+            except NotAllowedError:
+                return None
+
+    def issue(self, actor: str, role: Role, days: int | None, by: Actor) -> tuple[Token, str]:
+        issued = self._transport.send("POST", "/v1/tokens", {"actor": actor, "role": role, "days": days})
+        return _token(issued), issued["secret"]
+
+    def revoke(self, token_id: str, by: Actor) -> Token:
+        return _token(self._transport.send("DELETE", f"/v1/tokens/{token_id}", None))
+
+    def list(self) -> list[Token]:
+        return [_token(fields) for fields in self._transport.get("/v1/tokens")["tokens"]]
+
+
+def _token(fields: dict[str, Any]) -> Token:
+    return Token._make(fields[name] for name in Token._fields)
+
+
+class ServerWebhooks:
+    """The WebhookStore of a team server."""
+
+    def __init__(self, transport: Transport) -> None:
+        self._transport = transport
+
+    def add(self, url: str, slack: bool, events: Sequence[str], by: Actor) -> tuple[Webhook, str]:
+        added = self._transport.send("POST", "/v1/webhooks", {"url": url, "slack": slack, "events": events})
+        return _webhook(added), added["secret"]
+
+    def remove(self, webhook_id: str) -> Webhook:
+        return _webhook(self._transport.send("DELETE", f"/v1/webhooks/{webhook_id}", None))
+
+    def test(self, webhook_id: str) -> SendResult:
+        answer = self._transport.send("POST", f"/v1/webhooks/{webhook_id}/test", None)
+        return SendResult._make(answer[name] for name in SendResult._fields)
+
+    def delivering(self, page: str, is_public: bool) -> NoReturn:
+        raise NotAllowedError("A server sends its notifications itself.")
+
+    def list(self) -> list[Webhook]:
+        return [_webhook(fields) for fields in self._transport.get("/v1/webhooks")["webhooks"]]
+
+
+def _webhook(fields: dict[str, Any]) -> Webhook:
+    return Webhook._make(fields[name] for name in Webhook._fields)._replace(events=tuple(fields["events"]))
