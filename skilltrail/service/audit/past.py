@@ -36,6 +36,10 @@ class _PastStore:
     def tokens(self) -> NoReturn:
         self._refuse()
 
+    @property
+    def webhooks(self) -> NoReturn:
+        self._refuse()
+
     def _refuse(self, *_: object) -> NoReturn:
         raise NotAllowedError(READ_ONLY)
 
