@@ -10,7 +10,7 @@ from skilltrail.projections.skills import SkillView
 from skilltrail.service.audit.follower import Cursor, Follower
 from skilltrail.service.audit.inquiring import Followed
 from skilltrail.service.audit.moments import Time
-from skilltrail.service.audit.statistics import Counts
+from skilltrail.service.audit.statistics import Counts, SkillStatistics
 from skilltrail.service.bus import Bus, Message, Subscription
 from skilltrail.service.delivery.importer import ImportResult, ImportStatus, Incoming
 from skilltrail.service.delivery.pin_check import PinCheck
@@ -19,6 +19,7 @@ from skilltrail.service.delivery.syncing import Synced
 from skilltrail.service.discovery import PathLike
 from skilltrail.service.learning.loop import Learning
 from skilltrail.service.learning.proposer import Author, DraftRequest
+from skilltrail.service.library import Options
 from skilltrail.service.ports import Page, Receipt
 from skilltrail.service.previews import PendingProposal, Preview
 from skilltrail.service.review.overview import Overview
@@ -56,6 +57,7 @@ __all__ = [
     "ListedFinding",
     "Listing",
     "Message",
+    "Options",
     "Outdated",
     "Overview",
     "Page",
@@ -66,6 +68,7 @@ __all__ = [
     "Publication",
     "PurgePlan",
     "Receipt",
+    "SkillStatistics",
     "SkillView",
     "Subscription",
     "Synced",

@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 
 from skilltrail.adapters.web.diffs import MOST_LINES
-from skilltrail.adapters.web.filters import parts_of, rendered
+from skilltrail.adapters.web.markdown import parts_of, rendered
 from skilltrail.service.tracing import record_outcome, record_use
 from tests.delivery.with_git import commit_all
 from tests.support import BODY, write_skill
