@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from skilltrail.domain import commands
@@ -14,7 +14,7 @@ from skilltrail.domain.events import AnyEvent
 from skilltrail.domain.gate import Decision, Gate, GateContext
 from skilltrail.domain.records import Head, NewEvent, stored_record
 from skilltrail.domain.results import Outcome
-from skilltrail.domain.scopes import SkillKey
+from skilltrail.domain.scopes import LIBRARY, SkillKey
 from skilltrail.domain.secrets.redaction import redact_text
 from skilltrail.domain.skill import Skill
 from skilltrail.projections.blob_references import BlobReferences
@@ -66,6 +66,17 @@ class CommandBus:
             if request and self._requests and receipt.positions:
                 self._requests.remember(actor, request, receipt)
             return receipt
+
+    def record(self, change: Callable[[], AnyEvent | None], actor: Actor) -> None:
+        """Commits a change to a table beside the history together with the event that it returns.
+
+        No command leads here, so no client can send such an event.
+        """
+        with self._events.transaction():
+            head = self._checked_head()
+            if event := change():
+                library = self._events.load(LIBRARY)
+                self._append(library, [NewEvent(event, actor)], head, self._views.contents())
 
     def handle(
         self, command: commands.AnyCommand, actor: Actor, contents: Contents, *, queued: int = 0
