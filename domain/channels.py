@@ -13,6 +13,10 @@ from skilltrail.domain.event_types import EVENT_TYPES
 _NAME = re.compile(r"[a-z][a-z0-9._-]{0,23}")
 
 
+# Where a channel is asked for, this stands for none: the latest approved revisions.
+LATEST = "latest"
+
+
 class Pointer(NamedTuple):
     """The revision that a channel serves of a skill."""
 
@@ -31,6 +35,8 @@ def check_channel(name: object) -> None:
         raise InvalidInputError(
             "A channel is named by up to 24 lowercase letters, digits, '.', '_' and '-', like 'production'."
         )
+    if name == LATEST:
+        raise InvalidInputError(f"'{LATEST}' is what is served with no channel; choose another name.")
 
 
 def pointers_after(pointers: Pointers, was_active: bool, event: str, fields: Mapping[str, Any]) -> Pointers:

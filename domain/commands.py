@@ -120,6 +120,8 @@ class Patch(ChangeCommand):
     new_string: Text
     file_path: Text | None = None
     replace_all: StrictBool = False
+    # The revision that has the text, if that is not the latest. What has landed since is merged with it.
+    base: StrictInt | None = None
 
 
 class Binary(Frozen):
@@ -200,6 +202,8 @@ class Demote(ChangeCommand):
 
     type: Literal["demote"] = "demote"
     channel: Text
+    # Takes all of them back, so that the skill leaves the channel.
+    entirely: StrictBool = False
 
 
 class Import(ChangeCommand):

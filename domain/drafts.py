@@ -67,7 +67,7 @@ class Drafter:
 
     def patch(self, command: commands.Patch) -> Change:
         """One file with some of its text replaced."""
-        base = self._live_tree()
+        base = self._base_of(command)
         path, file = self._file(base, command.file_path or DOCUMENT)
         WRITTEN.check(path, len(command.new_string), len(file.content))
         patched = patch(
@@ -149,7 +149,7 @@ class Drafter:
             raise NotFoundError(
                 f"'{self._skill.name}' is not promoted to {command.channel}; there is nothing to take back."
             )
-        if pointer.earlier:
+        if pointer.earlier and not command.entirely:
             return self._pointing("demote", command.channel, pointer.earlier[-1])
         return Change(action="demote", base=pointer.tree, tree=pointer.tree, channel=command.channel)
 
@@ -237,7 +237,7 @@ class Drafter:
             check(self._skill.name, files[path].content, before)
         return Change(action=action, base=base, tree=tree)
 
-    def _base_of(self, command: commands.FileCommand) -> str:
+    def _base_of(self, command: commands.FileCommand | commands.Patch) -> str:
         live = self._live_tree()
         if command.base in (None, self._skill.revision):
             return live

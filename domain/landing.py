@@ -66,7 +66,8 @@ def landing(skill: SkillLike, change: ChangeLike, contents: Contents) -> str:
             raise StaleError(f"'{name}' was created by someone else meanwhile")
         return change.tree
     wanted = ("archived",) if change.action == "restore" else ("active",)
-    if skill.status not in wanted and not (change.permanent and skill.status == "archived"):
+    reaches_archive = change.permanent or change.action == "demote"
+    if skill.status not in wanted and not (reaches_archive and skill.status == "archived"):
         state = "not approved yet" if skill.status == "absent" else f"{skill.status} now"
         raise StaleError(f"'{name}' is {state}")
     if change.action == "resume" and not skill.suspended:

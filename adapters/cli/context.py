@@ -39,4 +39,7 @@ class App:
 
 pass_app = click.make_pass_decorator(App)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+channel_option = click.option(
+    "--channel", metavar="NAME", help="The revisions that were promoted to this channel. [SKILLTRAIL_CHANNEL]"
+)
 reason_option = click.option("--reason", "-m", metavar="TEXT", help="Why, for the history.")

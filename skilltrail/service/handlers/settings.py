@@ -63,10 +63,15 @@ def import_entry(command: commands.ImportEntry, unit: UnitOfWork) -> Decision:
 
 
 def purge(command: commands.Purge, unit: UnitOfWork) -> Decision:
-    """Erases blobs. An active skill, a pending proposal and the policy in force must stay whole."""
+    """Erases blobs. What is served, a pending proposal and the policy in force must stay whole."""
     views = unit.views
     users = [
         *((f"the active skill '{it.name}'", it.tree) for it in views.skills.all() if it.status == "active"),
+        *(
+            (f"'{it.name}' in the channel {channel}", pointer.tree)
+            for it in views.skills.all()
+            for channel, pointer in (it.pointers.items() if it.status in ("active", "archived") else ())
+        ),
         *((f"the pending proposal {it.id}", it.tree) for it in views.proposals.all()),
     ]
     for user, tree in users:
