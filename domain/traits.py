@@ -96,13 +96,26 @@ def is_true(value: object) -> bool:
 
 def encode_traits(fields: Mapping[str, Any], codex_settings: bytes | None = None) -> str:
     """The traits in a frontmatter and in Codex's file, a line each. Most skills have none: the empty text."""
-    metadata = fields.get("metadata")
-    merged = {**(metadata if isinstance(metadata, dict) else {}), **fields}
-    values = {str(key).replace("-", "_"): value for key, value in merged.items()}
+    values = _values(fields)
     flags = [FRONTMATTER_FLAG] if is_true(values.get("disable_model_invocation")) else []
     flags += [CODEX_FLAG] if codex_settings and _forbids_implicit_use(codex_settings) else []
     lists = ([" ".join(name.split()) for name in names_in(values.get(key))] for key in _LISTS)
     return "\n".join(map("\t".join, (flags, *lists))).rstrip("\n")
+
+
+def _values(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """A field may stand under `metadata`, and be spelt with hyphens."""
+    metadata = fields.get("metadata")
+    merged = {**(metadata if isinstance(metadata, dict) else {}), **fields}
+    return {str(key).replace("-", "_"): value for key, value in merged.items()}
+
+
+def texts_of(fields: Mapping[str, Any], key: str) -> list[str]:
+    """A field that is one text or a list of them, such as `when_to_use` and `triggers`."""
+    value = _values(fields).get(key)
+    return [
+        it for it in (value if isinstance(value, list) else [value]) if isinstance(it, str) and it.strip()
+    ]
 
 
 @lru_cache(maxsize=1024)

@@ -3,22 +3,15 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
 
 from skilltrail.domain.defaults import SIMILARITY_THRESHOLD
 from skilltrail.projections.search.cache import SegmentCache
-from skilltrail.projections.search.ranking import Hit, rank, weigh
+from skilltrail.projections.search.ranking import Hit, rank
 from skilltrail.projections.search.segment import CAPACITY, Corpus, Entry, Segment, Weights, build
+from skilltrail.projections.search.terms import Vocabulary
+from skilltrail.projections.search.weights import Indexed, weigh
 
 MERGE_WIDTH = 8  # this many segments of like size become one
-
-
-class Indexed(NamedTuple):
-    """The texts of a skill that are searched."""
-
-    name: str
-    description: str
-    body: str
 
 
 class SearchIndex:
@@ -51,6 +44,11 @@ class SearchIndex:
             self._cache.tidy(in_use=corpus.segments)
         self._corpus = corpus
 
+    @property
+    def corpus(self) -> Corpus:
+        """The skills as of the last update."""
+        return self._corpus
+
     def search(self, text: str, limit: int = 10) -> list[Hit]:
         """The best matches first. The text is plain words: nothing in it is syntax."""
         return rank(self._corpus, text, limit)
@@ -82,9 +80,10 @@ class SearchIndex:
 def _weighed(
     entries: Iterable[Entry], load: Callable[[str], Indexed | None]
 ) -> Iterator[tuple[Entry, Weights]]:
+    vocabulary = Vocabulary()
     for key, digest in entries:
         if skill := load(key):
-            yield (key, digest), weigh(*skill)
+            yield (key, digest), weigh(skill, vocabulary)
 
 
 def _current(segments: Iterable[Segment], versions: Mapping[str, str]) -> Iterator[tuple[Entry, Weights]]:

@@ -1,9 +1,5 @@
-"""How well each skill fits a text, on one scale for every text and every size of library.
+"""How well each skill fits a text, on one scale for every text and every size of library."""
 
-`weigh` is how strongly a skill is about each of its terms. It depends on that skill alone, so it is stored.
-"""
-
-import re
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable
@@ -12,29 +8,10 @@ from math import hypot, log, sqrt
 from typing import NamedTuple
 
 from skilltrail.domain.defaults import SIMILARITY_THRESHOLD
-from skilltrail.projections.search.segment import Corpus, Postings, Weights, term_id, term_ids
-from skilltrail.projections.search.terms import pairs, specificity, words
+from skilltrail.projections.search.segment import Corpus, Postings
+from skilltrail.projections.search.terms import pairs, specificity, term_id, words
+from skilltrail.projections.search.weights import FULL_WEIGHT, WHOLE_NAME, exact_name_term, name_term
 
-FULL_WEIGHT = 180  # the stored form of 1; weights reach 1 + DESCRIBED, and must fit a byte
-WHOLE_NAME = 255  # shared out among the words of a name
-
-# What one mention counts for, where a mention in the body's prose counts 1.
-TITLE = 3.0  # in the name or the description
-OPENING = 0.5  # added near the top of the body
-CODE = 0.33  # in a fenced block
-HALF_SATURATION = 1.4  # this many mentions earn half of what any number can
-DESCRIBED = 0.35  # the most that the description adds, beyond what a body can earn
-
-USUAL_DESCRIPTION = 35  # words
-USUAL_BODY = 800
-SHORT_BODY = 300  # a shorter body counts as this long, or a passing word would outweigh the description
-OPENING_CHARACTERS = 1000
-
-# From "Do not use for", "Not for" and the like, to the end of the sentence.
-_EXCLUSION = (
-    r"(?i)\b(?:(?:do not|don['\u2019]t|never) (?:use|trigger|invoke|load|activate)|not (?:intended )?for)\b"
-    r"(?:[^.\n]|\.(?!\s))*"
-)
 PHRASE = 0.3  # what a pair of words or an exact name proves, beyond the words alone
 NAMED = 0.3  # the gain for a skill whose whole name is in the text
 
@@ -52,62 +29,6 @@ SCAN_BUDGET = 4000  # postings read in full, rarest term first; the other terms 
 SHORTLIST = 30
 
 
-def name_term(word: str) -> str:
-    """The term whose weight is the word's share of a skill's name."""
-    return f"name:{word}"
-
-
-def exact_name_term(found: list[str]) -> str:
-    """The term that only a skill named with exactly these words holds."""
-    return f"name={' '.join(found)}"
-
-
-def weigh(name: str, description: str, body: str) -> Weights:
-    """BM25F, with fixed usual lengths in place of a library's averages."""
-    named, summary = words(name), words(re.sub(_EXCLUSION, " ", description))
-    described = Counter(summary + pairs(summary))
-    per_mention = 1 / _relative_length(len(summary), USUAL_DESCRIPTION, influence=0.4)
-
-    mentions = _body_mentions(body)
-    _add(mentions, Counter(named + pairs(named)), TITLE)
-    _add(mentions, described, TITLE * per_mention)
-
-    # Most terms are mentioned equally often, so each count is weighed once.
-    by_count = {count: _weight(count) for count in set(mentions.values())}
-    weights = dict(zip(term_ids(mentions), map(by_count.__getitem__, mentions.values()), strict=True))
-    for term, count in described.items():
-        weights[term_id(term)] = _weight(mentions[term], DESCRIBED * count / (count + 1 / per_mention))
-    weights[term_id(exact_name_term(named))] = FULL_WEIGHT
-    name_words = set(named)
-    return weights | {term_id(name_term(word)): WHOLE_NAME // len(name_words) for word in name_words}
-
-
-def _weight(mentions: float, bonus: float = 0) -> int:
-    return round(FULL_WEIGHT * (mentions / (mentions + HALF_SATURATION) + bonus)) or 1
-
-
-def _body_mentions(body: str) -> dict[str, float]:
-    parts = body.split("```")
-    prose, code = words(" ".join(parts[::2])), words(" ".join(parts[1::2]))
-    opening = words(body[:OPENING_CHARACTERS])
-    per_mention = 1 / _relative_length(max(len(prose) + len(code), SHORT_BODY), USUAL_BODY, influence=0.9)
-
-    mentions = {word: count * per_mention for word, count in Counter(prose).items()}
-    _add(mentions, Counter(code), CODE * per_mention)
-    _add(mentions, Counter(opening), OPENING * per_mention)
-    _add(mentions, Counter(pairs(opening)), per_mention)  # the whole body's pairs would treble the index
-    return mentions
-
-
-def _relative_length(length: int, usual: int, influence: float) -> float:
-    return 1 - influence + influence * length / usual
-
-
-def _add(mentions: dict[str, float], counts: Counter[str], each: float) -> None:
-    for term, count in counts.items():
-        mentions[term] = mentions.get(term, 0) + count * each
-
-
 class Hit(NamedTuple):
     """A skill that matches, and how well."""
 
@@ -122,47 +43,76 @@ class _Clue(NamedTuple):
 
 def rank(corpus: Corpus, text: str, limit: int) -> list[Hit]:
     """The skills that fit a text best, best first."""
-    if len(text) > LONGEST_TEXT:
-        text = f"{text[: LONGEST_TEXT // 2]} {text[-LONGEST_TEXT // 2 :]}"
-    found = words(text)
-    fits = _fits(corpus, found, max(limit, SHORTLIST))
+    found, proofs = _read(text)
+    fits = _fits(corpus, found, proofs, max(limit, SHORTLIST))
     if limit < 1 or not fits:
         return []
     best = sorted(fits, key=lambda skill: (-fits[skill], corpus.keys[skill]))[:limit]
 
     # "Send Acme an invoice for three days" shares one word with `invoices`, but that word is its name.
-    naming = _name_shares(corpus, best[:1], {word: specificity(word) for word in found})
+    naming = _name_shares(corpus, best[:1], proofs)
     fits[best[0]] = hypot(fits[best[0]], naming[best[0]] ** 2)
 
-    chance = max(
-        CHANCE_FIT + CHANCE_GROWTH * sqrt(log(1 + corpus.size)), CHANCE_IN_LONG_TEXT * sqrt(len(set(found)))
-    )
+    chance = _chance(corpus, len(proofs))
     return [Hit(corpus.keys[skill], _score(fits[skill] / chance)) for skill in best]
 
 
-def _fits(corpus: Corpus, found: list[str], shortlist: int) -> dict[int, float]:
-    """The evidence for each likely skill, relative to how much the text asks for."""
+def times_chance(corpus: Corpus, text: str, among: Iterable[int] | None = None) -> dict[str, float]:
+    """The fit of each likely skill, or of those with the given numbers, where 1 is what chance reaches."""
+    found, proofs = _read(text)
+    fits, chance = _fits(corpus, found, proofs, SHORTLIST, among), _chance(corpus, len(proofs))
+    return {corpus.keys[skill]: fit / chance for skill, fit in fits.items()}
+
+
+def _read(text: str) -> tuple[list[int], dict[int, float]]:
+    """A text's terms in order, and the specificity of each."""
+    if len(text) > LONGEST_TEXT:
+        text = f"{text[: LONGEST_TEXT // 2]} {text[-LONGEST_TEXT // 2 :]}"
+    stems = words(text)
+    found = list(map(term_id, stems))
+    return found, dict(zip(found, map(specificity, stems), strict=True))
+
+
+def _chance(corpus: Corpus, distinct_words: int) -> float:
+    return max(
+        CHANCE_FIT + CHANCE_GROWTH * sqrt(log(1 + corpus.size)), CHANCE_IN_LONG_TEXT * sqrt(distinct_words)
+    )
+
+
+def _fits(
+    corpus: Corpus,
+    found: list[int],
+    proofs: dict[int, float],
+    shortlist: int,
+    among: Iterable[int] | None = None,
+) -> dict[int, float]:
+    """The evidence for each likely skill, or each of `among`, relative to how much the text asks for."""
     # A pair may skip a word, so that "review Python code" finds "review code".
     phrases = [*pairs(found), *pairs(found, apart=2), exact_name_term(found)] if found else []
     word_clues, phrase_clues = _clues(corpus, found), _clues(corpus, phrases)
-    clues = [_Clue(worth * specificity(word), postings) for word, (worth, postings) in word_clues.items()]
+    clues = [_Clue(worth * proofs[word], postings) for word, (worth, postings) in word_clues.items()]
     clues += [_Clue(worth * PHRASE, postings) for worth, postings in phrase_clues.values() if postings.skills]
-    evidence = _evidence(clues, shortlist)
+    if among is None:
+        evidence = _evidence(clues, shortlist)
+    else:
+        _rescore(evidence := dict.fromkeys(among, 0.0), clues)
     named = _name_shares(corpus, evidence, dict.fromkeys(found, 1.0))
 
     # Words that no skill holds count here too: they say that the text is about something else.
     asked = FULL_WEIGHT * hypot(*(clue.worth for clue in word_clues.values()))
-    return {skill: total * (1 + NAMED * named[skill] ** 2) / asked for skill, total in evidence.items()}
+    return {
+        skill: total * (1 + NAMED * named[skill] ** 2) / asked for skill, total in evidence.items() if total
+    }
 
 
-def _name_shares(corpus: Corpus, skills: Iterable[int], worths: dict[str, float]) -> dict[int, float]:
+def _name_shares(corpus: Corpus, skills: Iterable[int], worths: dict[int, float]) -> dict[int, float]:
     """How much of each skill's name the given words cover, from 0 to 1."""
     shares = dict.fromkeys(skills, 0.0)
     _rescore(shares, (_Clue(worths[word] / WHOLE_NAME, corpus.postings(name_term(word))) for word in worths))
     return shares
 
 
-def _clues(corpus: Corpus, terms: list[str]) -> dict[str, _Clue]:
+def _clues(corpus: Corpus, terms: list[int]) -> dict[int, _Clue]:
     clues, skills = {}, corpus.size + IMAGINED_SKILLS
     for term, count in Counter(terms).items():
         postings = corpus.postings(term)
@@ -196,7 +146,7 @@ def _rescore(totals: dict[int, float], clues: Iterable[_Clue]) -> None:
                     totals[skill] += worth * weights[at]
 
 
-def _score(times_chance: float) -> float:
+def _score(fit: float) -> float:
     """Squeezes a fit into 0..1, so that one just beyond chance lands on the default threshold."""
-    odds = times_chance**2 * SIMILARITY_THRESHOLD / (1 - SIMILARITY_THRESHOLD)
+    odds = fit**2 * SIMILARITY_THRESHOLD / (1 - SIMILARITY_THRESHOLD)
     return odds / (1 + odds)

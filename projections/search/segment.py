@@ -3,78 +3,67 @@
 import json
 from array import array
 from bisect import bisect_left
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from struct import Struct
 from typing import NamedTuple
-from zlib import crc32
 
 CAPACITY = 1024  # skills in one segment; bounds the memory and the time of one build or merge
 
 Entry = tuple[str, str]  # a skill's key and its content digest
 Weights = Mapping[int, int]  # how strongly, up to 255, a skill is about each term, by its id
 REMEMBERED_TERMS = 20_000
-
-
-def term_ids(terms: Iterable[str]) -> Iterator[int]:
-    """Terms are stored as hashes. Two that collide are taken for one, which costs a stray match at worst."""
-    return map(crc32, map(str.encode, terms))
-
-
-def term_id(term: str) -> int:
-    """The hash of one term."""
-    return next(term_ids((term,)))
+# Terms whose ids differ only in these low bits share a bucket. A full segment has some 30 postings in each.
+BUCKET_BITS = 18
+_POSTING = Struct("=IHBx")  # a term, a slot and a weight
 
 
 @dataclass(frozen=True, eq=False)
 class Segment:
-    """The postings of some skills, by term."""
+    """The postings of some skills, in three parallel arrays.
+
+    They are in order of bucket, and within one in order of slot. Sorting by the whole term would take longer
+    than all the rest of a build, and a bucket is short enough to scan.
+    """
 
     entries: list[Entry]
-    terms: memoryview  # sorted
-    bounds: memoryview  # the postings of terms[i] are those from bounds[i] up to bounds[i + 1]
-    slots: memoryview  # for each posting, a position in `entries`
-    weights: memoryview  # for each posting, its weight
+    terms: memoryview
+    slots: memoryview  # positions in `entries`
+    weights: memoryview
 
-    def postings(self, term: int) -> Iterable[tuple[int, int]]:
+    def postings(self, term: int) -> list[tuple[int, int]]:
         """The slot and weight of each skill that holds the term."""
-        at = bisect_left(self.terms, term)
-        return self._postings_at(at) if at < len(self.terms) and self.terms[at] == term else ()
+        terms, slots, weights, bucket = self.terms, self.slots, self.weights, term >> BUCKET_BITS
+        start = bisect_left(terms, bucket << BUCKET_BITS)
+        found = terms[start : bisect_left(terms, bucket + 1 << BUCKET_BITS, start)]
+        return [(slots[at], weights[at]) for at, it in enumerate(found, start) if it == term]
 
     def skills(self) -> Iterator[tuple[Entry, Weights]]:
         """What the segment was built from, so that merging needs no skill's text."""
         weights: list[dict[int, int]] = [{} for _ in self.entries]
-        for at, term in enumerate(self.terms):
-            for slot, weight in self._postings_at(at):
-                weights[slot][term] = weight
+        for term, slot, weight in zip(self.terms, self.slots, self.weights, strict=True):
+            weights[slot][term] = weight
         return zip(self.entries, weights, strict=True)
-
-    def _postings_at(self, at: int) -> Iterable[tuple[int, int]]:
-        span = slice(self.bounds[at], self.bounds[at + 1])
-        return zip(self.slots[span], self.weights[span], strict=True)
 
 
 def build(skills: Iterable[tuple[Entry, Weights]]) -> Segment:
     """A segment of these skills."""
     entries: list[Entry] = []
-    postings: defaultdict[int, list[int]] = defaultdict(list)
+    buckets, pack = [bytearray() for _ in range(1 << 32 - BUCKET_BITS)], _POSTING.pack
     for slot, (entry, weights) in enumerate(skills):
         entries.append(entry)
         for term, weight in weights.items():
-            postings[term] += slot, weight
-    terms, bounds, pairs = array("I", sorted(postings)), array("I", [0]), array("H")
-    for term in terms:
-        pairs.fromlist(postings[term])
-        bounds.append(len(pairs) // 2)
-    slots, strengths = pairs[::2], array("B", pairs[1::2])
-    return Segment(entries, memoryview(terms), memoryview(bounds), memoryview(slots), memoryview(strengths))
+            buckets[term >> BUCKET_BITS] += pack(term, slot, weight)
+    rows = b"".join(buckets)
+    terms, slots, strengths = array("I", rows)[::2], array("H", rows)[2::4], rows[6::8]
+    return Segment(entries, memoryview(terms), memoryview(slots), memoryview(strengths))
 
 
 def encode(segment: Segment) -> bytes:
-    """A header, one line of JSON that lists the entries, then the number of terms and the four arrays."""
+    """A header, one line of JSON that lists the entries, then the number of postings and the three arrays."""
     header = json.dumps(dict(segment.entries)).encode()
     count = array("I", [len(segment.terms)])
-    return b"".join([header, b"\n", count, segment.terms, segment.bounds, segment.slots, segment.weights])
+    return b"".join([header, b"\n", count, segment.terms, segment.slots, segment.weights])
 
 
 def decode_header(header: bytes) -> list[Entry]:
@@ -95,8 +84,7 @@ def decode(entries: list[Entry], arrays: bytes) -> Segment:
         return taken
 
     [count] = take(4).cast("I")
-    terms, bounds = take(4 * count).cast("I"), take(4 * count + 4).cast("I")
-    return Segment(entries, terms, bounds, take(2 * bounds[-1]).cast("H"), take(bounds[-1]))
+    return Segment(entries, take(4 * count).cast("I"), take(2 * count).cast("H"), take(count))
 
 
 class Postings(NamedTuple):
@@ -121,7 +109,7 @@ class Corpus:
         self.segments: dict[str, Segment] = {}
         self._unplaced = dict(versions)
         self._numbers: dict[str, list[int | None]] = {}
-        self._postings: dict[str, Postings] = {}
+        self._postings: dict[int, Postings] = {}
         for name, segment in segments.items():
             self._adopt(name, segment)
 
@@ -133,14 +121,14 @@ class Corpus:
         """How many of the library's skills the named segment supplies."""
         return len(self._numbers[name]) - self._numbers[name].count(None)
 
-    def postings(self, term: str) -> Postings:
+    def postings(self, term: int) -> Postings:
         """Where a term occurs."""
         if (known := self._postings.get(term)) is not None:
             return known
-        skills, weights, wanted = array("I"), bytearray(), term_id(term)
+        skills, weights = array("I"), bytearray()
         for name, segment in self.segments.items():
             numbers = self._numbers[name]
-            for slot, weight in segment.postings(wanted):
+            for slot, weight in segment.postings(term):
                 if (number := numbers[slot]) is not None:
                     skills.append(number)
                     weights.append(weight)

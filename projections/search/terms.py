@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from functools import cache
-from itertools import chain
+from functools import cache, reduce
+from operator import iadd
 from typing import TYPE_CHECKING
+from zlib import crc32
 
 from skilltrail.projections.search.english import COMMON_WORDS, EVERYDAY_WORDS, FUNCTION_WORDS
 
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 COMMON = 0.5  # what a common word proves, where a word of a trade proves 1
 EVERYDAY = 0.7
 LONGEST_WORD = 64  # bytes; anything longer is a digest or encoded data
-REMEMBERED_CHUNKS = 30_000
+REMEMBERED_CHUNKS = 150_000  # 7,000 real skills have 110,000
 
 # Puts ASCII in lower case, and a space for each of its characters that no word has.
 _CUT = bytes(c if c > 127 or chr(c).isalnum() or chr(c) in "+#" else ord(" ") for c in range(256)).lower()
@@ -30,25 +31,40 @@ _UNSPACED = (
 )
 
 
-class _Stems(dict[bytes, tuple[str, ...]]):
-    """Skills share most of their words, and looking one up takes a fraction of the time of stemming it."""
+def words(text: str) -> list[str]:
+    """Stems in order, without case, accents or English function words."""
+    return _analyze(b" ".join(_chunks(text)).decode())
 
-    def __missing__(self, chunk: bytes) -> tuple[str, ...]:
-        stems = tuple(_analyze(chunk.decode()))
+
+def term_id(term: str) -> int:
+    """Terms are stored as hashes. Two that collide are taken for one, which costs a stray match at worst."""
+    return crc32(term.encode())
+
+
+def pairs(terms: list[int], apart: int = 1) -> list[int]:
+    """The id of each term together with the one that many places after it."""
+    return [(31 * first + second) & 0xFFFFFFFF for first, second in zip(terms, terms[apart:], strict=False)]
+
+
+class Vocabulary(dict[bytes, tuple[int, ...]]):
+    """The terms of each chunk of text seen so far. Skills share most words, so each is stemmed only once."""
+
+    def terms(self, text: str) -> list[int]:
+        """The ids of the text's `words`."""
+        # Extending one list takes half the time of chaining millions of short tuples.
+        return reduce(iadd, map(self.__getitem__, _chunks(text)), [])
+
+    def __missing__(self, chunk: bytes) -> tuple[int, ...]:
+        terms = tuple(map(term_id, _analyze(chunk.decode())))
         if len(self) >= REMEMBERED_CHUNKS:
             self.clear()
         if len(chunk) <= LONGEST_WORD:
-            self[chunk] = stems
-        return stems
+            self[chunk] = terms
+        return terms
 
 
-_stems = _Stems()
-
-
-def words(text: str) -> list[str]:
-    """Stems in order, without case, accents or English function words."""
-    chunks = text.encode(errors="replace").translate(_CUT).split()
-    return list(chain.from_iterable(map(_stems.__getitem__, chunks)))
+def _chunks(text: str) -> list[bytes]:
+    return text.encode(errors="replace").translate(_CUT).split()
 
 
 def _analyze(text: str) -> list[str]:
@@ -58,11 +74,6 @@ def _analyze(text: str) -> list[str]:
     for symbol, spelling in _SPELLED_OUT.items():
         text = text.replace(symbol, spelling)
     return _analyzer().analyze(text)
-
-
-def pairs(found: list[str], apart: int = 1) -> list[str]:
-    """Each word with the one that many places after it."""
-    return [f"{first} {second}" for first, second in zip(found, found[apart:], strict=False)]
 
 
 def specificity(word: str) -> float:

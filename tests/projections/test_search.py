@@ -10,8 +10,9 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from skilltrail.projections.search import cache, ranking
-from skilltrail.projections.search.index import Indexed, SearchIndex
+from skilltrail.projections.search.index import SearchIndex
 from skilltrail.projections.search.segment import CAPACITY
+from skilltrail.projections.search.weights import Indexed
 
 DESCRIPTIONS = {
     "financial-analysis": "DCF modeling, ratio analysis, and valuation techniques",
@@ -327,7 +328,8 @@ def test_threads_search_while_others_update(tmp_path):
 
 FORKED_WRITERS = """
 import multiprocessing, pathlib, sys
-from skilltrail.projections.search.index import Indexed, SearchIndex
+from skilltrail.projections.search.index import SearchIndex
+from skilltrail.projections.search.weights import Indexed
 
 def load(key):
     return Indexed(key, "widgets", "")

@@ -1,14 +1,16 @@
 """Finding the skills of a catalog that match a text, or fit a task."""
 
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import NamedTuple
 
 from skilltrail.domain.errors import SkillError
-from skilltrail.domain.text.document import body_of
 from skilltrail.projections.caches import search_folder
 from skilltrail.projections.folders.sources import document_digest
-from skilltrail.projections.search.index import Indexed, SearchIndex
+from skilltrail.projections.search.index import SearchIndex
+from skilltrail.projections.search.inputs import eval_prompts, revision_version, texts_of_skill
+from skilltrail.projections.search.weights import Indexed
 from skilltrail.service.library import Library
 from skilltrail.service.serving.listings import Listing
 from skilltrail.service.serving.snapshot import CatalogSnapshot
@@ -26,16 +28,32 @@ class Match(NamedTuple):
         return {"name": skill.name, "description": skill.description, "path": skill.folder, "score": score}
 
 
+def read_listing(catalog: CatalogSnapshot, listing: Listing, document: bytes) -> Indexed:
+    """What is searched of a skill. Evals are read from the history alone, so they are approved ones."""
+    prompts = eval_prompts(listing.name, listing.tree, catalog.library.contents())
+    return texts_of_skill(listing.name, listing.description, document, prompts)
+
+
 class Searcher:
     """A search index that follows a catalog, and indexes only what has changed there.
 
-    `include_withheld` is for people: it also finds the skills that no model is offered.
+    `include_withheld` is for people: it also finds the skills that no model is offered. An index of
+    just a `part` of each skill needs a `folder` of its own.
     """
 
-    def __init__(self, catalog: CatalogSnapshot, library: Library, *, include_withheld: bool = False) -> None:
+    def __init__(
+        self,
+        catalog: CatalogSnapshot,
+        library: Library,
+        *,
+        include_withheld: bool = False,
+        part: Callable[[Indexed], Indexed] = lambda skill: skill,
+        folder: Path | None = None,
+    ) -> None:
         self._catalog = catalog
         self._include_withheld = include_withheld
-        self._index = SearchIndex(search_folder(library.workspace.cache_folder))
+        self._part = part
+        self._index = SearchIndex(folder or search_folder(library.workspace.cache_folder))
         self._lock = threading.Lock()
         self._generation = -1
         self._listings: Mapping[str, Listing] = {}
@@ -55,7 +73,9 @@ class Searcher:
         listings = (
             {it.name: it for it in catalog.listings()} if self._include_withheld else catalog.offer.skills
         )
-        digests = {name: listing.digest for name, listing in listings.items()}
+        versions = {
+            name: revision_version(it.version) if it.scope else it.digest for name, it in listings.items()
+        }
         drifted: dict[str, str] = {}
 
         def load(name: str) -> Indexed | None:
@@ -66,11 +86,11 @@ class Searcher:
                 if not (listing.approved or name in drifted) and document_digest(content) != listing.digest:
                     drifted[name] = f"{listing.digest}+{document_digest(content)}"
                     return None
-                return Indexed(name, listing.description, body_of(content))
+                return self._part(read_listing(catalog, listing, content))
             except SkillError:
                 return None
 
-        self._index.update(digests, load)
+        self._index.update(versions, load)
         if drifted:
-            self._index.update(digests | drifted, load)
+            self._index.update(versions | drifted, load)
         self._listings, self._generation = listings, generation
