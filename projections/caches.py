@@ -5,6 +5,7 @@ from pathlib import Path
 
 from skilltrail.projections.folders.atomic import remove_tree
 from skilltrail.projections.search.cache import SegmentCache
+from skilltrail.projections.search.inputs import is_held
 from skilltrail.projections.views import Views
 
 
@@ -17,7 +18,7 @@ def clear_cache(cache: str, views: Views) -> None:
     """Leaves only what takes long to make again, and was made from content that the history still holds."""
     for path in list(Path(cache).glob("*")):
         if path == search_folder(cache):
-            SegmentCache(path).keep_only(views.has_blob)
+            SegmentCache(path).keep_only(lambda version: is_held(version, views))
         elif path.is_dir():
             remove_tree(str(path))
         else:
