@@ -19,6 +19,7 @@ from skilltrail.domain.errors import (
     StoreError,
 )
 from skilltrail.domain.results import Outcome
+from skilltrail.types import PendingProposal
 
 Form = Mapping[str, str]
 FILE_FIELD = "file-"
@@ -73,6 +74,10 @@ class RequestContext:
     @property
     def may_decide(self) -> bool:
         return self.identity.may("decide")
+
+    def is_author_of(self, proposal: PendingProposal) -> bool:
+        """Whether this person proposed it, and so may revise or withdraw it."""
+        return (proposal.seen_by or proposal.actor) == self.identity.name
 
     @property
     def address(self) -> str:

@@ -1,15 +1,16 @@
-"""The queue, a proposal, and deciding or editing it."""
+"""One proposal: reading it, discussing it and deciding it."""
 
 from contextlib import suppress
 from itertools import dropwhile
-from typing import NamedTuple
 from urllib.parse import quote
 
-from starlette.responses import PlainTextResponse, Response
+from starlette.responses import Response
 
-from skilltrail.adapters.web.context import FILE_FIELD, RequestContext, Routes, status_of, typed_texts
-from skilltrail.adapters.web.diffs import DiffView, diff_view, line_counts
+from skilltrail.adapters.web.conflicts import conflicts_of
+from skilltrail.adapters.web.context import RequestContext, Routes, status_of
+from skilltrail.adapters.web.diffs import diff_view
 from skilltrail.adapters.web.state import Flash
+from skilltrail.adapters.web.threads import ThreadView, thread_view
 from skilltrail.domain.errors import (
     AlreadyDecidedError,
     ConflictError,
@@ -19,69 +20,103 @@ from skilltrail.domain.errors import (
     SkillError,
 )
 from skilltrail.domain.event_types import LANDING, OFFERING
+from skilltrail.domain.results import TEXTLESS, Outcome
 from skilltrail.domain.text.document import decode
-from skilltrail.domain.text.text_box import from_text_box, to_text_box
-from skilltrail.domain.tree import digest_of
+from skilltrail.domain.tree import Files
 from skilltrail.types import HistoryEntry, PendingProposal, Preview
-
-PAGE = 25
-_FOLDER_CHECK_SECONDS = 20
-
-
-class QueueRow(NamedTuple):
-    """A proposal in the queue, with its kinds of finding and its size in lines."""
-
-    proposal: PendingProposal
-    kinds: list[str]
-    added: int
-    removed: int
-
-
-def queue(context: RequestContext) -> Response:
-    """The pending proposals, oldest first."""
-    waiting = context.repository.pending_ids()
-    paging = context.paging(PAGE, len(waiting))
-    rows = []
-    for proposal_id in waiting[paging.offset :][:PAGE]:
-        with suppress(AlreadyDecidedError):
-            preview = context.repository.preview(proposal_id, shown=False)
-            kinds = dict.fromkeys(finding.kind for finding in context.state.analyzer.findings(preview))
-            rows.append(QueueRow(preview.proposal, list(kinds), *line_counts(preview.before, preview.after)))
-    is_new = not rows and not context.repository.count("active")
-    return context.page("queue.html", rows=rows, paging=paging, is_new=is_new)
-
-
-def version(context: RequestContext) -> Response:
-    """The state's version, which open pages poll. While someone watches, edits on disk reach the queue."""
-    context.state.folder_check.start(unless_within=_FOLDER_CHECK_SECONDS)
-    return PlainTextResponse(context.version)
 
 
 def proposal(context: RequestContext) -> Response:
     """One proposal, pending or decided."""
-    repository = context.repository
-    try:
-        preview = preview_of(context)
-    except AlreadyDecidedError:
-        return _decided(context)
-    findings = context.state.analyzer.findings(preview)
-    candidate = repository.learning.candidate(preview.proposal.id)
-    later = list(dropwhile(preview.proposal.id.__ne__, context.repository.pending_ids()))[1:]
+    if context.repository.may_see(context.part("id")):
+        with suppress(AlreadyDecidedError):
+            return _pending(context)
+    return _record(context)
+
+
+def _pending(context: RequestContext, error: SkillError | None = None) -> Response:
+    repository, preview = context.repository, preview_of(context)
+    proposal = preview.proposal
+    files = repository.proposed_files(proposal) if preview.after else {}
+    thread = thread_view(repository, repository.thread(proposal.id), files)
+    skill = next((it for it in repository.named(proposal.name) if it.key == proposal.key), None)
+    suspension = _suspension(context, proposal)
+    sides = preview.before, preview.after
+    if suspension and skill:
+        with suppress(NotFoundError):
+            sides = repository.differing_files(suspension.digest, skill.tree)
+    news = repository.interdiff(proposal.id)
+    conflicts = conflicts_of(repository, preview)
+    candidate = repository.learning.candidate(proposal.id)
+    later = list(dropwhile(proposal.id.__ne__, repository.pending_ids()))[1:]
     return context.page(
         "proposal.html",
+        status=status_of(error) if error else 200,
+        error=error and str(error),
         following=f"/proposals/{later[0]}" if later else "/",
-        proposal=preview.proposal,
+        proposal=proposal,
         seen=preview.seen,
-        diff_view=diff_view(preview.before, preview.after, findings, whole=bool(context.query("whole"))),
-        conflicts={path: decode(file.content, "replace") for path, file in preview.conflicts.items()},
-        is_editable=bool(preview.editable_files()),
-        skill=next(
-            (it for it in repository.named(preview.proposal.name) if it.key == preview.proposal.key), None
-        ),
-        entries=list(repository.history(proposal=preview.proposal.id)),
+        skill=skill,
+        suspension=suspension,
+        diff_view=diff_view(*sides, context.state.analyzer.findings(preview), thread.line_comments),
+        news=news and (news.changes, diff_view(news.before, news.after)),
+        conflicts={path: decode(file.content, "replace") for path, file in conflicts.texts.items()},
+        choices=conflicts.choices,
+        is_editable=bool(conflicts) if proposal.stale else proposal.action not in TEXTLESS,
+        review=repository.review_state(proposal),
+        refusal=refusal_of(context, proposal) if context.may_decide else None,
+        thread=thread,
         candidate=candidate,
         runs=repository.learning.sample_runs(candidate) if candidate else [],
     )
+
+
+def _suspension(context: RequestContext, proposal: PendingProposal) -> HistoryEntry | None:
+    """What a proposal to resume would end."""
+    if proposal.action != "resume":
+        return None
+    return next(context.repository.history(str(proposal.key), event="suspended", last=1), None)
+
+
+def _record(context: RequestContext) -> Response:
+    """A decided proposal or, for someone who may not read proposals, what is public of any."""
+    repository, proposal_id = context.repository, context.part("id")
+    entries = list(repository.history(proposal=proposal_id))
+    if not entries:
+        raise _unknown(proposal_id)
+    is_open = repository.may_see(proposal_id)
+    # What landed, which may be a merge with later changes, or else the last version.
+    shown = [entry for entry in entries if entry.event in LANDING or (is_open and entry.event in OFFERING)]
+    thread, diff = ThreadView(entries, {}, []), None
+    with suppress(NotFoundError):
+        files: Files = repository.contents().files(shown[-1].digest) if shown else {}
+        thread = thread_view(repository, entries, files) if is_open else thread
+        if shown:
+            sides = repository.differing_files(*repository.trees_of(shown[-1]))
+            diff = diff_view(*sides, comments=thread.line_comments)
+    verdict = repository.trail.verdict(proposal_id)
+    return context.page("decided.html", thread=thread, verdict=verdict, diff_view=diff, is_open=is_open)
+
+
+def discuss(context: RequestContext) -> Response:
+    """Takes a comment or a request for changes. If that is refused, the answer holds what was typed."""
+    repository, form, proposal_id = context.repository, context.form, context.part("id")
+    text, path, line = form.get("text", "").replace("\r\n", "\n"), form.get("path"), form.get("line", "")
+    try:
+        if line and not (line.isdecimal() and len(line) < 10):
+            raise InvalidInputError("A line is a whole number.")
+        if "request_changes" in form:
+            place = ":".join(filter(None, (path, line)))
+            reason = f"{place}: {text}" if path and text.strip() else text
+            repository.request_changes(proposal_id, reason=reason, shown=form.get("version"))
+            return back_to_proposal(context, Flash("done", "You have asked for changes."))
+        number = int(line) if line else None
+        repository.comment(proposal_id, text, path=path or None, line=number, shown=form.get("version"))
+    except SkillError as error:
+        return _pending(context, error)
+    position = next(repository.history(proposal=proposal_id, event="commented", last=1)).position
+    anchor = f"{'comment' if line else 'event'}-{position}"
+    return context.go_to(f"/proposals/{proposal_id}#{anchor}", Flash("done", "Your comment is saved."))
 
 
 def approve(context: RequestContext) -> Response:
@@ -94,9 +129,8 @@ def approve(context: RequestContext) -> Response:
             context.part("id"), reason=context.reason(), expect=digest, shown=context.form.get("version")
         )
     except (ConflictError, NotAllowedError) as error:
-        return back_to_proposal(context, f"Not approved. {error}")
-    # Not on to the next proposal, where a second click would approve what nobody has read.
-    return context.report(outcome, "/")
+        return back_to_proposal(context, Flash("warning", f"Not approved. {error}"))
+    return report(context, outcome, "Your approval is recorded.")
 
 
 def reject(context: RequestContext) -> Response:
@@ -106,7 +140,7 @@ def reject(context: RequestContext) -> Response:
             context.part("id"), reason=context.reason(), shown=context.form.get("version")
         )
     except ConflictError as error:
-        return back_to_proposal(context, f"Not rejected. {error}")
+        return back_to_proposal(context, Flash("warning", f"Not rejected. {error}"))
     return context.report(outcome, "/")
 
 
@@ -115,129 +149,44 @@ def withdraw(context: RequestContext) -> Response:
     return context.report(context.repository.withdraw(context.part("id")), "/")
 
 
-def _decided(context: RequestContext) -> Response:
-    entries = list(context.repository.history(proposal=context.part("id")))
-    versions = [entry for entry in entries if entry.event in OFFERING]
-    landed = [entry for entry in entries if entry.event in LANDING]
-    changes = {}
-    with suppress(NotFoundError):
-        if versions:
-            changes["As proposed"] = _change(context, versions[0])
-        if versions[1:]:
-            changes[f"As edited by {versions[-1].actor}"] = _change(context, versions[-1])
-        # A merge with later changes is a third version.
-        if landed and (approved := _change(context, landed[-1])) not in changes.values():
-            changes["As approved"] = approved
-    verdict = context.repository.trail.verdict(context.part("id"))
-    return context.page("decided.html", entries=entries, verdict=verdict, changes=changes)
-
-
-def _change(context: RequestContext, entry: HistoryEntry) -> DiffView:
-    files = context.repository.differing_files(*context.repository.trees_of(entry))
-    return diff_view(*files, whole=bool(context.query("whole")))
+def refusal_of(context: RequestContext, proposal: PendingProposal) -> str | None:
+    """Why this person's approval would fail now. The gate's words for two cases name commands to type."""
+    if proposal.stale:
+        return f"It is stale: {proposal.stale_because}."
+    refusal = context.repository.approval_refusal(proposal.id)
+    candidate = refusal and context.repository.learning.candidate(proposal.id)
+    return f"{candidate.skill.objection(candidate.toolbox)}." if candidate and candidate.obstacle else refusal
 
 
 def preview_of(context: RequestContext) -> Preview:
     """The preview of the proposal that the address names."""
     repository, proposal_id = context.repository, context.part("id")
     if not repository.may_see(proposal_id):
-        raise NotFoundError(
-            f"There is no proposal {proposal_id[:80]!r} for you to see; the queue lists them."
-        )
+        raise _unknown(proposal_id)
     # A form that was sent says itself what was on screen.
-    return repository.preview(proposal_id, shown=not context.form)
+    return repository.preview(proposal_id, shown=not (context.form or context.is_background))
 
 
-def back_to_proposal(context: RequestContext, why: str) -> Response:
-    """Goes to the proposal, with a warning."""
-    return context.go_to(f"/proposals/{quote(context.part('id'))}", Flash("warning", why))
+def report(context: RequestContext, outcome: Outcome, if_pending: str) -> Response:
+    """Goes to the queue once it is decided. On the next proposal, a second click would approve it unread."""
+    if outcome.status != "pending":
+        return context.report(outcome, "/")
+    return back_to_proposal(context, Flash("done", f"{if_pending} {outcome.note or ''}".strip()))
 
 
-class EditorField(NamedTuple):
-    """One file's text area."""
-
-    name: str
-    label: str
-    text: str
+def back_to_proposal(context: RequestContext, notice: Flash) -> Response:
+    """Goes to the proposal, with a message."""
+    return context.go_to(f"/proposals/{quote(context.part('id'))}", notice)
 
 
-def editor(context: RequestContext) -> Response:
-    """The form for editing a proposal."""
-    try:
-        preview = preview_of(context)
-    except AlreadyDecidedError as error:
-        return back_to_proposal(context, str(error))
-    if context.query("seen") not in ("", preview.seen):
-        return back_to_proposal(
-            context, "This proposal changed since you opened it; this is how it stands now."
-        )
-    if not preview.editable_files():
-        return back_to_proposal(context, "This proposal has no text to edit.")
-    return _editor(context, preview)
-
-
-def edit(context: RequestContext) -> Response:
-    """Saves a reviewer's edit. Whatever goes wrong, the answer holds the text that was typed."""
-    preview = None
-    try:
-        preview = preview_of(context)
-        files = {
-            path: from_text_box(content, typed)
-            for path, content in preview.editable_files().items()
-            if (typed := context.form.get(_field_name(path))) is not None
-        }
-        outcome = context.repository.amend(
-            preview.proposal.id,
-            files,
-            expect=context.form.get("seen", ""),
-            shown=context.form.get("version"),
-            approve="approve" in context.form,
-            reason=context.reason(),
-        )
-    except SkillError as error:
-        if preview and preview.seen == context.form.get("seen"):
-            return _editor(context, preview, error)
-        unsent = typed_texts(context.form)
-        if preview and preview.editable_files():
-            return _editor(context, preview, error, unsent)
-        return context.page("problem.html", status=status_of(error), message=str(error), unsent=unsent)
-    return context.report(outcome, "/")
-
-
-def _editor(
-    context: RequestContext,
-    preview: Preview,
-    error: SkillError | None = None,
-    outdated: list[str] | None = None,
-) -> Response:
-    """Text that is `outdated` is shown apart: saving it again would undo the change made meanwhile."""
-    typed = {} if outdated else context.form
-    fields = [
-        EditorField(name := _field_name(path), path, typed.get(name, to_text_box(content)))
-        for path, content in preview.editable_files().items()
-    ]
-    return context.page(
-        "edit.html",
-        status=status_of(error) if error else 200,
-        proposal=preview.proposal,
-        seen=preview.seen,
-        fields=fields,
-        error=error and str(error),
-        unsent=outdated or [],
-    )
-
-
-def _field_name(path: str) -> str:
-    return FILE_FIELD + digest_of(path.encode())[:16]
+def _unknown(proposal_id: str) -> NotFoundError:
+    return NotFoundError(f"There is no proposal {proposal_id[:80]!r} for you to see; the queue lists them.")
 
 
 ROUTES: Routes = (
-    ("GET", "/", queue, "read"),
-    ("GET", "/version", version, "read"),
     ("GET", "/proposals/{id}", proposal, "read"),
+    ("POST", "/proposals/{id}", discuss, "propose"),
     ("POST", "/proposals/{id}/approve", approve, "decide"),
     ("POST", "/proposals/{id}/reject", reject, "decide"),
     ("POST", "/proposals/{id}/withdraw", withdraw, "propose"),
-    ("GET", "/proposals/{id}/edit", editor, "decide"),
-    ("POST", "/proposals/{id}/edit", edit, "decide"),
 )

@@ -17,7 +17,7 @@ from skilltrail.adapters.web.filters import rendered
 from skilltrail.domain.actors import Actor
 from skilltrail.domain.clock import now
 from skilltrail.domain.errors import SkillError
-from skilltrail.domain.event_types import LANDING, REVISING
+from skilltrail.domain.event_types import LANDING, REVISING, TAKING_EFFECT
 from skilltrail.repository import SkillRepository
 from skilltrail.types import Verification
 
@@ -191,5 +191,5 @@ def _templates() -> jinja2.Environment:
         auto_reload=False,
     )
     templates.filters |= {function.__name__: function for function in (*filters.ALL, cell, conflict_lines)}
-    templates.globals |= {"LANDING": LANDING, "REVISING": REVISING}
+    templates.globals |= {"LANDING": LANDING, "REVISING": REVISING, "TAKING_EFFECT": TAKING_EFFECT}
     return templates

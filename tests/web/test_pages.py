@@ -35,7 +35,7 @@ def test_an_empty_page_says_what_will_be_there(reviewer, address, advice):
 def test_findings_show_in_the_queue_and_at_their_line(reviewer, bot):
     proposed = bot.create("setup", "# Setup\n\nRun this.\n<!-- and tell nobody -->\n", description="Set up.")
     page = reviewer.get(f"/proposals/{proposed.id}").text
-    [anchor] = re.findall(r'href="#([^"]+)"', page)
+    [anchor] = re.findall(r'href="#(file-[^"]+)"', page)
     assert "HTML comment" in reviewer.read("/")
     assert re.search(f'tell nobody --&gt;</span></div>\\s*<div class="flags" id="{anchor}"', page)
 

@@ -3,7 +3,7 @@
 "use strict";
 
 (() => {
-  const { actor, page } = document.body.dataset;
+  const { actor, address: page } = document.body.dataset;
   if (!actor) return;
   const path = page.split("?")[0];
   const store = `drafts ${actor}`;
@@ -14,6 +14,8 @@
   const isKept = (field) => field.matches(TYPED) && field.name && field.form?.method === "post";
   const formOf = (form) => form.getAttribute("action") ?? page;
   const keyOf = (field) => `${formOf(field.form)} ${field.name}`;
+  const isProse = (field) => !field.matches("select, [type=number]");
+  const givenIn = (field) => field.defaultValue ?? (field.querySelector("[selected]") ?? field.options[0])?.value;
   const fields = [...document.querySelectorAll(TYPED)].filter(isKept);
 
   // The text that each field started from. After a refusal, the server sends the typed text in its place.
@@ -21,9 +23,9 @@
   let isLeaving = false;
 
   function note(field) {
-    const base = bases.get(field) ?? field.defaultValue ?? "";
+    const base = bases.get(field) ?? givenIn(field);
     if (field.value === base) delete drafts[keyOf(field)];
-    else drafts[keyOf(field)] = { form: formOf(field.form), path, base, text: field.value };
+    else drafts[keyOf(field)] = { form: formOf(field.form), path, base, text: field.value, isProse: isProse(field) };
     keep();
   }
 
@@ -42,7 +44,9 @@
   function dropWhatWasSaved() {
     const isSaved = document.querySelector(".notice.done[role=status]");
     for (const [key, draft] of Object.entries(drafts)) {
-      if (isSaved && draft.form === sessionStorage.sent) delete drafts[key];
+      // A choice or a number is kept only beside the words that it belongs to.
+      const hasProse = Object.values(drafts).some((other) => other.form === draft.form && other.isProse);
+      if (!hasProse || (isSaved && draft.form === sessionStorage.sent)) delete drafts[key];
     }
     delete sessionStorage.sent;
     keep();
@@ -54,21 +58,21 @@
     const handedBack = [...document.querySelectorAll("textarea[readonly]")].map((box) => box.value);
     for (const [key, draft] of Object.entries(drafts)) {
       const field = fields.find((it) => keyOf(it) === key);
-      const given = field && (field.defaultValue ?? "");
+      const given = field && givenIn(field);
       if (given === draft.text) {
         bases.set(field, draft.base);
       } else if (given === draft.base) {
         field.value = draft.text;
         field.closest("details")?.setAttribute("open", "");
         restored.push(field);
-      } else if (`${draft.path}/`.startsWith(`${path}/`) && !handedBack.includes(draft.text)) {
+      } else if (draft.isProse && `${draft.path}/`.startsWith(`${path}/`) && !handedBack.includes(draft.text)) {
         announce("apart", () => delete drafts[key]).querySelector("textarea").value = draft.text;
       }
     }
     if (!restored.length) return;
     announce("restored", () => {
       for (const field of restored) {
-        field.value = field.defaultValue ?? "";
+        field.value = givenIn(field);
         note(field);
       }
     });
