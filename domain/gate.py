@@ -191,6 +191,9 @@ class Gate(NamedTuple):
         outcome = self._outcome("pending", change, proposal.id)
         if change == proposal.change:
             return Decision(outcome)
+        # An update that keeps the skill as it is still lands, to record that version of its source as taken.
+        if change.action != "import" and self._changes_nothing(change):
+            raise ConflictError(f"That would leave {proposal.id} with nothing to change; reject it instead.")
         amended = events.Amended(id=proposal.id, change=change, revision=self.skill.live_revision)
         return Decision(outcome, (self.own(amended),))
 

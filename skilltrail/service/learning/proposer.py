@@ -17,6 +17,7 @@ from skilltrail.domain.learning.runs import Steps
 from skilltrail.domain.learning.skills import Draft, LearnedSkill, plain_draft, skill_name, tool_name
 from skilltrail.domain.learning.tallies import NO_EVIDENCE, Evidence
 from skilltrail.domain.learning.toolbox import Tool, Toolbox
+from skilltrail.projections.audit import Selection
 from skilltrail.projections.proposals import ProposalView
 from skilltrail.projections.tallies import Tallies
 from skilltrail.service.learning.learned_skills import (
@@ -169,8 +170,12 @@ def candidate_of(library: Library, tallies: Tallies, view: ProposalView) -> Cand
     skill = learned_in(library.contents(), view.tree, view.name)
     if skill is None:
         return None
-    # A pruned log may know of fewer runs than the proposal did.
-    known = tallies.evidence(view.scope, skill.steps) or NO_EVIDENCE, _first_evidence(library, view)
+    known = [tallies.evidence(view.scope, skill.steps) or NO_EVIDENCE]
+    # A pruned log may know of fewer runs than the proposal did, but those were runs of its first steps.
+    (proposed,) = library.store.views.audit.entries(Selection(id=view.id), limit=1)
+    first = learned_in(library.contents(), str(proposed.digest), view.name)
+    if first and first.steps == skill.steps:
+        known.append(_first_evidence(library, view))
     evidence = max(known, key=lambda evidence: evidence.runs)
     return Candidate(view.id, view.scope, skill, declared_toolbox(library.store.views, view.scope), evidence)
 
