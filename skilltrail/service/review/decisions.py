@@ -2,9 +2,10 @@
 
 import os
 import sys
+from collections.abc import Iterator, Mapping
 
 from skilltrail.domain import commands
-from skilltrail.domain.errors import ConflictError, NotAllowedError, SkillError
+from skilltrail.domain.errors import ConflictError, InvalidInputError, NotAllowedError, SkillError
 from skilltrail.domain.landing import brings_in
 from skilltrail.domain.results import REMOVALS, Outcome
 from skilltrail.domain.scopes import SkillKey
@@ -17,7 +18,10 @@ from skilltrail.service.library import Library
 from skilltrail.service.preconditions import with_shown
 from skilltrail.service.previews import note_own_version
 
-Deciding = commands.Approve | commands.Reject | commands.RequestChanges | commands.Comment | commands.Amend
+_BATCH = 200
+
+Ruling = commands.Approve | commands.Reject
+Deciding = Ruling | commands.RequestChanges | commands.Comment | commands.Amend
 
 
 def decide(library: Library, command: Deciding) -> Outcome:
@@ -33,6 +37,28 @@ def decide(library: Library, command: Deciding) -> Outcome:
     return outcome
 
 
+def decide_each(
+    library: Library, kind: type[Ruling], versions: Mapping[str, str], reason: str | None
+) -> dict[str, Outcome | SkillError]:
+    """Decides proposals in order, each for the version given, in few commits. A refusal stops no other."""
+    library.actor.require("decide", kind.__name__.lower())
+    results: dict[str, Outcome | SkillError] = {}
+    for ids in _batches(library, versions):
+        batch = []
+        for proposal_id in ids:
+            try:
+                batch.append(
+                    _prepared(library, kind(id=proposal_id, shown=versions[proposal_id], reason=reason))
+                )
+            except SkillError as error:
+                results[proposal_id] = error
+        try:
+            results |= zip((it.id for it in batch), library.execute(batch) if batch else (), strict=True)
+        except SkillError as error:  # The earlier batches stand, and must still be reported.
+            results |= {it.id: error for it in batch}
+    return {proposal_id: results[proposal_id] for proposal_id in versions}
+
+
 def approval_refusal(library: Library, proposal: str) -> str | None:
     """Why the actor's approval would fail now, by the real gate and with nothing written."""
     result = DryRun(library, sys.maxsize).run(commands.Approve(id=proposal))
@@ -46,6 +72,35 @@ def amend_and_approve(library: Library, amend: commands.Amend) -> Outcome:
         return decide(library, commands.Approve(id=str(saved.id), reason=amend.reason, expect=saved.digest))
     except (ConflictError, NotAllowedError) as error:
         return saved._replace(note=f"Your edit is saved. {error}")
+
+
+def _batches(library: Library, versions: Mapping[str, str]) -> Iterator[list[str]]:
+    """No batch has two proposals for one skill, since whether the second can land depends on the first."""
+    batch: list[str] = []
+    keys: set[str | None] = set()
+    views = library.views
+    for proposal_id in versions:
+        view = views.proposals.get(proposal_id)
+        touched = {str(view.key), view.destination} - {None} if view else set()
+        if len(batch) == _BATCH or touched & keys:
+            yield batch
+            batch, keys = [], set()
+        batch.append(proposal_id)
+        keys |= touched
+    yield batch
+
+
+def _prepared(library: Library, command: Ruling) -> Ruling:
+    """The command for its very proposal. An approval that must fail raises here, and is not recorded."""
+    view = library.store.views.proposals.find(command.id)
+    if view.id != command.id or not command.shown:
+        raise InvalidInputError("To decide many at once, give each proposal's id and its version.")
+    command = command.resolved(view.id, view.key)
+    if isinstance(command, commands.Approve):
+        command = command.model_copy(update={"obstacle": _obstacle_to(library, view)})
+        if isinstance(trial := DryRun(library, sys.maxsize).run(command), SkillError):
+            raise trial
+    return command
 
 
 def _obstacle_to(library: Library, view: ProposalView) -> str | None:

@@ -11,6 +11,7 @@ from skilltrail.domain.event_types import OFFERING
 from skilltrail.domain.landing import landing
 from skilltrail.domain.review import CheckResult, Review, ReviewState, Rules, review_state
 from skilltrail.domain.scopes import SkillKey
+from skilltrail.domain.text.diff import unified
 from skilltrail.domain.tree import Files
 from skilltrail.projections.audit import HistoryEntry, Selection
 from skilltrail.service.disclosure import check_may_see, may_see_proposal
@@ -29,6 +30,10 @@ class Interdiff(NamedTuple):
     # The files that differ, and SKILL.md.
     before: Files
     after: Files
+
+    def as_dict(self) -> dict[str, object]:
+        """Ready for JSON."""
+        return {"changes": [it.as_dict() for it in self.changes], "diff": unified(self.before, self.after)}
 
 
 def thread(library: Library, proposal: str) -> list[HistoryEntry]:
