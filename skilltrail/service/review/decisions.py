@@ -61,7 +61,8 @@ def decide_each(
 
 def approval_refusal(library: Library, proposal: str) -> str | None:
     """Why the actor's approval would fail now, by the real gate and with nothing written."""
-    result = DryRun(library, sys.maxsize).run(commands.Approve(id=proposal))
+    obstacle = _in_the_way(library, library.views.proposals.find(proposal))
+    result = DryRun(library, sys.maxsize).run(commands.Approve(id=proposal, obstacle=obstacle))
     return str(result) if isinstance(result, SkillError) else None
 
 
@@ -111,6 +112,11 @@ def _obstacle_to(library: Library, view: ProposalView) -> str | None:
             library.folders.check_skill(view.key)
     except ConflictError as error:
         return str(error)
+    return _in_the_way(library, view)
+
+
+def _in_the_way(library: Library, view: ProposalView) -> str | None:
+    """The obstacles that can be seen without putting an edit on disk on record."""
     if view.key.is_source and view.base and view.action != "restore" and not view.permanent:
         folder = library.folder_of(view.key)
         if not folder or not os.path.isdir(folder):
