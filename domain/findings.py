@@ -23,6 +23,7 @@ KINDS = (
     "move",
     "shadowing",
     "archived",
+    "trigger",
     "delete",
     "credential",
     "hooks",

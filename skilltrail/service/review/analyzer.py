@@ -12,6 +12,7 @@ from skilltrail.projections.skills import SkillView
 from skilltrail.service.library import Library
 from skilltrail.service.previews import Preview
 from skilltrail.service.review.queue_findings import NameClashes
+from skilltrail.service.review.triggers import TriggerAnalyzer
 from skilltrail.service.serving.catalog import Catalog
 
 # How many of the best matches are read in full, to see whether one is a near duplicate.
@@ -94,10 +95,11 @@ class ProposalAnalyzer:
     def __init__(self, library: Library) -> None:
         self.similar = SimilarSkills(library)
         self._names = NameClashes(library)
+        self._triggers = TriggerAnalyzer(library)
         self._inspections: dict[tuple[str, str | None, str], _Inspection] = {}
 
     def findings(self, preview: Preview) -> list[Finding]:
-        """Clashes of names first, then what the change itself adds."""
+        """Clashes of names and of triggers first, then what the change itself adds."""
         proposal, before, after = preview.proposal, _document(preview.before), _document(preview.after)
         key = proposal.id, preview.seen, digest_of(before)
         known = self._inspections.get(key)
@@ -105,6 +107,7 @@ class ProposalAnalyzer:
         # Other skills come and go, so these findings are checked every time.
         duplicate_of = self.similar.duplicated(proposal.name, after) if is_new_text else None
         clashes = [Finding(*clash) for clash in self._names.clashes(proposal)]
+        clashes += self._triggers.findings(preview)
         if known and known.duplicate_of == duplicate_of:
             return clashes + known.findings
         found = findings(
