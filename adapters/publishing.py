@@ -46,10 +46,10 @@ _RECEIVE_INTO_CHECKOUT = "--receive-pack=git -c receive.denyCurrentBranch=update
 
 
 @takes_repository
-def publish(library: Library, repository: PathLike, scope: str) -> Publication:
+def publish(library: Library, repository: PathLike, scope: str, channel: str | None = None) -> Publication:
     """`repository` is a path or a URL, with `#BRANCH` or without. A path that is not there is created."""
     address, folder = _destination(repository)
-    publisher = Publisher(library, scope)
+    publisher = Publisher(library, scope, channel)
     with tempfile.TemporaryDirectory(prefix="skilltrail-publish-") as scratch:
         return publisher.publish(GitBranch(address, folder, scratch))
 

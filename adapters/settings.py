@@ -27,6 +27,7 @@ class Settings(NamedTuple):
     token: str
     # Whether a token may travel unencrypted to another machine.
     allow_http: bool
+    channel: str | None = None
 
     def __repr__(self) -> str:
         """The store's URL and the token are secret."""
@@ -40,6 +41,7 @@ def read_settings(
     actor: str | None,
     write_approval: bool | None,
     token: str | None = None,
+    channel: str | None = None,
 ) -> Settings:
     """The settings, with the environment filling in what is not given."""
     approval = os.environ.get("SKILL_WRITE_APPROVAL", "") if write_approval is None else str(write_approval)
@@ -51,6 +53,7 @@ def read_settings(
         max_pending=_max_pending(),
         token=(token or os.environ.get("SKILLTRAIL_TOKEN", "")).strip("\ufeff \t\r\n"),
         allow_http=os.environ.get("SKILLTRAIL_ALLOW_HTTP", "").strip().lower() in _ON,
+        channel=channel or os.environ.get("SKILLTRAIL_CHANNEL", "").strip() or None,
     )
 
 

@@ -2,18 +2,19 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any, NoReturn
 
 from skilltrail import domain
+from skilltrail.domain.channels import pointers_after
 from skilltrail.domain.contents import ERASED
 from skilltrail.domain.errors import NotAllowedError
-from skilltrail.domain.event_types import EVENT_TYPES
+from skilltrail.domain.event_types import EVENT_TYPES, TAKING_EFFECT
 from skilltrail.domain.scopes import SkillKey
-from skilltrail.projections.audit import AuditTrail
+from skilltrail.projections.audit import AuditTrail, HistoryEntry, Selection
 from skilltrail.projections.database import Database
 from skilltrail.projections.proposals import Proposals, ProposalView, offered
-from skilltrail.projections.skills import SkillsView, SkillView, Summary
+from skilltrail.projections.skills import SkillsView, SkillView, Summary, encode_pointers
 from skilltrail.projections.usage import Totals, UsageFilter, UsageLog, totals_of
 from skilltrail.projections.views import Views
 
@@ -60,8 +61,17 @@ class _PastSkills(SkillsView):
     def active(self, scope: str) -> list[SkillView]:
         return [skill for skill in self._all if (skill.scope, skill.status) == (scope, "active")]
 
-    def summaries(self, scope: str) -> list[Summary]:
-        return [skill.summary for skill in self.active(scope)]
+    def in_channel(self, skill: SkillView, channel: str) -> SkillView | None:
+        pointer = skill.pointers.get(channel)
+        return pointer and self.at_pointer(skill, pointer)
+
+    def summaries(self, scope: str, channel: str | None = None) -> list[Summary]:
+        skills = (self.in_channel(it, channel) if channel else it for it in self.active(scope))
+        return [skill.summary for skill in skills if skill]
+
+    def suspended(self) -> list[SkillView]:
+        skills = filter(None, map(self.get, self._audit.keys_with("suspended")))
+        return sorted((skill for skill in skills if skill.suspended), key=lambda it: it.name)
 
     def archived(self) -> list[SkillView]:
         return sorted((skill for skill in self._all if skill.status == "archived"), key=lambda it: it.name)
@@ -80,7 +90,33 @@ class _PastSkills(SkillsView):
             return None
         status = EVENT_TYPES[entry.event].status or "active"
         skill = SkillView(*now.key, status, entry.revision or 0, str(entry.digest), position=entry.position)
+        if now.key in self._released:
+            entries = self._audit.stream(Selection(name=now.name, scope=now.scope))
+            skill = reduce(
+                skill_after, (it for it in entries if it.event in TAKING_EFFECT), SkillView(*now.key)
+            )
         return self.described(skill._replace(description=ERASED)) if status == "active" else skill
+
+    @cached_property
+    def _released(self) -> set[SkillKey]:
+        """The skills that may have been suspended or in a channel, which their last change does not tell."""
+        return set[SkillKey]().union(*map(self._audit.keys_with, ("suspended", "promoted", "moved")))
+
+
+def skill_after(skill: SkillView, entry: HistoryEntry) -> SkillView:
+    """A skill's status, revision, suspension and pointers after an entry that took effect."""
+    fields = {**(entry.details or {}), "revision": entry.revision, "tree": entry.digest}
+    pointers = pointers_after(skill.pointers, skill.status == "active", entry.event, fields)
+    skill = skill._replace(channels=encode_pointers(pointers), position=entry.position)
+    if (status := EVENT_TYPES[entry.event].status) is None:
+        return skill
+    stays_suspended = skill.suspended and status == "active" and entry.event != "resumed"
+    return skill._replace(
+        status=status,
+        revision=entry.revision or 0,
+        tree=str(entry.digest),
+        suspended=stays_suspended or entry.event == "suspended",
+    )
 
 
 class _PastProposals(Proposals):

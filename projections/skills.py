@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from operator import attrgetter
 from typing import TYPE_CHECKING, NamedTuple
 
 from skilltrail.domain.channels import Pointer, Pointers, pointers_after
@@ -14,13 +15,14 @@ from skilltrail.domain.text.document import read_document
 from skilltrail.domain.traits import CODEX_SETTINGS, encode_traits
 from skilltrail.domain.tree import document_path
 from skilltrail.lazy import orjson
-from skilltrail.projections.database import Database
+from skilltrail.projections.database import Database, Row
 
 if TYPE_CHECKING:
     from skilltrail.domain.records import Record
 
 # What an agent needs of an active skill: name, description, traits, document, tree, revision and position.
 Summary = tuple[str, str, str, str, str, int, int]
+_PROMOTED = ("revision", "tree", "document", "description", "traits")
 _UNDESCRIBED = {"document": "", "description": "", "traits": ""}
 
 
@@ -59,13 +61,12 @@ class SkillView(NamedTuple):
         """The skill after a change has taken effect. A new revision leaves it undescribed."""
         event = record.event
         pointers = pointers_after(self.pointers, self.status == "active", event.type, event.fields())
-        channels = orjson.dumps(pointers, default=list).decode() if pointers else ""
         landed = (
             {**_UNDESCRIBED, **event.effect(), "status": EVENT_TYPES[event.type].status}
             if lands(event)
             else {}
         )
-        return self._replace(**landed, channels=channels, position=record.position)
+        return self._replace(**landed, channels=encode_pointers(pointers), position=record.position)
 
     @property
     def key(self) -> SkillKey:
@@ -84,15 +85,27 @@ class SkillView(NamedTuple):
         )
 
 
+def encode_pointers(pointers: Pointers) -> str:
+    """A skill's pointers as the view stores them."""
+    return orjson.dumps(pointers, default=list).decode() if pointers else ""
+
+
 class SkillsView:
     """The skills of every scope."""
 
     TABLES = {
         "skills": """(scope TEXT, name TEXT, status TEXT, revision INTEGER, tree TEXT, document TEXT,
             description TEXT, traits TEXT, position INTEGER, source TEXT, upstream TEXT, previous INTEGER,
-            suspended INTEGER, channels TEXT, PRIMARY KEY (name, scope))"""
+            suspended INTEGER, channels TEXT, PRIMARY KEY (name, scope))""",
+        # The revision that each pointer of an active skill leads to, described, so that a reader on a
+        # channel starts with one query too.
+        "promoted": """(scope TEXT, name TEXT, channel TEXT, revision INTEGER, tree TEXT, document TEXT,
+            description TEXT, traits TEXT, PRIMARY KEY (scope, name, channel)) WITHOUT ROWID""",
     }
-    INDEXES = {"skills_by_position": "skills (position)"}
+    INDEXES = {
+        "skills_by_position": "skills (position)",
+        "skills_suspended": "skills (name) WHERE suspended",
+    }
 
     def __init__(self, database: Database, fetch: Callable[[str], bytes | None]) -> None:
         self._database = database
@@ -109,7 +122,19 @@ class SkillsView:
 
     def describe_since(self, position: int) -> None:
         """Reads the SKILL.md of each skill that has changed after a position."""
-        self._save([self.described(it) for it in self.changed_since(position) if it.status == "active"])
+        changed = self.changed_since(position)
+        active = [self.described(it) for it in changed if it.status == "active"]
+        self._save(active)
+        promoted = [
+            (*skill.key, channel, *attrgetter(*_PROMOTED)(self.at_pointer(skill, pointer)))
+            for skill in active
+            for channel, pointer in skill.pointers.items()
+        ]
+        self._database.run_many(
+            "DELETE FROM promoted WHERE scope = ? AND name = ?", (it.key for it in changed)
+        )
+        if promoted:
+            self._database.run_many("INSERT INTO promoted VALUES (?,?,?,?,?,?,?,?)", promoted)
 
     def described(self, skill: SkillView) -> SkillView:
         """The skill with its document, description and traits, unless its content is erased."""
@@ -123,6 +148,22 @@ class SkillsView:
             return skill
         traits = encode_traits(document.fields, settings)
         return skill._replace(document=digest, description=document.description, traits=traits)
+
+    def at_pointer(self, skill: SkillView, pointer: Pointer) -> SkillView:
+        """A described skill at the revision that a pointer leads to.
+
+        It has no position, so that a change which a channel does not serve moves nothing for its readers.
+        """
+        then = skill._replace(revision=pointer.revision, tree=pointer.tree, position=0)
+        if then.tree == skill.tree:
+            return then
+        return self.described(then._replace(document="", description="", traits=""))
+
+    def in_channel(self, skill: SkillView, channel: str) -> SkillView | None:
+        """The same for a channel's pointer, as it is stored. None if the skill is absent from the channel."""
+        query = f"SELECT {','.join(_PROMOTED)} FROM promoted WHERE scope = ? AND name = ? AND channel = ?"
+        rows = self._database.rows(query, (*skill.key, channel))
+        return skill._replace(**dict(zip(_PROMOTED, rows[0], strict=True)), position=0) if rows else None
 
     def get(self, key: SkillKey) -> SkillView | None:
         """None for a skill that no change has landed in."""
@@ -143,11 +184,30 @@ class SkillsView:
         """Those of one scope that are in use."""
         return self._where("scope = ? AND status = 'active'", scope)
 
-    def summaries(self, scope: str) -> list[Summary]:
-        """Like `active`, as bare tuples: an agent starts by reading thousands."""
-        query = """SELECT name, description, traits, document, tree, revision, position FROM skills
-            WHERE scope = ? AND status = 'active'"""
-        return self._database.rows(query, (scope,))
+    def summaries(self, scope: str, channel: str | None = None) -> list[Summary]:
+        """Like `active`, or those in a channel, as bare tuples: an agent starts by reading thousands."""
+        columns = f"name, description, traits, document, tree, revision, {0 if channel else 'position'}"
+        return self._active_rows(columns, scope, channel)
+
+    def trees(self, scope: str, channel: str | None = None) -> list[tuple[str, str]]:
+        """The name and the tree of each of those."""
+        return self._active_rows("name, tree", scope, channel)
+
+    def for_people_only(self, scope: str, channel: str | None = None) -> list[str]:
+        """The names of those that no model may start. Only their traits start with a letter."""
+        return [name for (name,) in self._active_rows("name", scope, channel, "AND traits > char(32)")]
+
+    def suspended(self) -> list[SkillView]:
+        """Of every scope, by name."""
+        return self._where("suspended ORDER BY name")
+
+    def channels(self) -> list[str]:
+        """Those that an active skill is promoted to."""
+        return [it for (it,) in self._database.rows("SELECT DISTINCT channel FROM promoted ORDER BY channel")]
+
+    def has_channel(self, channel: str) -> bool:
+        """Whether it is one of those."""
+        return bool(self._database.value("SELECT 1 FROM promoted WHERE channel = ? LIMIT 1", (channel,)))
 
     def archived(self) -> list[SkillView]:
         """Of every scope, by name."""
@@ -181,6 +241,11 @@ class SkillsView:
     def scopes(self) -> list[str]:
         """Those that have ever had a skill."""
         return [scope for (scope,) in self._database.rows("SELECT DISTINCT scope FROM skills ORDER BY scope")]
+
+    def _active_rows(self, columns: str, scope: str, channel: str | None, rest: str = "") -> list[Row]:
+        source = "promoted WHERE channel" if channel else "skills WHERE status"
+        query = f"SELECT {columns} FROM {source} = ? AND scope = ? {rest}"
+        return self._database.rows(query, (channel or "active", scope))
 
     def _where(self, condition: str, *arguments: object) -> list[SkillView]:
         rows = self._database.rows(f"SELECT * FROM skills WHERE {condition}", arguments)

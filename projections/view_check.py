@@ -53,7 +53,7 @@ class ViewCheck:
         for table in self._tables:
             query = f"SELECT * FROM {table}"
             if differing := set(self.fresh.database.rows(query)) ^ set(self._stored.rows(query)):
-                which = min(str(row[table == "skills"]) for row in differing)
+                which = min(str(row[table in ("skills", "promoted")]) for row in differing)
                 raise IntegrityError(
                     "view", f"The {table} view differs from the history at {which[:80]!r}; {_WAY_OUT}"
                 )

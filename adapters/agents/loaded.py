@@ -134,6 +134,7 @@ class LoadedSkill:
 
     def activate(self) -> bool:
         """Loads `instructions`, and says whether they are there."""
+        self._catalog.follow_suspensions()
         if self.instructions is None and self.is_current:
             with suppress(SkillError):
                 self.instructions = body_of(self._catalog.hand_out(self.listing))
@@ -152,6 +153,7 @@ class LoadedSkill:
         return {name: os.path.join(self.listing.folder, "assets", name) for name in self._names_in("assets/")}
 
     def _names_in(self, folder: str) -> list[str]:
+        self._catalog.follow_suspensions()
         with suppress(SkillError, OSError):
             paths = self._catalog.paths(self.listing) if self.is_current else []
             return [path.removeprefix(folder) for path in paths if path.startswith(folder)]
@@ -175,8 +177,15 @@ class LoadedSkills:
 
     def get(self, name: str) -> LoadedSkill | None:
         """The object for a name, if the catalog has it."""
-        if (listing := self._catalog.get(name)) is None:
-            return None
+        self._catalog.follow_suspensions(pull=False)
+        return self._loaded(listing) if (listing := self._catalog.get(name)) else None
+
+    def all(self) -> list[LoadedSkill]:
+        """The object of each skill, by name."""
+        self._catalog.follow_suspensions(pull=False)
+        return [*map(self._loaded, self._catalog.listings())]
+
+    def _loaded(self, listing: Listing) -> LoadedSkill:
         skill = self._skills.get(listing.name)
         if skill is None or not (skill.listing is listing or listing.has_content_of(skill.listing)):
             skill = self._skills[listing.name] = LoadedSkill(listing, self._catalog)

@@ -12,7 +12,7 @@ import click
 
 from skilltrail.adapters.cli.context import App
 from skilltrail.adapters.cli.output import say_result
-from skilltrail.domain.event_types import LANDING
+from skilltrail.domain.event_types import TAKING_EFFECT
 from skilltrail.domain.text.display import counted, spreadsheet_cell
 from skilltrail.repository import SkillRepository
 
@@ -48,8 +48,8 @@ def repository_at(app: App, at: str | None) -> SkillRepository:
 
 
 def approvers(entry: HistoryEntry) -> str:
-    """Who approved and who edited a change that landed. Empty for other events."""
-    if entry.event not in LANDING:
+    """Who approved and who edited a change that passed the gate. Empty for other events."""
+    if entry.event not in TAKING_EFFECT or entry.event == "suspended":
         return ""
     edited = f" (edited by {', '.join(entry.edited_by)})" if entry.edited_by else ""
     return (", ".join(entry.approved_by) or "nobody") + edited

@@ -29,17 +29,19 @@ def summary_of(target: Synced) -> str:
     selection = f" of {', '.join(target.selectors)}" if target.selectors else ""
     harnesses = ", ".join(who for who in target.wanted_by if who != "sync")
     readers = f", for {harnesses}" if harnesses else ""
+    channel = f", channel {target.channel}" if target.channel else ""
     pinned = ", pinned" if target.pinned else ""
     behind = f", {len(target.behind):,} to move with `skilltrail sync --update`" if target.behind else ""
     skills = counted(len(target.skills), "skill")
-    return f"{short_path(target.folder)}: {skills}{selection}{readers}{pinned}{behind}"
+    return f"{short_path(target.folder)}: {skills}{selection}{readers}{channel}{pinned}{behind}"
 
 
 def problems_of(target: Synced) -> Iterator[str]:
     """A synced folder's lasting problems. An edit is logged once, when it is saved."""
     yield from (notice.message for notice in target.notices if notice.kind not in ("edited", "set_aside"))
     if target.missing:
-        yield f"Selected for {short_path(target.folder)}, but not approved: {', '.join(target.missing)}."
+        why = f"not served in {target.channel}" if target.channel else "suspended or not approved"
+        yield f"Selected for {short_path(target.folder)}, but {why}: {', '.join(target.missing)}."
 
 
 def say_synced(target: Synced) -> None:

@@ -21,6 +21,7 @@ class Launcher(NamedTuple):
     # What holds credentials is passed on by name, and never written into a file.
     variables: tuple[str, ...] = ()
     record_prompts: bool = False
+    channel: str | None = None
 
     @property
     def path(self) -> str:
@@ -29,10 +30,12 @@ class Launcher(NamedTuple):
     def scripts(self) -> dict[str, str]:
         """The text of each script, by its path. On Windows too, hooks run in a POSIX shell."""
         consent = f"export {RECORD_PROMPTS}={self.record_prompts:d}"
-        scripts = {self.path: f'# {_HEADING}\n{consent}\nexec {shlex.join(self.command)} "$@"\n'}
+        channel = f"export SKILLTRAIL_CHANNEL={self.channel}\n" if self.channel else ""
+        scripts = {self.path: f'# {_HEADING}\n{consent}\n{channel}exec {shlex.join(self.command)} "$@"\n'}
         if sys.platform == "win32":
             line = " ".join(f'"{part}"' for part in self.command).replace("%", "%%")
-            scripts[f"{self.path}.cmd"] = f"@rem {_HEADING}\r\n@chcp 65001 >nul\r\n@{line} %*\r\n"
+            channel = f"@set SKILLTRAIL_CHANNEL={self.channel}\r\n" if self.channel else ""
+            scripts[f"{self.path}.cmd"] = f"@rem {_HEADING}\r\n@chcp 65001 >nul\r\n{channel}@{line} %*\r\n"
         return scripts
 
     @property

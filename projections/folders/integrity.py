@@ -14,7 +14,7 @@ def compare_folders(inspector: Inspector, root: RootFolder) -> int:
     """Returns the number of folders that were compared, and raises for the first that differs."""
     if inspector.targets.is_pinned(root):
         return 0  # It follows its lock, which `sync --check` compares it with.
-    differing, fingerprints = inspector.manifest.compare(root, inspector.plan.left_out(root))
+    differing, fingerprints = inspector.plan.compare(root)
     names = sorted((*differing, *(name for name, *_ in fingerprints)))
     for name in names:
         if _difference(inspector, root, name):

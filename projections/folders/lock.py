@@ -62,6 +62,8 @@ class Lock(NamedTuple):
     others: frozenset[str] = frozenset()
     # The other lines of each skill for which a merge kept several, one of them a hold.
     rivals: tuple[Pin, ...] = ()
+    # The channel that an update follows. None: the latest approved revisions.
+    channel: str | None = None
 
 
 class Difference(NamedTuple):
@@ -146,6 +148,8 @@ def _encode(lock: Lock) -> Iterator[bytes]:
         return orjson.dumps(fields) + b"\n"
 
     yield _HEADING + line(format=_FORMAT, history=lock.history)
+    if lock.channel:
+        yield line(channel=lock.channel)
     selected = set(lock.selectors)
     for name in sorted({*lock.pins, *selected, *lock.links, *lock.others}):
         # Git merges two changes only if an unchanged line stands between them, also if one is a removal.
@@ -172,20 +176,16 @@ def _encode(lock: Lock) -> Iterator[bytes]:
 @lru_cache(maxsize=8)
 def _decode(content: bytes) -> Lock:
     history: str | None = None
+    channels = set[str]()
     lines: dict[str, list[Pin]] = {}
     selectors, links, others = set[str](), set[str](), set[str]()
-    for number, line in enumerate(content.removeprefix(b"\xef\xbb\xbf").splitlines(), 1):
-        if line.startswith((b"<<<<<<<", b"=======", b">>>>>>>")):
-            raise ValueError(f"line {number} marks a merge conflict")
-        if not line.strip() or line.startswith(b"#"):
-            continue
-        fields = None
-        with suppress(ValueError):
-            fields = orjson.loads(line)
+    for number, fields in _entries(content):
         match fields:
             case {"format": int(version), "history": str(history)}:
                 if version != _FORMAT:
                     raise InvalidInputError(f"A later Skilltrail wrote this {LOCK_FILE}; upgrade Skilltrail.")
+            case {"channel": str(name)} if is_name(name):
+                channels.add(name)
             case {"select": str(name)} if is_name(name) or name.startswith(MARKER):
                 selectors.add(name)
             case {"link": str(name)} if is_name(name):
@@ -198,11 +198,26 @@ def _decode(content: bytes) -> Lock:
                 raise ValueError(f"line {number} is no valid entry")
     if history is None:
         raise ValueError("it does not say its format")
+    if len(channels) > 1:
+        raise ValueError("it names more than one channel")
     # A merge can keep the lines of both sides. The copy is checked against the later one.
     pins = {name: max(some, key=lambda it: it.revision) for name, some in lines.items()}
     contested = (some for some in lines.values() if any(pin.held for pin in some))
     rivals = tuple(pin for some in contested for pin in some if pin != pins[pin.key.name])
-    return Lock(history, pins, tuple(sorted(selectors)), frozenset(links), frozenset(others), rivals)
+    chosen, channel = tuple(sorted(selectors)), min(channels, default=None)
+    return Lock(history, pins, chosen, frozenset(links), frozenset(others), rivals, channel)
+
+
+def _entries(content: bytes) -> Iterator[tuple[int, object]]:
+    """The number and the value of each line that is no comment. The value is None unless it is JSON."""
+    for number, line in enumerate(content.removeprefix(b"\xef\xbb\xbf").splitlines(), 1):
+        if line.startswith((b"<<<<<<<", b"=======", b">>>>>>>")):
+            raise ValueError(f"line {number} marks a merge conflict")
+        if line.strip() and not line.startswith(b"#"):
+            fields = None
+            with suppress(ValueError):
+                fields = orjson.loads(line)
+            yield number, fields
 
 
 def _pin_of(fields: object) -> Pin | None:

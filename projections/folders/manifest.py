@@ -1,7 +1,7 @@
 """This machine's record of the folders that it keeps: where they are, and which tree each holds."""
 
 import os
-from collections.abc import Container, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cache
 from typing import Literal, NamedTuple
 
@@ -27,7 +27,7 @@ SCHEMA = tuple(f"CREATE TABLE {table} {columns}" for table, columns in TABLES.it
 _BY_ROOT = ("folders", "targets", "made", "unchecked")
 _IS_LIST = "(json_valid(CAST({0} AS TEXT)) AND CAST({0} AS TEXT) LIKE '[%')"
 _UNREADABLE = {
-    "roots": f"""typeof(path) != 'blob' OR kind NOT IN ('library', 'target', 'source')
+    "roots": f"""typeof(path) != 'blob' OR kind NOT IN ('library', 'channel', 'target', 'source')
         OR typeof(scopes) != 'text' OR scopes NOT LIKE char(10) || '_%' || char(10)
         OR names IS NOT NULL AND NOT {_IS_LIST.format("names")}""",
     "targets": f"NOT {_IS_LIST.format('terms')}",
@@ -35,8 +35,12 @@ _UNREADABLE = {
 # A fingerprint that is not trusted costs one more look, so any value will do for its paths.
 _WATCH = "CAST(coalesce(paths, '') AS BLOB), stamp"
 
-# "library": a scope's write path. "target": copies for a harness. "source": one skill's own folder.
-RootKind = Literal["library", "target", "source"]
+# In the column `scopes`, a last line that starts with this names the root's channel.
+_CHANNEL = "@"
+
+# "library": a scope's write path. "channel": the same skills, at the revisions that a channel serves.
+# "target": copies for a harness. "source": one skill's own folder.
+RootKind = Literal["library", "channel", "target", "source"]
 
 
 class RootFolder(NamedTuple):
@@ -49,6 +53,8 @@ class RootFolder(NamedTuple):
     scopes: tuple[str, ...]
     # None: every skill of those scopes.
     names: frozenset[str] | None
+    # None: the latest approved revisions.
+    channel: str | None = None
 
     def folder(self, name: str) -> str:
         return self.path if self.kind == "source" else f"{self.path}{os.sep}{name}"
@@ -90,18 +96,27 @@ class Manifest:
         return self._root(rows[0]) if rows else None
 
     def save_root(
-        self, path: str, kind: RootKind, scopes: Sequence[str], names: Sequence[str] | None = None
+        self,
+        path: str,
+        kind: RootKind,
+        scopes: Sequence[str],
+        names: Collection[str] | None = None,
+        channel: str | None = None,
     ) -> RootFolder:
         """Adds or changes a root. It stays `unchecked` until all its folders have been compared."""
-        stored = self._stored(path), kind, _as_lines(scopes)
+        stored = self._stored(path), kind, _as_lines([*scopes, _CHANNEL + channel] if channel else scopes)
         statement = """INSERT INTO roots VALUES (NULL, ?, ?, ?, ?) ON CONFLICT (path) DO UPDATE
             SET kind = excluded.kind, scopes = excluded.scopes, names = excluded.names RETURNING *"""
-        chosen = None if names is None else orjson.dumps(names)
+        chosen = None if names is None else orjson.dumps(sorted(names))
         with self.database.write(durable=False):
             root = self._root(self.database.rows(statement, (*stored, chosen))[0])
             if kind != "source":
                 self.database.run("INSERT OR IGNORE INTO unchecked VALUES (?)", (root.id,))
         return root
+
+    def update_root(self, root: RootFolder) -> RootFolder:
+        """Saves a root whose scopes, names or channel were replaced."""
+        return self.save_root(*root[1:])
 
     def unchecked(self) -> list[RootFolder]:
         query = "SELECT * FROM roots WHERE id IN (SELECT root FROM unchecked)"
@@ -131,28 +146,18 @@ class Manifest:
         return _placed(*rows[0]) if rows else None
 
     def compare(
-        self, root: RootFolder, left_out: Container[str]
+        self, root: RootFolder, wanted: Mapping[str, str]
     ) -> tuple[list[str], list[tuple[str, str, int | None]]]:
         """The names whose recorded tree is not the one wanted, and each other with its fingerprint."""
-        wanted: dict[str, str] = {}
-        with self.database.read():
-            for scope in reversed(root.scopes):
-                query = "SELECT name, tree FROM skills WHERE scope = ? AND status = 'active'"
-                wanted.update(self.database.rows(query, (scope,)))
-            placed = self.database.rows(
-                f"SELECT name, tree, {_WATCH} FROM folders WHERE root = ?", (root.id,)
-            )
-        if root.names is not None:
-            wanted = {name: tree for name, tree in wanted.items() if name in root.names}
-        if left_out:
-            wanted = {name: tree for name, tree in wanted.items() if name not in left_out}
+        placed = self.database.rows(f"SELECT name, tree, {_WATCH} FROM folders WHERE root = ?", (root.id,))
+        unplaced = dict(wanted)
         differing, fingerprints, decoded = [], [], cache(os.fsdecode)  # Most skills have the same paths.
         for name, tree, paths, stamp in placed:
-            if wanted.pop(name, None) == tree:
+            if unplaced.pop(name, None) == tree:
                 fingerprints.append((name, decoded(paths), stamp))
             else:
                 differing.append(name)
-        return [*differing, *wanted], fingerprints
+        return [*differing, *unplaced], fingerprints
 
     def names(self, root: RootFolder) -> set[str]:
         """The skills whose folders are on record in a root."""
@@ -192,11 +197,11 @@ class Manifest:
         return os.fsencode(path.removeprefix(self._home))
 
     def _root(self, row: Row) -> RootFolder:
-        number, path, kind, scopes, names = row
+        number, path, kind, lines, names = row
+        scopes, _, channel = lines[1:-1].partition(f"\n{_CHANNEL}")
         chosen = None if names is None else frozenset(orjson.loads(names))
-        return RootFolder(
-            number, os.path.join(self._home, os.fsdecode(path)), kind, tuple(scopes[1:-1].split("\n")), chosen
-        )
+        path = os.path.join(self._home, os.fsdecode(path))
+        return RootFolder(number, path, kind, tuple(scopes.split("\n")), chosen, channel or None)
 
 
 def is_sound(database: Database) -> bool:

@@ -10,6 +10,7 @@ from skilltrail.domain.scopes import SkillKey
 from skilltrail.lazy import orjson
 from skilltrail.projections.audit import HistoryEntry, Selection
 from skilltrail.projections.folders.lock import Difference, Lock, Pin, sound_lock
+from skilltrail.projections.served import ServedSkills
 from skilltrail.projections.skills import SkillView
 from skilltrail.projections.views import Views
 
@@ -79,9 +80,8 @@ def entry_of(views: Views, pin: Pin) -> HistoryEntry | None:
 
 
 def pinned_skill(views: Views, key: SkillKey, revision: int) -> SkillView | None:
-    """An active skill as it was at a revision, unless that never was live or is erased."""
-    skill = views.skills.get(key)
-    if not skill or skill.status != "active":
+    """A served skill as it was at a revision, unless that never was live or is erased."""
+    if not (skill := ServedSkills(views.skills).get(key)):
         return None
     if skill.revision == revision:
         return skill
@@ -107,6 +107,8 @@ def objection_to(views: Views, pin: Pin, erased: Set[str]) -> str | None:
         return f"is pinned at revision {pin.revision}, which the store does not know as approved"
     if skill.status != "active":
         return f"is {skill.status}"
+    if skill.suspended:
+        return "is suspended"
     if not erased.isdisjoint((pin.digest, *(it.digest for it in pin.files.values()))):
         return f"is pinned at revision {pin.revision}, which was purged"
     if entry.approved_by != pin.approved_by:

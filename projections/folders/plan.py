@@ -6,11 +6,12 @@ from contextlib import ExitStack, suppress
 from operator import itemgetter
 from typing import NamedTuple, Protocol
 
+from skilltrail.domain.actors import is_agent
 from skilltrail.domain.errors import SkillError
 from skilltrail.domain.names import is_name
-from skilltrail.domain.scopes import SkillKey
+from skilltrail.domain.scopes import USER, SkillKey
 from skilltrail.domain.traits import decode_traits
-from skilltrail.domain.tree import Files, digest_of_files
+from skilltrail.domain.tree import Files, digest_of, digest_of_files
 from skilltrail.projections.audit import Selection
 from skilltrail.projections.folders.atomic import entries_of
 from skilltrail.projections.folders.manifest import Manifest, RootFolder
@@ -18,6 +19,7 @@ from skilltrail.projections.folders.scan import is_unchanged, scan_folder
 from skilltrail.projections.folders.sources import read_source, skill_folders
 from skilltrail.projections.folders.staging import StagingArea
 from skilltrail.projections.folders.targets import Targets
+from skilltrail.projections.served import ServedSkills
 from skilltrail.projections.skills import SkillView
 from skilltrail.projections.views import Views
 
@@ -68,7 +70,14 @@ class FolderPlan:
 
     def keeps(self, root: RootFolder) -> bool:
         """False for a root that has moved away, or that belongs to another store."""
+        if root.kind == "channel":
+            return True
         return self._places.owns(root) and (root.kind != "target" or self.targets.claim(root.path) is None)
+
+    def channel_folder(self, channel: str, scope: str) -> str:
+        """Where the readers of a channel find a scope's files, since its write path has the latest."""
+        name = scope if scope == USER else f"{scope.partition(':')[0]}-{digest_of(scope.encode())[:16]}"
+        return os.path.join(self._places.store_folder, "channels", channel, name)
 
     def kept(self, roots: Iterable[RootFolder]) -> list[RootFolder]:
         """Those of the roots that this store keeps, each with the skills that it selects now."""
@@ -80,9 +89,10 @@ class FolderPlan:
         return {old.name: new.name for old, new in departures if root.takes(*old) and old.name != new.name}
 
     def roots_of(self, scope: str) -> list[RootFolder]:
-        """The live roots that a scope's skills go to. Its write path is put on record when first needed."""
+        """The live roots that a scope's skills go to. An agent's write path is made when first needed."""
         roots = self.manifest.roots_of(scope)
-        if not any(root.kind == "library" for root in roots) and (path := self._places.library_folder(scope)):
+        is_missing = is_agent(scope) and not any(root.kind == "library" for root in roots)
+        if is_missing and (path := self._places.library_folder(scope)):
             roots.append(self.manifest.save_root(path, "library", [scope]))
         return self.kept(root for root in roots if not self.targets.is_pinned(root))
 
@@ -91,10 +101,16 @@ class FolderPlan:
         return list(filter(None, (self.views.skills.get(SkillKey(scope, name)) for scope in root.scopes)))
 
     def winner(self, root: RootFolder, name: str) -> SkillView | None:
-        """The first of those that is active and selected."""
-        return next(
-            (it for it in self.skills(root, name) if it.status == "active" and root.takes(*it.key)), None
-        )
+        """The one of those that the root's readers get, if it is selected."""
+        if root.names is not None and name not in root.names:
+            return None
+        if root.kind == "source":  # It is its owner's, so a suspension takes nothing from it.
+            return next((it for it in self.skills(root, name) if it.status == "active"), None)
+        return self.served(root).named(name, root.scopes)
+
+    def served(self, root: RootFolder) -> ServedSkills:
+        """The skills as a root's channel serves them."""
+        return ServedSkills(self.views.skills, root.channel)
 
     def wanted(self, root: RootFolder, name: str) -> SkillView | None:
         """The skill that a root should hold under this name."""
@@ -103,11 +119,24 @@ class FolderPlan:
 
     def left_out(self, root: RootFolder) -> dict[str, list[str]]:
         """The people-only skills that a root must not hold, each with the harnesses at fault."""
-        # Only the traits of a people-only skill start with a letter.
-        query = "SELECT DISTINCT name FROM skills WHERE traits > char(32) AND status = 'active' ORDER BY name"
-        rows = self.views.database.rows(query) if self.targets.readers(root) else []
-        skills = filter(None, (self.winner(root, name) for (name,) in rows))
+        scopes = root.scopes if self.targets.readers(root) else ()
+        names = {name for scope in scopes for name in self.views.skills.for_people_only(scope, root.channel)}
+        skills = filter(None, (self.winner(root, name) for name in sorted(names)))
         return {skill.name: harnesses for skill in skills if (harnesses := self._ignored_by(root, skill))}
+
+    def compare(self, root: RootFolder) -> tuple[list[str], list[tuple[str, str, int | None]]]:
+        """The names whose recorded tree is not the one wanted, and each other with its fingerprint."""
+        left_out = self.left_out(root)
+        with self.views.database.read():
+            if root.kind == "source":
+                skills = filter(None, (self.winner(root, name) for name in root.names or ()))
+                return self.manifest.compare(root, {skill.name: skill.tree for skill in skills})
+            wanted = self.served(root).trees(root.scopes)
+            if root.names is not None:
+                wanted = {name: tree for name, tree in wanted.items() if name in root.names}
+            for name in left_out:
+                wanted.pop(name, None)
+            return self.manifest.compare(root, wanted)
 
     def may_be_a_copy(self, root: RootFolder, name: str) -> bool:
         """Whether a folder that is not on record may be ours all the same: copied, or back from a stash."""
@@ -119,7 +148,7 @@ class FolderPlan:
         """The folders that are not known, from file times alone, to be right. A pinned root has none."""
         if self.targets.is_pinned(root):
             return []
-        differing, fingerprints = self.manifest.compare(root, self.left_out(root))
+        differing, fingerprints = self.compare(root)
         committed: frozenset[str] = frozenset()
         with suppress(OSError):  # Comparing any folder will name the cause.
             committed = self.targets.tracked(root)

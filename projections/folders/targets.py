@@ -104,7 +104,7 @@ class Targets(NamedTuple):
         with self.database.write(durable=False):
             if self.terms(root) != terms:
                 return root
-            return self.manifest.save_root(root.path, "target", root.scopes, sorted(names))
+            return self.manifest.update_root(root._replace(names=names))
 
     def readers(self, root: RootFolder) -> list[str]:
         """The harnesses that read a folder: those that look there anyway, and those connected to it."""
@@ -191,8 +191,8 @@ class Targets(NamedTuple):
             origin = moved or (alike[0] if len(alike) == 1 else None)
             projects = (s for s, it in libraries.items() if path.startswith(it.rsplit(os.sep, 2)[0] + os.sep))
             scopes = origin.scopes if origin else list(dict.fromkeys((*projects, USER)))
-            names = None if not origin or origin.names is None else sorted(origin.names)
-            root = self.manifest.save_root(path, "target", scopes, names)
+            names, channel = (origin.names, origin.channel) if origin else (None, None)
+            root = self.manifest.save_root(path, "target", scopes, names, channel)
             self.save_terms(root, self.terms(origin) if origin else TargetSettings((BY_HAND,)))
             made = "INSERT OR IGNORE INTO made SELECT ?, name FROM made WHERE root = ?"
             self.database.run_many(made, [(root.id, other.id) for other in alike])

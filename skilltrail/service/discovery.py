@@ -40,6 +40,8 @@ class ScopeFolder(NamedTuple):
     names: frozenset[str] | None = None
     # In a pinned folder: the revision of each of those skills, which is served in place of the latest.
     revisions: frozenset[tuple[str, int]] = frozenset()
+    # The channel that the folder follows.
+    channel: str | None = None
 
 
 def absolute(path: PathLike) -> str:
@@ -231,17 +233,22 @@ class Discovery:
                 continue
             if is_or_holds(real, root.path):
                 place = os.path.normpath(os.path.join(path, os.path.relpath(root.path, real))) + os.sep
-                scope_folders += [ScopeFolder(scope, root.path, root.names) for scope in root.scopes]
+                scope_folders += [
+                    ScopeFolder(scope, root.path, root.names, channel=root.channel) for scope in root.scopes
+                ]
                 folders.update([] if is_closed else [place + placed for placed in self._manifest.names(root)])
             elif root.path == parent and (held := self._manifest.placed(root, name)):
-                scope_folders.append(ScopeFolder(held.scope, root.path, frozenset([name])))
+                scope_folders.append(
+                    ScopeFolder(held.scope, root.path, frozenset([name]), channel=root.channel)
+                )
                 folders.add(path)
         for folder, only in self._pinned_at(real).items():
             pins = [pin for pin in self._pins_in(folder) if only in (None, pin.key.name)]
+            channel = lock.channel if (lock := sound_lock(folder)) else None
             for scope in sorted({pin.key.scope for pin in pins}):
                 revisions = {pin.key.name: pin.revision for pin in pins if pin.key.scope == scope}
                 scope_folders.append(
-                    ScopeFolder(scope, folder, frozenset(revisions), frozenset(revisions.items()))
+                    ScopeFolder(scope, folder, frozenset(revisions), frozenset(revisions.items()), channel)
                 )
             folders.add(path if only else os.path.normpath(os.path.join(path, os.path.relpath(folder, real))))
         return scope_folders, {path} if is_closed else folders | self._not_sources(path, real)

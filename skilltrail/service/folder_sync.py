@@ -86,6 +86,7 @@ class FolderSync:
         self.plan = plan = FolderPlan(self._views, workspace)
         self.manifest, self.targets, self.keeps = plan.manifest, plan.targets, plan.keeps
         self._sweep_due = 0.0
+        self._channel_folders: set[tuple[str, str]] = set()
 
     @cached_property
     def inspector(self) -> FolderProjection:
@@ -171,6 +172,13 @@ class FolderSync:
         if root := next(moved, None):
             self.manifest.move_root(root, path)
         self.check([self.manifest.save_root(path, "library", [scope])])
+
+    def register_channel(self, channel: str, scope: str) -> None:
+        """Fills the folder in which a channel's readers find a scope's files, unless it is there."""
+        if (channel, scope) not in self._channel_folders:
+            if not self.manifest.root_at(path := self.plan.channel_folder(channel, scope)):
+                self.check([self.manifest.save_root(path, "channel", [scope], channel=channel)])
+            self._channel_folders.add((channel, scope))
 
     def adopt(self, paths: Iterable[str]) -> list[Notice]:
         """Takes up the synced folders that were moved or copied to one of these paths."""

@@ -10,6 +10,7 @@ from functools import wraps
 from typing import TYPE_CHECKING, Concatenate, ParamSpec, Protocol, Self, TypedDict, TypeVar
 
 from skilltrail.domain.actors import AGENT_PREFIX, Actor
+from skilltrail.domain.channels import LATEST, check_channel
 from skilltrail.domain.contents import Contents
 from skilltrail.domain.errors import (
     ConflictError,
@@ -21,11 +22,13 @@ from skilltrail.domain.errors import (
 from skilltrail.domain.names import check_is_text, stored_name
 from skilltrail.domain.results import Mode, Outcome
 from skilltrail.domain.scopes import SkillKey
+from skilltrail.logs import log
 from skilltrail.projections.audit import AuditTrail
 from skilltrail.projections.database import short_lock_timeout
 from skilltrail.projections.folders.manifest import RootFolder
 from skilltrail.projections.folders.notices import Notice
 from skilltrail.projections.folders.sources import source_key
+from skilltrail.projections.served import ServedSkills
 from skilltrail.projections.skills import SkillView
 from skilltrail.projections.views import Views
 from skilltrail.service.disclosure import trail_for
@@ -79,10 +82,12 @@ class Library:
         write_approval: bool,
         approved_only: bool,
         as_found: bool = False,
+        channel: str | None = None,
     ) -> None:
         self.store = store
         self.workspace = workspace
         self.actor = actor
+        self._channel = self.choose_channel(channel) if channel else None
         self.write_approval = write_approval
         self._committer = Committer(store)
         self.bus = self._committer.bus
@@ -101,12 +106,40 @@ class Library:
             self.layout()
             self.folders.resume()
         store.on_pull(self.folders.after_pull)
+        self.warn_if_empty(self.channel)
 
     def acting_as(self, actor: Actor) -> Self:
         """The same library and bus, for another actor. A token's bearer keeps its name and limits."""
         other = copy.copy(self)
         other.actor = self.actor.acting_as(actor)
+        if other.actor.authenticated and not self.actor.authenticated:
+            other._channel = None  # A server's own setting is not its clients'.
         return other
+
+    @property
+    def channel(self) -> str | None:
+        """The channel that is served here. None: the latest approved revisions."""
+        return self.actor.channel or self._channel
+
+    def choose_channel(self, name: str) -> str | None:
+        """The channel that someone asks for by name. Raises if the actor's token is bound to another."""
+        if name != LATEST:
+            check_channel(name)
+        if (bound := self.actor.channel) and name != bound:
+            raise NotAllowedError(f"This token is bound to the channel {bound}, and cannot choose {name}.")
+        return None if name == LATEST else name
+
+    def warn_if_empty(self, channel: str | None) -> None:
+        """A misspelt channel must not pass for an empty library."""
+        skills = self.store.views.skills
+        if channel and not skills.has_channel(channel):
+            others = f"the channels in use are {', '.join(known)}" if (known := skills.channels()) else ""
+            way_out = others or f"start it with `skilltrail promote NAME --to {channel}`"
+            log.warning("No skill is promoted to the channel %s; %s.", channel, way_out)
+
+    @property
+    def served(self) -> ServedSkills:
+        return ServedSkills(self.views.skills, self.channel)
 
     @property
     def views(self) -> Views:
@@ -125,7 +158,8 @@ class Library:
         layout = self.workspace.layout()
         if layout is not self._layout and not self.store.is_read_only:
             self._layout = layout
-            for scope, path in layout.libraries.items():
+            # A channel's readers have folders of their own: see `served_folder`.
+            for scope, path in () if self.channel else layout.libraries.items():
                 self.register_library(scope, path)
             self.adopt_folders()
         return layout
@@ -145,15 +179,14 @@ class Library:
         return [*([self.actor.name] if self.actor.is_agent else []), *self.layout().libraries]
 
     def active(self) -> list[SkillView]:
-        """The approved skills in reach, by name."""
-        views = self.views
-        skills = {
-            skill.name: skill for scope in reversed(self.scopes()) for skill in views.skills.active(scope)
-        }
-        return [skills[name] for name in sorted(skills)]
+        """The approved skills that are served here, by name."""
+        return self.served.all(self.scopes())
+
+    def suspended(self) -> list[SkillView]:
+        return [skill for skill in self.views.skills.suspended() if self.in_reach(skill.scope)]
 
     def archived(self) -> list[SkillView]:
-        return [skill for skill in self.views.skills.archived() if self._in_reach(skill.scope)]
+        return [skill for skill in self.views.skills.archived() if self.in_reach(skill.scope)]
 
     def find(self, name: str, *, prefer: str = "active") -> SkillView:
         """The skill with a history that a name means here, preferring one of the given status.
@@ -163,7 +196,7 @@ class Library:
         check_is_text(name)
         if "/" in name:
             skills = list(filter(None, [self.views.skills.get(SkillKey.parse(stored_name(name)))]))
-            skills = [skill for skill in skills if not self.actor.is_agent or self._in_reach(skill.scope)]
+            skills = [skill for skill in skills if not self.actor.is_agent or self.in_reach(skill.scope)]
         else:
             skills = self._candidates(stored_name(name), prefer)
         if not skills:
@@ -180,6 +213,31 @@ class Library:
             raise NotFoundError(f"Skill {name[:80]!r} not found; {advice}.")
         return skills[0]
 
+    def in_channel(self, skill: SkillView, *, by_name: bool) -> SkillView:
+        """A skill at the revision that the channel points at, suspended or not. Raises if there is none.
+
+        `by_name` says that no scope was named, so that another's skill of that name may be the one served.
+        """
+        if not self.channel or skill.key.is_source:
+            return skill
+        skills = self.store.views.skills
+        own = skills.in_channel(skill, self.channel) if skill.status == "active" else None
+        if found := own or (by_name and ServedSkills(skills, self.channel).named(skill.name, self.scopes())):
+            return found
+        raise NotFoundError(f"Skill '{skill.name}' is not in the channel {self.channel}.")
+
+    def readable(self, name: str) -> SkillView:
+        """The skill that the actor gets by reading a name. Raises if there is none."""
+        self.check_not_suspended(skill := self.find(name))
+        return self.in_channel(skill, by_name="/" not in name)
+
+    def check_not_suspended(self, skill: SkillView) -> None:
+        """Only the people who could mend a suspended skill may read it, or a namesake in its place."""
+        if self.actor.is_agent or not self.actor.may("review"):
+            served = ServedSkills(self.store.views.skills)
+            if skill.name in served.suspended_names([skill.scope, *self.scopes()]):
+                raise NotFoundError(f"Skill '{skill.name}' is suspended; go on without it.")
+
     def check_not_moved(self, skill: SkillView | None) -> None:
         """Raises NotFoundError, with the new name, for a name that a skill has left."""
         if skill and skill.status == "moved" and (entry := self.trail.landed(skill.key)) and entry.details:
@@ -191,17 +249,28 @@ class Library:
         """Where a skill's files are, or would be, on this machine."""
         if path := self.layout().libraries.get(key.scope) or self.workspace.library_folder(key.scope):
             return os.path.join(path, key.name)
-        roots = [root for root in self.folders.manifest.roots_of(key.scope) if root.kind != "target"]
+        roots = [
+            root for root in self.folders.manifest.roots_of(key.scope) if root.kind in ("library", "source")
+        ]
         return next((root.folder(key.name) for root in roots if self.workspace.owns(root)), None)
 
-    def check_folders(self) -> list[Notice]:
+    def served_folder(self, scope: str) -> str:
+        """Where the files that a scope serves here are. A channel's are written on first use."""
+        if not self.channel:
+            return os.path.dirname(self.folder_of(SkillKey(scope, "")) or "")
+        if not self.store.is_read_only:
+            with self._in_passing():
+                self.folders.register_channel(self.channel, scope)
+        return self.folders.plan.channel_folder(self.channel, scope)
+
+    def check_folders(self, *, every_channel: bool = False) -> list[Notice]:
         """Saves what was edited on disk in the folders in reach, and writes what is missing there."""
         if self.store.is_read_only:
             return []
         self.store.refresh()
         self.adopt_folders()
         with self._in_passing():
-            roots = [root for root in self.folders.manifest.roots() if self._is_near(root)]
+            roots = [root for root in self.folders.manifest.roots() if self._is_near(root, every_channel)]
             return self.folders.check(roots) + self.folders.propose_unknown(self._write_paths(roots))
         return []
 
@@ -216,8 +285,8 @@ class Library:
         paths = {
             root.scopes[0]: root.path for root in roots if root.kind == "library" and self.folders.keeps(root)
         }
-        agents = self.workspace.agent_folders().items()
-        return paths | {s: path for s, path in agents if path not in paths.values() and self._in_reach(s)}
+        agents = () if self.channel else self.workspace.agent_folders().items()
+        return paths | {s: path for s, path in agents if path not in paths.values() and self.in_reach(s)}
 
     def rebuild(self) -> int:
         """Makes every view and folder anew, and clears the cache. Returns the number of events."""
@@ -304,14 +373,15 @@ class Library:
             return skill.status != prefer, order.index(skill.scope) if skill.scope in order else len(order)
 
         skills = sorted(
-            (skill for skill in self.views.skills.named(name) if self._in_reach(skill.scope)), key=rank
+            (skill for skill in self.views.skills.named(name) if self.in_reach(skill.scope)), key=rank
         )
         learned = [s for s in skills if s.scope.startswith(AGENT_PREFIX) and rank(s) == rank(skills[0])]
         if len(learned) > 1:
             raise ConflictError(f"Several agents have a '{name}'; name one like '{learned[0].key}'.")
         return skills
 
-    def _in_reach(self, scope: str) -> bool:
+    def in_reach(self, scope: str) -> bool:
+        """Whether the actor can name a scope's skills from here."""
         if scope in self.scopes():
             return True
         if scope.startswith(AGENT_PREFIX):
@@ -319,13 +389,13 @@ class Library:
         roots = self.folders.manifest.roots_of(scope)
         return self.discovery.enabled and any(root.kind == "source" for root in roots)
 
-    def _is_near(self, root: RootFolder) -> bool:
-        """All but the folders of other projects."""
-        return (
-            root.kind != "library"
-            or root.scopes[0] in self.layout().libraries
-            or self._in_reach(root.scopes[0])
-        )
+    def _is_near(self, root: RootFolder, every_channel: bool) -> bool:
+        """All but the folders of other projects, and those that serve other channels' managers."""
+        if root.kind not in ("library", "channel"):
+            return True
+        scope = root.scopes[0]
+        is_served = every_channel or root.channel == self.channel
+        return is_served and (scope in self.layout().libraries or self.in_reach(scope))
 
 
 class Facade(Protocol):

@@ -27,6 +27,15 @@ class Use(NamedTuple):
     run_id: str | None
     # Ties an outcome to its use.
     invocation: str
+    # The channel that the agent, or the folder that it read, follows.
+    channel: str | None = None
+
+    def as_event(self) -> dict[str, Any]:
+        """The fields of its events. Only a use on a channel has `channel`."""
+        fields = {**self._asdict(), "name": self.skill}
+        if not self.channel:
+            del fields["channel"]
+        return fields
 
 
 class Invocation:
@@ -48,26 +57,27 @@ def record_use(
     revision: int | None,
     digest: str | None,
     *,
+    channel: str | None = None,
     run_id: str | None = None,
     timed: bool = False,
 ) -> Use:
-    """Records that the library's actor was handed a skill. `timed` says that an outcome will follow."""
+    """Records that the library's actor was handed a skill. `timed` says that an outcome will follow.
+
+    `channel` is that of the folder which the skill came from, and by default the library's.
+    """
     run_id = None if run_id is None else redact_text(str(run_id))[:MAX_RUN_ID_LENGTH]
-    use = Use(
-        key.name, key.scope, revision, digest or UNREVIEWED, library.actor.name, run_id, os.urandom(8).hex()
-    )
+    served = key.name, key.scope, revision, digest or UNREVIEWED
+    use = Use(*served, library.actor.name, run_id, os.urandom(8).hex(), channel or library.channel)
     if digest and not key.is_source:
         library.seen.note_files(library.actor, key, [DOCUMENT], digest)
-    record(
-        library, "skill:invoked", {**use._asdict(), "name": use.skill, **({"timed": True} if timed else {})}
-    )
+    record(library, "skill:invoked", use.as_event() | ({"timed": True} if timed else {}))
     return use
 
 
 def record_outcome(library: Library, use: Use, *, succeeded: bool, duration_ms: float) -> None:
     """Records how a use came out."""
     outcome = "succeeded" if succeeded else "failed"
-    fields = {**use._asdict(), "name": use.skill, "outcome": outcome, "duration_ms": duration_ms}
+    fields = {**use.as_event(), "outcome": outcome, "duration_ms": duration_ms}
     record(library, "skill:completed", fields)
 
 

@@ -89,6 +89,8 @@ def _log_row(entry: HistoryEntry) -> tuple[object, ...]:
         event += f" (to {place})"
     elif place := details.get("origin"):
         event += f" (from {place})"
+    elif place := details.get("channel") or ", ".join(details.get("channels", ())):
+        event += f" (in {place})"
     # Not beside the actor, whose name could be chosen to look the same.
     event += " (authenticated)" * entry.authenticated
     skill = entry.name and str(entry.key)
@@ -151,10 +153,14 @@ def uses_command(
 
 
 def _table(uses: list[Followed], *, with_tokens: bool) -> tuple[Sequence[str], list[tuple[object, ...]]]:
-    if not with_tokens:
-        return _USES_COLUMNS, list(map(_uses_row, uses))
-    return (*_USES_COLUMNS, "AUTHENTICATED"), [
-        (*_uses_row(use), "yes" if use.authenticated else "no") for use in uses
+    with_channels = any(use.channel for use in uses)
+    return (*_USES_COLUMNS, *["AUTHENTICATED"] * with_tokens, *["CHANNEL"] * with_channels), [
+        (
+            *_uses_row(use),
+            *["yes" if use.authenticated else "no"] * with_tokens,
+            *[use.channel] * with_channels,
+        )
+        for use in uses
     ]
 
 
@@ -235,7 +241,11 @@ def _line(message: dict[str, Any]) -> str:
     key = "/".join(message[field] for field in ("scope", "skill") if message.get(field))
     skill = f"{key}@{message['revision']}" if message.get("revision") else key
     editors = message.get("edited_by") and f"(edited by {', '.join(message['edited_by'])})"
-    what = [message.get("actor"), editors, *map(message.get, ("agent", "id", "run_id", "outcome", "reason"))]
+    what = [
+        message.get("actor"),
+        editors,
+        *map(message.get, ("agent", "channel", "id", "run_id", "outcome", "reason")),
+    ]
     parts = message["cursor"], short_time(message["timestamp"]), message["type"].removeprefix("skill:"), skill
     return "  ".join(one_line(str(part)) for part in (*parts, *what) if part)
 
@@ -254,10 +264,21 @@ def stats_command(app: App, name: str | None, as_json: bool) -> None:
         say_json([skill.as_dict() for skill in skills])
         return
     rows, shared = [], app.repository.shared_names()
-    for key, counts, revisions in skills:
-        is_plain = key.scope == USER and key.name not in shared
-        rows.append((key.name if is_plain else str(key), counts))
-        if name is not None:
-            rows += [(f"@{number or 'unreviewed'}", it) for number, it in revisions.items()]
+    for skill in skills:
+        key, is_staged = skill.key, len(set(skill.channels.values())) > 1
+        rows.append((key.name if key.scope == USER and key.name not in shared else str(key), skill.counts))
+        for number, counts in skill.revisions.items():
+            channels = ", ".join(skill.channels_of(number))
+            if name is not None or (is_staged and channels):
+                rows.append((f"@{number or 'unreviewed'}" + (channels and f" ({channels})"), counts))
     table = ((label, *it[:-1], short_time(it.last_used) if it.last_used else "never") for label, it in rows)
     say_table(_STATS_COLUMNS, table)
+    for skill in skills:
+        for it in skill.comparisons():
+            say(
+                f"{skill.key.name}@{it.latest} succeeded in {it.latest_outcomes}, against {it.outcomes} for "
+                f"@{it.revision} in {', '.join(skill.channels_of(it.revision))}."
+                + " It does worse, by more than chance."
+                * it.latest_is_worse,
+                colour="yellow" if it.latest_is_worse else None,
+            )

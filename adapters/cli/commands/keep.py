@@ -144,6 +144,12 @@ def _steps(plan: PurgePlan) -> list[str]:
     for key, path, content in plan.cleanups:
         change = f"{'Remove' if content is None else 'Take the text out of'} {path} of" if path else "Delete"
         steps.append(f"{change} {key}{', in its own folder' * key.is_source}, as a change of yours.")
+    steps += [
+        f"Promote the cleaned {key} to {channel}."
+        if follows
+        else f"Take {key} out of {channel}, which serves that content, until you promote another revision."
+        for key, channel, follows in plan.channels
+    ]
     steps += [f"Reject {view.id} ({view.action} {view.name} by {view.actor})." for view in plan.rejections]
     steps += [f"Take the text out of {view.id}, an edit of {view.name} on disk." for view in plan.rewrites]
     if plan.digests:

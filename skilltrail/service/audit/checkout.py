@@ -24,7 +24,7 @@ class Checkout(NamedTuple):
 
 @takes_repository
 def checkout(library: Library, folder: PathLike, scope: str | None = None) -> Checkout:
-    """A plain copy of the active skills in reach, or of one scope's. Pass `library_at(...)` for the past."""
+    """A plain copy of the served skills, or of one scope's. Pass `library_at(...)` for the past."""
     folder, views = absolute(folder), library.views
     if os.path.lexists(folder) and (not os.path.isdir(folder) or os.listdir(folder)):
         raise ConflictError(f"{folder} is not an empty folder, and nothing is overwritten; name a new one.")
@@ -33,7 +33,7 @@ def checkout(library: Library, folder: PathLike, scope: str | None = None) -> Ch
     os.makedirs(folder, exist_ok=True)
     work = os.path.join(folder, WORK_FOLDER)
     result = Checkout(folder, views.position(), {}, [])
-    skills = views.skills.active(scope) if scope else library.active()
+    skills = library.served.all([scope]) if scope else library.active()
     try:
         for skill in skills:
             try:

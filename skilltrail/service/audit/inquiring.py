@@ -21,12 +21,13 @@ from skilltrail.service.tracing import UNREVIEWED
 
 
 class Followed(NamedTuple):
-    """One revision that one agent was handed, and the entry that says who proposed and approved it."""
+    """One revision that one agent was handed on one channel, with its author and approvers."""
 
     agent: str
     key: SkillKey
     revision: int | None
     digest: str
+    channel: str | None
     uses: int
     first_used: str
     last_used: str
@@ -126,7 +127,7 @@ def followed(
     moved = _lineages(library, bare, scope or None)
     earlier = {(it.key, it.revision) for key in moved for it in library.trail.revisions(key)}
     narrowing = run_id or (agent and agent.strip()) or ("" if earlier else bare) or "skill:invoked"
-    found: dict[tuple[str, SkillKey, int | None, str], Followed] = {}
+    found: dict[tuple[str, SkillKey, int | None, str, str | None], Followed] = {}
     wanted = UsageFilter(orjson.dumps(narrowing).decode()[1:], *period_of(**period))
     for event in library.store.usage.stream(wanted):
         if event["type"] != "skill:invoked" or (agents and event["agent"] not in agents):
@@ -134,7 +135,7 @@ def followed(
         key, time = SkillKey(event["scope"], event["skill"]), event["timestamp"]
         is_meant = name in (None, key.name, str(key)) or (key, event["revision"]) in earlier
         if is_meant and digest in (None, event["digest"]) and run_id in (None, event["run_id"]):
-            use = event["agent"], key, event["revision"], event["digest"]
+            use = event["agent"], key, event["revision"], event["digest"], event.get("channel")
             so_far = found.get(use) or Followed(*use, 0, time, time)
             found[use] = so_far._replace(uses=so_far.uses + 1, last_used=time)
     trail = library.trail

@@ -16,7 +16,9 @@ def library_at(repository: F, when: int | Time) -> F:
     """A read-only repository, with no source skills: those that never passed the gate have no past."""
     live, past = repository._library, copy(repository)
     store = _PastStore(live.store, *moment_of(live, when))
-    past._library = Library(store, live.workspace, live.actor, write_approval=True, approved_only=True)
+    past._library = Library(
+        store, live.workspace, live.actor, write_approval=True, approved_only=True, channel=live.channel
+    )
     return past
 
 

@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 from skilltrail.domain.contents import ERASED, Contents
 from skilltrail.domain.errors import ConflictError, ErasedError, InvalidInputError, NotFoundError
-from skilltrail.domain.event_types import EVENT_TYPES, LANDING, OFFERING, REVISING
+from skilltrail.domain.event_types import EVENT_TYPES, LANDING, OFFERING, POINTING, REVISING, TAKING_EFFECT
 from skilltrail.domain.results import REMOVALS
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.text.diff import unified
 from skilltrail.domain.tree import DOCUMENT, File, changed_paths, document_path
 from skilltrail.projections.audit import WITHHELD, HistoryEntry, Selection
+from skilltrail.projections.skills import SkillView
 from skilltrail.service.disclosure import may_see_proposal, may_see_tree
 from skilltrail.service.library import Library
 
@@ -56,12 +57,14 @@ def key_of(library: Library, name: str) -> SkillKey:
 
 
 def resolve(library: Library, reference: Reference) -> HistoryEntry:
-    """The entry that made the revision, which names its author and its approvers."""
+    """The entry that made the revision, or else the one that is served. It names author and approvers."""
     key, trail, wanted = key_of(library, reference.name), library.trail, reference.revision
+    skill = library.views.skills.get(key) or SkillView(*key)
+    library.check_not_suspended(skill)
     if wanted is None:
-        skill = library.views.skills.get(key)
         library.check_not_moved(skill)
-        return trail.revision_entry(key, skill.revision if skill else 0)
+        skill = library.in_channel(skill, by_name="/" not in reference.name)
+        return trail.revision_entry(skill.key, skill.revision)
     if wanted.isdecimal() and len(wanted) < 8:
         return trail.revision_entry(key, int(wanted))
     if len(wanted) < 8:
@@ -114,9 +117,11 @@ def _diff_trees(contents: Contents, before: str | None, after: str | None) -> st
 
 def diff_of(library: Library, entry: HistoryEntry) -> str | None:
     """What a change did, or what a proposal asked for. None for an event that has no content."""
-    if entry.digest is None or entry.event not in (*OFFERING, *LANDING, *REVISING):
+    if entry.digest is None or entry.event not in (*OFFERING, *TAKING_EFFECT, *REVISING):
         return None
-    is_open = entry.event in LANDING or may_see_proposal(library.actor, library.store.views, str(entry.id))
+    is_open = entry.event in TAKING_EFFECT or may_see_proposal(
+        library.actor, library.store.views, str(entry.id)
+    )
     if not is_open or (entry.commit and library.actor.is_agent):
         return f"{WITHHELD}\n"
     try:
@@ -129,6 +134,9 @@ def trees_of(library: Library, entry: HistoryEntry) -> tuple[str | None, str | N
     """The trees before and after a change that landed, or a proposal's own base and tree."""
     if entry.action in REMOVALS:
         return entry.digest, None
+    if entry.event in POINTING:
+        served = library.trail.recorded_revision(entry.key, (entry.details or {}).get("previous", 0))
+        return served and served.digest, entry.digest
     if entry.event in LANDING:
         origin = (entry.details or {}).get("origin")
         prior = library.trail.as_of(entry.position - 1).landed(

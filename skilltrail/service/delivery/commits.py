@@ -5,14 +5,17 @@ Every byte here goes into commit ids, which must be the same on each machine and
 
 import json
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from datetime import datetime
 from typing import NamedTuple
 
-from skilltrail.domain.event_types import EVENT_TYPES
+from skilltrail.domain.event_types import POINTING
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.tree import Tree
 from skilltrail.projections.audit import HistoryEntry
+from skilltrail.projections.past import skill_after
+from skilltrail.projections.served import served_pointer
+from skilltrail.projections.skills import SkillView
 
 SKILLS_FOLDER = "skills"
 MARKETPLACE = ".claude-plugin/marketplace.json"
@@ -34,6 +37,10 @@ _VERBS = {
     "deleted": "Delete",
     "moved": "Move",
     "moved_away": "Move",
+    "suspended": "Suspend",
+    "resumed": "Resume",
+    "promoted": "Promote",
+    "demoted": "Take back the promotion of",
 }
 # Spelled out, since what Python takes for printable changes with its version of Unicode.
 _SPACES_AND_CONTROLS = re.compile("[\x00-\x20\x7f-\xa0\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ufeff]+")
@@ -56,17 +63,33 @@ class PublishedCommit(NamedTuple):
     files: Mapping[str, bytes]
 
 
-def is_commit(entry: HistoryEntry) -> bool:
-    """Whether a landed change gets a commit. A rename is two events, and the one that arrives has it."""
-    return entry.event != "moved_away" or _other_end(entry, "destination").scope != entry.scope
+class PublishedChange(NamedTuple):
+    """An event that gets a commit, and the tree that it leaves under each name. None: no skill is there."""
+
+    entry: HistoryEntry
+    trees: Mapping[str, str | None]
 
 
-def effect_of(entry: HistoryEntry) -> dict[str, str | None]:
-    """The tree that a change leaves under each name that it touches. None: no skill is there."""
-    effect = {entry.name: entry.digest if EVENT_TYPES[entry.event].status == "active" else None}
-    if entry.event == "moved" and (origin := _other_end(entry, "origin")).scope == entry.scope:
-        effect[origin.name] = None
-    return effect
+def changes_in(entries: Iterable[HistoryEntry], channel: str | None) -> Iterator[PublishedChange]:
+    """Those of one scope's events that the readers of a channel, or of none, would see."""
+    skills: dict[str, SkillView] = {}
+    for entry in entries:
+        before = skills.get(entry.name) or SkillView(*entry.key)
+        after = skills[entry.name] = skill_after(before, entry)
+        was, now = served_pointer(before, channel), served_pointer(after, channel)
+        is_hidden = channel or after.suspended or entry.event in POINTING
+        if (is_hidden and was == now) or _is_renamed_away(entry):
+            continue
+        trees = {entry.name: now and now.tree}
+        if entry.event == "moved" and (origin := _other_end(entry, "origin")).scope == entry.scope:
+            trees[origin.name] = None
+        shown = now or was
+        yield PublishedChange(entry._replace(revision=shown.revision) if channel and shown else entry, trees)
+
+
+def _is_renamed_away(entry: HistoryEntry) -> bool:
+    """A rename is two events, and the one that arrives has the commit."""
+    return entry.event == "moved_away" and _other_end(entry, "destination").scope == entry.scope
 
 
 def author_of(entry: HistoryEntry) -> str:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 
 from skilltrail.domain.errors import SkillError
 from skilltrail.domain.scopes import SkillKey
@@ -40,10 +41,15 @@ def is_connected(library: Library, harness: str, folder: str, *, check: bool = F
 
 
 def connect(
-    library: Library, harness: str, folder: str, files: SettingsFiles, agents: Sequence[str]
+    library: Library,
+    harness: str,
+    folder: str,
+    files: SettingsFiles,
+    agents: Sequence[str],
+    channel: str | None = None,
 ) -> Synced:
     """Syncs the folder, with what `agents` have learned, then writes the settings."""
-    synced, *_ = sync_folder(library, folder, harness, PinRequest(), agents)
+    synced, *_ = sync_folder(library, folder, harness, PinRequest(channel=channel), agents)
     _write(files)
     _ignore_personal(library, files, [_PERSONAL])
     return synced
@@ -80,14 +86,20 @@ def record_folder_use(library: Library, folder: str, digest: str | None, run_id:
     root = library.folders.manifest.root_at(parent)
     placed = root and library.folders.manifest.placed(root, name)
     key = SkillKey(placed.scope, name) if placed else source_key(folder, name)
-    if (lock := sound_lock(parent)) and (pin := lock.pins.get(name)) and entry_of(library.views, pin):
-        if digest == pin.digest:  # A later revision may have the same files.
-            return record_use(library, pin.key, pin.revision, digest, run_id=run_id)
+    lock = sound_lock(parent)
+    channel = lock.channel if lock else root.channel if root else None
+    record = partial(record_use, library, channel=channel, run_id=run_id)
+    # A later revision may have the same files as the one that is pinned or promoted.
+    if lock and (pin := lock.pins.get(name)) and entry_of(library.views, pin):
+        if digest == pin.digest:
+            return record(pin.key, pin.revision, digest)
         key = pin.key
+    if root and (served := library.folders.plan.winner(root, name)) and served.tree == digest:
+        return record(served.key, served.revision, digest)
     for scope in (key.scope, *(root.scopes if root else ())):
         if digest and (entry := library.trail.revision_with(SkillKey(scope, name), digest)):
-            return record_use(library, entry.key, entry.revision, digest, run_id=run_id)
-    return record_use(library, key, None, None, run_id=run_id)
+            return record(entry.key, entry.revision, digest)
+    return record(key, None, None)
 
 
 def _ignore_personal(library: Library, files: SettingsFiles, names: Sequence[str]) -> None:

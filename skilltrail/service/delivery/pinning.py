@@ -8,7 +8,14 @@ from typing import NamedTuple
 
 from skilltrail.domain.actors import DISK, is_agent
 from skilltrail.domain.bundles import MARKER, choose
-from skilltrail.domain.errors import ConflictError, InvalidInputError, NotFoundError, SkillError, StoreError
+from skilltrail.domain.errors import (
+    ConflictError,
+    InvalidInputError,
+    NotAllowedError,
+    NotFoundError,
+    SkillError,
+    StoreError,
+)
 from skilltrail.domain.event_types import LANDING
 from skilltrail.domain.names import is_name
 from skilltrail.domain.scopes import SkillKey
@@ -67,6 +74,8 @@ class PinRequest(NamedTuple):
     update: bool = False
     # Accepts what lies beside the skills now, and is none.
     accept_others: bool = False
+    # The channel to follow from now on, or `latest`. None keeps the folder's.
+    channel: str | None = None
 
     @property
     def asks_for_a_change(self) -> bool:
@@ -76,7 +85,8 @@ class PinRequest(NamedTuple):
 class PinnedFolder:
     """One pinned folder, for one piece of work. Raises if its lock is damaged."""
 
-    def __init__(self, library: Library, root: RootFolder) -> None:
+    def __init__(self, library: Library, root: RootFolder, *, is_switching: bool = False) -> None:
+        """It follows its lock's channel, unless it `is_switching` to the root's."""
         self._library, self._views, self._folders = library, library.store.views, library.folders
         # What one person's agent has learned is not for the repository.
         self._root = root._replace(scopes=tuple(it for it in root.scopes if not is_agent(it)), names=None)
@@ -84,6 +94,8 @@ class PinnedFolder:
         self._erased = erased_blobs(self._views)
         found = read_lock(root.path)
         self.has_lock, self.lock = found is not None, found or Lock()
+        if found and not is_switching:
+            self._root = self._root._replace(channel=found.channel)
         self._committed: dict[str, list[Files]] = {}
 
     @cached_property
@@ -120,7 +132,11 @@ class PinnedFolder:
             raise ConflictError(notices.foreign(self._root.folder(LOCK_FILE)).message)
         for name, revision in request.holds.items():
             if revision is not None:
-                self._held(name, revision)
+                held, bound = self._held(name, revision), self._library.actor.channel
+                if bound and held != self._latest(name):
+                    raise NotAllowedError(
+                        f"This token is bound to the channel {bound}, and cannot choose a revision."
+                    )
 
     def propose_edits(self) -> list[Notice]:
         """Proposes each copy that is not as the lock says, or as the history knows it. Its files stay."""
@@ -148,7 +164,7 @@ class PinnedFolder:
         pins = {pin.key.name: pin for pin, _ in moved if pin}
         rivals = tuple(pin for pin in lock.rivals if pin.key.name in contested)
         self.lock = self._with_neighbours(
-            Lock(history_id(self._views), pins, selectors, rivals=rivals), request
+            Lock(history_id(self._views), pins, selectors, rivals=rivals, channel=root.channel), request
         )
         write_lock(root.path, self.lock)
         self.has_lock = True
@@ -214,8 +230,7 @@ class PinnedFolder:
         if self.has_lock and not request.update and request.selectors is None:
             return {*self.lock.pins, *request.holds}
         if not selectors:
-            active = (it.name for scope in self._root.scopes for it in self._views.skills.active(scope))
-            return {*active, *self.lock.pins}
+            return {*self._folders.plan.served(self._root).trees(self._root.scopes), *self.lock.pins}
         has_bundles = any(it.startswith(MARKER) for it in selectors)
         folders = [*self._library.discovery.bundle_folders(), self._root.path] if has_bundles else []
         choice = choose(selectors, find_bundles(folders).by_name)
@@ -273,6 +288,8 @@ class PinnedFolder:
     def _held(self, name: str, revision: int) -> HistoryEntry:
         skill = self._skill(name)
         entry = skill and landed_revision(self._views, skill.key, revision)
+        if not skill and (why := self._folders.plan.served(self._root).why_not(name, self._root.scopes)):
+            raise NotFoundError(f"'{name}' {why}, so no revision of it can be pinned.")
         if not entry:
             raise NotFoundError(
                 f"'{name}' has no approved revision {revision} for this folder; see `skilltrail log {name}`."

@@ -18,7 +18,7 @@ from skilltrail.domain.errors import (
     NotFoundError,
     StoreError,
 )
-from skilltrail.domain.event_types import LANDING
+from skilltrail.domain.event_types import TAKING_EFFECT
 from skilltrail.domain.names import check_name
 from skilltrail.domain.paths import check_path
 from skilltrail.domain.scopes import PROJECT_PREFIX, SOURCE_PREFIX, USER, SkillKey
@@ -27,7 +27,13 @@ from skilltrail.domain.tree import File, Tree, digest_of
 from skilltrail.projections.audit import AuditTrail, HistoryEntry, Selection
 from skilltrail.projections.past import READ_ONLY
 from skilltrail.service.delivery import commits
-from skilltrail.service.delivery.commits import ATTRIBUTES, MARKETPLACE, SKILLS_FOLDER, PublishedCommit
+from skilltrail.service.delivery.commits import (
+    ATTRIBUTES,
+    MARKETPLACE,
+    SKILLS_FOLDER,
+    PublishedChange,
+    PublishedCommit,
+)
 from skilltrail.service.library import Library
 
 
@@ -69,9 +75,9 @@ class Branch(Protocol):
 
 
 class Publisher:
-    """The landed changes of one scope, as they stand now."""
+    """The changes to what one scope serves, as they stand now. `channel` is by default the library's."""
 
-    def __init__(self, library: Library, scope: str) -> None:
+    def __init__(self, library: Library, scope: str, channel: str | None = None) -> None:
         if library.store.is_read_only:
             raise NotAllowedError(READ_ONLY)
         # A copy that has fallen behind would take newer commits for another history's.
@@ -79,7 +85,10 @@ class Publisher:
         _check_scope(library, scope)
         self._library, self._scope, self._views = library, scope, library.views
         self._contents = self._views.contents()
-        self._changes = list(filter(commits.is_commit, _landed(self._views.audit, scope)))
+        channel = library.choose_channel(channel) if channel else library.channel
+        if channel != library.channel:
+            library.warn_if_empty(channel)
+        self._changes = list(commits.changes_in(_landed(self._views.audit, scope), channel))
         self._erased = 0
 
     def publish(self, branch: Branch) -> Publication:
@@ -103,20 +112,23 @@ class Publisher:
         point = commits.resume_point(tip.message)
         if point is None or tip.committer != commits.COMMITTER:
             raise diverged
-        done = bisect_right(self._changes, point[0], key=lambda entry: entry.position)
-        if not done or point != (self._changes[done - 1].position, self._hash_of(self._changes[done - 1])):
+        done = bisect_right(self._changes, point[0], key=lambda change: change.entry.position)
+        if not done or point != (
+            self._changes[done - 1].entry.position,
+            self._hash_of(self._changes[done - 1]),
+        ):
             raise ConflictError(
-                f"{place} was published from another history or scope, or from events that this store lost "
-                "when an older backup was restored, so nothing was changed; "
+                f"{place} was published from another history or scope, or for another channel, or from "
+                "events that this store lost when an older backup was restored, so nothing was changed; "
                 "publish to a new repository or #branch."
             )
         if not self._has_files(tip, self._changes[:done], branch.hash_format):
             raise diverged
         return done
 
-    def _has_files(self, tip: BranchTip, changes: list[HistoryEntry], hash_format: str) -> bool:
+    def _has_files(self, tip: BranchTip, changes: list[PublishedChange], hash_format: str) -> bool:
         """Whether a commit holds what the changes leave, and no more. An edit can keep the trailers."""
-        trees = {name: tree for entry in changes for name, tree in commits.effect_of(entry).items()}
+        trees = {name: tree for change in changes for name, tree in change.trees.items()}
         listing = commits.marketplace(self._hash_of(changes[0]), _names_in(tip))
         expected = {
             path: _git_entry(File(content), hash_format)
@@ -132,16 +144,16 @@ class Publisher:
             expected |= {f"{SKILLS_FOLDER}/{name}/{p}": _git_entry(f, hash_format) for p, f in files.items()}
         return expected == {path: it for path, it in tip.files.items() if _skill_of(path) not in erased}
 
-    def _commits(self, changes: list[HistoryEntry], names: set[str]) -> Iterator[PublishedCommit]:
+    def _commits(self, changes: list[PublishedChange], names: set[str]) -> Iterator[PublishedCommit]:
         """`names` are the skills that the branch has before them."""
         first_hash = self._hash_of(self._changes[0])
-        for entry, event_hash in zip(changes, self._hashes_of(changes), strict=True):
-            trees = {name: self._whole(tree) for name, tree in commits.effect_of(entry).items()}
+        for (entry, effect), event_hash in zip(changes, self._hashes_of(changes), strict=True):
+            trees = {name: self._whole(tree) for name, tree in effect.items()}
             # What is left of a revision was never approved as such, so its folder stays as it was.
             folders = {name: tree for name, tree in trees.items() if tree is not None}
             is_erased = len(folders) < len(trees)
             self._erased += is_erased
-            files = dict([ATTRIBUTES]) if entry is self._changes[0] else {}
+            files = dict([ATTRIBUTES]) if entry is self._changes[0].entry else {}
             toggled = {name for name, tree in folders.items() if bool(tree) != (name in names)}
             names ^= toggled
             if toggled or files:
@@ -169,7 +181,8 @@ class Publisher:
             check_path(path)
         return tree
 
-    def _hashes_of(self, entries: list[HistoryEntry]) -> list[str]:
+    def _hashes_of(self, changes: list[PublishedChange]) -> list[str]:
+        entries = [change.entry for change in changes]
         positions, hashes = {entry.position for entry in entries}, []
         for position, *_, state in self._library.store.event_store.rows(entries[0].position - 1):
             if position in positions:
@@ -178,12 +191,12 @@ class Publisher:
                 break
         return hashes
 
-    def _hash_of(self, entry: HistoryEntry) -> str:
-        return self._hashes_of([entry])[0]
+    def _hash_of(self, change: PublishedChange) -> str:
+        return self._hashes_of([change])[0]
 
     def _record(self, repository: str) -> None:
         """Also when nothing was added, since the run before may have died between its push and this."""
-        library, through = self._library, self._changes[-1].position
+        library, through = self._library, self._changes[-1].entry.position
         if _publications(self._views.audit).get((self._scope, redact_text(repository)), 0) >= through:
             return
         if library.actor.may("propose"):
@@ -231,7 +244,7 @@ def _publications(audit: AuditTrail) -> dict[tuple[str, str], int]:
 def _landed(audit: AuditTrail, scope: str) -> Iterator[HistoryEntry]:
     # All of one moment, whatever lands while they are read.
     audit = audit.as_of(audit.position())
-    streams = (audit.stream(Selection(scope=scope, event=event)) for event in LANDING)
+    streams = (audit.stream(Selection(scope=scope, event=event)) for event in TAKING_EFFECT)
     return heapq.merge(*streams, key=lambda entry: entry.position)
 
 

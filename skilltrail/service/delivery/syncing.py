@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from skilltrail.domain.actors import is_agent
 from skilltrail.domain.bundles import MARKER, choose, expand
+from skilltrail.domain.channels import LATEST
 from skilltrail.domain.errors import ConflictError, InvalidInputError, NotFoundError
 from skilltrail.domain.names import check_name, is_name, stored_name
 from skilltrail.domain.scopes import PROJECT_PREFIX, USER
@@ -20,6 +21,7 @@ from skilltrail.projections.folders.lock import (
     pinned_near,
     read_lock,
     shared_folder,
+    sound_lock,
 )
 from skilltrail.projections.folders.manifest import RootFolder
 from skilltrail.projections.folders.markers import work_tree_of
@@ -41,7 +43,7 @@ class Synced(NamedTuple):
     skills: list[str]
     selectors: tuple[str, ...]
     wanted_by: tuple[str, ...]
-    # Skills that are selected, and not approved.
+    # Skills that are selected, and not served: not approved, not in its channel, or suspended.
     missing: list[str]
     notices: list[Notice]
     # False while the folder's parent is gone, or another store has the folder.
@@ -49,6 +51,8 @@ class Synced(NamedTuple):
     pinned: bool = False
     # For a pinned folder: the skills that an update would add, change or take out.
     behind: Sequence[str] = ()
+    # The channel that it follows.
+    channel: str | None = None
 
 
 @takes_repository
@@ -59,29 +63,31 @@ def sync_skills(
     only: Collection[str] | None = None,
     pin: bool = False,
     update: bool = False,
+    channel: str | None = None,
 ) -> list[Synced]:
     """Brings the folder `to` up to date and remembers it, or else all that are remembered.
 
     `only` holds skills' names and bundles as `@name`. If it is empty the folder gets every approved skill;
     if it is None the folder keeps the selection that it has. Approvals reach a live folder at once.
     `pin` makes it a pinned folder, which only `update` moves. `NAME@REV` in `only` holds a skill there.
+    The folder follows `channel` from now on: see `channel_for`.
     """
     selectors, holds = _parse_selection([only] if isinstance(only, str) else only)
     if pin or update or holds:
         library.store.sync_or_raise()  # A lock is never written from a copy that may be behind.
     library.store.refresh()
     library.adopt_folders()
-    request = PinRequest(selectors, holds, update=pin or update, accept_others=pin)
+    request = PinRequest(selectors, holds, update=pin or update, accept_others=pin, channel=channel)
     if to is not None:
         return sync_folder(library, to, BY_HAND, request)
-    if only is not None or pin:
-        raise InvalidInputError("A selection or a pin belongs to one folder; name the folder too.")
+    if only is not None or pin or (channel and not update):
+        raise InvalidInputError("A selection, a pin or a channel belongs to one folder; name the folder too.")
     if update:
         return _update_here(library, request)
-    for path in _pinned_here(library):
+    for path in pinned_here(library):
         with suppress(ConflictError):  # Another store keeps it.
             if not target_at(library, path):
-                add_target(library, path, BY_HAND)
+                add_target(library, path, BY_HAND, _channel_of(library, path))
     return sync_targets(
         library, [_with_new_projects(library, root) for root in library.folders.targets.roots()]
     )
@@ -95,6 +101,15 @@ def sync_folder(
     library.folders.adopt([path])
     known = target_at(library, path)
     draft = known or RootFolder(0, path, "target", tuple(_scopes_for(library, path)), None)
+    draft = draft._replace(channel=channel_for(library, path, request.channel))
+    if has_lock(path) and draft.channel != _channel_of(library, path) and not request.update:
+        raise ConflictError(
+            f"{path} is pinned, so only an update moves it to another channel; "
+            f"run `skilltrail sync --to DIR --update --channel {draft.channel or LATEST}`."
+        )
+    if draft.channel != library.channel:
+        library.warn_if_empty(draft.channel)
+    request = request._replace(channel=draft.channel or LATEST)
     links, shared = _shared_links(path), shared_folder(path)
     is_pinned = bool(request.accept_others or request.holds) or _is_for_git(library, draft)
     if request.holds and not request.selectors:
@@ -104,7 +119,7 @@ def sync_folder(
     if request.selectors or (request.selectors == () and request.holds):
         request = request._replace(selectors=(*(request.selectors or ()), *request.holds))
     if is_pinned and request.asks_for_a_change:
-        PinnedFolder(library, draft).check_request(request)
+        PinnedFolder(library, draft, is_switching=True).check_request(request)
     others = []
     if links:
         is_new = not (has_lock(shared) or target_at(library, shared))
@@ -128,21 +143,20 @@ def _sync_one(
     folders, known = library.folders, target_at(library, path)
     was_pinned = has_lock(path) or bool(known and folders.targets.is_pinned(known))
     is_pinned = is_pinned or was_pinned
-    root = add_target(library, path, wanted_by, only=request.selectors, agent_scopes=agent_scopes)
+    channel = channel_for(library, path, request.channel)
+    root = add_target(library, path, wanted_by, channel, only=request.selectors, agent_scopes=agent_scopes)
     if not (is_pinned or _is_for_git(library, root)) or (was_pinned and not request.asks_for_a_change):
         return sync_targets(library, [root])[0]
     told = []
     if known and not was_pinned:
         # One last time as a live folder, which saves its edits and takes out what agents have learned.
-        scopes = [scope for scope in root.scopes if not is_agent(scope)]
-        root = folders.manifest.save_root(
-            path, "target", scopes, None if root.names is None else [*root.names]
-        )
+        scopes = tuple(scope for scope in root.scopes if not is_agent(scope))
+        root = folders.manifest.update_root(root._replace(scopes=scopes))
         told = [notice for notice in _check(library, [root]) if notice.kind in ("edited", "set_aside")]
     if not has_lock(path) and request.selectors is None:
         request = request._replace(selectors=folders.targets.terms(root).selectors)
     try:
-        pinned = PinnedFolder(library, root)
+        pinned = PinnedFolder(library, root, is_switching=request.update)
         folders.note_lock(root)
         folders.targets.pin(root)
         told += pinned.write(request)
@@ -152,13 +166,33 @@ def _sync_one(
     return describe(library, root, told + _check(library, [root]))
 
 
+def channel_for(library: Library, folder: PathLike, asked: str | None = None) -> str | None:
+    """The channel that a folder is to follow: the one asked for, else its own, else the library's.
+
+    `latest` asks for none. A folder leaves its channel only when asked to.
+    """
+    if asked:
+        return library.choose_channel(asked)
+    own = _channel_of(library, os.path.realpath(absolute(folder)))
+    if own and library.channel not in (None, own):
+        raise ConflictError(
+            f"{folder} follows the channel {own}, not {library.channel}; to change that, pass --channel."
+        )
+    return own or library.channel
+
+
+def _channel_of(library: Library, path: str) -> str | None:
+    record = sound_lock(path) or target_at(library, path)
+    return record.channel if record else None
+
+
 def _update_here(library: Library, request: PinRequest) -> list[Synced]:
     """The pinned folders of this checkout. Where it has none, all that are remembered."""
     roots = [it for it in library.folders.targets.roots() if library.folders.keeps(it)]
     remembered = [root.path for root in roots if _is_for_git(library, root)]
     here = os.path.realpath(".")
     top = work_tree.top if (work_tree := work_tree_of(here)) else here
-    paths = sorted({*_pinned_here(library), *(it for it in remembered if is_or_holds(top, it))}) or remembered
+    paths = sorted({*pinned_here(library), *(it for it in remembered if is_or_holds(top, it))}) or remembered
     if not paths:
         raise NotFoundError("No folder is pinned here; pin one with `skilltrail sync --to DIR --pin`.")
     for path in paths:
@@ -171,7 +205,8 @@ def _update_here(library: Library, request: PinRequest) -> list[Synced]:
     return list(synced.values())
 
 
-def _pinned_here(library: Library) -> list[str]:
+def pinned_here(library: Library) -> list[str]:
+    """The pinned folders of this checkout, remembered or not."""
     with suppress(OSError):  # Syncing a folder will say why git cannot answer.
         return pinned_near(os.path.realpath("."), library.workspace.cache_folder)
     return []
@@ -210,8 +245,8 @@ def _parse_selection(only: Collection[str] | None) -> tuple[tuple[str, ...] | No
         check_name(name := name if name.isascii() else stored_name(name))
         if not at:
             selectors.append(name)
-        elif revision == "latest" or (revision.isdecimal() and len(revision) < 10):
-            holds[name] = None if revision == "latest" else int(revision)
+        elif revision == LATEST or (revision.isdecimal() and len(revision) < 10):
+            holds[name] = None if revision == LATEST else int(revision)
         else:
             raise InvalidInputError(f"{selector[:80]!r} names no revision; write {name}@3 or {name}@latest.")
     return None if only is None else tuple(selectors), holds
@@ -249,7 +284,7 @@ def stop_syncing(library: Library, folder: PathLike, wanted_by: str | None = Non
         theirs = sorted(folders.manifest.names(root).intersection(folders.targets.taken_over(root)))
         for name in theirs:
             folders.manifest.place(root, name, None)
-        root = folders.manifest.save_root(root.path, "target", root.scopes, [])
+        root = folders.manifest.update_root(root._replace(names=frozenset()))
         folders.targets.save_terms(root, TargetSettings(terms.wanted_by))
     notices = _check(library, [root])
     # A second pass takes what was added or changed during the first.
@@ -272,6 +307,7 @@ def add_target(
     library: Library,
     folder: PathLike,
     wanted_by: str,
+    channel: str | None,
     *,
     only: Collection[str] | None = None,
     agent_scopes: Sequence[str] = (),
@@ -290,7 +326,9 @@ def add_target(
     if targets.claim(path):
         check_target(library, path)
     with library.store.views.database.write():
-        root = manifest.save_root(path, "target", list(dict.fromkeys((*agent_scopes, *scopes))), names)
+        root = manifest.save_root(
+            path, "target", list(dict.fromkeys((*agent_scopes, *scopes))), names, channel
+        )
         targets.save_terms(
             root, terms._replace(wanted_by=tuple(dict.fromkeys((*terms.wanted_by, wanted_by))))
         )
@@ -335,7 +373,8 @@ def describe(library: Library, root: RootFolder, notices: Sequence[Notice] = ())
     skills = sorted(
         folders.manifest.names(root).difference(it.name for it in its_own if it.kind == "tracked")
     )
-    return Synced(root.path, skills, terms.selectors, terms.wanted_by, missing, its_own, folders.keeps(root))
+    state = skills, terms.selectors, terms.wanted_by, missing, its_own
+    return Synced(root.path, *state, folders.keeps(root), channel=root.channel)
 
 
 def _describe_pinned(library: Library, root: RootFolder, told: list[Notice]) -> Synced:
@@ -357,6 +396,7 @@ def _describe_pinned(library: Library, root: RootFolder, told: list[Notice]) -> 
         missing=sorted(filter(is_name, set(lock.selectors).difference(skills, behind, people_only))),
         notices=[*told, *(notice for notice in state if notice.name not in known)],
         behind=behind,
+        channel=lock.channel,
     )
 
 
@@ -411,6 +451,5 @@ def _with_new_projects(library: Library, root: RootFolder) -> RootFolder:
     ]
     if not new:
         return root
-    scopes = [*(scope for scope in root.scopes if scope != USER), *new, USER]
-    names = None if root.names is None else sorted(root.names)
-    return library.folders.manifest.save_root(root.path, "target", scopes, names)
+    scopes = (*(scope for scope in root.scopes if scope != USER), *new, USER)
+    return library.folders.manifest.update_root(root._replace(scopes=scopes))

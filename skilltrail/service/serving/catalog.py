@@ -110,7 +110,13 @@ class Catalog(CatalogSnapshot):
     def report(self) -> DiscoveryReport:
         """What was found but is not served, or not to models."""
         reporting = service.serving.report
-        return reporting.DiscoveryReport(reporting.shadowed(self), self.skipped(), self.offer.withheld)
+        suspended = self.library.served.suspended_names(self._scopes.scopes())
+        withheld = self.offer.withheld | dict.fromkeys(sorted(suspended), "it is suspended")
+        return reporting.DiscoveryReport(reporting.shadowed(self), self.skipped(), withheld)
+
+    def why_not(self, name: str) -> str | None:
+        """Why a name that an approved skill has is not served: it "is suspended", or not in the channel."""
+        return self.library.served.why_not(stored_name(name), sorted(self._scopes.scopes()))
 
     def log_problems(self, *, clashes: bool = False) -> None:
         """Logs each skipped file once, and no more of them than a person would read."""
@@ -150,6 +156,7 @@ class Catalog(CatalogSnapshot):
 
     def prompt(self, selectors: Iterable[str] | None, budget: int | None) -> str:
         """The skills on offer as XML, or those of some names and `@bundle`s. Using one never moves it."""
+        self.follow_suspensions()
         if selectors is None:
             registry = (self if self._beside is None else self._beside)._bundles
             names, instructions = None, registry.instructions() if registry else []
@@ -169,6 +176,7 @@ class Catalog(CatalogSnapshot):
 
     def search(self, text: str, limit: int, threshold: float = 0, *, withheld: bool = False) -> list[Match]:
         """The best matches that score `threshold` or more. `withheld`, for people, searches every skill."""
+        self.follow_suspensions()
         if withheld not in self._searchers:
             searcher = service.serving.search.Searcher(self, self.library, include_withheld=withheld)
             self._searchers.setdefault(withheld, searcher)
@@ -176,6 +184,7 @@ class Catalog(CatalogSnapshot):
 
     def in_folder_order(self) -> list[Listing]:
         """Those on offer, from the last folder to the first. One that replaces another takes its place."""
+        self.follow_suspensions()
         offered = self.offer.skills
         layers = (sorted(layer.values(), key=lambda it: it.folder) for layer in reversed(self.layers()))
         names = dict.fromkeys(skill.name for layer in layers for skill in layer)
@@ -187,20 +196,18 @@ class Catalog(CatalogSnapshot):
         # Each agent with an approved skill has a folder, so the other skills need not be read.
         roots = () if library.actor.is_agent else library.folders.manifest.roots()
         scopes = sorted({scope for root in roots for scope in root.scopes if is_agent(scope)})
-        return [skill for scope in scopes for skill in library.views.skills.active(scope)]
+        return [skill for scope in scopes for skill in library.served.all([scope])]
 
     # Using them
 
     def record_use(self, skill: Listing, run_id: str | None = None) -> Use:
         """Records and publishes that the actor was handed a skill."""
-        return record_use(self.library, skill.key, skill.revision, skill.tree, run_id=run_id)
+        return self._record_use(skill, run_id, timed=False)
 
     @contextmanager
     def use(self, skill: Listing | None, run_id: str | None = None) -> Iterator[Invocation]:
         """Records a use of the skill, if any, and on exit its outcome. Any exception makes it `failed`."""
-        use = skill and record_use(
-            self.library, skill.key, skill.revision, skill.tree, run_id=run_id, timed=True
-        )
+        use = skill and self._record_use(skill, run_id, timed=True)
         invocation, started = Invocation(use), time.perf_counter()
         try:
             yield invocation
@@ -219,6 +226,10 @@ class Catalog(CatalogSnapshot):
     def patch_count(self, key: SkillKey) -> int:
         """How often a skill's text or files were changed."""
         return service.audit.statistics.patch_count(self.library, key)
+
+    def _record_use(self, skill: Listing, run_id: str | None, *, timed: bool) -> Use:
+        served = skill.key, skill.revision, skill.tree
+        return record_use(self.library, *served, channel=skill.channel, run_id=run_id, timed=timed)
 
     def _paths(self, folders: Iterable[str], defaults: bool) -> list[str]:
         return [*map(absolute, folders), *(self.library.discovery.default_paths() if defaults else ())]

@@ -12,6 +12,7 @@ from skilltrail.domain.tree import DOCUMENT, File, is_document
 from skilltrail.projections.folders.pin_history import pinned_skill
 from skilltrail.projections.folders.scan import scan_folder
 from skilltrail.projections.folders.sources import SourceFolder, SourceSkill, source_key
+from skilltrail.projections.served import ServedSkills
 from skilltrail.projections.skills import SkillView, Summary
 from skilltrail.service.discovery import ScopeFolder
 from skilltrail.service.library import Library
@@ -36,6 +37,8 @@ class Listing(NamedTuple):
     place: str
     # The name of a source skill's SKILL.md, as it was saved.
     document: str
+    # The channel that serves it.
+    channel: str | None = None
 
     @property
     def approved(self) -> bool:
@@ -58,8 +61,8 @@ class Listing(NamedTuple):
         return (self.version, self.folder) == (other.version, other.folder)
 
 
-def _approved(summaries: Iterable[Summary], scope: str, folder: str) -> dict[str, Listing]:
-    shared = scope, folder, DOCUMENT
+def _approved(summaries: Iterable[Summary], place: ScopeFolder) -> dict[str, Listing]:
+    shared = place.scope, place.folder, DOCUMENT, place.channel
     return {summary[0]: Listing._make(summary + shared) for summary in summaries}
 
 
@@ -104,9 +107,11 @@ class ScopeCache:
 
     def inside(self, folder: SourceFolder) -> list[dict[str, Listing]]:
         """Those of each scope that is generated in a folder."""
-        return [
-            self._listings.get(scope_folder, {}) for scope_folder in self._library.discovery.scopes_in(folder)
-        ]
+        return [self._listings.get(scope_folder, {}) for scope_folder in self._generated_in(folder)]
+
+    def scopes(self) -> set[str]:
+        """The library's scopes, and those in the named folders."""
+        return {*self._library.scopes(), *(scope_folder.scope for scope_folder in self._listings)}
 
     def start_from(self, other: ScopeCache) -> None:
         """Copies another cache, which saves reading the listings again."""
@@ -126,20 +131,16 @@ class ScopeCache:
             self.clear()
         if changed := store.views.skills.changed_since(self.position):
             self.position = changed[-1].position
-        moved = [*map(self.put, changed), self.follow_reach()]
-        return any(moved)
+        for skill in changed:
+            self.put(skill)
+        # A change outside the cached scopes may be the suspension of a name that a source skill has.
+        return self.follow_reach() or bool(changed)
 
     def follow_reach(self) -> bool:
         """Loads the scopes that have come into reach, and says whether any came or went."""
-        library, discovery = self._library, self._library.discovery
-        own = [
-            ScopeFolder(scope, os.path.dirname(library.folder_of(SkillKey(scope, "")) or ""))
-            for scope in (library.scopes() if self._with_own else ())
-        ]
-        wanted = {
-            *own,
-            *(scope_folder for folder in discovery.named() for scope_folder in discovery.scopes_in(folder)),
-        }
+        library = self._library
+        own = [self._served_from(scope) for scope in (library.scopes() if self._with_own else ())]
+        wanted = {*own, *(it for folder in library.discovery.named() for it in self._generated_in(folder))}
         held = self._listings
         if own == self._own and wanted == held.keys():
             return False
@@ -156,13 +157,24 @@ class ScopeCache:
         for scope_folder in scope_folders:
             if scope_folder.revisions:
                 self._listings[scope_folder] = self._load(scope_folder)
-            elif skill.status == "active":
-                self._listings[scope_folder] |= _approved(
-                    [skill.summary], scope_folder.scope, scope_folder.folder
-                )
+            elif served := ServedSkills(self._library.store.views.skills, scope_folder.channel).of(skill):
+                self._listings[scope_folder] |= _approved([served.summary], scope_folder)
             else:
                 self._listings[scope_folder].pop(skill.name, None)
         return bool(scope_folders)
+
+    def _served_from(self, scope: str, names: frozenset[str] | None = None) -> ScopeFolder:
+        return ScopeFolder(scope, self._library.served_folder(scope), names, channel=self._library.channel)
+
+    def _generated_in(self, folder: SourceFolder) -> list[ScopeFolder]:
+        """A reader on a channel gets that channel's revisions, whichever ones a folder holds."""
+        channel = self._library.channel
+        return [
+            self._served_from(it.scope, it.names)
+            if channel and (it.channel != channel or it.revisions)
+            else it
+            for it in self._library.discovery.scopes_in(folder)
+        ]
 
     def _load(self, scope_folder: ScopeFolder) -> dict[str, Listing]:
         views, scope = self._library.store.views, scope_folder.scope
@@ -170,11 +182,11 @@ class ScopeCache:
             pinned = (
                 pinned_skill(views, SkillKey(scope, name), it) for name, it in sorted(scope_folder.revisions)
             )
-            return _approved((skill.summary for skill in pinned if skill), scope, scope_folder.folder)
-        summaries = views.skills.summaries(scope)
+            return _approved((skill.summary for skill in pinned if skill), scope_folder)
+        summaries = ServedSkills(views.skills, scope_folder.channel).summaries(scope)
         if scope_folder.names is not None:
             summaries = [summary for summary in summaries if summary[0] in scope_folder.names]
-        return _approved(summaries, scope_folder.scope, scope_folder.folder)
+        return _approved(summaries, scope_folder)
 
 
 def _takes(scope_folder: ScopeFolder, skill: SkillView) -> bool:

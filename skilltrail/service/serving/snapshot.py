@@ -6,10 +6,11 @@ import os
 import threading
 import weakref
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
 
-from skilltrail.domain.errors import NotFoundError
+from skilltrail.domain.errors import NO_ACCESS, NotFoundError
 from skilltrail.domain.names import stored_name
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.text.display import visible
@@ -17,6 +18,7 @@ from skilltrail.domain.text.prompts import SkillMetadata
 from skilltrail.domain.traits import Capabilities, decode_traits, enforcement_named
 from skilltrail.domain.tree import DOCUMENT, File, digest_of, document_path, is_document
 from skilltrail.logs import log
+from skilltrail.projections.audit import Selection
 from skilltrail.projections.folders.scan import scan_folder
 from skilltrail.projections.folders.sources import Skipped, SourceFolder, SourceSkill
 from skilltrail.service.library import Library
@@ -32,6 +34,16 @@ class Changes(NamedTuple):
     changed: list[str]
     removed: list[str]
 
+    @classmethod
+    def between(cls, before: Mapping[str, Listing], after: Mapping[str, Listing]) -> Changes:
+        """What differs in two states of a catalog."""
+        differing = sorted(name for name, old in before.items() if after.get(name) != old)
+        return cls(
+            sorted(after.keys() - before.keys()),
+            [name for name in differing if name in after and not after[name].has_content_of(before[name])],
+            [name for name in differing if name not in after],
+        )
+
 
 class Offer(NamedTuple):
     """The skills that a model may see, in order of name, and why each of the others is held back."""
@@ -43,9 +55,10 @@ class Offer(NamedTuple):
 
 
 class CatalogSnapshot:
-    """The winner of each name, and its files. It moves only when asked to, or on its library's own change.
+    """The winner of each name, and its files. It moves when asked to, and on its library's own change.
 
-    Folders named for discovery win, then approved skills, then the default folders.
+    Folders named for discovery win, then approved skills, then the default folders. A suspension does not
+    wait to be asked for: see `follow_suspensions`.
     """
 
     def __init__(
@@ -67,8 +80,12 @@ class CatalogSnapshot:
         if beside is not None:
             with beside._lock:
                 self._scopes.start_from(beside._scopes)
+        # Every suspension up to this position has been taken in.
+        self._followed = self._scopes.position
+        # What suspensions did since the last reload: each name's listing before.
+        self._unreported: dict[str, Listing | None] = {}
         self._take_in_sources()
-        _watch(library, self._take_own_change)
+        _watch(library, self._take_in_skill)
 
     def get(self, name: str) -> Listing | None:
         """The skill of a name, whether or not models are offered it."""
@@ -115,10 +132,29 @@ class CatalogSnapshot:
         self.library.store.refresh()
         with self._lock:
             moved = self._scopes.catch_up() or self._discovered != self.library.discovery.generation
-            changes = self._merge() if moved else Changes([], [], [])
+            changes = self._merge() if moved or self._unreported else Changes([], [], [])
+            self._followed = self._scopes.position
             if self._offer and self._withheld(self._offer.gated) != self._offer.withheld:
                 self._moved(())  # The environment has changed.
             return changes
+
+    def follow_suspensions(self, *, pull: bool = True) -> None:
+        """Takes in the skills that were suspended or resumed since, and leaves the others as they were.
+
+        Call it before handing anything out. Without `pull`, it goes by what this machine knows already.
+        """
+        store = self.library.store
+        if pull:
+            with suppress(*NO_ACCESS):
+                store.refresh()
+        with suppress(*NO_ACCESS), self._lock:
+            if (position := store.views.position()) == self._followed:
+                return
+            since = (Selection(event=it, after=self._followed) for it in ("suspended", "resumed"))
+            for key in {entry.key for selection in since for entry in store.views.audit.entries(selection)}:
+                self._unreported.setdefault(key.name, self._listings.get(key.name))
+                self._take_in_skill(key)
+            self._followed = position
 
     def clear(self) -> None:
         """Forgets every folder and skill, until the next reload."""
@@ -199,47 +235,63 @@ class CatalogSnapshot:
             name: why for name, it in traits if (why := it.withheld_because(self._capabilities, os.environ))
         }
 
-    def _take_own_change(self, key: SkillKey) -> None:
+    def _take_in_skill(self, key: SkillKey) -> None:
         library = self.library
         with self._lock:
             if key.is_source:
                 library.discovery.read_again(library.folder_of(key) or "", key.name)
             elif not ((skill := library.store.views.skills.get(key)) and self._scopes.put(skill)):
-                # A project's first skill brings its scope into reach.
-                if key.scope in library.scopes() and self._scopes.follow_reach():
+                if key.scope not in library.scopes():
+                    return
+                if self._scopes.follow_reach():  # A project's first skill brings its scope into reach.
                     self._merge()
-                return
-            winner = next((layer[key.name] for layer in self.layers() if key.name in layer), None)
+            winner = self._winners([{key.name: it[key.name]} for it in self.layers() if key.name in it]).get(
+                key.name
+            )
             if winner is None:
                 self._listings.pop(key.name, None)
             else:
-                self._listings[key.name] = winner if isinstance(winner, Listing) else source_listing(winner)
+                self._listings[key.name] = winner
             self._moved([key.name])
+
+    def _winners(self, layers: list[Layer]) -> dict[str, Listing]:
+        """The first skill of each name in these layers, unless the name is not to be served."""
+        skills, scopes = self.library.store.views.skills, self._scopes.scopes()
+        if self.library.channel and any(folder.skills for folder in self.source_folders()):
+            # On a channel, an approved skill's name stands for what was promoted, or for nothing.
+            approved = {name for scope in scopes for name, _ in skills.trees(scope)}
+            layers = [
+                {name: it for name, it in layer.items() if isinstance(it, Listing) or name not in approved}
+                for layer in layers
+            ]
+        found: dict[str, Listing | SourceSkill] = {}
+        for layer in reversed(layers):
+            found.update(layer)
+        for skill in skills.suspended():
+            rivals = (_as_listing(layer[skill.name]) for layer in layers if skill.name in layer)
+            if skill.scope in scopes or any(it.key == skill.key for it in rivals):
+                found.pop(skill.name, None)
+        return {name: it if isinstance(it, Listing) else source_listing(it) for name, it in found.items()}
 
     def _merge(self) -> Changes:
         self._discovered = self.library.discovery.generation
-        winners: dict[str, Listing | SourceSkill] = {}
-        for layer in reversed(self.layers()):
-            winners.update(layer)
-        before = self._listings
-        after = {name: it if isinstance(it, Listing) else source_listing(it) for name, it in winners.items()}
-        if after == before:
-            return Changes([], [], [])
-        differing = [name for name, old in before.items() if after.get(name) != old]
-        self._listings = after
-        self._moved(differing)
-        return Changes(
-            sorted(after.keys() - before.keys()),
-            sorted(
-                name for name in differing if name in after and not after[name].has_content_of(before[name])
-            ),
-            sorted(name for name in differing if name not in after),
-        )
+        before, after = self._listings, self._winners(self.layers())
+        if after != before:
+            self._listings = after
+            self._moved([name for name, old in before.items() if after.get(name) != old])
+        if self._unreported:
+            before = {name: it for name, it in {**before, **self._unreported}.items() if it}
+            self._unreported = {}
+        return Changes.between(before, after)
 
     def _moved(self, names: Iterable[str]) -> None:
         self._offer = None
         self.generation += 1
         self.on_change(names)
+
+
+def _as_listing(skill: Listing | SourceSkill) -> Listing:
+    return skill if isinstance(skill, Listing) else source_listing(skill)
 
 
 @lru_cache(maxsize=1024)

@@ -40,6 +40,15 @@ class Cleanup(NamedTuple):
     content: bytes | None = None
 
 
+class ChannelCleanup(NamedTuple):
+    """A channel that serves what is to be erased."""
+
+    key: SkillKey
+    channel: str
+    # Whether it gets the latest revision, which differs from its own in nothing else. If not, it gets none.
+    follows: bool
+
+
 class PurgePlan(NamedTuple):
     """The blobs that a purge would erase, and all else that it would do."""
 
@@ -58,6 +67,7 @@ class PurgePlan(NamedTuple):
     rewrites: Sequence[ProposalView] = ()
     # The git repositories that the content was published to. `kept` has a line for each.
     published: Sequence[str] = ()
+    channels: Sequence[ChannelCleanup] = ()
 
     @property
     def is_empty(self) -> bool:
@@ -74,7 +84,7 @@ def plan_purge(library: Library, target: Target) -> PurgePlan:
     """What purging a text or a part of a skill would do."""
     library.actor.require("administer", "purge")
     # An edit on disk may hold the content too, and only what is on record can be erased.
-    library.check_folders()
+    library.check_folders(every_channel=True)
     whole: list[SkillKey] = []
     if isinstance(target, Leak):
         plan = _for_leak(library, target)
@@ -89,7 +99,33 @@ def plan_purge(library: Library, target: Target) -> PurgePlan:
         f"It was published to {repository}, which a purge cannot reach; replace that repository."
         for repository in published
     ]
-    return plan._replace(kept=[*plan.kept, *kept], published=published)
+    channels = [*_channel_cleanups(library, plan, target)]
+    return plan._replace(kept=[*plan.kept, *kept], published=published, channels=channels)
+
+
+def _channel_cleanups(library: Library, plan: PurgePlan, target: Target) -> Iterator[ChannelCleanup]:
+    """Also of an archived skill, whose channels would serve it again if it were restored."""
+    contents = library.contents()
+    deleted = {cleanup.key for cleanup in plan.cleanups if cleanup.path is None}
+
+    def cleaned(tree: str) -> Tree:
+        entries = contents.tree(tree).items()
+        if not isinstance(target, Leak):
+            return {path: it for path, it in entries if it.digest not in plan.digests}
+        return {
+            path: it._replace(digest=digest_of(target.erase_from(contents.read(it.digest))))
+            if it.digest in plan.digests
+            else it
+            for path, it in entries
+        }
+
+    for skill in library.views.skills.all() if plan.digests else ():
+        if skill.status not in ("active", "archived") or skill.key in deleted:
+            continue
+        for channel, pointer in skill.pointers.items():
+            if not plan.digests.isdisjoint(contents.reachable([pointer.tree])):
+                follows = skill.status == "active" and cleaned(pointer.tree) == cleaned(skill.tree)
+                yield ChannelCleanup(skill.key, channel, follows)
 
 
 def _for_leak(library: Library, leak: Leak) -> PurgePlan:
@@ -157,6 +193,13 @@ def _for_part(library: Library, part: Part) -> PurgePlan:
             in_use = {entry.digest for entry in live.values()}
             kept += [f"{files[digest]} is the same in the active revision." for digest in wanted & in_use]
             wanted -= in_use
+            for channel, pointer in skill.pointers.items() if skill and live else ():
+                if pointer.tree not in wanted:
+                    served = wanted & contents.reachable([pointer.tree])
+                    kept += [
+                        f"{files[it]} is the same in the revision that {channel} serves." for it in served
+                    ]
+                    wanted -= served
     digests = frozenset(digest for digest in wanted & own if views.blob(digest) is not None)
     shared = [files[d] for d in (wanted - own) & files.keys() if views.blob(d) is not None]
     kept += [f"{path} is the same in another skill." for path in set(shared)]

@@ -19,7 +19,7 @@ from skilltrail.projections.tallies import Tallies
 from skilltrail.service.discovery import is_or_holds
 from skilltrail.service.library import Library, takes_repository
 from skilltrail.service.previews import preview_of
-from skilltrail.service.upkeep.purge_plans import Cleanup, PurgePlan, Target, plan_purge
+from skilltrail.service.upkeep.purge_plans import ChannelCleanup, Cleanup, PurgePlan, Target, plan_purge
 
 DEFAULT_REASON = "Purging leaked content."
 _PINNED = "pinned; run `skilltrail sync --update` there. Its earlier commits keep it"
@@ -59,11 +59,12 @@ def purge(
         # Deleting for good would wait for these.
         library.execute([commands.Reject(id=view.id, reason=reason, shown="") for view in plan.rejections])
     _check_landed([_clean_up(library, cleanup, reason) for cleanup in plan.cleanups])
+    _check_landed([_move_channel(library, cleanup, reason) for cleanup in plan.channels])
     if leak:
         for view in plan.rewrites:
             _rewrite(library, view, leak, reason)
     # Saving an edit that was made on disk meanwhile can have added to what holds the text.
-    rest = plan_purge(library, target) if leak and (plan.cleanups or plan.rewrites) else plan
+    rest = plan_purge(library, target) if leak and (plan.cleanups or plan.channels or plan.rewrites) else plan
     digests = plan.digests | rest.digests
     # The text is kept nowhere, so what needs it comes before the commit. The next open can do the rest.
     if leak:
@@ -112,7 +113,17 @@ def _copies_left(library: Library, holds: Callable[[bytes], bool]) -> Iterator[s
 
 
 def _steps_of(plan: PurgePlan) -> set[object]:
-    return {*(cleanup[:2] for cleanup in plan.cleanups), *(view.id for view in plan.rejections)}
+    return {*(it[:2] for it in plan.cleanups), *plan.channels, *(view.id for view in plan.rejections)}
+
+
+def _move_channel(library: Library, cleanup: ChannelCleanup, reason: str) -> Outcome:
+    (scope, name), channel, follows = cleanup
+    command: commands.AnyChange = (
+        commands.Promote(scope=scope, name=name, channel=channel)
+        if follows
+        else commands.Demote(scope=scope, name=name, channel=channel, entirely=True)
+    )
+    return library.run(command.model_copy(update={"mode": "approve", "reason": reason, "urgent": True}))
 
 
 def _clean_up(library: Library, cleanup: Cleanup, reason: str) -> Outcome:

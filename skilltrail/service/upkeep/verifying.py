@@ -177,6 +177,11 @@ class _Check:
         if not (erased := views.erasures.all()):
             return
         live = [(f"the skill {it.name}", it.tree) for it in views.skills.all() if it.status == "active"]
+        live += [
+            (f"the skill {skill.name} in {channel}", pointer.tree)
+            for skill in views.skills.all()
+            for channel, pointer in (skill.pointers.items() if skill.status == "active" else ())
+        ]
         live += [(f"the proposal {it.id}", it.tree) for it in views.proposals.all() if not it.permanent]
         for user, tree in live:
             for digest in self._views.contents().reachable([tree]) & erased:

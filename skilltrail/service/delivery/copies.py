@@ -1,0 +1,62 @@
+"""The copies of a skill that a suspension does not reach."""
+
+import os
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from skilltrail.domain.scopes import SkillKey
+from skilltrail.domain.tree import find_document
+from skilltrail.projections.folders.atomic import entries_of
+from skilltrail.projections.folders.lock import has_lock
+from skilltrail.service.delivery.publisher import repositories_holding
+from skilltrail.service.delivery.syncing import pinned_here
+from skilltrail.service.library import Library
+
+CopyKind = Literal["pinned", "published", "offline", "folder"]
+
+
+class Copy(NamedTuple):
+    """A place where an agent may still find a suspended skill, and what to do about it."""
+
+    kind: CopyKind
+    place: str
+    advice: str
+
+
+def unreached_copies(library: Library, name: str) -> list[Copy]:
+    """What this machine knows of them. Ask after suspending, when the live folders have lost theirs."""
+    key = library.find(name).key
+    published = repositories_holding(library, (), [key, *library.trail.earlier_names(key)])
+    copies = [
+        *_on_this_machine(library, key),
+        *(Copy("published", it, "publish again, and have its clones pull") for it in published),
+    ]
+    if library.workspace.store_folder != library.workspace.home:
+        advice = (
+            "each drops it when Skilltrail next reaches the store from there; "
+            f"`skilltrail uses {key.name}` shows who has used it"
+        )
+        copies.append(Copy("offline", "machines that are offline or idle", advice))
+    return copies
+
+
+def _on_this_machine(library: Library, key: SkillKey) -> Iterator[Copy]:
+    folders = library.folders
+    roots = [root for root in folders.manifest.roots_of(key.scope) if root.takes(*key) or has_lock(root.path)]
+    for root in roots:
+        if not folders.keeps(root) and (
+            folders.manifest.placed(root, key.name) or folders.targets.is_pinned(root)
+        ):
+            yield Copy(
+                "offline", root.folder(key.name), "it has moved or is gone; run `skilltrail sync` there"
+            )
+    # A harness reads these whoever wrote them, so a namesake there would take the skill's place.
+    parents = [*pinned_here(library), *(default.path for default in library.layout().defaults)]
+    places = [*(root.folder(key.name) for root in roots), *(os.path.join(it, key.name) for it in parents)]
+    for folder in dict.fromkeys(map(os.path.realpath, places)):
+        if not find_document(entries_of(folder)):
+            continue
+        if has_lock(os.path.dirname(folder)):
+            yield Copy("pinned", folder, "run `skilltrail sync --update` there, and commit")
+        else:
+            yield Copy("folder", folder, "Skilltrail does not remove it, and a harness may read it")
