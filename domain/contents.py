@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterable
 
-from skilltrail.domain.errors import ErasedError, StoreError
-from skilltrail.domain.secrets.redaction import redact_text
+from skilltrail.domain.errors import ErasedError, InvalidInputError, StoreError
+from skilltrail.domain.secrets.redaction import redact, redact_text
 from skilltrail.domain.tree import (
     File,
     Files,
@@ -14,6 +14,7 @@ from skilltrail.domain.tree import (
     document_path,
     encode_tree,
 )
+from skilltrail.lazy import orjson
 
 ERASED = "[erased]"
 
@@ -95,8 +96,15 @@ class Contents:
         return digest
 
     def add_text(self, text: str) -> str:
-        """Keeps a free text, redacted. Such text has no other way into the history."""
+        """Keeps a free text, redacted. With `add_json`, it is such text's only way into the history."""
         return self.add(redact_text(text).encode())
+
+    def add_json(self, text: str) -> str:
+        """Keeps a JSON text, redacted value by value. Redacting it whole could take quotes along."""
+        try:
+            return self.add(orjson.dumps(redact(orjson.loads(text))))
+        except orjson.JSONDecodeError as error:
+            raise InvalidInputError(f"That is not valid JSON: {error.msg}.") from None
 
     def add_file(self, file: File) -> TreeEntry:
         """Keeps a file's content, and returns its entry for a tree."""

@@ -54,7 +54,7 @@ def record_check(
         tree=digest,
         check=check,
         verdict=verdict,
-        report=report and gate.contents.add_text(report),
+        report=report and gate.contents.add_json(report),
     )
     return Decision(outcome, (gate.own(event),))
 

@@ -1,13 +1,13 @@
-"""Which model learning uses, and waiting for one from plain code. Importing this needs no extra."""
+"""Which model is used, and drafting with it. Importing this needs no extra."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Coroutine, Sequence
-from contextvars import copy_context
-from typing import TYPE_CHECKING, Any, TypeVar
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from skilltrail.adapters.agents.answers import log_failure
+from skilltrail.adapters.event_loop import wait_for
 from skilltrail.adapters.extras import needs_extra
 from skilltrail.domain.learning.skills import Draft
 
@@ -15,8 +15,6 @@ if TYPE_CHECKING:
     from pydantic_ai.models import Model
 
     from skilltrail.types import Author, DraftRequest
-
-T = TypeVar("T")
 
 
 def chosen_model(given: Model | str | None) -> Model | str | None:
@@ -40,12 +38,3 @@ def author_for(given: Model | str | None) -> Author | None:
             return [None] * len(requests)
 
     return draft
-
-
-def wait_for(work: Coroutine[Any, Any, T]) -> T:
-    """Runs a coroutine on a thread of its own, which also works for a caller inside an event loop."""
-    import asyncio
-    from concurrent.futures import ThreadPoolExecutor
-
-    with ThreadPoolExecutor(1) as thread:
-        return thread.submit(copy_context().run, asyncio.run, work).result()
