@@ -24,6 +24,7 @@ _ATTRIBUTES = {
     "gen_ai.conversation.id": "run_id",
     "skilltrail.scope": "scope",
     "skilltrail.revision": "revision",
+    "skilltrail.channel": "channel",
     "skilltrail.digest": "digest",
     "skilltrail.invocation": "invocation",
     "skilltrail.outcome": "outcome",

@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     import skilltrail.service.audit.revisions
     import skilltrail.service.audit.statistics
     import skilltrail.service.changes
+    import skilltrail.service.delivery.copies
     import skilltrail.service.delivery.export
     import skilltrail.service.delivery.harnesses
     import skilltrail.service.delivery.pin_check
@@ -49,6 +50,7 @@ if TYPE_CHECKING:
     import skilltrail.service.review.queue_findings
     import skilltrail.service.review.threads
     import skilltrail.service.serving.catalog
+    import skilltrail.service.serving.channels
     import skilltrail.service.team.hosting
     import skilltrail.service.team.notifications
     import skilltrail.service.team.tokens
@@ -80,6 +82,7 @@ if TYPE_CHECKING:
     from skilltrail.service.audit.revisions import RevisionDiff
     from skilltrail.service.audit.statistics import SkillStatistics
     from skilltrail.service.bus import Bus
+    from skilltrail.service.delivery.copies import Copy
     from skilltrail.service.delivery.export import Exported
     from skilltrail.service.delivery.harnesses import SettingsFiles
     from skilltrail.service.delivery.pin_check import PinCheck
@@ -93,6 +96,7 @@ if TYPE_CHECKING:
     from skilltrail.service.review.queue_findings import ListedFinding
     from skilltrail.service.review.threads import Interdiff
     from skilltrail.service.serving.catalog import Catalog
+    from skilltrail.service.serving.channels import Release
     from skilltrail.service.team.hosting import Hosting
     from skilltrail.service.team.notifications import Notifications
     from skilltrail.service.team.tokens import Tokens
@@ -108,6 +112,7 @@ class SkillRepository:
 
     It is safe to share between threads, and to keep using on both sides of a fork. `approved_only` leaves
     source skills out. `as_found` repairs nothing on opening, so that `verify` can see any damage.
+    With a `channel`, each skill is served at the revision that was promoted to it.
     """
 
     def __init__(
@@ -120,9 +125,10 @@ class SkillRepository:
         token: str | None = None,
         approved_only: bool = False,
         as_found: bool = False,
+        channel: str | None = None,
     ) -> None:
         settings = read_settings(
-            home=home, store=store, actor=actor, write_approval=write_approval, token=token
+            home=home, store=store, actor=actor, write_approval=write_approval, token=token, channel=channel
         )
         opened, workspace = open_store(settings, as_found=as_found)
         self._library = Library(
@@ -132,6 +138,7 @@ class SkillRepository:
             write_approval=settings.write_approval,
             approved_only=approved_only,
             as_found=as_found,
+            channel=settings.channel,
         )
 
     def __enter__(self) -> Self:
@@ -153,6 +160,11 @@ class SkillRepository:
     def write_approval(self) -> bool:
         """Whether changes are proposals by default."""
         return self._library.write_approval
+
+    @property
+    def channel(self) -> str | None:
+        """The channel that is served. None: the latest approved revisions."""
+        return self._library.channel
 
     @property
     def bus(self) -> Bus:
@@ -192,8 +204,16 @@ class SkillRepository:
     # Reading
 
     def active(self) -> list[SkillView]:
-        """The approved skills in reach, by name."""
+        """The approved skills that are served here, by name."""
         return self._library.active()
+
+    def suspended(self) -> list[SkillView]:
+        """The suspended skills in reach, by name."""
+        return self._library.suspended()
+
+    def releases(self, name: str | None = None) -> list[Release]:
+        """Where each channel points, for every active skill in reach or for one."""
+        return service.serving.channels.releases(self._library, name)
 
     def archived(self) -> list[SkillView]:
         """The archived skills in reach, by name."""
@@ -201,18 +221,20 @@ class SkillRepository:
 
     def find(self, name: str) -> SkillView:
         """The skill that a name means here, an active one first. `SCOPE/NAME` picks a scope."""
-        return self._library.find(name)
+        skill = self._library.find(name)
+        return self._library.in_channel(skill, by_name="/" not in name) if skill.status == "active" else skill
 
     def locate(self, name: str) -> SkillView:
         """The skill that a change of this name would go to, with any edit on disk put on record first."""
-        return self.find(str(service.changes.prepare(self._library, name)))
+        return self._library.find(str(service.changes.prepare(self._library, name)))
 
     def files(self, name: str, revision: int | None = None) -> Files:
-        """A revision's files. Reading the latest makes it the base of the actor's next edit."""
+        """A revision's files. Reading the one that is served makes it the base of the actor's next edit."""
         library = self._library
-        skill = library.find(name)
         if revision is not None:
+            library.check_not_suspended(skill := library.find(name))
             return library.contents().files(library.trail.revision(skill.key, revision).tree)
+        skill = library.readable(name)
         files = library.contents().files(skill.tree)
         library.seen.note_files(library.actor, skill.key, files, skill.tree)
         return files
@@ -256,6 +278,10 @@ class SkillRepository:
     def folder_of(self, key: SkillKey) -> str | None:
         """Where a skill's files are, or would be, on this machine."""
         return self._library.folder_of(key)
+
+    def served_folder(self, scope: str) -> str:
+        """The folder with the files that a scope serves: its write path, or the channel's own."""
+        return self._library.served_folder(scope)
 
     # Changing
 
@@ -375,6 +401,10 @@ class SkillRepository:
     def suspend(self, name: str, *, reason: str | None = None) -> Outcome:
         """Stops serving a skill at once, in every channel, whatever the queue and the policy."""
         return service.changes.suspend(self._library, domain.commands.Suspend(name=name, reason=reason))
+
+    def unreached_copies(self, name: str) -> list[Copy]:
+        """Where a suspended skill may still be found: pinned, published, offline, or in someone's folder."""
+        return service.delivery.copies.unreached_copies(self._library, name)
 
     def resume(self, name: str, **options: Unpack[Options]) -> Outcome:
         """Serves a suspended skill again. Like any change, it passes the gate."""
@@ -719,9 +749,9 @@ class SkillRepository:
         """Copies `NAME` or `NAME@REV` to a .skill or .zip file, or to a folder."""
         return service.delivery.export.export_skill(self, name, to, force=force)
 
-    def publish(self, repository: PathLike, *, scope: str = USER) -> Publication:
+    def publish(self, repository: PathLike, *, scope: str = USER, channel: str | None = None) -> Publication:
         """Adds a scope's landed changes to a git repository, given as a path or a URL. It never forces."""
-        return adapters.publishing.publish(self, repository, scope)
+        return adapters.publishing.publish(self, repository, scope, channel)
 
     def sync(
         self,
@@ -730,9 +760,16 @@ class SkillRepository:
         only: Collection[str] | None = None,
         pin: bool = False,
         update: bool = False,
+        channel: str | None = None,
     ) -> list[Synced]:
         """Keeps the folder `to`, or else every folder that is kept. Only `update` moves one with a `pin`."""
-        return service.delivery.syncing.sync_skills(self, to, only=only, pin=pin, update=update)
+        return service.delivery.syncing.sync_skills(
+            self, to, only=only, pin=pin, update=update, channel=channel
+        )
+
+    def channel_for(self, folder: PathLike, channel: str | None = None) -> str | None:
+        """What a folder would follow if it were synced: `channel`, its own, or this repository's."""
+        return service.delivery.syncing.channel_for(self._library, folder, channel)
 
     def check_pins(self, to: PathLike | None = None) -> list[PinCheck]:
         """Compares a pinned folder, or this checkout's, with its lock, and the lock with the history."""
@@ -765,9 +802,16 @@ class SkillRepository:
         """Whether a folder is synced for a harness. With `check`, it raises if it could not be."""
         return service.delivery.harnesses.is_connected(self._library, harness, folder, check=check)
 
-    def connect(self, harness: str, folder: str, files: SettingsFiles, agents: Sequence[str] = ()) -> Synced:
+    def connect(
+        self,
+        harness: str,
+        folder: str,
+        files: SettingsFiles,
+        agents: Sequence[str] = (),
+        channel: str | None = None,
+    ) -> Synced:
         """Syncs a harness's folder, with what `agents` have learned, and writes its settings files."""
-        return service.delivery.harnesses.connect(self._library, harness, folder, files, agents)
+        return service.delivery.harnesses.connect(self._library, harness, folder, files, agents, channel)
 
     def disconnect(self, harness: str, folder: str, files: SettingsFiles) -> Synced | None:
         """Undoes `connect`. None if the folder was not synced for the harness."""

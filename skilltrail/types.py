@@ -12,6 +12,7 @@ from skilltrail.service.audit.inquiring import Followed
 from skilltrail.service.audit.moments import Time
 from skilltrail.service.audit.statistics import Counts, SkillStatistics
 from skilltrail.service.bus import Bus, Message, Subscription
+from skilltrail.service.delivery.copies import Copy
 from skilltrail.service.delivery.importer import ImportResult, ImportStatus, Incoming
 from skilltrail.service.delivery.pin_check import PinCheck
 from skilltrail.service.delivery.publisher import Publication
@@ -26,6 +27,7 @@ from skilltrail.service.review.overview import Overview
 from skilltrail.service.review.queue_findings import ListedFinding
 from skilltrail.service.review.threads import Interdiff
 from skilltrail.service.serving.catalog import Catalog
+from skilltrail.service.serving.channels import Release
 from skilltrail.service.serving.lint import Linted
 from skilltrail.service.serving.listings import Listing
 from skilltrail.service.team.hosting import Hosting
@@ -39,6 +41,7 @@ __all__ = [
     "BackupSummary",
     "Bus",
     "Catalog",
+    "Copy",
     "Counts",
     "Cursor",
     "DraftRequest",
@@ -68,6 +71,7 @@ __all__ = [
     "Publication",
     "PurgePlan",
     "Receipt",
+    "Release",
     "SkillStatistics",
     "SkillView",
     "Subscription",

@@ -27,6 +27,7 @@ def _completing(choices: Callable[[SkillRepository], Iterable[str]]) -> Complete
 
 skill_names = _completing(lambda repository: (skill.name for skill in repository.active()))
 archived_names = _completing(lambda repository: (skill.name for skill in repository.archived()))
+suspended_names = _completing(lambda repository: (skill.name for skill in repository.suspended()))
 proposal_ids = _completing(SkillRepository.pending_ids)
 
 name_argument = click.argument("name", shell_complete=skill_names)

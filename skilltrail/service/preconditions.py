@@ -13,6 +13,7 @@ from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.tree import DOCUMENT, document_path, is_document
 from skilltrail.projections.audit import HistoryEntry, Selection
 from skilltrail.projections.proposals import ProposalView
+from skilltrail.service.channel_bases import with_channel_base
 from skilltrail.service.dry_run import DryRun
 from skilltrail.service.library import Library
 from skilltrail.service.ports import Receipt, Request
@@ -41,6 +42,7 @@ def submit_from_client(
 
 def with_base(library: Library, command: C) -> C:
     """A change to a whole file, starting from the revision in which its author last read that file."""
+    command = with_channel_base(library, command)
     if not isinstance(command, commands.FileCommand) or command.base is not None or command.revises:
         return command
     read, own = _bases(library, command.key, getattr(command, "file_path", DOCUMENT))

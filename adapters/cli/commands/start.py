@@ -107,6 +107,7 @@ def import_command(
 # Of each kind, so that everything fits on one screen.
 _SHOWN = 3
 _ADVICE = {
+    "Suspended": "served to nobody; mend one, then `skilltrail resume NAME`",
     "Pending": "decide with `skilltrail review`",
     "Stale": "resolve or reject with `skilltrail review`",
     "Edited on disk": "the approved files are back unless pinned; keep one with `skilltrail approve ID`",
@@ -131,18 +132,23 @@ def status_command(app: App, as_json: bool) -> None:
         if app.settings.store == LOCAL
         else without_credentials(app.settings.store)
     )
+    channel, suspended = app.repository.channel, [str(skill.key) for skill in app.repository.suspended()]
     if as_json:
-        say_json(_as_dict(found, store))
+        say_json(_as_dict(found, store) | {"channel": channel, "suspended": suspended})
         return
     say(f"Store     {short_path(store)}")
     say(f"Skills    {found.approved:,} approved, {found.archived:,} archived")
+    if channel:
+        say(f"Channel   {channel}")
     say(f"New ones  {short_path(found.write_folder)}")
     say(f"Approval  {'on' if found.write_approval else 'off'}, acting as {app.repository.actor.name}")
     synced = [summary_of(target) for target in found.synced] or ["nowhere yet; see `skilltrail connect`"]
     for number, line in enumerate(_shortened(synced)):
         say(f"{'' if number else 'Synced':10}{line}")
     say()
-    sections = {title: lines for title, lines in _sections(found).items() if lines}
+    sections = {
+        title: lines for title, lines in ({"Suspended": suspended} | _sections(found)).items() if lines
+    }
     for title, lines in sections.items():
         say(f"{title} ({len(lines):,}): {_ADVICE[title]}", bold=True)
         for line in _shortened(lines):

@@ -24,9 +24,10 @@ from skilltrail.domain.text.document import opens_frontmatter
 from skilltrail.domain.tree import DOCUMENT, digest_of
 from skilltrail.logs import log
 from skilltrail.projections.audit import Selection
+from skilltrail.projections.skills import SkillView
 from skilltrail.projections.tallies import Tallies
 from skilltrail.service.learning import proposer
-from skilltrail.service.learning.learned_skills import approved_skills, declared_toolbox, learned_in
+from skilltrail.service.learning.learned_skills import declared_toolbox, learned_in
 from skilltrail.service.learning.observer import Observer
 from skilltrail.service.learning.proposer import candidate_of, current_tallies, list_candidates
 from skilltrail.service.library import Library
@@ -132,7 +133,8 @@ class Learning:
     def runnable_skills(self, agent: Actor, at_hand: Collection[str]) -> dict[str, LearnedSkill]:
         """By tool name, the agent's learned skills that may run with these tools. The others are logged."""
         toolbox, runnable = self._toolbox(agent, at_hand), dict[str, LearnedSkill]()
-        for skill in approved_skills(self._library.views, agent.name):
+        contents = self._library.contents()
+        for skill in filter(None, (learned_in(contents, it.tree, it.name) for it in self._served(agent))):
             name = skill.tool_name
             clash = f"The agent has a tool called {name} already" if name in {*at_hand, *runnable} else None
             if objection := skill.objection(toolbox) or clash:
@@ -144,8 +146,8 @@ class Learning:
     def start_use(self, agent: Actor, name: str, at_hand: Collection[str], run_id: str | None) -> LearnedUse:
         """Records a use of the revision in force, checked again, since a tool can outlive an approval."""
         library = proposer.speaking_for(self._library, agent)
-        view = library.views.skills.get(SkillKey(agent.name, name))
-        skill = view and view.status == "active" and learned_in(library.contents(), view.tree, name)
+        view = next((it for it in self._served(agent) if it.name == name), None)
+        skill = view and learned_in(library.contents(), view.tree, name)
         if not view or not skill:
             raise NotFoundError(f"{name} is no longer a learned skill of this agent; use its other tools.")
         toolbox = self._toolbox(agent, at_hand)
@@ -186,6 +188,11 @@ class Learning:
             reason=reason or f"Shared from {view.scope}.",
         )
         return library.run(command)
+
+    def _served(self, agent: Actor) -> list[SkillView]:
+        served = self._library.served
+        suspended = served.suspended_names(self._library.scopes())
+        return [skill for skill in served.all([agent.name]) if skill.name not in suspended]
 
     def _toolbox(self, agent: Actor, at_hand: Collection[str]) -> Toolbox:
         declared = declared_toolbox(self._library.views, agent.name)
