@@ -31,6 +31,8 @@ _UNREAD = ("report",)
 WITHHELD = "[withheld]"
 _NO_END = 2**63 - 1
 _MOVES = ("moved", "moved_away")
+# With these, people turn a change down or take it back.
+_SETBACKS = ("rejected", "changes_requested", "rolled_back", "demoted")
 _NO_COMMITS = "AND event != 'commit_imported'"
 _PAGE = 1_000
 _COUNTED = 20_000
@@ -155,6 +157,7 @@ class AuditTrail:
         "audit_by_actor": "audit (actor)",
         "audit_by_event": "audit (event)",
         "audit_by_id": "audit (id) WHERE id IS NOT NULL",
+        "audit_by_setback": f"audit (name) WHERE event IN {_SETBACKS!r}",
         "audit_by_checked_tree": "audit (tree) WHERE event = 'checked'",
     }
 
@@ -352,6 +355,30 @@ class AuditTrail:
             )
             for it in map(HistoryEntry.as_dict, self._entries(rows) if rows else ())
         ]
+
+    def setbacks(self, key: SkillKey, limit: int) -> list[HistoryEntry]:
+        """The skill's last rejections, requests for changes, rollbacks and demotions, the latest first."""
+        query = f"""SELECT * FROM audit INDEXED BY audit_by_setback WHERE scope = ? AND name = ?
+            AND position <= ? AND event IN {_SETBACKS!r} ORDER BY position DESC LIMIT ?"""
+        rows = self._database.rows(query, (*key, self._through, limit))
+        return self._entries(rows) if rows else []
+
+    def proposals_by(
+        self,
+        author: str,
+        events: tuple[str, ...],
+        *,
+        after: int = 0,
+        name: str | None = None,
+        limit: int = -1,
+    ) -> list[str]:
+        """The ids of the author's proposals that had such an event after a position, the latest first."""
+        query = f"""SELECT DISTINCT id FROM audit AS later NOT INDEXED
+            WHERE position > max(?2, (SELECT min(position) FROM audit WHERE actor = ?1)) AND position <= ?3
+            AND event IN {events!r} AND (?4 IS NULL OR name = ?4) AND ?1 = (
+                SELECT actor FROM audit INDEXED BY audit_by_id WHERE id = later.id ORDER BY position LIMIT 1)
+            ORDER BY position DESC LIMIT ?5"""
+        return [found for (found,) in self._database.rows(query, (author, after, self._through, name, limit))]
 
     def proposer(self, proposal_id: str) -> str | None:
         """For an edit on disk, the actor whose process found it."""

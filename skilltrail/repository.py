@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     import skilltrail.adapters.projects
     import skilltrail.adapters.publishing
     import skilltrail.adapters.sources.imports
+    import skilltrail.adapters.sources.proposals
     import skilltrail.adapters.sources.updates
     import skilltrail.domain.commands
     import skilltrail.service.audit.blaming
@@ -46,6 +47,7 @@ if TYPE_CHECKING:
     import skilltrail.service.previews
     import skilltrail.service.review.analyzer
     import skilltrail.service.review.decisions
+    import skilltrail.service.review.feedback
     import skilltrail.service.review.overview
     import skilltrail.service.review.queue_findings
     import skilltrail.service.review.threads
@@ -62,6 +64,7 @@ if TYPE_CHECKING:
     from skilltrail.adapters.sources.updates import Outdated
     from skilltrail.domain.actors import Actor
     from skilltrail.domain.contents import Contents
+    from skilltrail.domain.errors import SkillError
     from skilltrail.domain.event_types import Status
     from skilltrail.domain.findings import Finding
     from skilltrail.domain.leaks import Leak
@@ -92,6 +95,7 @@ if TYPE_CHECKING:
     from skilltrail.service.learning.loop import Learning
     from skilltrail.service.previews import PendingProposal, Preview
     from skilltrail.service.review.analyzer import ProposalAnalyzer
+    from skilltrail.service.review.feedback import Feedback
     from skilltrail.service.review.overview import Overview
     from skilltrail.service.review.queue_findings import ListedFinding
     from skilltrail.service.review.threads import Interdiff
@@ -425,9 +429,17 @@ class SkillRepository:
 
     # Reviewing. A `proposal` is an id, or the name of a skill that has just one.
 
-    def pending(self, name: str | None = None) -> list[PendingProposal]:
-        """The proposals of every scope, oldest first. A reader's or an agent's token shows only its own."""
-        return service.previews.pending(self._library, name)
+    def pending(
+        self, name: str | None = None, *, by: str | None = None, source: PathLike | None = None
+    ) -> list[PendingProposal]:
+        """The proposals of every scope, oldest first: all, or those `by` an actor or from a `source`.
+
+        A reader's or an agent's token shows only its own.
+        """
+        proposals = service.previews.pending(self._library, name, by)
+        if source is None:
+            return proposals
+        return adapters.sources.proposals.from_source(self._library, proposals, source)
 
     def preview(self, proposal: str, *, shown: bool = True) -> Preview:
         """What approving now would do. If it is `shown`, the actor's decision holds only for this version."""
@@ -471,6 +483,18 @@ class SkillRepository:
         """Rejects, on the same terms."""
         command = domain.commands.Reject(id=proposal, reason=reason, expect=expect, shown=shown)
         return service.review.decisions.decide(self._library, command)
+
+    def approve_each(
+        self, versions: Mapping[str, str], *, reason: str | None = None
+    ) -> dict[str, Outcome | SkillError]:
+        """Approves many, given each id with the `version` that was listed. A refusal stops no other."""
+        return service.review.decisions.decide_each(self._library, domain.commands.Approve, versions, reason)
+
+    def reject_each(
+        self, versions: Mapping[str, str], *, reason: str | None = None
+    ) -> dict[str, Outcome | SkillError]:
+        """Rejects many, on the same terms."""
+        return service.review.decisions.decide_each(self._library, domain.commands.Reject, versions, reason)
 
     def amend(
         self,
@@ -570,6 +594,17 @@ class SkillRepository:
     def withdraw(self, proposal: str, *, reason: str | None = None) -> Outcome:
         """Takes back a proposal of this actor's own."""
         return self._library.run(domain.commands.Withdraw(id=proposal, reason=reason))
+
+    def decisions(self, name: str | None = None, limit: int = 20) -> list[Feedback]:
+        """This actor's proposals that were last decided or rolled back, with what was said, latest first."""
+        return service.review.feedback.decisions(self._library, name, limit)
+
+    def unread_feedback(self, limit: int = 100) -> AbstractContextManager[list[Feedback]]:
+        """What others have said and decided of this actor's proposals since the last such block.
+
+        Of the blocks on one machine, one gets each remark. If it raises, the next gets the remark again.
+        """
+        return service.review.feedback.unread_feedback(self._library, limit)
 
     def policy(self) -> Policy:
         """The rules in force for the gate."""

@@ -23,6 +23,7 @@ from skilltrail.service.learning.proposer import Author, DraftRequest
 from skilltrail.service.library import Options
 from skilltrail.service.ports import Page, Receipt
 from skilltrail.service.previews import PendingProposal, Preview
+from skilltrail.service.review.feedback import Feedback
 from skilltrail.service.review.overview import Overview
 from skilltrail.service.review.queue_findings import ListedFinding
 from skilltrail.service.review.threads import Interdiff
@@ -45,6 +46,7 @@ __all__ = [
     "Counts",
     "Cursor",
     "DraftRequest",
+    "Feedback",
     "Followed",
     "Follower",
     "HistoryEntry",

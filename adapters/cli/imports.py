@@ -57,7 +57,7 @@ def explain(result: ImportResult, repository: SkillRepository) -> None:
             lines = "\n".join(re.findall(_CONFLICT, readable_text(file.content) or "")).splitlines()
             for line in (f"{path}:", *lines[:_CONFLICT_LINES_SHOWN]):
                 say(f"  {line}", err=True)
-        say(f"  Resolve it with `skilltrail review {result.id}`.", err=True)
+        say(f"  A reviewer can resolve it with `skilltrail review {result.id}`.", err=True)
 
 
 def summarise(report: ImportReport, *, dry_run: bool) -> None:
@@ -77,7 +77,7 @@ def summarise(report: ImportReport, *, dry_run: bool) -> None:
         say(f"From {report.source}.")
     say(f"{'Dry run, so nothing has changed: ' * dry_run}{', '.join(parts) or 'Nothing to import'}.")
     if counts["pending"] and not dry_run:
-        say("Decide with `skilltrail review`.")
+        say("They wait for a reviewer, in `skilltrail review`.")
 
 
 def tally(counts: Counter[ImportStatus]) -> list[str]:
@@ -106,7 +106,8 @@ def finish(counts: Counter[ImportStatus], repository: SkillRepository, *, dry_ru
     if counts["queue_full"]:
         say(
             f"{counted(counts['queue_full'], 'skill')} would pass the pending cap; "
-            "run it again with --approve, or after deciding some, or with a higher SKILL_MAX_PENDING.",
+            "run it again once some are decided, with a higher SKILL_MAX_PENDING, "
+            "or as a reviewer with --approve.",
             colour="red",
             err=True,
         )

@@ -9,8 +9,12 @@ from skilltrail.service.discovery import is_or_holds
 
 def overlap(one: str, other: str) -> bool:
     """Whether two addresses are the same, or one is a part of the other."""
-    one, other = _plain(one), _plain(other)
-    return is_or_holds(one, other) or is_or_holds(other, one)
+    return is_within(one, other) or is_within(other, one)
+
+
+def is_within(outer: str, inner: str) -> bool:
+    """Whether the second address is the first, or a part of it."""
+    return is_or_holds(_plain(outer), _plain(inner))
 
 
 def is_same_address(one: str, other: str) -> bool:

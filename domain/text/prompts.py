@@ -57,7 +57,7 @@ def render_list(
     budget: int | None,
 ) -> str:
     """Bundles' instructions, then the skills. Only if those do not all fit is `by_rank` read, to choose."""
-    lines = "".join(f"  <instruction>{_as_xml(text)}</instruction>\n" for text in instructions)
+    lines = "".join(f"  <instruction>{as_xml(text)}</instruction>\n" for text in instructions)
     head = lines and f"<bundle_instructions>\n{lines}</bundle_instructions>\n"
     if not total:
         return head.rstrip()
@@ -73,9 +73,9 @@ def _fitting(skills: Iterable[SkillMetadata], room: int, longest: int) -> dict[s
     entries = {}
     for name, description, location in skills:
         entry = (
-            f"  <skill>\n    <name>{_as_xml(name)}</name>\n"
-            f"    <description>{_as_xml(shortened(description, longest))}</description>\n"
-            f"    <location>{_as_xml(location)}</location>\n  </skill>\n"
+            f"  <skill>\n    <name>{as_xml(name)}</name>\n"
+            f"    <description>{as_xml(shortened(description, longest))}</description>\n"
+            f"    <location>{as_xml(location)}</location>\n  </skill>\n"
         )
         if (room := room - len(entry)) < 0:
             break
@@ -88,8 +88,8 @@ def _note(left_out: int) -> str:
     return f"  <note>{count} left out of this list. Call skill_search with your task to find them.</note>\n"
 
 
-def _as_xml(text: str) -> str:
-    """Nothing in it can close an element, make the XML ill-formed, or hide from a person who reads it."""
+def as_xml(text: str) -> str:
+    """Escaped text: nothing in it can close an element, make the XML ill-formed, or hide from a reader."""
     if not text.isprintable():
         text = "\n".join(map(visible, text.split("\n")))
         text = text.replace("\ufffe", "\ufffd").replace("\uffff", "\ufffd")

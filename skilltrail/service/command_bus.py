@@ -144,7 +144,7 @@ class CommandBus:
         cause = f"{actor.name} has too many proposals waiting" if actor.authenticated else "The queue is full"
         return (
             f"{cause} (max pending reached: {self._max_pending}); "
-            "approve or reject some proposals, or raise SKILL_MAX_PENDING."
+            "some must be decided or withdrawn first, or SKILL_MAX_PENDING raised."
         )
 
 

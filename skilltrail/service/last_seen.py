@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 _TABLE = """CREATE TABLE IF NOT EXISTS last_seen (actor TEXT, subject TEXT, version TEXT,
     PRIMARY KEY (actor, subject)) WITHOUT ROWID"""
+# The subject whose version is the position up to which an actor has heard of their proposals.
+_FEEDBACK = "feedback"
 
 
 class ReadFile(NamedTuple):
@@ -104,6 +106,28 @@ class LastSeen:
         """Whether the revision came of a change by this process."""
         return (revision.id or (revision.key, revision.revision)) in self._own_changes
 
+    def advance_feedback(self, actor: Actor, position: int) -> int:
+        """The actor is being told of the history up to here. Returns how far they had been told before.
+
+        Of several processes that ask at once, one gets the earlier position.
+        """
+        if self._stored(actor, _FEEDBACK) == str(position):
+            return position
+        with short_lock_timeout(), (database := self._usage.database).write(durable=False):
+            told = int(self._stored(actor, _FEEDBACK) or 0)
+            database.run(_TABLE)
+            database.run(
+                "REPLACE INTO last_seen VALUES (?,?,?)", (actor.name, _FEEDBACK, str(max(told, position)))
+            )
+        return told
+
+    def rewind_feedback(self, actor: Actor, position: int) -> None:
+        """What came after this position did not reach the actor after all."""
+        query = """UPDATE last_seen SET version = min(CAST(version AS INTEGER), ?)
+            WHERE actor = ? AND subject = ?"""
+        with suppress(*NO_ACCESS), (database := self._usage.database).write(durable=False):
+            database.run(query, (position, actor.name, _FEEDBACK))
+
     def _note(self, actor: Actor, seen: dict[str, str]) -> None:
         news = {
             (actor.name, it): now for it, now in seen.items() if self._session.get((actor.name, it)) != now
@@ -123,13 +147,15 @@ class LastSeen:
             )
 
     def _last(self, actor: Actor, subject: str) -> str | None:
-        version = self._session.get((actor.name, subject))
         with suppress(*NO_ACCESS):
-            database = self._usage.database
-            if not version and database.value("SELECT 1 FROM sqlite_master WHERE name = 'last_seen'"):
-                query = "SELECT version FROM last_seen WHERE actor = ? AND subject = ?"
-                version = database.value(query, (actor.name, subject))
-        return version
+            return self._session.get((actor.name, subject)) or self._stored(actor, subject)
+        return None
+
+    def _stored(self, actor: Actor, subject: str) -> str | None:
+        database = self._usage.database
+        query = "SELECT version FROM last_seen WHERE actor = ? AND subject = ?"
+        exists = database.value("SELECT 1 FROM sqlite_master WHERE name = 'last_seen'")
+        return database.value(query, (actor.name, subject)) if exists else None
 
 
 def _subject(key: SkillKey, path: str) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
-from skilltrail.domain.actors import AGENT_PREFIX, DISK, byline
+from skilltrail.domain.actors import AGENT_PREFIX, DISK, actor_named, byline
 from skilltrail.domain.contents import Contents
 from skilltrail.domain.errors import AlreadyDecidedError, ErasedError, StaleError
 from skilltrail.domain.landing import ChangeLike, base_of, landing, merged_tree
@@ -119,9 +119,10 @@ def queue(library: Library, name: str | None = None) -> list[ProposalView]:
     ]
 
 
-def pending(library: Library, name: str | None = None) -> list[PendingProposal]:
-    """The same, each with what approving it would do."""
-    waiting, views = queue(library, name), library.store.views
+def pending(library: Library, name: str | None = None, by: str | None = None) -> list[PendingProposal]:
+    """The same, or those of one actor, each with what approving it would do."""
+    author = by if by is None or by == DISK else actor_named(by).name
+    waiting, views = [it for it in queue(library, name) if author in (None, it.actor)], library.store.views
     with views.database.read():
         current = filter(None, (views.proposals.get(view.id) for view in waiting))
         return [_assessed(view, views, views.contents()) for view in current]

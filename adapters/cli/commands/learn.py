@@ -98,7 +98,9 @@ def curate_command(app: App, unused_days: float, as_json: bool) -> None:
         return
     for outcome, reason in suggestions:
         say(f"{outcome.id} is pending: {outcome.action} {outcome.name}. {reason}")
-    say("Decide with `skilltrail review`." if suggestions else "There is nothing to propose.")
+    say(
+        "They wait for a reviewer, in `skilltrail review`." if suggestions else "There is nothing to propose."
+    )
 
 
 @click.command("share")

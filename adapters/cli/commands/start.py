@@ -108,9 +108,9 @@ def import_command(
 _SHOWN = 3
 _ADVICE = {
     "Suspended": "served to nobody; mend one, then `skilltrail resume NAME`",
-    "Pending": "decide with `skilltrail review`",
-    "Stale": "resolve or reject with `skilltrail review`",
-    "Edited on disk": "the approved files are back unless pinned; keep one with `skilltrail approve ID`",
+    "Pending": "for a reviewer, in `skilltrail review`",
+    "Stale": "for a reviewer to resolve or reject, in `skilltrail review`",
+    "Edited on disk": "undone unless pinned; a reviewer can keep one with `skilltrail approve ID`",
     "Set aside": "edits that could not be proposals",
     "Shadowed": "one name, two skills",
     "Unreviewed": "not in the history; bring them in with `skilltrail import`, or `sync` if pinned",

@@ -35,7 +35,7 @@ def outdated_command(app: App, names: tuple[str, ...], as_json: bool) -> None:
         )
         say_table(("SKILL", "STATUS", "SOURCE", "NOTE"), cells)
         say(
-            "Decide with `skilltrail review`."
+            "They wait for a reviewer, in `skilltrail review`."
             if all(it.id for it in reached)
             else "Propose them with `skilltrail update`."
         )
@@ -77,7 +77,7 @@ def update_command(
     if as_json:
         say_json([row for report in reports for row in results_as_dicts(report)])
     elif counts["pending"]:
-        say("Decide with `skilltrail review`.")
+        say("They wait for a reviewer, in `skilltrail review`.")
     elif not results:
         say("No skill here follows a source, so there is nothing to update.")
     is_incomplete = _say_unreachable(it.message for it in results if it.status == "unreachable")

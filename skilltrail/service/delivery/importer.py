@@ -22,6 +22,7 @@ from skilltrail.service.changes import occupant
 from skilltrail.service.delivery.tracking import ImportedSkill, Tracker, is_relative
 from skilltrail.service.dry_run import DryRun
 from skilltrail.service.library import Library, Options
+from skilltrail.service.review.precedents import with_words
 
 # One commit holds this much, so that memory stays small and other writers get their turn.
 BATCH_COMMANDS = 200
@@ -191,7 +192,7 @@ class Importer:
         cause = self.because(f"{self.source} renamed '{departure.name}' to '{name}'.")
         fields = self.envelope(key, _with_subjects(options | cause, successor.subjects))
         command = commands.Move(**fields, destination=str(key._replace(name=name)))
-        note = f"Approve to rename it to '{name}' with your changes; the next update brings its new version."
+        note = f"Approving renames it to '{name}' with your changes; the next update brings its new version."
         note = " ".join(filter(None, (successor.caution, note)))
         (result,) = self.commit([Step(successor.place, command, note, "renamed")])
         moved = self.library.views.skills.get(key._replace(name=name))
@@ -332,7 +333,7 @@ class Importer:
         options = self.options if is_certain and not has_local_changes else self.for_review()
         fields = self.envelope(skill.key, options | self.because(f"It is gone from {address}."))
         loss = " If it was renamed there, first copy your changes to the new skill." * has_local_changes
-        note = f"It is gone from the source; approve to archive it.{loss}"
+        note = f"It is gone from the source; approving archives it.{loss}"
         command = commands.Archive(**fields, gone_from=self._spelling(skill.key, address))
         return Step(skill.name, command, note, "removed")
 
@@ -421,7 +422,8 @@ def with_name(files: Files, name: str) -> dict[str, File]:
 
 
 def _held_back(name: str, place: str, rejection: HistoryEntry) -> ImportResult:
-    message = f"{rejection.actor} rejected this as {rejection.id}; --include-rejected proposes it again."
+    said = f"{rejection.actor} rejected this as {rejection.id}{with_words(rejection)}"
+    message = f"{said} --include-rejected proposes it again."
     return ImportResult(name, place, "rejected", message=message)
 
 

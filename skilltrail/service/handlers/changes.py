@@ -14,6 +14,7 @@ from skilltrail.domain.gate import Decision
 from skilltrail.domain.skill import Skill
 from skilltrail.service.disclosure import trail_for
 from skilltrail.service.handlers.unit_of_work import UnitOfWork
+from skilltrail.service.review.resubmissions import with_earlier_answer
 
 C = TypeVar("C", bound=commands.ChangeCommand)
 
@@ -24,7 +25,8 @@ def submitting(draft: Callable[[Drafter, C], Change]) -> Callable[[C, UnitOfWork
     def handle(command: C, unit: UnitOfWork) -> Decision:
         if command.revises is None:
             change = draft(_drafter(command, unit), command)
-            return unit.gate_for(change).submit(change, command.mode, urgent=command.urgent)
+            decision = unit.gate_for(change).submit(change, command.mode, urgent=command.urgent)
+            return with_earlier_answer(decision, change, unit.gate, unit.views)
         gate, proposal = unit.gate, unit.proposal(unit.views.proposals.find(command.revises).id)
         gate.check_is_author(proposal)  # Drafting would quote its text.
         change = revised_change(
@@ -34,7 +36,8 @@ def submitting(draft: Callable[[Drafter, C], Change]) -> Callable[[C, UnitOfWork
             lambda it: draft(_drafter(command, unit, it), command),
             gate.contents,
         )
-        return unit.gate_for(change).revise(proposal, change, command.mode)
+        decision = unit.gate_for(change).revise(proposal, change, command.mode)
+        return with_earlier_answer(decision, change, gate, unit.views)
 
     return handle
 

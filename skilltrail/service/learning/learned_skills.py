@@ -71,7 +71,7 @@ def check_new_candidate(views: Views, key: SkillKey, tree: str, contents: Conten
         raise InvalidInputError("A candidate is a learned skill in an agent's scope; propose this as usual.")
     pending = pending_candidates(views, key.scope)
     if len(pending) >= MAX_PENDING:
-        raise QueueFullError(f"{key.scope} has {MAX_PENDING} candidates already; approve or reject some.")
+        raise QueueFullError(f"{key.scope} has {MAX_PENDING} candidates already; some must be decided first.")
     others = [learned_in(contents, view.tree, view.name) for view in pending]
     others += approved_skills(views, key.scope)
     if any(other and (other.steps == skill.steps or other.name == skill.name) for other in others):
