@@ -21,6 +21,8 @@ class Token(NamedTuple):
     expires_at: str | None = None
     revoked_at: str | None = None
     revoked_by: str | None = None
+    # The only channel that its bearer is served.
+    channel: str | None = None
 
     @property
     def status(self) -> str:

@@ -1,6 +1,7 @@
 """The tables that a server needs beside the history: tokens, and the receipts of named requests."""
 
 import os
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 
 import orjson
@@ -9,6 +10,7 @@ from skilltrail.adapters.wire import decode_receipt, encode_receipt
 from skilltrail.domain.actors import Actor, Role
 from skilltrail.domain.clock import now, timestamp
 from skilltrail.domain.errors import ConflictError, NotFoundError
+from skilltrail.domain.events import AnyEvent, TokenCreated, TokenRevoked
 from skilltrail.domain.tokens import PREFIX, Token, token_digest
 from skilltrail.projections.database import Database
 from skilltrail.service.ports import Receipt, Request
@@ -16,31 +18,51 @@ from skilltrail.service.ports import Receipt, Request
 KEPT_FOR = timedelta(days=7)
 _POSITIONS_BETWEEN_SWEEPS = 10_000
 _TOKEN = ", ".join(Token._fields)
+Recorder = Callable[[Callable[[], AnyEvent | None], Actor], None]
 
 
 class StoredTokens:
-    """The TokenStore in a store's `tokens` table."""
+    """The TokenStore in a store's `tokens` table. `record` commits a change to it with the change's event."""
 
-    def __init__(self, database: Database) -> None:
-        self._database = database
+    def __init__(self, database: Database, record: Recorder) -> None:
+        self._database, self._record = database, record
 
     def identify(self, secret: str) -> Actor | None:
-        found = self._select("WHERE digest = ?", token_digest(secret))
-        return next((Actor(it.actor, True, it.role) for it in found if it.status == "active"), None)
+        active = (
+            it for it in self._select("WHERE digest = ?", token_digest(secret)) if it.status == "active"
+        )
+        return next((Actor(it.actor, True, it.role, it.id, it.channel) for it in active), None)
 
-    def issue(self, actor: str, role: Role, days: int | None, by: Actor) -> tuple[Token, str]:
+    def issue(
+        self, actor: str, role: Role, days: int | None, channel: str | None, by: Actor
+    ) -> tuple[Token, str]:
         expires_at = timestamp(datetime.now(UTC) + timedelta(days)) if days else None
-        token = Token(f"tok-{os.urandom(6).hex()}", actor, role, now(), by.name, expires_at)
+        token = Token(f"tok-{os.urandom(6).hex()}", actor, role, now(), by.name, expires_at, channel=channel)
         secret = PREFIX + os.urandom(32).hex()
-        with self._database.write():
-            statement = f"INSERT INTO tokens (digest, {_TOKEN}) VALUES (?,?,?,?,?,?,?,?,?)"
+
+        def insert() -> AnyEvent:
+            statement = f"INSERT INTO tokens (digest, {_TOKEN}) VALUES (?{',?' * len(token)})"
             self._database.run(statement, (token_digest(secret), *token))
+            return _event(TokenCreated, token)
+
+        self._record(insert, by)
         return token, secret
 
+    def issuer(self, token_id: str) -> str | None:
+        return next((token.created_by for token in self._select("WHERE id = ?", token_id)), None)
+
     def revoke(self, token_id: str, by: Actor) -> Token:
-        with self._database.write():
-            statement = "UPDATE tokens SET revoked_at = ?, revoked_by = ? WHERE id = ? AND revoked_at IS NULL"
+        def update() -> AnyEvent | None:
+            if (token := self._find(token_id)).revoked_at:
+                return None
+            statement = "UPDATE tokens SET revoked_at = ?, revoked_by = ? WHERE id = ?"
             self._database.run(statement, (now(), by.name, token_id))
+            return _event(TokenRevoked, token)
+
+        self._record(update, by)
+        return self._find(token_id)
+
+    def _find(self, token_id: str) -> Token:
         for token in self._select("WHERE id = ?", token_id):
             return token
         raise NotFoundError(f"There is no token {token_id}; `skilltrail token list` shows the ids.")
@@ -52,6 +74,17 @@ class StoredTokens:
 
     def list(self) -> list[Token]:
         return self._select("ORDER BY created_at")
+
+
+def _event(kind: type[TokenCreated | TokenRevoked], token: Token) -> AnyEvent:
+    return kind(
+        token_id=token.id,
+        bearer=token.actor,
+        role=token.role,
+        issuer=token.created_by,
+        channel=token.channel,
+        expires_at=token.expires_at,
+    )
 
 
 class StoredRequests:

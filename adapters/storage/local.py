@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from skilltrail.adapters.storage.event_store import SqliteEventStore
     from skilltrail.adapters.webhooks.sender import SenderLock
     from skilltrail.domain.commands import AnyCommand
+    from skilltrail.domain.events import AnyEvent
     from skilltrail.service.command_bus import CommandBus
     from skilltrail.service.ports import EventStore, PullResult, Receipt, Request, TokenStore, WebhookStore
 
@@ -63,7 +64,7 @@ class LocalStore:
 
     @property
     def tokens(self) -> TokenStore:
-        return storage.access.StoredTokens(self._upgraded_access_database)
+        return storage.access.StoredTokens(self._upgraded_access_database, self._record)
 
     @property
     def webhooks(self) -> WebhookStore:
@@ -159,6 +160,10 @@ class LocalStore:
                     for statement in _ACCESS_UPGRADE:
                         self._access_database.run(statement)
         return self._access_database
+
+    def _record(self, change: Callable[[], AnyEvent | None], actor: Actor) -> None:
+        self.repair()
+        self._command_bus.record(change, actor)
 
     def _has_access_table(self, name: str) -> bool:
         return bool(self.database.value("SELECT 1 FROM sqlite_master WHERE name = ?", (name,)))

@@ -5,9 +5,9 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import NamedTuple, TypeVar
+from typing import Annotated, NamedTuple, TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 from starlette.requests import Request
 
 from skilltrail.adapters.wire import MAX_BODY_BYTES, NoTokenError, TooLargeError, TooManyRequestsError
@@ -18,6 +18,7 @@ from skilltrail.domain.tokens import token_digest
 from skilltrail.repository import SkillRepository
 
 Model = TypeVar("Model", bound=BaseModel)
+BatchName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{8,64}$")]
 SAFE_HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 
 
@@ -108,11 +109,12 @@ class AccessControl:
         self._repository = repository
         self._open: Counter[str] = Counter()
 
-    def admit(self, request: Request, permission: Permission) -> ApiCall:
+    def admit(self, request: Request, permission: Permission, or_else: Permission | None = None) -> ApiCall:
         """Checks the token, its rate and its permission. It asks the store, so call it off the event loop."""
         call = self.identify(request)
         (self._reads if request.method == "GET" else self.writes).spend(call.key)
-        call.repository.actor.require(permission, "do this")
+        if not (or_else and call.repository.actor.may(or_else)):
+            call.repository.actor.require(permission, "do this")
         return call
 
     def identify(self, request: Request) -> ApiCall:

@@ -23,7 +23,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from skilltrail.adapters.extras import needs_extra
 from skilltrail.adapters.team.access import LIMITS, SAFE_HEADERS, AccessControl, ApiCall, RequestLimits
-from skilltrail.adapters.team.routes import ENDPOINTS, ChangeNotifier, Endpoint, StreamRoutes
+from skilltrail.adapters.team.routes import ENDPOINTS, Endpoint
+from skilltrail.adapters.team.streams import ChangeNotifier, StreamRoutes
 from skilltrail.adapters.wire import encode_refusal
 from skilltrail.domain.errors import NotAllowedError, NotFoundError, SkillError, StoreError
 from skilltrail.logs import log
@@ -51,7 +52,7 @@ class TeamApp:
         streams = StreamRoutes(access, self._changes)
         self.endpoints = (
             Endpoint("GET", "/v1/history", "read", streams.history),
-            Endpoint("POST", "/v1/commands", "propose", streams.commands),
+            Endpoint("POST", "/v1/commands", "propose", streams.commands, or_else="check"),
             Endpoint("GET", "/v1/events", "read", streams.events),
             Endpoint("POST", "/mcp", "read", self._mcp.serve),
             *ENDPOINTS,
@@ -101,8 +102,8 @@ class _Guarded:
         await (result if callable(result) else _answer(result))(scope, receive, send)
 
     async def _handle(self, request: Request) -> object:
-        method, _, permission, handle = self._endpoint
-        call = await run_sync(self._access.admit, request, permission)
+        method, _, permission, handle, or_else = self._endpoint
+        call = await run_sync(self._access.admit, request, permission, or_else)
         if method == "POST":
             call = call._replace(body=await self._access.body_of(request))
         return await (handle(call) if inspect.iscoroutinefunction(handle) else run_sync(handle, call))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import click
@@ -10,7 +10,8 @@ import click
 from skilltrail.adapters.cli.context import App, json_option, pass_app, reason_option
 from skilltrail.adapters.cli.output import say, say_json, say_result, say_table, short_time
 from skilltrail.adapters.cli.server import DEFAULT_HOST, DEFAULT_PORT, port_option, serve
-from skilltrail.domain.actors import ROLES, Role, is_agent
+from skilltrail.domain.actors import ROLES, Role, actor_named, is_agent
+from skilltrail.domain.errors import NotFoundError
 from skilltrail.domain.tokens import Token
 from skilltrail.domain.webhooks import Webhook
 
@@ -41,17 +42,21 @@ def token_command() -> None:
 @click.argument("actor")
 @click.option("--role", type=click.Choice(ROLES), help="[agent for an agent:NAME, else reader]")
 @click.option("--days", type=int, metavar="N", help="Expire after this long. [never]")
+@click.option("--channel", metavar="NAME", help="Serve its bearer this channel, and no other.")
 @json_option
 @pass_app
-def create(app: App, actor: str, role: Role | None, days: int | None, as_json: bool) -> None:
+def create(
+    app: App, actor: str, role: Role | None, days: int | None, channel: str | None, as_json: bool
+) -> None:
     """Make a token for ACTOR, such as user:ada or agent:deployer. Only its secret goes to standard output."""
     token, secret = app.repository.tokens.issue(
-        actor, role or ("agent" if is_agent(actor) else "reader"), days=days
+        actor, role or ("agent" if is_agent(actor) else "reader"), days=days, channel=channel
     )
     if as_json:
         say_json({**token.as_dict(), "secret": secret})
         return
-    say(f"Made {token.id} for {token.actor}, as {token.role}. Its secret is shown only now:", err=True)
+    bound = f" in the channel {token.channel}" if token.channel else ""
+    say(f"Made {token.id} for {token.actor}, as {token.role}{bound}. Its secret is shown only now:", err=True)
     say(secret)
 
 
@@ -64,7 +69,8 @@ def list_(app: App, as_json: bool) -> None:
     if as_json:
         say_json([token.as_dict() for token in tokens])
     elif tokens:
-        say_table(("ID", "ACTOR", "ROLE", "STATUS", "MADE", "BY", "EXPIRES"), list(map(_row, tokens)))
+        header = "ID", "ACTOR", "ROLE", "STATUS", "MADE", "BY", "EXPIRES", "CHANNEL"
+        say_table(header, list(map(_row, tokens)))
     else:
         say("There are no tokens yet; `skilltrail token create user:NAME --role admin` makes the first.")
 
@@ -84,7 +90,7 @@ def revoke(app: App, token_id: str, as_json: bool) -> None:
 
 def _row(token: Token) -> tuple[str | None, ...]:
     made, expires = short_time(token.created_at), token.expires_at and short_time(token.expires_at)
-    return token.id, token.actor, token.role, token.status, made, token.created_by, expires
+    return token.id, token.actor, token.role, token.status, made, token.created_by, expires, token.channel
 
 
 @click.group("notify")
@@ -190,45 +196,95 @@ def show(app: App, as_json: bool) -> None:
     say(f"Approving one's own text: {_SAID[policy.self_approval]}")
     say(f"Approvals needed: {', '.join([*counts, 'else 1' if counts else '1'])}")
     say(f"Locked against agents: {', '.join(policy.locked) or 'nothing'}")
+    say(f"Owners, of whom one must approve: {_by_pattern(policy.owners, ' or ') or 'none'}")
+    say(f"Checks that must pass: {_by_pattern(policy.checks, ' and ') or 'none'}")
+
+
+def _by_pattern(rules: Mapping[str, Sequence[str]], joiner: str) -> str:
+    return "; ".join(f"{joiner.join(names)} for {pattern}" for pattern, names in rules.items())
 
 
 @policy_command.command("self-approval")
 @click.argument("choice", type=click.Choice(list(_SELF_APPROVAL)))
 @reason_option
+@json_option
 @pass_app
-def self_approval(app: App, choice: str, reason: str | None) -> None:
+def self_approval(app: App, choice: str, reason: str | None, as_json: bool) -> None:
     """Whether people may approve text that they proposed, edited on disk or edited in review."""
-    _change(app, lambda policy: policy.with_self_approval(_SELF_APPROVAL[choice]), reason)
+    _change(app, lambda policy: policy.with_self_approval(_SELF_APPROVAL[choice]), reason, as_json)
 
 
 @policy_command.command("approvals")
 @click.argument("pattern")
 @click.argument("count", type=int)
 @reason_option
+@json_option
 @pass_app
-def approvals(app: App, pattern: str, count: int, reason: str | None) -> None:
+def approvals(app: App, pattern: str, count: int, reason: str | None, as_json: bool) -> None:
     """Require COUNT people's approval for the skills that match. 1 removes the rule."""
-    _change(app, lambda policy: policy.requiring(pattern, count), reason)
+    _change(app, lambda policy: policy.requiring(pattern, count), reason, as_json)
 
 
 @policy_command.command("lock")
 @click.argument("pattern")
 @reason_option
+@json_option
 @pass_app
-def lock(app: App, pattern: str, reason: str | None) -> None:
+def lock(app: App, pattern: str, reason: str | None, as_json: bool) -> None:
     """Keep agents from proposing against the skills that match."""
-    _change(app, lambda policy: policy.locking(pattern), reason)
+    _change(app, lambda policy: policy.locking(pattern), reason, as_json)
 
 
 @policy_command.command("unlock")
 @click.argument("pattern")
 @reason_option
+@json_option
 @pass_app
-def unlock(app: App, pattern: str, reason: str | None) -> None:
+def unlock(app: App, pattern: str, reason: str | None, as_json: bool) -> None:
     """Remove a lock."""
-    _change(app, lambda policy: policy.unlocking(pattern), reason)
+    _change(app, lambda policy: policy.unlocking(pattern), reason, as_json)
 
 
-def _change(app: App, change: Callable[[Policy], Policy], reason: str | None) -> None:
+@policy_command.command("owners")
+@click.argument("pattern")
+@click.argument("actors", metavar="ACTOR...", nargs=-1)
+@click.option("--remove", is_flag=True, help="Take these owners away, or with no ACTOR all of PATTERN's.")
+@reason_option
+@json_option
+@pass_app
+def owners(
+    app: App, pattern: str, actors: tuple[str, ...], remove: bool, reason: str | None, as_json: bool
+) -> None:
+    """Require one of these people among the approvers of the skills that match, in place of earlier ones."""
+    if not (actors or remove):
+        raise click.UsageError("Name the owners, such as user:ada, or give --remove.")
+
+    def change(policy: Policy) -> Policy:
+        return policy.owned_by(pattern, _remaining_owners(policy, pattern, actors) if remove else actors)
+
+    _change(app, change, reason, as_json)
+
+
+def _remaining_owners(policy: Policy, pattern: str, actors: Sequence[str]) -> list[str]:
+    present = policy.owners.get(pattern, ())
+    leaving = {actor_named(actor).name for actor in actors} or set(present)
+    if not (present and leaving.issubset(present)):
+        raise NotFoundError(f"{pattern[:80]!r} has no such owner; `skilltrail policy` shows the owners.")
+    return [name for name in present if name not in leaving]
+
+
+@policy_command.command("require")
+@click.argument("pattern")
+@click.argument("check")
+@click.option("--remove", is_flag=True, help="No longer require it.")
+@reason_option
+@json_option
+@pass_app
+def require(app: App, pattern: str, check: str, remove: bool, reason: str | None, as_json: bool) -> None:
+    """Require that CHECK has passed on what would land, for the skills that match."""
+    _change(app, lambda policy: policy.requiring_check(pattern, check, not remove), reason, as_json)
+
+
+def _change(app: App, change: Callable[[Policy], Policy], reason: str | None, as_json: bool) -> None:
     app.repository.change_policy(change, reason=reason)
-    click.get_current_context().invoke(show, as_json=False)
+    click.get_current_context().invoke(show, as_json=as_json)

@@ -16,7 +16,7 @@ def bearer_of(transport: Transport) -> Actor:
     me = transport.get("/v1/me")
     if not isinstance(me, dict) or not me.keys() >= {"actor", "role"}:
         raise StoreError(f"{transport.name} is not a Skilltrail server; check SKILLTRAIL_STORE.")
-    return Actor(me["actor"], True, me["role"])
+    return Actor(me["actor"], True, me["role"], me.get("token"), me.get("channel"))
 
 
 class ServerTokens:
@@ -33,9 +33,16 @@ class ServerTokens:
             except NotAllowedError:
                 return None
 
-    def issue(self, actor: str, role: Role, days: int | None, by: Actor) -> tuple[Token, str]:
-        issued = self._transport.send("POST", "/v1/tokens", {"actor": actor, "role": role, "days": days})
+    def issue(
+        self, actor: str, role: Role, days: int | None, channel: str | None, by: Actor
+    ) -> tuple[Token, str]:
+        wanted = {"actor": actor, "role": role, "days": days, "channel": channel}
+        issued = self._transport.send("POST", "/v1/tokens", wanted)
         return _token(issued), issued["secret"]
+
+    def issuer(self, token_id: str) -> str | None:
+        issuer: str | None = self._transport.get(f"/v1/tokens/{token_id}/issuer")["issuer"]
+        return issuer
 
     def revoke(self, token_id: str, by: Actor) -> Token:
         return _token(self._transport.send("DELETE", f"/v1/tokens/{token_id}", None))

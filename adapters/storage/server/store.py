@@ -101,13 +101,18 @@ class ServerStore(ReplicaStore):
         return decode_receipt(self.transport.send("POST", "/v1/commands", body))
 
     def _identify(self) -> Actor:
-        """A token's actor and role never change, so they are kept for when the server is down."""
-        digest = token_digest(self.transport.token)
-        query = "SELECT name, role FROM bearers WHERE token_digest = ?"
-        for name, role in self.database.rows(query, (digest,)):
-            return Actor(name, True, role)
+        """What a token stands for never changes, so it is kept for when the server is down."""
+        database, digest = self.database, token_digest(self.transport.token)
+        # The first release's table ends at the role.
+        for _, name, *rest in database.rows("SELECT * FROM bearers WHERE token_digest = ?", (digest,)):
+            return Actor(name, True, *rest)
         bearer = bearer_of(self.transport)
-        self.database.run("INSERT OR REPLACE INTO bearers VALUES (?,?,?)", (digest, bearer.name, bearer.role))
+        with database.write():
+            present = {name for (name,) in database.rows("SELECT name FROM pragma_table_info('bearers')")}
+            for column in (it for it in ("token", "channel") if it not in present):
+                database.run(f"ALTER TABLE bearers ADD COLUMN {column} TEXT")
+            row = digest, bearer.name, bearer.role, bearer.token, bearer.channel
+            database.run("INSERT OR REPLACE INTO bearers VALUES (?,?,?,?,?)", row)
         return bearer
 
 

@@ -50,7 +50,8 @@ REPLICA_SCHEMA = (
     "INSERT INTO copy VALUES (0, 0, 0, 0)",
     # The last record of each copy that the shared history did not continue, until its loss is accepted.
     "CREATE TABLE witnessed (position INTEGER, hash TEXT, path TEXT)",
-    "CREATE TABLE bearers (token_digest TEXT PRIMARY KEY, name TEXT, role TEXT) WITHOUT ROWID",
+    """CREATE TABLE bearers (token_digest TEXT PRIMARY KEY, name TEXT, role TEXT, token TEXT, channel TEXT)
+        WITHOUT ROWID""",
 )
 _REPLACED = "replaced-{}.db"
 _LAST_RECORD = "SELECT rowid, CAST(state AS BLOB) FROM events ORDER BY rowid DESC LIMIT 1"

@@ -246,7 +246,7 @@ class HostedUsage:
 
     def state(self) -> UsageState:
         """The log's state, for a reviewer's backup."""
-        self._actor.require("review", "back up the usage log")
+        self._actor.require("decide", "back up the usage log")
         return self._log.state()
 
     def prune(self, before: str) -> int:
@@ -260,8 +260,10 @@ class HostedUsage:
         self._log.rewrite(events)
 
     def _may_see(self, event: dict[str, Any]) -> bool:
-        """A run holds an agent's own words, which nobody has reviewed."""
-        return event["type"] != OBSERVED or event["agent"] == self._actor.name or self._actor.may("review")
+        """A run holds an agent's own words, which nobody has reviewed, and which are no checker's concern."""
+        actor = self._actor
+        sees_all = actor.may("review") and actor.may("propose")
+        return event["type"] != OBSERVED or event["agent"] == actor.name or sees_all
 
 
 def _accepted(fields: object, sender: Actor) -> dict[str, Any]:
@@ -274,7 +276,7 @@ def _accepted(fields: object, sender: Actor) -> dict[str, Any]:
     stored = {"type": event.type, **event.model_dump(), "timestamp": moment, "agent": sender.name}
     if isinstance(event, _Observed):
         sender.require("propose", "record a run")
-        if sender.may("review") and is_agent(event.agent):
+        if sender.may("decide") and is_agent(event.agent):
             # A person may hand in an agent's logs, and is named beside it.
             stored |= {"agent": agent_named(event.agent).name, "recorded_by": sender.name}
     else:

@@ -1,49 +1,92 @@
 """Managing the tokens of a store's server."""
 
 import re
+from contextlib import suppress
 
 from skilltrail.domain.actors import Actor, Role, actor_named, check_role_fits
-from skilltrail.domain.errors import InvalidInputError
+from skilltrail.domain.channels import check_channel
+from skilltrail.domain.errors import InvalidInputError, UnreachableError
 from skilltrail.domain.tokens import Token, is_token
+from skilltrail.projections.audit import HistoryEntry, Selection
 from skilltrail.service.library import Library
+from skilltrail.service.ports import TokenStore
 
 MAX_DAYS = 36_500
 
 
 class Tokens:
-    """The tokens of a store, be it held here or behind a server. All but `identify` is for admins."""
+    """The tokens of a store, be it held here or behind a server. Only admins issue, revoke and list them."""
 
     def __init__(self, library: Library) -> None:
-        self._store = library.store.tokens
-        self._actor = library.actor
+        self._library = library
 
     def identify(self, secret: str) -> Actor | None:
         """The bearer of a secret, or None if its token is unknown, expired or revoked."""
-        return self._store.identify(secret) if is_token(secret) else None
+        return self._library.store.tokens.identify(secret) if is_token(secret) else None
 
-    def issue(self, actor: str, role: Role, *, days: int | None = None) -> tuple[Token, str]:
-        """A new token and its secret, which cannot be had again."""
-        self._actor.require("administer", "manage tokens")
-        name = actor_named(actor).name
+    def issue(
+        self, actor: str, role: Role, *, days: int | None = None, channel: str | None = None
+    ) -> tuple[Token, str]:
+        """A new token and its secret, which cannot be had again. With a `channel`, it is served no other."""
+        tokens, name = self._for_admin(), actor_named(actor).name
         check_role_fits(name, role)
         if days is not None and not 0 < days <= MAX_DAYS:
             raise InvalidInputError(f"A token lasts 1 to {MAX_DAYS:,} days; leave that out for no end.")
-        return self._store.issue(name, role, days, self._actor)
+        if channel is not None:
+            check_channel(channel)
+        start = self._library.store.views.position()
+        token, secret = tokens.issue(name, role, days, channel, self._library.actor)
+        self._publish("token_created", token, start)
+        return token, secret
 
     def revoke(self, token_id: str) -> Token:
         """Revokes a token, from its next request on."""
-        self._actor.require("administer", "manage tokens")
-        if not re.fullmatch("tok-[0-9a-f]{12}", token_id):
-            # What was given may be the secret itself, so it is not repeated.
-            raise InvalidInputError(
-                "A token's id looks like tok-0123456789ab; `skilltrail token list` shows them."
-            )
-        return self._store.revoke(token_id, self._actor)
+        start = self._library.store.views.position()
+        token = self._for_admin().revoke(_checked_id(token_id), self._library.actor)
+        self._publish("token_revoked", token, start)
+        return token
+
+    def issuer(self, token_id: str) -> str | None:
+        """Who issued the token that an entry names, or None if that is not known. Anyone may ask.
+
+        A token from before the history recorded them is looked up in the store's table.
+        """
+        for event in ("token_created", "token_revoked"):
+            if entry := self._entry(event, _checked_id(token_id)):
+                return str(entry.as_dict()["issuer"])
+        store = self._library.store
+        with suppress(UnreachableError):  # The trail stays readable while the store is down.
+            return None if store.is_read_only else store.tokens.issuer(token_id)
+        return None
+
+    def _for_admin(self) -> TokenStore:
+        self._library.actor.require("administer", "manage tokens")
+        return self._library.store.tokens
+
+    def _entry(self, event: str, token_id: str, after: int = 0) -> HistoryEntry | None:
+        entries = self._library.trail.stream(Selection(event=event, after=after))
+        return next((entry for entry in entries if (entry.details or {})["token_id"] == token_id), None)
+
+    def _publish(self, event: str, token: Token, after: int) -> None:
+        bus = self._library.bus
+        # A client that has revoked its own token cannot read the event.
+        is_own = token.id == self._library.actor.token
+        if bus.has_subscribers and not is_own and (entry := self._entry(event, token.id, after)):
+            bus.queue([entry.as_message()])
+            bus.flush()
 
     def list(self) -> list[Token]:
         """Every token, oldest first."""
-        self._actor.require("administer", "manage tokens")
-        return self._store.list()
+        return self._for_admin().list()
+
+
+def _checked_id(token_id: str) -> str:
+    if not re.fullmatch("tok-[0-9a-f]{12}", token_id):
+        # What was given may be the secret itself, so it is not repeated.
+        raise InvalidInputError(
+            "A token's id looks like tok-0123456789ab; `skilltrail token list` shows them."
+        )
+    return token_id
 
 
 def tokens_of(library: Library) -> Tokens:
