@@ -128,13 +128,13 @@ def test_a_checker_reads_a_proposal_and_records_a_check_and_sees_no_runs(server)
     assert b"60" in checker.proposed_files(proposal)["SKILL.md"].content
     fetched = get(server, "ci:tests", f"/v1/proposals/{proposal}/files")
     assert "60" in fetched["files"]["SKILL.md"]["text"]
-    checker.record_check(proposal, "lint", passed=True, digest=fetched["digest"], report='{"cases": 1}')
+    checker.record_check(proposal, "lint", passed=True, digest=fetched["digest"], report='{"cases":1}')
     with pytest.raises(NotAllowedError):
         checker.comment(proposal, "Fine.")
     server.open("user:ada").approve(proposal)
 
     [result] = get(server, "agent:bot", f"/v1/proposals/{proposal}/checks")["checks"]
-    assert (result["verdict"], result["actor"], result["report"]) == ("passed", "ci:tests", '{"cases": 1}')
+    assert (result["verdict"], result["actor"], result["report"]) == ("passed", "ci:tests", '{"cases":1}')
     assert "Private" in str(get(server, "user:ada", "/v1/usage"))
     assert "Private" not in str(get(server, "ci:tests", "/v1/usage"))
 
@@ -165,3 +165,24 @@ def test_the_conversation_reaches_its_agent_and_no_other(server, tmp_path):
     assert files_holding(tmp_path / "others", "Plugh") == []
     for part in ("thread", "review", "checks", "files", "interdiff"):
         assert get(server, "agent:other", f"{path}/{part}")["error"] == "NotAllowedError"
+
+
+def test_the_api_serves_a_token_its_channel_and_nobody_a_suspended_skill(server):
+    land(server)
+    bot, ada = server.open("agent:author"), server.open("user:ada")
+    ada.approve(bot.promote("deploy", "beta").id)
+    ada.approve(bot.patch("deploy", "30", "60").id)
+    land(server, "unpromoted")
+    server._secrets["agent:beta"] = server.repository.tokens.issue("agent:beta", "agent", channel="beta")[1]
+
+    def listed(actor):
+        return [(it["name"], it["revision"]) for it in get(server, actor, "/v1/skills")["skills"]]
+
+    assert (listed("agent:beta"), listed("agent:bot")) == (
+        [("deploy", 1)],
+        [("deploy", 2), ("unpromoted", 1)],
+    )
+    assert "30" in get(server, "agent:beta", "/v1/skills/deploy")["files"]["SKILL.md"]["text"]
+    ada.suspend("deploy")
+    assert (listed("agent:beta"), listed("agent:bot")) == ([], [("unpromoted", 1)])
+    assert "is suspended" in get(server, "agent:beta", "/v1/skills/deploy")["message"]

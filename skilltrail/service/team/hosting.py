@@ -56,14 +56,15 @@ class Hosting:
         return submit_from_client(self._library, batch, request)
 
     def skills(self, scope: str) -> list[SkillView]:
-        """The approved skills of a scope, by name."""
-        return sorted(self._library.views.skills.active(scope))
+        """The skills that a scope serves the actor, by name."""
+        return self._library.served.all([scope])
 
     def read(self, key: SkillKey) -> tuple[SkillView, Files]:
-        """An approved skill and its files: the base of the actor's next edit, and an agent's use."""
-        view = self._library.views.skills.get(key)
-        if view is None or view.status != "active":
-            raise NotFoundError(f"Skill {key.name[:80]!r} not found; GET /v1/skills lists them.")
+        """A served skill and its files: the base of the actor's next edit, and an agent's use."""
+        served = self._library.served
+        if (view := served.get(key)) is None:
+            why = served.why_not(key.name, [key.scope]) or "not found"
+            raise NotFoundError(f"Skill {key.name[:80]!r} {why}; GET /v1/skills lists them.")
         files = self._library.contents().files(view.tree)
         self._library.seen.note_files(self._actor, key, files, view.tree)
         if self._actor.is_agent:
@@ -166,6 +167,7 @@ class _Use(_Event):
     digest: Hex | Literal["unreviewed"]
     run_id: Label | None = None
     invocation: Hex = ""
+    channel: Label | None = None
 
 
 class _Invoked(_Use):
@@ -281,6 +283,8 @@ def _accepted(fields: object, sender: Actor) -> dict[str, Any]:
             stored |= {"agent": agent_named(event.agent).name, "recorded_by": sender.name}
     else:
         stored["name"] = event.skill
-        if not stored.get("timed"):
-            stored.pop("timed", None)
+        stored["channel"] = sender.channel or event.channel
+        for optional in ("timed", "channel"):
+            if not stored.get(optional):
+                stored.pop(optional, None)
     return stored
