@@ -64,6 +64,7 @@ def _source_file(library: Library, name: str, path: str) -> SkillFile | None:
     )
     if is_approved or "/" in name or not (found := library.discovery.find_default(name)):
         return None
+    library.check_not_suspended(SkillView(*source_key(found.skill.folder, name)))
     folder = scan_folder(found.skill.folder)
     paths = sorted(folder.files)
     if (path := path_in(paths, path)) not in paths:
