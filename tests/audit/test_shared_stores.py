@@ -31,9 +31,12 @@ def place(request, home):
 def test_a_shared_history_is_audited_from_any_machine(place):
     auditor = place.open("user:bob", "third")
     assert [use.entry.approved_by for use in followed(auditor, agent="bot")] == [("user:ada",)]
-    assert [event["cursor"] for event in Follower(auditor._library, 0).poll()] == ["1:0", "2:0", "3:0", "3:1"]
-    assert (len(library_at(auditor, 2).pending()), prune(auditor, "tomorrow")) == (1, 1)
-    assert verify(place.open("user:bob", "fourth", as_found=True))[:4] == (None, None, None, 3)
+    # Through a server, two tokens were made before these events, and the auditor's after them.
+    before, after = (2, ["6:1"]) if auditor.actor.authenticated else (0, [])
+    cursors = [*(f"{position}:0" for position in range(1, before + 4)), f"{before + 3}:1", *after]
+    assert [event["cursor"] for event in Follower(auditor._library, 0).poll()] == cursors
+    assert (len(library_at(auditor, before + 2).pending()), prune(auditor, "tomorrow")) == (1, 1)
+    assert verify(place.open("user:bob", "fourth", as_found=True))[:4] == (None, None, None, len(cursors) - 1)
 
 
 def test_a_shared_history_is_backed_up_whole(place, tmp_path):

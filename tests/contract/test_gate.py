@@ -210,8 +210,9 @@ def test_the_bus_carries_each_event_in_order_after_the_folder_is_written(bot, ad
     ada.bus.subscribe(
         "skill:*", lambda event: seen.append((event["type"], event["position"], folder.exists()))
     )
+    start = ada.trail.position()
     ada.approve(proposal.id)
-    assert seen == [("skill:approved", 2, True), ("skill:created", 3, True)]
+    assert seen == [("skill:approved", start + 1, True), ("skill:created", start + 2, True)]
 
 
 def test_a_long_history_is_decided_on_as_a_short_one(place, bot, land, deploy):

@@ -9,6 +9,7 @@ import anyio
 import pytest
 from mcp import Client
 
+from benchmarks.notifications import Receiver
 from skilltrail.adapters.agents.mcp_server import build_server
 from skilltrail.adapters.team.access import Rate, RequestLimits, Throttle
 from skilltrail.adapters.team.server import TeamApp
@@ -20,9 +21,9 @@ from tests.support import BODY, files_holding
 from tests.team.conftest import ask, connect, land, send
 from tests.team.places import Served, place_of
 
-EVERYONE = "reader agent reviewer admin"
-AGENTS_UP = "agent reviewer admin"
-ACTORS = {"reader": "user:rea", "agent": "agent:bot", "reviewer": "user:rev", "admin": "user:adm"}
+EVERYONE = " ".join(ROLES)
+AGENTS_UP = "agent contributor checker reviewer admin"
+ACTORS = {role: "agent:bot" if role == "agent" else f"user:{role}" for role in ROLES}
 ALLOWED = {
     "GET /v1/me": EVERYONE,
     "GET /v1/skills": EVERYONE,
@@ -30,25 +31,35 @@ ALLOWED = {
     "GET /v1/proposals": EVERYONE,
     # The route is everyone's. The proposal asked for is the agent's.
     "GET /v1/proposals/{id}": AGENTS_UP,
+    "GET /v1/proposals/{id}/thread": AGENTS_UP,
+    "GET /v1/proposals/{id}/review": AGENTS_UP,
+    "GET /v1/proposals/{id}/checks": AGENTS_UP,
+    "GET /v1/proposals/{id}/files": AGENTS_UP,
+    "GET /v1/proposals/{id}/interdiff": AGENTS_UP,
     "GET /v1/log": EVERYONE,
     "GET /v1/policy": EVERYONE,
     "GET /v1/events": EVERYONE,
     "GET /v1/history": EVERYONE,
     "GET /v1/records": EVERYONE,
-    "GET /v1/blobs": "reviewer admin",
-    "GET /v1/blobs/{digest}": "reviewer admin",
+    "GET /v1/blobs": "contributor checker reviewer admin",
+    "GET /v1/blobs/{digest}": "contributor checker reviewer admin",
     "POST /v1/commands": AGENTS_UP,
     "POST /v1/usage": EVERYONE,
     "GET /v1/usage": EVERYONE,
     "GET /v1/usage/position": EVERYONE,
     "GET /v1/usage/totals": EVERYONE,
-    "GET /v1/usage/key": AGENTS_UP,
+    "GET /v1/usage/key": "agent contributor reviewer admin",
     "GET /v1/usage/state": "reviewer admin",
     "POST /v1/usage/prune": "admin",
     "POST /v1/usage/rewrite": "admin",
     "GET /v1/tokens": "admin",
     "POST /v1/tokens": "admin",
     "DELETE /v1/tokens/{id}": "admin",
+    "GET /v1/tokens/{id}/issuer": EVERYONE,
+    "GET /v1/webhooks": "admin",
+    "POST /v1/webhooks": "admin",
+    "POST /v1/webhooks/{id}/test": "admin",
+    "DELETE /v1/webhooks/{id}": "admin",
     "POST /mcp": EVERYONE,
 }
 BODIES = {
@@ -64,8 +75,10 @@ EVENTS_TOO = {"Accept": "application/json, text/event-stream"}
 
 @pytest.mark.parametrize("kind", ["server", "server-on-postgres"])
 def test_every_route_with_every_role_with_no_token_and_with_a_revoked_one(kind, home):
-    with place_of(kind, home) as server:
+    with place_of(kind, home) as server, Receiver() as receiver:
         tokens = server.repository.tokens
+        webhook, _ = server.repository.notifications.add(receiver.url)
+        bodies = BODIES | {"POST /v1/webhooks": {"url": receiver.url}}
         secrets = {role: server.token(actor, role) for role, actor in ACTORS.items()}
         revoked, secrets["revoked"] = tokens.issue("user:gone", "admin")
         assert ask(server, secrets["revoked"], "GET", "/v1/me").status == 200
@@ -76,8 +89,9 @@ def test_every_route_with_every_role_with_no_token_and_with_a_revoked_one(kind, 
 
         def status(route, who):
             method, path = route.split()
-            path = path.format(name="deploy", digest=digest, id=revoked.id if "tokens" in path else proposal)
-            return ask(server, secrets[who], method, path, BODIES.get(route), EVENTS_TOO).status
+            named = revoked.id if "tokens" in path else webhook.id if "webhooks" in path else proposal
+            path = path.format(name="deploy", digest=digest, id=named)
+            return ask(server, secrets[who], method, path, bodies.get(route), EVENTS_TOO).status
 
         assert {(route, who): status(route, who) for route in ALLOWED for who in secrets} == {
             (route, who): 200 if who in roles.split() else 403 if who in ACTORS else 401
@@ -119,8 +133,9 @@ def test_an_expired_token_is_refused(server, monkeypatch):
 
 def test_tokens_behave_alike_on_both_sides_of_a_server(server):
     for tokens in (server.repository.tokens, server.open("user:ada").tokens):
-        token, secret = tokens.issue("user:bob", "reviewer")
-        assert (tokens.identify(secret), tokens.list()[-1]) == (("user:bob", True, "reviewer"), token)
+        token, secret = tokens.issue("user:bob", "reviewer", channel="beta")
+        assert tokens.identify(secret) == ("user:bob", True, "reviewer", token.id, "beta")
+        assert tokens.list()[-1] == token
         assert (tokens.revoke(token.id).status, tokens.identify(secret)) == ("revoked", None)
 
 
@@ -277,7 +292,7 @@ def test_the_client_waits_out_a_rate_limit(home):
 def test_a_malformed_request_gets_a_sentence_and_changes_nothing(server, path, body):
     answer = ask(server, server.token("user:ada"), "POST" if body else "GET", path, body)
     assert (answer.status, answer.json["error"]) == (400, "InvalidInputError")
-    assert server.repository._library.views.position() == 0
+    assert [entry.event for entry in server.repository.history()] == ["token_created"]
 
 
 def test_a_prompt_over_its_budget_is_still_made_after_the_token_is_revoked(server):

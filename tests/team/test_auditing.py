@@ -52,20 +52,20 @@ def test_verify_finds_damage_to_this_machines_copy_and_rebuild_fetches_it_anew(r
 def test_rebuild_keeps_an_agents_copy_although_it_lacks_what_is_withheld(server):
     server.open("agent:author", "authors").create("deploy", BODY)
     agent = server.open("agent:bot")
-    assert (agent.rebuild(), agent._library.store.generation) == (1, 0)
+    assert (agent.rebuild(), agent._library.store.generation) == (server.repository.trail.position(), 0)
 
 
 def test_withheld_text_is_not_said_to_be_erased(server):
     proposal = server.open("agent:author", "authors").create("deploy", BODY)
     agent = server.manager("agent:bot")
-    assert [entry["diff"] for entry in agent.history(diffs=True)] == ["[withheld]\n"]
-    assert "someone else's proposal" in agent.at(1).diff(proposal.id)["error"]
+    assert [entry["diff"] for entry in agent.history("deploy", diffs=True)] == ["[withheld]\n"]
+    assert "someone else's proposal" in agent.at(2).diff(proposal.id)["error"]
 
 
 @pytest.mark.parametrize(
     ("actor", "deed", "needed"),
     [
-        ("agent:bot", verify, "reviewer to verify"),
+        ("agent:bot", verify, "contributor to verify"),
         ("agent:bot", lambda library: prune(library, "now"), "admin to prune"),
         ("user:rita", lambda library: plan_purge(library, Leak(LEAK)), "admin to purge"),
     ],
@@ -97,7 +97,7 @@ def test_an_outage_leaves_the_past_readable_and_gives_no_stale_statistics(server
     land(server)
     ada = server.open("user:ada")
     server.stop()
-    assert len(library_at(ada, 1).pending()) == 1
+    assert len(library_at(ada, 2).pending()) == 1
     with pytest.raises(UnreachableError):
         statistics(ada)
     server.start()
@@ -114,7 +114,10 @@ def test_a_running_projection_waits_out_an_outage(server, monkeypatch):
     restart = [server.start]
     clock = SimpleNamespace(sleep=lambda seconds: restart.pop()() if restart else time.sleep(seconds))
     monkeypatch.setattr("skilltrail.adapters.projection.time", clock)
-    with Stopping(ada, "mine.db") as projection, pytest.raises(KeyboardInterrupt, match="skill:proposed"):
+    with (
+        Stopping(ada, "mine.db") as projection,
+        pytest.raises(KeyboardInterrupt, match="skill:token_created"),
+    ):
         projection.run()
 
 

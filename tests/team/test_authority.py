@@ -89,6 +89,9 @@ def team(server):
     other.create("waiting", f"{UNREVIEWED}.", reason=f"{UNREVIEWED}, please.")
     server.token("user:rev", "reviewer")
     server.token("user:rea", "reader")
+    server.token("user:con", "contributor")
+    server.token("ci:tests", "checker")
+    server.token("agent:bot")
     return server
 
 
@@ -128,8 +131,6 @@ def test_each_role_is_refused_the_commands_above_it(team):
     assert errors(send(team, "user:rea", *CHANGES, PUBLISHING)) == {"NotAllowedError"}
     assert errors(send(team, "agent:bot", *DECISIONS, *GOVERNING, *ANOTHER_AGENTS)) == {"NotAllowedError"}
     assert errors(send(team, "agent:bot", CHECKING)) == {"NotAllowedError"}
-    team.token("user:con", "contributor")
-    team.token("ci:tests", "checker")
     assert errors(send(team, "user:con", *DECISIONS, *GOVERNING, CHECKING)) == {"NotAllowedError"}
     everything_else = (*CHANGES, *DECISIONS, *GOVERNING, *ANOTHER_AGENTS, PUBLISHING)
     assert errors(send(team, "ci:tests", *everything_else)) == {"NotAllowedError"}
@@ -179,7 +180,7 @@ def test_the_actor_comes_from_the_token_and_the_audit_says_so(server, cli, monke
     cli("--store", server.store, "--actor", "user:boss", "create", "deploy", "--content", BODY)
     server.repository.approve("deploy")
     entries = server.repository.trail.entries(Selection())
-    assert [(entry.actor, entry.authenticated) for entry in entries[:2]] == [
+    assert [(entry.actor, entry.authenticated) for entry in entries[1:3]] == [
         ("user:bob", True),
         ("user:operator", False),
     ]

@@ -10,7 +10,7 @@ import pytest
 
 from skilltrail.adapters.backups import backup, load
 from skilltrail.adapters.storage.postgres.store import _PAGE
-from skilltrail.domain.errors import NotAllowedError, StoreError
+from skilltrail.domain.errors import ConflictError, StoreError
 from skilltrail.service.audit.follower import Follower
 from skilltrail.service.upkeep.verifying import verify
 from tests.support import BODY, files_holding, files_under
@@ -152,14 +152,14 @@ def test_a_backup_moves_a_store_from_sqlite_to_postgresql_and_out_through_a_serv
     local.close()
 
     with place_of("server-on-postgres", home) as server:
-        with pytest.raises(NotAllowedError, match="its own store"):
-            load(server.open("user:ada"), tmp_path / "first")
         load(server.behind.open("user:ada", "admins"), tmp_path / "first")
+        with pytest.raises(ConflictError, match="has a history"):
+            load(server.open("user:ada"), tmp_path / "first")
         backup(server.open("user:ada"), tmp_path / "second")
         assert names(server.open("agent:bot", "new")) == ["deploy"]
 
     first, second = ((tmp_path / name).read_text().splitlines() for name in ("first", "second"))
-    assert sorted(first[1:-1]) == sorted(second[1:-1])
+    assert sorted(first[1:-1]) == sorted(line for line in second[1:-1] if "token_created" not in line)
 
 
 def test_a_machines_paths_stay_out_of_the_shared_store(postgres, tmp_path):

@@ -36,6 +36,8 @@ def stream(server, actor, query="", **headers):
 
 
 def test_a_stream_resumes_after_its_last_event_across_a_restart(server):
+    for actor in ("agent:author", "user:approver"):
+        server.token(actor)
     with stream(server, "agent:bot") as events:
         land(server)
         first = next(events)
@@ -49,13 +51,15 @@ def test_a_stream_resumes_after_its_last_event_across_a_restart(server):
 
 
 def test_a_stream_withholds_from_an_agent_what_others_wrote(server):
+    for actor in ("agent:bot", "user:ada", "agent:other"):
+        server.token(actor)
     server.open("agent:other").create("deploy", BODY, reason="Unreviewed.")
     server.manager("agent:other").observe(
         "other", [{"tool": "ls", "input": 1, "succeeded": True}], task="Unreviewed."
     )
     heard = {}
     for actor in ("agent:bot", "user:ada"):
-        with stream(server, actor, "?after=0:0") as events:
+        with stream(server, actor, "?after=3:0") as events:
             heard[actor] = str([next(events), next(events)]).count("Unreviewed.")
     assert heard == {"agent:bot": 0, "user:ada": 2}
 
@@ -71,7 +75,7 @@ def test_a_stream_ends_when_its_token_is_revoked(server):
 def test_a_request_that_waits_for_news_gets_none_if_its_token_was_revoked_meanwhile(server):
     token, tokens = server.token("agent:bot"), server.repository.tokens
     with ThreadPoolExecutor() as pool:
-        waiting = pool.submit(ask, server, token, "GET", "/v1/history?wait=25")
+        waiting = pool.submit(ask, server, token, "GET", "/v1/history?after=1&wait=25")
         eventually(lambda: server.app._changes._waiting)
         tokens.revoke(tokens.list()[0].id)
         land(server)

@@ -25,7 +25,8 @@ def verified(reviewer):
         ("/", "skilltrail import"),
         ("/skills", "skilltrail import"),
         ("/archive", "restored"),
-        ("/audit", "listed"),
+        # The history has the making of the reviewer's token.
+        ("/audit?event=approved", "Nothing matches"),
     ],
 )
 def test_an_empty_page_says_what_will_be_there(reviewer, address, advice):
@@ -110,14 +111,14 @@ def test_a_deleted_skill_keeps_its_timeline_and_shows_no_text(reviewer, reposito
 
 @pytest.mark.parametrize(
     ("query", "count"),
-    [("", 4), ("actor=agent:bot", 1), ("event=approved", 1), ("name=other", 0), ("until=2001-01-01", 0)],
+    [("", 5), ("actor=agent:bot", 1), ("event=approved", 1), ("name=other", 0), ("until=2001-01-01", 0)],
 )
 def test_the_audit_log_is_filtered(reviewer, proposal, query, count):
     assert reviewer.get(f"/audit?{query}").text.count('<td class="position') == count
 
 
 def test_the_audit_page_says_whether_the_history_verifies(reviewer, home, proposal):
-    assert "The history verifies. 4 events" in verified(reviewer)
+    assert "The history verifies. 5 events" in verified(reviewer)
     with closing(sqlite3.connect(next(home.rglob("history.db")))) as database, database:
         database.execute("UPDATE events SET topic = 'skill:rejected' WHERE rowid = 2")
     assert "The history does not verify." in verified(reviewer)
