@@ -18,8 +18,9 @@ with SkillManager(actor="agent:support") as manager:
     agent = Agent(
         name="Support",
         model="gpt-4o-mini",
-        instructions=lambda context, agent: f"{GUIDANCE}\n\n{manager.to_prompt()}",
+        instructions=lambda run, agent: f"{GUIDANCE}\n\n{manager.to_prompt()}\n\n{run.context}",
         tools=[function_tool(tool) for tool in skill_tools(manager)],
     )
     manager.reload()  # Before each run.
-    print(Runner.run_sync(agent, sys.argv[1]).final_output)
+    with manager.feedback() as feedback:  # What reviewers have said since the last run.
+        print(Runner.run_sync(agent, sys.argv[1], context=feedback).final_output)

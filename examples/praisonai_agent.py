@@ -10,12 +10,14 @@ from praisonaiagents import Agent
 
 from skilltrail import SkillManager, skill_tools
 
-with SkillManager(actor="agent:support") as manager:
+GUIDANCE = "Read a skill with skill_view when it fits the task."
+
+with SkillManager(actor="agent:support") as manager, manager.feedback() as feedback:
     manager.discover()  # Also finds the skills in .praisonai/skills.
     agent = Agent(
         name="Support",
         llm="gpt-4o-mini",
-        instructions=f"Read a skill with skill_view when it fits the task.\n\n{manager.to_prompt()}",
+        instructions=f"{GUIDANCE}\n\n{manager.to_prompt()}\n\n{feedback}",
         tools=skill_tools(manager),
     )
     print(agent.chat(sys.argv[1]))

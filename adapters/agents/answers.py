@@ -1,14 +1,20 @@
 """Typed results and errors, as the dictionaries that a manager returns."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import wraps
-from typing import Any, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
 from skilltrail.domain.errors import NO_ACCESS, SkillError, StoreError
 from skilltrail.domain.results import Outcome
 from skilltrail.domain.secrets.redaction import redact_text
 from skilltrail.logs import log
+
+if TYPE_CHECKING:
+    from skilltrail.repository import SkillRepository
+    from skilltrail.types import Preview
 
 _MAX_CAUSE_LENGTH = 300  # A provider's error can hold its whole response.
 
@@ -26,6 +32,19 @@ def with_status(outcome: Outcome) -> Answer:
     """The answer for a proposal that was made or decided."""
     answer = {"success": True, "skill": outcome.name, "status": outcome.status, "id": outcome.id}
     return answer | {"note": outcome.note} if outcome.note else answer
+
+
+def diff_answer(repository: SkillRepository, preview: Preview) -> Answer:
+    """A proposal with its diff, findings, review and thread, and what changed since the actor last looked."""
+    proposal = preview.proposal
+    interdiff = repository.interdiff(proposal.id)
+    return {
+        "success": True,
+        **preview.as_dict(repository.findings(preview)),
+        "review": repository.review_state(proposal).as_dict(),
+        "thread": [entry.as_dict() for entry in repository.thread(proposal.id)],
+        "interdiff": interdiff and interdiff.as_dict(),
+    }
 
 
 def answering(method: Callable[P, T]) -> Callable[P, T | Answer]:

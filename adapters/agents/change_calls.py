@@ -2,18 +2,29 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from skilltrail.adapters.agents.answers import Answer, answering, failure, or_else, with_status
+from skilltrail.adapters.agents.answers import (
+    Answer,
+    answering,
+    diff_answer,
+    failure,
+    logging_failure,
+    or_else,
+    with_status,
+)
 from skilltrail.adapters.agents.arguments import folder_in
-from skilltrail.domain.errors import InvalidInputError
+from skilltrail.adapters.agents.feedback import render_feedback
+from skilltrail.domain.errors import NO_ACCESS, InvalidInputError
 from skilltrail.logs import log
 
 if TYPE_CHECKING:
     from skilltrail.domain.results import Outcome
     from skilltrail.repository import SkillRepository
-    from skilltrail.types import Catalog, PathLike
+    from skilltrail.types import Catalog, Feedback, PathLike
 
 
 class ChangeCalls:
@@ -23,6 +34,7 @@ class ChangeCalls:
     catalog: Catalog
 
     # Changing. `propose` is True to propose, False to write directly, and None to follow `write_approval`.
+    # `revises` is a pending proposal of one's own, for the change to go into.
 
     @answering
     def create_skill(
@@ -37,11 +49,12 @@ class ChangeCalls:
         description: str | None = None,
         reason: str | None = None,
         allow_secrets: bool = False,
+        revises: str | None = None,
     ) -> Answer:
         """Makes a new skill."""
         create = partial(self.repository.create, propose=propose, reason=reason, allow_secrets=allow_secrets)
         create = partial(create, description=description, category=category, agent_created=agent_created)
-        return self._answer(create(name, content, skill_dir=folder_in(base_dir)))
+        return self._answer(create(name, content, skill_dir=folder_in(base_dir), revises=revises))
 
     @answering
     def edit_skill(
@@ -54,10 +67,12 @@ class ChangeCalls:
         base: int | None = None,
         reason: str | None = None,
         allow_secrets: bool = False,
+        revises: str | None = None,
     ) -> Answer:
         """Replaces SKILL.md or its description, starting from `base` or else from the revision last read."""
         edit = partial(self.repository.edit, propose=propose, reason=reason, allow_secrets=allow_secrets)
-        return self._answer(edit(name, content, description=description, base=base))
+        revises = revises or self.own_creation(name)
+        return self._answer(edit(name, content, description=description, base=base, revises=revises))
 
     @answering
     def patch_skill(
@@ -71,9 +86,11 @@ class ChangeCalls:
         *,
         reason: str | None = None,
         allow_secrets: bool = False,
+        revises: str | None = None,
     ) -> Answer:
         """Replaces text that matches once, in SKILL.md or in `file_path`."""
         patch = partial(self.repository.patch, propose=propose, reason=reason, allow_secrets=allow_secrets)
+        patch = partial(patch, revises=revises or self.own_creation(name))
         return self._answer(patch(name, old_string, new_string, file_path=file_path, replace_all=replace_all))
 
     @answering
@@ -88,30 +105,51 @@ class ChangeCalls:
         base: int | None = None,
         reason: str | None = None,
         allow_secrets: bool = False,
+        revises: str | None = None,
     ) -> Answer:
         """Adds or replaces a file."""
         put = partial(self.repository.write_file, propose=propose, reason=reason, allow_secrets=allow_secrets)
+        put = partial(put, revises=revises or self.own_creation(name))
         return self._answer(put(name, file_path, file_content, executable=executable, base=base), file_path)
 
     @answering
     def remove_skill_file(
-        self, name: str, file_path: str, propose: bool | None = None, *, reason: str | None = None
+        self,
+        name: str,
+        file_path: str,
+        propose: bool | None = None,
+        *,
+        reason: str | None = None,
+        revises: str | None = None,
     ) -> Answer:
         """Removes a file other than SKILL.md."""
-        outcome = self.repository.remove_file(name, file_path, propose=propose, reason=reason)
+        revises = revises or self.own_creation(name)
+        outcome = self.repository.remove_file(
+            name, file_path, propose=propose, reason=reason, revises=revises
+        )
         return self._answer(outcome, file_path)
 
     @answering
-    def archive_skill(self, name: str, propose: bool | None = None, *, reason: str | None = None) -> Answer:
+    def archive_skill(
+        self, name: str, propose: bool | None = None, *, reason: str | None = None, revises: str | None = None
+    ) -> Answer:
         """Takes a skill out of use."""
-        return self._answer(self.repository.archive(name, propose=propose, reason=reason))
+        return self._answer(self.repository.archive(name, propose=propose, reason=reason, revises=revises))
 
     @answering
     def delete_skill(
-        self, name: str, hard: bool = False, propose: bool | None = None, *, reason: str | None = None
+        self,
+        name: str,
+        hard: bool = False,
+        propose: bool | None = None,
+        *,
+        reason: str | None = None,
+        revises: str | None = None,
     ) -> Answer:
         """Archives, or with `hard` removes the skill for good."""
-        return self._answer(self.repository.delete(name, hard=hard, propose=propose, reason=reason))
+        return self._answer(
+            self.repository.delete(name, hard=hard, propose=propose, reason=reason, revises=revises)
+        )
 
     @answering
     def restore_skill(
@@ -121,17 +159,26 @@ class ChangeCalls:
         propose: bool | None = None,
         *,
         reason: str | None = None,
+        revises: str | None = None,
     ) -> Answer:
         """Brings an archived skill back."""
-        folder = folder_in(skill_dir)
-        return self._answer(self.repository.restore(name, skill_dir=folder, propose=propose, reason=reason))
+        restore = partial(self.repository.restore, propose=propose, reason=reason, revises=revises)
+        return self._answer(restore(name, skill_dir=folder_in(skill_dir)))
 
     @answering
     def rollback_skill(
-        self, name: str, propose: bool | None = None, *, to: int | None = None, reason: str | None = None
+        self,
+        name: str,
+        propose: bool | None = None,
+        *,
+        to: int | None = None,
+        reason: str | None = None,
+        revises: str | None = None,
     ) -> Answer:
         """Goes one step back, again and again, or to revision number `to`."""
-        return self._answer(self.repository.rollback(name, to=to, propose=propose, reason=reason))
+        return self._answer(
+            self.repository.rollback(name, to=to, propose=propose, reason=reason, revises=revises)
+        )
 
     edit = edit_skill
     write_file = write_skill_file
@@ -169,12 +216,25 @@ class ChangeCalls:
         """`delete_skill`, with `propose` second."""
         return self.delete_skill(name, propose=propose, **options)
 
+    def own_creation(self, name: str) -> str | None:
+        """The id of this actor's one proposal to create a skill that is not there yet.
+
+        A change to that skill's files goes into the proposal, so that a skill can be built in steps.
+        """
+        if not isinstance(name, str) or self.catalog.get(name) or not self.repository.pending_ids(name):
+            return None
+        own = self.repository.pending(name, by=self.repository.actor.name)
+        creations = [it.id for it in own if it.action == "create" and not it.stale]
+        return creations[0] if len(creations) == 1 else None
+
     def _answer(self, outcome: Outcome, file: str | None = None) -> Answer:
         answer: Answer = {"success": True, "skill": outcome.name}
         if outcome.status not in ("applied", "unchanged"):
             return with_status(outcome) | {"action": outcome.action}
         if outcome.status == "unchanged":
             answer["status"] = "unchanged"
+        if outcome.note:
+            answer["note"] = outcome.note
         if file:
             answer["file"] = file
         if outcome.replacements is not None:
@@ -203,8 +263,7 @@ class ChangeCalls:
     @answering
     def diff(self, id: str) -> Answer:
         """What approving now would do. Pass `digest` to `approve` as `expect`."""
-        preview = self.repository.preview(id)
-        return {"success": True, **preview.as_dict(self.repository.findings(preview))}
+        return diff_answer(self.repository, self.repository.preview(id))
 
     @answering
     def approve(self, id: str, *, reason: str | None = None, expect: str | None = None) -> Answer:
@@ -217,6 +276,28 @@ class ChangeCalls:
         return self._answer(self.repository.reject(id, reason=reason, expect=expect))
 
     @answering
+    def request_changes(self, id: str, reason: str, *, expect: str | None = None) -> Answer:
+        """Holds a proposal until its content changes, or this reviewer approves."""
+        return self._answer(self.repository.request_changes(id, reason=reason, expect=expect))
+
+    @answering
+    def comment(self, id: str, text: str, *, path: str | None = None, line: int | None = None) -> Answer:
+        """Writes in a proposal's thread. An agent can do that on its own proposals."""
+        return self._answer(self.repository.comment(id, text, path=path, line=line))
+
+    @answering
     def withdraw(self, id: str, reason: str | None = None) -> Answer:
         """Takes back a proposal of one's own."""
         return self._answer(self.repository.withdraw(id, reason=reason))
+
+    @contextmanager
+    def feedback(self) -> Iterator[str]:
+        """Text for the prompt of one run: what people have said and decided since the actor was last told.
+
+        It is usually empty. Run the agent inside the block: if that raises, the next run is told again.
+        """
+        with ExitStack() as stack:
+            news: list[Feedback] = []
+            with logging_failure("Reviewers' answers are left for a later run.", *NO_ACCESS):
+                news = stack.enter_context(self.repository.unread_feedback())
+            yield render_feedback(news)

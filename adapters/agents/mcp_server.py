@@ -5,6 +5,7 @@ The extension serves the approved skills. Each skill is judged alone, and lists 
 
 from __future__ import annotations
 
+import json
 import mimetypes
 from base64 import b64encode
 from bisect import bisect_right
@@ -92,9 +93,8 @@ def build_server(repository: SkillRepository, agent: str) -> MCPServer[None]:
     for tool in tools:
         hints = ToolAnnotations(read_only_hint=tool is not tools.skill_manage, open_world_hint=False)
         description = cleandoc(tool.__doc__ or "")
-        server.add_tool(
-            _with_error_flag(tool), description=description, annotations=hints, structured_output=False
-        )
+        served = _with_error_flag(tool if tool is tools.skill_manage else _with_feedback(tool, backend))
+        server.add_tool(served, description=description, annotations=hints, structured_output=False)
     return server
 
 
@@ -114,6 +114,22 @@ async def _refuse_unknown_arguments(
             text = orjson.dumps({"success": False, "error": error}).decode()
             return CallToolResult(content=[TextContent(text=text)], is_error=True)
     return await call_next(ctx)
+
+
+def _with_feedback(tool: Tool, backend: ToolBackend) -> Tool:
+    """A server cannot add to a host's prompt, so unread feedback rides on the next answer that is read."""
+
+    @wraps(tool)
+    def call(**arguments: object) -> str:
+        text = tool(**arguments)
+        with backend.manager.feedback() as feedback:
+            return (
+                json.dumps(json.loads(text) | {"feedback": feedback}, separators=(",", ":"))
+                if feedback
+                else text
+            )
+
+    return call
 
 
 def _with_error_flag(tool: Tool) -> Callable[..., CallToolResult]:

@@ -1,6 +1,7 @@
 """Skills for a pydantic-ai agent: `Agent(model, capabilities=[Skills(manager)])`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from typing import Any
 
 from skilltrail.adapters.agents.manager import SkillManager
@@ -10,14 +11,16 @@ from skilltrail.adapters.extras import needs_extra
 
 with needs_extra("llm"):
     from anyio.to_thread import run_sync
-    from pydantic_ai import FunctionToolset, RunContext
-    from pydantic_ai.capabilities import AbstractCapability, Capability, CombinedCapability
+    from pydantic_ai import AgentRunResult, FunctionToolset, RunContext
+    from pydantic_ai.capabilities import AbstractCapability, Capability, CombinedCapability, WrapRunHandler
 
 GUIDANCE = "When one of these skills fits the task, read it with skill_view first, and follow it."
 
 
 class Skills(AbstractCapability[Any]):
     """Reloads before each run, lists the skills in the instructions, and adds the four tools.
+
+    The instructions also tell the agent, once, what people have said and decided of its proposals.
 
     `agent` is the name in the history: by default the manager's own if it is an agent's, else the pydantic-ai
     agent's. `skills` limits the list in the instructions to some names and `@bundle`s.
@@ -44,10 +47,10 @@ class Skills(AbstractCapability[Any]):
         prompt = await run_sync(self._prepare, name)
         backend, toolset = self._tools[name]
         skills = Capability[Any](instructions=prompt and f"{GUIDANCE}\n\n{prompt}", toolsets=[toolset])
-        if not manager.learning:
-            return skills
-        learning = manager.learning_capability(backend.repository.actor.name)
-        return CombinedCapability([skills, await learning.for_run(ctx)])
+        parts: list[AbstractCapability[Any]] = [skills, _FeedbackForRun(backend.manager)]
+        if manager.learning:
+            parts.append(await manager.learning_capability(backend.repository.actor.name).for_run(ctx))
+        return CombinedCapability(parts)
 
     def _prepare(self, name: str | None) -> str:
         self.manager.reload()
@@ -58,3 +61,19 @@ class Skills(AbstractCapability[Any]):
         backend.current_catalog()
         backend.manager.prompt_budget = self.manager.prompt_budget
         return backend.manager.to_prompt(self._skills)
+
+
+class _FeedbackForRun(AbstractCapability[Any]):
+    """Adds unread feedback to one run's instructions, after the skills so that their cached prefix holds."""
+
+    def __init__(self, manager: SkillManager) -> None:
+        self._manager = manager
+        self._text = ""
+
+    def get_instructions(self) -> Callable[[], str]:
+        return lambda: self._text
+
+    async def wrap_run(self, ctx: RunContext[Any], *, handler: WrapRunHandler) -> AgentRunResult[Any]:
+        with ExitStack() as stack:
+            self._text = await run_sync(stack.enter_context, self._manager.feedback())
+            return await handler()

@@ -1,14 +1,13 @@
 """The actions of `skill_manage`, and which of them are open to a model."""
 
-import os
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from skilltrail.adapters.agents.answers import Answer
+from skilltrail.adapters.agents.feedback import decision_answer, pending_answer
 from skilltrail.adapters.agents.manager import SkillManager
-from skilltrail.adapters.agents.tool_backend import ToolBackend, is_dotfile, not_found, offered
-from skilltrail.domain.errors import InvalidInputError, NotAllowedError, NotFoundError
-from skilltrail.domain.traits import decode_traits
+from skilltrail.adapters.agents.tool_backend import ToolBackend, is_dotfile
+from skilltrail.domain.errors import InvalidInputError, NotAllowedError
 from skilltrail.domain.tree import is_document
 
 Arguments = dict[str, Any]
@@ -49,7 +48,9 @@ _ON_PROPOSALS: dict[str, Callable[..., Answer]] = {
     "withdraw": SkillManager.withdraw,
 }
 _FOR_PEOPLE = ("approve", "reject")
-_PENDING_FIELDS = ("id", "action", "name", "status", "created_at", "actor", "reason", "stale")
+_LISTS = ("list_archived", "pending", "decisions")
+# These go into the author's proposal for a new skill, if there is no such skill yet.
+_STEPS = ("edit", "patch", "write_file", "remove_file")
 
 
 def manage(backend: ToolBackend, action: object, arguments: Arguments) -> Answer:
@@ -67,6 +68,14 @@ def manage(backend: ToolBackend, action: object, arguments: Arguments) -> Answer
     if action == "pending":
         _check_unused(action, given, "name")
         return {"success": True, "pending": _pending(backend, given.get("name"))}
+    if action == "decisions":
+        _check_unused(action, given, "name")
+        decided = backend.repository.decisions(str(given["name"]) if "name" in given else None)
+        return {"success": True, "decisions": [*map(decision_answer, decided)]}
+    if action == "comment":
+        _check_unused(action, given, "name", "content", "file_path")
+        proposal, text = (_needed(action, name, given) for name in ("name", "content"))
+        return backend.manager.comment(proposal, text, path=given.get("file_path"))
     if action == "list_archived":
         _check_unused(action, given)
         return {"success": True, "archived": backend.manager.list_archived_skills()}
@@ -74,16 +83,16 @@ def manage(backend: ToolBackend, action: object, arguments: Arguments) -> Answer
         _check_unused(action, given, "name", "reason")
         return method(backend.manager, _needed(action, "name", given), reason=given.get("reason"))
     if action not in _CHANGES:
-        known = (it for it in (*_CHANGES, "list_archived", "pending", *_ON_PROPOSALS) if it not in barred)
+        known = (it for it in (*_CHANGES, *_LISTS, "comment", *_ON_PROPOSALS) if it not in barred)
         raise InvalidInputError(f"There is no action {action[:40]!r}; use one of {', '.join(known)}.")
     if action == "edit" and is_document(str(given.get("file_path")).removeprefix("./")):
         del given["file_path"]
     change, needs, takes, renamed = _CHANGES[action]
-    _check_unused(action, given, "name", "reason", "propose", *needs, *takes)
+    _check_unused(action, given, "name", "reason", "propose", "revises", *needs, *takes)
     given |= {name: _needed(action, name, arguments) for name in ("name", *needs)}
     if not backend.operator:
         _check_arguments(backend, action, given)
-        _check_may_read(backend, given["name"], action)
+        _check_may_read(backend, action, given)
     return change(backend.manager, **{renamed.get(name, name): it for name, it in given.items()})
 
 
@@ -105,9 +114,8 @@ def _check_unused(action: str, given: Arguments, *used: str) -> None:
 def _pending(backend: ToolBackend, name: str | None) -> list[Answer]:
     """A model is shown its own proposals only: even the name in another's is unreviewed text."""
     repository = backend.repository
-    proposals = repository.pending(None if name is None else str(name))
-    own = (it.as_dict() for it in proposals if backend.operator or it.actor == repository.actor.name)
-    return [{field: proposal[field] for field in _PENDING_FIELDS} for proposal in own]
+    by = None if backend.operator else repository.actor.name
+    return [pending_answer(repository, it) for it in repository.pending(name and str(name), by=by)]
 
 
 def _check_arguments(backend: ToolBackend, action: str, given: Arguments) -> None:
@@ -119,19 +127,11 @@ def _check_arguments(backend: ToolBackend, action: str, given: Arguments) -> Non
         raise NotAllowedError("A dotfile is for people to read and patch; tell the user what should change.")
 
 
-def _check_may_read(backend: ToolBackend, name: str, action: str) -> None:
+def _check_may_read(backend: ToolBackend, action: str, given: Arguments) -> None:
     """A failed patch quotes the skill, so a skill that a model cannot read it cannot change either."""
-    if action in ("create", "restore") and "/" not in name:
-        return
-    catalog, repository = backend.current_catalog(), backend.repository
-    if "/" in name:
-        raise not_found(catalog, name)
-    if catalog.get(name):
-        offered(catalog, name)
-    # A source skill can be changed although no scan has listed it.
-    try:
-        skill = repository.locate(name)
-    except NotFoundError:
-        raise not_found(catalog, name) from None
-    if decode_traits(skill.traits).withheld_because(catalog.capabilities, os.environ):
-        raise not_found(catalog, name)
+    name = given["name"]
+    backend.current_catalog()
+    if revises := given.get("revises") or (action in _STEPS and backend.manager.own_creation(name)):
+        backend.own_proposal(str(revises))
+    elif "/" in name or action not in ("create", "restore"):
+        backend.check_may_read(name)

@@ -55,11 +55,14 @@ def tools_of(backend: ToolBackend) -> SkillTools:
         hard: bool = False,
         revision: int | None = None,
         skill_dir: str | None = None,
+        revises: str | None = None,
     ) -> str:
         """Save what you have learned as a skill, or improve one that was wrong or incomplete.
 
         A change answers with status "pending" and an id, and takes effect once a person approves it.
         Tell the user the id, and do not send it again. Never put a secret in a skill.
+        If a reviewer requests changes, make them with revises. Until your new skill is approved,
+        further changes to its files join the same proposal.
 
         Each action, with the arguments that it needs:
         - create: name, content, description. Search first, in case the skill exists.
@@ -69,14 +72,16 @@ def tools_of(backend: ToolBackend) -> SkillTools:
         - write_file: name, file_path, file_content.
         - remove_file: name, file_path.
         - archive, delete, restore, rollback: name.
-        - pending: lists your proposals that wait for a decision.
-        - withdraw: name, which is the id of one of those. Takes it back.
+        - pending: lists your proposals that wait, with comments, requested changes and checks.
+        - comment: name, which is the id of one of those, and content. Replies to its reviewers.
+        - withdraw: name, which is such an id. Takes the proposal back.
+        - decisions: lists your proposals that were decided lately, with the reasons.
         - list_archived: lists the skills that can be restored.
 
         Args:
             action: One of the actions above.
             name: The skill, in lowercase words joined by hyphens, such as weekly-summary.
-            content: The instructions, in Markdown. Frontmatter is optional.
+            content: The instructions, in Markdown. Frontmatter is optional. For comment, your reply.
             category: For create, an optional word to group the skill under.
             file_path: A file in the skill, under references/, templates/, scripts/ or assets/. For patch,
                 leave it out to change SKILL.md.
@@ -91,6 +96,8 @@ def tools_of(backend: ToolBackend) -> SkillTools:
             revision: For rollback, the revision to return to; the default is one step back. For edit and
                 write_file, the one that you started from; the default is the one that you last viewed.
             skill_dir: Leave this out; only a person can choose where a skill is restored.
+            revises: The id of a pending proposal of yours. The change is then made on top of what that
+                holds, which skill_view shows if you give it the id, instead of being a new proposal.
         """
         arguments = {key: value for key, value in locals().items() if key not in ("action", "backend")}
         return _json(lambda: manage(backend, action, arguments))
@@ -108,7 +115,7 @@ def tools_of(backend: ToolBackend) -> SkillTools:
         """Read a skill's instructions before doing a task that it covers, or read one of its support files.
 
         Args:
-            name: The skill's exact name.
+            name: The skill's exact name, or the id of a pending proposal of yours.
             file_path: One of the files listed with the instructions. Leave it out to read the instructions.
             offset: For a long file, the last answer's next_offset.
         """
