@@ -18,8 +18,9 @@ from skilltrail.domain.text.references import is_markdown, outside_references
 from skilltrail.domain.traits import CODEX_SETTINGS, FRONTMATTER_FLAG, implicit_invocation, is_true
 from skilltrail.domain.tree import File, Files, find_document, is_document
 
-# In the order shown: what displaces a skill, loses data or runs code comes first.
+# In the order shown: what was turned down before, displaces a skill, loses data or runs code comes first.
 KINDS = (
+    "repeat",
     "move",
     "shadowing",
     "archived",

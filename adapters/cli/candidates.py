@@ -49,7 +49,7 @@ def say_candidates(candidates: Sequence[Candidate]) -> None:
             for one in candidates
         ),
     )
-    say("Decide on them with `skilltrail review`.")
+    say("They wait for a reviewer, in `skilltrail review`.")
 
 
 def _destructive(candidate: Candidate) -> str:

@@ -1,7 +1,7 @@
 """What the commands that change a skill or decide a proposal have in common."""
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import wraps
 from typing import Any, BinaryIO, TypeVar
 
@@ -13,7 +13,7 @@ from skilltrail.adapters.cli.context import App, json_option, reason_option
 from skilltrail.adapters.cli.output import say, say_error, say_json
 from skilltrail.domain.errors import InvalidInputError, SkillError
 from skilltrail.domain.limits import IMPORTED
-from skilltrail.domain.results import Outcome
+from skilltrail.domain.results import CHANNEL_CHANGES, REMOVALS, Outcome
 from skilltrail.domain.text.document import decode
 from skilltrail.repository import SkillRepository
 
@@ -38,6 +38,10 @@ _DONE = {
     "delete": "Deleted",
     "restore": "Restored",
     "move": "Moved",
+    "suspend": "Suspended",
+    "resume": "Resumed",
+    "promote": "Promoted",
+    "demote": "Took back the last promotion of",
 }
 
 
@@ -54,6 +58,9 @@ def change_command(function: Callable[..., Outcome]) -> Callable[..., None]:
     """Adds the shared options and prints the outcome. `function` takes the repository first."""
 
     @approve_option
+    @click.option(
+        "--revises", metavar="ID", shell_complete=proposal_ids, help="Change this proposal of yours."
+    )
     @reason_option
     @json_option
     @wraps(function)
@@ -82,7 +89,7 @@ def say_outcome(outcome: Outcome, repository: SkillRepository) -> None:
     """Prints how a command came out, and what to do next."""
     name = f"{outcome.name} to {outcome.destination}" if outcome.destination else outcome.name
     if outcome.status == "pending":
-        advice = outcome.note or f"Read it with `skilltrail diff {outcome.id}`, then approve or reject it."
+        advice = outcome.note or _next_step(str(outcome.id), repository)
         say(f"{outcome.id} is pending: {outcome.action} {name}. {advice}")
     elif outcome.status == "unchanged":
         say(outcome.note or f"That changes nothing in {outcome.name}.")
@@ -90,9 +97,8 @@ def say_outcome(outcome: Outcome, repository: SkillRepository) -> None:
         say(f"{outcome.status.capitalize()} {outcome.id}: {outcome.action} {name}.")
     else:
         approved = f"Approved {outcome.id}. " if outcome.id else ""
-        folder = (
-            None if outcome.action in ("archive", "delete") else repository.folder_of(outcome.affected[-1])
-        )
+        has_no_folder = outcome.action in (*REMOVALS, *CHANNEL_CHANGES, "suspend")
+        folder = None if has_no_folder else repository.folder_of(outcome.affected[-1])
         where = f": revision {outcome.revision} is in {folder}" if folder else "."
         is_kept = outcome.action == "delete" and any(
             skill.key == outcome.key and skill.status == "archived"
@@ -100,6 +106,14 @@ def say_outcome(outcome: Outcome, repository: SkillRepository) -> None:
         )
         done = _DONE.get("archive" if is_kept else outcome.action, f"Applied {outcome.action} to")
         say(f"{approved}{done} {name}{where}")
+        if outcome.note:
+            say(outcome.note, colour="yellow")
+
+
+def _next_step(proposal_id: str, repository: SkillRepository) -> str:
+    if not repository.actor.may("decide") or repository.approval_refusal(proposal_id):
+        return f"It waits for review; `skilltrail diff {proposal_id}` shows how it stands."
+    return f"Read it with `skilltrail diff {proposal_id}`, then approve or reject it."
 
 
 def given_bytes(content: str | None, file: BinaryIO | None) -> bytes | None:
@@ -130,18 +144,28 @@ expect_option = click.option(
 
 def decide_each(app: App, ids: Sequence[str], decide: Callable[[str], Outcome], *, as_json: bool) -> None:
     """Decides and reports each id, whatever happens to the others."""
-    results = []
-    for proposal_id in ids:
+
+    def attempt(proposal_id: str) -> Outcome | SkillError:
         try:
-            outcome = decide(proposal_id)
+            return decide(proposal_id)
         except SkillError as error:
-            results.append({**failure(error), "id": proposal_id})
-            say_error(str(error) if proposal_id in str(error) else f"{proposal_id}: {error}")
+            return error
+
+    report_each(app, ((it, attempt(it)) for it in ids), as_json=as_json)
+
+
+def report_each(app: App, results: Iterable[tuple[str, Outcome | SkillError]], *, as_json: bool) -> None:
+    """Reports how each id came out, and exits with 1 if any was refused."""
+    answers = []
+    for proposal_id, result in results:
+        if isinstance(result, SkillError):
+            answers.append({**failure(result), "id": proposal_id})
+            say_error(str(result) if proposal_id in str(result) else f"{proposal_id}: {result}")
         else:
-            results.append(outcome_as_dict(outcome, app.repository))
+            answers.append(outcome_as_dict(result, app.repository))
             if not as_json:
-                say_outcome(outcome, app.repository)
+                say_outcome(result, app.repository)
     if as_json:
-        say_json(results)
-    if not all(result["success"] for result in results):
+        say_json(answers)
+    if not all(answer["success"] for answer in answers):
         raise click.exceptions.Exit(1)

@@ -2,82 +2,112 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from skilltrail.adapters.cli.output import (
-    has_colour,
-    one_line,
-    say,
-    say_diff,
-    say_line_of_diff,
-    say_text,
-    short_time,
-)
+from skilltrail.adapters.cli.diffs import in_reading_order, narrowed, say_files, say_quoted_diff, say_summary
+from skilltrail.adapters.cli.output import say, say_text, short_time
+from skilltrail.adapters.cli.threads import say_state, say_thread, say_words
 from skilltrail.domain.actors import AGENT_PREFIX
-from skilltrail.domain.text.diff import FileDiff, compare, file_notes, unified
+from skilltrail.domain.errors import ErasedError
 from skilltrail.domain.text.document import decode
-from skilltrail.domain.tree import Files, is_document
 from skilltrail.repository import SkillRepository
 
 if TYPE_CHECKING:
-    from skilltrail.types import Preview
-
-# Enough for an update's list of commits.
-_REASON_LINES = 25
+    from skilltrail.types import PendingProposal, Preview
 
 
-def say_proposal(preview: Preview, repository: SkillRepository) -> None:
-    """Prints a proposal. SKILL.md and the findings come last, where a long diff cannot push them away."""
-    proposal = preview.proposal
-    say(f"{proposal.id}: {proposal.action} {proposal.name} ({proposal.scope})", bold=True)
-    reason, *more = map(one_line, (proposal.reason or "").strip().splitlines() or ["no reason given"])
-    say(f"Proposed by {proposal.author} at {short_time(proposal.created_at)}: {reason}")
-    for line in more[:_REASON_LINES]:
-        say(f"  | {line}")  # The mark keeps an author's line from passing for one of ours.
-    if rest := one_line(" ".join(more[_REASON_LINES:])):
-        say(f"  | {rest}")
-    for edit in repository.history(proposal=proposal.id, event="amended"):
-        say(f"Edited by {edit.actor} at {short_time(edit.timestamp)}.")
-    if not proposal.stale:
-        say(f"Digest: {proposal.digest}")
-    say()
-    _say_change(preview.before, preview.after)
-    for path, file in preview.conflicts.items():
-        say()
-        say(f"Conflicts in {path}", bold=True)
-        say_text(decode(file.content, "replace"))
+def say_proposal(
+    preview: Preview,
+    repository: SkillRepository,
+    *,
+    paths: Sequence[str] = (),
+    stat: bool = False,
+    at_prompt: bool = False,
+) -> None:
+    """Prints a proposal: its files, then its thread, findings and state, which no long diff can push away.
+
+    SKILL.md and the flagged files come first or, `at_prompt`, last, since there the end is what is seen.
+    """
+    proposal, findings = preview.proposal, repository.findings(preview)
+    before, after = narrowed(preview.before, preview.after, paths)
+    flagged = [finding.path for finding in findings]
+    order = in_reading_order(before, after, flagged)
+    _say_heading(proposal, repository)
+    if stat:
+        say_summary(before, after, order, flagged)
+    else:
+        say_files(before, after, reversed(order) if at_prompt else order)
+        for path, file in preview.conflicts.items():
+            if not paths or path in order:
+                say()
+                say(f"Conflicts in {path}", bold=True)
+                say_text(decode(file.content, "replace"))
+    if paths:
+        say(f"That is {len(order)} of {len(in_reading_order(preview.before, preview.after))} changed files.")
     if proposal.scope.startswith(AGENT_PREFIX) and (candidate := repository.learning.candidate(proposal.id)):
         from skilltrail.adapters.cli.candidates import say_candidate  # It loads pydantic.
 
         say()
         say_candidate(candidate, repository)
-    findings = repository.findings(preview)
-    if findings or proposal.stale:
+    if proposal.action == "resume":
+        _say_suspension(proposal, repository, paths, stat=stat)
+    say_thread(repository.thread(proposal.id)[1:], proposal)
+    if interdiff := repository.interdiff(proposal.id):
         say()
+        authors = " and ".join(dict.fromkeys(entry.actor for entry in interdiff.changes))
+        say(f"Changed by {authors} since you last looked:", bold=True)
+        say_quoted_diff(interdiff.before, interdiff.after, paths, stat=stat)
+    say()
     for finding in findings:
         place = ":".join(str(part) for part in (finding.path, finding.line) if part)
         say(f"! {finding.kind}{f' ({place})' if place else ''}: {finding.message}", colour="yellow")
     if proposal.stale:
         say(f"Stale: {proposal.stale_because}.", colour="red")
+    say_state(repository.review_state(proposal))
 
 
-def _say_change(before: Files, after: Files) -> None:
-    for path in sorted(before.keys() | after.keys(), key=lambda path: (is_document(path), path)):
-        old, new = ({path: files[path]} if path in files else {} for files in (before, after))
-        if has_colour():
-            for diff in compare(old, new, words=True):
-                _say_file(diff)
-        else:
-            say_diff(unified(old, new))
+def destination_of(proposal: PendingProposal) -> str:
+    """Where a move, a rollback or a promotion leads, as the end of a sentence. Empty for other changes."""
+    if proposal.channel:
+        return f" in {proposal.channel} to {f'revision {proposal.to}' if proposal.to else 'no revision'}"
+    where = proposal.destination or (proposal.to and f"revision {proposal.to}")
+    return f" to {where}" if where else ""
 
 
-def _say_file(diff: FileDiff) -> None:
-    say(f"{diff.path}  {diff.status}, +{diff.total('added')} -{diff.total('removed')}", bold=True)
-    for remark in file_notes(diff):
-        say(f"# {remark}", colour="yellow")
-    for hunk in diff.hunks:
-        say(hunk.header, colour="cyan")
-        for line in hunk.lines:
-            say_line_of_diff(line)
-            if not line.ending:
-                say("\\ No newline at end of file")
+def _say_heading(proposal: PendingProposal, repository: SkillRepository) -> None:
+    title = f"{proposal.action} {proposal.name} ({proposal.scope}){destination_of(proposal)}"
+    say(f"{proposal.id}: {title}", bold=True)
+    said = f"Proposed by {proposal.author} at {short_time(proposal.created_at)}"
+    say_words(said, proposal.reason or "no reason given")
+    if proposal.channel:
+        _say_channel(proposal, proposal.channel, repository)
+    if not proposal.stale:
+        say(f"Digest: {proposal.digest}")
+    say()
+
+
+def _say_channel(proposal: PendingProposal, channel: str, repository: SkillRepository) -> None:
+    skill = next(it for it in repository.named(proposal.name) if it.key == proposal.key)
+    pointer = skill.pointers.get(channel)
+    say(f"Now {channel} serves {f'revision {pointer.revision}' if pointer else 'no revision of it'}.")
+    if proposal.to:
+        entry = repository.trail.revision_entry(proposal.key, proposal.to)
+        approvers = ", ".join(entry.approved_by) or "nobody"
+        say(f"Revision {proposal.to} was written by {entry.author}, and approved by {approvers}.")
+
+
+def _say_suspension(
+    proposal: PendingProposal, repository: SkillRepository, paths: Sequence[str], *, stat: bool
+) -> None:
+    """Resuming changes no file, so what matters is why the skill was stopped, and what was done about it."""
+    for entry in repository.history(str(proposal.key), event="suspended", last=1):
+        say_words(f"Suspended by {entry.actor} at {short_time(entry.timestamp)}", entry.reason)
+        if entry.digest == proposal.tree:
+            say("The skill has not changed since.", colour="yellow")
+            continue
+        with suppress(ErasedError):
+            before, after = repository.differing_files(entry.digest, proposal.tree)
+            say("Changed since then:", bold=True)
+            say_quoted_diff(before, after, paths, stat=stat)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -24,6 +25,16 @@ if TYPE_CHECKING:
     from skilltrail.types import Preview
 
 QUIT = "quit"
+# Each choice, with its key.
+_KEYS = {
+    "approve": "a",
+    "edit": "e",
+    "comment": "c",
+    "request-changes": "x",
+    "reject": "r",
+    "skip": "s",
+    QUIT: "q",
+}
 _END_OF_INPUT = ("", "\x04")
 
 
@@ -31,12 +42,12 @@ class Keyboard:
     """A reviewer's answers at a terminal, each a single key."""
 
     def choose(self, show: Callable[[], None], prompt: str, choices: Sequence[str]) -> str:
-        """The choice whose first letter is pressed. What was typed before `show` began is dropped."""
+        """The choice whose key is pressed. What was typed before `show` began is dropped."""
         with _key_by_key() as read:
             show()
             click.echo(styled(prompt, bold=True), nl=False)
             # An arrow key or a paste comes as several characters at once, and so matches nothing.
-            keys = {choice[0]: choice for choice in choices} | dict.fromkeys(_END_OF_INPUT, QUIT)
+            keys = {_KEYS[choice]: choice for choice in choices} | dict.fromkeys(_END_OF_INPUT, QUIT)
             while (choice := keys.get((typed := read()).strip() or typed)) is None:
                 pass
         say(choice)
@@ -50,7 +61,7 @@ class Keyboard:
 
 
 class Pipe(Keyboard):
-    """Answers from a pipe, each a line with a key or its word. A reason follows `r`, or is the next line."""
+    """Answers from a pipe, each a line with a key or its word. A text follows it, or is the next line."""
 
     def __init__(self) -> None:
         self._rest = ""
@@ -61,7 +72,7 @@ class Pipe(Keyboard):
         line = next(filter(str.strip, sys.stdin), QUIT).lstrip("\ufeff").strip()
         word, _, self._rest = line.partition(" ")
         for choice in choices:
-            if word.lower() in (choice, choice[0]):
+            if word.lower() in (choice, _KEYS[choice]):
                 return choice
         # Going on would give every later answer to the wrong proposal.
         raise InvalidInputError(
@@ -88,15 +99,6 @@ def _key_by_key() -> Iterator[Callable[[], str]]:
         yield lambda: os.read(terminal, 4096).decode(errors="replace")
     finally:
         termios.tcsetattr(terminal, termios.TCSADRAIN, before)
-
-
-_LABELS = {
-    "approve": "[a]pprove",
-    "edit": "[e]dit and approve",
-    "reject": "[r]eject",
-    "skip": "[s]kip",
-    QUIT: "[q]uit",
-}
 
 
 class ReviewSession:
@@ -131,40 +133,93 @@ class ReviewSession:
             except AlreadyDecidedError as error:
                 say(str(error), colour="yellow")
                 return True
-            choices = _choices(preview)
-            prompt = f"{preview.proposal.name}: {', '.join(_LABELS[choice] for choice in choices)}? "
-            choice = self._keyboard.choose(partial(self._show, preview, place), prompt, choices)
-            if choice in ("skip", QUIT):
+            if (choice := self._choose(preview, place)) in ("skip", QUIT):
                 return choice != QUIT
-            try:
-                outcome = self._decide(choice, preview)
-            except (SkillError, click.ClickException) as error:
-                if not self._again:
-                    raise
-                self._problem = str(error)
-                continue
-            if outcome:
-                self._outcomes[outcome.status] += 1
-                say_outcome(outcome, self._repository)
-                return True
+            with self._keeping_problem():
+                if self._decide(choice, preview):
+                    return True
 
-    def _show(self, preview: Preview, place: str) -> None:
+    @contextmanager
+    def _keeping_problem(self) -> Iterator[None]:
+        try:
+            yield
+        except (SkillError, click.ClickException) as error:
+            if not self._again:
+                raise
+            self._problem = str(error)
+
+    def _choose(self, preview: Preview, place: str) -> str:
+        """Takes comments until another choice is made."""
+        proposal, may_decide = preview.proposal, self._repository.actor.may("decide")
+        refusal = self._repository.approval_refusal(proposal.id) if may_decide else None
+        possible = {
+            "approve": may_decide and not refusal,
+            "edit": may_decide and bool(preview.editable_files()),
+            "request-changes": may_decide,
+            "reject": may_decide,
+        }
+        choices = [choice for choice in _KEYS if possible.get(choice, True)]
+        labels = {choice: f"[{_KEYS[choice]}]{choice[1:]}" for choice in choices}
+        if possible["edit"] and self._may_approve_own_edit(preview):
+            labels["edit"] += " and approve"
+        if may_decide:
+            labels["request-changes"] = "[x] request changes"
+        prompt = f"{proposal.name}: {', '.join(labels.values())}? "
+        show: Callable[[], None] = partial(self._show, preview, place, None if proposal.stale else refusal)
+        while (choice := self._keyboard.choose(show, prompt, choices)) == "comment":
+            with self._keeping_problem():
+                self._comment(preview)
+            show = self._say_problem
+        return choice
+
+    def _show(self, preview: Preview, place: str, refusal: str | None) -> None:
         say()
         say(f"--- {place} ".ljust(72, "-"), colour="cyan")
-        say_proposal(preview, self._repository)
+        say_proposal(preview, self._repository, at_prompt=True)
+        if refusal:
+            say(refusal, colour="yellow")
+        self._say_problem()
+
+    def _say_problem(self) -> None:
         say()
         if self._problem:
             say_error(self._problem)
             self._problem = None
 
-    def _decide(self, choice: str, preview: Preview) -> Outcome | None:
-        proposal = preview.proposal
+    def _comment(self, preview: Preview) -> None:
+        text, proposal = self._keyboard.ask("Comment (begin with FILE:LINE for a line): "), preview.proposal
+        if not text:
+            return
+        place = re.fullmatch(r"(?P<path>.+?):(?P<line>\d+):?\s+(?P<text>.+)", text)
+        if place and place["path"] in (*preview.before, *preview.after):
+            path, line = place["path"], int(place["line"])
+            self._repository.comment(proposal.id, place["text"], path=path, line=line, shown=proposal.version)
+        else:
+            self._repository.comment(proposal.id, text)
+        say(f"Commented on {proposal.id}.")
+
+    def _decide(self, choice: str, preview: Preview) -> bool:
+        """Whether the reviewer went through with it."""
+        repository, proposal, outcome = self._repository, preview.proposal, None
         if choice == "approve":
-            return self._repository.approve(proposal.id, expect=proposal.digest, shown=proposal.version)
-        if choice == "edit":
-            return self._edit(preview)
-        reason = self._keyboard.ask("Reason: ")
-        return None if reason is None else self._repository.reject(proposal.id, reason=reason or None)
+            outcome = repository.approve(proposal.id, expect=proposal.digest, shown=proposal.version)
+        elif choice == "edit":
+            outcome = self._edit(preview)
+        elif choice == "reject":
+            if (reason := self._keyboard.ask("Reason: ")) is not None:
+                outcome = repository.reject(proposal.id, reason=reason or None, shown=proposal.version)
+        elif (reason := self._keyboard.ask("What should change: ")) is not None:
+            repository.request_changes(proposal.id, reason=reason, shown=proposal.version)
+            say(f"Requested changes to {proposal.id}.")
+            return True
+        if outcome:
+            self._outcomes[outcome.status] += 1
+            say_outcome(outcome, repository)
+        return outcome is not None
+
+    def _may_approve_own_edit(self, preview: Preview) -> bool:
+        rules = self._repository.review_state(preview.proposal).rules
+        return rules.allows_self_approval(self._repository.actor)
 
     def _edit(self, preview: Preview) -> Outcome | None:
         files = preview.editable_files()
@@ -179,7 +234,10 @@ class ReviewSession:
             if saved == files:
                 self._problem = "Nothing was changed, so nothing was approved."
                 return None
-            return self._repository.amend(preview.proposal.id, saved, expect=str(preview.seen), approve=True)
+            approve = self._may_approve_own_edit(preview)
+            return self._repository.amend(
+                preview.proposal.id, saved, expect=str(preview.seen), approve=approve
+            )
 
     def _pick(self, paths: list[str]) -> list[str]:
         if len(paths) == 1:
@@ -192,8 +250,3 @@ class ReviewSession:
         if unknown := [number for number in numbers if number not in numbered]:
             raise click.ClickException(f"There is no file {unknown[0][:20]!r}; give a number from the list.")
         return [numbered[number] for number in numbers]
-
-
-def _choices(preview: Preview) -> list[str]:
-    possible = {"approve": not preview.proposal.stale, "edit": bool(preview.editable_files())}
-    return [choice for choice in _LABELS if possible.get(choice, True)]

@@ -214,11 +214,11 @@ def test_the_list_of_proposals_names_their_findings_as_they_stand(cli, repositor
     assert "html-comment" not in cli("pending").out
 
 
-def test_an_import_says_where_it_is_from_and_shows_skill_md_next_to_the_prompt(cli, tmp_path):
+def test_an_import_says_where_it_is_from_and_shows_skill_md_next_to_the_prompt(cli, piped, tmp_path):
     source = write_skill(tmp_path, "notes", files={"LICENSE": "Free.", "references/a.md": "Long."})
     cli("import", source)
-    shown = cli("diff", "notes").out
-    assert re.findall(r"\+\+\+ b/(.*)", shown) == ["LICENSE", "references/a.md", "SKILL.md"]
+    shown = piped("s\n").out
+    assert re.findall(r"\+\+\+ b/(.*)", shown) == ["references/a.md", "LICENSE", "SKILL.md"]
     assert f"From {source.resolve()}." in shown
 
 

@@ -61,6 +61,10 @@ def edit_command(
     """
     if (text := given_text(content, file)) is not None or description:
         return repository.edit(name, text, description=description, base=base, **options)
+    if options["revises"]:
+        proposed = repository.proposed_files(options["revises"])
+        with edited(proposed[document_path(proposed)].content, DOCUMENT) as saved:
+            return repository.edit(name, decode(saved), **options)
     skill = repository.locate(name)
     revision = skill.revision if base is None else base
     files = repository.files(str(skill.key), revision) if skill.document else {DOCUMENT: File(b"")}

@@ -4,52 +4,65 @@ from __future__ import annotations
 
 import os
 import sys
-from contextlib import suppress
-from itertools import starmap
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from contextlib import redirect_stdout, suppress
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from skilltrail.adapters.cli.changes import decide_each, expect_option, ids_argument
+from skilltrail.adapters.agents.answers import diff_answer
+from skilltrail.adapters.cli.changes import (
+    decide_each,
+    expect_option,
+    ids_argument,
+    outcome_as_dict,
+    report_each,
+)
 from skilltrail.adapters.cli.completion import proposal_ids, skill_names
 from skilltrail.adapters.cli.context import App, json_option, pass_app, reason_option
-from skilltrail.adapters.cli.output import one_line, say, say_diff, say_json, say_table, short_time
+from skilltrail.adapters.cli.diffs import in_reading_order, narrowed, say_files, say_summary, summary
+from skilltrail.adapters.cli.output import say, say_diff, say_json, say_result
 from skilltrail.adapters.cli.proposals import say_proposal
+from skilltrail.adapters.cli.queue import confirm, filter_options, has_changed, say_queue
 from skilltrail.adapters.cli.review import Keyboard, Pipe, ReviewSession
-from skilltrail.domain.errors import SkillError
+from skilltrail.adapters.cli.threads import say_thread
+from skilltrail.domain.errors import AlreadyDecidedError, NotAllowedError, SkillError
+from skilltrail.domain.text.diff import unified
 from skilltrail.domain.text.document import decode, read_document
-from skilltrail.domain.tree import document_path
+from skilltrail.domain.tree import Files, document_path
 from skilltrail.repository import SkillRepository
 
 if TYPE_CHECKING:
     from skilltrail.types import ListedFinding, PendingProposal
 
+id_argument = click.argument("proposal", metavar="ID", shell_complete=proposal_ids)
+
 
 @click.command("pending")
 @click.argument("name", required=False, shell_complete=skill_names)
+@filter_options
 @json_option
 @pass_app
-def pending_command(app: App, name: str | None, as_json: bool) -> None:
+def pending_command(
+    app: App, name: str | None, by: str | None, source: str | None, everything: bool, as_json: bool
+) -> None:
     """List the proposals that wait for a decision."""
     repository = app.repository
     repository.check_folders()
-    proposals = repository.pending(name)
-    queue = zip(proposals, repository.findings_of_each(proposals), strict=True)
+    proposals = repository.pending(name, by=by, source=source)
     if as_json:
+        queue = zip(proposals, repository.findings_of_each(proposals), strict=True)
         say_json([_as_dict(*pair, repository) for pair in queue])
     elif proposals:
-        say_table(
-            ("ID", "ACTION", "SKILL", "BY", "PROPOSED", "STATE", "FINDINGS", "REASON"), starmap(_row, queue)
-        )
+        say_queue(proposals, repository)
     else:
-        say("Nothing is pending.")
+        say(_nothing_pending(repository, is_filtered=(name, by, source) != (None, None, None)))
 
 
-def _row(it: PendingProposal, findings: list[ListedFinding]) -> tuple[str, ...]:
-    action, state = it.action + " for good" * it.permanent, "stale" if it.stale else "ready"
-    kinds = ",".join(dict.fromkeys(finding.kind for finding in findings)) or "-"
-    reason = one_line(it.reason or "", 60)
-    return it.id, action, it.name, it.author, short_time(it.created_at), state, kinds, reason
+def _nothing_pending(repository: SkillRepository, *, is_filtered: bool) -> str:
+    if not repository.actor.may("review"):
+        return "Nothing of yours is pending. Your role does not show what others have proposed."
+    return "Nothing is pending that matches." if is_filtered else "Nothing is pending."
 
 
 def _as_dict(
@@ -64,62 +77,174 @@ def _as_dict(
         metadata = read_document(document, proposal.name).fields.get("metadata")
         content, category = decode(document), metadata.get("category") if isinstance(metadata, dict) else None
     payload = {"content": content, "category": category, "base_dir": folder and os.path.dirname(folder)}
-    return proposal.as_dict() | {"findings": [it._asdict() for it in findings], "payload": payload}
+    state = repository.review_state(proposal)
+    return proposal.as_dict() | {
+        "findings": [it._asdict() for it in findings],
+        "payload": payload,
+        "review": state.as_dict(),
+        "changed_since_shown": has_changed(proposal, state, repository),
+    }
 
 
 @click.command("diff")
 @click.argument("first", metavar="ID | NAME@REV", shell_complete=proposal_ids)
 @click.argument("second", metavar="[NAME@REV]", required=False, shell_complete=skill_names)
+@click.option("--stat", is_flag=True, help="List the changed files, with their numbers of lines.")
+@click.option("--path", "paths", metavar="PATH", multiple=True, help="Only this file, folder or glob.")
 @json_option
 @pass_app
-def diff_command(app: App, first: str, second: str | None, as_json: bool) -> None:
+def diff_command(
+    app: App, first: str, second: str | None, stat: bool, paths: tuple[str, ...], as_json: bool
+) -> None:
     """Show what approving a proposal would do, or compare two revisions.
 
     One revision alone is compared with the latest.
     """
     repository = app.repository
-    if second is None and "@" not in first.rpartition("/")[2]:
-        preview = repository.preview(first)
-        if as_json:
-            say_json({"success": True, **preview.as_dict(repository.findings(preview))})
-        else:
-            say_proposal(preview, repository)
+    if second is not None or "@" in first.rpartition("/")[2]:
+        _compare_revisions(repository, first, second, paths, stat=stat, as_json=as_json)
         return
-    before, after, diff = repository.diff(first, second)
+    try:
+        preview = repository.preview(first)
+    except AlreadyDecidedError as error:
+        raise AlreadyDecidedError(f"{error} `skilltrail thread {first}` shows what was said.") from None
     if as_json:
-        say_json({"success": True, "from": before.as_dict(), "to": after.as_dict(), "diff": diff})
-    elif diff:
-        say_diff(diff)
+        answer = diff_answer(repository, preview)
+        flagged = [finding["path"] for finding in answer["findings"]]
+        say_json(_with_files(answer, *narrowed(preview.before, preview.after, paths), flagged, stat=stat))
     else:
+        say_proposal(preview, repository, paths=paths, stat=stat)
+
+
+def _compare_revisions(
+    repository: SkillRepository,
+    old: str,
+    new: str | None,
+    paths: tuple[str, ...],
+    *,
+    stat: bool,
+    as_json: bool,
+) -> None:
+    before, after, diff = repository.diff(old, new)
+    answer = {"success": True, "from": before.as_dict(), "to": after.as_dict(), "diff": diff}
+    # Only the whole diff can name a file that was purged, instead of failing.
+    files = (stat or paths) and narrowed(*repository.differing_files(before.digest, after.digest), paths)
+    if as_json:
+        say_json(_with_files(answer, *files, [], stat=stat) if files else answer)
+    elif not diff:
         say(f"{before.key}@{before.revision} and {after.key}@{after.revision} have the same files.")
+    elif files:
+        (say_summary if stat else say_files)(*files, in_reading_order(*files))
+    else:
+        say_diff(diff)
+
+
+def _with_files(
+    answer: dict[str, Any], before: Files, after: Files, flagged: list[str | None], *, stat: bool
+) -> dict[str, Any]:
+    """The answer with the diff of these files or, for --stat, their summary in its place."""
+    if not stat:
+        return answer | {"diff": unified(before, after)}
+    rest = {field: value for field, value in answer.items() if field != "diff"}
+    return rest | {"files": summary(before, after, in_reading_order(before, after, flagged))}
+
+
+@click.command("thread")
+@id_argument
+@json_option
+@pass_app
+def thread_command(app: App, proposal: str, as_json: bool) -> None:
+    """Show what was said and decided on a proposal, also once it is closed."""
+    entries = app.repository.thread(proposal)
+    if as_json:
+        say_json([entry.as_dict() for entry in entries])
+    else:
+        say(f"{entries[0].id}: {entries[0].action} {entries[0].name} ({entries[0].scope})", bold=True)
+        say_thread(entries)
+
+
+@click.command("comment")
+@id_argument
+@click.argument("text")
+@click.option("--path", metavar="FILE", help="The file that it is about.")
+@click.option("--line", type=int, metavar="N", help="The line of that file, as it would land.")
+@json_option
+@pass_app
+def comment_command(
+    app: App, proposal: str, text: str, path: str | None, line: int | None, as_json: bool
+) -> None:
+    """Write in a proposal's thread. An agent that made the proposal is told."""
+    outcome = app.repository.comment(proposal, text, path=path, line=line)
+    said = f"Commented on {outcome.id}: {outcome.action} {outcome.name}."
+    say_result(as_json, outcome_as_dict(outcome, app.repository), said)
+
+
+@click.command("request-changes")
+@id_argument
+@click.option("--reason", "-m", metavar="TEXT", required=True, help="What should change.")
+@expect_option
+@json_option
+@pass_app
+def request_changes_command(app: App, proposal: str, reason: str, expect: str | None, as_json: bool) -> None:
+    """Hold a proposal until its content changes, or you approve it."""
+    outcome = app.repository.request_changes(proposal, reason=reason, expect=expect)
+    said = f"Requested changes to {outcome.id}: {outcome.action} {outcome.name}."
+    say_result(as_json, outcome_as_dict(outcome, app.repository), said)
+
+
+def _decision_options(command: Callable[..., None]) -> Callable[..., None]:
+    ids = click.argument("ids", nargs=-1, metavar="[ID]...", shell_complete=proposal_ids)
+    yes = click.option("--yes", "-y", is_flag=True, help="Do not ask after listing them.")
+    return ids(filter_options(yes(reason_option(expect_option(json_option(pass_app(command)))))))
 
 
 @click.command("approve")
-@ids_argument
-@reason_option
-@expect_option
-@json_option
-@pass_app
-def approve_command(
-    app: App, ids: tuple[str, ...], reason: str | None, expect: str | None, as_json: bool
-) -> None:
-    """Approve proposals, by id or by the name of a skill that has one."""
-    decide_each(
-        app, ids, lambda it: app.repository.approve(it, reason=reason, expect=expect), as_json=as_json
-    )
+@_decision_options
+def approve_command(app: App, /, **options: Any) -> None:
+    """Approve proposals: by id, by the name of a skill that has one, or all that match."""
+    _decide(app, "approve", **options)
 
 
 @click.command("reject")
-@ids_argument
-@reason_option
-@expect_option
-@json_option
-@pass_app
-def reject_command(
-    app: App, ids: tuple[str, ...], reason: str | None, expect: str | None, as_json: bool
+@_decision_options
+def reject_command(app: App, /, **options: Any) -> None:
+    """Reject proposals, named in the same ways. They stay in the history."""
+    _decide(app, "reject", **options)
+
+
+def _decide(
+    app: App,
+    deed: str,
+    *,
+    ids: tuple[str, ...],
+    by: str | None,
+    source: str | None,
+    everything: bool,
+    yes: bool,
+    reason: str | None,
+    expect: str | None,
+    as_json: bool,
 ) -> None:
-    """Reject proposals. They stay in the history."""
-    decide_each(app, ids, lambda it: app.repository.reject(it, reason=reason, expect=expect), as_json=as_json)
+    is_filtered = by is not None or source is not None
+    if bool(ids) == (is_filtered or everything):
+        raise click.UsageError("Name the proposals either by their ids, or with --by, --from or --all.")
+    if expect and not ids:
+        raise click.UsageError("--expect is about one proposal; give its id.")
+    repository = app.repository
+    if ids:
+        one = repository.approve if deed == "approve" else repository.reject
+        decide_each(app, ids, lambda it: one(it, reason=reason, expect=expect), as_json=as_json)
+        return
+    repository.actor.require("decide", deed)
+    if not (proposals := repository.pending(by=by, source=source)):
+        say_result(as_json, [], _nothing_pending(repository, is_filtered=is_filtered))
+        return
+    with redirect_stdout(sys.stderr if as_json else sys.stdout):
+        say_queue(proposals, repository)
+    if not yes:
+        confirm(deed, len(proposals))
+    many = repository.approve_each if deed == "approve" else repository.reject_each
+    report_each(app, many({it.id: it.version for it in proposals}, reason=reason).items(), as_json=as_json)
 
 
 @click.command("withdraw")
@@ -138,11 +263,13 @@ def withdraw_command(app: App, ids: tuple[str, ...], reason: str | None, as_json
 def review_command(app: App, proposal: str | None) -> None:
     """Walk through the queue, and decide each proposal with one key.
 
-    a approves, e opens your editor and approves what you save, r rejects with a reason, s skips and q quits.
-    From a pipe, give one answer a line.
+    a approves, e opens your editor and approves what you save, c comments, x requests changes, r rejects,
+    s skips and q quits. From a pipe, give one answer a line.
     """
     repository = app.repository
-    repository.actor.require("decide", "review proposals")
+    repository.actor.require("review", "review proposals")
+    if repository.actor.is_agent:
+        raise NotAllowedError(f"{repository.actor.name} is an agent, and only a person can review proposals.")
     repository.check_folders()
     ids = repository.pending_ids(proposal)
     if proposal and not ids:

@@ -11,7 +11,7 @@ from skilltrail.domain.tree import Files, digest_of, find_document
 from skilltrail.projections.skills import SkillView
 from skilltrail.service.library import Library
 from skilltrail.service.previews import Preview
-from skilltrail.service.review.queue_findings import NameClashes
+from skilltrail.service.review.queue_findings import NameClashes, repeats
 from skilltrail.service.review.triggers import TriggerAnalyzer
 from skilltrail.service.serving.catalog import Catalog
 
@@ -93,21 +93,22 @@ class ProposalAnalyzer:
     """Works out a proposal's findings when it is first looked at, and remembers them."""
 
     def __init__(self, library: Library) -> None:
+        self._library = library
         self.similar = SimilarSkills(library)
         self._names = NameClashes(library)
         self._triggers = TriggerAnalyzer(library)
         self._inspections: dict[tuple[str, str | None, str], _Inspection] = {}
 
     def findings(self, preview: Preview) -> list[Finding]:
-        """Clashes of names and of triggers first, then what the change itself adds."""
+        """Repeats, and clashes of names and of triggers, first. Then what the change itself adds."""
         proposal, before, after = preview.proposal, _document(preview.before), _document(preview.after)
         key = proposal.id, preview.seen, digest_of(before)
         known = self._inspections.get(key)
         is_new_text = known.is_new_text if known else _is_new_text(before, after)
         # Other skills come and go, so these findings are checked every time.
         duplicate_of = self.similar.duplicated(proposal.name, after) if is_new_text else None
-        clashes = [Finding(*clash) for clash in self._names.clashes(proposal)]
-        clashes += self._triggers.findings(preview)
+        listed = (*repeats(self._library, proposal), *self._names.clashes(proposal))
+        clashes = [Finding(*it) for it in listed] + self._triggers.findings(preview)
         if known and known.duplicate_of == duplicate_of:
             return clashes + known.findings
         found = findings(

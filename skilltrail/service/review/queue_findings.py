@@ -1,4 +1,4 @@
-"""The findings that are quick enough for a whole queue: clashes of names, and the others from a cache."""
+"""Findings that are quick enough for a whole queue: repeats, clashes of names, and the rest from a cache."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -13,9 +13,11 @@ from skilltrail.domain.actors import AGENT_PREFIX
 from skilltrail.domain.results import REMOVALS
 from skilltrail.domain.scopes import PROJECT_PREFIX, SOURCE_PREFIX, USER, SkillKey
 from skilltrail.projections.skills import SkillView
+from skilltrail.service.disclosure import trail_for
 from skilltrail.service.discovery import Discovery
 from skilltrail.service.library import Library
 from skilltrail.service.previews import PendingProposal, preview_of
+from skilltrail.service.review.precedents import Attempt, precedent
 
 # Of two skills with one name, an agent is served the one whose kind of scope comes first.
 _PRECEDENCE = (AGENT_PREFIX, PROJECT_PREFIX, USER, SOURCE_PREFIX)
@@ -102,6 +104,15 @@ def _kind(scope: str) -> int:
     return next(rank for rank, prefix in enumerate(_PRECEDENCE) if scope.startswith(prefix))
 
 
+def repeats(library: Library, proposal: PendingProposal) -> list[ListedFinding]:
+    """The finding for a change that people have turned down before. It quotes them, so it is never cached."""
+    views = library.store.views
+    if (view := views.proposals.get(proposal.id)) is None:
+        return []
+    said = precedent(trail_for(library.actor, views), view.key, view.id, Attempt.of(view), views.contents())
+    return [ListedFinding("repeat", said)] if said else []
+
+
 # Raise this when the rules for findings change.
 _VERSION = 3
 
@@ -126,7 +137,10 @@ def cached_findings(library: Library, proposals: Sequence[PendingProposal]) -> l
             file.parent.mkdir(parents=True, exist_ok=True)
             file.write_bytes(orjson.dumps(found, default=tuple))
     names = NameClashes(library)
-    return [names.clashes(proposal) + found[key] for key, proposal in zip(keys, proposals, strict=True)]
+    return [
+        repeats(library, proposal) + names.clashes(proposal) + found[key]
+        for key, proposal in zip(keys, proposals, strict=True)
+    ]
 
 
 def _findings(proposal: PendingProposal, library: Library) -> list[ListedFinding]:

@@ -1,0 +1,61 @@
+"""The queue in the terminal: its filters, its table, and deciding many proposals at once."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from skilltrail.adapters.cli.output import one_line, say, say_table, short_time
+from skilltrail.adapters.cli.proposals import destination_of
+from skilltrail.adapters.cli.threads import checks_of, state_in_brief
+from skilltrail.domain.errors import InvalidInputError
+from skilltrail.domain.text.display import counted
+from skilltrail.repository import SkillRepository
+
+if TYPE_CHECKING:
+    from skilltrail.domain.review import ReviewState
+    from skilltrail.types import PendingProposal
+
+F = TypeVar("F", bound=Callable[..., Any])
+_COLUMNS = ("ID", "ACTION", "SKILL", "BY", "PROPOSED", "STATE", "CHECKS", "FINDINGS", "REASON")
+
+
+def filter_options(command: F) -> F:
+    """Adds --by, --from and --all."""
+    by = click.option("--by", metavar="ACTOR", help="Those that this actor proposed, such as agent:support.")
+    source = click.option("--from", "source", metavar="SOURCE", help="Those that an import of this made.")
+    return by(source(click.option("--all", "everything", is_flag=True, help="The whole queue.")(command)))
+
+
+def say_queue(proposals: Sequence[PendingProposal], repository: SkillRepository) -> None:
+    """Prints a row for each proposal. The checks have a column only where there are any."""
+    rows = []
+    for it, findings in zip(proposals, repository.findings_of_each(proposals), strict=True):
+        state = repository.review_state(it)
+        cells = (
+            *(it.id, it.action + " for good" * it.permanent, it.name + destination_of(it)),
+            *(it.author, short_time(it.created_at)),
+            state_in_brief(it, state, has_changed=has_changed(it, state, repository)),
+            ", ".join(f"{check} {verdict}" for check, verdict in checks_of(state).items()),
+            ",".join(dict.fromkeys(finding.kind for finding in findings)) or "-",
+            one_line(it.reason or "", 60),
+        )
+        rows.append(dict(zip(_COLUMNS, cells, strict=True)))
+    columns = [name for name in _COLUMNS if name != "CHECKS" or any(row[name] for row in rows)]
+    say_table(columns, ([row[name] for name in columns] for row in rows))
+
+
+def has_changed(proposal: PendingProposal, state: ReviewState, repository: SkillRepository) -> bool:
+    """Whether someone else has changed the proposal since this actor last looked."""
+    return bool((state.revisions or state.edited_by) and repository.interdiff(proposal.id))
+
+
+def confirm(deed: str, count: int) -> None:
+    """Asks before the listed proposals are decided, and raises unless the answer is yes."""
+    click.echo(f"{deed.capitalize()} {counted(count, 'proposal')}? [y/N] ", nl=False, err=True)
+    if sys.stdin.readline().lstrip("\ufeff").strip().lower() not in ("y", "yes"):
+        say(err=True)
+        raise InvalidInputError(f"Nothing was decided; answer y, or add --yes to {deed} without being asked.")
