@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from skilltrail.domain.errors import InvalidInputError
+from skilltrail.domain.evals.case_changes import case_changes
 from skilltrail.domain.secrets.credentials import find_credentials
 from skilltrail.domain.secrets.redaction import redact_text
 from skilltrail.domain.text.display import readable_text, visible
@@ -35,6 +36,7 @@ KINDS = (
     "html-comment",
     "conflict",
     "removal",
+    "eval-case",
     "reference",
     "url",
     "duplicate",
@@ -73,6 +75,7 @@ def findings(
     for path in sorted(old.keys() | new.keys()):
         if f"/{path.lower()}".endswith(f"/{CODEX_SETTINGS}"):
             found += _capped(_codex_settings(path, old.get(path, ""), new.get(path, "")))
+    found += _capped(Finding("eval-case", *change) for change in case_changes(before, after))
     changed = {path: new[path] for path in sorted(after) if after[path] != before.get(path)}
     for path, text in changed.items():
         found += _code(path, before.get(path), after[path])

@@ -83,8 +83,8 @@ def tools_of(backend: ToolBackend) -> SkillTools:
             name: The skill, in lowercase words joined by hyphens, such as weekly-summary.
             content: The instructions, in Markdown. Frontmatter is optional. For comment, your reply.
             category: For create, an optional word to group the skill under.
-            file_path: A file in the skill, under references/, templates/, scripts/ or assets/. For patch,
-                leave it out to change SKILL.md.
+            file_path: A file in the skill, under references/, templates/, scripts/, assets/ or evals/.
+                For patch, leave it out to change SKILL.md.
             file_content: The whole text of that file.
             old_string: The text to replace, copied from skill_view. It must occur once.
             new_string: The text to put there. Empty deletes the old text.

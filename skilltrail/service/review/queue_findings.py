@@ -114,7 +114,7 @@ def repeats(library: Library, proposal: PendingProposal) -> list[ListedFinding]:
 
 
 # Raise this when the rules for findings change.
-_VERSION = 3
+_VERSION = 4
 
 
 def cached_findings(library: Library, proposals: Sequence[PendingProposal]) -> list[list[ListedFinding]]:
