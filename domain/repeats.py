@@ -5,7 +5,8 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from skilltrail.domain.contents import Contents
-from skilltrail.domain.tree import TreeEntry, changed_paths
+from skilltrail.domain.text.compose import with_summary_of
+from skilltrail.domain.tree import TreeEntry, changed_paths, is_document
 
 
 class Delta(NamedTuple):
@@ -27,8 +28,8 @@ def repeats(newer: Delta, older: Delta, contents: Contents) -> bool:
         (was, then), (start, now) = ([side.get(path) for side in sides] for sides in (old_sides, new_sides))
         if then == now and (was == start or not then):
             continue
-        removed, added = _difference(was, then, contents)
-        removed_now, added_now = _difference(start, now, contents)
+        removed, added = _difference(path, was, then, contents)
+        removed_now, added_now = _difference(path, start, now, contents)
         # A change of order, spacing or mode alone is the same only if it gives the same file.
         if not (removed <= removed_now and added <= added_now if removed or added else then == now):
             return False
@@ -36,16 +37,16 @@ def repeats(newer: Delta, older: Delta, contents: Contents) -> bool:
 
 
 def _difference(
-    before: TreeEntry | None, after: TreeEntry | None, contents: Contents
+    path: str, before: TreeEntry | None, after: TreeEntry | None, contents: Contents
 ) -> tuple[Counter[tuple[bytes, bytes]], Counter[tuple[bytes, bytes]]]:
     """The pairs of neighbouring words that go and that come, so other edits of a line do not hide one."""
-    old, new = (
-        Counter(
-            pair
-            for line in (contents.read(entry.digest).splitlines() if entry else ())
-            if (words := line.split())
-            for pair in pairwise([b"", *words, b""])
-        )
-        for entry in (before, after)
-    )
-    return old - new, new - old
+    old, new = (contents.read(entry.digest) if entry else b"" for entry in (before, after))
+    if before and after and is_document(path):
+        new = with_summary_of(old, new)  # A description that follows the text is not the author's change.
+    old_pairs, new_pairs = _word_pairs(old), _word_pairs(new)
+    return old_pairs - new_pairs, new_pairs - old_pairs
+
+
+def _word_pairs(content: bytes) -> Counter[tuple[bytes, bytes]]:
+    lines = filter(None, map(bytes.split, content.splitlines()))
+    return Counter(pair for words in lines for pair in pairwise([b"", *words, b""]))

@@ -159,3 +159,11 @@ def test_over_mcp_the_next_read_carries_the_news_and_the_agent_revises(repositor
             return await use(client, "skill_view", name=proposal)
 
     assert "Wait 25 seconds." in asyncio.run(session())["content"]
+
+
+def test_a_failed_check_is_told_unless_it_has_passed_since(agent, proposal, repository):
+    digest = repository.pending()[0].digest
+    for name, passed in (("lint", False), ("smoke", False), ("lint", True)):
+        repository.record_check(proposal, name, passed=passed, digest=digest, summary=f"About {name}.")
+    checks = ElementTree.fromstring(heard(agent)).iter("check")
+    assert [(it.get("verdict"), it.findtext("quote")) for it in checks] == [("failed", "About smoke.")]

@@ -85,3 +85,9 @@ def test_an_import_that_is_held_back_gives_the_reason(cli, tmp_path):
 def test_a_change_that_is_approved_at_once_still_gets_the_reason(cli, repository, bot):
     repository.reject(bot.patch("deploy", "30", "60").id, reason="Too long.")
     assert "Too long." in cli("patch", "deploy", "30", "60", "--approve").out
+
+
+def test_a_description_that_followed_the_text_is_no_part_of_the_change(repository, bot):
+    repository.reject(bot.patch("deploy", "30", "60").id, reason="Too long.")
+    repository.edit("deploy", description="Ship it.", approve=True)
+    assert "Too long." in bot.patch("deploy", "30", "60").note

@@ -13,7 +13,7 @@ from skilltrail.service.library import Library
 from skilltrail.service.review.precedents import taken_back
 
 # Beside a decision, these are worth an author's attention.
-_REMARKS = ("commented", "changes_requested", "amended", "checked")
+_REMARKS = ("commented", "changes_requested", "amended", "checked", "approved")
 _MOST_ROLLBACKS = 100
 
 
@@ -25,7 +25,7 @@ class Feedback(NamedTuple):
     name: str
     # `pending`, `approved`, `rejected`, `superseded`, `withdrawn` or `rolled_back`.
     status: str
-    # Comments, requests for changes, reviewers' edits and checks, oldest first.
+    # Comments, requests for changes, reviewers' edits, checks and earlier approvals, oldest first.
     remarks: list[HistoryEntry]
     # The entry that gave it that status.
     verdict: HistoryEntry | None
@@ -63,7 +63,7 @@ def _since(trail: AuditTrail, author: str, after: int, limit: int) -> list[Feedb
     news = []
     for proposal_id in {*ids, *rollbacks}:
         feedback = _feedback(trail, proposal_id, after, rollbacks.get(proposal_id))
-        remarks = [it for it in feedback.remarks if it.actor != author and not _is_pass(it)]
+        remarks = [it for it in _worth_telling(feedback.remarks) if it.actor != author]
         verdict = feedback.verdict
         if remarks or (verdict and verdict.actor != author):
             news.append(feedback._replace(remarks=remarks))
@@ -74,8 +74,8 @@ def _feedback(
     trail: AuditTrail, proposal_id: str, after: int, rollback: HistoryEntry | None = None
 ) -> Feedback:
     first, *thread = trail.entries(Selection(id=proposal_id))
-    remarks = [entry for entry in thread if entry.event in _REMARKS and entry.position > after]
     verdict = rollback or trail.verdict(proposal_id)
+    remarks = [it for it in thread if it.event in _REMARKS and it.position > after and it != verdict]
     status = verdict.event if verdict else "pending"
     return Feedback(proposal_id, str(first.action), first.name, status, remarks, verdict)
 
@@ -92,8 +92,13 @@ def _rollbacks(trail: AuditTrail, author: str, after: int) -> dict[str, HistoryE
     return found
 
 
-def _is_pass(entry: HistoryEntry) -> bool:
-    return entry.event == "checked" and (entry.details or {})["verdict"] == "passed"
+def _worth_telling(remarks: list[HistoryEntry]) -> Iterator[HistoryEntry]:
+    """Of a check, only a last result that is a failure. Of an approval that lands nothing, only its words."""
+    last = {it.details["check"]: it for it in remarks if it.event == "checked" and it.details}
+    failures = [it for it in last.values() if it.details and it.details["verdict"] == "failed"]
+    for entry in remarks:
+        if entry in failures if entry.event == "checked" else entry.reason or entry.event != "approved":
+            yield entry
 
 
 def _position(feedback: Feedback) -> int:
