@@ -20,7 +20,7 @@ from skilltrail.logs import log
 SECTIONS = {
     "Start": "demo init import status",
     "Change": "create edit patch write-file remove-file move archive restore rollback delete",
-    "Decide": "pending diff approve reject withdraw review",
+    "Decide": "pending diff thread comment request-changes approve reject withdraw review",
     "Use": "list show search reload lint bundle",
     "Audit": "log uses blame checkout tail stats",
     "Keep": "verify rebuild backup load purge prune",
