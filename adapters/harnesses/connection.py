@@ -13,6 +13,7 @@ from skilltrail.adapters.harnesses.launcher import FOLDER, Launcher
 from skilltrail.adapters.harnesses.settings_files import ListItem, McpServer, Setting, SettingsFile, edit
 from skilltrail.adapters.settings import LOCAL, MEMORY
 from skilltrail.domain.actors import agent_named
+from skilltrail.domain.channels import LATEST
 from skilltrail.domain.errors import ConflictError, InvalidInputError
 from skilltrail.domain.text.display import as_unicode, visible
 from skilltrail.domain.text.document import decode, encode_like
@@ -47,6 +48,7 @@ class ConnectionPlan(NamedTuple):
     # Those that the agent's environment must have.
     variables: tuple[str, ...]
     record_prompts: bool
+    channel: str | None = None
 
     @property
     def is_done(self) -> bool:
@@ -54,7 +56,13 @@ class ConnectionPlan(NamedTuple):
 
 
 def plan_connection(
-    repository: SkillRepository, harness: str, store: str, *, undo: bool = False, record_prompts: bool = False
+    repository: SkillRepository,
+    harness: str,
+    store: str,
+    *,
+    undo: bool = False,
+    record_prompts: bool = False,
+    channel: str | None = None,
 ) -> ConnectionPlan:
     """What connecting would change. Raises if any part of the plan could not be carried out."""
     repository.actor.require("decide", "connect or disconnect a harness")
@@ -64,14 +72,15 @@ def plan_connection(
         raise InvalidInputError(f"Leave out --record-prompts: {why}.")
     folder = os.path.normpath(known.folder)
     is_connected = repository.is_connected(harness, folder, check=not undo)
-    launcher = _launcher(repository, harness, store)._replace(record_prompts=record_prompts)
+    channel = None if undo else repository.channel_for(folder, channel)
+    launcher = _launcher(repository, harness, store)._replace(record_prompts=record_prompts, channel=channel)
     files = [_change_of(file, undo=undo) for file in known.files(launcher)]
     if any(file.theirs for file in files):
         # That server may have come with a cloned project, so trusting it stays the user's decision.
         files = [_change_of(_without_vouching(file), undo=undo) for file in known.files(launcher)]
     files = [*_launcher_changes(launcher, undo=undo), *files]
     return ConnectionPlan(
-        harness, undo, folder, is_connected == undo, files, launcher.variables, record_prompts
+        harness, undo, folder, is_connected == undo, files, launcher.variables, record_prompts, channel
     )
 
 
@@ -85,7 +94,7 @@ def apply_plan(repository: SkillRepository, plan: ConnectionPlan) -> Synced | No
     if plan.undo:
         return repository.disconnect(plan.harness, plan.folder, files)
     own = [agent_named(plan.harness).name] if HARNESSES[plan.harness].has_own_folder else []
-    return repository.connect(plan.harness, plan.folder, files, own)
+    return repository.connect(plan.harness, plan.folder, files, own, channel=plan.channel or LATEST)
 
 
 def _content_of(file: FileChange) -> bytes | None:
@@ -123,7 +132,10 @@ def _launcher_changes(launcher: Launcher, *, undo: bool) -> list[FileChange]:
         raise ConflictError(f"{link} is a link, so nothing was changed; remove it, then run connect again.")
     command = ListItem(("command",), shlex.join(launcher.command))
     consent = [ListItem(("record_prompts",), launcher.record_prompts)] * HARNESSES[launcher.harness].has_hooks
-    changes = [_replaced(path, "" if undo else text, command, *consent) for path, text in scripts.items()]
+    channel = [ListItem(("channel",), launcher.channel)] * bool(launcher.channel)
+    changes = [
+        _replaced(path, "" if undo else text, command, *consent, *channel) for path, text in scripts.items()
+    ]
     is_shared = any(os.path.exists(f"{FOLDER}/{other}") for other in HARNESSES if other != launcher.harness)
     ignore = _replaced(_IGNORE_FILE, "" if undo and not is_shared else "*\n", ListItem(("ignore",), "*"))
     return [*changes, ignore] if undo else [ignore, *changes]

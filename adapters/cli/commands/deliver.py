@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 import click
 
 from skilltrail.adapters.cli.completion import name_argument
-from skilltrail.adapters.cli.context import App, json_option, pass_app
+from skilltrail.adapters.cli.context import App, channel_option, json_option, pass_app
 from skilltrail.adapters.cli.delivery import (
     check_as_dict,
     say_checked,
@@ -52,6 +52,7 @@ if TYPE_CHECKING:
 @click.option("--check", is_flag=True, help="Change nothing, and fail if it differs from its lock.")
 @click.option("--remove", is_flag=True, help="Stop keeping it, and take out what was written there.")
 @click.option("--watch", is_flag=True, help="Keep running: catch edits, and approvals made elsewhere.")
+@channel_option
 @json_option
 @pass_app
 def sync_command(
@@ -65,14 +66,15 @@ def sync_command(
     check: bool,
     remove: bool,
     watch: bool,
+    channel: str | None,
     as_json: bool,
 ) -> None:
     """Keep agents' skill folders equal to the approved skills."""
     only = [*(MARKER + bundle.removeprefix(MARKER) for bundle in bundles), *names]
-    is_alone = not (pin or update or watch)
+    is_alone = not (pin or update or watch or channel)
     if bool(only) + everything + remove + check > 1 or ((remove or check) and not is_alone):
         raise click.UsageError("Those options do not go together.")
-    if (only or everything or remove or pin) and not folders:
+    if (only or everything or remove or pin or (channel and not update)) and not folders:
         raise click.UsageError("Name the folder with --to.")
     if check:
         _report_checks(_check(app, folders or (None,)), as_json=as_json)
@@ -83,9 +85,11 @@ def sync_command(
     elif folders:
         selection = only if only or everything else None
         targets = [
-            it for folder in folders for it in repository.sync(folder, only=selection, pin=pin, update=update)
+            it
+            for folder in folders
+            for it in repository.sync(folder, only=selection, pin=pin, update=update, channel=channel)
         ]
-    elif not (targets := repository.sync(update=update)):
+    elif not (targets := repository.sync(update=update, channel=channel)):
         raise NotFoundError("No folder is synced yet; name one with --to DIR, or run `skilltrail connect`.")
     _report(targets, as_json=as_json, removed=remove)
     if watch:
@@ -153,14 +157,24 @@ def export_command(app: App, name: str, to: str | None, force: bool, as_json: bo
 @click.option("--undo", is_flag=True, help="Take out what connecting put in.")
 @click.option("--dry-run", "-n", is_flag=True, help="Show the changes, and make none.")
 @click.option("--yes", "-y", is_flag=True, help="Do not ask first. Only a terminal is asked.")
+@channel_option
 @json_option
 @pass_app
 def connect_command(
-    app: App, harness: str, record_prompts: bool, undo: bool, dry_run: bool, yes: bool, as_json: bool
+    app: App,
+    harness: str,
+    record_prompts: bool,
+    undo: bool,
+    dry_run: bool,
+    yes: bool,
+    channel: str | None,
+    as_json: bool,
 ) -> None:
     """Give an agent in this folder the approved skills, and the MCP server."""
     store = app.settings.store
-    plan = plan_connection(app.repository, harness, store, undo=undo, record_prompts=record_prompts)
+    plan = plan_connection(
+        app.repository, harness, store, undo=undo, record_prompts=record_prompts, channel=channel
+    )
     recording = _recording(app, plan)
     if not as_json:
         _say_plan(plan)
@@ -191,7 +205,8 @@ def _say_plan(plan: ConnectionPlan) -> None:
     sign, colour = ("-", "red") if plan.undo else ("+", "green")
     if plan.changes_folder:
         say(plan.folder, bold=True)
-        say(f"  {sign} the approved skills", colour=colour)
+        skills = f"the skills of the channel {plan.channel}" if plan.channel else "the approved skills"
+        say(f"  {sign} {skills}", colour=colour)
     for file in plan.files:
         if file.changed:
             say(file.path, bold=True)
@@ -245,6 +260,7 @@ def _as_dict(plan: ConnectionPlan, *, dry_run: bool) -> dict[str, object]:
         "undo": plan.undo,
         "dry_run": dry_run,
         "record_prompts": plan.record_prompts,
+        "channel": plan.channel,
         "changed": not plan.is_done,
         "folder": plan.folder,
         "settings": changes,
@@ -255,14 +271,16 @@ def _as_dict(plan: ConnectionPlan, *, dry_run: bool) -> dict[str, object]:
 @click.option(
     "--agent", metavar="NAME", help="The agent's name in the history. [the actor, if that is an agent]"
 )
+@channel_option
 @pass_app
-def mcp_command(app: App, agent: str | None) -> None:
+def mcp_command(app: App, agent: str | None, channel: str | None) -> None:
     """Serve the approved skills to an agent over MCP, on standard input and output."""
     with needs_extra("mcp"):
         from skilltrail.adapters.agents.mcp_server import build_server
 
-    actor = app.repository.actor
-    build_server(app.repository, agent or (actor.name if actor.is_agent else "mcp")).run()
+    with app.open(channel=channel) as repository:
+        actor = repository.actor
+        build_server(repository, agent or (actor.name if actor.is_agent else "mcp")).run()
 
 
 _MAX_EVENT_BYTES = 64 * 2**20

@@ -2,7 +2,7 @@
 
 import click
 
-from skilltrail.adapters.cli.context import App, json_option, pass_app
+from skilltrail.adapters.cli.context import App, channel_option, json_option, pass_app
 from skilltrail.adapters.cli.output import say_result
 from skilltrail.domain.scopes import USER
 from skilltrail.domain.text.display import counted
@@ -11,14 +11,15 @@ from skilltrail.domain.text.display import counted
 @click.command("publish")
 @click.argument("repository")
 @click.option("--scope", metavar="SCOPE", default=USER, help="`user`, the default, or a project's scope.")
+@channel_option
 @json_option
 @pass_app
-def publish_command(app: App, repository: str, scope: str, as_json: bool) -> None:
+def publish_command(app: App, repository: str, scope: str, channel: str | None, as_json: bool) -> None:
     """Add the approved history to a git repository, a commit for each change.
 
     REPOSITORY is a path or a URL, with `#BRANCH` after it for another branch than its default one.
     """
-    done = app.repository.publish(repository, scope=scope)
+    done = app.repository.publish(repository, scope=scope, channel=channel)
     place = f"{done.branch} of {done.repository}"
     if done.head is None:
         lines = [f"No change has landed in the scope {scope} yet, so there is nothing to publish."]
