@@ -200,17 +200,7 @@ class Library:
         else:
             skills = self._candidates(stored_name(name), prefer)
         if not skills:
-            is_proposed = (
-                not self.actor.is_agent
-                and self.actor.may("review")
-                and self.views.proposals.all(stored_name(name))
-            )
-            advice = (
-                "it is only proposed, so approve it first"
-                if is_proposed
-                else "`skilltrail list` shows the skills here"
-            )
-            raise NotFoundError(f"Skill {name[:80]!r} not found; {advice}.")
+            raise NotFoundError(f"Skill {name[:80]!r} not found; {self._advice_on_missing(name)}.")
         return skills[0]
 
     def in_channel(self, skill: SkillView, *, by_name: bool) -> SkillView:
@@ -237,6 +227,14 @@ class Library:
             served = ServedSkills(self.store.views.skills)
             if skill.name in served.suspended_names([skill.scope, *self.scopes()]):
                 raise NotFoundError(f"Skill '{skill.name}' is suspended; go on without it.")
+
+    def _advice_on_missing(self, name: str) -> str:
+        proposals = self.views.proposals.all(stored_name(name))
+        waits = "it is only proposed, so a reviewer must approve it first"
+        if own := [it.id for it in proposals if it.proposer == self.actor.name]:
+            return f"{waits}. To change your proposal, give {own[-1]} as `revises` (--revises)"
+        may_know = not self.actor.is_agent and self.actor.may("review")
+        return waits if proposals and may_know else "`skilltrail list` shows the skills here"
 
     def check_not_moved(self, skill: SkillView | None) -> None:
         """Raises NotFoundError, with the new name, for a name that a skill has left."""
