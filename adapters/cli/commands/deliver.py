@@ -142,13 +142,10 @@ def _report(targets: list[Synced], *, as_json: bool, removed: bool = False) -> N
 @json_option
 @pass_app
 def export_command(app: App, name: str, to: str | None, force: bool, as_json: bool) -> None:
-    """Copy a skill, or NAME@REV, to a .skill file or a folder."""
+    """Copy a skill, NAME@REV or a proposal to a .skill file or a folder."""
     done = app.repository.export(name, to, force=force)
-    say_result(
-        as_json,
-        done._asdict(),
-        f"Exported revision {done.revision} of {done.name} to {short_path(done.path)}.",
-    )
+    what = f"the proposal {name}" if done.revision is None else f"revision {done.revision}"
+    say_result(as_json, done._asdict(), f"Exported {what} of {done.name} to {short_path(done.path)}.")
 
 
 @click.command("connect")

@@ -1,14 +1,15 @@
 """Linting skills where they are: in folders, or in the history."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from functools import partial
 from typing import NamedTuple
 
 from skilltrail.domain.errors import SkillError
+from skilltrail.domain.evals.cases import is_case_file, read_case_file
 from skilltrail.domain.text.lint import Problem, lint, lint_references
 from skilltrail.domain.text.references import is_markdown
-from skilltrail.domain.tree import DOCUMENT, File, find_document, is_document
+from skilltrail.domain.tree import DOCUMENT, File, Files, document_path, find_document, is_document
 from skilltrail.projections.folders.scan import scan_folder
 from skilltrail.projections.folders.sources import Skipped, skill_folders
 from skilltrail.service.discovery import absolute
@@ -61,6 +62,11 @@ def lint_listing(catalog: CatalogSnapshot, skill: Listing) -> Linted:
     return Linted(catalog.metadata(skill).location, lint(catalog.read(skill).content, skill.name) + pages)
 
 
+def lint_files(name: str, files: Files) -> list[Problem]:
+    """The problems of a skill that is in no folder."""
+    return lint(files[document_path(files)].content, name) + _lint_pages(files, files.__getitem__)
+
+
 def lint_everything(catalog: CatalogSnapshot) -> Iterator[Linted]:
     """The skills that an agent would find, and those in the same folders that it would not."""
     yield from (lint_listing(catalog, skill) for skill in catalog.listings())
@@ -68,12 +74,17 @@ def lint_everything(catalog: CatalogSnapshot) -> Iterator[Linted]:
         yield from (lint_folder(skill.folder) for skill in (*folder.unreadable(), *folder.outranked()))
 
 
-def _lint_pages(paths: Iterable[str], read: Callable[[str], File]) -> list[Problem]:
-    """The Markdown files other than SKILL.md. One that cannot be read does not stop the skill loading."""
+def _lint_pages(paths: Collection[str], read: Callable[[str], File]) -> list[Problem]:
+    """The eval cases, and Markdown files other than SKILL.md. None of them stops the skill loading."""
     problems = []
     for path in sorted(path for path in paths if is_markdown(path) and not is_document(path)):
         try:
             problems += lint_references(path, read(path).content)
         except (OSError, SkillError) as error:
             problems.append(Problem("warning", f"{path} was not checked: {error}"))
+    for path in sorted(filter(is_case_file, paths)):
+        try:
+            read_case_file(path, read(path).content, "")
+        except (OSError, SkillError) as error:
+            problems.append(Problem("warning", str(error)))
     return problems
