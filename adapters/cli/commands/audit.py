@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
@@ -73,12 +74,13 @@ def log_command(
     elif as_csv:
         say_csv(_CSV_COLUMNS, map(attrgetter(*_CSV_COLUMNS), entries))
     elif any(repository.history(last=1, **filters)):
-        say_table(_LOG_COLUMNS, map(_log_row, entries), _MEASURED_ROWS)
+        issuer = cache(repository.tokens.issuer)
+        say_table(_LOG_COLUMNS, (_log_row(entry, issuer) for entry in entries), _MEASURED_ROWS)
     else:
         say("No event matches." if any(filters.values()) else "The history is empty.")
 
 
-def _log_row(entry: HistoryEntry) -> tuple[object, ...]:
+def _log_row(entry: HistoryEntry, issuer: Callable[[str], str | None]) -> tuple[object, ...]:
     event, time = entry.event, short_time(entry.timestamp)
     if entry.imported and entry.details:
         event += f" (in another tool, {entry.details['occurred_at'][:10]})"
@@ -89,6 +91,10 @@ def _log_row(entry: HistoryEntry) -> tuple[object, ...]:
         event += f" (to {place})"
     elif place := details.get("origin"):
         event += f" (from {place})"
+    elif "token_id" in details:
+        event += f" ({details['token_id']} for {details['bearer']}, as {details['role']})"
+    elif entry.event == "approved" and entry.token:
+        event += f" (with {entry.token}, issued by {issuer(entry.token) or 'someone unknown'})"
     elif place := details.get("channel") or ", ".join(details.get("channels", ())):
         event += f" (in {place})"
     # Not beside the actor, whose name could be chosen to look the same.
@@ -99,12 +105,13 @@ def _log_row(entry: HistoryEntry) -> tuple[object, ...]:
 
 
 def _say_with_diffs(repository: SkillRepository, entries: Iterable[HistoryEntry], as_json: bool) -> None:
+    issuer = cache(repository.tokens.issuer)
     for entry in entries:
         diff = repository.diff_of(entry)
         if as_json:
             say_json({**entry.as_dict(), "diff": diff})
             continue
-        position, time, event, key, *_ = _log_row(entry)
+        position, time, event, key, *_ = _log_row(entry, issuer)
         skill = f"{key}@{entry.revision}" if entry.revision else key
         approved = approvers(entry) and f", approved by {approvers(entry)}"
         say(f"#{position} {time} {event} {skill} by {entry.author}{approved}", bold=True)
