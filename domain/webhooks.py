@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from skilltrail.domain.event_types import EVENT_TYPES, OFFERING
 
 # What a Slack channel hears of by default: something waits for a person, or was taken out of use.
-_NEED_A_PERSON = {*OFFERING, "changes_requested", "suspended", "rolled_back"} - {"amended"}
+_NEED_A_PERSON = {*OFFERING, "changes_requested", "suspended", "rolled_back", "demoted"} - {"amended"}
 
 
 class Webhook(NamedTuple):

@@ -85,12 +85,13 @@ def _me(call: ApiCall) -> object:
 
 
 def _skills(call: ApiCall) -> object:
-    return {"skills": list(map(_listed, call.repository.hosting.skills(call.text("scope") or USER)))}
+    skills = call.repository.hosting.skills(call.text("scope") or USER, call.text("channel"))
+    return {"skills": list(map(_listed, skills))}
 
 
 def _skill(call: ApiCall) -> object:
     key = SkillKey(call.text("scope") or USER, call.request.path_params["name"])
-    view, files = call.repository.hosting.read(key)
+    view, files = call.repository.hosting.read(key, call.text("channel"))
     return {**_listed(view), "files": {path: _shown(file) for path, file in files.items()}}
 
 

@@ -183,6 +183,8 @@ def test_the_api_serves_a_token_its_channel_and_nobody_a_suspended_skill(server)
         [("deploy", 2), ("unpromoted", 1)],
     )
     assert "30" in get(server, "agent:beta", "/v1/skills/deploy")["files"]["SKILL.md"]["text"]
+    assert get(server, "agent:bot", "/v1/skills/deploy?channel=beta")["revision"] == 1
+    assert get(server, "agent:beta", "/v1/skills?channel=latest")["error"] == "NotAllowedError"
     ada.suspend("deploy")
     assert (listed("agent:beta"), listed("agent:bot")) == ([], [("unpromoted", 1)])
     assert "is suspended" in get(server, "agent:beta", "/v1/skills/deploy")["message"]

@@ -22,6 +22,7 @@ from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.secrets.redaction import redact_text
 from skilltrail.domain.tree import Files
 from skilltrail.projections.audit import HistoryEntry
+from skilltrail.projections.served import ServedSkills
 from skilltrail.projections.skills import SkillView
 from skilltrail.projections.tallies import OBSERVED
 from skilltrail.projections.usage import UsageFilter, UsageLog, UsageState
@@ -55,20 +56,20 @@ class Hosting:
         request = Request(request_id, fingerprint) if request_id else None
         return submit_from_client(self._library, batch, request)
 
-    def skills(self, scope: str) -> list[SkillView]:
+    def skills(self, scope: str, channel: str | None = None) -> list[SkillView]:
         """The skills that a scope serves the actor, by name."""
-        return self._library.served.all([scope])
+        return self._served(channel).all([scope])
 
-    def read(self, key: SkillKey) -> tuple[SkillView, Files]:
+    def read(self, key: SkillKey, channel: str | None = None) -> tuple[SkillView, Files]:
         """A served skill and its files: the base of the actor's next edit, and an agent's use."""
-        served = self._library.served
+        served = self._served(channel)
         if (view := served.get(key)) is None:
             why = served.why_not(key.name, [key.scope]) or "not found"
             raise NotFoundError(f"Skill {key.name[:80]!r} {why}; GET /v1/skills lists them.")
         files = self._library.contents().files(view.tree)
         self._library.seen.note_files(self._actor, key, files, view.tree)
         if self._actor.is_agent:
-            record_use(self._library, key, view.revision, view.tree)
+            record_use(self._library, key, view.revision, view.tree, channel=served.channel)
         return view, files
 
     def log(
@@ -131,6 +132,12 @@ class Hosting:
         if (content := self._store.event_store.blob(digest)) is None:
             raise NotFoundError("The history holds no such content; it may have been erased.")
         return content
+
+    def _served(self, channel: str | None) -> ServedSkills:
+        library = self._library
+        return (
+            ServedSkills(library.views.skills, library.choose_channel(channel)) if channel else library.served
+        )
 
     def _new_blobs(self, record: Record) -> dict[str, bytes]:
         """A record's, less those of the revision that was live just before it: every replica has these."""
