@@ -64,7 +64,8 @@ POLL_SECONDS = 0.5
 INSTRUCTIONS = (
     "A library of skills: instructions for particular tasks, each approved by a person. Before you "
     "start a task, call skill_search, and read a skill that fits with skill_view. When you learn something "
-    "worth keeping, or find a skill wrong, propose the change with skill_manage; a person will decide."
+    "worth keeping, or find a skill wrong, propose the change with skill_manage; a person will decide. "
+    "An answer's `feedback` tells you, once, what people have said of your proposals."
 )
 Context = ServerRequestContext[Any, Any]
 

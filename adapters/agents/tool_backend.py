@@ -106,7 +106,8 @@ class ToolBackend:
                 f"You have no proposal {proposal_id[:80]!r}; skill_manage's action 'pending' lists yours."
             )
         proposal = repository.preview(proposal_id, shown=False).proposal
-        if not self.operator and proposal.action not in ("create", "restore"):
+        brings_skill_in = proposal.action in ("create", "restore") and not proposal.stale
+        if not self.operator and not brings_skill_in:
             self.check_may_read(proposal.name)
         return proposal
 

@@ -91,3 +91,9 @@ def test_a_description_that_followed_the_text_is_no_part_of_the_change(repositor
     repository.reject(bot.patch("deploy", "30", "60").id, reason="Too long.")
     repository.edit("deploy", description="Ship it.", approve=True)
     assert "Too long." in bot.patch("deploy", "30", "60").note
+
+
+def test_a_later_rejection_without_a_reason_does_not_hide_the_first(repository, bot):
+    for reason in ("Too long.", None):
+        repository.reject(bot.patch("deploy", "30", "60").id, reason=reason)
+    assert "Too long." in bot.patch("deploy", "30", "60").note

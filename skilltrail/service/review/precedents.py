@@ -45,14 +45,16 @@ def precedent(
     trail: AuditTrail, key: SkillKey, proposal_id: str | None, attempt: Attempt, contents: Contents
 ) -> str | None:
     """A sentence on who last turned this change down or took it back, and why. The proposal is left out."""
-    for name in (key, *trail.earlier_names(key)):
-        for setback in trail.setbacks(name, _MOST_SETBACKS):
-            with suppress(NotFoundError):  # What was purged cannot be compared.
-                for earlier, story in _turned_down(trail, setback):
-                    if (not setback.id or setback.id != proposal_id) and _is_repeat(
-                        attempt, earlier, contents
-                    ):
-                        return f"This repeats {story}"
+    names = (key, *trail.earlier_names(key))
+    setbacks = [it for name in names for it in trail.setbacks(name, _MOST_SETBACKS)]
+    # Someone who rejects a change for the second time seldom says why again.
+    for setback in sorted(setbacks, key=lambda it: not it.reason):
+        if setback.id and setback.id == proposal_id:
+            continue
+        with suppress(NotFoundError):  # What was purged cannot be compared.
+            for earlier, story in _turned_down(trail, setback):
+                if _is_repeat(attempt, earlier, contents):
+                    return f"This repeats {story}"
     return None
 
 
