@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from skilltrail.domain.actors import Actor
+from tests.delivery.with_git import commit_all
 from tests.support import BODY, write_skill
 from tests.team.places import environment, place_of
 
@@ -190,3 +191,10 @@ def test_proposals_to_promote_and_resume_say_what_they_would_do(cli, repository,
     )
     assert "+Wait 10 seconds." in promoting
     assert "deploy in production to revision 2" in cli("pending").out
+
+
+def test_a_repository_is_the_same_source_however_it_is_spelt(cli, tmp_path, proposal):
+    commit_all(write_skill(tmp_path / "upstream", "notes").parent)
+    cli("import", (tmp_path / "upstream").as_uri())
+    for spelling in ("../upstream", f"{(tmp_path / 'upstream').as_uri()}/.git#main"):
+        assert [it["name"] for it in cli("pending", "--from", spelling, "--json").json] == ["notes"]
