@@ -1,10 +1,19 @@
+import os
+import shutil
+
 import pytest
+from playwright.sync_api import expect, sync_playwright
 from starlette.testclient import TestClient
 
 from skilltrail.adapters.web.app import review_app
 from skilltrail.domain.actors import Actor
 from tests.support import BODY
+from tests.web.serving import served
 from tests.web.visitor import Visitor
+
+QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+
+expect.set_options(timeout=20_000)
 
 
 @pytest.fixture
@@ -37,3 +46,32 @@ def visitor_of(repository):
 @pytest.fixture
 def reviewer(visitor_of):
     return visitor_of().sign_in("user:grace", "reviewer")
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    names = ("chromium", "chromium-browser", "google-chrome")
+    program = os.environ.get("CHROMIUM") or next(filter(None, map(shutil.which, names)), None)
+    if not program:
+        give_up = pytest.fail if os.environ.get("CI") else pytest.skip
+        give_up("There is no Chromium on PATH; install it, or name it in CHROMIUM.")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program, args=QUIET)
+        yield browser
+        browser.close()
+
+
+@pytest.fixture
+def page(chromium):
+    """Signed in. The test fails on a script error, a breach of the content policy or a request elsewhere."""
+    faults = []
+    with served("serve") as server, chromium.new_context(base_url=server.address) as context:
+        page = context.new_page()
+        page.on("pageerror", faults.append)
+        page.on("console", lambda message: "Content Security" in message.text and faults.append(message.text))
+        page.on(
+            "request", lambda request: request.url.startswith(server.address) or faults.append(request.url)
+        )
+        page.goto(server.link)
+        yield page
+    assert faults == []

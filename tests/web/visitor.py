@@ -30,13 +30,13 @@ class Visitor:
     def post(self, address, form, **options):
         return self.client.post(address, data=form, **options)
 
-    def edit(self, proposal, old, new, form=None):
+    def edit(self, proposal, old, new, form=None, approve=True):
         address = f"/proposals/{proposal}/edit"
         typed = {
             name: value.replace(old, new) if name.startswith("file-") else value
             for name, value in (form or self.form(address)).items()
         }
-        return self.post(address, {**typed, "approve": "1"})
+        return self.post(address, {**typed, "approve": "1"} if approve else typed)
 
 
 def words(response):
