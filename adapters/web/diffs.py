@@ -18,6 +18,9 @@ from skilltrail.types import HistoryEntry
 
 # A browser slows down beyond this. A file that there is no room for is loaded on demand.
 MOST_LINES = 3_000
+# So short a change is shown even then.
+_FEW_LINES = 30
+_FEW_FINDINGS = 8
 _AFTER_MARKER: dict[tuple[Kind, str], Kind] = {
     ("context", CURRENT_MARKER): "removed",
     ("removed", DIVIDER): "added",
@@ -41,6 +44,8 @@ class FileView(NamedTuple):
     comments: list[LineComment]
     # Those on the page, which may be excerpts.
     hunks: Sequence[Hunk]
+    # Of an added or a removed file: the path of one that goes the other way with the same bytes.
+    twin: str | None
 
     @property
     def anchor(self) -> str:
@@ -89,6 +94,13 @@ class DiffView(NamedTuple):
         """How many lines of this kind it has."""
         return sum(file.diff.total(kind) for file in self.files)
 
+    def split_findings(self) -> tuple[list[Finding], list[Finding]]:
+        """Those to show, and those to fold away. Of many, each kind shows its first two."""
+        if len(self.findings) <= _FEW_FINDINGS:
+            return [*self.findings], []
+        kinds = [list(same) for _, same in groupby(self.findings, lambda finding: finding.kind)]
+        return [it for same in kinds for it in same[:2]], [it for same in kinds for it in same[2:]]
+
     def anchor_of(self, path: str | None, line: int | None) -> str | None:
         """The id of the element that shows a finding's or a comment's place."""
         for file in self.files:
@@ -101,9 +113,8 @@ class DiffView(NamedTuple):
         files, room = [], self.room
         for file in self.files:
             if fnmatchcase(file.diff.path.lower(), f"*{only.lower()}*"):
-                files.append(
-                    file if whole or file.anchor == opened or file.length <= room else file.excerpted()
-                )
+                fits = file.length <= max(room, _FEW_LINES) and not file.twin
+                files.append(file if whole or fits or file.anchor == opened else file.excerpted())
                 room -= files[-1].length
         return files
 
@@ -116,21 +127,33 @@ def diff_view(
     *,
     whole: bool = False,
 ) -> DiffView:
-    """Lays a change out: SKILL.md, then the files with findings or comments, then the rest."""
+    """Lays a change out: SKILL.md, the files with findings or comments, the rest, and moved ones last."""
+    twins = _twins(before, after) | _twins(after, before)
     files = [
         FileView(
             diff,
             [finding for finding in findings if finding.path == diff.path],
             [comment for comment in comments if comment.path == diff.path],
             diff.hunks,
+            twins.get(diff.path),
         )
         for diff in compare(before, after, words=True)
     ]
     # The findings come with the gravest first.
     noted = list(dict.fromkeys([*(it.path for it in findings), *(it.path for it in comments)]))
     ranks = {path: rank for rank, path in enumerate(noted)}
-    files.sort(key=lambda file: (not is_document(file.diff.path), ranks.get(file.diff.path, len(ranks))))
+    files.sort(
+        key=lambda it: (not is_document(it.diff.path), ranks.get(it.diff.path, len(ranks)), bool(it.twin))
+    )
     return DiffView(files, findings, float("inf") if whole else MOST_LINES)
+
+
+def _twins(one: Files, other: Files) -> dict[str, str]:
+    """For each path that only `one` has, a path that only `other` has, with the same content."""
+    paths = {other[path].content: path for path in sorted(other.keys() - one.keys()) if other[path].content}
+    return {
+        path: paths[one[path].content] for path in one.keys() - other.keys() if one[path].content in paths
+    }
 
 
 def _excerpts(hunk: Hunk, first: int, numbers: Collection[int]) -> list[Hunk]:

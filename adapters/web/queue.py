@@ -76,12 +76,10 @@ def decide_batch(context: RequestContext) -> Response:
     chosen = {name.removeprefix(_CHOSEN): it for name, it in context.form.items() if name.startswith(_CHOSEN)}
     if not chosen:
         return context.go_to(back, Flash("warning", "Nothing was chosen, so nothing was decided."))
-    statuses, failures = [], []
-    for proposal_id, listed in chosen.items():
-        try:
-            statuses.append(_decide(context, verdict, proposal_id, *listed.partition(" ")[::2]))
-        except SkillError as error:
-            failures.append(str(error))
+    decide = context.repository.approve_each if verdict == "approve" else context.repository.reject_each
+    results = decide(chosen, reason=context.reason()).values()
+    statuses = [it.status for it in results if not isinstance(it, SkillError)]
+    failures = [str(it) for it in results if isinstance(it, SkillError)]
     said = [f"{'Approved' if verdict == 'approve' else 'Rejected'} {counted(len(statuses), 'proposal')}."]
     if waiting := statuses.count("pending"):
         said.append(f"Still waiting for others: {waiting}.")
@@ -89,16 +87,6 @@ def decide_batch(context: RequestContext) -> Response:
         said += [f"Not decided: {len(failures)}.", *failures[:3]]
         return context.go_to(back, Flash("warning", " ".join(said)))
     return context.go_to("/", Flash("done", " ".join(said)))
-
-
-def _decide(context: RequestContext, verdict: str, proposal_id: str, shown: str, digest: str) -> str:
-    repository = context.repository
-    if verdict == "reject":
-        return repository.reject(proposal_id, reason=context.reason(), shown=shown).status
-    # Asked first, so that the history is not filled with approvals that had to fail.
-    if refusal := repository.approval_refusal(proposal_id):
-        raise InvalidInputError(refusal)
-    return repository.approve(proposal_id, reason=context.reason(), expect=digest, shown=shown).status
 
 
 def _filters(context: RequestContext) -> dict[str, str]:

@@ -82,10 +82,20 @@ def test_markup_in_any_field_stays_text_and_fits_a_phone(page, repository):
     ).id
     author.patch("deploy", "![x]", "![y]", reason=MARKUP, approve=True)
     pending = author.patch("deploy", "![y]", f"<!-- {MARKUP} --> ![z]", reason=MARKUP).id
+    author.comment(pending, MARKUP, path="references/a&amp;'.md", line=1)
+    author.request_changes(pending, reason=MARKUP)
+    author.record_check(pending, "lint", passed=False, digest=author.preview(pending).seen, summary=MARKUP)
     tabs = ("", "/files", "/timeline", "/blame", "/revisions/1", "/rollback")
     page.set_viewport_size({"width": 360, "height": 700})
     for address in (
-        *("/", "/skills", f"/archive?q={MARKUP}", "/audit", f"/audit?since={MARKUP[:40]}&actor={MARKUP}"),
+        *(
+            "/",
+            "/decide",
+            "/skills",
+            f"/archive?q={MARKUP}",
+            "/audit",
+            f"/audit?since={MARKUP[:40]}&actor={MARKUP}",
+        ),
         *(f"/proposals/{rest}" for rest in (decided, pending, f"{pending}/edit")),
         *(f"/skills/deploy{tab}" for tab in tabs),
     ):

@@ -25,9 +25,7 @@ def is_typed(page):
     return "My own line." in page.input_value(DOCUMENT)
 
 
-def test_the_editor_saves_by_key_and_then_forgets_its_draft(
-    editing, repository, proposal
-):
+def test_the_editor_saves_by_key_and_then_forgets_its_draft(editing, repository, proposal):
     editing.keyboard.press("Control+s")
     expect(editing.get_by_role("status")).to_contain_text("Your edit is saved.")
     assert b"team.\nMy own line." in repository.proposed_files(proposal)["SKILL.md"].content

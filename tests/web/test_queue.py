@@ -64,4 +64,4 @@ def test_one_that_changed_or_cannot_be_approved_is_left_and_stops_no_other(
     page = words(reviewer.post("/decide", form | {"verdict": "approve"}))
     assert "Approved 2 proposals. Not decided: 2." in page
     assert [proposal.name for proposal in repository.pending()] == ["gamma", "delta"]
-    assert list(repository.history("delta", event="approval_failed")) == []
+    assert list(repository.history(event="approval_failed")) == []

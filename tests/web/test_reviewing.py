@@ -250,7 +250,7 @@ def test_a_candidate_with_other_steps_loses_its_evidence(manager, reviewer):
 @pytest.fixture
 def long_import(repository, tmp_path):
     files = {f"assets/{number}.txt": "line\n" * (MOST_LINES // 2 - 100) for number in range(3)}
-    files["assets/9.txt"] = "line\n" * MOST_LINES + "See https://example.com/far\n"
+    files["assets/9.txt"] = "line\n" * MOST_LINES + "See https://far.io/x\n"
     folder = write_skill(tmp_path, "big", files=files | {"scripts/go.sh": "echo flagged\n"})
     (folder / "scripts/go.sh").chmod(0o755)
     repository.import_skills(folder)
@@ -260,7 +260,7 @@ def long_import(repository, tmp_path):
 def test_a_long_diff_leads_with_skill_md_and_hides_nothing_that_is_flagged(reviewer, long_import):
     page = reviewer.get(long_import)
     assert re.findall('data-path="([^"]+)"', page.text)[:3] == ["SKILL.md", "scripts/go.sh", "assets/9.txt"]
-    for shown in ("echo flagged", "See https://example.com/far", "6 files", "2 to load on demand"):
+    for shown in ("echo flagged", "See https://far.io/x", "6 files", "2 to load on demand"):
         assert shown in words(page)
 
 
@@ -271,3 +271,12 @@ def test_a_diff_is_filtered_by_path_and_says_so(reviewer, long_import, only, pat
     page = reviewer.get(long_import, params={"only": only})
     assert re.findall('data-path="([^"]+)"', page.text) == paths
     assert f"{len(paths)} of 6 files" in words(page)
+
+
+def test_a_file_that_only_moved_says_so_and_stays_folded(reviewer, repository, bot, proposal, address):
+    repository.write_file("deploy", "assets/old.txt", "The same words.\n", approve=True)
+    bot.amend(proposal, {"assets/old.txt": None, "assets/new.txt": b"The same words.\n"})
+    page = reviewer.read(address).partition("Conversation")[0]
+    assert "Moved from assets/old.txt" in page
+    assert "Moved to assets/new.txt" in page
+    assert "The same words." not in page

@@ -47,6 +47,7 @@ addEventListener("keydown", (event) => {
   // A key that is held down, or pressed behind the list of keys, must not decide anything.
   if (!target || event.repeat || (keys !== "?" && document.querySelector("#keys:popover-open"))) return;
   event.preventDefault();
+  target.closest("details")?.setAttribute("open", "");
   if (target.matches("input, textarea")) target.focus();
   else target.click();
 });
