@@ -13,7 +13,7 @@ import jinja2
 
 from skilltrail.adapters.web import filters
 from skilltrail.adapters.web.diffs import cell, conflict_lines
-from skilltrail.adapters.web.filters import rendered
+from skilltrail.adapters.web.markdown import rendered
 from skilltrail.domain.actors import Actor
 from skilltrail.domain.clock import now
 from skilltrail.domain.errors import SkillError
@@ -140,6 +140,7 @@ class AppState:
         self.secure = secure
         self.sessions = Sessions()
         self.analyzer = repository.analyzer()
+        self.search = repository.library_search()
         self.templates = _templates()
         self.warm_up = BackgroundJob(self._warm)
         self.folder_check = BackgroundJob(repository.check_folders)
@@ -178,6 +179,7 @@ class AppState:
         for proposal_id in self.repository.pending_ids()[:_WARMED]:
             with suppress(SkillError):
                 self.analyzer.findings(self.repository.preview(proposal_id, shown=False))
+        self.search.search("skill", limit=1)
 
 
 def _templates() -> jinja2.Environment:
