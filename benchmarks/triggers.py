@@ -20,7 +20,7 @@ from skilltrail.domain.evals.cases import is_case_file, read_case_file
 from skilltrail.domain.text.document import read_document
 from skilltrail.projections.search.index import SearchIndex
 from skilltrail.projections.search.inputs import texts_of_skill
-from skilltrail.projections.search.replay import Replay
+from skilltrail.projections.search.replay import Change, Replay, Shift
 from skilltrail.projections.search.terms import words
 from skilltrail.projections.search.weights import Indexed
 
@@ -77,13 +77,15 @@ def measure(repository: str, *, show: bool) -> None:
     before: dict[str, str] = {}
     for after in libraries(repository):
         index.update(before, {name: Indexed(name, text) for name, text in before.items()}.get)
+        replay = Replay(index.corpus)
         # A skill with no example prompts can lose none, and would flatter the figures.
         for name in (it for it in after if after[it] != before.get(it) and before and examples.get(it)):
             old, kind = before.get(name), kind_of(before.get(name), after[name])
-            replay = Replay(index.corpus, Indexed(name, old) if old else None, Indexed(name, after[name]))
-            lost = list(filter(None, map(replay.lost, examples[name] if old else ())))
-            others = ((prompt, it) for it in before if it != name for prompt in examples.get(it, ()))
-            taken = list(filter(None, (replay.taken(*it) for it in others if it[0] not in examples[name])))
+            change = Change(Indexed(name, old) if old else Indexed("", ""), Indexed(name, after[name]))
+            lost, taken = list(replay.lost(change, examples[name])), list[Shift]()
+            for owner in sorted(before.keys() - {name}):
+                prompts = (it for it in examples.get(owner, ()) if it not in examples[name])
+                taken += replay.taken(change, Indexed(owner, before[owner]), prompts)
             changes[kind] += 1
             fired[kind] += bool(lost or taken)
             if show and old and (lost or taken):

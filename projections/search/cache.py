@@ -11,7 +11,7 @@ from weakref import WeakValueDictionary
 
 from skilltrail.projections.search.segment import Entry, Segment, decode, decode_header, encode
 
-FORMAT = 5  # raise it when the layout, the terms or their weights change
+FORMAT = 6  # raise it when the layout, the terms or their weights change
 SUFFIX = f".v{FORMAT}{sys.byteorder}"
 SPARE_FILES = 96
 SPARE_SECONDS = 14 * 24 * 3600

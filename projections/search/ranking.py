@@ -8,7 +8,7 @@ from math import hypot, log, sqrt
 from typing import NamedTuple
 
 from skilltrail.domain.defaults import SIMILARITY_THRESHOLD
-from skilltrail.projections.search.segment import Corpus, Postings
+from skilltrail.projections.search.segment import Corpus, Postings, Weights
 from skilltrail.projections.search.terms import pairs, specificity, term_id, words
 from skilltrail.projections.search.weights import FULL_WEIGHT, WHOLE_NAME, exact_name_term, name_term
 
@@ -41,86 +41,77 @@ class _Clue(NamedTuple):
     postings: Postings
 
 
+class Query:
+    """A text, with what each of its terms proves in one corpus."""
+
+    def __init__(self, corpus: Corpus, text: str) -> None:
+        if len(text) > LONGEST_TEXT:
+            text = f"{text[: LONGEST_TEXT // 2]} {text[-LONGEST_TEXT // 2 :]}"
+        stems = words(text)
+        found = list(map(term_id, stems))
+        # A pair may skip a word, so that "review Python code" finds "review code".
+        phrases = [*pairs(found), *pairs(found, apart=2), exact_name_term(found)] if found else []
+        word_clues = _clues(corpus, found)
+
+        self._corpus = corpus
+        self._specificity = dict(zip(found, map(specificity, stems), strict=True))
+        self._names = {word: name_term(word) for word in word_clues}
+        self._clues = _clues(corpus, phrases, PHRASE)
+        for word, (worth, postings) in word_clues.items():
+            self._clues[word] = _Clue(worth * self._specificity[word], postings)
+        # Words that no skill holds count here too: they say that the text is about something else.
+        self._asked = FULL_WEIGHT * hypot(*(clue.worth for clue in word_clues.values())) or 1.0
+        self.chance = max(
+            CHANCE_FIT + CHANCE_GROWTH * sqrt(log(1 + corpus.size)),
+            CHANCE_IN_LONG_TEXT * sqrt(len(word_clues)),
+        )
+
+    def fits(self, shortlist: int = SHORTLIST) -> dict[int, float]:
+        """The evidence for each likely skill, by its number, relative to how much the text asks for."""
+        evidence = _evidence(self._clues.values(), shortlist)
+        named = self._name_shares(evidence, dict.fromkeys(self._names, 1.0))
+        return {skill: self._fit(total, named[skill]) for skill, total in evidence.items()}
+
+    def fit_of(self, skill: Weights) -> float:
+        """The same for one skill, which need not be in the corpus."""
+        evidence = sum(self._clues[term].worth * skill[term] for term in self._clues.keys() & skill.keys())
+        return self._fit(evidence, sum(skill.get(term, 0) for term in self._names.values()) / WHOLE_NAME)
+
+    def naming(self, skill: int) -> float:
+        """How much of a skill's name the text holds in specific words, from 0 to 1."""
+        return self._name_shares([skill], self._specificity)[skill]
+
+    def _fit(self, evidence: float, name_share: float) -> float:
+        return evidence * (1 + NAMED * name_share**2) / self._asked
+
+    def _name_shares(self, skills: Iterable[int], worths: dict[int, float]) -> dict[int, float]:
+        shares, postings = dict.fromkeys(skills, 0.0), self._corpus.postings
+        _rescore(shares, (_Clue(worths[word] / WHOLE_NAME, postings(it)) for word, it in self._names.items()))
+        return shares
+
+
 def rank(corpus: Corpus, text: str, limit: int) -> list[Hit]:
     """The skills that fit a text best, best first."""
-    found, proofs = _read(text)
-    fits = _fits(corpus, found, proofs, max(limit, SHORTLIST))
+    query = Query(corpus, text)
+    fits = query.fits(max(limit, SHORTLIST))
     if limit < 1 or not fits:
         return []
     best = sorted(fits, key=lambda skill: (-fits[skill], corpus.keys[skill]))[:limit]
-
     # "Send Acme an invoice for three days" shares one word with `invoices`, but that word is its name.
-    naming = _name_shares(corpus, best[:1], proofs)
-    fits[best[0]] = hypot(fits[best[0]], naming[best[0]] ** 2)
-
-    chance = _chance(corpus, len(proofs))
-    return [Hit(corpus.keys[skill], _score(fits[skill] / chance)) for skill in best]
+    fits[best[0]] = hypot(fits[best[0]], query.naming(best[0]) ** 2)
+    return [Hit(corpus.keys[skill], _score(fits[skill] / query.chance)) for skill in best]
 
 
-def times_chance(corpus: Corpus, text: str, among: Iterable[int] | None = None) -> dict[str, float]:
-    """The fit of each likely skill, or of those with the given numbers, where 1 is what chance reaches."""
-    found, proofs = _read(text)
-    fits, chance = _fits(corpus, found, proofs, SHORTLIST, among), _chance(corpus, len(proofs))
-    return {corpus.keys[skill]: fit / chance for skill, fit in fits.items()}
-
-
-def _read(text: str) -> tuple[list[int], dict[int, float]]:
-    """A text's terms in order, and the specificity of each."""
-    if len(text) > LONGEST_TEXT:
-        text = f"{text[: LONGEST_TEXT // 2]} {text[-LONGEST_TEXT // 2 :]}"
-    stems = words(text)
-    found = list(map(term_id, stems))
-    return found, dict(zip(found, map(specificity, stems), strict=True))
-
-
-def _chance(corpus: Corpus, distinct_words: int) -> float:
-    return max(
-        CHANCE_FIT + CHANCE_GROWTH * sqrt(log(1 + corpus.size)), CHANCE_IN_LONG_TEXT * sqrt(distinct_words)
-    )
-
-
-def _fits(
-    corpus: Corpus,
-    found: list[int],
-    proofs: dict[int, float],
-    shortlist: int,
-    among: Iterable[int] | None = None,
-) -> dict[int, float]:
-    """The evidence for each likely skill, or each of `among`, relative to how much the text asks for."""
-    # A pair may skip a word, so that "review Python code" finds "review code".
-    phrases = [*pairs(found), *pairs(found, apart=2), exact_name_term(found)] if found else []
-    word_clues, phrase_clues = _clues(corpus, found), _clues(corpus, phrases)
-    clues = [_Clue(worth * proofs[word], postings) for word, (worth, postings) in word_clues.items()]
-    clues += [_Clue(worth * PHRASE, postings) for worth, postings in phrase_clues.values() if postings.skills]
-    if among is None:
-        evidence = _evidence(clues, shortlist)
-    else:
-        _rescore(evidence := dict.fromkeys(among, 0.0), clues)
-    named = _name_shares(corpus, evidence, dict.fromkeys(found, 1.0))
-
-    # Words that no skill holds count here too: they say that the text is about something else.
-    asked = FULL_WEIGHT * hypot(*(clue.worth for clue in word_clues.values()))
-    return {
-        skill: total * (1 + NAMED * named[skill] ** 2) / asked for skill, total in evidence.items() if total
-    }
-
-
-def _name_shares(corpus: Corpus, skills: Iterable[int], worths: dict[int, float]) -> dict[int, float]:
-    """How much of each skill's name the given words cover, from 0 to 1."""
-    shares = dict.fromkeys(skills, 0.0)
-    _rescore(shares, (_Clue(worths[word] / WHOLE_NAME, corpus.postings(name_term(word))) for word in worths))
-    return shares
-
-
-def _clues(corpus: Corpus, terms: list[int]) -> dict[int, _Clue]:
+def _clues(corpus: Corpus, terms: list[int], each: float = 1.0) -> dict[int, _Clue]:
     clues, skills = {}, corpus.size + IMAGINED_SKILLS
     for term, count in Counter(terms).items():
         postings = corpus.postings(term)
-        clues[term] = _Clue(sqrt(count) * log(skills / (len(postings.skills) + IMAGINED_HOLDERS)), postings)
+        rarity = log(skills / (len(postings.skills) + IMAGINED_HOLDERS))
+        clues[term] = _Clue(each * sqrt(count) * rarity, postings)
     return clues
 
 
-def _evidence(clues: list[_Clue], shortlist: int) -> dict[int, float]:
+def _evidence(clues: Iterable[_Clue], shortlist: int) -> dict[int, float]:
     """The summed evidence for the likeliest skills."""
     waiting = sorted((c for c in clues if c.postings.skills), key=lambda c: -len(c.postings.skills))
     totals: dict[int, float] = {}
@@ -146,7 +137,7 @@ def _rescore(totals: dict[int, float], clues: Iterable[_Clue]) -> None:
                     totals[skill] += worth * weights[at]
 
 
-def _score(fit: float) -> float:
+def _score(times_chance: float) -> float:
     """Squeezes a fit into 0..1, so that one just beyond chance lands on the default threshold."""
-    odds = fit**2 * SIMILARITY_THRESHOLD / (1 - SIMILARITY_THRESHOLD)
+    odds = times_chance**2 * SIMILARITY_THRESHOLD / (1 - SIMILARITY_THRESHOLD)
     return odds / (1 + odds)

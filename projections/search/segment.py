@@ -2,9 +2,9 @@
 
 import json
 from array import array
-from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from struct import Struct
 from typing import NamedTuple
 
@@ -13,30 +13,30 @@ CAPACITY = 1024  # skills in one segment; bounds the memory and the time of one 
 Entry = tuple[str, str]  # a skill's key and its content digest
 Weights = Mapping[int, int]  # how strongly, up to 255, a skill is about each term, by its id
 REMEMBERED_TERMS = 20_000
-# Terms whose ids differ only in these low bits share a bucket. A full segment has some 30 postings in each.
-BUCKET_BITS = 18
+BUCKET_BITS = 14  # the leading bits of a term that choose its bucket; each gets some 20 postings
 _POSTING = Struct("=IHBx")  # a term, a slot and a weight
 
 
 @dataclass(frozen=True, eq=False)
 class Segment:
-    """The postings of some skills, in three parallel arrays.
+    """The postings of some skills, in a hash table by term.
 
-    They are in order of bucket, and within one in order of slot. Sorting by the whole term would take longer
-    than all the rest of a build, and a bucket is short enough to scan.
+    A bucket holds its postings in order of slot. Sorting them by term would cost more than scanning it does.
     """
 
     entries: list[Entry]
-    terms: memoryview
-    slots: memoryview  # positions in `entries`
-    weights: memoryview
+    bounds: memoryview  # the postings of bucket i are those from bounds[i] up to bounds[i + 1]
+    terms: memoryview  # for each posting, its term
+    slots: memoryview  # for each posting, a position in `entries`
+    weights: memoryview  # for each posting, its weight
 
-    def postings(self, term: int) -> list[tuple[int, int]]:
-        """The slot and weight of each skill that holds the term."""
-        terms, slots, weights, bucket = self.terms, self.slots, self.weights, term >> BUCKET_BITS
-        start = bisect_left(terms, bucket << BUCKET_BITS)
-        found = terms[start : bisect_left(terms, bucket + 1 << BUCKET_BITS, start)]
-        return [(slots[at], weights[at]) for at, it in enumerate(found, start) if it == term]
+    def candidates(self, term: int) -> Iterable[tuple[int, int, int]]:
+        """The term, slot and weight of each posting in the term's bucket, if any of them is the term's."""
+        bounds = self.bounds
+        bucket = term * (len(bounds) - 1) >> 32
+        span = slice(bounds[bucket], bounds[bucket + 1])
+        terms = self.terms[span].tolist()
+        return zip(terms, self.slots[span], self.weights[span], strict=True) if term in terms else ()
 
     def skills(self) -> Iterator[tuple[Entry, Weights]]:
         """What the segment was built from, so that merging needs no skill's text."""
@@ -49,21 +49,25 @@ class Segment:
 def build(skills: Iterable[tuple[Entry, Weights]]) -> Segment:
     """A segment of these skills."""
     entries: list[Entry] = []
-    buckets, pack = [bytearray() for _ in range(1 << 32 - BUCKET_BITS)], _POSTING.pack
+    buckets, pack = [bytearray() for _ in range(1 << BUCKET_BITS)], _POSTING.pack
+    shift = 32 - BUCKET_BITS
     for slot, (entry, weights) in enumerate(skills):
         entries.append(entry)
         for term, weight in weights.items():
-            buckets[term >> BUCKET_BITS] += pack(term, slot, weight)
+            buckets[term >> shift] += pack(term, slot, weight)
     rows = b"".join(buckets)
     terms, slots, strengths = array("I", rows)[::2], array("H", rows)[2::4], rows[6::8]
-    return Segment(entries, memoryview(terms), memoryview(slots), memoryview(strengths))
+    # A small segment needs fewer buckets, so neighbours are joined.
+    joined = CAPACITY >> min(len(entries), CAPACITY - 1).bit_length()
+    bounds = array("I", [at // _POSTING.size for at in [0, *accumulate(map(len, buckets))][::joined]])
+    return Segment(entries, memoryview(bounds), memoryview(terms), memoryview(slots), memoryview(strengths))
 
 
 def encode(segment: Segment) -> bytes:
-    """A header, one line of JSON that lists the entries, then the number of postings and the three arrays."""
+    """A header, one line of JSON that lists the entries, then the number of bounds and the four arrays."""
     header = json.dumps(dict(segment.entries)).encode()
-    count = array("I", [len(segment.terms)])
-    return b"".join([header, b"\n", count, segment.terms, segment.slots, segment.weights])
+    count = array("I", [len(segment.bounds)])
+    return b"".join([header, b"\n", count, segment.bounds, segment.terms, segment.slots, segment.weights])
 
 
 def decode_header(header: bytes) -> list[Entry]:
@@ -84,7 +88,9 @@ def decode(entries: list[Entry], arrays: bytes) -> Segment:
         return taken
 
     [count] = take(4).cast("I")
-    return Segment(entries, take(4 * count).cast("I"), take(2 * count).cast("H"), take(count))
+    bounds = take(4 * count).cast("I")
+    size = bounds[-1]
+    return Segment(entries, bounds, take(4 * size).cast("I"), take(2 * size).cast("H"), take(size))
 
 
 class Postings(NamedTuple):
@@ -128,8 +134,8 @@ class Corpus:
         skills, weights = array("I"), bytearray()
         for name, segment in self.segments.items():
             numbers = self._numbers[name]
-            for slot, weight in segment.postings(term):
-                if (number := numbers[slot]) is not None:
+            for found, slot, weight in segment.candidates(term):
+                if found == term and (number := numbers[slot]) is not None:
                     skills.append(number)
                     weights.append(weight)
         if len(self._postings) >= REMEMBERED_TERMS:
