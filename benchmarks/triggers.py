@@ -20,7 +20,7 @@ from skilltrail.domain.evals.cases import is_case_file, read_case_file
 from skilltrail.domain.text.document import read_document
 from skilltrail.projections.search.index import SearchIndex
 from skilltrail.projections.search.inputs import texts_of_skill
-from skilltrail.projections.search.replay import Change, Replay, Shift
+from skilltrail.projections.search.replay import Redescription, Replay, Shift
 from skilltrail.projections.search.terms import words
 from skilltrail.projections.search.weights import Indexed
 
@@ -81,7 +81,7 @@ def measure(repository: str, *, show: bool) -> None:
         # A skill with no example prompts can lose none, and would flatter the figures.
         for name in (it for it in after if after[it] != before.get(it) and before and examples.get(it)):
             old, kind = before.get(name), kind_of(before.get(name), after[name])
-            change = Change(Indexed(name, old) if old else Indexed("", ""), Indexed(name, after[name]))
+            change = Redescription(Indexed(name, old) if old else Indexed("", ""), Indexed(name, after[name]))
             lost, taken = list(replay.lost(change, examples[name])), list[Shift]()
             for owner in sorted(before.keys() - {name}):
                 prompts = (it for it in examples.get(owner, ()) if it not in examples[name])

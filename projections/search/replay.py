@@ -23,7 +23,7 @@ class Shift(NamedTuple):
     other: str
 
 
-class Change(NamedTuple):
+class Redescription(NamedTuple):
     """A skill's name and description, before and after. A new skill's are empty before."""
 
     old: Indexed
@@ -39,7 +39,7 @@ class Replay:
         self._query = lru_cache(REMEMBERED_TEXTS)(partial(Query, corpus))
         self._weights = lru_cache(REMEMBERED_TEXTS)(partial(weigh, vocabulary=Vocabulary()))
 
-    def lost(self, change: Change, prompts: Iterable[str]) -> Iterator[Shift]:
+    def lost(self, change: Redescription, prompts: Iterable[str]) -> Iterator[Shift]:
         """Those of the skill's own prompts that picked it, and no longer would."""
         for prompt in prompts:
             old, new = self._fits(prompt, *change)
@@ -48,7 +48,7 @@ class Replay:
                 if new < best <= old:
                     yield Shift(prompt, rival)
 
-    def taken(self, change: Change, owner: Indexed, prompts: Iterable[str]) -> Iterator[Shift]:
+    def taken(self, change: Redescription, owner: Indexed, prompts: Iterable[str]) -> Iterator[Shift]:
         """Those of another skill's prompts that picked that skill, and would now pick the changed one."""
         for prompt in prompts:
             old, new, held = self._fits(prompt, *change, owner)
@@ -60,7 +60,7 @@ class Replay:
     def _fits(self, prompt: str, *skills: Indexed) -> list[float]:
         return [self._query(prompt).fit_of(self._weights(skill)) for skill in skills]
 
-    def _best_other(self, prompt: str, change: Change) -> tuple[str, float]:
+    def _best_other(self, prompt: str, change: Redescription) -> tuple[str, float]:
         """A skill that has either of the changed one's names is replaced by it, and so is no rival."""
         query = self._query(prompt)
         fits = {self._corpus.keys[skill]: fit for skill, fit in query.fits().items()}

@@ -114,3 +114,16 @@ def test_an_index_of_another_format_is_built_again(deploy, monkeypatch):
     monkeypatch.setattr(cache, "SUFFIX", ".v999little")
     assert found("ship") == ["deploy"]
     assert any(built)
+
+
+def test_a_channel_is_searched_by_the_evals_that_were_promoted(deploy, repository, monkeypatch):
+    def found_in_production():
+        with monkeypatch.context() as patch:
+            patch.setenv("SKILLTRAIL_CHANNEL", "production")
+            return found("canary")
+
+    repository.promote("deploy", to="production", approve=True)
+    repository.write_file("deploy", EVALS, cases("start a canary"), approve=True)
+    assert (found("canary"), found_in_production()) == (["deploy"], [])
+    repository.promote("deploy", to="production", approve=True)
+    assert found_in_production() == ["deploy"]

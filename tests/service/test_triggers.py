@@ -57,7 +57,7 @@ def test_a_new_skill_or_a_wider_description_takes_a_prompt(repository, triggers)
     assert triggers(repository.edit("slides", description=f"PowerPoint decks. {RIVAL}")) == [taken]
 
 
-def test_triggers_are_examples_and_the_body_wins_none_back(repository, triggers):
+def test_neither_dropping_a_trigger_nor_the_body_hides_its_loss(repository, triggers):
     text = "---\nname: slides\ndescription: Present.\n---\nMake a PowerPoint deck.\n"
     [message] = triggers(repository.edit("slides", text))
     assert '"powerpoint deck" to no skill' in message
@@ -86,3 +86,10 @@ def test_diff_shows_the_prompt_as_one_safe_line(repository, cli):
     add(repository, "zoo", "Feed zebras.", "feed\n\x1b[2J zebras")
     ran = cli("diff", repository.edit("zoo", description="Count the giraffes.").id)
     assert '"feed <U+001B>[2J zebras" to no skill' in " ".join(ran.out.split())
+
+
+def test_nothing_is_taken_from_a_suspended_skill(repository, triggers):
+    proposal = repository.create("late-payments", "Write.", description=RIVAL)
+    assert triggers(proposal)
+    repository.suspend("billing")
+    assert triggers(proposal) == []

@@ -14,7 +14,7 @@ from skilltrail.domain.traits import CODEX_SETTINGS, decode_traits, encode_trait
 from skilltrail.domain.tree import Files, digest_of, document_path, find_document
 from skilltrail.projections.search.index import SearchIndex
 from skilltrail.projections.search.inputs import eval_prompts, texts_of_skill
-from skilltrail.projections.search.replay import Change, Replay, Shift
+from skilltrail.projections.search.replay import Redescription, Replay, Shift
 from skilltrail.projections.search.segment import Corpus
 from skilltrail.projections.search.weights import Indexed
 from skilltrail.service.library import Library
@@ -58,7 +58,7 @@ class TriggerAnalyzer:
         """There are none unless the proposal changes what the skill is picked by."""
         proposal = preview.proposal
         name = SkillKey.parse(proposal.destination).name if proposal.destination else proposal.name
-        change = Change(_offered(proposal.name, preview.before), _offered(name, preview.after))
+        change = Redescription(_offered(proposal.name, preview.before), _offered(name, preview.after))
         if change.new in (_NO_SKILL, change.old):
             return []
         with self._lock:
@@ -80,7 +80,7 @@ class TriggerAnalyzer:
                 return texts_of_skill(key.name, "", contents.read(skill.document), prompts).examples
         return ()
 
-    def _find(self, change: Change, own: Sequence[str], path: str) -> list[Finding]:
+    def _find(self, change: Redescription, own: Sequence[str], path: str) -> list[Finding]:
         matches = self._examples.search(f"{change.new.name} {change.new.description}", _NEIGHBOURS)
         neighbours = [it for it, _ in matches if it.name not in (change.old.name, change.new.name)]
         if not (own or neighbours):
