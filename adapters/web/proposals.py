@@ -37,8 +37,7 @@ def proposal(context: RequestContext) -> Response:
 def _pending(context: RequestContext, error: SkillError | None = None) -> Response:
     repository, preview = context.repository, preview_of(context)
     proposal = preview.proposal
-    files = repository.proposed_files(proposal) if preview.after else {}
-    thread = thread_view(repository, repository.thread(proposal.id), files)
+    thread = thread_view(repository, repository.thread(proposal.id), repository.proposed_files(proposal))
     skill = next((it for it in repository.named(proposal.name) if it.key == proposal.key), None)
     suspension = _suspension(context, proposal)
     sides = preview.before, preview.after

@@ -6,6 +6,7 @@ import pytest
 
 from skilltrail.adapters.web.diffs import MOST_LINES
 from skilltrail.domain.actors import Actor
+from skilltrail.domain.leaks import Leak
 from tests.learning.reviews import TOOLS, observe_reviews
 from tests.support import BODY, write_skill
 from tests.web.visitor import words
@@ -280,3 +281,42 @@ def test_a_file_that_only_moved_says_so_and_stays_folded(reviewer, repository, b
     assert "Moved from assets/old.txt" in page
     assert "Moved to assets/new.txt" in page
     assert "The same words." not in page
+
+
+@pytest.mark.parametrize(
+    "propose",
+    [
+        lambda it: it.archive("deploy"),
+        lambda it: it.delete("deploy", hard=True),
+        lambda it: it.move("deploy", "ship"),
+        lambda it: it.rollback("deploy"),
+        lambda it: it.rollback("deploy", channel="stable"),
+        lambda it: it.remove_file("deploy", "references/a.md"),
+    ],
+)
+def test_every_kind_of_proposal_is_discussed_decided_and_read_afterwards(
+    visitor_of, reviewer, repository, proposal, propose
+):
+    repository.approve(proposal)
+    repository.write_file("deploy", "references/a.md", "Words.\n", approve=True)
+    repository.promote("deploy", to="stable", approve=True)
+    address = f"/proposals/{propose(repository).id}"
+    assert "Your comment is saved." in words(comment(reviewer, address, "Why?", path="references/a.md"))
+    assert "Outdated" not in reviewer.read(address)
+    assert "Approved: " in approve(reviewer, address)
+    for visitor in (reviewer, visitor_of().sign_in("user:rey", "reader")):
+        assert "Approved by user:grace" in visitor.read(address)
+
+
+@pytest.mark.parametrize("is_decided", [False, True])
+def test_a_purged_line_is_quoted_nowhere(reviewer, repository, bot, proposal, address, is_decided):
+    leak = Leak("hunter2-is-the-word")
+    bot.write_file("deploy", "references/a.md", "Use hunter2-is-the-word.\n", revises=proposal)
+    comment(reviewer, address, "Take that out.", path="references/a.md", line=1)
+    bot.write_file("deploy", "references/a.md", "Ask for it.\n", revises=proposal)
+    if is_decided:
+        repository.approve(proposal, expect=repository.preview(proposal).seen)
+    assert "hunter2" in reviewer.read(address)
+    repository.purge(leak)
+    assert "Take that out." in reviewer.read(address)
+    assert "hunter2" not in reviewer.read(address)
