@@ -50,7 +50,8 @@ class SkillManager(ChangeCalls):
     """A thin layer over `SkillRepository` that answers with dictionaries, and never raises for bad input.
 
     Approved skills are there from the start; `discover` adds source skills unless `approved_only` is set.
-    Given a `repository` it opens none, and its catalog can stand `beside` another manager's.
+    Given a `repository` it opens none, and its catalog can stand `beside` another manager's. With a `channel`,
+    each skill is at the revision that was promoted to it.
     """
 
     def __init__(
@@ -61,6 +62,7 @@ class SkillManager(ChangeCalls):
         actor: str | None = None,
         home: PathLike | None = None,
         store: str | None = None,
+        channel: str | None = None,
         approved_only: bool = False,
         learning: bool = False,
         prompt_budget: int | None = defaults.PROMPT_BUDGET,
@@ -72,8 +74,10 @@ class SkillManager(ChangeCalls):
         if isinstance(enforcement_level, bool):
             raise TypeError("The first argument is enforcement_level; name write_approval to set that.")
         self.repository = repository or SkillRepository(
-            write_approval, actor=actor, home=home, store=store, approved_only=approved_only
+            write_approval, actor=actor, home=home, store=store, channel=channel, approved_only=approved_only
         )
+        if repository and channel not in (None, repository.channel):
+            raise TypeError("A repository has its channel already; give `channel` to SkillRepository.")
         self.bus = self.repository.bus
         self.catalog = self.repository.catalog(beside=beside)
         if repository is None and self.repository.actor.is_agent:
@@ -141,10 +145,10 @@ class SkillManager(ChangeCalls):
     # Reading them
 
     def __len__(self) -> int:
-        return len(self.catalog)
+        return len(self._catalog_now)
 
     def __contains__(self, name: object) -> bool:
-        return isinstance(name, str) and self.catalog.get(name) is not None
+        return isinstance(name, str) and self._catalog_now.get(name) is not None
 
     def __iter__(self) -> Iterator[LoadedSkill]:
         return iter(self.skills)
@@ -152,11 +156,11 @@ class SkillManager(ChangeCalls):
     @property
     def skills(self) -> list[LoadedSkill]:
         """Every skill by name, with those that no model is offered."""
-        return [skill for name in self.skill_names if (skill := self._loaded.get(name))]
+        return self._loaded.all()
 
     @property
     def skill_names(self) -> list[str]:
-        return [listing.name for listing in self.catalog.listings()]
+        return [listing.name for listing in self._catalog_now.listings()]
 
     def get_skill(self, name: str) -> LoadedSkill | None:
         """The same object for as long as the skill's content stays the same."""
@@ -208,6 +212,12 @@ class SkillManager(ChangeCalls):
         """A skill's `allowed-tools`."""
         return tools_in(skill.properties.allowed_tools) if (skill := self.get_skill(name)) else []
 
+    @property
+    def _catalog_now(self) -> Catalog:
+        """The catalog, less what this machine knows to have been suspended since the last reload."""
+        self.catalog.follow_suspensions(pull=False)
+        return self.catalog
+
     def _activated(self, name: str) -> LoadedSkill | None:
         return skill if (skill := self.get_skill(name)) and skill.activate() else None
 
@@ -220,7 +230,7 @@ class SkillManager(ChangeCalls):
 
     def get_available_skills(self) -> list[SkillMetadata]:
         """Those that a model is offered, whatever the budget."""
-        return [*map(self.catalog.metadata, self.catalog.offer.skills.values())]
+        return [*map(self.catalog.metadata, self._catalog_now.offer.skills.values())]
 
     def set_capabilities(
         self, *, tools: Names = None, servers: Names = None, enforcement: str | Enum | None = None

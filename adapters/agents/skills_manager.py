@@ -39,11 +39,12 @@ class SkillsManager:
         actor: str | None = None,
         home: PathLike | None = None,
         store: str | None = None,
+        channel: str | None = None,
     ) -> None:
         self.similarity_threshold = similarity_threshold
         self.max_skills = max_skills
         self.prompt_budget = prompt_budget
-        self._actor, self._home, self._store = actor, home, store
+        self._actor, self._home, self._store, self._channel = actor, home, store, channel
         self.set_skills_dir(skills_dir)
 
     def __enter__(self) -> Self:
@@ -61,7 +62,9 @@ class SkillsManager:
     def repository(self) -> SkillRepository:
         """Holds the caches and the usage log. Reading folders must work without them."""
         try:
-            return SkillRepository(actor=self._actor, home=self._home, store=self._store)
+            return SkillRepository(
+                actor=self._actor, home=self._home, store=self._store, channel=self._channel
+            )
         except StoreError as error:
             log.warning("Uses of skills will not be kept. %s", error)
             return SkillRepository(actor=self._actor, store=MEMORY)
@@ -134,7 +137,8 @@ class SkillsManager:
         """The body as it is now, recorded as used. None if the skill is unknown or cannot be read."""
         if not self._folders or not isinstance(skill_name, str):
             return None
-        if (catalog := self._skills).get(skill_name) is None:
+        (catalog := self._skills).follow_suspensions()
+        if catalog.get(skill_name) is None:
             self.reload()  # It may have come since the folders were read.
         with suppress(SkillError):
             if listing := catalog.get(skill_name):

@@ -126,7 +126,8 @@ class ToolBackend:
                     f"'{own[-1].name}' is only proposed; call again with revises='{own[-1].id}'."
                 ) from None
             raise not_found(catalog, name) from None
-        if decode_traits(skill.traits).withheld_because(catalog.capabilities, os.environ):
+        is_unserved = skill.suspended or catalog.why_not(name)
+        if is_unserved or decode_traits(skill.traits).withheld_because(catalog.capabilities, os.environ):
             raise not_found(catalog, name)
 
     def _view_proposal(self, proposal_id: str, path: str, offset: int) -> Answer:
@@ -177,6 +178,8 @@ def is_dotfile(path: str) -> bool:
 
 def not_found(catalog: Catalog, name: str) -> NotFoundError:
     """The error for an unknown name, with the nearest on offer."""
+    if why := catalog.why_not(name):
+        return NotFoundError(f"Skill {name[:80]!r} {why}; go on without it.")
     close = get_close_matches(name[:80].lower(), catalog.offer.skills, 3, 0.7)
     way_out = f"did you mean {' or '.join(close)}?" if close else "find its name with skill_search."
     return NotFoundError(

@@ -1,5 +1,6 @@
 """What the commands that change a skill or decide a proposal have in common."""
 
+import os
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from functools import wraps
@@ -99,7 +100,7 @@ def say_outcome(outcome: Outcome, repository: SkillRepository) -> None:
         approved = f"Approved {outcome.id}. " if outcome.id else ""
         has_no_folder = outcome.action in (*REMOVALS, *CHANNEL_CHANGES, "suspend")
         folder = None if has_no_folder else repository.folder_of(outcome.affected[-1])
-        where = f": revision {outcome.revision} is in {folder}" if folder else "."
+        where = f": revision {outcome.revision} is in {folder}" if folder and os.path.isdir(folder) else "."
         is_kept = outcome.action == "delete" and any(
             skill.key == outcome.key and skill.status == "archived"
             for skill in repository.named(outcome.name)

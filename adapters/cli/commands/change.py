@@ -148,6 +148,7 @@ def restore_command(repository: SkillRepository, name: str, **options: Any) -> O
 @click.command("rollback")
 @name_argument
 @click.option("--to", type=int, metavar="REVISION", help="Go to this revision.")
+@click.option("--channel", metavar="NAME", help="Take back only this channel's last promotion.")
 @change_command
 def rollback_command(repository: SkillRepository, name: str, to: int | None, **options: Any) -> Outcome:
     """Propose going one step back, or to an earlier revision."""

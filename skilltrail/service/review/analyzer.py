@@ -44,9 +44,8 @@ class SimilarSkills:
         """The approved skills in reach that match, best first."""
         self._catalog.catch_up()
         matches = self._catalog.search(text, limit, withheld=True)
-        views = self._library.store.views
         keys = (match.listing.key for match in matches if match.listing.approved)
-        return [skill for skill in map(views.skills.get, keys) if skill and skill.status == "active"]
+        return list(filter(None, map(self._library.served.get, keys)))
 
     def duplicated(self, name: str, document: bytes) -> str | None:
         """The name of another skill in reach that a SKILL.md nearly duplicates."""
