@@ -50,8 +50,8 @@ class SkillManager(ChangeCalls):
     """A thin layer over `SkillRepository` that answers with dictionaries, and never raises for bad input.
 
     Approved skills are there from the start; `discover` adds source skills unless `approved_only` is set.
-    Given a `repository` it opens none, and its catalog can stand `beside` another manager's. With a `channel`,
-    each skill is at the revision that was promoted to it.
+    Given a `repository` it opens none, and its catalog can stand `beside` another manager's. With a
+    `channel`, each skill is at the revision that was promoted to it.
     """
 
     def __init__(

@@ -167,3 +167,9 @@ def test_a_failed_check_is_told_unless_it_has_passed_since(agent, proposal, repo
         repository.record_check(proposal, name, passed=passed, digest=digest, summary=f"About {name}.")
     checks = ElementTree.fromstring(heard(agent)).iter("check")
     assert [(it.get("verdict"), it.findtext("quote")) for it in checks] == [("failed", "About smoke.")]
+
+
+def test_a_proposal_is_no_way_to_read_a_suspended_skill(tools, proposal, repository):
+    repository.suspend("deploy")
+    assert not call(tools.skill_view, proposal)["success"]
+    assert call(tools.skill_manage, "pending")["pending"][0]["id"] == proposal
