@@ -7,6 +7,7 @@ from operator import itemgetter
 from typing import NamedTuple, Protocol
 
 from skilltrail.domain.actors import is_agent
+from skilltrail.domain.channels import check_channel
 from skilltrail.domain.errors import SkillError
 from skilltrail.domain.names import is_name
 from skilltrail.domain.scopes import USER, SkillKey
@@ -76,6 +77,7 @@ class FolderPlan:
 
     def channel_folder(self, channel: str, scope: str) -> str:
         """Where the readers of a channel find a scope's files, since its write path has the latest."""
+        check_channel(channel)
         name = scope if scope == USER else f"{scope.partition(':')[0]}-{digest_of(scope.encode())[:16]}"
         return os.path.join(self._places.store_folder, "channels", channel, name)
 

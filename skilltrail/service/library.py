@@ -367,8 +367,12 @@ class Library:
         named = self.discovery.find_named(name)
         order = [*([source_key(named.skill.folder, name).scope] if named else []), *self.scopes()]
 
-        def rank(skill: SkillView) -> tuple[bool, int]:
-            return skill.status != prefer, order.index(skill.scope) if skill.scope in order else len(order)
+        # An agent means the skill that it is served, and a person also one that is yet to be promoted.
+        channel = self.channel if self.actor.is_agent else None
+
+        def rank(skill: SkillView) -> tuple[bool, bool, int]:
+            place = order.index(skill.scope) if skill.scope in order else len(order)
+            return skill.status != prefer, bool(channel) and channel not in skill.pointers, place
 
         skills = sorted(
             (skill for skill in self.views.skills.named(name) if self.in_reach(skill.scope)), key=rank
