@@ -17,6 +17,7 @@ from skilltrail.service.ports import Receipt, Request
 
 KEPT_FOR = timedelta(days=7)
 _POSITIONS_BETWEEN_SWEEPS = 10_000
+_REFUSED_EARLIER = "This command was refused when its request first arrived; send it anew to see why."
 _TOKEN = ", ".join(Token._fields)
 Recorder = Callable[[Callable[[], AnyEvent | None], Actor], None]
 
@@ -103,11 +104,9 @@ class StoredRequests:
 
     def remember(self, actor: Actor, request: Request, receipt: Receipt) -> None:
         fields = encode_receipt(receipt)
-        for refusal in (result for result in fields["results"] if "error" in result):
-            # It can quote a skill, and a kept receipt is out of an erasure's reach.
-            refusal["message"] = (
-                "This command was refused when its request first arrived; send it anew to see why."
-            )
+        # A refusal can quote a skill, and a note a reviewer. A kept receipt is out of an erasure's reach.
+        for result in fields["results"]:
+            result |= {"message": _REFUSED_EARLIER} if "error" in result else {"note": None}
         kept = orjson.dumps(fields).decode()
         self._database.run("INSERT INTO requests VALUES (?,?,?,?,?)", (actor.name, *request, kept, now()))
         if any(position % _POSITIONS_BETWEEN_SWEEPS == 0 for position in receipt.positions):

@@ -269,10 +269,9 @@ class HostedUsage:
         self._log.rewrite(events)
 
     def _may_see(self, event: dict[str, Any]) -> bool:
-        """A run holds an agent's own words, which nobody has reviewed, and which are no checker's concern."""
+        """A run holds an agent's own words, and its users', which nobody has reviewed."""
         actor = self._actor
-        sees_all = actor.may("review") and actor.may("propose")
-        return event["type"] != OBSERVED or event["agent"] == actor.name or sees_all
+        return event["type"] != OBSERVED or event["agent"] == actor.name or actor.may("decide")
 
 
 def _accepted(fields: object, sender: Actor) -> dict[str, Any]:
