@@ -35,7 +35,9 @@ def curate(library: Library, unused_days: float) -> list[Suggestion]:
     if not (isinstance(unused_days, int | float) and unused_days >= 0):
         raise InvalidInputError("The days that a skill may go unused are a number, 0 or more.")
     actor = library.actor
-    skills = library.active() if actor.is_agent else library.views.skills.all()
+    view = library.views.skills
+    # A rollback is from the latest revision, also where a channel serves another.
+    skills = filter(None, (view.get(it.key) for it in library.active())) if actor.is_agent else view.all()
     totals: dict[tuple[str, str], list[Totals]] = {}
     for row in library.store.usage.totals():
         totals.setdefault((row.scope, row.name), []).append(row)
