@@ -4,9 +4,7 @@ from typing import Any
 
 from starlette.responses import Response
 
-from skilltrail.adapters.web.auth import Page
-from skilltrail.adapters.web.context import RequestContext
-from skilltrail.domain.actors import Permission
+from skilltrail.adapters.web.context import RequestContext, Routes
 from skilltrail.domain.errors import InvalidInputError
 from skilltrail.domain.event_types import EVENT_TYPES
 
@@ -45,8 +43,4 @@ def verify(context: RequestContext) -> Response:
     return context.go_to("/audit")
 
 
-# Each page's method and address, and the permission that it takes.
-ROUTES: list[tuple[str, str, Page, Permission]] = [
-    ("GET", "/audit", log, "read"),
-    ("POST", "/audit/verify", verify, "decide"),
-]
+ROUTES: Routes = (("GET", "/audit", log, "read"), ("POST", "/audit/verify", verify, "decide"))

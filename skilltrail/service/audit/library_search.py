@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from itertools import islice
 from typing import NamedTuple
 
 from skilltrail.domain.errors import ErasedError
@@ -17,6 +18,7 @@ from skilltrail.service.review.analyzer import SimilarSkills
 # So many of the best fits are put first, or stand in where no skill has every word.
 _RANKED = 20
 _LONGEST_QUERY = 1_000
+_COMPARED = 10
 _BEFORE, _AFTER = 60, 160
 
 
@@ -103,9 +105,15 @@ def _pattern(text: str, terms: set[str]) -> re.Pattern[str]:
 
 
 def _around(text: str, pattern: re.Pattern[str]) -> list[str]:
-    if not (first := pattern.search(text)):
-        return []
-    start = max(text.rfind("\n", 0, first.start()) + 1, first.start() - _BEFORE)
-    end = first.end() + _AFTER
-    lead = "…" if start and text[start - 1] != "\n" else ""
-    return pattern.split(lead + " ".join(text[start:end].split()) + "…" * (end < len(text)))
+    """Of the first lines that match, the one with the most of the words."""
+    lines = (_line_at(text, found) for found in islice(pattern.finditer(text), _COMPARED))
+    best = max(lines, key=lambda line: len(set(pattern.findall(line.lower()))), default="")
+    return pattern.split(best) if best else []
+
+
+def _line_at(text: str, found: re.Match[str]) -> str:
+    start, end = max(0, found.start() - _BEFORE), found.end() + _AFTER
+    _, has_start, before = text[start : found.start()].rpartition("\n")
+    after, has_end, _ = text[found.start() : end].partition("\n")
+    lead, tail = "" if has_start or not start else "…", "" if has_end or end >= len(text) else "…"
+    return lead + " ".join((before + after).split()) + tail
