@@ -8,6 +8,7 @@ once, so a skill or a proposal is timed at its first look.
 
 from __future__ import annotations
 
+import html
 import random
 import re
 import statistics
@@ -36,6 +37,8 @@ EVENT_TYPES = 100_000
 SAMPLE = 200
 BUSY_REVISIONS = 200
 TARGET_MS = 100
+# From what nearly every skill has, in its name or in any file, to what none has.
+SEARCHED = ("e", "use", "note", "file", "error handling", "docker", "pdf", "kubernetes helm", "zzyzx")
 
 
 def fill_library(repository: SkillRepository, texts: dict[str, str]) -> None:
@@ -61,6 +64,8 @@ def fill_library(repository: SkillRepository, texts: dict[str, str]) -> None:
     )
     land(islice(notes, (EVENT_TYPES - repository._library.views.position()) // 3 + 1))
     land(commands.Archive(name=name, **landing) for name in names[-60:])
+    for revision in (1, BUSY_REVISIONS):
+        repository.promote(f"{names[0]}@{revision}", "production", approve=True)
     busy = repository.find(names[0])
     for number in range(2_000):
         use = record_use(repository._library, busy.key, 1 + number % busy.revision, busy.tree)
@@ -116,8 +121,11 @@ class Browser:
             raise SystemExit(f"{address} answered {answer.status}.")
         if cookie := answer.getheader("Set-Cookie"):
             self._headers["Cookie"] = cookie.partition(";")[0]
-        self.text = body.decode()
+        self.text = body.decode(errors="replace")
         return taken
+
+    def hidden_fields(self) -> dict[str, str]:
+        return dict(re.findall(r'type="hidden" name="(\w+)" value="([^"]*)"', self.text))
 
     def close(self) -> None:
         self._connection.close()
@@ -136,12 +144,13 @@ def served(home: Path) -> Iterator[Browser]:
 
 def report(page: str, times: Sequence[float]) -> None:
     slow = sum(taken >= TARGET_MS for taken in times)
-    print(f"{page:34}{len(times):6}{statistics.median(times):9.1f}{max(times):9.1f}{slow:7}", flush=True)
+    print(f"{page:36}{len(times):6}{statistics.median(times):9.1f}{max(times):9.1f}{slow:7}", flush=True)
 
 
 def measure(browser: Browser, names: list[str], largest: str, ids: list[str], tasks: list[str]) -> None:
-    print(f"{'page':34}{'asked':>6}{'median':>9}{'slowest':>9}{f'>={TARGET_MS}':>7}")
+    print(f"{'page':36}{'asked':>6}{'median':>9}{'slowest':>9}{f'>={TARGET_MS}':>7}")
     report("queue, just after the start", [browser.visit("/")])
+    report("search, just after the start", [browser.visit("/skills?q=first")])
     start, meanwhile = time.perf_counter(), []
     while not meanwhile or "Verifying" in browser.text:
         time.sleep(0.2)
@@ -151,6 +160,8 @@ def measure(browser: Browser, names: list[str], largest: str, ids: list[str], ta
         raise SystemExit("The history does not verify.")
     sample = random.Random(2).sample(names[1:], SAMPLE)
     tabs = ("/files", "/timeline", "/blame", "/revisions/1", "/rollback")
+    tabs += ("/compare", "/uses", "/channels", "/promote?channel=production", "/edit", "/add", "/download")
+    tabs += ("?revision=1", "/files?source=1", "/archive", "/suspend")
     filters = ("actor=nobody", "event=rejected", "event=approved", "since=yesterday", "before=50000")
     pages = {
         "queue": [f"/?page={number}" for number in range(1, 5)],
@@ -159,6 +170,9 @@ def measure(browser: Browser, names: list[str], largest: str, ids: list[str], ta
         "library": [f"/skills?page={number}" for number in range(1, 143, 3)],
         "archive": ["/archive", "/archive?page=2", "/archive?q=z"],
         "search": [f"/skills?q={quote(task[:200])}" for task in tasks[:SAMPLE]],
+        "search, for a word or two": [f"/skills?q={quote(words)}" for words in SEARCHED],
+        "policy, new skill": ["/policy", "/new"],
+        "taking a promotion back": [f"/skills/{names[0]}/demote?channel=production"],
         "largest skill, each tab": [f"/skills/{largest}{tab}" for tab in ("", *tabs)],
         f"{BUSY_REVISIONS} revisions, each tab": [f"/skills/{names[0]}{tab}" for tab in ("", *tabs)],
         "skill": [f"/skills/{name}" for name in names[1:] if name != largest],
@@ -170,11 +184,19 @@ def measure(browser: Browser, names: list[str], largest: str, ids: list[str], ta
     approvals, queues = [], []
     for proposal_id in ids[:10]:
         browser.visit(f"/proposals/{proposal_id}")
-        form = dict(re.findall(r'type="hidden" name="(\w+)" value="([^"]*)"', browser.text))
-        approvals.append(browser.visit(f"/proposals/{proposal_id}/approve", form))
+        approvals.append(browser.visit(f"/proposals/{proposal_id}/approve", browser.hidden_fields()))
         queues.append(browser.visit("/"))
     report("approving", approvals)
     report("queue, just after approving", queues)
+    edits, searches = [], []
+    for name in sample[:10]:
+        browser.visit(f"/skills/{name}/add")
+        action = html.unescape(re.findall(r'id="change" method="post" action="([^"]*)"', browser.text)[0])
+        typed = {"folder": "references", "name": f"{time.time_ns()}.md", "file-text": "New.", "approve": "1"}
+        edits.append(browser.visit(action, browser.hidden_fields() | typed))
+        searches.append(browser.visit("/skills?q=docker"))
+    report("adding a file", edits)
+    report("search, just after a change", searches)
 
 
 def main(data: Path, home: Path) -> None:

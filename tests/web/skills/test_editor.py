@@ -1,6 +1,7 @@
 import pytest
 
-from tests.support import made_up_token, skill_text, write_skill
+from skilltrail.domain.commands import Create
+from tests.support import BODY, made_up_token, skill_text, write_skill
 from tests.web.skills.forms import Form
 
 EDIT, ADD = "/skills/deploy/edit", "/skills/deploy/add"
@@ -150,3 +151,18 @@ def test_adding_to_a_proposal_does_not_approve_the_rest_of_it(reviewer, reposito
     [proposal] = repository.pending_ids()
     Form(reviewer, EDIT).replace("30", "60").send(revises=proposal, approve="1")
     assert repository.pending_ids() == [proposal]
+
+
+@pytest.mark.parametrize("scope", ["project:" + "a" * 16, "agent:bot"])
+def test_an_edit_goes_to_the_namesake_that_was_shown(contributor, repository, deploy, scope):
+    repository._library.run(Create(scope=scope, name="deploy", content="Theirs.", mode="approve"))
+    Form(contributor, f"{EDIT}?scope={scope}").replace("Theirs.", "Ours.").send()
+    assert [it.scope for it in repository.pending()] == [scope]
+
+
+def test_an_edit_on_disk_is_not_lost_to_one_in_the_page(reviewer, repository, home, deploy, self_approval):
+    form = Form(reviewer, EDIT).replace("Build", "Pull")
+    write_skill(home / "skills", "deploy", BODY.replace("the team", "everyone"))
+    form.send(approve="1")
+    repository.approve("deploy")
+    assert b"Pull the image.\nWait 30 seconds.\nCheck the logs.\nTell everyone." in content(repository)
