@@ -26,7 +26,10 @@ def text(context: RequestContext) -> Response:
     shown = shown_skill(context)
     body, paging = _markdown(context, shown, "", shown.document.body if shown.document else "")
     chart = uses_chart(context.repository.usage_of(shown.skill.key), shown.skill, most=_CHARTED)
-    return skill_page(context, shown, "text", body=body, paging=paging, chart=chart)
+    # They name folders of the server's machine, so they are for those who can do something about them.
+    has_copies = shown.skill.suspended and context.may_decide
+    copies = context.repository.unreached_copies(str(shown.skill.key)) if has_copies else []
+    return skill_page(context, shown, "text", body=body, paging=paging, chart=chart, copies=copies)
 
 
 def files(context: RequestContext) -> Response:

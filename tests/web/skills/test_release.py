@@ -76,6 +76,22 @@ def test_a_suspension_is_at_once_is_marked_everywhere_and_ends_through_the_gate(
     assert repository.find("deploy").suspended
 
 
+def test_a_reviewer_is_told_which_copies_a_suspension_missed(reviewer, reader, repository, deploy, tmp_path):
+    repository.sync(tmp_path / "pins", pin=True)
+    assert f"Pinned {tmp_path / 'pins/deploy'}" in Form(reviewer, "/skills/deploy/suspend").send()
+    assert str(tmp_path) not in reader.read("/skills/deploy")
+
+
+def test_a_token_s_channel_does_not_change_what_an_edit_starts_from(visitor_of, repository, deploy):
+    repository.promote("deploy", "production", approve=True)
+    repository.patch("deploy", "30", "60", approve=True)
+    visitor = visitor_of()
+    _, secret = repository.tokens.issue("user:lin", "contributor", channel="production")
+    visitor.get(f"/?token={secret}")
+    Form(visitor, "/skills/deploy/edit").replace("60", "90").send()
+    assert not repository.pending()[0].stale
+
+
 def test_resuming_shows_what_changed_since_the_suspension(reviewer, repository, deploy, self_approval):
     repository.suspend("deploy")
     assert "Nothing in it has changed" in reviewer.read("/skills/deploy/resume")
