@@ -8,7 +8,7 @@ from starlette.responses import Response
 
 from skilltrail.adapters.web.context import Paging, RequestContext, Routes
 from skilltrail.adapters.web.markdown import FileLinks, parts_of, rendered
-from skilltrail.adapters.web.skills.shown import ShownSkill, shown_skill, skill_page
+from skilltrail.adapters.web.skills.shown import ShownSkill, readable_skill, shown_skill, skill_page
 from skilltrail.adapters.web.skills.uses import uses_chart
 from skilltrail.domain.errors import ErasedError, InvalidInputError, NotFoundError
 from skilltrail.domain.text.display import readable_text, visible
@@ -34,7 +34,7 @@ def text(context: RequestContext) -> Response:
 
 def files(context: RequestContext) -> Response:
     """The files, and one of them. Markdown is rendered, unless its `source` is asked for."""
-    shown = shown_skill(context)
+    shown = readable_skill(context)
     path = _chosen_path(context, shown)
     content = context.repository.contents().find(shown.tree[path].digest)
     text = readable_text(content or b"") or ""
@@ -64,7 +64,7 @@ def files(context: RequestContext) -> Response:
 
 def blame(context: RequestContext) -> Response:
     """Who wrote and approved each line of a file."""
-    shown = shown_skill(context)
+    shown = readable_skill(context)
     path = _chosen_path(context, shown)
     lines = context.repository.blame(str(shown.skill.key), path, shown.entry.revision)
     paging = context.paging(_LINES, len(lines))
@@ -74,7 +74,7 @@ def blame(context: RequestContext) -> Response:
 
 def download(context: RequestContext) -> Response:
     """The bytes of the file at `path` or, without one, the whole revision as a zip."""
-    shown = shown_skill(context)
+    shown = readable_skill(context)
     if "path" not in context.request.query_params:
         name = f"{shown.entry.name}-{shown.entry.revision}.zip"
         return _attachment(context.repository.pack(shown.entry), name)

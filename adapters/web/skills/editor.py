@@ -29,7 +29,7 @@ _TEXT = f"{FILE_FIELD}text"
 _ShowForm = Callable[[RequestContext, SkillError | None], Response]
 
 
-class EditBase(NamedTuple):
+class FormBase(NamedTuple):
     """The revision that a form was made from. What has landed since is merged with the change."""
 
     skill: SkillView
@@ -168,7 +168,7 @@ def _form(context: RequestContext, template: str, error: SkillError | None, **va
 
 def _file_form(
     context: RequestContext,
-    base: EditBase,
+    base: FormBase,
     action: Action,
     path: str,
     error: SkillError | None,
@@ -190,17 +190,17 @@ def _file_form(
     )
 
 
-def _base(context: RequestContext) -> EditBase:
+def _base(context: RequestContext) -> FormBase:
     skill = active_skill(context).skill
     if (number := context.number("start")) is None and context.form:
         raise InvalidInputError("A change names the revision that it started from; open the form again.")
     number = number or skill.revision
-    return EditBase(
+    return FormBase(
         skill, number, context.repository.contents().tree(revision_of(context, skill, number).digest)
     )
 
 
-def _file(context: RequestContext, base: EditBase) -> tuple[str, bytes]:
+def _file(context: RequestContext, base: FormBase) -> tuple[str, bytes]:
     path = context.request.query_params.get("path") or document_path(base.tree)
     if path not in base.tree:
         raise NotFoundError(f"This skill has no file {path[:120]!r}; its Files tab lists them.")
@@ -219,14 +219,14 @@ def _own_proposals(context: RequestContext, skill: SkillView) -> list[PendingPro
     return [it for it in waiting if it.actor == context.identity.name and it.action not in TEXTLESS]
 
 
-def _has_as_shown(context: RequestContext, proposal: PendingProposal, base: EditBase, path: str) -> bool:
+def _has_as_shown(context: RequestContext, proposal: PendingProposal, base: FormBase, path: str) -> bool:
     """Otherwise the form's version of the file would replace one that is not on the screen."""
     with suppress(ErasedError):
         return context.repository.contents().tree(proposal.tree).get(path) == base.tree.get(path)
     return False
 
 
-def _options(context: RequestContext, base: EditBase, path: str) -> FileOptions:
+def _options(context: RequestContext, base: FormBase, path: str) -> FileOptions:
     options = cast("FileOptions", options_of(context))
     if not (chosen := context.form.get("revises")):
         return options | {"base": base.revision}

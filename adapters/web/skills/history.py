@@ -6,7 +6,13 @@ from starlette.responses import Response
 
 from skilltrail.adapters.web.context import RequestContext, Routes
 from skilltrail.adapters.web.diffs import DiffView, diff_view
-from skilltrail.adapters.web.skills.shown import revision_of, revisions_of, shown_skill, skill_page
+from skilltrail.adapters.web.skills.shown import (
+    readable_skill,
+    revision_of,
+    revisions_of,
+    shown_skill,
+    skill_page,
+)
 from skilltrail.domain.errors import ErasedError
 from skilltrail.domain.event_types import TAKING_EFFECT
 from skilltrail.domain.findings import findings
@@ -32,13 +38,13 @@ def revision(context: RequestContext) -> Response:
     shown = shown_skill(context)
     number = shown.entry.revision or 0
     before = next((it for it in revisions_of(context, shown.skill) if (it.revision or 0) < number), None)
-    change = difference(context, before and before.digest, shown.entry.digest)
+    change = None if shown.is_withheld else difference(context, before and before.digest, shown.entry.digest)
     return skill_page(context, shown, "revision", diff_view=change)
 
 
 def compare(context: RequestContext) -> Response:
     """What differs between revisions `old` and `new`, which by default are the last two."""
-    shown = shown_skill(context)
+    shown = readable_skill(context)
     revisions = revisions_of(context, shown.skill)
     old, new = (
         revision_of(context, shown.skill, number) if (number := context.number(side)) else default

@@ -8,7 +8,13 @@ from starlette.responses import Response
 from skilltrail.adapters.web.context import RequestContext
 from skilltrail.adapters.web.filters import skill_link
 from skilltrail.adapters.web.skills.gate import still_needs
-from skilltrail.domain.errors import ConflictError, ErasedError, InvalidInputError, NotFoundError
+from skilltrail.domain.errors import (
+    ConflictError,
+    ErasedError,
+    InvalidInputError,
+    NotAllowedError,
+    NotFoundError,
+)
 from skilltrail.domain.scopes import USER, SkillKey
 from skilltrail.domain.text.document import Document, read_document
 from skilltrail.domain.tree import Tree, document_path
@@ -21,11 +27,12 @@ class ShownSkill(NamedTuple):
     skill: SkillView
     # The one that made the revision.
     entry: HistoryEntry
-    # Empty if it was erased.
+    # Empty if it was erased, or is withheld.
     tree: Tree
     document: Document | None
     # The entry that took the skill out of use, while it is so.
     stop: HistoryEntry | None
+    is_withheld: bool
 
     @property
     def is_latest(self) -> bool:
@@ -77,15 +84,28 @@ def shown_skill(context: RequestContext) -> ShownSkill:
     entry = revision_of(context, skill, context.number("revision") or skill.revision)
     tree: Tree = {}
     document = None
-    with suppress(InvalidInputError, ErasedError):
-        tree = contents.tree(entry.digest)
-        document = read_document(contents.read(tree[document_path(tree)].digest), skill.name)
-    return ShownSkill(skill, entry, tree, document, _stop(context, skill))
+    if not (withheld := is_withheld(context, skill)):
+        with suppress(InvalidInputError, ErasedError):
+            tree = contents.tree(entry.digest)
+            document = read_document(contents.read(tree[document_path(tree)].digest), skill.name)
+    return ShownSkill(skill, entry, tree, document, _stop(context, skill), withheld)
+
+
+def is_withheld(context: RequestContext, skill: SkillView) -> bool:
+    """As in every other interface, only those who could mend a suspended skill get its text."""
+    return bool(skill.suspended) and not context.identity.may("review")
+
+
+def readable_skill(context: RequestContext) -> ShownSkill:
+    """`shown_skill`, for a page that is nothing but its text."""
+    if (shown := shown_skill(context)).is_withheld:
+        raise NotAllowedError(f"'{shown.skill.name}' is suspended, so only those who review can read it.")
+    return shown
 
 
 def active_skill(context: RequestContext) -> ShownSkill:
-    """The same, for a page that changes it."""
-    if (shown := shown_skill(context)).skill.status != "active":
+    """`shown_skill`, for a page that changes it."""
+    if (shown := readable_skill(context)).skill.status != "active":
         raise ConflictError(f"'{shown.skill.name}' is {shown.skill.status}, so it cannot be changed.")
     return shown
 

@@ -68,12 +68,21 @@ def test_a_suspension_is_at_once_is_marked_everywhere_and_ends_through_the_gate(
     form.send(reason="It deletes pods.")
     assert repository.find("deploy").suspended
     for address in ("/skills", "/skills?q=quota", *(f"/skills/deploy{tab}" for tab in TABS)):
-        assert '<span class="chip bad">Suspended</span>' in reader.get(address).text, address
+        assert '<span class="chip bad">Suspended</span>' in reviewer.get(address).text, address
     assert "Suspended" in reviewer.read("/skills/deploy/edit")
     assert "It deletes pods." in reader.read("/skills/deploy")
     assert "not reviewed" not in (reader.read("/skills/deploy/timeline") + reader.read("/audit")).lower()
     assert "waits for review" in Form(reviewer, "/skills/deploy/resume").send()
     assert repository.find("deploy").suspended
+
+
+def test_a_reader_gets_no_text_of_a_suspended_skill(reader, repository, deploy):
+    repository.suspend("deploy")
+    rest = (*TABS, "?revision=1", "/revisions/2", "/download", "/download?path=SKILL.md")
+    for address in ("/skills", "/skills?q=image", *(f"/skills/deploy{it}" for it in rest)):
+        page = reader.read(address)
+        assert "suspended" in page.lower(), address
+        assert not re.search("Build the|Mind the", page), address
 
 
 def test_a_reviewer_is_told_which_copies_a_suspension_missed(reviewer, reader, repository, deploy, tmp_path):
