@@ -13,6 +13,7 @@ from skilltrail.projections.folders import atomic
 from skilltrail.projections.folders.scan import has_exactly
 from skilltrail.service.audit.revisions import Reference, resolve
 from skilltrail.service.discovery import PathLike, absolute
+from skilltrail.service.evals.subjects import proposed_skill
 from skilltrail.service.library import Library, takes_repository
 
 _PACKED = (".skill", ".zip")
@@ -23,7 +24,8 @@ class Exported(NamedTuple):
     """The revision that was exported, and where to."""
 
     name: str
-    revision: int
+    # None for a proposal.
+    revision: int | None
     digest: str
     path: str
 
@@ -32,18 +34,23 @@ class Exported(NamedTuple):
 def export_skill(
     library: Library, skill: str, to: PathLike | None = None, *, force: bool = False
 ) -> Exported:
-    """`skill` is `NAME` or `NAME@REV`. `to` is a .skill or .zip file, by default `NAME.skill`, or a folder,
-    in which the skill gets one of its own name. `force` replaces a file that differs, but never a folder.
+    """`skill` is `NAME`, `NAME@REV` or a proposal's id. `to` is a .skill or .zip file, by default
+    `NAME.skill`, or a folder, in which the skill gets one of its own name. `force` replaces a file that
+    differs, but never a folder.
     """
-    entry = resolve(library, Reference.parse(skill))
-    files = library.contents().files(entry.digest)
-    path = absolute(f"{entry.name}.skill" if to is None else to)
-    if path.lower().endswith(_PACKED) and not os.path.isdir(path):
-        _write_file(path, packed(entry.name, files), force=force)
+    if library.views.audit.knows_id(skill):
+        (name, _, digest, files), revision = proposed_skill(library, skill), None
     else:
-        path = path if os.path.basename(path) == entry.name else os.path.join(path, entry.name)
+        entry = resolve(library, Reference.parse(skill))
+        name, revision, digest = entry.name, entry.revision or 0, str(entry.digest)
+        files = library.contents().files(digest)
+    path = absolute(f"{name}.skill" if to is None else to)
+    if path.lower().endswith(_PACKED) and not os.path.isdir(path):
+        _write_file(path, packed(name, files), force=force)
+    else:
+        path = path if os.path.basename(path) == name else os.path.join(path, name)
         _write_folder(path, files)
-    return Exported(entry.name, entry.revision or 0, str(entry.digest), path)
+    return Exported(name, revision, digest, path)
 
 
 def packed(name: str, files: Files) -> bytes:

@@ -1,0 +1,73 @@
+"""A command as the agent under test, and its own word as the grade."""
+
+import os
+import re
+import shlex
+
+from pydantic import BaseModel, Field, ValidationError
+
+from skilltrail.adapters.evals.processes import run_command, scratch
+from skilltrail.domain.evals.cases import Case
+from skilltrail.domain.evals.exam import ExamCase
+from skilltrail.domain.evals.report import EvalRun
+from skilltrail.domain.secrets.redaction import redact_text
+from skilltrail.domain.tree import Files
+from skilltrail.service.evals.runs import RunError
+
+MAX_OUTPUT_BYTES = 2**20
+
+
+class CommandRunner:
+    """Starts a shell's line for each run, in a fresh folder that holds the case's files."""
+
+    chooses_skill = True
+
+    def __init__(self, command: str) -> None:
+        self.identity = self._command = _anchored(command)
+
+    async def answer(self, entry: ExamCase, name: str, skill: Files) -> EvalRun:
+        with scratch() as place:
+            finished = await run_command(
+                self._command,
+                place.environment(SKILL_DIR=place.skill("skill", name, skill), SKILLTRAIL_CASE=entry.case.id),
+                most_bytes=MAX_OUTPUT_BYTES,
+                folder=place.folder("work", entry.inputs),
+                text=entry.case.prompt,
+            )
+        if finished.failure:
+            last_words = redact_text(finished.errors.strip() or finished.output.strip())[-300:]
+            raise RunError(f"{finished.failure} {last_words}".strip())
+        return EvalRun(answer=finished.output)
+
+
+class _LastLine(BaseModel, strict=True):
+    score: float = Field(ge=0, le=1)
+    tokens: int | None = Field(default=None, ge=0, lt=2**53)
+
+
+class SelfGrader:
+    """Takes the score from the last line that the runner printed."""
+
+    identity = "self-graded"
+    needs_criteria = False
+
+    async def grade(self, case: Case, run: EvalRun) -> EvalRun:
+        answer, _, line = run.answer.rstrip().rpartition("\n")
+        try:
+            stated = _LastLine.model_validate_json(line)
+        except ValidationError:
+            raise RunError(
+                'The last line is not JSON with a score from 0 to 1, like {"score": 0.5}.'
+            ) from None
+        return run.model_copy(update={"answer": answer or line, **stated.model_dump()})
+
+
+def _anchored(command: str) -> str:
+    """`./run.sh` and `python run.py` mean files here, though the command starts in another folder."""
+
+    def absolute(word: re.Match[str]) -> str:
+        # A bare first word is looked up on PATH, whatever lies here.
+        is_path = (word.start() or "/" in word[0]) and os.path.isfile(word[0])
+        return shlex.quote(os.path.abspath(word[0])) if is_path else word[0]
+
+    return re.sub(r"\S+", absolute, command.strip(), count=2)
