@@ -21,6 +21,8 @@ from skilltrail.service.library import Library, Options
 # A method names a module in full, and so imports it on first use: see `lazy.py`.
 if TYPE_CHECKING:
     import skilltrail.adapters.backups
+    import skilltrail.adapters.evals.checks
+    import skilltrail.adapters.evals.evaluate
     import skilltrail.adapters.projects
     import skilltrail.adapters.publishing
     import skilltrail.adapters.sources.imports
@@ -42,6 +44,8 @@ if TYPE_CHECKING:
     import skilltrail.service.delivery.harnesses
     import skilltrail.service.delivery.pin_check
     import skilltrail.service.delivery.syncing
+    import skilltrail.service.evals.evaluation
+    import skilltrail.service.evals.subjects
     import skilltrail.service.learning.loop
     import skilltrail.service.policy
     import skilltrail.service.previews
@@ -60,11 +64,14 @@ if TYPE_CHECKING:
     import skilltrail.service.upkeep.purge_plans
     import skilltrail.service.upkeep.purging
     import skilltrail.service.upkeep.verifying
+    from skilltrail.adapters.evals.checks import CheckRun
+    from skilltrail.adapters.evals.evaluate import EvalOptions
     from skilltrail.adapters.sources.imports import ImportReport, Progress
     from skilltrail.adapters.sources.updates import Outdated
     from skilltrail.domain.actors import Actor
     from skilltrail.domain.contents import Contents
     from skilltrail.domain.errors import SkillError
+    from skilltrail.domain.evals.report import EvalReport
     from skilltrail.domain.event_types import Status
     from skilltrail.domain.findings import Finding
     from skilltrail.domain.leaks import Leak
@@ -101,6 +108,7 @@ if TYPE_CHECKING:
     from skilltrail.service.review.threads import Interdiff
     from skilltrail.service.serving.catalog import Catalog
     from skilltrail.service.serving.channels import Release
+    from skilltrail.service.serving.lint import Linted
     from skilltrail.service.team.hosting import Hosting
     from skilltrail.service.team.notifications import Notifications
     from skilltrail.service.team.tokens import Tokens
@@ -591,6 +599,28 @@ class SkillRepository:
         """The longer report that was recorded with a result, such as an eval's cases."""
         return service.review.threads.check_report(self._library, result)
 
+    def run_check(
+        self, proposal: str, name: str, command: Sequence[str], *, timeout: float = 600
+    ) -> CheckRun:
+        """Runs a program on temporary copies of a proposal's files, and records whether it exited with 0."""
+        return adapters.evals.checks.run_check(self._library, proposal, name, command, timeout)
+
+    def unchecked(self, name: str) -> list[PendingProposal]:
+        """The proposals on which the check of this name could run, and has no result that counts."""
+        return service.evals.subjects.unchecked(self._library, name)
+
+    def evaluate(self, target: str, **options: Unpack[EvalOptions]) -> EvalReport:
+        """Runs an eval of a proposal, which records the check `evals`, or of a skill against none."""
+        return adapters.evals.evaluate.evaluate(self._library, target, **options)
+
+    def eval_report(self, position: int) -> EvalReport:
+        """The report of the eval whose check was recorded at this position."""
+        return service.evals.evaluation.recorded_report(self._library, position)
+
+    def lint_proposal(self, proposal: str) -> Linted:
+        """The problems of the skill as a proposal would land it."""
+        return service.evals.subjects.lint_proposal(self._library, proposal)
+
     def withdraw(self, proposal: str, *, reason: str | None = None) -> Outcome:
         """Takes back a proposal of this actor's own."""
         return self._library.run(domain.commands.Withdraw(id=proposal, reason=reason))
@@ -781,7 +811,7 @@ class SkillRepository:
         return self._library.check_folders()
 
     def export(self, name: str, to: PathLike | None = None, *, force: bool = False) -> Exported:
-        """Copies `NAME` or `NAME@REV` to a .skill or .zip file, or to a folder."""
+        """Copies `NAME`, `NAME@REV` or a proposal to a .skill or .zip file, or to a folder."""
         return service.delivery.export.export_skill(self, name, to, force=force)
 
     def publish(self, repository: PathLike, *, scope: str = USER, channel: str | None = None) -> Publication:

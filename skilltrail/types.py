@@ -3,6 +3,7 @@
 Importing this loads the whole service, so a program that must start fast does so under `TYPE_CHECKING`.
 """
 
+from skilltrail.adapters.evals.checks import CheckRun
 from skilltrail.adapters.sources.imports import ImportReport
 from skilltrail.adapters.sources.updates import Outdated
 from skilltrail.projections.audit import HistoryEntry
@@ -18,6 +19,7 @@ from skilltrail.service.delivery.pin_check import PinCheck
 from skilltrail.service.delivery.publisher import Publication
 from skilltrail.service.delivery.syncing import Synced
 from skilltrail.service.discovery import PathLike
+from skilltrail.service.evals.runs import EvalProgress
 from skilltrail.service.learning.loop import Learning
 from skilltrail.service.learning.proposer import Author, DraftRequest
 from skilltrail.service.library import Options
@@ -42,10 +44,12 @@ __all__ = [
     "BackupSummary",
     "Bus",
     "Catalog",
+    "CheckRun",
     "Copy",
     "Counts",
     "Cursor",
     "DraftRequest",
+    "EvalProgress",
     "Feedback",
     "Followed",
     "Follower",

@@ -21,6 +21,7 @@ SECTIONS = {
     "Start": "demo init import status",
     "Change": "create edit patch write-file remove-file move archive restore rollback delete",
     "Decide": "pending diff thread comment request-changes approve reject withdraw review",
+    "Evidence": "check eval",
     "Release": "promote channels suspend resume",
     "Use": "list show search reload lint bundle",
     "Audit": "log uses blame checkout tail stats",

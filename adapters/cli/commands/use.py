@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import os
 from base64 import b64encode
 from collections import Counter
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import click
@@ -11,35 +13,38 @@ import click
 import skilltrail
 from skilltrail.adapters.cli.audit import approvers, at_option, repository_at
 from skilltrail.adapters.cli.completion import name_argument
-from skilltrail.adapters.cli.context import App, json_option, pass_app
+from skilltrail.adapters.cli.context import App, channel_option, json_option, pass_app
 from skilltrail.adapters.cli.folders import catalog_for, dirs_option, say_skipped
 from skilltrail.adapters.cli.output import one_line, say, say_json, say_notice, say_table, say_text
 from skilltrail.domain.actors import is_agent
 from skilltrail.domain.bundles import MARKER, choose, no_such_bundle
 from skilltrail.domain.defaults import SIMILARITY_THRESHOLD
 from skilltrail.domain.errors import InvalidInputError, NotFoundError
-from skilltrail.domain.scopes import SkillKey
+from skilltrail.domain.results import TAKING_OUT
 from skilltrail.domain.text.display import counted, readable_text
-from skilltrail.domain.tree import DOCUMENT, digest_of
+from skilltrail.domain.tree import DOCUMENT, File, digest_of, document_path
 
 if TYPE_CHECKING:
+    from skilltrail.repository import SkillRepository
     from skilltrail.types import HistoryEntry, Linted
 
 
 @click.command("list")
 @click.option("--archived", is_flag=True, help="List the archive instead.")
+@channel_option
 @json_option
 @pass_app
-def list_command(app: App, archived: bool, as_json: bool) -> None:
-    """List the approved skills."""
-    repository = app.repository
+def list_command(app: App, archived: bool, channel: str | None, as_json: bool) -> None:
+    """List the approved skills that are served."""
+    repository = click.get_current_context().with_resource(app.open(channel=channel))
+    suspended = [] if archived else [skill.name for skill in repository.suspended()]
     skills = (
         repository.archived()
         if archived
         else [*repository.active(), *repository.catalog(approved=False).of_other_agents()]
     )
     if as_json:
-        folders = {scope: repository.folder_of(SkillKey(scope, "")) for scope in {s.scope for s in skills}}
+        folders = {scope: repository.served_folder(scope) for scope in {s.scope for s in skills}}
         say_json(
             [
                 {
@@ -49,7 +54,7 @@ def list_command(app: App, archived: bool, as_json: bool) -> None:
                     "status": s.status,
                     "revision": s.revision,
                     "digest": s.tree,
-                    "path": None if archived else f"{folders[s.scope]}{s.name}",
+                    "path": None if archived else f"{folders[s.scope]}{os.sep}{s.name}",
                 }
                 for s in skills
             ]
@@ -59,8 +64,12 @@ def list_command(app: App, archived: bool, as_json: bool) -> None:
         say_table(("SKILL", "REVISION", "SCOPE", "DESCRIPTION"), rows)
     elif archived:
         say("The archive is empty.")
+    elif repository.channel or suspended:
+        say("No skill is served here.")
     else:
         say("There are no approved skills yet; bring yours in with `skilltrail import SOURCE --approve`.")
+    if suspended:
+        say_notice(f"Suspended, and so left out: {', '.join(suspended)}.")
 
 
 def _shown(scope: str) -> str:
@@ -78,24 +87,53 @@ _FIELDS = ("revision", "digest", "seen_by", "approved_by", "edited_by", "timesta
 @json_option
 @pass_app
 def show_command(app: App, name: str, path: str, at: str | None, raw: bool, as_json: bool) -> None:
-    """Print a skill's SKILL.md, or its file PATH. NAME@REV is an earlier revision."""
+    """Print a skill's SKILL.md, or its file PATH. NAME@REV is an earlier revision.
+
+    With a proposal's id as NAME, it is the skill as that would land.
+    """
     if raw and as_json:
         raise click.UsageError("Give --raw or --json, not both.")
-    path, (content, executable), paths, origin, is_archived = repository_at(app, at).read_file(name, path)
-    if is_archived:
-        say_notice(f"'{name.rpartition('/')[2]}' is archived; this was its last revision.")
-    if not isinstance(origin, str) and origin.edited_by:
-        credit = f"proposed by {origin.author}, and approved by {approvers(origin)}"
-        say_notice(f"{origin.key}@{origin.revision} was {credit}.")
+    repository = repository_at(app, at)
+    read = _proposed_file if not at and repository.may_see(name) else _skill_file
+    path, (content, executable), paths, about = read(repository, name, path)
     if raw:
         click.echo(content, nl=False)
     elif as_json:
         file = {"files": paths, "path": path, "sha256": digest_of(content), "executable": executable}
-        say_json({**_about(name, origin), **file, **_as_json(content)})
+        say_json({**about, **file, **_as_json(content)})
     elif (text := readable_text(content)) is None:
         raise InvalidInputError(f"{path} is binary; save it with --raw and a redirection.")
     else:
         say_text(text)
+
+
+# A file's path and content, all of its skill's paths, and where the skill is from.
+_Shown = tuple[str, File, Sequence[str], dict[str, object]]
+
+
+def _skill_file(repository: SkillRepository, name: str, path: str) -> _Shown:
+    path, file, paths, origin, is_archived = repository.read_file(name, path)
+    if is_archived:
+        say_notice(f"'{name.rpartition('/')[2]}' is archived; this was its last revision.")
+    if not isinstance(origin, str) and any(it.key == origin.key for it in repository.suspended()):
+        say_notice(f"'{origin.name}' is suspended, and no agent is served it.")
+    if not isinstance(origin, str) and origin.edited_by:
+        credit = f"proposed by {origin.author}, and approved by {approvers(origin)}"
+        say_notice(f"{origin.key}@{origin.revision} was {credit}.")
+    return path, file, paths, _about(name, origin)
+
+
+def _proposed_file(repository: SkillRepository, id: str, path: str) -> _Shown:
+    proposal = repository.preview(id, shown=False).proposal
+    files = repository.proposed_files(proposal)
+    if proposal.stale:
+        say_notice(f"{id} cannot land as it is, so this is the text as it was proposed.")
+    elif proposal.action in TAKING_OUT:
+        say_notice(f"{id} would take this skill out of use.")
+    path = document_path(files) if path == DOCUMENT else path.removeprefix("./")
+    if path not in files:
+        raise NotFoundError(f"{id} has no file {path[:120]!r}; it has {', '.join(sorted(files)[:10])}.")
+    return path, files[path], sorted(files), {**proposal.as_dict(), "revision": None, "approved_by": ()}
 
 
 def _about(name: str, origin: HistoryEntry | str) -> dict[str, object]:
@@ -186,7 +224,8 @@ def reload_command(app: App, dirs: tuple[str, ...], as_json: bool) -> None:
 def lint_command(app: App, targets: tuple[str, ...], strict: bool, as_json: bool) -> int:
     """Check skills: errors stop Skilltrail, warnings trouble other tools.
 
-    Give folders, SKILL.md files or skills' names. With none, it checks all that an agent would find here.
+    Give folders, SKILL.md files, skills' names or proposals' ids. With none, it checks all that an agent
+    would find here.
     """
     skills = [it for target in targets or [None] for it in _lint(app, target)]
     rows = [{"path": skill.path, **problem._asdict()} for skill in skills for problem in skill.problems]
@@ -210,12 +249,16 @@ def _lint(app: App, target: str | None) -> list[Linted]:
         if skills:
             say_skipped(skipped)
             return skills
+        if app.repository.may_see(target):
+            return [app.repository.lint_proposal(target)]
     catalog = app.repository.catalog()
     catalog.scan()
     skill = None if target is None else catalog.get(target)
     if skill or target is None:
         return catalog.lint(skill)
-    raise NotFoundError(f"{target!r} is neither a skill's name, a SKILL.md, nor a folder that holds one.")
+    raise NotFoundError(
+        f"{target!r} is neither a skill's name, a proposal, a SKILL.md, nor a folder that holds one."
+    )
 
 
 @click.group("bundle")

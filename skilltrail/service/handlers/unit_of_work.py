@@ -10,6 +10,7 @@ from skilltrail.domain.records import NewEvent
 from skilltrail.domain.results import Outcome
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.skill import Proposal, Skill
+from skilltrail.projections.audit import Selection
 from skilltrail.projections.blob_references import BlobReferences
 from skilltrail.projections.views import Views
 
@@ -34,9 +35,15 @@ class UnitOfWork(NamedTuple):
     def gate_for(self, change: Change) -> Gate:
         """The gate, told what the change would erase, and what is at the place that it leads to."""
         gate = self.gate
-        erasable = tuple(sorted(self.references.content_of(gate.skill.key))) if change.permanent else ()
+        erasable = self._erasable(gate.skill.key) if change.permanent else ()
         destination = self.load(SkillKey.parse(change.destination)) if change.destination else None
         return gate._replace(context=gate.context._replace(erasable=erasable, destination=destination))
+
+    def _erasable(self, key: SkillKey) -> tuple[str, ...]:
+        """A skill's files, and its checks' reports, whose answers quote them. Reasons stay."""
+        checked = self.views.audit.entries(Selection(event="checked"))
+        reports = self.references.texts_of(key) & {(entry.details or {}).get("report") for entry in checked}
+        return tuple(sorted(self.references.content_of(key) | reports))
 
     def record(self, action: str, event: AnyEvent | None) -> Decision:
         """The decision to append an event that needs no approval. None changes nothing."""
