@@ -186,4 +186,13 @@ def test_a_timeline_words_a_review_and_keeps_its_text_from_readers(reviewer, rea
     timeline = reviewer.read("/skills/deploy/timeline")
     for line in ("Commented on SKILL.md:1 by", "Checked tests, which failed by", "Changes requested by"):
         assert line in timeline
-    assert not re.search(f"Too long|It hangs|Try 45|{proposed.id}", reader.read("/skills/deploy/timeline"))
+    assert not re.search("Too long|It hangs|Try 45", reader.read("/skills/deploy/timeline"))
+
+
+def test_every_proposal_that_a_reader_is_linked_to_opens(reader, repository, bot, deploy):
+    repository.promote("deploy", "production", approve=True)
+    repository.reject(bot.patch("deploy", "30", "60").id)
+    bot.patch("deploy", "30", "90")
+    pages = reader.get("/audit").text + reader.get("/skills/deploy/timeline").text
+    links = set(re.findall(r'href="(/proposals/[^"]*)"', pages))
+    assert [reader.get(link).status_code for link in links] == [200] * 5
