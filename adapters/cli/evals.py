@@ -24,6 +24,10 @@ def say_report(report: EvalReport) -> None:
     if report.proposal:
         outcome = "passed" if report.passed else "failed"
         say(f"The check 'evals' {outcome} on {report.proposal} ({report.name}).")
+    else:
+        say(
+            f"That is {report.proposed.label} against no skill; to evaluate a change, give its proposal's id."
+        )
 
 
 def _case_row(case: CaseResult) -> tuple[str, ...]:

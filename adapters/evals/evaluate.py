@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, TypedDict, Unpack
 from skilltrail.adapters.evals.command_runner import CommandRunner, SelfGrader
 from skilltrail.adapters.event_loop import wait_for
 from skilltrail.adapters.extras import needs_extra
-from skilltrail.adapters.learning.models import chosen_model
+from skilltrail.adapters.model_choice import chosen_model
 from skilltrail.domain.errors import InvalidInputError
 from skilltrail.domain.evals.report import EvalReport
 from skilltrail.service.evals.evaluation import EvalLimits, Evaluation

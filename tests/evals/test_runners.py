@@ -9,6 +9,7 @@ from pydantic_ai.models.function import FunctionModel
 
 from skilltrail.domain.errors import InvalidInputError
 from tests.evals.support import KNOWING, add_skill, cases_text, has_ended, python
+from tests.learning.model_server import ModelServer
 from tests.support import made_up_token
 from tests.team.places import eventually
 
@@ -123,6 +124,36 @@ def test_a_model_can_read_the_skills_files_but_not_its_evals(repository):
     repository.write_file("words", "references/a.md", "I know it.", approve=True)
     [case] = repository.evaluate("words", model=FunctionModel(reading), judge=judge([]), runs=1).cases
     assert case.proposed.run.answer == "I know it.|There is no such file among: SKILL.md, references/a.md"
+
+
+class GradingServer(ModelServer):
+    def next_call(self, request):
+        if tools := request.get("tools"):
+            return tools[0]["function"]["name"], {"grades": [{"evidence": "It does.", "passed": True}]}
+        return None
+
+
+def test_a_named_model_is_its_own_judge_and_an_outage_is_no_verdict(cli, repository, monkeypatch):
+    add_skill(repository, cases=cases_text(["alpha"]))
+    arguments = ("eval", "words", "--model", "openai-chat:mock", "--runs", 1, "--json")
+    with GradingServer() as server:
+        for name, value in (
+            ("OPENAI_BASE_URL", server.url),
+            ("OPENAI_API_KEY", "none"),
+            ("NO_PROXY", "127.0.0.1"),
+        ):
+            monkeypatch.setenv(name, value)
+        server.status = 401
+        refused = cli(*arguments)
+        server.status = 200
+        ran = cli(*arguments)
+    assert (refused.status, refused.json["verdict"], "401" in refused.json["notes"][-1]) == (
+        1,
+        "unclear",
+        True,
+    )
+    run = ran.json["cases"][0]["proposed"]["run"]
+    assert (ran.status, run["answer"], run["grades"][0]["evidence"]) == (0, "Reviewed.", "It does.")
 
 
 def test_a_judge_that_fails_gives_no_loss(repository, harmful):

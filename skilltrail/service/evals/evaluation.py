@@ -176,7 +176,7 @@ def _advice(ruling: Ruling, cases: int, rounds: int) -> Iterator[str]:
             + (f", or use --runs {runs}." if runs <= MAX_RUNS else ".")
         )
     elif cases < _FEW_CASES:
-        yield f"Too few cases to say much about other tasks: this speaks for {cases} only. Add more."
+        yield "So few cases say little about other tasks; ten is a good number."
 
 
 def _failures(runs: Sequence[EvalRun]) -> Iterator[str]:
