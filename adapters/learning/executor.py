@@ -20,7 +20,7 @@ from pydantic_core import to_json
 from typing_extensions import TypedDict
 
 from skilltrail.adapters.event_loop import wait_for
-from skilltrail.adapters.learning.models import chosen_model
+from skilltrail.adapters.model_choice import chosen_model
 from skilltrail.domain.actors import Actor
 from skilltrail.domain.errors import InvalidInputError, SkillError
 from skilltrail.domain.learning.skills import LearnedSkill

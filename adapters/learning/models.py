@@ -1,25 +1,20 @@
-"""Which model is used, and drafting with it. Importing this needs no extra."""
+"""Drafting candidates with the chosen model. Importing this needs no extra."""
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from skilltrail.adapters.agents.answers import log_failure
 from skilltrail.adapters.event_loop import wait_for
 from skilltrail.adapters.extras import needs_extra
+from skilltrail.adapters.model_choice import chosen_model
 from skilltrail.domain.learning.skills import Draft
 
 if TYPE_CHECKING:
     from pydantic_ai.models import Model
 
     from skilltrail.types import Author, DraftRequest
-
-
-def chosen_model(given: Model | str | None) -> Model | str | None:
-    """The given model, or else SKILLTRAIL_MODEL."""
-    return given or os.environ.get("SKILLTRAIL_MODEL", "").strip() or None
 
 
 def author_for(given: Model | str | None) -> Author | None:
