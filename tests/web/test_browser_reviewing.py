@@ -38,7 +38,7 @@ def test_typed_text_outlasts_cancel_after_a_refused_save_until_it_is_discarded(e
     expect(editing.get_by_role("alert")).to_contain_text("Not saved.")
     editing.get_by_role("link", name="Cancel").click()
     expect(editing.locator(".draft")).to_contain_text("not saved")
-    editing.keyboard.press("e")
+    editing.get_by_role("link", name="Open its form").click()
     expect(editing.locator(".draft")).to_contain_text("back in the form")
     assert "My own line." in editing.input_value(DOCUMENT)
     editing.get_by_role("button", name="Discard").click()

@@ -25,7 +25,7 @@
   function note(field) {
     const base = bases.get(field) ?? givenIn(field);
     if (field.value === base) delete drafts[keyOf(field)];
-    else drafts[keyOf(field)] = { form: formOf(field.form), path, base, text: field.value, isProse: isProse(field) };
+    else drafts[keyOf(field)] = { form: formOf(field.form), page, path, base, text: field.value, isProse: isProse(field) };
     keep();
   }
 
@@ -66,7 +66,9 @@
         field.closest("details")?.setAttribute("open", "");
         restored.push(field);
       } else if (draft.isProse && `${draft.path}/`.startsWith(`${path}/`) && !handedBack.includes(draft.text)) {
-        announce("apart", () => delete drafts[key]).querySelector("textarea").value = draft.text;
+        const notice = announce("apart", () => delete drafts[key]);
+        notice.querySelector("textarea").value = draft.text;
+        if (!field && draft.page !== page) Object.assign(notice.querySelector("a"), { href: draft.page, hidden: false });
       }
     }
     if (!restored.length) return;
