@@ -88,7 +88,7 @@ class DiffView(NamedTuple):
     files: list[FileView]
     findings: Sequence[Finding]
     # How many lines are shown before files are left to load on demand.
-    room: float
+    room: int
 
     def total(self, kind: Kind) -> int:
         """How many lines of this kind it has."""
@@ -124,8 +124,6 @@ def diff_view(
     after: Files,
     findings: Sequence[Finding] = (),
     comments: Sequence[LineComment] = (),
-    *,
-    whole: bool = False,
 ) -> DiffView:
     """Lays a change out: SKILL.md, the files with findings or comments, the rest, and moved ones last."""
     twins = _twins(before, after) | _twins(after, before)
@@ -145,7 +143,7 @@ def diff_view(
     files.sort(
         key=lambda it: (not is_document(it.diff.path), ranks.get(it.diff.path, len(ranks)), bool(it.twin))
     )
-    return DiffView(files, findings, float("inf") if whole else MOST_LINES)
+    return DiffView(files, findings, MOST_LINES)
 
 
 def _twins(one: Files, other: Files) -> dict[str, str]:

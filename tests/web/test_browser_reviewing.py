@@ -147,3 +147,18 @@ def test_many_are_approved_by_keys_and_enter_decides_nothing(page, repository, b
     page.keyboard.press("a")
     expect(page.get_by_role("status")).to_contain_text("Approved 2 proposals.")
     assert [proposal.name for proposal in repository.pending()] == ["one"]
+
+
+def test_a_skill_s_own_editor_keeps_its_typed_text_too(proposal, page, repository):
+    page.goto("/skills/deploy")
+    page.keyboard.press("e")
+    expect(page.locator(DOCUMENT)).to_be_focused()
+    page.keyboard.press("Control+End")
+    page.keyboard.type("My own line.\n")
+    page.get_by_role("link", name="Cancel").click()
+    page.get_by_role("link", name="Open its form").click()
+    expect(page.locator(DOCUMENT)).to_be_focused()
+    page.keyboard.press("Control+s")
+    expect(page.get_by_role("status")).to_contain_text("Proposed")
+    assert b"My own line." in repository.proposed_files(repository.pending_ids()[-1])["SKILL.md"].content
+    assert "My own line" not in page.evaluate("JSON.stringify(sessionStorage)")
