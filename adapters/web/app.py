@@ -17,7 +17,7 @@ from skilltrail.adapters.web.security import SecurityMiddleware, origin_of
 from skilltrail.adapters.web.state import FOLDER, AppState, Identify, Reopen
 from skilltrail.repository import SkillRepository
 
-_ROUTES = (*queue.ROUTES, *proposals.ROUTES, *editor.ROUTES, *skills.ROUTES, *audit.ROUTES)
+ROUTES = (*queue.ROUTES, *proposals.ROUTES, *editor.ROUTES, *skills.ROUTES, *audit.ROUTES)
 
 
 def review_app(
@@ -64,7 +64,7 @@ _REFUSALS = {
 
 def _routes(auth: Auth) -> list[BaseRoute]:
     return [
-        *(Route(path, auth.to(page, needs), methods=[method]) for method, path, page, needs in _ROUTES),
+        *(Route(path, auth.to(page, needs), methods=[method]) for method, path, page, needs in ROUTES),
         Route("/sign-in", auth.sign_in(), methods=["GET", "POST"]),
         Route("/sign-out", auth.sign_out(), methods=["POST"]),
         Mount("/static", StaticFiles(directory=FOLDER / "static")),

@@ -9,6 +9,7 @@ from starlette.responses import Response
 from skilltrail.adapters.web.conflicts import conflicts_of
 from skilltrail.adapters.web.context import RequestContext, Routes, status_of
 from skilltrail.adapters.web.diffs import diff_view
+from skilltrail.adapters.web.skills.shown import is_withheld
 from skilltrail.adapters.web.state import Flash
 from skilltrail.adapters.web.threads import ThreadView, thread_view
 from skilltrail.domain.errors import (
@@ -86,6 +87,9 @@ def _record(context: RequestContext) -> Response:
     is_open = repository.may_see(proposal_id)
     # What landed, which may be a merge with later changes, or else the last version.
     shown = [entry for entry in entries if entry.event in LANDING or (is_open and entry.event in OFFERING)]
+    skills = (it for it in repository.named(entries[-1].name) if it.key == entries[-1].key)
+    if not is_open and any(is_withheld(context, skill) for skill in skills):
+        shown = []
     thread, diff = ThreadView(entries, {}, []), None
     with suppress(NotFoundError):
         files: Files = repository.contents().files(shown[-1].digest) if shown else {}

@@ -215,6 +215,8 @@ def test_a_reader_is_told_that_proposals_wait_and_sees_what_was_approved(
     assert "60 seconds" not in page
     assert "private doubt" not in page
     assert "Nothing is pending" in reader.read("/")
+    repository.suspend("deploy")
+    assert "25 seconds" not in reader.read(address)
 
 
 def test_a_proposal_to_resume_says_why_it_was_suspended_and_what_changed(reviewer, repository, proposal):

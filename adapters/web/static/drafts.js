@@ -5,7 +5,8 @@
 (() => {
   const { actor, address: page } = document.body.dataset;
   if (!actor) return;
-  const path = page.split("?")[0];
+  // The skill or the proposal that this page is about. Each of its pages tells of its drafts.
+  const subject = page.split("?")[0].split("/", 3).join("/");
   const store = `drafts ${actor}`;
   const drafts = JSON.parse(sessionStorage[store] ?? "{}");
   const keep = () => (sessionStorage[store] = JSON.stringify(drafts));
@@ -25,7 +26,7 @@
   function note(field) {
     const base = bases.get(field) ?? givenIn(field);
     if (field.value === base) delete drafts[keyOf(field)];
-    else drafts[keyOf(field)] = { form: formOf(field.form), page, path, base, text: field.value, isProse: isProse(field) };
+    else drafts[keyOf(field)] = { form: formOf(field.form), page, subject, base, text: field.value, isProse: isProse(field) };
     keep();
   }
 
@@ -65,7 +66,7 @@
         field.value = draft.text;
         field.closest("details")?.setAttribute("open", "");
         restored.push(field);
-      } else if (draft.isProse && `${draft.path}/`.startsWith(`${path}/`) && !handedBack.includes(draft.text)) {
+      } else if (draft.isProse && draft.subject === subject && !handedBack.includes(draft.text)) {
         const notice = announce("apart", () => delete drafts[key]);
         notice.querySelector("textarea").value = draft.text;
         if (!field && draft.page !== page) Object.assign(notice.querySelector("a"), { href: draft.page, hidden: false });
