@@ -11,13 +11,13 @@ from starlette.responses import Response
 from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from skilltrail.adapters.web import audit, editor, proposals, queue, skills
+from skilltrail.adapters.web import audit, editor, evals, proposals, queue, skills
 from skilltrail.adapters.web.auth import MAX_FORM_BYTES, Auth
 from skilltrail.adapters.web.security import SecurityMiddleware, origin_of
 from skilltrail.adapters.web.state import FOLDER, AppState, Identify, Reopen
 from skilltrail.repository import SkillRepository
 
-ROUTES = (*queue.ROUTES, *proposals.ROUTES, *editor.ROUTES, *skills.ROUTES, *audit.ROUTES)
+ROUTES = (*queue.ROUTES, *proposals.ROUTES, *editor.ROUTES, *evals.ROUTES, *skills.ROUTES, *audit.ROUTES)
 
 
 def review_app(
