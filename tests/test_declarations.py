@@ -3,7 +3,7 @@
 import json
 import re
 from importlib import import_module
-from inspect import getmembers, isfunction
+from inspect import getmembers, isfunction, signature
 from pathlib import Path
 from typing import get_args
 
@@ -136,15 +136,18 @@ def test_every_command_of_the_command_line_is_in_its_section(path):
 
 
 def shape(function):
-    return [(name, str(kind).split(".")[-1].strip("'>")) for name, kind in function.__annotations__.items()]
+    """The types of what a function must be given, and of what it returns."""
+    declared = signature(function)
+    required = [it.annotation for it in declared.parameters.values() if it.default is it.empty]
+    return [str(kind).split(".")[-1].strip("'>") for kind in (*required, declared.return_annotation)]
 
 
 def test_every_page_has_a_route():
-    routed = {*app._READING.values(), *(page for *_, page in app._DECIDING)}
+    routed = {page for _, _, page, _ in app.ROUTES}
     pages = {
         function
         for module in {import_module(page.__module__) for page in routed}
         for name, function in getmembers(module, isfunction)
-        if not name.startswith("_") and shape(function) == shape(app._READING["/"])
+        if not name.startswith("_") and shape(function) == shape(app.ROUTES[0][2])
     }
     assert pages == routed
