@@ -158,6 +158,7 @@ class Savings:
 
 
 MAX_PENDING = 10
+MIN_SUCCESS_RATE = 0.5
 
 # Each further step makes a pattern less likely to fit a task that has not been seen yet.
 _DISCOUNT_PER_STEP = 0.75
@@ -181,6 +182,11 @@ class QueuePlan(NamedTuple):
     supersede: list[Steps]
 
 
+def mostly_fails(evidence: Evidence) -> bool:
+    """Whether most of the runs that took some steps went wrong. A skill would only repeat that faster."""
+    return evidence.successes < MIN_SUCCESS_RATE * evidence.runs
+
+
 def mine(
     tallies: Iterable[Tally],
     *,
@@ -192,7 +198,7 @@ def mine(
 ) -> list[Pattern]:
     """Up to ten patterns that together save the most calls, the one that saves most on its own first.
 
-    Each takes only `usable` tools, has worked in a successful run, and in at least `min_runs` runs saves
+    Each takes only `usable` tools, has worked in half its runs or more, and in at least `min_runs` runs saves
     calls that neither the others nor the approved patterns save. The tallies' order makes no difference.
     """
     table = {tally.steps: tally for tally in tallies}
@@ -204,6 +210,7 @@ def mine(
         if len(steps) <= MAX_STEPS
         and tally.evidence.runs >= needed.get(steps, min_runs)
         and tally.evidence.successes
+        and not mostly_fails(tally.evidence)
         and all(map(usable, steps))
     }
     savings = Savings(table.values(), evidence.keys(), approved, rejections)

@@ -47,3 +47,17 @@ def check_tool_name(name: object) -> str:
     raise InvalidInputError(
         f"{ascii(name)[:80]} is not a tool's name: use 1 to {MAX_TOOL_NAME_LENGTH} printable characters."
     )
+
+
+def check_duration(duration: object) -> float | None:
+    """Returns a call's duration in milliseconds, or refuses what is none."""
+    if duration is None or (isinstance(duration, int | float) and 0 <= duration < 1e15):
+        return duration
+    raise InvalidInputError("A call's duration_ms is a number that is not negative.")
+
+
+def check_turn(turn: object) -> int:
+    """Returns a call's turn, by default the first, or refuses what is none."""
+    if isinstance(turn := turn or 0, int) and abs(turn) < 2**63:
+        return turn
+    raise InvalidInputError("A call's turn is a whole number.")

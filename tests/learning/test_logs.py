@@ -116,7 +116,7 @@ def test_how_a_file_was_saved_changes_nothing(read, save):
 
 def test_a_cut_off_last_line_is_left_out_and_reported(read):
     log = read(lines([CHAT]).encode() + '[{"role": "é'.encode()[:-1])
-    assert log == (read(lines([CHAT])).runs, 2)
+    assert log == (read(lines([CHAT])).runs, ["line 2 is unfinished, so it was left out."])
 
 
 def test_half_an_emoji_in_a_result_does_not_spoil_a_log(read):
@@ -235,6 +235,6 @@ def test_a_missing_file_is_named(tmp_path):
 
 
 def test_the_size_limit_counts_unpacked_bytes(read, monkeypatch):
-    monkeypatch.setattr("skilltrail.adapters.learning.logs.MAX_LOG_BYTES", 2**20)
+    monkeypatch.setattr("skilltrail.adapters.learning.logs.records.MAX_LOG_BYTES", 2**20)
     with pytest.raises(InvalidInputError, match="more than 1 MiB"):
         read(gzip.compress(b" " * (2**20 + 1)))

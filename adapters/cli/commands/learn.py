@@ -19,30 +19,41 @@ from skilltrail.domain.text.display import counted
 
 @click.command("observe")
 @click.argument("files", metavar="FILE...", nargs=-1, required=True, type=click.Path(path_type=Path))
-@click.option("--agent", metavar="NAME", help="Whose runs they are. [the actor if an agent, or default]")
+@click.option("--agent", metavar="NAME", help="Whose runs they are. [as the log says, the actor, or default]")
 @click.option("--record-prompts", is_flag=True, help="Keep the start of each prompt, as the run's task.")
 @json_option
 @pass_app
 def observe_command(
     app: App, files: tuple[Path, ...], agent: str | None, record_prompts: bool, as_json: bool
 ) -> None:
-    """Read an agent's runs from OpenAI, Anthropic or Claude Code logs.
+    """Read an agent's runs from the logs of a harness or a model's API.
 
     A run that was read before is not counted again. If any file is bad, nothing is recorded.
     """
     repository = app.repository
     own = repository.actor.name if repository.actor.is_agent else "default"
     actor = agent_named(own if agent is None else agent)
-    observed, known = observe_logs(repository, actor, files, record_prompts=record_prompts)
-    candidates = repository.learning.candidates(actor)
-    if as_json:
-        shown = [candidate.as_dict() for candidate in candidates]
-        say_json({"agent": actor.name, "observed": observed, "known": known, "candidates": shown})
-        return
-    say(
-        f"Observed {counted(observed, 'new run')} of {actor.name}"
-        + (f" ({known:,} known)." if known else ".")
+    counts = observe_logs(
+        repository, actor, files, record_prompts=record_prompts, agents_in_log=agent is None
     )
+    candidates = [candidate for each in counts for candidate in repository.learning.candidates(each)]
+    if as_json:
+        names = [each.name for each in counts]
+        say_json(
+            {
+                "agent": names[0] if len(names) == 1 else None,
+                "agents": names,
+                "observed": sum(it.observed for it in counts.values()),
+                "known": sum(it.known for it in counts.values()),
+                "candidates": [candidate.as_dict() for candidate in candidates],
+            }
+        )
+        return
+    for each, (observed, known) in counts.items():
+        say(
+            f"Observed {counted(observed, 'new run')} of {each.name}"
+            + (f" ({known:,} known)." if known else ".")
+        )
     if candidates:
         say_candidates(candidates)
 
@@ -74,7 +85,7 @@ def learn_command(app: App, agent: str | None, model: str | None, min_runs: int,
     elif candidates:
         say_candidates(candidates)
     elif observed:
-        say(f"No candidates: nothing new recurs in {min_runs} runs or more.")
+        say(f"No candidates: nothing new recurs in {min_runs} runs or more, and works in half of them.")
     else:
         say("No runs were observed yet; read an agent's logs with `skilltrail observe FILE`.")
 

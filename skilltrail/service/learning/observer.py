@@ -10,7 +10,7 @@ from functools import lru_cache
 from skilltrail.domain.actors import Actor, is_agent
 from skilltrail.domain.errors import InvalidInputError, NotAllowedError, StoreError, UnreachableError
 from skilltrail.domain.learning.mining import MAX_PENDING
-from skilltrail.domain.learning.runs import Run, RunStep, check_tool_name
+from skilltrail.domain.learning.runs import Run, RunStep, check_duration, check_tool_name, check_turn
 from skilltrail.domain.learning.tallies import should_wake
 from skilltrail.domain.secrets.redaction import redact, redact_text
 from skilltrail.projections.tallies import OBSERVED, Growth, Tallies, event_fields
@@ -59,13 +59,17 @@ class Observer:
             return another and self.unseen(agent, another)
         return None
 
-    def observe(self, agent: Actor, run: Run, threshold: int) -> bool:
-        """Records a run, and says whether it is now time to mine the agent's runs."""
+    def check_may_observe(self, agent: Actor) -> None:
+        """Raises if an agent's token would speak for another agent."""
         own = self._library.actor
         if own.authenticated and is_agent(own.name) and agent.name != own.name:
             raise NotAllowedError(
                 f"The token is that of {own.name}; observe under that name, or use a token of {agent.name}."
             )
+
+    def observe(self, agent: Actor, run: Run, threshold: int) -> bool:
+        """Records a run, and says whether it is now time to mine the agent's runs."""
+        self.check_may_observe(agent)
         record(self._library, OBSERVED, event_fields(agent.name, run))
         try:
             grown = [growth for growth in self._tallies.catch_up() if growth.agent == agent.name]
@@ -82,11 +86,7 @@ class Observer:
     def _call(self, call: object) -> RunStep:
         if not isinstance(call, Mapping):
             raise InvalidInputError("A call is a dictionary of tool, input and succeeded.")
-        duration, turn = call.get("duration_ms"), call.get("turn") or 0
-        if duration is not None and not (isinstance(duration, int | float) and 0 <= duration < 1e15):
-            raise InvalidInputError("A call's duration_ms is a number that is not negative.")
-        if not isinstance(turn, int) or abs(turn) >= 2**63:
-            raise InvalidInputError("A call's turn is a whole number.")
+        duration, turn = check_duration(call.get("duration_ms")), check_turn(call.get("turn"))
         tool = _redacted_name(check_tool_name(call.get("tool")))
         return RunStep(
             tool, self._hash(call.get("input")), _flag(call.get("succeeded", True)), duration, turn

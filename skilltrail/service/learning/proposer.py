@@ -12,7 +12,7 @@ from skilltrail.domain.actors import Actor
 from skilltrail.domain.defaults import MIN_RUNS
 from skilltrail.domain.errors import ConflictError, InvalidInputError, SkillError
 from skilltrail.domain.learning.candidate import Candidate
-from skilltrail.domain.learning.mining import Pattern, mine, plan_queue
+from skilltrail.domain.learning.mining import Pattern, mine, mostly_fails, plan_queue
 from skilltrail.domain.learning.runs import Steps
 from skilltrail.domain.learning.skills import Draft, LearnedSkill, plain_draft, skill_name, tool_name
 from skilltrail.domain.learning.tallies import NO_EVIDENCE, Evidence
@@ -32,8 +32,8 @@ from skilltrail.service.library import Library
 if TYPE_CHECKING:
     from skilltrail.domain.commands import AnyCommand
 
-# Looking after skills is no habit to make a skill of.
-_OWN_TOOLS = frozenset({"skill_manage", "skills_list", "skill_view", "skill_search"})
+# Looking after skills is no habit to make a skill of. A harness puts the MCP server's name before these.
+_OWN_TOOLS = ("skill_manage", "skills_list", "skill_view", "skill_search")
 
 
 class DraftRequest(NamedTuple):
@@ -74,11 +74,13 @@ class _Proposer:
         self._approved = approved_skills(library.views, scope)
 
     def commands(self, author: Author | None, min_runs: int) -> list[AnyCommand]:
-        plan = plan_queue(list(self._pending), self._mine(min_runs))
-        outdone = [self._pending[steps] for steps in plan.supersede]
+        failing = [steps for steps, it in self._pending.items() if mostly_fails(it.evidence)]
+        plan = plan_queue([it for it in self._pending if it not in failing], self._mine(min_runs))
+        reasons = dict.fromkeys(plan.supersede, "Other candidates save more calls.")
+        reasons |= dict.fromkeys(failing, "Most of the runs with these steps have failed.")
+        outdone = [self._pending[steps] for steps in reasons]
         batch: list[AnyCommand] = [
-            domain.commands.Supersede(id=candidate.id, reason="Other candidates save more calls.")
-            for candidate in outdone
+            domain.commands.Supersede(id=it.id, reason=reasons[it.skill.steps]) for it in outdone
         ]
         for candidate in self._pending.values():
             if candidate not in outdone:
@@ -98,7 +100,7 @@ class _Proposer:
             yield self._proposal(LearnedSkill(name, description, prompt, steps, permissions), evidence)
 
     def _mine(self, min_runs: int) -> list[Pattern]:
-        library, barred = self._library, _OWN_TOOLS | {skill.tool_name for skill in self._approved}
+        library, learned = self._library, {skill.tool_name for skill in self._approved}
         self._tallies.mark_mined(self._scope)
         mined = mine(
             self._tallies.of(self._scope),
@@ -106,7 +108,9 @@ class _Proposer:
             rejected=refused_patterns(library.views, self._scope),
             pending=list(self._pending),
             min_runs=min_runs,
-            usable=lambda tool: tool not in barred and _may_use(self._toolbox, tool),
+            usable=lambda tool: (
+                tool not in learned and not tool.endswith(_OWN_TOOLS) and _may_use(self._toolbox, tool)
+            ),
         )
         self._tallies.set_weakest(self._scope, min((one.evidence.runs for one in mined), default=0))
         return mined
@@ -141,8 +145,8 @@ class _Proposer:
             name=skill.name,
             content=skill.document(),
             candidate=encode_evidence(evidence),
-            reason=f"Seen in {evidence.runs} runs, of which {evidence.successes} succeeded; "
-            f"it would have saved {evidence.calls_saved} calls.",
+            # The evidence grows while the candidate waits, so no count stands in a text that cannot.
+            reason="Learned from calls that recur in the agent's runs.",
         )
 
 
