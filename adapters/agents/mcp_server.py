@@ -9,7 +9,7 @@ import json
 import mimetypes
 from base64 import b64encode
 from bisect import bisect_right
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
 from functools import partial, wraps
 from importlib.metadata import version
@@ -50,7 +50,7 @@ from mcp_types import (
 )
 from pydantic import ValidationError
 
-from skilltrail.adapters.agents.tool_backend import ToolBackend, offered, readable_paths
+from skilltrail.adapters.agents.tool_backend import RUN_ID, ToolBackend, offered, readable_paths
 from skilltrail.adapters.agents.tools import Tool, tools_of
 from skilltrail.domain.errors import NO_ACCESS, InvalidInputError, NotFoundError, SkillError
 from skilltrail.domain.tree import DOCUMENT, digest_of, is_document
@@ -68,6 +68,8 @@ INSTRUCTIONS = (
     "An answer's `feedback` tells you, once, what people have said of your proposals."
 )
 Context = ServerRequestContext[Any, Any]
+# From a client's name and a request's `_meta`: the agent that is calling, and its run.
+CallerOf = Callable[[str, Mapping[str, Any]], tuple[str, str | None]]
 
 SCHEME = "skill://"
 PAGE = 200
@@ -75,7 +77,9 @@ PAGE = 200
 MOST_PAGES = 80
 
 
-def build_server(repository: SkillRepository, agent: str) -> MCPServer[None]:
+def build_server(
+    repository: SkillRepository, agent: str, caller_of: CallerOf | None = None
+) -> MCPServer[None]:
     """A server of the approved skills, whatever the repository has discovered. It acts as the agent."""
     backend = ToolBackend(repository.with_own_sources(enabled=False), agent, None)
     backend.current_catalog().note_locations()  # A harness reads its synced folder without telling us.
@@ -88,7 +92,12 @@ def build_server(repository: SkillRepository, agent: str) -> MCPServer[None]:
         extensions=[skills],
         subscriptions=notifier.bus,
         lifespan=notifier.running,
-        middleware=[notifier.track_session, skills.list_in_pages, partial(_refuse_unknown_arguments, tools)],
+        middleware=[
+            *([_CallerTracker(backend, agent, caller_of).track] if caller_of else []),
+            notifier.track_session,
+            skills.list_in_pages,
+            partial(_refuse_unknown_arguments, tools),
+        ],
         log_level=None,
     )
     for tool in tools:
@@ -97,6 +106,30 @@ def build_server(repository: SkillRepository, agent: str) -> MCPServer[None]:
         served = _with_error_flag(tool if tool is tools.skill_manage else _with_feedback(tool, backend))
         server.add_tool(served, description=description, annotations=hints, structured_output=False)
     return server
+
+
+class _CallerTracker:
+    """For a server with one client: acts as the agent that the client turns out to be, in its run."""
+
+    def __init__(self, backend: ToolBackend, agent: str, caller_of: CallerOf) -> None:
+        self._backend = backend
+        self._agent = agent
+        self._caller_of = caller_of
+        self._lock = anyio.Lock()
+
+    async def track(self, ctx: Context, call_next: CallNext) -> HandlerResult:
+        if client := ctx.session.client_params:
+            agent, run_id = self._caller_of(client.client_info.name, (ctx.params or {}).get("_meta") or {})
+            async with self._lock:
+                if agent != self._agent:
+                    await run_sync(self._act_as, agent)
+            RUN_ID.set(run_id)
+        return await call_next(ctx)
+
+    def _act_as(self, agent: str) -> None:
+        self._backend.act_as(agent)
+        self._backend.current_catalog().note_locations()
+        self._agent = agent
 
 
 async def _refuse_unknown_arguments(
@@ -283,7 +316,7 @@ class ApprovedSkills(Skills):
             raise NotFoundError(f"'{name}' has no file {path[:120]!r}.")
         content = catalog.hand_out(skill, path)
         if is_document(path):
-            catalog.record_use(skill)
+            catalog.record_use(skill, RUN_ID.get())
         kind = "text/markdown" if path.lower().endswith(".md") else mimetypes.guess_type(path)[0]
         # Clients check the digest, so what is not plain UTF-8 travels as its bytes.
         text = content.decode(errors="replace")

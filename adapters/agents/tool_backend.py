@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from contextvars import ContextVar
 from difflib import get_close_matches
 from functools import cached_property
 from itertools import islice
@@ -30,6 +31,8 @@ MOST_RESULTS = 50
 MOST_FILES_LISTED = 200
 # Characters of a support file in one answer.
 FILE_PART = 50_000
+# The run on whose behalf a tool is being called, where that is known.
+RUN_ID: ContextVar[str | None] = ContextVar("run_id", default=None)
 
 
 class ToolBackend:
@@ -55,6 +58,11 @@ class ToolBackend:
     @cached_property
     def manager(self) -> SkillManager:
         return SkillManager(repository=self.repository, beside=self._beside)
+
+    def act_as(self, agent: str) -> None:
+        """Goes on as another agent, with a manager of its own."""
+        self.repository = self.repository.acting_as(agent_named(agent))
+        self.manager = SkillManager(repository=self.repository, beside=self._beside)
 
     def current_catalog(self) -> Catalog:
         """The catalog, having taken in what is approved now."""
@@ -95,7 +103,7 @@ class ToolBackend:
             answer = {"success": True, "name": skill.name, "revision": skill.revision}
             return answer | _part_of(path, catalog.hand_out(skill, path), count_or(0, offset))
         answer = {"success": True, **self._summary(skill), "instructions": body_of(catalog.hand_out(skill))}
-        catalog.record_use(skill)
+        catalog.record_use(skill, RUN_ID.get())
         return answer | _list_of(files)
 
     def own_proposal(self, proposal_id: str) -> PendingProposal:
