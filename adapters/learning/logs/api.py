@@ -32,6 +32,8 @@ class _Thread:
 
 
 class ApiReader(Reader):
+    """Reads messages, whole conversations, and requests with their responses."""
+
     def __init__(self, unknown: UnknownTypes) -> None:
         super().__init__(unknown)
         self._threads: list[_Thread] = []

@@ -12,6 +12,8 @@ _BOOKKEEPING = (
 
 
 class ClaudeCodeReader(SessionReader):
+    """Reads a transcript. A subagent's calls are a run of their own."""
+
     types = ("user", "assistant")
 
     def add(self, row: Json) -> bool:

@@ -19,6 +19,8 @@ _FAILED = re.compile(
 
 
 class CodexReader(SessionReader):
+    """Reads `rollout-*.jsonl`."""
+
     types = ("response_item", "event_msg", "session_meta")
 
     def __init__(self, unknown: UnknownTypes) -> None:

@@ -14,6 +14,8 @@ _FAILED_COMMAND = re.compile(r"with exit code -?[1-9]\d*>\s*$")
 
 
 class CopilotReader(SessionReader):
+    """Reads `events.jsonl`. A subagent's calls are a run of their own."""
+
     types = ("user.message", "tool.execution_start", "tool.execution_complete", "session.error", "abort")
 
     def __init__(self, unknown: UnknownTypes) -> None:

@@ -15,6 +15,8 @@ _FAILED_COMMAND = re.compile(r"^Exit Code: -?[1-9]\d*$", re.MULTILINE)
 
 
 class GeminiReader(SessionReader):
+    """Reads `session-*.jsonl`, and the older chats that are one object."""
+
     types = ("user", "gemini")
 
     def __init__(self, unknown: UnknownTypes) -> None:

@@ -16,6 +16,8 @@ _RUN_FIELDS = ("agent", "calls", "succeeded", "task", "run_id")
 
 
 class ObservedReader(Reader):
+    """Reads runs as they are stated. One that does not say otherwise has succeeded."""
+
     def __init__(self, unknown: UnknownTypes) -> None:
         super().__init__(unknown)
         self._runs: list[Conversation] = []
