@@ -435,7 +435,7 @@ class SkillManager(ChangeCalls):
 
     def _start_learning(self, agent: str) -> None:
         learn = partial(self._learn, agent, self.auto_propose_threshold)
-        if adapters.learning.models.chosen_model(self.learning_model):
+        if adapters.model_choice.chosen_model(self.learning_model):
             with suppress(RuntimeError):  # The process is ending, or has no thread to spare.
                 self._drafting = self._drafting or adapters.learning.background.Background()
                 self._drafting.start(agent, learn)
