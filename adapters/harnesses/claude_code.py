@@ -1,110 +1,134 @@
-"""What Claude Code's hooks report: a skill was used, a turn has ended, a session has begun."""
+"""Claude Code. Codex and Gemini CLI have taken over the shape of its hooks."""
 
 import os
-import select
-from collections.abc import Callable, Iterator, Mapping
+import re
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 
-from skilltrail.domain.actors import agent_named
-from skilltrail.domain.tree import find_document
-from skilltrail.repository import SkillRepository
+from skilltrail.adapters.harnesses.harness import HOOK_SECONDS, SERVER, Harness, HookEvent, Hooks, Payload
+from skilltrail.adapters.harnesses.launcher import FOLDER, Launcher
+from skilltrail.adapters.harnesses.settings_files import ListItem, McpServer, SettingsFile
+from skilltrail.adapters.harnesses.shell import SPELLINGS
+from skilltrail.domain.errors import SkillError
+from skilltrail.domain.text.document import read_document
 
-AGENT = "claude-code"
-SKILLS_FOLDER = ".claude/skills"
-# Each with the tool that it is limited to. A typed /name does not go through the Skill tool.
-HOOKED_EVENTS = {"SessionStart": "", "PostToolUse": "Skill", "UserPromptExpansion": "", "Stop": ""}
+NAME = "claude-code"
+_SKILLS_FOLDER = ".claude/skills"
+_SETTINGS = ".claude/settings.local.json"
+_SHELL_TOOLS = ("Bash", "PowerShell")
+# Each with the tools that it is limited to. Neither a typed /name nor a subagent's skills use the Skill tool.
+_EVENTS = {
+    "SessionStart": "",
+    "PreToolUse": "|".join(_SHELL_TOOLS),
+    "PostToolUse": "|".join(("Skill", "Read", *_SHELL_TOOLS)),
+    "UserPromptExpansion": "",
+    "SubagentStart": "",
+    "Stop": "",
+}
 
 
-def personal_folder() -> str:
+def personal_folder(kind: str = "skills") -> str:
     """The user's own skills folder, whose skills win over a project's."""
     settings = os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude"
-    return os.path.realpath(os.path.join(os.path.expanduser(settings), "skills"))
+    return os.path.realpath(os.path.join(os.path.expanduser(settings), kind))
 
 
-def handle(
-    event: Mapping[str, object],
-    open_repository: Callable[..., SkillRepository],
-    recorded: Callable[[], None],
-    *,
-    record_prompts: bool = False,
-) -> None:
-    """Acts on one event. `recorded` is called once nothing is left to do that the agent should wait for."""
-    kind = event.get("hook_event_name")
-    if (name := _skill_used(event)) and (folder := _folder_of(name, event.get("cwd"))):
-        # An ordinary open may write the folder, so it is looked at first.
-        with open_repository(as_found=True) as repository:
-            digest = repository.digest_of_folder(folder)
-        with open_repository() as repository:
-            session = event.get("session_id")
-            repository.record_folder_use(folder, digest, session if isinstance(session, str) else None)
-            recorded()
-            repository.sync()
-        return
-    recorded()
-    if kind in ("SessionStart", "Stop"):
-        with open_repository() as repository:
-            repository.sync()
-            if kind == "Stop" and isinstance(transcript := event.get("transcript_path"), str):
-                _observe(repository, transcript, record_prompts)
+def hook_groups(launcher: Launcher, events: Mapping[str, str], hook: Mapping[str, object]) -> list[ListItem]:
+    """The settings that run one hook on each event, for the tools that the event is limited to."""
+    group = {"hooks": [{"type": "command", **hook}]}
+    return [
+        ListItem(("hooks", event), {"matcher": tools, **group} if tools else group, launcher.is_hook)
+        for event, tools in events.items()
+    ]
 
 
-def _skill_used(event: Mapping[str, object]) -> str | None:
-    match event:
-        case {"hook_event_name": "PostToolUse", "tool_name": "Skill", "tool_input": {"skill": str(name)}}:
-            pass
-        case {"hook_event_name": "UserPromptExpansion", "command_name": str(name)}:
-            pass
-        case _:
-            return None
-    name = name.strip().removeprefix("/")
-    return name if name == os.path.basename(name) and not name.startswith(".") else None
+def refusal(reason: str) -> object:
+    """The answer that keeps a tool from running."""
+    decision = {"permissionDecision": "deny", "permissionDecisionReason": reason}
+    return {"hookSpecificOutput": {"hookEventName": "PreToolUse", **decision}}
 
 
-def _folder_of(name: str, working_folder: object) -> str | None:
-    """None for what is built in, or comes from a plugin."""
-    folders = (os.path.realpath(os.path.join(parent, name)) for parent in _skill_folders(working_folder))
-    return next((it for it in folders if os.path.isdir(it) and find_document(os.listdir(it))), None)
+def _files(launcher: Launcher) -> list[SettingsFile]:
+    denied = (*(f"{spelling} *" for spelling in SPELLINGS), f"*{FOLDER}/*")
+    local = [
+        ListItem(("enabledMcpjsonServers",), SERVER, vouches=True),
+        *(ListItem(("permissions", "deny"), f"{tool}({it})") for tool in _SHELL_TOOLS for it in denied),
+        *hook_groups(launcher, _EVENTS, {**_hook(launcher), "timeout": HOOK_SECONDS}),
+    ]
+    return [
+        SettingsFile(".mcp.json", "json", [McpServer(("mcpServers", SERVER), launcher.server())]),
+        SettingsFile(_SETTINGS, "json", local),
+    ]
 
 
-def _skill_folders(working_folder: object) -> Iterator[str]:
-    yield personal_folder()
-    folder = os.path.abspath(os.environ.get("CLAUDE_PROJECT_DIR") or str(working_folder or "."))
-    while True:
-        yield os.path.join(folder, SKILLS_FOLDER)
-        if folder == (folder := os.path.dirname(folder)):
-            return
+def _hook(launcher: Launcher) -> dict[str, object]:
+    """Windows may have no Bash, so there the hook needs no shell. These settings are not committed.
+
+    It is never a shell with `args`: a harness that borrows the hook and drops those would run the payload.
+    """
+    if sys.platform != "win32":
+        return {"command": launcher.posix_hook('"${CLAUDE_PROJECT_DIR:-.}"')}
+    program, *arguments = *launcher.command, "hook", NAME
+    return {"command": program, "args": arguments + ["--record-prompts"] * launcher.record_prompts}
 
 
-def _observe(repository: SkillRepository, transcript: str, record_prompts: bool) -> None:
-    from skilltrail.adapters.learning.log_files import observe_logs
+def _read(payload: Payload) -> HookEvent:
+    # Cursor and Copilot run these hooks too, and have their own.
+    if "cursor_version" in payload or "COPILOT_PROJECT_DIR" in os.environ:
+        return HookEvent()
+    match payload:
+        case {"hook_event_name": "PreToolUse", "tool_input": {"command": str(command)}}:
+            return HookEvent(about_to_run=command)
+        case {"hook_event_name": "PostToolUse", "tool_input": {"command": str(command)}}:
+            return HookEvent(ran=command)
+        case {"hook_event_name": "PostToolUse", "tool_name": "Read", "tool_input": {"file_path": str(path)}}:
+            return HookEvent(files=[path])
+        case {"hook_event_name": "PostToolUse", "tool_name": "Skill", "tool_input": {"skill": str(name)}} | {
+            "hook_event_name": "UserPromptExpansion",
+            "command_name": str(name),
+        }:
+            return HookEvent(names=[name.strip().removeprefix("/")])
+        case {"hook_event_name": "SubagentStart", "agent_type": str(subagent)}:
+            return HookEvent(names=_preloaded_skills(subagent))
+        case {"hook_event_name": "SessionStart"}:
+            return HookEvent(syncs=True)
+        case {"hook_event_name": "Stop"}:
+            return HookEvent(syncs=True, transcript=payload.get("transcript_path"))
+    return HookEvent()
 
-    # On a server the actor is the token's, which may be a person's.
-    agent = repository.actor if repository.actor.is_agent else agent_named(AGENT)
-    observe_logs(repository, agent, [Path(transcript).expanduser()], record_prompts=record_prompts)
+
+def _preloaded_skills(subagent: str) -> list[str]:
+    """The `skills:` of a subagent's definition, which is a list or one text."""
+    for file in _subagent_files():
+        with suppress(OSError, SkillError):
+            fields = read_document(file.read_bytes(), file.stem).fields
+            if fields.get("name") == subagent:
+                skills = fields.get("skills") or ""
+                return (
+                    list(map(str, skills))
+                    if isinstance(skills, list)
+                    else re.findall(r"[^,\s]+", str(skills))
+                )
+    return []
 
 
-# Enough to record a use. If the store is busy the agent goes on, and the use is recorded a moment later.
-PATIENCE_SECONDS = 0.05
+def _subagent_files() -> Iterator[Path]:
+    """A project's subagent wins over a personal one."""
+    for folder in (Path.cwd(), *Path.cwd().parents):
+        yield from sorted(folder.glob(".claude/agents/**/*.md"))
+    yield from sorted(Path(personal_folder("agents")).glob("**/*.md"))
 
 
-def detached(work: Callable[[Callable[[], None]], None]) -> None:
-    """Runs `work` in a process of its own, and returns when that calls back, ends, or takes too long."""
-    if not hasattr(os, "fork"):
-        work(lambda: None)
-        return
-    heard, told = os.pipe()
-    if os.fork():
-        os.close(told)
-        select.select([heard], [], [], PATIENCE_SECONDS)
-        os.close(heard)
-        return
-    try:
-        os.setsid()
-        # The harness waits for these to be closed, not just for the hook to end.
-        nowhere = os.open(os.devnull, os.O_RDWR)
-        for stream in range(3):
-            os.dup2(nowhere, stream)
-        with open(told, "wb") as line:
-            work(line.close)
-    finally:
-        os._exit(0)
+HARNESS = Harness(
+    _SKILLS_FOLDER,
+    _files,
+    "Start Claude Code in this folder.",
+    unseen="plugins' skills, and the `skills:` of a subagent from a plugin or from --agents",
+    hooks=Hooks(_SETTINGS, _read, "session_id", refusal),
+    search_path=lambda: (personal_folder(), _SKILLS_FOLDER),
+    names_by_folder=True,
+    has_own_folder=True,
+    mcp_session=lambda _: os.environ.get("CLAUDE_CODE_SESSION_ID"),
+)

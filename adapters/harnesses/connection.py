@@ -10,7 +10,8 @@ from urllib.parse import urlsplit
 
 from skilltrail.adapters.harnesses.definitions import HARNESSES
 from skilltrail.adapters.harnesses.launcher import FOLDER, Launcher
-from skilltrail.adapters.harnesses.settings_files import ListItem, McpServer, Setting, SettingsFile, edit
+from skilltrail.adapters.harnesses.settings_editor import edit
+from skilltrail.adapters.harnesses.settings_files import ListItem, McpServer, Setting, SettingsFile
 from skilltrail.adapters.settings import LOCAL, MEMORY
 from skilltrail.domain.actors import agent_named
 from skilltrail.domain.channels import LATEST
@@ -67,8 +68,8 @@ def plan_connection(
     """What connecting would change. Raises if any part of the plan could not be carried out."""
     repository.actor.require("decide", "connect or disconnect a harness")
     known = HARNESSES[harness]
-    if record_prompts and (undo or not known.has_hooks):
-        why = "undoing records nothing" if undo else f"{harness} gets no hooks, so no prompt is seen"
+    if record_prompts and (undo or not known.sees_turns):
+        why = "undoing records nothing" if undo else f"no prompt of {harness} is seen"
         raise InvalidInputError(f"Leave out --record-prompts: {why}.")
     folder = os.path.normpath(known.folder)
     is_connected = repository.is_connected(harness, folder, check=not undo)
@@ -131,7 +132,9 @@ def _launcher_changes(launcher: Launcher, *, undo: bool) -> list[FileChange]:
     if link := next(filter(os.path.islink, (FOLDER, _IGNORE_FILE, *scripts)), None):
         raise ConflictError(f"{link} is a link, so nothing was changed; remove it, then run connect again.")
     command = ListItem(("command",), shlex.join(launcher.command))
-    consent = [ListItem(("record_prompts",), launcher.record_prompts)] * HARNESSES[launcher.harness].has_hooks
+    consent = [ListItem(("record_prompts",), launcher.record_prompts)] * HARNESSES[
+        launcher.harness
+    ].sees_turns
     channel = [ListItem(("channel",), launcher.channel)] * bool(launcher.channel)
     changes = [
         _replaced(path, "" if undo else text, command, *consent, *channel) for path, text in scripts.items()

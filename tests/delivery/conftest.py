@@ -9,7 +9,7 @@ from skilltrail.projections.folders import atomic
 
 @pytest.fixture(autouse=True)
 def outside_any_harness(monkeypatch):
-    for variable in ("CLAUDE_CONFIG_DIR", "CLAUDE_PROJECT_DIR"):
+    for variable in [it for it in os.environ if it.startswith(("CLAUDE_", "CODEX_", "COPILOT_"))]:
         monkeypatch.delenv(variable, raising=False)
 
 

@@ -23,6 +23,9 @@ THEIRS = {
         '\t"hooks": {\r\n\t\t"Stop": [{"hooks": [{"type": "command", "command": "say done"}]}]\r\n\t}\r\n}'
     ),
     ".codex/config.toml": '# Mine.\nmodel = "x"\n\n[mcp_servers.db]\ncommand = "db"  # Local.\n',
+    ".codex/hooks.json": '{"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "say done"}]}]}}',
+    ".cursor/hooks.json": '{"version": 1, "hooks": {"stop": [{"command": "say done"}]}}\n',
+    "opencode.json": '{"mcp": {"other": {"type": "local", "command": ["other"]}}}',
     ".cursor/mcp.json": '\ufeff{\n    "mcpServers": {\n        "db": {"command": "db"}\n    }\n}\n',
     ".gemini/settings.json": '{\n  // Dark, at "night".\n  "ui": {"url": "http://x"} /* Last. */\n}\n',
     ".vscode/mcp.json": '{\n  "servers": {\n    "db": {} // Local.\n  },\n  "inputs": []\n}\n',
@@ -34,6 +37,8 @@ SERVERS = [
     ("gemini", ".gemini/settings.json", "mcpServers"),
     ("copilot", ".github/mcp.json", "mcpServers"),
     ("copilot", ".vscode/mcp.json", "servers"),
+    ("amp", ".amp/settings.json", "amp.mcpServers"),
+    ("kiro", ".kiro/settings/mcp.json", "mcpServers"),
 ]
 
 
@@ -177,7 +182,9 @@ def test_claude_code_gets_hooks_and_is_denied_the_command(cli):
     assert {event: len(groups) for event, groups in local["hooks"].items()} == {
         "Stop": 2,
         "SessionStart": 1,
+        "PreToolUse": 1,
         "PostToolUse": 1,
+        "SubagentStart": 1,
         "UserPromptExpansion": 1,
     }
 

@@ -1,16 +1,18 @@
 """Claude Code's hooks, with events as version 2.1 sends them."""
 
 import json
+import sqlite3
 import subprocess
 import sys
 import time
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 
 import pytest
 
 from skilltrail import SkillRepository
-from skilltrail.adapters.harnesses.claude_code import handle
+from skilltrail.adapters.harnesses.hooks import handle
 from skilltrail.domain.commands import Import
 from skilltrail.domain.tree import File
 from skilltrail.service.folder_sync import FolderSync
@@ -29,7 +31,12 @@ def deploy(cli, repository):
 
 
 def send(event):
-    handle({"session_id": "s1", **event}, partial(SkillRepository, actor="agent:claude-code"), lambda: None)
+    handle(
+        "claude-code",
+        {"session_id": "s1", **event},
+        partial(SkillRepository, actor="agent:claude-code"),
+        lambda: None,
+    )
 
 
 def run_hook(text):
@@ -146,7 +153,7 @@ def test_observe_keeps_a_prompt_only_if_asked(cli, repository, stop, options, ta
     assert recorded_tasks(repository) == [task]
 
 
-@pytest.mark.parametrize("arguments", [["codex"], ["claude-code", "--undo"]])
+@pytest.mark.parametrize("arguments", [["cursor"], ["opencode"], ["claude-code", "--undo"]])
 def test_recording_prompts_is_refused_where_none_would_be(cli, arguments):
     ran = cli("connect", *arguments, "--record-prompts")
     assert (ran.status, "Leave out --record-prompts" in ran.err) == (1, True)
@@ -176,3 +183,10 @@ def test_the_hook_never_fails_and_says_nothing(text):
     command = [sys.executable, "-m", "skilltrail", "--store", "nonsense", "hook", "claude-code"]
     done = subprocess.run(command, input=text, capture_output=True, text=True)
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
+
+
+def test_the_first_use_after_an_upgrade_is_recorded(repository, deploy, home):
+    with closing(sqlite3.connect(home / "history.db")) as database:
+        database.execute("ALTER TABLE skills DROP COLUMN channels")  # As an earlier release made it.
+    send(USE)
+    assert uses(repository) == [(2, deploy.digest)]

@@ -8,12 +8,12 @@ import sys
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import partial
-from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 import click
 
 from skilltrail.adapters.cli.completion import name_argument
+from skilltrail.adapters.cli.connections import plan_as_dict, recording_of, say_next_steps, say_plan
 from skilltrail.adapters.cli.context import App, channel_option, json_option, pass_app
 from skilltrail.adapters.cli.delivery import (
     check_as_dict,
@@ -23,17 +23,15 @@ from skilltrail.adapters.cli.delivery import (
     short_path,
     synced_as_dict,
 )
-from skilltrail.adapters.cli.output import say, say_json, say_result, without_credentials
-from skilltrail.adapters.extras import how_to_get, needs_extra
-from skilltrail.adapters.harnesses import claude_code
-from skilltrail.adapters.harnesses.connection import ConnectionPlan, apply_plan, plan_connection
-from skilltrail.adapters.harnesses.definitions import HARNESSES
+from skilltrail.adapters.cli.output import say, say_json, say_result
+from skilltrail.adapters.extras import needs_extra
+from skilltrail.adapters.harnesses import claude_code, hooks
+from skilltrail.adapters.harnesses.definitions import HARNESSES, mcp_caller
 from skilltrail.adapters.harnesses.launcher import RECORD_PROMPTS
 from skilltrail.adapters.settings import LOCAL
 from skilltrail.domain.actors import AGENT_PREFIX
 from skilltrail.domain.bundles import MARKER
 from skilltrail.domain.errors import NotFoundError
-from skilltrail.domain.text.display import counted
 from skilltrail.repository import SkillRepository
 
 if TYPE_CHECKING:
@@ -168,21 +166,24 @@ def connect_command(
     as_json: bool,
 ) -> None:
     """Give an agent in this folder the approved skills, and the MCP server."""
+    from skilltrail.adapters.harnesses.connection import apply_plan, plan_connection  # A hook must be quick.
+
     store = app.settings.store
     plan = plan_connection(
         app.repository, harness, store, undo=undo, record_prompts=record_prompts, channel=channel
     )
-    recording = _recording(app, plan)
+    recording = recording_of(app, plan)
     if not as_json:
-        _say_plan(plan)
+        say_plan(plan)
         if recording:
             say(recording)
+            say(f"Not recorded: {HARNESSES[harness].unseen}.")
         if not (plan.is_done or dry_run or yes) and sys.stdin.isatty():
             click.confirm("Go ahead?", default=True, abort=True)
     synced = None if dry_run else apply_plan(app.repository, plan)
     if as_json:
         say_json(
-            _as_dict(plan, dry_run=dry_run)
+            plan_as_dict(plan, dry_run=dry_run)
             | {"synced": synced and synced_as_dict(synced), "recording": recording}
         )
     elif dry_run:
@@ -192,76 +193,7 @@ def connect_command(
         if synced.pinned and not (undo or plan.is_done):
             say("Commit what `git status` shows. Approvals reach the folder with `skilltrail sync --update`.")
     if not (as_json or dry_run or undo):
-        _say_next_steps(app, plan)
-
-
-def _say_plan(plan: ConnectionPlan) -> None:
-    if plan.is_done:
-        state = "not connected here" if plan.undo else "connected already"
-        say(f"{plan.harness} is {state}; nothing to change.")
-    sign, colour = ("-", "red") if plan.undo else ("+", "green")
-    if plan.changes_folder:
-        say(plan.folder, bold=True)
-        skills = f"the skills of the channel {plan.channel}" if plan.channel else "the approved skills"
-        say(f"  {sign} {skills}", colour=colour)
-    for file in plan.files:
-        if file.changed:
-            say(file.path, bold=True)
-        # Only our own settings are shown: the lines around them may hold secrets.
-        for setting in file.changed:
-            value = json.dumps(setting.value, ensure_ascii=False)
-            say(f"  {sign} {'.'.join(setting.path)}: {value}", colour=colour)
-        for server in file.theirs:
-            say(f"{file.path} has your own {'.'.join(server.path)}, which is left as it is.", colour="yellow")
-
-
-def _recording(app: App, plan: ConnectionPlan) -> str | None:
-    """What will be recorded of the agent's work, and where it goes."""
-    if plan.undo:
-        return None
-    what = "each skill that the agent reads through the MCP server"
-    prompts = "No prompt text is kept."
-    if HARNESSES[plan.harness].has_hooks:
-        what = "each use of a skill, and each turn's tool calls (names, outcomes and hashes of inputs)"
-        prompts = "No prompt text is kept, unless you connect with --record-prompts."
-    if plan.record_prompts:
-        prompts = "The start of each prompt is recorded too, with secrets redacted."
-    place = without_credentials(app.settings.store)
-    where = (
-        f"kept on this machine, in {app.settings.home}" if app.settings.store == LOCAL else f"sent to {place}"
-    )
-    return f"Recorded, and {where}: {what}. {prompts}"
-
-
-def _say_next_steps(app: App, plan: ConnectionPlan) -> None:
-    if find_spec("mcp") is None:
-        say(f"The folder works now, but the MCP server needs {how_to_get('mcp')}.", colour="yellow")
-    if plan.variables:
-        say(f"Set {' and '.join(plan.variables)} where the agent runs; credentials are not written to files.")
-    if "SKILLTRAIL_TOKEN" in plan.variables:
-        say("Give the agent a token of its own: with yours, its shell could approve.", colour="yellow")
-    if waiting := len(app.repository.pending_ids()):
-        say(f"Not delivered until approved: {counted(waiting, 'proposal')}. Run `skilltrail review`.")
-    if not plan.is_done:
-        say(f"{HARNESSES[plan.harness].next_step} To undo: `skilltrail connect {plan.harness} --undo`.")
-
-
-def _as_dict(plan: ConnectionPlan, *, dry_run: bool) -> dict[str, object]:
-    changes = [
-        {"file": file.path, "setting": ".".join(setting.path), "value": setting.value}
-        for file in plan.files
-        for setting in file.changed
-    ]
-    return {
-        "harness": plan.harness,
-        "undo": plan.undo,
-        "dry_run": dry_run,
-        "record_prompts": plan.record_prompts,
-        "channel": plan.channel,
-        "changed": not plan.is_done,
-        "folder": plan.folder,
-        "settings": changes,
-    }
+        say_next_steps(app, plan)
 
 
 @click.command("mcp")
@@ -277,25 +209,35 @@ def mcp_command(app: App, agent: str | None, channel: str | None) -> None:
 
     with app.open(channel=channel) as repository:
         actor = repository.actor
-        build_server(repository, agent or (actor.name if actor.is_agent else "mcp")).run()
+        name = agent or (actor.name if actor.is_agent else "mcp")
+        build_server(repository, name, partial(mcp_caller, name)).run()
 
 
 _MAX_EVENT_BYTES = 64 * 2**20
 
 
 @click.command("hook", hidden=True, context_settings={"ignore_unknown_options": True})
-@click.argument("harness", nargs=-1)
+@click.argument("harness", default=claude_code.NAME)
+@click.argument("options", nargs=-1)
 @pass_app
-def hook_command(app: App, harness: tuple[str, ...]) -> None:
-    """Take one event of Claude Code from standard input. It prints nothing, and never fails."""
+def hook_command(app: App, harness: str, options: tuple[str, ...]) -> None:
+    """Take one event of a harness from standard input. It prints only a refusal, and never fails."""
     with suppress(Exception):
-        if harness in ((), (claude_code.AGENT,)) and not sys.stdin.isatty():
-            event = json.loads(sys.stdin.buffer.read(_MAX_EVENT_BYTES))
-            claude_code.detached(partial(_handle, app, event))
+        if sys.stdin.isatty():
+            return
+        payload = json.loads(sys.stdin.buffer.read(_MAX_EVENT_BYTES))
+        if answer := hooks.refusal(harness, payload):
+            click.echo(json.dumps(answer))
+            return
+        record_prompts = "--record-prompts" in options or os.environ.get(RECORD_PROMPTS) == "1"
+        hooks.detached(partial(_handle, app, harness, payload, record_prompts))
 
 
-def _handle(app: App, event: dict[str, object], recorded: Callable[[], None]) -> None:
-    os.chdir(os.environ.get("CLAUDE_PROJECT_DIR") or ".")
-    opener = partial(app.open, actor=AGENT_PREFIX + claude_code.AGENT)
+def _handle(
+    app: App, harness: str, payload: dict[str, object], record_prompts: bool, recorded: Callable[[], None]
+) -> None:
+    if harness == claude_code.NAME:  # Where no launcher has gone there.
+        os.chdir(os.environ.get("CLAUDE_PROJECT_DIR") or ".")
+    opener = partial(app.open, actor=AGENT_PREFIX + harness)
     with SkillRepository.wait_for_locks():  # Nobody waits for this process.
-        claude_code.handle(event, opener, recorded, record_prompts=os.environ.get(RECORD_PROMPTS) == "1")
+        hooks.handle(harness, payload, opener, recorded, record_prompts=record_prompts)
