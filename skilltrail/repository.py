@@ -857,9 +857,9 @@ class SkillRepository:
         """Gives the working folder skills of its own, and returns their scope and write path."""
         return adapters.projects.init_project(self._library)
 
-    def overview(self, personal_folder: str) -> Overview:
-        """What waits for a person, and how the folders stand. `personal_folder` is Claude Code's own."""
-        return service.review.overview.overview(self._library, personal_folder)
+    def overview(self) -> Overview:
+        """What waits for a person, and how the folders stand."""
+        return service.review.overview.overview(self._library)
 
     # Harnesses
 

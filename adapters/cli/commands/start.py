@@ -20,7 +20,7 @@ from skilltrail.adapters.cli.imports import (
 )
 from skilltrail.adapters.cli.output import one_line, say, say_json, say_result, without_credentials
 from skilltrail.adapters.cli.server import port_option, serve
-from skilltrail.adapters.harnesses.claude_code import personal_folder
+from skilltrail.adapters.harnesses.coverage import hidden_skills, unrecorded
 from skilltrail.adapters.settings import LOCAL
 
 if TYPE_CHECKING:
@@ -117,8 +117,9 @@ _ADVICE = {
     "Tracked by git": "approvals do not reach them; use `sync --to DIR --pin`, or `git rm -r --cached`",
     "Left out": "for people only, which a harness that reads the folder would ignore",
     "Not written": "mend the cause, then run `skilltrail sync`",
+    "Not recorded": "hooks are missing or do not run, so uses from the folder are missed",
 }
-_RECORDS = ("shadowed", "unreviewed", "failures", "tracked", "left_out")
+_RECORDS = ("unreviewed", "failures", "tracked", "left_out")
 
 
 @click.command("status")
@@ -126,7 +127,8 @@ _RECORDS = ("shadowed", "unreviewed", "failures", "tracked", "left_out")
 @pass_app
 def status_command(app: App, as_json: bool) -> None:
     """Show what needs you, and where the store and the folders are."""
-    found = app.repository.overview(personal_folder())
+    found = app.repository.overview()
+    shadowed, unseen = hidden_skills(found), unrecorded(found)
     store = (
         app.repository.history_file
         if app.settings.store == LOCAL
@@ -134,7 +136,8 @@ def status_command(app: App, as_json: bool) -> None:
     )
     channel, suspended = app.repository.channel, [str(skill.key) for skill in app.repository.suspended()]
     if as_json:
-        say_json(_as_dict(found, store) | {"channel": channel, "suspended": suspended})
+        rows = {"shadowed": [it._asdict() for it in shadowed], "unrecorded": [it._asdict() for it in unseen]}
+        say_json(_as_dict(found, store) | {"channel": channel, "suspended": suspended} | rows)
         return
     say(f"Store     {short_path(store)}")
     say(f"Skills    {found.approved:,} approved, {found.archived:,} archived")
@@ -145,10 +148,16 @@ def status_command(app: App, as_json: bool) -> None:
     synced = [summary_of(target) for target in found.synced] or ["nowhere yet; see `skilltrail connect`"]
     for number, line in enumerate(_shortened(synced)):
         say(f"{'' if number else 'Synced':10}{line}")
+    for number, line in enumerate(dict.fromkeys(f"{it.harness}: {it.uses}" for it in unseen if not it.step)):
+        say(f"{'' if number else 'Unseen':10}{line}")
     say()
-    sections = {
-        title: lines for title, lines in ({"Suspended": suspended} | _sections(found)).items() if lines
+    every_section = {
+        "Suspended": suspended,
+        **_sections(found),
+        "Shadowed": [f"{short_path(it.by)} hides {short_path(it.path)}" for it in shadowed],
+        "Not recorded": [f"{it.harness} in {short_path(it.project)}: {it.step}" for it in unseen if it.step],
     }
+    sections = {title: every_section[title] for title in _ADVICE if every_section[title]}
     for title, lines in sections.items():
         say(f"{title} ({len(lines):,}): {_ADVICE[title]}", bold=True)
         for line in _shortened(lines):
@@ -164,7 +173,6 @@ def _sections(found: Overview) -> dict[str, list[str]]:
         "Stale": [f"{it.id}  {it.name}: {one_line(it.stale_because or '', 80)}" for it in found.stale],
         "Edited on disk": [f"{it.id}  {it.name}" for it in found.edited],
         "Set aside": list(map(short_path, found.set_aside)),
-        "Shadowed": [f"{short_path(it.by)} hides {short_path(it.path)}" for it in found.shadowed],
         "Unreviewed": [short_path(it.folder) for it in found.unreviewed],
         "Tracked by git": [short_path(it.folder) for it in found.tracked],
         "Left out": [short_path(it.folder) for it in found.left_out],

@@ -53,8 +53,8 @@ class Overview(NamedTuple):
         ]
 
 
-def overview(library: Library, personal: str) -> Overview:
-    """How things stand, after saving what was edited on disk. `personal` is Claude Code's own folder."""
+def overview(library: Library) -> Overview:
+    """How things stand, after saving what was edited on disk."""
     notices = library.check_folders()
     layout = library.layout()
     synced = [describe(library, root, notices) for root in library.folders.targets.roots()]
@@ -72,7 +72,7 @@ def overview(library: Library, personal: str) -> Overview:
         approved=library.views.skills.count_active(library.scopes()),
         archived=len(library.archived()),
         pending=pending(library),
-        shadowed=_shadowed(apart, synced, personal),
+        shadowed=_shadowed(apart, synced),
         unreviewed=list(dict.fromkeys((*_unreviewed(apart.discovery, written), *_edited_pins(synced)))),
         set_aside=[os.path.join(set_aside, name) for name in _names_in(set_aside)],
         failures=[it for it in (*notices, *of_pinned) if it.kind in ("failed", "lock")],
@@ -94,24 +94,14 @@ def _edited_pins(synced: list[Synced]) -> Iterator[Unreviewed]:
     return (Unreviewed(notice.name, notice.folder) for notice in notices if notice.kind == "unreviewed")
 
 
-def _shadowed(library: Library, synced: list[Synced], personal: str) -> list[Shadowed]:
+def _shadowed(library: Library, synced: list[Synced]) -> list[Shadowed]:
     """In a synced folder the harness decides which skill is used. Elsewhere a SkillManager does."""
     occupied = (notice for target in synced for notice in target.notices if notice.kind == "occupied")
     for_harnesses = [Shadowed(notice.name, "the approved skill", notice.folder) for notice in occupied]
-    for_harnesses += _hidden_in_claude_code(synced, personal)
     if len(library.scopes()) == 1 and not any(folder.skills for folder in library.discovery.defaults()):
         return for_harnesses  # A clash takes two places.
     winners = {it.by for it in for_harnesses}
     return [*for_harnesses, *(it for it in shadowed(Catalog(library)) if it.path not in winners)]
-
-
-def _hidden_in_claude_code(synced: list[Synced], personal: str) -> Iterator[Shadowed]:
-    """It lets a personal skill win over a project's."""
-    theirs = set(_names_in(personal)).difference(*(it.skills for it in synced if it.folder == personal))
-    for target in synced:
-        if target.folder.endswith(os.path.join(".claude", "skills")) and target.folder != personal:
-            for name in sorted(theirs.intersection(target.skills)):
-                yield Shadowed(name, os.path.join(target.folder, name), os.path.join(personal, name))
 
 
 def _names_in(folder: str) -> list[str]:
