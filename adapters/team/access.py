@@ -10,6 +10,7 @@ from typing import Annotated, NamedTuple, TypeVar
 from pydantic import BaseModel, Field, ValidationError
 from starlette.requests import Request
 
+from skilltrail.adapters.api_version import API_VERSION, VERSION_HEADER
 from skilltrail.adapters.wire import MAX_BODY_BYTES, NoTokenError, TooLargeError, TooManyRequestsError
 from skilltrail.domain.actors import Permission
 from skilltrail.domain.commands import invalid_input
@@ -19,7 +20,11 @@ from skilltrail.repository import SkillRepository
 
 Model = TypeVar("Model", bound=BaseModel)
 BatchName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{8,64}$")]
-SAFE_HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
+SAFE_HEADERS = {
+    "Cache-Control": "no-store",
+    "X-Content-Type-Options": "nosniff",
+    VERSION_HEADER: str(API_VERSION),
+}
 
 
 class Rate(NamedTuple):

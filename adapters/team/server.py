@@ -21,6 +21,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from skilltrail.adapters.api_version import NO_SUCH_ROUTE
 from skilltrail.adapters.extras import needs_extra
 from skilltrail.adapters.team.access import LIMITS, SAFE_HEADERS, AccessControl, ApiCall, RequestLimits
 from skilltrail.adapters.team.routes import ENDPOINTS, Endpoint
@@ -124,9 +125,7 @@ def _refusal(error: SkillError) -> Response:
 
 
 async def _no_such_route(_: Request, error: Exception) -> Response:
-    response = _refusal(
-        NotFoundError("The API has no such route, or not with that method; see docs/server-api.md.")
-    )
+    response = _refusal(NotFoundError(f"{NO_SUCH_ROUTE}, or not with that method; see docs/server-api.md."))
     response.status_code = getattr(error, "status_code", 404)
     response.headers.update(getattr(error, "headers", None) or {})
     return response

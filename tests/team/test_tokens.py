@@ -91,7 +91,8 @@ def test_a_token_of_the_first_release_has_an_issuer_and_its_client_carries_on(se
             "2020-01-01T00:00:00.000000Z",
             "user:ada",
         )
-        database.execute("INSERT INTO tokens VALUES (?,?,?,?,?,?,NULL,NULL,NULL,NULL)", row)
+        columns = "id, digest, actor, role, created_at, created_by"
+        database.execute(f"INSERT INTO tokens ({columns}) VALUES (?,?,?,?,?,?)", row)
     server._secrets["user:old"] = secret
     client = server.open("user:old")
     assert [client.tokens.issuer(it) for it in (token_id, "tok-" + "0" * 12)] == ["user:ada", None]
