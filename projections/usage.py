@@ -1,7 +1,9 @@
 """The usage log: uses, outcomes and runs. It is unchained and can be pruned; its totals stay."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from typing import Any, NamedTuple
 
 from skilltrail.domain.chain import FORMAT, check_format
@@ -10,6 +12,8 @@ from skilltrail.domain.errors import ConflictError, DamagedError, StoreError
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.lazy import orjson
 from skilltrail.projections.database import Database, Row, not_as_defined
+from skilltrail.projections.holdings import HELD, HoldingReports, holdings_table
+from skilltrail.projections.use_index import STEP, UseCount, UseIndex, UseQuery, index_tables
 
 _TABLES = {
     # AUTOINCREMENT: a position is never used twice, even after everything is pruned.
@@ -20,6 +24,8 @@ _TABLES = {
         PRIMARY KEY (name, scope, revision)) WITHOUT ROWID""",
     "hash_key": "(key BLOB NOT NULL)",
 }
+# An earlier release's log lacks these. They are made on first use, so that opening a log writes nothing.
+_LATER_TABLES = index_tables() | holdings_table()
 _ADD_TO_TOTALS = """INSERT INTO totals VALUES (?,?,?,?,?,?,?,?) ON CONFLICT DO UPDATE SET
     uses = uses + excluded.uses, successes = successes + excluded.successes,
     failures = failures + excluded.failures, duration_ms = duration_ms + excluded.duration_ms,
@@ -83,9 +89,18 @@ class UsageLog:
         with database.write(durable=False):
             if totals := totals_of(event):
                 database.run(_ADD_TO_TOTALS, totals)
-            return database.run(
+            position = database.run(
                 "INSERT INTO usage VALUES (NULL, ?, ?)", (event["timestamp"], orjson.dumps(event))
             )
+        if position % STEP == 0:
+            with suppress(StoreError):  # The use is recorded, and the next question meets the fault.
+                self._index().step(2 * STEP)
+        return position
+
+    def report(self, report: Mapping[str, Any]) -> None:
+        """Stores what a machine or a process holds: see `holdings.py`."""
+        with self.database.write(durable=False):
+            self._reports().put(report)
 
     def deliver(self, batch: str, events: Sequence[Mapping[str, Any]]) -> None:
         """Appends the events of a client's outbox, unless a batch of that name has been delivered before."""
@@ -93,7 +108,7 @@ class UsageLog:
             self.database.run(DELIVERIES_TABLE)
             if claim_batch(self.database, batch):
                 for event in events:
-                    self.append(event)
+                    (self.report if event["type"] == HELD else self.append)(event)
 
     def read(self, after: int = 0, limit: int = 1_000) -> list[dict[str, Any]]:
         """The events after a position."""
@@ -101,10 +116,7 @@ class UsageLog:
 
     def find(self, wanted: UsageFilter, after: int = 0, limit: int = 1_000) -> list[dict[str, Any]]:
         """The events after a position that match."""
-        query = """SELECT position, event FROM usage WHERE position > ? AND instr(event, ?) > 0
-            AND time BETWEEN coalesce(?, time) AND coalesce(?, time) ORDER BY position LIMIT ?"""
-        arguments = after, wanted.containing.encode(), wanted.since, wanted.until, limit
-        return decoded(self.database.rows(query, arguments))
+        return self._stored(wanted, after, limit)
 
     def stream(self, wanted: UsageFilter) -> Iterator[dict[str, Any]]:
         """Every event that matches, oldest first, in bounded memory."""
@@ -112,6 +124,14 @@ class UsageLog:
         while page := self.find(wanted, after):
             after = page[-1]["position"]
             yield from page
+
+    def count(self, query: UseQuery) -> list[UseCount]:
+        """The uses that match, added up."""
+        return self._index().count(query)
+
+    def reports(self) -> list[dict[str, Any]]:
+        """What each machine and process last said that it holds, oldest first."""
+        return [] if not_as_defined(self.database, holdings_table()) else self._reports().all()
 
     def position(self) -> int:
         """The last position that was given out, even if its event has been pruned."""
@@ -146,6 +166,8 @@ class UsageLog:
             (SELECT position FROM usage WHERE time < ? ORDER BY position LIMIT 10000) RETURNING 1"""
         while removed := self.database.rows(statement, (before,)):
             pruned += len(removed)
+        self._index().prune(before)
+        self._reports().prune(before)
         return pruned
 
     def rewrite(self, events: Mapping[int, Mapping[str, Any]]) -> None:
@@ -155,8 +177,10 @@ class UsageLog:
                 "UPDATE usage SET event = ? WHERE position = ?",
                 [(encoded(event), position) for position, event in events.items()],
             )
+            self._index().clear()
         if self.database.value("PRAGMA wal_checkpoint(TRUNCATE)"):
             raise StoreError("A long-running reader keeps a copy of the usage log; purge again after it.")
+        self._index().catch_up()
 
     def restore(self, state: UsageState, events: Iterable[Mapping[str, Any]]) -> None:
         """Fills an empty log, keeping each event's position."""
@@ -170,6 +194,7 @@ class UsageLog:
             database.run("UPDATE hash_key SET key = ?", (state.hash_key,))
             database.run("DELETE FROM sqlite_sequence WHERE name = 'usage'")
             database.run("INSERT INTO sqlite_sequence VALUES ('usage', ?)", (state.position,))
+        self._index().catch_up()
 
     def repair(self) -> None:
         """Makes the tables that are missing, and removes the events that cannot be read."""
@@ -177,6 +202,30 @@ class UsageLog:
         with self._database.write():
             self._make_tables([])
             self._database.run(f"DELETE FROM usage WHERE NOT {_IS_READABLE}")
+            self._index().clear()
+        self._index().catch_up()
+
+    def _stored(self, wanted: UsageFilter, after: int, limit: int) -> list[dict[str, Any]]:
+        query = """SELECT position, event FROM usage WHERE position > ? AND instr(event, ?) > 0
+            AND time BETWEEN coalesce(?, time) AND coalesce(?, time) ORDER BY position LIMIT ?"""
+        arguments = after, wanted.containing.encode(), wanted.since, wanted.until, limit
+        return decoded(self.database.rows(query, arguments))
+
+    def _index(self) -> UseIndex:
+        return UseIndex(self._upgraded(), partial(self._stored, UsageFilter()))
+
+    def _reports(self) -> HoldingReports:
+        return HoldingReports(self._upgraded())
+
+    def _upgraded(self) -> Database:
+        if not_as_defined(database := self.database, _LATER_TABLES):
+            with database.write(durable=False):
+                # The index's tables make sense only together.
+                for tables in (index_tables(), holdings_table()):
+                    for table in tables if not_as_defined(database, tables) else ():
+                        database.run(f"DROP TABLE IF EXISTS {table}")
+                        database.run(f"CREATE TABLE {table} {tables[table]}")
+        return database
 
     def _prepare(self) -> None:
         database = self._database
