@@ -1,12 +1,14 @@
-"""What a team server and its clients agree on: the size of a request, and errors and receipts as JSON."""
+"""What a team server and its clients agree on: the size of a request, and how each answer is encoded."""
 
+from base64 import b64decode, b64encode
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from skilltrail.domain import errors
 from skilltrail.domain.errors import SkillError, UnreachableError
 from skilltrail.domain.results import Outcome
 from skilltrail.domain.secrets.redaction import redact_text
-from skilltrail.service.ports import Receipt
+from skilltrail.service.ports import Page, Receipt
 
 MAX_BODY_BYTES = 32 * 2**20
 MAX_COMMANDS = 1_000
@@ -102,3 +104,30 @@ def decode_receipt(fields: dict[str, Any]) -> Receipt:
     """The reverse of `encode_receipt`."""
     results = [decode_error(r) if "error" in r else Outcome(**r) for r in fields["results"]]
     return Receipt(results, range(fields["first"], fields["position"] + 1), fields["erased"])
+
+
+def encode_page(page: Page) -> dict[str, Any]:
+    """A page of the history, as a server answers it."""
+    return {
+        "anchor": page.anchor,
+        "records": [state.decode() for state in page.states],
+        "blobs": {digest: b64encode(content).decode() for digest, content in page.blobs.items()},
+        "more": page.more,
+    }
+
+
+def decode_page(fields: dict[str, Any]) -> Page:
+    """The reverse of `encode_page`."""
+    blobs = {digest: b64decode(content) for digest, content in fields["blobs"].items()}
+    return Page(fields["anchor"], [state.encode() for state in fields["records"]], blobs, fields["more"])
+
+
+def framed(parts: Iterable[bytes]) -> bytes:
+    """Binary parts as one body: each after its length, in four bytes."""
+    return b"".join(piece for part in parts for piece in (len(part).to_bytes(4), part))
+
+
+def frames(read: Callable[[int], bytes]) -> Iterator[bytes]:
+    """The reverse of `framed`. It leaves out a part that was cut short."""
+    while (size := int.from_bytes(read(4))) and len(part := read(size)) == size:
+        yield part

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from skilltrail import adapters, service
 from skilltrail.adapters import storage
+from skilltrail.adapters.storage.snapshot import HISTORY_SCHEMA, write_snapshot
 from skilltrail.adapters.storage.sqlite import FileLock, SqliteDatabase, abandon_corrupt, set_aside_if_corrupt
 from skilltrail.domain.actors import Actor
 from skilltrail.domain.chain import FORMAT, check_format
+from skilltrail.domain.errors import NotFoundError
 from skilltrail.logs import log
 from skilltrail.projections.database import Database
 from skilltrail.projections.folders import manifest
@@ -32,6 +35,8 @@ if TYPE_CHECKING:
     from skilltrail.service.ports import EventStore, PullResult, Receipt, Request, TokenStore, WebhookStore
 
 
+T = TypeVar("T")
+
 HISTORY_FILE = "history.db"
 USAGE_FILE = "usage.db"
 SENDER_LOCK_FILE = "sender.lock"
@@ -43,6 +48,7 @@ class LocalStore:
     """A store in a folder of this machine. `folder` None keeps everything in memory."""
 
     is_read_only = False
+    is_new = False
 
     def __init__(self, folder: str | None, max_pending: int, *, as_found: bool = False) -> None:
         self._max_pending = max_pending
@@ -105,6 +111,13 @@ class LocalStore:
         """Every writer updates these views in its own commit, so there is nothing to bring in."""
         self.repair()
 
+    def refreshed(self) -> AbstractContextManager[None]:
+        self.refresh()
+        return nullcontext()
+
+    def optimistically(self, change: Callable[[], T]) -> T:
+        return change()
+
     def repair(self) -> None:
         database = self.database
         if self._as_found or database.is_in_transaction():
@@ -146,6 +159,15 @@ class LocalStore:
 
     def scrub(self) -> None:
         self.database.scrub()
+
+    def write_snapshot(self, path: str, disclosed: Callable[[], Collection[str]] | None) -> None:
+        if not self.database.path:
+            raise NotFoundError("A store in memory has no snapshot; use GET /v1/history.")
+        self.repair()
+        write_snapshot(self.database.path, path, disclosed)
+
+    def search_segments(self, suffix: str) -> Iterator[bytes]:
+        return iter(())
 
     def close(self) -> None:
         self.database.close()
@@ -213,10 +235,4 @@ ACCESS_SCHEMA = (
         time TEXT NOT NULL, PRIMARY KEY (actor, id))""",
     *_ACCESS_UPGRADE,
 )
-# `events` is laid out as eventsourcing's recorder expects. It is made here so that a reader need not load it.
-_SCHEMA = (
-    """CREATE TABLE events (originator_id TEXT, originator_version INTEGER, topic TEXT, state BLOB,
-        PRIMARY KEY (originator_id, originator_version))""",
-    "CREATE TABLE blobs (digest TEXT PRIMARY KEY, content BLOB NOT NULL)",
-    *ACCESS_SCHEMA,
-)
+_SCHEMA = *HISTORY_SCHEMA, *ACCESS_SCHEMA

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar
 
 from skilltrail import domain
 from skilltrail.domain.actors import Actor, Role
@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from skilltrail.domain.skill import Skill
     from skilltrail.domain.tokens import Token
     from skilltrail.domain.webhooks import SendResult, Webhook
+
+T = TypeVar("T")
 
 # A record as stored: position, stream, version, topic and state.
 StoredRow = tuple[int, str, int, str, bytes]
@@ -146,6 +148,10 @@ class Store(Protocol):
     @property
     def is_read_only(self) -> bool: ...
     @property
+    def is_new(self) -> bool:
+        """Whether this machine has only just started from a server's snapshot."""
+
+    @property
     def generation(self) -> int:
         """Changes when the history is replaced. Positions from before then mean nothing."""
 
@@ -160,6 +166,15 @@ class Store(Protocol):
 
     def refresh(self) -> None:
         """Brings the views level with what other machines have written, unless the store is down."""
+
+    def refreshed(self) -> AbstractContextManager[None]:
+        """A block that starts with `refresh`, and in which this thread does not ask the store again."""
+
+    def optimistically(self, change: Callable[[], T]) -> T:
+        """Prepares and submits a change without asking a server for news first.
+
+        If there was news that matters, nothing is changed, and `change` is called again on current views.
+        """
 
     def sync_or_raise(self) -> None:
         """Like `refresh`, but it raises if the store does not answer."""
@@ -184,6 +199,12 @@ class Store(Protocol):
 
     def scrub(self) -> None:
         """Leaves no trace of erased blobs in the store's files."""
+
+    def write_snapshot(self, path: str, disclosed: Callable[[], Collection[str]] | None) -> None:
+        """Writes the file that a replica can start from, with every blob or only those `disclosed`."""
+
+    def search_segments(self, suffix: str) -> Iterator[bytes]:
+        """A server's search index, in the format that `suffix` names. Nothing if it cannot be had."""
 
     def close(self) -> None: ...
 

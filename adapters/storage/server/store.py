@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import os
+import threading
 from base64 import b64decode
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
+from urllib.parse import urlencode
 
 import orjson
 
+from skilltrail.adapters.storage.server import bootstrap
 from skilltrail.adapters.storage.server.admin import ServerTokens, ServerWebhooks, bearer_of
 from skilltrail.adapters.storage.server.transport import Transport
 from skilltrail.adapters.storage.shared.replica import ReplicaEventStore, ReplicaStore
@@ -20,40 +22,57 @@ from skilltrail.adapters.storage.shared.upstream import (
     TIMEOUT,
     retry_while_uncertain,
 )
-from skilltrail.adapters.wire import MAX_COMMANDS, decode_receipt
+from skilltrail.adapters.wire import MAX_COMMANDS, decode_page, decode_receipt, frames
 from skilltrail.domain.actors import Actor
 from skilltrail.domain.errors import (
     InvalidInputError,
     NotAllowedError,
     NotFoundError,
     SkillError,
+    StoreError,
     UnreachableError,
 )
 from skilltrail.domain.results import Outcome
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.tokens import token_digest
 from skilltrail.logs import log
+from skilltrail.projections.database import short_lock_timeout
 from skilltrail.projections.usage import Totals, UsageFilter, UsageState
 from skilltrail.service.ports import EventStore, Page, Receipt, Request, StoredRow, TokenStore, WebhookStore
 
 if TYPE_CHECKING:
     from skilltrail.domain.commands import AnyCommand
 
+T = TypeVar("T")
+
 # A longer batch goes in several requests, so that no client holds the history's lock for long.
 _REQUEST_BYTES = 4 * 2**20
+
+
+class _BehindError(Exception):
+    """A change was prepared on views that lacked news of its skill. The server has not run it."""
+
+
+class _Attempt(threading.local):
+    """Whether a thread's next command was prepared without asking for news."""
+
+    is_optimistic = False
 
 
 class ServerStore(ReplicaStore):
     """A replica of a team server's store, which sends its commands to the server."""
 
     def __init__(self, transport: Transport, folder: str, *, as_found: bool = False) -> None:
-        super().__init__(folder, max_pending=0, as_found=as_found)  # The server has the cap.
         self.transport = transport
-        self._bearer = bearer = self._identify()
-        audience = ALL_BLOBS if bearer.may("review") else f"for {bearer.name}"
-        self.connect(
-            _ServerHistory(transport), ServerUsage(transport), audience, f"{bearer.role} {bearer.name}"
-        )
+        self._attempt = _Attempt()
+        bearer = bearer_of(transport) if bootstrap.is_needed(folder) else None
+        if bearer:
+            bootstrap.start_from_snapshot(transport, folder, self._schema(), _audience_of(bearer))
+        self.is_new = bootstrap.is_recent(folder)
+        super().__init__(folder, max_pending=0, as_found=as_found)  # The server has the cap.
+        self._bearer = bearer = self._identify(bearer)
+        sender = f"{bearer.role} {bearer.name}"
+        self.connect(_ServerHistory(transport), ServerUsage(transport), _audience_of(bearer), sender)
 
     @property
     def tokens(self) -> TokenStore:
@@ -70,15 +89,36 @@ class ServerStore(ReplicaStore):
     def actor_for(self, asserted: Actor) -> Actor:
         return self._bearer.acting_as(asserted)
 
+    def optimistically(self, change: Callable[[], T]) -> T:
+        position, self._attempt.is_optimistic = self.views.position(), True
+        try:
+            with self._without_refresh():
+                return change()
+        except StoreError:
+            raise
+        except _BehindError:
+            pass
+        except SkillError:
+            self.refresh()
+            if self.views.position() == position:
+                raise
+        finally:
+            self._attempt.is_optimistic = False
+            with short_lock_timeout():
+                self._notify_watcher()
+        return change()
+
     def execute(self, batch: Sequence[AnyCommand], actor: Actor, request: Request | None = None) -> Receipt:
         results: list[Outcome | SkillError] = []
         written: list[range] = []
         erased = False
+        is_optimistic, self._attempt.is_optimistic = self._attempt.is_optimistic, False
+        watched = _depends_on(batch[0]) if is_optimistic and batch else None
         self._confirm_up()
         for part in _in_parts(batch):
             body = {"request_id": os.urandom(16).hex(), "for_agent": actor.is_agent, "commands": part}
             try:
-                receipt = retry_while_uncertain(partial(self._post, body))
+                receipt = self._post(body, watched)
             except InvalidInputError as error:
                 receipt = Receipt([error] * len(part), range(0))
             except UnreachableError as error:
@@ -92,21 +132,52 @@ class ServerStore(ReplicaStore):
             results += receipt.results
             written += filter(None, [receipt.positions])
             erased |= receipt.erased
-        # The write stands, even if the server has gone away since.
-        with suppress(SkillError):
-            self._replicator.catch_up(TIMEOUT)
         return Receipt(results, range(written[0].start, written[-1].stop) if written else range(0), erased)
 
-    def _post(self, body: Mapping[str, object]) -> Receipt:
-        return decode_receipt(self.transport.send("POST", "/v1/commands", body))
+    def search_segments(self, suffix: str) -> Iterator[bytes]:
+        def download() -> list[bytes]:
+            with self.transport.download(f"/v1/search-index?format={suffix}") as answer:
+                return list(frames(answer.read))
 
-    def _identify(self) -> Actor:
+        with suppress(SkillError):
+            yield from self._breaker.call(download)
+
+    def scrub(self) -> None:
+        super().scrub()
+        bootstrap.remove_drafts(self._folder)
+
+    def _post(self, body: Mapping[str, object], unless_changed: str | None) -> Receipt:
+        """One round trip, since the answer brings what the replica lacks."""
+        before = self._replicator.progress()
+        query = {
+            "after": before.pulled or 0,
+            **({"unless_changed": unless_changed} if unless_changed else {}),
+        }
+
+        def send() -> Any:
+            target = f"/v1/commands?{urlencode(query, errors='replace')}"
+            # To a second try, the first one's events would look like someone else's.
+            query.pop("unless_changed", None)
+            return self.transport.send("POST", target, body)
+
+        answer = retry_while_uncertain(send)
+        # The write stands, even if the server has gone away since.
+        with suppress(SkillError):
+            if "page" in answer:
+                self._replicator.take(decode_page(answer["page"]), before, TIMEOUT)
+            else:
+                self._replicator.catch_up(TIMEOUT)
+        if not answer["results"]:
+            raise _BehindError
+        return decode_receipt(answer)
+
+    def _identify(self, bearer: Actor | None) -> Actor:
         """What a token stands for never changes, so it is kept for when the server is down."""
         database, digest = self.database, token_digest(self.transport.token)
         # The first release's table ends at the role.
         for _, name, *rest in database.rows("SELECT * FROM bearers WHERE token_digest = ?", (digest,)):
             return Actor(name, True, *rest)
-        bearer = bearer_of(self.transport)
+        bearer = bearer or bearer_of(self.transport)
         with database.write():
             present = {name for (name,) in database.rows("SELECT name FROM pragma_table_info('bearers')")}
             for column in (it for it in ("token", "channel") if it not in present):
@@ -114,6 +185,15 @@ class ServerStore(ReplicaStore):
             row = digest, bearer.name, bearer.role, bearer.token, bearer.channel
             database.run("INSERT OR REPLACE INTO bearers VALUES (?,?,?,?,?)", row)
         return bearer
+
+
+def _audience_of(bearer: Actor) -> str:
+    return ALL_BLOBS if bearer.may("review") else f"for {bearer.name}"
+
+
+def _depends_on(command: AnyCommand) -> str | None:
+    """The name whose news could have changed the command. A plain patch is applied to the latest text."""
+    return None if command.type == "patch" and command.base is None else command.key.name
 
 
 def _in_parts(batch: Sequence[AnyCommand]) -> Iterator[list[orjson.Fragment]]:
@@ -145,9 +225,7 @@ class _ServerHistory:
 
     def pull(self, after: int, timeout: float, wait: float = 0) -> Page:
         query = {"after": after, "wait": f"{wait:.3f}" if wait else None}
-        page = self._transport.get("/v1/history", query, timeout + wait)
-        blobs = {digest: b64decode(content) for digest, content in page["blobs"].items()}
-        return Page(page["anchor"], [state.encode() for state in page["records"]], blobs, page["more"])
+        return decode_page(self._transport.get("/v1/history", query, timeout + wait))
 
     def rows(self, after: int = 0) -> Iterator[StoredRow]:
         path = f"/v1/records?after={after}" if after >= 0 else "/v1/records"

@@ -7,7 +7,7 @@ import ssl
 import time
 from collections import deque
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property
 from typing import Any
 from urllib.parse import quote, urlencode, urlsplit
@@ -81,6 +81,10 @@ class Transport:
             while (value := self._decoded(response.readline())) is not None:
                 yield value
             response.read()
+
+    def download(self, path: str) -> AbstractContextManager[http.client.HTTPResponse]:
+        """A binary answer, to be read to its end."""
+        return self._answer("GET", path, None, TIMEOUT)
 
     def close(self) -> None:
         for connection in pop_each(self._idle):

@@ -7,9 +7,10 @@ from __future__ import annotations
 
 import glob
 import os
+import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import TYPE_CHECKING, NamedTuple
 
 from skilltrail import domain
@@ -106,7 +107,10 @@ class Replicator:
     def catch_up(self, timeout: float, wait: float = 0) -> None:
         """Pulls what is new in one commit, so that no reader sees, and no folder gets, a state long past."""
         before = self.progress()
-        page = self._upstream.pull(before.pulled or 0, timeout, wait)
+        self.take(self._upstream.pull(before.pulled or 0, timeout, wait), before, timeout)
+
+    def take(self, page: Page, before: Progress, timeout: float) -> None:
+        """The same, given the first page, which was asked for when the replica was at `before`."""
         if not page.states and page.anchor == before.anchor and before.pulled == before.head:
             return
         with self.event_store().transaction(durable=False):
@@ -277,6 +281,12 @@ class ReplicaEventStore(EventStore):
         return self._upstream.blobs()
 
 
+class _Reading(threading.local):
+    """Whether a thread takes the replica as it is."""
+
+    is_settled = False
+
+
 class ReplicaStore(LocalStore):
     """A local replica of a shared store. A subclass says how writes reach it, and calls `connect`."""
 
@@ -287,6 +297,7 @@ class ReplicaStore(LocalStore):
         self._folder = folder
         self._watcher: Callable[[PullResult], None] | None = None
         self._notified_at = 0
+        self._reading = _Reading()
         self._last_warning = ""
 
     def connect(self, upstream: Upstream, usage: UpstreamUsage, audience: str, sender: str = "") -> None:
@@ -308,8 +319,13 @@ class ReplicaStore(LocalStore):
         # A caller inside a transaction wants one state of the views.
         if not self.database.is_in_transaction():
             self.repair()
-            with short_lock_timeout():
-                self._catch_up()
+            if not self._reading.is_settled:
+                with short_lock_timeout():
+                    self._catch_up()
+
+    def refreshed(self) -> AbstractContextManager[None]:
+        self.refresh()
+        return self._without_refresh()
 
     def sync_or_raise(self) -> None:
         self._replicator.catch_up(TIMEOUT)
@@ -353,6 +369,14 @@ class ReplicaStore(LocalStore):
 
     def _schema(self) -> tuple[str, ...]:
         return *super()._schema(), *REPLICA_SCHEMA
+
+    @contextmanager
+    def _without_refresh(self) -> Iterator[None]:
+        was_settled, self._reading.is_settled = self._reading.is_settled, True
+        try:
+            yield
+        finally:
+            self._reading.is_settled = was_settled
 
     def _confirm_up(self) -> None:
         self._breaker.confirm(lambda: self._replicator.catch_up(SHORT_TIMEOUT))

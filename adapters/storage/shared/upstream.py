@@ -15,7 +15,7 @@ from skilltrail.domain.errors import SkillError, UnreachableError
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.logs import log
 from skilltrail.projections.usage import Totals, UsageFilter, UsageState
-from skilltrail.service.ports import Page, Receipt, StoredRow
+from skilltrail.service.ports import Page, StoredRow
 
 T = TypeVar("T")
 
@@ -73,7 +73,7 @@ class UpstreamUsage(Protocol):
     def restore(self, state: UsageState, events: Iterable[Mapping[str, Any]]) -> None: ...
 
 
-def retry_while_uncertain(attempt: Callable[[], Receipt]) -> Receipt:
+def retry_while_uncertain(attempt: Callable[[], T]) -> T:
     """Repeats a named write for as long as nobody can say whether it was applied."""
     deadline, pause = None, 0.0
     while True:
