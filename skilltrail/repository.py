@@ -161,6 +161,7 @@ class SkillRepository:
 
     def close(self) -> None:
         """Lets go of the store."""
+        self._library.folders.backlog.stop()
         self._library.store.close()
 
     @property
@@ -289,11 +290,15 @@ class SkillRepository:
 
     def folder_of(self, key: SkillKey) -> str | None:
         """Where a skill's files are, or would be, on this machine."""
-        return self._library.folder_of(key)
+        if folder := self._library.folder_of(key):
+            self._library.folders.backlog.write(folder)
+        return folder
 
     def served_folder(self, scope: str) -> str:
         """The folder with the files that a scope serves: its write path, or the channel's own."""
-        return self._library.served_folder(scope)
+        folder = self._library.served_folder(scope)
+        self._library.folders.backlog.finish()
+        return folder
 
     # Changing
 

@@ -53,7 +53,7 @@ class SkillProperties:
     def path(self) -> Path:
         from pathlib import Path  # It would add 2 ms to an agent's start.
 
-        return Path(self._listing.folder)
+        return Path(self._catalog.folder_of(self._listing))
 
     @property
     def metadata(self) -> dict[str, Any]:
@@ -150,7 +150,8 @@ class LoadedSkill:
 
     def get_assets(self) -> dict[str, str]:
         """The path of each asset, by name."""
-        return {name: os.path.join(self.listing.folder, "assets", name) for name in self._names_in("assets/")}
+        folder = self._catalog.folder_of(self.listing)
+        return {name: os.path.join(folder, "assets", name) for name in self._names_in("assets/")}
 
     def _names_in(self, folder: str) -> list[str]:
         self._catalog.follow_suspensions()

@@ -60,7 +60,9 @@ def _difference(inspector: Inspector, root: RootFolder, name: str) -> str | None
 
 
 def _is_undelivered(inspector: Inspector, root: RootFolder, name: str) -> bool:
-    """Whether a change is committed whose writer has not got to the folders yet."""
+    """Whether a change is committed whose writer has not got to the folders yet, or the root is new."""
+    if root in inspector.manifest.unchecked() and not inspector.manifest.placed(root, name):
+        return True
     delivered = inspector.manifest.position()
     return any(s.position > delivered and s.scope in root.scopes for s in inspector.views.skills.named(name))
 

@@ -4,7 +4,7 @@ import os
 import sys
 import time
 import zlib
-from collections.abc import Callable, Collection, Iterator, Set
+from collections.abc import Callable, Collection, Iterable, Iterator, Set
 from contextlib import suppress
 from pathlib import Path
 from weakref import WeakValueDictionary
@@ -36,6 +36,14 @@ class SegmentCache:
                 _remove(path)
             except OSError:
                 continue
+
+    def adopt(self, encoded: Iterable[bytes], wanted: Set[Entry]) -> Iterator[tuple[str, Segment]]:
+        """Saves those of another machine's segments that hold wanted entries, and yields them."""
+        for content in encoded:
+            header, _, arrays = content.partition(b"\n")
+            if not wanted.isdisjoint(entries := decode_header(header)):
+                segment = decode(entries, arrays)
+                yield self.save(segment), segment
 
     def save(self, segment: Segment) -> str:
         """Returns the segment's name, a checksum: processes that build the same one leave one file."""

@@ -5,19 +5,25 @@ from itertools import islice
 from pathlib import Path
 
 from skilltrail.domain.defaults import SIMILARITY_THRESHOLD
-from skilltrail.projections.search.cache import SegmentCache
+from skilltrail.projections.search.cache import SUFFIX, SegmentCache
+from skilltrail.projections.search.inputs import is_revision
 from skilltrail.projections.search.ranking import Hit, rank
 from skilltrail.projections.search.segment import CAPACITY, Corpus, Entry, Segment, Weights, build
 from skilltrail.projections.search.terms import Vocabulary
 from skilltrail.projections.search.weights import Indexed, weigh
 
 MERGE_WIDTH = 8  # this many segments of like size become one
+WORTH_FETCHING = 200  # fewer skills are quicker to index here
 
 
 class SearchIndex:
-    """An index, safe across threads, forks and processes. `folder` is a disposable cache, if any."""
+    """An index, safe across threads, forks and processes. `folder` is a disposable cache, if any.
 
-    def __init__(self, folder: Path | None) -> None:
+    `fetch` gives segments that were built elsewhere, in the format that its argument names.
+    """
+
+    def __init__(self, folder: Path | None, fetch: Callable[[str], Iterable[bytes]] = lambda _: ()) -> None:
+        self._fetch = fetch
         self._cache = SegmentCache(folder)
         self._corpus = Corpus({}, {})
 
@@ -37,6 +43,10 @@ class SearchIndex:
         for name, segment in self._cache.holding(missing, known=before.segments):
             segments[name] = segment
             missing.difference_update(segment.entries)
+        if sum(is_revision(version) for _, version in missing) >= WORTH_FETCHING:
+            for name, segment in self._cache.adopt(self._fetch(SUFFIX), missing):
+                segments[name] = segment
+                missing.difference_update(segment.entries)
         built = self._store(_weighed(sorted(missing), load))
         corpus = Corpus(versions, segments | built)
         if built:

@@ -45,9 +45,14 @@ def revision_version(tree: str) -> str:
     return _REVISION + tree
 
 
+def is_revision(version: str) -> bool:
+    """Whether a version is an approved skill's."""
+    return version.startswith(_REVISION)
+
+
 def is_held(version: str, views: Views) -> bool:
     """Whether the history still holds all that was indexed under a version."""
-    if not version.startswith(_REVISION):
+    if not is_revision(version):
         return views.has_blob(version)  # a source skill's SKILL.md
     try:
         tree = views.contents().tree(version.removeprefix(_REVISION))

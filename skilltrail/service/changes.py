@@ -15,13 +15,14 @@ from skilltrail.projections.folders.scan import scan_folder
 from skilltrail.projections.folders.sources import source_key
 from skilltrail.service.audit.revisions import Reference, resolve
 from skilltrail.service.discovery import Found, PathLike, absolute
-from skilltrail.service.library import Library
+from skilltrail.service.library import Library, optimistic
 from skilltrail.service.preconditions import with_base
 from skilltrail.service.previews import note_own_version
 
 C = TypeVar("C", bound=commands.ChangeCommand)
 
 
+@optimistic
 def change(library: Library, command: commands.AnyChange) -> Outcome:
     """Runs a change to the skill that its name means here, starting from what its author last read."""
     command = _located(library, command, "active")
@@ -32,6 +33,7 @@ def change(library: Library, command: commands.AnyChange) -> Outcome:
     return _run(library, command)
 
 
+@optimistic
 def create(library: Library, command: commands.Create, skill_dir: PathLike | None) -> Outcome:
     """Runs a creation in the scope that new skills go to, or in that of `skill_dir`."""
     check_name(command.name)
@@ -46,6 +48,7 @@ def create(library: Library, command: commands.Create, skill_dir: PathLike | Non
     return _run(library, command.model_copy(update={"scope": scope}))
 
 
+@optimistic
 def restore(library: Library, command: commands.Restore, skill_dir: PathLike | None) -> Outcome:
     """Runs a restoration. Into the scope of another `skill_dir`, the archived files are imported."""
     command = _located(library, command, "archived")
@@ -62,6 +65,7 @@ def restore(library: Library, command: commands.Restore, skill_dir: PathLike | N
     return _run(library, commands.Import(**fields, files=files, source=str(command.key)))
 
 
+@optimistic
 def move(library: Library, command: commands.Move) -> Outcome:
     """Runs a move. Its destination can be a name alone or a scope alone, and `project` is the nearest one."""
     command = _located(library, command, "active")
@@ -79,6 +83,7 @@ def move(library: Library, command: commands.Move) -> Outcome:
     return _run(library, command.model_copy(update={"destination": str(key)}))
 
 
+@optimistic
 def suspend(library: Library, command: commands.Suspend) -> Outcome:
     """Runs a suspension. Nothing on disk may stand in its way, so only a source skill's is read."""
     key = library.retry_after_sync(lambda: _locate(library, command.name, "active"))
@@ -87,6 +92,7 @@ def suspend(library: Library, command: commands.Suspend) -> Outcome:
     return library.run(command.model_copy(update=key._asdict()))
 
 
+@optimistic
 def promote(library: Library, command: commands.Promote) -> Outcome:
     """Runs a promotion of `NAME` or `NAME@REV`."""
     reference = Reference.parse(command.name)

@@ -37,6 +37,11 @@ def may_see_record(actor: Actor, views: Views, record: Record) -> bool:
     return _is_open_to(actor, views, record.event.type, record.event.fields().get("id"), record.actor)
 
 
+def readers_of(views: Views, record: Record) -> set[str] | None:
+    """The names of those who get a record's texts and files without being reviewers. None: everyone."""
+    return _readers(views, record.event.type, record.event.fields().get("id"), record.actor)
+
+
 def may_see_tree(actor: Actor, audit: AuditTrail, key: SkillKey, tree: str | None) -> bool:
     """For a proposal's base, which is either a revision or a source's own tree."""
     return tree is None or actor.may("review") or audit.was_revision(key, tree)
@@ -67,6 +72,14 @@ def trail_for(actor: Actor, views: Views) -> AuditTrail:
 
 
 def _is_open_to(actor: Actor, views: Views, event: str, proposal_id: str | None, author: str) -> bool:
-    if actor.may("review") or EVENT_TYPES[event].is_public or author == actor.name:
+    if actor.may("review"):
         return True
-    return event != "entry_imported" and bool(proposal_id and may_see_proposal(actor, views, proposal_id))
+    readers = _readers(views, event, proposal_id, author)
+    return readers is None or actor.name in readers
+
+
+def _readers(views: Views, event: str, proposal_id: str | None, author: str) -> set[str] | None:
+    if EVENT_TYPES[event].is_public:
+        return None
+    proposer = views.audit.proposer(proposal_id) if proposal_id and event != "entry_imported" else None
+    return {author, proposer or author}

@@ -25,6 +25,7 @@ from skilltrail.projections.folders.notices import Notice
 from skilltrail.projections.folders.plan import DiskEdit, FolderPlan, Slot
 from skilltrail.projections.folders.staging import DisplacedFiles
 from skilltrail.service.bus import Bus
+from skilltrail.service.folder_backlog import FolderBacklog
 from skilltrail.service.ports import PullResult, Receipt, Request, Store, Workspace
 
 if TYPE_CHECKING:
@@ -85,6 +86,9 @@ class FolderSync:
         self._gated = gated
         self.plan = plan = FolderPlan(self._views, workspace)
         self.manifest, self.targets, self.keeps = plan.manifest, plan.targets, plan.keeps
+        self.backlog = FolderBacklog(
+            plan, self._write_folders, committer.log_folder_errors, enabled=committer.store.is_new
+        )
         self._sweep_due = 0.0
         self._channel_folders: set[tuple[str, str]] = set()
 
@@ -120,7 +124,7 @@ class FolderSync:
         told = self._reconcile([slot for root in roots for slot in self.plan.possibly_changed(root)])
         told += [notice for root in roots for notice in self.targets.mark(root)]
         if not notices.any_failed(told):
-            self.manifest.note_checked(roots)
+            self.manifest.note_checked([root for root in roots if not self.backlog.holds(root)])
         return told + self._sweep(roots) + self.catch_up()
 
     def note_lock(self, root: RootFolder) -> None:
@@ -155,7 +159,7 @@ class FolderSync:
     def resume(self) -> None:
         """Finishes what a process that was killed left undone."""
         self.catch_up()
-        if unchecked := self.manifest.unchecked():
+        if unchecked := [root for root in self.manifest.unchecked() if not self.backlog.holds(root)]:
             self.check(unchecked)
         if self._views.erasures.last_position() != self.manifest.scrubbed():
             self.scrub_erased()
@@ -231,6 +235,9 @@ class FolderSync:
         self.manifest.note_scrubbed(erasure)
 
     def _reconcile(self, slots: Sequence[Slot], advance_to: int | None = None) -> list[Notice]:
+        return self._write_folders(self.backlog.hold_back(slots), advance_to)
+
+    def _write_folders(self, slots: Sequence[Slot], advance_to: int | None = None) -> list[Notice]:
         if not slots and not advance_to:
             return []
         told, edited = self.inspector.reconcile(slots, advance_to)

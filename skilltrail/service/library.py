@@ -293,6 +293,7 @@ class Library:
         self.folders.manifest.advance(0)
         self.folders.catch_up()
         self.folders.check(self.folders.manifest.roots())
+        self.folders.backlog.finish()
         self.scrub_erased()
         self.bus.flush()
         return count
@@ -398,6 +399,16 @@ class Library:
         scope = root.scopes[0]
         is_served = every_channel or root.channel == self.channel
         return is_served and (scope in self.layout().libraries or self.in_reach(scope))
+
+
+def optimistic(change: Callable[Concatenate[Library, P], T]) -> Callable[Concatenate[Library, P], T]:
+    """For a function that prepares one command and runs it: see `Store.optimistically`."""
+
+    @wraps(change)
+    def call(library: Library, /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return library.store.optimistically(lambda: change(library, *args, **kwargs))
+
+    return call
 
 
 class Facade(Protocol):

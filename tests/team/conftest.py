@@ -51,7 +51,8 @@ def ask(server, token, method, path, body=None, headers=()):
         connection.request(method, path, json.dumps(body) if isinstance(body, dict) else body, headers)
         response = connection.getresponse()
         is_endless = response.headers["Content-Type"].startswith("text/event-stream") and method == "GET"
-        return Answer(response.status, "" if is_endless else response.read().decode(), response.headers)
+        text = "" if is_endless else response.read().decode(errors="replace")
+        return Answer(response.status, text, response.headers)
 
 
 def send(server, actor, *commands, **options):

@@ -203,7 +203,12 @@ def reload_command(app: App, dirs: tuple[str, ...], as_json: bool) -> None:
     skills, left_out = catalog.listings(), catalog.report()
     if as_json:
         listed = [
-            {"name": it.name, "description": it.description, "path": it.folder, "revision": it.revision}
+            {
+                "name": it.name,
+                "description": it.description,
+                "path": catalog.folder_of(it),
+                "revision": it.revision,
+            }
             for it in skills
         ]
         say_json({"skills": listed, **left_out.as_dict()})

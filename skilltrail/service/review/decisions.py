@@ -14,7 +14,7 @@ from skilltrail.projections.proposals import ProposalView
 from skilltrail.service.changes import link_in_the_way, occupant
 from skilltrail.service.dry_run import DryRun
 from skilltrail.service.handlers import HANDLERS
-from skilltrail.service.library import Library
+from skilltrail.service.library import Library, optimistic
 from skilltrail.service.preconditions import with_shown
 from skilltrail.service.previews import note_own_version
 
@@ -24,6 +24,7 @@ Ruling = commands.Approve | commands.Reject
 Deciding = Ruling | commands.RequestChanges | commands.Comment | commands.Amend
 
 
+@optimistic
 def decide(library: Library, command: Deciding) -> Outcome:
     """Runs a reviewer's command on the proposal that they mean, as they were last shown it."""
     library.actor.require(HANDLERS[type(command)].permission, command.type.replace("_", " "))

@@ -87,11 +87,12 @@ class Catalog(CatalogSnapshot):
         """Records what was edited on disk, then scans."""
         if self._bundles:
             self._bundles.forget_files()
-        if self._scopes.are_in_use:
-            self.library.check_folders()
-        else:
-            self.library.adopt_folders()
-        return self.scan()
+        with self.library.store.refreshed():
+            if self._scopes.are_in_use:
+                self.library.check_folders()
+            else:
+                self.library.adopt_folders()
+            return self.scan()
 
     def scan(self) -> Changes:
         """Reads the source folders and the history."""
@@ -180,7 +181,10 @@ class Catalog(CatalogSnapshot):
         if withheld not in self._searchers:
             searcher = service.serving.search.Searcher(self, self.library, include_withheld=withheld)
             self._searchers.setdefault(withheld, searcher)
-        return self._searchers[withheld].search(text, limit, threshold)
+        matches = self._searchers[withheld].search(text, limit, threshold)
+        for match in matches:
+            self.folder_of(match.listing)
+        return matches
 
     def in_folder_order(self) -> list[Listing]:
         """Those on offer, from the last folder to the first. One that replaces another takes its place."""

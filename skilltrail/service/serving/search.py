@@ -1,7 +1,7 @@
 """Finding the skills of a catalog that match a text, or fit a task."""
 
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,7 +9,8 @@ from skilltrail.domain.errors import SkillError
 from skilltrail.projections.caches import search_folder
 from skilltrail.projections.folders.sources import document_digest
 from skilltrail.projections.search.index import SearchIndex
-from skilltrail.projections.search.inputs import eval_prompts, revision_version, texts_of_skill
+from skilltrail.projections.search.inputs import eval_prompts, is_revision, revision_version, texts_of_skill
+from skilltrail.projections.search.segment import encode
 from skilltrail.projections.search.weights import Indexed
 from skilltrail.service.library import Library
 from skilltrail.service.serving.listings import Listing
@@ -53,7 +54,11 @@ class Searcher:
         self._catalog = catalog
         self._include_withheld = include_withheld
         self._part = part
-        self._index = SearchIndex(folder or search_folder(library.workspace.cache_folder))
+        self._index = (
+            SearchIndex(folder)
+            if folder
+            else SearchIndex(search_folder(library.workspace.cache_folder), library.store.search_segments)
+        )
         self._lock = threading.Lock()
         self._generation = -1
         self._listings: Mapping[str, Listing] = {}
@@ -65,6 +70,13 @@ class Searcher:
             return [
                 Match(self._listings[it.key], it.score) for it in self._index.select(text, limit, threshold)
             ]
+
+    def approved_segments(self) -> Iterator[bytes]:
+        """The index's segments that were made of approved revisions alone, for another machine's."""
+        with self._lock:
+            self._follow()
+            segments = self._index.corpus.segments.values()
+        return (encode(it) for it in segments if all(is_revision(version) for _, version in it.entries))
 
     def _follow(self) -> None:
         catalog = self._catalog

@@ -182,6 +182,11 @@ class CatalogSnapshot:
         problems = (problem for folder in self.source_folders() for problem in folder.problems())
         return list(dict.fromkeys((*problems, *self.library.discovery.withheld_copies())))
 
+    def folder_of(self, listing: Listing) -> str:
+        """A skill's folder, to be handed out. A new machine may have to write it first."""
+        self.library.folders.backlog.write(folder := listing.folder)
+        return folder
+
     def paths(self, listing: Listing) -> list[str]:
         """The paths of a skill's files."""
         return sorted(
@@ -190,7 +195,7 @@ class CatalogSnapshot:
 
     def metadata(self, listing: Listing) -> SkillMetadata:
         """A skill's name and description, and the path of its SKILL.md on this machine."""
-        location = f"{listing.folder}{os.sep}{listing.document}"
+        location = f"{self.folder_of(listing)}{os.sep}{listing.document}"
         if (
             listing.tree
             and not os.path.exists(location)
@@ -218,6 +223,7 @@ class CatalogSnapshot:
     def hand_out(self, listing: Listing, path: str = DOCUMENT) -> bytes:
         """A file for the actor to read. A later change of theirs starts from this version."""
         library, content = self.library, self.read(listing, path).content
+        self.folder_of(listing)  # Its text may point to the files beside it.
         library.seen.note_files(library.actor, listing.key, [path], listing.tree or digest_of(content))
         return content
 
