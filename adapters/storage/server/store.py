@@ -38,6 +38,7 @@ from skilltrail.domain.tokens import token_digest
 from skilltrail.logs import log
 from skilltrail.projections.database import short_lock_timeout
 from skilltrail.projections.usage import Totals, UsageFilter, UsageState
+from skilltrail.projections.use_index import UseCount, UseQuery
 from skilltrail.service.ports import EventStore, Page, Receipt, Request, StoredRow, TokenStore, WebhookStore
 
 if TYPE_CHECKING:
@@ -263,6 +264,14 @@ class ServerUsage:
                 break
             after = page["position"]
         return found
+
+    def count(self, query: UseQuery) -> list[UseCount]:
+        # The first question after an upgrade waits for the index to be made.
+        answer = self._transport.send("POST", "/v1/usage/count", query._asdict(), 600)
+        return list(map(UseCount._make, answer["rows"]))
+
+    def reports(self) -> list[dict[str, Any]]:
+        return list(self._transport.get("/v1/usage/holdings")["reports"])
 
     def position(self) -> int:
         return int(self._transport.get("/v1/usage/position", None, SHORT_TIMEOUT)["position"])

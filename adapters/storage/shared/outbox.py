@@ -22,6 +22,7 @@ from skilltrail.domain.errors import SkillError, UnreachableError
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.logs import log
 from skilltrail.projections.usage import Totals, UsageFilter, UsageLog, UsageState
+from skilltrail.projections.use_index import UseCount, UseQuery
 
 BATCH_BYTES = 4 * 2**20
 FLUSH_INTERVAL_SECONDS = 0.1
@@ -55,6 +56,13 @@ class UsageOutbox(UsageLog):
                 self._start_flusher()
         return 0
 
+    def report(self, report: Mapping[str, Any]) -> None:
+        """Starts no thread, since a process also reports as it exits. What cannot be delivered now waits."""
+        with self.database.write(durable=False):
+            self.database.run("INSERT INTO outbox VALUES (NULL, ?)", (orjson.dumps(report),))
+        with suppress(SkillError):
+            self.flush(SHORT_TIMEOUT)
+
     def deliver(self, batch: str, events: Sequence[Mapping[str, Any]]) -> None:
         self._upstream.deliver(batch, events, TIMEOUT)
 
@@ -76,6 +84,14 @@ class UsageOutbox(UsageLog):
     def find(self, wanted: UsageFilter, after: int = 0, limit: int = 1_000) -> list[dict[str, Any]]:
         self.flush()
         return self._breaker.call(lambda: self._upstream.find(wanted, after, limit))
+
+    def count(self, query: UseQuery) -> list[UseCount]:
+        self.flush()
+        return self._breaker.call(lambda: self._upstream.count(query))
+
+    def reports(self) -> list[dict[str, Any]]:
+        self.flush()
+        return self._breaker.call(self._upstream.reports)
 
     def position(self) -> int:
         self.flush(SHORT_TIMEOUT)

@@ -15,6 +15,7 @@ from skilltrail.domain.errors import SkillError, UnreachableError
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.logs import log
 from skilltrail.projections.usage import Totals, UsageFilter, UsageState
+from skilltrail.projections.use_index import UseCount, UseQuery
 from skilltrail.service.ports import Page, StoredRow
 
 T = TypeVar("T")
@@ -57,6 +58,10 @@ class UpstreamUsage(Protocol):
     def deliver(self, batch: str, events: Sequence[Mapping[str, Any]], timeout: float) -> None: ...
 
     def find(self, wanted: UsageFilter, after: int, limit: int) -> list[dict[str, Any]]: ...
+
+    def count(self, query: UseQuery) -> list[UseCount]: ...
+
+    def reports(self) -> list[dict[str, Any]]: ...
 
     def position(self) -> int: ...
 

@@ -22,10 +22,12 @@ from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.secrets.redaction import redact_text
 from skilltrail.domain.tree import Files
 from skilltrail.projections.audit import HistoryEntry
+from skilltrail.projections.holdings import HolderKind
 from skilltrail.projections.served import ServedSkills
 from skilltrail.projections.skills import SkillView
 from skilltrail.projections.tallies import OBSERVED
 from skilltrail.projections.usage import UsageFilter, UsageLog, UsageState
+from skilltrail.projections.use_index import UseCount, UseQuery
 from skilltrail.service.audit.follower import Follower
 from skilltrail.service.audit.inquiring import selection_of
 from skilltrail.service.audit.moments import period_of
@@ -204,8 +206,26 @@ class _Observed(_Event):
     calls: Annotated[list[_Call], Field(max_length=MAX_CALLS)]
 
 
-_ANY_EVENT: TypeAdapter[_Invoked | _Completed | _Observed] = TypeAdapter(
-    Annotated[_Invoked | _Completed | _Observed, Field(discriminator="type")]
+class _Holding(Frozen):
+    kind: HolderKind
+    place: Annotated[str, Field(max_length=4_096), AfterValidator(_redacted)]
+    scope: Annotated[Scope, AfterValidator(_redacted)]
+    channel: Label | None
+    position: Annotated[int, Field(ge=0, lt=2**63)]
+    names: list[Label] | None = None
+    revisions: dict[Label, Annotated[int, Field(ge=0, lt=2**31)]] = {}
+
+
+class _Held(_Event):
+    type: Literal["skill:held"]
+    machine: Label
+    machine_id: Hex
+    process: Label
+    holdings: list[_Holding]
+
+
+_ANY_EVENT: TypeAdapter[_Invoked | _Completed | _Observed | _Held] = TypeAdapter(
+    Annotated[_Invoked | _Completed | _Observed | _Held, Field(discriminator="type")]
 )
 
 
@@ -215,6 +235,13 @@ class UsagePage(NamedTuple):
     events: list[dict[str, Any]]
     position: int
     more: bool
+
+
+class UseTable(NamedTuple):
+    """Counts of uses as bare rows, since there can be many."""
+
+    columns: Sequence[str]
+    rows: list[tuple[object, ...]]
 
 
 class HostedUsage:
@@ -242,6 +269,20 @@ class HostedUsage:
         # That a withheld event matches would tell what is in it.
         shown = [self.disclosed(event) for event in page if not text or self._may_see(event)]
         return UsagePage(shown, page[-1]["position"] if page else after, bool(page) and len(page) == limit)
+
+    def count(self, *, since: str | None, until: str | None, **query: Any) -> UseTable:
+        """The uses that match a UseQuery's fields. How an observed run came out is part of its content."""
+        start, end = period_of(since, until)
+        shown = (
+            it if self._may_see({"type": OBSERVED, "agent": it.agent}) else it._replace(observed=None)
+            for it in self._log.count(UseQuery(since=start, until=end, **query))
+        )
+        return UseTable(UseCount._fields, list(map(tuple, shown)))
+
+    def reports(self) -> list[dict[str, Any]]:
+        """What each machine and process last said that it holds, for reviewers."""
+        self._actor.require("decide", "see what machines hold")
+        return self._log.reports()
 
     def disclosed(self, event: dict[str, Any]) -> dict[str, Any]:
         """An event, less the content of a run that the actor may not see."""
@@ -287,7 +328,7 @@ def _accepted(fields: object, sender: Actor) -> dict[str, Any]:
         if sender.may("decide") and is_agent(event.agent):
             # A person may hand in an agent's logs, and is named beside it.
             stored |= {"agent": agent_named(event.agent).name, "recorded_by": sender.name}
-    else:
+    elif isinstance(event, _Use):
         stored["name"] = event.skill
         stored["channel"] = sender.channel or event.channel
         for optional in ("timed", "channel"):
