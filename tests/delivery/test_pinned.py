@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from skilltrail import SkillManager, SkillRepository
-from skilltrail.adapters.harnesses.claude_code import handle
+from skilltrail.adapters.harnesses.hooks import handle
 from skilltrail.domain.leaks import Leak
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.tree import File, digest_of_files, tree_of
@@ -70,7 +70,7 @@ def problems(cli):
 
 def use(name):
     event = {"hook_event_name": "PostToolUse", "tool_name": "Skill", "tool_input": {"skill": name}}
-    handle(event, partial(SkillRepository, actor="agent:claude-code"), lambda: None)
+    handle("claude-code", event, partial(SkillRepository, actor="agent:claude-code"), lambda: None)
 
 
 def test_a_pull_request_fails_the_check_until_its_edit_is_approved(home, tmp_path):

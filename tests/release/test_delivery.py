@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from skilltrail import SkillRepository
-from skilltrail.adapters.harnesses.claude_code import handle
+from skilltrail.adapters.harnesses.hooks import handle
 from skilltrail.domain.errors import ConflictError
 from skilltrail.domain.leaks import Leak
 from tests.delivery.published import git, paths, subjects, trailers
@@ -58,7 +58,7 @@ def test_a_connected_harness_gets_the_channel_and_its_uses_name_the_revision_ser
         cli("connect", "claude-code", *options)
         assert "export SKILLTRAIL_CHANNEL=production\n" in Path(".skilltrail-local/claude-code").read_text()
     use = {"hook_event_name": "PostToolUse", "tool_name": "Skill", "tool_input": {"skill": "deploy"}}
-    handle(use, partial(SkillRepository, actor="agent:claude-code"), lambda: None)
+    handle("claude-code", use, partial(SkillRepository, actor="agent:claude-code"), lambda: None)
     assert [(it.revision, it.channel) for it in staged.uses()] == [(1, "production")]
     assert not Path(".claude/skills/notes").exists()
     cli("connect", "claude-code", "--channel", "latest")
