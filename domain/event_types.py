@@ -73,6 +73,7 @@ EVENT_TYPES = {
     "sources_tracked": EventType(format=2),
     "token_created": EventType(format=2),
     "token_revoked": EventType(format=2),
+    "person_registered": EventType(format=2),
     "entry_imported": EventType(),
 }
 # An event about one of these actions, or with one of these fields, needs format 2, whatever its type.

@@ -428,15 +428,25 @@ class TokenChanged(Event):
 
 
 class TokenCreated(TokenChanged):
-    """An admin issued a token."""
+    """A token was issued: by an admin, by an identity provider for a sign-in, or by its own bearer."""
 
     type: Literal["token_created"] = "token_created"
 
 
 class TokenRevoked(TokenChanged):
-    """An admin revoked a token."""
+    """A token was revoked, and with it those that its bearer made with it."""
 
     type: Literal["token_revoked"] = "token_revoked"
+
+
+class PersonRegistered(Event):
+    """Someone first signed in through an identity provider. The name is theirs for good."""
+
+    type: Literal["person_registered"] = "person_registered"
+    person: str
+    # OpenID Connect's `iss` and `sub`.
+    provider: str
+    subject: str
 
 
 class CommitImported(Event):
@@ -473,7 +483,9 @@ AnyRevised = Created | Imported | Edited | Patched | FileWritten | FileRemoved |
 AnyLanded = AnyRevised | MovedAway | Archived | Restored | Deleted | Suspended | Resumed
 AnyApplied = AnyLanded | Promoted | Demoted
 AnyConfigured = PolicySet | ToolsDeclared | SourcesTracked
-AnyNoted = Purged | Published | TokenCreated | TokenRevoked | CommitImported | EntryImported
+AnyNoted = (
+    Purged | Published | TokenCreated | TokenRevoked | PersonRegistered | CommitImported | EntryImported
+)
 AnyEvent = Annotated[
     AnyOffered | AnyVerdict | AnyApplied | AnyConfigured | AnyNoted, Field(discriminator="type")
 ]

@@ -58,7 +58,9 @@ if TYPE_CHECKING:
     import skilltrail.service.serving.catalog
     import skilltrail.service.serving.channels
     import skilltrail.service.team.hosting
+    import skilltrail.service.team.monitor
     import skilltrail.service.team.notifications
+    import skilltrail.service.team.sign_ins
     import skilltrail.service.team.tokens
     import skilltrail.service.tracing
     import skilltrail.service.upkeep.purge_plans
@@ -110,7 +112,9 @@ if TYPE_CHECKING:
     from skilltrail.service.serving.channels import Release
     from skilltrail.service.serving.lint import Linted
     from skilltrail.service.team.hosting import Hosting
+    from skilltrail.service.team.monitor import Monitor
     from skilltrail.service.team.notifications import Notifications
+    from skilltrail.service.team.sign_ins import SignIns
     from skilltrail.service.team.tokens import Tokens
     from skilltrail.service.tracing import Use
     from skilltrail.service.upkeep.backup import BackupSummary
@@ -761,6 +765,15 @@ class SkillRepository:
     def tokens(self) -> Tokens:
         """Issues, lists, revokes and checks the tokens of this store's server."""
         return service.team.tokens.tokens_of(self._library)
+
+    @property
+    def sign_ins(self) -> SignIns:
+        """The sign-ins to this store's review page, and the tokens that people make there for themselves."""
+        return service.team.sign_ins.SignIns(self._library)
+
+    def monitor(self) -> Monitor:
+        """Gives the queue's depth, the counts of decisions and uses, and the webhooks' lag. Keep it."""
+        return service.team.monitor.Monitor(self._library)
 
     @property
     def notifications(self) -> Notifications:

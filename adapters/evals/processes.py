@@ -14,7 +14,7 @@ from skilltrail.domain.tree import Files
 from skilltrail.projections.folders.atomic import create_folder
 
 _OUR_PREFIX = "SKILLTRAIL_"
-_OUR_SECRETS = ("SKILLTRAIL_TOKEN", "SKILLTRAIL_STORE")
+_OUR_SECRETS = ("SKILLTRAIL_TOKEN", "SKILLTRAIL_STORE", "SKILLTRAIL_OIDC_CLIENT_SECRET")
 # These open a store on PostgreSQL.
 _DATABASE_CREDENTIALS = ("PGPASSWORD", "PGPASSFILE", "PGSERVICE", "PGSERVICEFILE", "PGSSLKEY")
 # A store called "local" is no secret, and many variables hold that word.
