@@ -1,10 +1,11 @@
-"""Uses of skills as OpenTelemetry spans."""
+"""Uses of skills as OpenTelemetry spans, by the GenAI convention for a tool that loads a skill."""
 
 from __future__ import annotations
 
 from datetime import datetime
 from typing import TYPE_CHECKING
 
+from skilltrail.adapters.agents.uses import TOOL
 from skilltrail.adapters.extras import needs_extra
 
 if TYPE_CHECKING:
@@ -17,8 +18,9 @@ with needs_extra("otel"):
 
 # Uses that never report an outcome must not pile up.
 MAX_OPEN_SPANS = 10_000
+# The convention requires a tool's name, also where a program took the skill or another process did.
+_UNKNOWN_TOOL = "load_skill"
 _ATTRIBUTES = {
-    "gen_ai.tool.name": "skill",
     "gen_ai.skill.name": "skill",
     "gen_ai.agent.name": "agent",
     "gen_ai.conversation.id": "run_id",
@@ -43,7 +45,7 @@ class Spans:
 
     def __init__(self, tracer_provider: trace.TracerProvider | None = None) -> None:
         self._tracer = trace.get_tracer("skilltrail", tracer_provider=tracer_provider)
-        self._open: dict[str, trace.Span] = {}
+        self._recent: dict[str, trace.Span] = {}
 
     def __call__(self, event: Message) -> None:
         if event["type"] == "skill:invoked":
@@ -55,29 +57,34 @@ class Spans:
         span = self._start(event, started := _nanoseconds(event))
         if not event.get("timed"):
             span.end(started)
-            return
-        self._open[event["invocation"]] = span
-        if len(self._open) > MAX_OPEN_SPANS:
-            self._open.pop(next(iter(self._open))).end()
+        self._recent[event["invocation"]] = span
+        if len(self._recent) > MAX_OPEN_SPANS:
+            oldest = self._recent.pop(next(iter(self._recent)))
+            if oldest.is_recording():
+                oldest.end()
 
     def _completed(self, event: Message) -> None:
         ended = _nanoseconds(event)
-        span = self._open.pop(event["invocation"], None)
+        span = self._recent.pop(event["invocation"], None)
         if span is None:
             span = self._start(event, ended - int(event["duration_ms"] * 1e6))
+        if not span.is_recording():  # No outcome was expected, and one use has one span.
+            return
         span.set_attributes(_attributes(event))
         if event["outcome"] != "succeeded":
+            span.set_attribute("error.type", "_OTHER")
             span.set_status(trace.StatusCode.ERROR)
         span.end(ended)
 
     def _start(self, event: Message, started: int) -> trace.Span:
-        name = f"execute_tool {event['skill']}"
-        return self._tracer.start_span(name, attributes=_attributes(event), start_time=started)
+        tool = TOOL.get() or _UNKNOWN_TOOL
+        attributes = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": tool, **_attributes(event)}
+        name = f"execute_tool {tool} {event['skill']}"
+        return self._tracer.start_span(name, attributes=attributes, start_time=started)
 
 
 def _attributes(event: Message) -> dict[str, str | int]:
-    known = {name: event[field] for name, field in _ATTRIBUTES.items() if event.get(field) is not None}
-    return {"gen_ai.operation.name": "execute_tool", **known}
+    return {name: event[field] for name, field in _ATTRIBUTES.items() if event.get(field) is not None}
 
 
 def _nanoseconds(event: Message) -> int:

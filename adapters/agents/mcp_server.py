@@ -21,7 +21,6 @@ import anyio
 import orjson
 from anyio.to_thread import run_sync
 from mcp.extensions.skills._frontmatter import parse_frontmatter
-from mcp.extensions.skills.catalog import SkillCatalog
 from mcp.extensions.skills.server import Skills
 from mcp.extensions.skills.types import (
     MAX_RESOURCES_PER_SKILL,
@@ -297,12 +296,11 @@ class ApprovedSkills(Skills):
             raise MCPError(INVALID_PARAMS, str(error), {"uri": params.uri}) from error
 
     def _listed(self, catalog: Catalog, skill: Listing) -> Skill | None:
-        """Some hosts reject a whole list for one untidy field, so the SDK's strictest rules apply here."""
+        """The skill's entry, unless a client would refuse it, and with it the whole page."""
         tree, entry = self._entries.get(skill.name, ("", None))
         if tree != skill.version:
             try:
-                files = {f"{skill.name}/{path}": content for path, content in _files(catalog, skill).items()}
-                entry = SkillCatalog(files).skills[uri_of(skill.name)]
+                entry = _entry(skill.name, _files(catalog, skill))
             except (ValueError, SkillError) as error:
                 entry = None
                 log.info("Left out of skills/list: %r", str(error))

@@ -1,29 +1,29 @@
 """Skills for a pydantic-ai agent: `Agent(model, capabilities=[Skills(manager)])`."""
 
+import asyncio
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
 from typing import Any
 
+from skilltrail.adapters.agents.integration import Integration, SkillRun
 from skilltrail.adapters.agents.manager import SkillManager
-from skilltrail.adapters.agents.tool_backend import ToolBackend
-from skilltrail.adapters.agents.tools import tools_of
 from skilltrail.adapters.extras import needs_extra
 
 with needs_extra("llm"):
-    from anyio.to_thread import run_sync
-    from pydantic_ai import AgentRunResult, FunctionToolset, RunContext
-    from pydantic_ai.capabilities import AbstractCapability, Capability, CombinedCapability, WrapRunHandler
-
-GUIDANCE = "When one of these skills fits the task, read it with skill_view first, and follow it."
+    from pydantic_ai import AgentRunResult, FunctionToolset, RunContext, ToolCallPart, ToolDefinition
+    from pydantic_ai.capabilities import (
+        AbstractCapability,
+        Capability,
+        CombinedCapability,
+        WrapRunHandler,
+        WrapToolExecuteHandler,
+    )
 
 
 class Skills(AbstractCapability[Any]):
-    """Reloads before each run, lists the skills in the instructions, and adds the four tools.
-
-    The instructions also tell the agent, once, what people have said and decided of its proposals.
+    """Gives each run the current skills, the tools and unread feedback, and records its uses and its outcome.
 
     `agent` is the name in the history: by default the manager's own if it is an agent's, else the pydantic-ai
-    agent's. `skills` limits the list in the instructions to some names and `@bundle`s.
+    agent's. `user` gives the id of a run's end user. For `skills` and `propose`, see `Integration`.
     """
 
     def __init__(
@@ -32,48 +32,59 @@ class Skills(AbstractCapability[Any]):
         agent: str | None = None,
         *,
         skills: Sequence[str] | None = None,
+        propose: bool = True,
+        user: Callable[[RunContext[Any]], str] | None = None,
     ) -> None:
-        self.manager = SkillManager() if manager is None else manager
-        self._agent = agent
-        self._skills = skills
-        # Each agent has its own, which take in the skills that it alone has learned.
-        self._tools: dict[str | None, tuple[ToolBackend, FunctionToolset[Any]]] = {}
+        self._integration = Integration(manager, agent, skills=skills, propose=propose)
+        self.manager = self._integration.manager
+        self._toolset = FunctionToolset[Any](self._integration.functions)
+        self._user = user
 
     async def for_run(self, ctx: RunContext[Any]) -> AbstractCapability[Any]:
-        manager = self.manager
-        name = self._agent
+        manager, name = self.manager, self._integration.agent
         if name is None and ctx.agent and not manager.repository.actor.is_agent:
             name = ctx.agent.name
-        prompt = await run_sync(self._prepare, name)
-        backend, toolset = self._tools[name]
-        skills = Capability[Any](instructions=prompt and f"{GUIDANCE}\n\n{prompt}", toolsets=[toolset])
-        parts: list[AbstractCapability[Any]] = [skills, _FeedbackForRun(backend.manager)]
+        user = None if self._user is None else self._user(ctx) or ""
+        run = SkillRun(self._integration, name, ctx.run_id, user)
+        skills = Capability[Any](
+            instructions=await asyncio.to_thread(run.list_skills), toolsets=[self._toolset]
+        )
+        parts: list[AbstractCapability[Any]] = [skills, _InRun(self._integration, run)]
         if manager.learning:
-            parts.append(await manager.learning_capability(backend.repository.actor.name).for_run(ctx))
+            parts.append(await (await asyncio.to_thread(self._learning, name)).for_run(ctx))
         return CombinedCapability(parts)
 
-    def _prepare(self, name: str | None) -> str:
-        self.manager.reload()
-        if name not in self._tools:
-            backend = ToolBackend(self.manager.repository, name, self.manager.catalog)
-            self._tools[name] = backend, FunctionToolset[Any](tools_of(backend))
-        backend = self._tools[name][0]
-        backend.current_catalog()
-        backend.manager.prompt_budget = self.manager.prompt_budget
-        return backend.manager.to_prompt(self._skills)
+    def _learning(self, name: str | None) -> AbstractCapability[Any]:
+        """The agent learns from the runs of all its end users."""
+        return self.manager.learning_capability(
+            self._integration.backend_of(name, None).repository.actor.name
+        )
 
 
-class _FeedbackForRun(AbstractCapability[Any]):
-    """Adds unread feedback to one run's instructions, after the skills so that their cached prefix holds."""
+class _InRun(AbstractCapability[Any]):
+    """Puts one run of pydantic-ai's inside a `SkillRun`."""
 
-    def __init__(self, manager: SkillManager) -> None:
-        self._manager = manager
-        self._text = ""
+    def __init__(self, integration: Integration, run: SkillRun) -> None:
+        self._integration = integration
+        self._run = run
 
     def get_instructions(self) -> Callable[[], str]:
-        return lambda: self._text
+        return lambda: self._run.feedback
 
     async def wrap_run(self, ctx: RunContext[Any], *, handler: WrapRunHandler) -> AgentRunResult[Any]:
-        with ExitStack() as stack:
-            self._text = await run_sync(stack.enter_context, self._manager.feedback())
+        async with self._run:
             return await handler()
+
+    async def wrap_tool_execute(
+        self,
+        ctx: RunContext[Any],
+        *,
+        call: ToolCallPart,
+        tool_def: ToolDefinition,
+        args: dict[str, Any],
+        handler: WrapToolExecuteHandler,
+    ) -> Any:
+        with self._integration.activated(self._run):  # A tool may run in another task than `wrap_run`.
+            result = await handler(args)
+        await self._run.anote_call(call.tool_name, args, result)
+        return result

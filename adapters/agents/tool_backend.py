@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from contextvars import ContextVar
 from difflib import get_close_matches
 from functools import cached_property
@@ -12,6 +13,7 @@ from typing import TYPE_CHECKING
 from skilltrail.adapters.agents.answers import Answer
 from skilltrail.adapters.agents.arguments import count_or
 from skilltrail.adapters.agents.manager import SkillManager
+from skilltrail.adapters.agents.uses import RUN_USES, TOOL, bound
 from skilltrail.domain.actors import agent_named
 from skilltrail.domain.errors import InvalidInputError, NotAllowedError, NotFoundError
 from skilltrail.domain.results import TEXTLESS
@@ -49,11 +51,13 @@ class ToolBackend:
         beside: Catalog | None,
         *,
         operator: bool = False,
+        for_end_user: bool = False,
     ) -> None:
         name = agent or (repository.actor.name if repository.actor.is_agent else DEFAULT_AGENT)
         self.repository = repository if operator else repository.acting_as(agent_named(name))
         self._beside = beside
         self.operator = operator
+        self._for_end_user = for_end_user
 
     @cached_property
     def manager(self) -> SkillManager:
@@ -103,8 +107,18 @@ class ToolBackend:
             answer = {"success": True, "name": skill.name, "revision": skill.revision}
             return answer | _part_of(path, catalog.hand_out(skill, path), count_or(0, offset))
         answer = {"success": True, **self._summary(skill), "instructions": body_of(catalog.hand_out(skill))}
-        catalog.record_use(skill, RUN_ID.get())
+        with bound(TOOL, "skill_view"):
+            if uses := RUN_USES.get():
+                uses.add(skill)
+            else:
+                catalog.record_use(skill, RUN_ID.get())
         return answer | _list_of(files)
+
+    def without_quotes(self, answer: Answer) -> Answer:
+        """For an end user, a note on an earlier refusal has no quote: it may have been said to another."""
+        if self._for_end_user and answer.get("note"):
+            return answer | {"note": re.sub(r': "[^"]*"', ".", answer["note"])}
+        return answer
 
     def own_proposal(self, proposal_id: str) -> PendingProposal:
         """A pending proposal of the agent's own. Another's seems not to exist: all of it is unreviewed."""

@@ -100,7 +100,7 @@ def tools_of(backend: ToolBackend) -> SkillTools:
                 holds, which skill_view shows if you give it the id, instead of being a new proposal.
         """
         arguments = {key: value for key, value in locals().items() if key not in ("action", "backend")}
-        return _json(lambda: manage(backend, action, arguments))
+        return _json(lambda: backend.without_quotes(manage(backend, action, arguments)))
 
     def skills_list(offset: int = 0, limit: int = PAGE) -> str:
         """List the available skills by name, each with its description. In a large library, use skill_search.

@@ -19,11 +19,12 @@ from pydantic_ai.usage import RunUsage, UsageLimits
 from pydantic_core import to_json
 from typing_extensions import TypedDict
 
+from skilltrail.adapters.agents.uses import TOOL, bound
 from skilltrail.adapters.event_loop import wait_for
 from skilltrail.adapters.model_choice import chosen_model
 from skilltrail.domain.actors import Actor
 from skilltrail.domain.errors import InvalidInputError, SkillError
-from skilltrail.domain.learning.skills import LearnedSkill
+from skilltrail.domain.learning.skills import LearnedSkill, tool_name
 from skilltrail.domain.secrets.redaction import redact_text
 from skilltrail.types import Learning
 
@@ -85,7 +86,8 @@ class Execution:
     async def run(self, name: str, request: str) -> SkillResult:
         """Runs the skill. Raises SkillError if it may not run, and whatever a constituent raises."""
         start, at_hand = self.learning.start_use, self.constituents.definitions
-        use, succeeded = await asyncio.to_thread(start, self.agent, name, at_hand, self.run_id), False
+        with bound(TOOL, tool_name(name)):
+            use, succeeded = await asyncio.to_thread(start, self.agent, name, at_hand, self.run_id), False
         try:
             loop = _InnerLoop(use.skill, self.constituents, use.needs_confirmation)
             result = await loop.run(self.model, request, self.usage)

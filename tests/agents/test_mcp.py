@@ -118,19 +118,20 @@ async def test_a_skill_that_the_extension_refuses_breaks_no_other(connect, cli, 
     write_with(tmp_path / "s", "numbers", "metadata:\n  version: 2")
     approve_folder(cli, tmp_path / "s")
     async with connect() as client:
-        assert list(await listed(client)) == ["fine"]
+        assert list(await listed(client)) == ["fine", "numbers"]
         with pytest.raises(MCPError, match="read it with skill_view"):
             await client.extension(SkillsClientExtension).get_skill("skill://colon/SKILL.md")
         assert (await use(client, "skill_view", name="colon"))["description"] == "Use when: asked"
 
 
-async def test_a_skill_too_untidy_for_the_list_is_served_to_a_host_that_asks_for_it(connect, cli, tmp_path):
+async def test_a_skill_with_untidy_optional_fields_is_listed_and_served(connect, cli, tmp_path):
     folder = write_with(tmp_path, "untidy", "allowed-tools: [Read]\nmetadata:\n  version: 2")
     (folder / "a b#.md").write_text("Notes.")
     approve_folder(cli, folder)
     async with connect() as client:
         skills = client.extension(SkillsClientExtension)
         skill = (await skills.get_skill("skill://untidy/SKILL.md")).skill
+        assert await listed(client) == {"untidy": skill}
         assert (await skills.read_file(skill)).content == (folder / "SKILL.md").read_bytes()
         assert (await skills.read_file(skill, "a b#.md")).text == "Notes."
 

@@ -180,7 +180,8 @@ def test_each_use_is_one_span_under_the_current_one(story, agent):
         with agent.use("deploy") as use:
             use.fail()
     read, used, _ = exporter.get_finished_spans()
-    assert (read.name, read.parent.span_id) == ("execute_tool deploy", parent.get_span_context().span_id)
+    assert read.name == "execute_tool load_skill deploy"
+    assert read.parent.span_id == parent.get_span_context().span_id
     assert (read.attributes["skilltrail.revision"], read.attributes["gen_ai.conversation.id"]) == (3, "run-1")
     assert (used.status.is_ok, used.end_time > used.start_time) == (False, True)
 

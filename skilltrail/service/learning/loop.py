@@ -153,7 +153,7 @@ class Learning:
         toolbox = self._toolbox(agent, at_hand)
         if objection := skill.objection(toolbox):
             raise NotAllowedError(f"{objection}; use its other tools.")
-        use = record_use(library, view.key, view.revision, view.tree, run_id=run_id)
+        use = record_use(library, view.key, view.revision, view.tree, run_id=run_id, timed=True)
         started = time.perf_counter()
 
         def finish(succeeded: bool) -> None:
