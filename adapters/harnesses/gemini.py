@@ -1,6 +1,7 @@
 """Gemini CLI. A typed `/name` goes through its tool for skills too."""
 
 import re
+import shlex
 
 from skilltrail.adapters.harnesses.claude_code import hook_groups
 from skilltrail.adapters.harnesses.harness import (
@@ -41,7 +42,8 @@ def _read(payload: Payload) -> HookEvent:
             folder = re.search("Resources loaded from `(.+?)`:", str(response.get("returnDisplay")))
             return HookEvent(files=[f"{folder[1]}/{DOCUMENT}"]) if folder else HookEvent(names=[name])
         case {"hook_event_name": "AfterTool", "tool_input": {"command": str(command)}}:
-            return HookEvent(ran=command)
+            start = payload["tool_input"].get("dir_path") or "."
+            return HookEvent(ran=f"cd {shlex.quote(start)}; {command}")
         case {"hook_event_name": "AfterTool", "tool_input": {"file_path": str(path)}}:
             return HookEvent(files=[path])
         case {"hook_event_name": "SessionStart"}:

@@ -8,7 +8,7 @@ from pathlib import Path
 from skilltrail.adapters.harnesses.definitions import HARNESSES
 from skilltrail.adapters.harnesses.harness import Harness, HookEvent, Payload
 from skilltrail.adapters.harnesses.shell import REFUSAL, files_printed, starts_skilltrail
-from skilltrail.adapters.harnesses.skill_folders import folder_of_document, folders_named
+from skilltrail.adapters.harnesses.skill_folders import folders_named, folders_read
 from skilltrail.domain.actors import agent_named
 from skilltrail.repository import SkillRepository
 
@@ -35,7 +35,7 @@ def handle(
     if not harness.hooks:
         return
     event, session = harness.hooks.read(payload), payload.get(harness.hooks.session)
-    if folders := dict.fromkeys(filter(None, _folders_used(harness, event, payload.get("cwd") or "."))):
+    if folders := dict.fromkeys(_folders_used(harness, event, payload.get("cwd") or ".")):
         # An ordinary open may write the folders, so they are looked at first.
         with open_repository(as_found=True) as repository:
             digests = {folder: repository.digest_of_folder(folder) for folder in folders}
@@ -53,10 +53,10 @@ def handle(
                 _observe(repository, name, event.transcript, record_prompts)
 
 
-def _folders_used(harness: Harness, event: HookEvent, working_folder: str) -> Iterator[str | None]:
+def _folders_used(harness: Harness, event: HookEvent, working_folder: str) -> Iterator[str]:
     yield from folders_named(harness, event.names, working_folder)
     for path in (*event.files, *files_printed(event.ran)):
-        yield folder_of_document(harness, path, working_folder)
+        yield from folders_read(harness, path, working_folder)
 
 
 def _observe(repository: SkillRepository, name: str, transcript: str, record_prompts: bool) -> None:

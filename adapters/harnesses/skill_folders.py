@@ -4,6 +4,7 @@ import os
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
+from glob import glob
 from pathlib import Path
 
 from skilltrail.adapters.harnesses.harness import Harness
@@ -50,15 +51,17 @@ def folders_named(harness: Harness, names: Iterable[str], working_folder: str) -
     return sorted(folders.pop() for folders in found.values() if len(folders) == 1)
 
 
-def folder_of_document(harness: Harness, path: str, working_folder: str) -> str | None:
-    """The skill whose SKILL.md this is. None outside the skills folders, where it is just a file."""
-    path = os.path.join(working_folder, os.path.expanduser(os.path.expandvars(path)))
-    folder, file = os.path.split(os.path.normpath(path))
-    if not (is_document(file) and os.path.isfile(path)):
-        return None
-    real, name = os.path.realpath(folder), os.path.basename(folder)
-    known = (os.path.realpath(os.path.join(it, name)) for it in search_path(harness, working_folder))
-    return real if Path(folder).match(".*/skills/*") or real in known else None
+def folders_read(harness: Harness, path: str, working_folder: str) -> Iterator[str]:
+    """The skills whose SKILL.md a path or a pattern names. Outside a skills folder it is just a file."""
+    if not is_document(os.path.basename(path)):
+        return
+    path, parents = os.path.expanduser(os.path.expandvars(path)), search_path(harness, working_folder)
+    is_literal = os.path.isfile(os.path.join(working_folder, path))
+    for file in [path] if is_literal else glob(path, root_dir=working_folder):
+        folder = os.path.dirname(os.path.abspath(os.path.join(working_folder, file)))
+        known = (os.path.realpath(os.path.join(it, os.path.basename(folder))) for it in parents)
+        if Path(folder).match(".*/skills/*") or os.path.realpath(folder) in known:
+            yield os.path.realpath(folder)
 
 
 def _find(harness: Harness, names: set[str], parent: str) -> dict[str, str]:

@@ -150,6 +150,13 @@ def test_a_skill_that_is_read_outside_the_skills_folders_is_no_use(cli, reposito
     assert uses(repository) == []
 
 
+def test_skills_that_are_printed_by_a_pattern_or_from_another_folder_are_uses(cli, repository):
+    cli("connect", "gemini")
+    command = {"command": "cat p*/SKILL.md", "dir_path": ".agents/skills"}
+    send("gemini", hook_event_name="AfterTool", tool_input=command)
+    assert [use[:2] for use in uses(repository)] == [("preloaded", 2), ("printed", 2)]
+
+
 def test_codex_loads_no_typed_skill_of_which_it_has_two(cli, repository):
     cli("connect", "codex")
     write_skill(Path.home() / ".agents/skills", "deploy")
