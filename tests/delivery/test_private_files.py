@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from skilltrail import SkillManager, SkillRepository
-from skilltrail.adapters.harnesses.claude_code import handle
+from skilltrail.adapters.harnesses.hooks import handle
 from skilltrail.adapters.sources.imports import import_skills
 from skilltrail.domain import commands, paths
 from skilltrail.domain.errors import ConflictError, InvalidInputError
@@ -202,7 +202,7 @@ def test_an_added_link_is_an_edit(repository, folder, home, destination):
     add(Path.cwd(), ["own.md", folder / ".env"])
     (folder / "scripts/link").symlink_to(folder / destination)
     use = {"hook_event_name": "UserPromptExpansion", "command_name": "deploy", "cwd": os.getcwd()}
-    handle(use, SkillRepository, lambda: None)
+    handle("claude-code", use, SkillRepository, lambda: None)
 
     assert [event["digest"] for event in repository._library.store.usage.stream(UsageFilter())] == [
         "unreviewed"
