@@ -1,8 +1,8 @@
 """What a team server and its clients agree on: the size of a request, and how each answer is encoded."""
 
 from base64 import b64decode, b64encode
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, TypeVar
 
 from skilltrail.domain import errors
 from skilltrail.domain.errors import SkillError, UnreachableError
@@ -13,6 +13,8 @@ from skilltrail.service.ports import Page, Receipt
 MAX_BODY_BYTES = 32 * 2**20
 MAX_COMMANDS = 1_000
 MAX_USAGE_EVENTS = 2_000
+
+Named = TypeVar("Named", bound=tuple[Any, ...])
 
 
 class TooLargeError(errors.InvalidInputError):
@@ -53,6 +55,11 @@ _STATUSES: dict[type[SkillError], int] = {
     errors.ConflictError: 409,
     errors.MissingExtraError: 501,
 }
+
+
+def from_fields(kind: type[Named], fields: Mapping[str, Any]) -> Named:
+    """A named tuple from an answer. A later server's may have more fields, and an earlier one's fewer."""
+    return kind(**{name: fields[name] for name in vars(kind)["_fields"] if name in fields})
 
 
 def encode_refusal(error: SkillError) -> tuple[int, dict[str, Any]]:
@@ -102,7 +109,7 @@ def _encode_outcome(outcome: Outcome) -> dict[str, Any]:
 
 def decode_receipt(fields: dict[str, Any]) -> Receipt:
     """The reverse of `encode_receipt`."""
-    results = [decode_error(r) if "error" in r else Outcome(**r) for r in fields["results"]]
+    results = [decode_error(r) if "error" in r else from_fields(Outcome, r) for r in fields["results"]]
     return Receipt(results, range(fields["first"], fields["position"] + 1), fields["erased"])
 
 

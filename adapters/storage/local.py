@@ -56,7 +56,7 @@ class LocalStore:
         self.database = SqliteDatabase(folder and os.path.join(folder, HISTORY_FILE))
         self._usage_database = SqliteDatabase(folder and os.path.join(folder, USAGE_FILE))
         self._sender_lock_file = folder and os.path.join(folder, SENDER_LOCK_FILE)
-        # Where tokens, receipts and webhooks are kept.
+        # Where tokens, sign-ins, receipts and webhooks are kept.
         self._access_database: Database = self.database
         self.usage = UsageLog(self._usage_database)
         self.views = Views(self.database)
@@ -176,9 +176,9 @@ class LocalStore:
     @cached_property
     def _upgraded_access_database(self) -> Database:
         """Upgraded on first use and not on opening, so that a reader need neither wait nor write."""
-        if not self._has_access_table("webhooks"):
+        if not self._has_access_table("sign_ins"):
             with self.event_store.transaction():
-                if not self._has_access_table("webhooks"):
+                if not self._has_access_table("sign_ins"):
                     for statement in _ACCESS_UPGRADE:
                         self._access_database.run(statement)
         return self._access_database
@@ -221,6 +221,8 @@ class LocalStore:
 # What the first release's tables lack.
 _ACCESS_UPGRADE = (
     "ALTER TABLE tokens ADD COLUMN channel TEXT",
+    "ALTER TABLE tokens ADD COLUMN parent TEXT",
+    "CREATE TABLE sign_ins (digest TEXT PRIMARY KEY, token TEXT NOT NULL, ends TEXT NOT NULL)",
     """CREATE TABLE webhooks (id TEXT PRIMARY KEY, url TEXT NOT NULL, secret TEXT NOT NULL,
         slack INTEGER NOT NULL, events TEXT NOT NULL, created_at TEXT NOT NULL, created_by TEXT NOT NULL,
         position BIGINT NOT NULL, page TEXT, failures INTEGER NOT NULL, error TEXT, retry_at TEXT,

@@ -18,6 +18,7 @@ from skilltrail.projections.views import Views
 
 if TYPE_CHECKING:
     from skilltrail.domain.commands import AnyCommand
+    from skilltrail.domain.events import PersonRegistered
     from skilltrail.domain.records import Head, Record, StoredRecord
     from skilltrail.domain.skill import Skill
     from skilltrail.domain.tokens import Token
@@ -94,8 +95,32 @@ class Requests(Protocol):
     def remember(self, actor: Actor, request: Request, receipt: Receipt) -> None: ...
 
 
+class SignInStore(Protocol):
+    """Where sign-ins are kept, with their tokens. `service.team.sign_ins` has the rules."""
+
+    def start(self, token_id: str, ends: str) -> str:
+        """Returns the new sign-in's secret."""
+
+    def find(self, secret: str) -> Token | None:
+        """The token of a sign-in that has not ended, whatever that token's status."""
+
+    def end(self, secret: str) -> None: ...
+
+    def register(self, decide: Callable[[], PersonRegistered | None], by: Actor) -> None:
+        """Calls `decide` under the history's lock, and appends its event."""
+
+    def tokens_of(self, actor: str) -> list[Token]: ...
+
+    def issue(
+        self, actor: str, role: Role, expires_at: str, by: Actor, parent: Token | None = None
+    ) -> tuple[Token, str]: ...
+
+
 class TokenStore(Protocol):
     """Where tokens are kept. `service.team.tokens` has checked the arguments; a server knows `by` itself."""
+
+    @property
+    def sign_ins(self) -> SignInStore: ...
 
     def identify(self, secret: str) -> Actor | None: ...
 

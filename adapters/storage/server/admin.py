@@ -5,7 +5,8 @@ from contextlib import closing
 from typing import Any, NoReturn
 
 from skilltrail.adapters.storage.server.transport import Transport
-from skilltrail.domain.actors import Actor, Role
+from skilltrail.adapters.wire import from_fields
+from skilltrail.domain.actors import ROLES, Actor, Role
 from skilltrail.domain.errors import NotAllowedError, StoreError
 from skilltrail.domain.tokens import Token
 from skilltrail.domain.webhooks import SendResult, Webhook
@@ -16,6 +17,8 @@ def bearer_of(transport: Transport) -> Actor:
     me = transport.get("/v1/me")
     if not isinstance(me, dict) or not me.keys() >= {"actor", "role"}:
         raise StoreError(f"{transport.name} is not a Skilltrail server; check SKILLTRAIL_STORE.")
+    if me["role"] not in ROLES:
+        raise StoreError(f"{transport.name} gives this token a role of a later release; upgrade this client.")
     return Actor(me["actor"], True, me["role"], me.get("token"), me.get("channel"))
 
 
@@ -24,6 +27,10 @@ class ServerTokens:
 
     def __init__(self, transport: Transport) -> None:
         self._transport = transport
+
+    @property
+    def sign_ins(self) -> NoReturn:
+        raise NotAllowedError("A server keeps its sign-ins itself; open its page.")
 
     def identify(self, secret: str) -> Actor | None:
         # The address was allowed when our own transport was made.
@@ -36,7 +43,7 @@ class ServerTokens:
     def issue(
         self, actor: str, role: Role, days: int | None, channel: str | None, by: Actor
     ) -> tuple[Token, str]:
-        wanted = {"actor": actor, "role": role, "days": days, "channel": channel}
+        wanted = {"actor": actor, "role": role, "days": days} | ({"channel": channel} if channel else {})
         issued = self._transport.send("POST", "/v1/tokens", wanted)
         return _token(issued), issued["secret"]
 
@@ -52,7 +59,7 @@ class ServerTokens:
 
 
 def _token(fields: dict[str, Any]) -> Token:
-    return Token._make(fields[name] for name in Token._fields)
+    return from_fields(Token, fields)
 
 
 class ServerWebhooks:
@@ -70,7 +77,7 @@ class ServerWebhooks:
 
     def test(self, webhook_id: str) -> SendResult:
         answer = self._transport.send("POST", f"/v1/webhooks/{webhook_id}/test", None)
-        return SendResult._make(answer[name] for name in SendResult._fields)
+        return from_fields(SendResult, answer)
 
     def delivering(self, page: str, is_public: bool) -> NoReturn:
         raise NotAllowedError("A server sends its notifications itself.")
@@ -80,4 +87,4 @@ class ServerWebhooks:
 
 
 def _webhook(fields: dict[str, Any]) -> Webhook:
-    return Webhook._make(fields[name] for name in Webhook._fields)._replace(events=tuple(fields["events"]))
+    return from_fields(Webhook, fields)._replace(events=tuple(fields["events"]))

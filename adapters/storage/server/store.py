@@ -22,7 +22,7 @@ from skilltrail.adapters.storage.shared.upstream import (
     TIMEOUT,
     retry_while_uncertain,
 )
-from skilltrail.adapters.wire import MAX_COMMANDS, decode_page, decode_receipt, frames
+from skilltrail.adapters.wire import MAX_COMMANDS, decode_page, decode_receipt, frames, from_fields
 from skilltrail.domain.actors import Actor
 from skilltrail.domain.errors import (
     InvalidInputError,
@@ -212,8 +212,10 @@ def _in_parts(batch: Sequence[AnyCommand]) -> Iterator[list[orjson.Fragment]]:
 
 
 def _encoded(command: AnyCommand) -> bytes:
+    """Without the fields that are at their defaults, which a server of an earlier release may not know."""
     try:
-        return command.__pydantic_serializer__.to_json(command)
+        given = command.__pydantic_serializer__.to_json(command, exclude_defaults=True)
+        return b'{"type":"%s",%s' % (command.type.encode(), given[1:])
     except ValueError:
         raise InvalidInputError("A file's name is not valid Unicode; rename the file.") from None
 
@@ -278,14 +280,14 @@ class ServerUsage:
 
     def totals(self, key: SkillKey | None) -> list[Totals]:
         answer = self._transport.get("/v1/usage/totals", key and key._asdict(), SHORT_TIMEOUT)
-        return [Totals(**totals) for totals in answer["totals"]]
+        return [from_fields(Totals, totals) for totals in answer["totals"]]
 
     def hash_key(self) -> bytes:
         return bytes.fromhex(self._transport.get("/v1/usage/key", None, SHORT_TIMEOUT)["key"])
 
     def state(self) -> UsageState:
         state = self._transport.get("/v1/usage/state")
-        totals = [Totals(**fields) for fields in state["totals"]]
+        totals = [from_fields(Totals, fields) for fields in state["totals"]]
         return UsageState(state["position"], bytes.fromhex(state["key"]), totals)
 
     def prune(self, before: str) -> int:

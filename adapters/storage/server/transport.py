@@ -9,11 +9,13 @@ from collections import deque
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property
+from textwrap import shorten
 from typing import Any
 from urllib.parse import quote, urlencode, urlsplit
 
 import orjson
 
+from skilltrail.adapters.api_version import API_VERSION, NO_SUCH_ROUTE, VERSION_HEADER, stated_version
 from skilltrail.adapters.storage.shared.upstream import TIMEOUT, is_readable, pop_each
 from skilltrail.adapters.wire import MAX_BODY_BYTES, TooLargeError, decode_error
 from skilltrail.domain.errors import (
@@ -97,6 +99,7 @@ class Transport:
         self, method: str, path: str, body: bytes | None, timeout: float
     ) -> Iterator[http.client.HTTPResponse]:
         headers = {"Authorization": f"Bearer {self.token}", "Content-Type": "application/json"}
+        headers[VERSION_HEADER] = str(API_VERSION)
         deadline = time.monotonic() + timeout
         while True:
             with self._connection(timeout) as connection:
@@ -170,7 +173,18 @@ class Transport:
             return UnreachableError(str(error)), float(fields.get("retry_after", 1))
         if status == 503:
             return UnreachableError(str(error), bool(fields.get("uncertain"))), None
+        theirs = stated_version(response.getheader(VERSION_HEADER))
+        if theirs != API_VERSION and (status == 400 or str(error).startswith(NO_SUCH_ROUTE)):
+            return self._mismatch(theirs, error), None
         return error, None
+
+    def _mismatch(self, theirs: int, error: SkillError) -> SkillError:
+        """A request that a server of another release did not understand."""
+        age, side = ("an earlier", "the server") if theirs < API_VERSION else ("a later", "this client")
+        return InvalidInputError(
+            f"{self.name} runs {age} release of Skilltrail, which does not take this request; "
+            f"upgrade {side}. It said: {shorten(str(error), 160)}"
+        )
 
     def _foreign_refusal(self, status: int) -> SkillError:
         """An answer from a proxy, or from some other program."""
