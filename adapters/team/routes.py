@@ -8,7 +8,7 @@ from __future__ import annotations
 from base64 import b64encode
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 import orjson
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt, StrictBool, StrictInt
@@ -60,6 +60,16 @@ class _NewWebhook(Frozen):
 class _UsageBatch(Frozen):
     batch: BatchName
     events: Annotated[list[Any], Field(max_length=MAX_USAGE_EVENTS)]
+
+
+class _UseQuery(Frozen):
+    by: Literal["revision", "day", "run"] = "revision"
+    names: Annotated[tuple[str, ...], Field(max_length=MAX_ENTRIES)] = ()
+    agents: Annotated[tuple[str, ...], Field(max_length=MAX_ENTRIES)] = ()
+    digest: str | None = None
+    run_id: str | None = None
+    since: str | None = None
+    until: str | None = None
 
 
 class _Prune(Frozen):
@@ -177,6 +187,14 @@ def _find_usage(call: ApiCall) -> object:
     return call.repository.hosting.usage.find(*filters, *_paging(call))._asdict()
 
 
+def _count_uses(call: ApiCall) -> object:
+    return call.repository.hosting.usage.count(**dict(call.parsed(_UseQuery)))._asdict()
+
+
+def _holdings(call: ApiCall) -> object:
+    return {"reports": call.repository.hosting.usage.reports()}
+
+
 def _usage_position(call: ApiCall) -> object:
     return {"position": call.repository.hosting.usage.position()}
 
@@ -261,6 +279,8 @@ ENDPOINTS = (
     Endpoint("GET", "/v1/blobs/{digest}", "review", _blob),
     Endpoint("POST", "/v1/usage", "read", _deliver_usage),
     Endpoint("GET", "/v1/usage", "read", _find_usage),
+    Endpoint("POST", "/v1/usage/count", "read", _count_uses),
+    Endpoint("GET", "/v1/usage/holdings", "decide", _holdings),
     Endpoint("GET", "/v1/usage/position", "read", _usage_position),
     Endpoint("GET", "/v1/usage/totals", "read", _usage_totals),
     Endpoint("GET", "/v1/usage/key", "propose", _usage_key),
