@@ -101,6 +101,15 @@ def test_a_run_that_was_broken_off_has_failed(read, harness, ending):
     assert not run.succeeded
 
 
+def test_an_exit_code_as_text_means_the_same(read):
+    text = lines(copilot(TURNS))
+    assert read(text.replace('"exitCode": 0', '"exitCode": "0"')) == read(text)
+
+
+def test_an_empty_file_is_reported(read):
+    assert read("\n") == ([], ["it is empty."])
+
+
 def test_a_gemini_chat_in_one_object_is_read_too(read):
     header, *rest = gemini(TURNS)
     whole = header | {"messages": [row for row in rest if "id" in row]}

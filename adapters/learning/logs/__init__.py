@@ -91,6 +91,8 @@ def _read(records: Records) -> Log:
     ]
     if records.cut_off_line:
         left_out.append(f"line {records.cut_off_line} is unfinished, so it was left out.")
+    elif not is_log:
+        left_out.append("it is empty.")
     return Log(_runs(it for reader in readers for it in reader.conversations()), left_out)
 
 

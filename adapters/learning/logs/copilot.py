@@ -3,7 +3,14 @@
 import re
 
 from skilltrail.adapters.learning.logs.conversation import SessionReader, UnknownTypes
-from skilltrail.adapters.learning.logs.records import Json, object_at, parsed, text_of, time_of
+from skilltrail.adapters.learning.logs.records import (
+    Json,
+    is_failing_exit,
+    object_at,
+    parsed,
+    text_of,
+    time_of,
+)
 
 _BOOKKEEPING = (
     *("session.", "assistant.", "system.", "hook.", "skill.", "subagent.", "permission."),
@@ -48,5 +55,7 @@ class CopilotReader(SessionReader):
 
 def _worked(data: Json) -> bool:
     output = text_of(object_at(data, "result").get("content"))
-    failed = object_at(data, "shellExecution").get("exitCode") or _FAILED_COMMAND.search(output)
+    failed = is_failing_exit(object_at(data, "shellExecution").get("exitCode")) or _FAILED_COMMAND.search(
+        output
+    )
     return data.get("success") is True and not failed

@@ -7,7 +7,14 @@ import re
 from datetime import datetime
 
 from skilltrail.adapters.learning.logs.conversation import Conversation, UnknownTypes
-from skilltrail.adapters.learning.logs.records import Json, object_at, objects_in, parsed, text_of
+from skilltrail.adapters.learning.logs.records import (
+    Json,
+    is_failing_exit,
+    object_at,
+    objects_in,
+    parsed,
+    text_of,
+)
 
 ITEM_TYPES = (
     *("function_call", "function_call_output", "custom_tool_call", "custom_tool_call_output", "mcp_call"),
@@ -109,7 +116,9 @@ def _input_of(call: Json) -> object:
 def _part_worked(part: Json) -> bool:
     content = object_at(part, "content")
     return not (
-        part.get("is_error") or str(content.get("type")).endswith("_error") or content.get("return_code")
+        part.get("is_error")
+        or str(content.get("type")).endswith("_error")
+        or is_failing_exit(content.get("return_code"))
     )
 
 
@@ -117,7 +126,10 @@ def _item_worked(item: Json) -> bool:
     outcomes = (object_at(command, "outcome") for command in objects_in(item.get("output")))
     return (
         item.get("status") not in ("failed", "incomplete")
-        and not any(outcome.get("type") == "timeout" or outcome.get("exit_code") for outcome in outcomes)
+        and not any(
+            outcome.get("type") == "timeout" or is_failing_exit(outcome.get("exit_code"))
+            for outcome in outcomes
+        )
         and _worked(item, item.get("output"))
     )
 
@@ -135,5 +147,5 @@ def _reports_failure(fields: Json) -> bool:
         any(fields.get(key) for key in ("error", "is_error", "isError"))
         or any(fields.get(key) is False for key in ("ok", "success"))
         or fields.get("status") == "error"
-        or bool(object_at(fields, "metadata").get("exit_code"))
+        or is_failing_exit(object_at(fields, "metadata").get("exit_code"))
     )

@@ -97,6 +97,11 @@ def text_of(content: object) -> str:
     return "\n".join(text for text in texts if isinstance(text, str))
 
 
+def is_failing_exit(code: object) -> bool:
+    """Whether an exit code, as a number or as text, is there and is not 0."""
+    return parsed(code) not in (None, 0, "")
+
+
 def time_of(row: Json) -> datetime | None:
     """A row's `timestamp`."""
     try:
