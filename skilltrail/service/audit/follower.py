@@ -64,7 +64,7 @@ class Follower:
         self._generation = library.store.generation
         self._fetched: deque[tuple[Message, Cursor]] = deque()
         self._stopped = threading.Event()
-        self._wants_usage = any(fnmatchcase(kind, pattern) for kind in _USAGE_TYPES)
+        self.wants_usage = any(fnmatchcase(kind, pattern) for kind in _USAGE_TYPES)
         self._is_level = False
         end = Cursor.end_of(library)
         self.cursor = end if after is None else Cursor.parse(str(after))
@@ -79,6 +79,13 @@ class Follower:
         self._is_level = False
         yield from self._drain()
 
+    def read(self, after: Cursor) -> tuple[list[Message], Cursor]:
+        """A page of the events after any cursor, and the cursor after it. The follower does not move."""
+        page = self._read(after)
+        wanted = (it for it in page if fnmatchcase(it[0]["type"], self._pattern))
+        messages = [{**message, "cursor": str(cursor)} for message, cursor in wanted]
+        return messages, page[-1][1] if page else after
+
     def __iter__(self) -> Iterator[Message]:
         """Waits for more, until `stop` is called."""
         while not self._stopped.is_set():
@@ -91,7 +98,7 @@ class Follower:
         while not self._stopped.is_set():
             if not self._fetched:
                 # Only the loop's own thread changes the queue, so a cancelled read loses nothing.
-                self._fetched.extend(await asyncio.to_thread(self._read))
+                self._fetched.extend(await asyncio.to_thread(self._read, self.cursor))
             if not self._fetched:
                 await asyncio.to_thread(self._wait)
             for message in self._take():
@@ -108,8 +115,8 @@ class Follower:
     def _wait(self) -> None:
         if not self._stopped.is_set():
             store = self._library.store
-            store.wait(self.cursor.history, POLL_SECONDS if self._wants_usage else QUIET_SECONDS)
-            self._is_level = store.views.position() > self.cursor.history or not self._wants_usage
+            store.wait(self.cursor.history, POLL_SECONDS if self.wants_usage else QUIET_SECONDS)
+            self._is_level = store.views.position() > self.cursor.history or not self.wants_usage
 
     def _take(self) -> Iterator[Message]:
         while self._fetched and not self._stopped.is_set():
@@ -118,15 +125,15 @@ class Follower:
                 yield {**message, "cursor": str(self.cursor)}
 
     def _fetch(self) -> bool:
-        self._fetched.extend(self._read())
+        self._fetched.extend(self._read(self.cursor))
         return bool(self._fetched)
 
-    def _read(self) -> list[tuple[Message, Cursor]]:
-        cursor, library = self.cursor, self._library
+    def _read(self, cursor: Cursor) -> list[tuple[Message, Cursor]]:
+        library = self._library
         # On a shared store each look is a round trip, so what a wait has just brought in goes out first.
-        is_level, self._is_level = self._is_level, self._is_level and not self._wants_usage
+        is_level, self._is_level = self._is_level, self._is_level and not self.wants_usage
         # Usage first: the revision that a use names is then sure to be in the history that is read next.
-        usage = self._usage_after(cursor.usage) if self._wants_usage and not is_level else []
+        usage = self._usage_after(cursor.usage) if self.wants_usage and not is_level else []
         trail = trail_for(library.actor, library.store.views) if is_level else library.trail
         entries = trail.entries(Selection(after=cursor.history), limit=_PAGE)
         if self._library.store.generation != self._generation:

@@ -1,5 +1,7 @@
 """The library as it stood at an earlier position."""
 
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from copy import copy
 from typing import NoReturn, TypeVar
 
@@ -10,6 +12,7 @@ from skilltrail.service.library import Facade, Library
 from skilltrail.service.ports import Store
 
 F = TypeVar("F", bound=Facade)
+T = TypeVar("T")
 
 
 def library_at(repository: F, when: int | Time) -> F:
@@ -26,6 +29,7 @@ class _PastStore:
     """A store that reads the past of another. Its views, like its commands, refuse to write."""
 
     is_read_only = True
+    is_new = False
 
     def __init__(self, live: Store, position: int, time: str) -> None:
         self.views = PastViews(live.views, position)
@@ -33,6 +37,7 @@ class _PastStore:
         self.event_store = live.event_store
         self.generation = live.generation
         self.actor_for = live.actor_for
+        self.search_segments = live.search_segments
 
     @property
     def tokens(self) -> NoReturn:
@@ -42,11 +47,17 @@ class _PastStore:
     def webhooks(self) -> NoReturn:
         self._refuse()
 
+    def refreshed(self) -> AbstractContextManager[None]:
+        return nullcontext()
+
+    def optimistically(self, change: Callable[[], T]) -> T:
+        return change()
+
     def _refuse(self, *_: object) -> NoReturn:
         raise NotAllowedError(READ_ONLY)
 
     def _do_nothing(self, *_: object) -> None:
         """The past does not move, and the live store is its owner's to close."""
 
-    execute = scratch_database = rebuild_views = accept_loss = scrub = wait = _refuse
+    execute = scratch_database = rebuild_views = accept_loss = scrub = wait = write_snapshot = _refuse
     refresh = sync_or_raise = repair = verify_replica = on_pull = close = _do_nothing
