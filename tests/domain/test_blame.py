@@ -1,4 +1,8 @@
-from skilltrail.domain.text.blame import blame
+from skilltrail.domain.text.blame import blame as blame_lines
+
+
+def blame(versions):
+    return [line[:2] for line in blame_lines(versions)]
 
 
 def test_each_line_names_the_revision_that_wrote_it():
@@ -8,6 +12,17 @@ def test_each_line_names_the_revision_that_wrote_it():
 
 def test_a_line_that_comes_back_belongs_to_the_revision_that_brought_it_back():
     assert blame([(1, b"a\nb\n"), (2, b"a\n"), (3, b"a\nb\n")]) == [(1, "a"), (3, "b")]
+
+
+def test_a_rollback_restores_each_lines_writer():
+    versions = [(1, b"a\nb\n"), (2, b"a\nb\nc\n"), (4, b"a\nX\n"), (5, b"a\nb\nc\n"), (6, b"a\nX\n")]
+    # Revision 3 changed another file.
+    assert blame_lines(versions[:4], {5: 3}) == [(1, "a", None), (1, "b", 5), (2, "c", 5)]
+    assert blame_lines(versions, {5: 3, 6: 4}) == [(1, "a", None), (4, "X", 6)]
+
+
+def test_a_rollback_to_an_erased_revision_keeps_its_lines():
+    assert blame_lines([(2, b"X\n"), (3, b"a\n")], {3: 1}) == [(3, "a", None)]
 
 
 def test_saving_with_other_line_ends_or_encoding_claims_no_line():

@@ -179,7 +179,7 @@ def _uses_row(use: Followed) -> tuple[object, ...]:
     return *used, "", why, ""
 
 
-_BLAME_COLUMNS = ("REV", "DATE", "PROPOSED BY", "APPROVED BY", "LINE")
+_BLAME_COLUMNS = ("REV", "DATE", "PROPOSED BY", "APPROVED BY", "RESTORED BY", "LINE")
 
 
 @click.command("blame")
@@ -195,17 +195,20 @@ def blame_command(app: App, name: str, path: str, at: str | None, as_json: bool)
         say_json([line.as_dict() for line in lines])
         return
     # Not an ordinary table, which would fold the white space of the text.
-    rows = [_BLAME_COLUMNS]
-    for number, _, entry, or_earlier in lines:
+    rows: list[tuple[str, ...]] = [_BLAME_COLUMNS]
+    for number, _, entry, or_earlier, restored in lines:
         revision = f"{'<=' * or_earlier}{entry.revision}"
         if commit := entry.commit:
             origin = commit.time[:10], f"git {commit.id[:7]} {one_line(commit.author)[:40]}", ""
         else:
             origin = entry.timestamp[:10], entry.author, approvers(entry)
-        rows.append((revision, *origin, str(number)))
+        restorer = restored and f"{restored.author} in {restored.revision}, approved by {approvers(restored)}"
+        rows.append((revision, *origin, restorer or "", str(number)))
+    if not any(line.restored for line in lines):
+        rows = [(*row[:-2], row[-1]) for row in rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row, text in zip(rows, ["", *(line.text for line in lines)], strict=True):
-        say(f"{'  '.join(map(str.ljust, row, widths))}  {text}".rstrip(), bold=row is _BLAME_COLUMNS)
+        say(f"{'  '.join(map(str.ljust, row, widths))}  {text}".rstrip(), bold=row is rows[0])
     if any(line.or_earlier for line in lines):
         say("<= The revision before was erased, so the line may be older, and someone else's.", err=True)
 

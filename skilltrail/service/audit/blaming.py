@@ -22,10 +22,12 @@ class BlamedLine(NamedTuple):
     entry: HistoryEntry
     # The revision before that one was erased, so the line may be older.
     or_earlier: bool = False
+    # The rollback that brought the line back, after a change had taken it out.
+    restored: HistoryEntry | None = None
 
     def as_dict(self) -> dict[str, object]:
         """Ready for JSON."""
-        entry, commit = self.entry, self.entry.commit
+        entry, commit, restored = self.entry, self.entry.commit, self.restored
         return {
             "line": self.number,
             "text": self.text,
@@ -40,6 +42,10 @@ class BlamedLine(NamedTuple):
             "commit": commit and commit.id,
             "commit_author": commit and commit.author,
             "or_earlier": self.or_earlier,
+            "restored_in": restored and restored.revision,
+            "restored_by": restored and restored.actor,
+            "restored_at": restored and restored.timestamp,
+            "restore_approved_by": list(restored.approved_by) if restored else [],
         }
 
 
@@ -51,11 +57,20 @@ def blame(library: Library, name: str, path: str = DOCUMENT, revision: int | Non
         raise InvalidInputError(f"{path} is binary, so it has no lines; `skilltrail log` shows its changes.")
     entries = library.trail.as_of(last.position).revisions(last.key)
     erased: set[int] = set()
-    lines = blame_versions(_versions(library, entries, path, erased))
+    lines = blame_versions(_versions(library, entries, path, erased), dict(_rollbacks(entries)))
     return [
-        BlamedLine(number, text, entries[index], index - 1 in erased)
-        for number, (index, text) in enumerate(lines, 1)
+        BlamedLine(number, text, entries[index], index - 1 in erased, entries[restored] if restored else None)
+        for number, (index, text, restored) in enumerate(lines, 1)
     ]
+
+
+def _rollbacks(entries: Sequence[HistoryEntry]) -> Iterator[tuple[int, int]]:
+    """The index of each rollback, and that of the revision that it went back to."""
+    indexes: dict[int | None, int] = {}
+    for index, entry in enumerate(entries):
+        if entry.event == "rolled_back" and (to := (entry.details or {})["to"]) in indexes:
+            yield index, indexes[to]
+        indexes[entry.revision] = index
 
 
 def _versions(
