@@ -33,7 +33,7 @@ class AuditTrail(RevisionLog):
 
     def verdict(self, proposal_id: str) -> HistoryEntry | None:
         """The entry that closed a proposal or, if it landed, the approval that made it land."""
-        entries = self.entries(Selection(id=proposal_id), limit=3, newest_first=True)
+        entries = self.entries(Selection(id=proposal_id), newest_first=True)
         if entries and entries[0].event in CLOSING:
             return next(entry for entry in entries if entry.event not in TAKING_EFFECT)
         return None
