@@ -66,7 +66,7 @@ def say_next_steps(app: App, plan: ConnectionPlan) -> None:
         say(f"The folder works now, but the MCP server needs {how_to_get('mcp')}.", colour="yellow")
     if plan.variables:
         say(f"Set {' and '.join(plan.variables)} where the agent runs; credentials are not written to files.")
-    if "SKILLTRAIL_TOKEN" in plan.variables:
+    if "SKILLTRAIL_TOKEN" in plan.variables and app.repository.actor.may("decide"):
         say("Give the agent a token of its own: with yours, its shell could approve.", colour="yellow")
     if not HARNESSES[plan.harness].hooks:
         say("Nothing keeps its shell from running `skilltrail approve` in your name.", colour="yellow")

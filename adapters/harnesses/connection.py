@@ -13,9 +13,9 @@ from skilltrail.adapters.harnesses.launcher import FOLDER, Launcher
 from skilltrail.adapters.harnesses.settings_editor import edit
 from skilltrail.adapters.harnesses.settings_files import ListItem, McpServer, Setting, SettingsFile
 from skilltrail.adapters.settings import LOCAL, MEMORY
-from skilltrail.domain.actors import agent_named
+from skilltrail.domain.actors import Actor, agent_named
 from skilltrail.domain.channels import LATEST
-from skilltrail.domain.errors import ConflictError, InvalidInputError
+from skilltrail.domain.errors import ConflictError, InvalidInputError, NotAllowedError
 from skilltrail.domain.text.display import as_unicode, visible
 from skilltrail.domain.text.document import decode, encode_like
 from skilltrail.repository import SkillRepository
@@ -66,7 +66,7 @@ def plan_connection(
     channel: str | None = None,
 ) -> ConnectionPlan:
     """What connecting would change. Raises if any part of the plan could not be carried out."""
-    repository.actor.require("decide", "connect or disconnect a harness")
+    _check_actor(repository.actor, undo=undo)
     known = HARNESSES[harness]
     if record_prompts and (undo or not known.sees_turns):
         why = "undoing records nothing" if undo else f"no prompt of {harness} is seen"
@@ -96,6 +96,13 @@ def apply_plan(repository: SkillRepository, plan: ConnectionPlan) -> Synced | No
         return repository.disconnect(plan.harness, plan.folder, files)
     own = [agent_named(plan.harness).name] if HARNESSES[plan.harness].has_own_folder else []
     return repository.connect(plan.harness, plan.folder, files, own, channel=plan.channel or LATEST)
+
+
+def _check_actor(actor: Actor, *, undo: bool) -> None:
+    """A person may set a machine up with any token, an agent's too. No agent takes its own guard away."""
+    if actor.is_agent and (undo or not actor.authenticated):
+        deed = "disconnect" if undo else "connect"
+        raise NotAllowedError(f"{actor.name} is an agent, and only a person can {deed} a harness.")
 
 
 def _content_of(file: FileChange) -> bytes | None:

@@ -21,7 +21,8 @@ from skilltrail import SkillRepository
 from skilltrail.adapters.harnesses import hooks
 from skilltrail.adapters.harnesses.connection import plan_connection
 from skilltrail.adapters.harnesses.definitions import HARNESSES
-from tests.support import BODY, skill_text, write_skill
+from tests.support import BODY, files_under, skill_text, write_skill
+from tests.team.places import place_of
 
 WITH_HOOKS = [name for name, harness in HARNESSES.items() if harness.hooks]
 needs_a_shell = pytest.mark.skipif(sys.platform == "win32", reason="The hook's command is for a POSIX shell.")
@@ -246,3 +247,36 @@ def test_on_windows_no_hook_needs_bash(repository, monkeypatch, harness):
             assert "PowerShell(skilltrail *)" in settings["permissions"]["deny"]
         else:
             assert command.startswith(f"cmd /c .skilltrail-local\\{harness}.cmd hook {harness}")
+
+
+@pytest.mark.parametrize(("first", "second"), [("production", "latest"), ("latest", "production")])
+def test_a_second_harness_does_not_move_the_channel_of_a_shared_folder(cli, first, second):
+    cli("promote", "deploy@1", "--to", "production", "--approve")
+    cli("connect", "codex", "--channel", first)
+    before = files_under(Path())
+    ran = cli("connect", "gemini", "--channel", second)
+    assert (ran.status, f"{first} for codex" in ran.err, files_under(Path())) == (1, True, before)
+
+    cli("sync", "--to", ".agents/skills", "--channel", second)
+    channels = [cli("connect", harness, "--json").json["channel"] for harness in ("gemini", "codex")]
+    assert channels == [None if second == "latest" else second] * 2
+
+
+@pytest.mark.parametrize("harness", ["claude-code", "codex"])
+@pytest.mark.parametrize(
+    ("actor", "role", "may_undo"), [("agent:prod", "agent", False), ("user:bo", "reader", True)]
+)
+def test_any_token_connects_and_only_a_persons_disconnects(
+    cli, home, monkeypatch, harness, actor, role, may_undo
+):
+    with place_of("server", home.with_name("client")) as server:
+        server.open("user:ada", "hers").approve(server.open("agent:author", "its").create("shared", BODY).id)
+        monkeypatch.setenv("SKILLTRAIL_TOKEN", server.token(actor, role))
+        monkeypatch.delenv("SKILLTRAIL_ACTOR")
+        connect = partial(cli, "--home", server.home, "--store", server.store, "connect", harness)
+        assert (connect().status, Path(HARNESSES[harness].folder, "shared").exists()) == (0, True)
+        assert (connect("--undo").status == 0, Path(".skilltrail-local").exists()) == (may_undo, not may_undo)
+
+
+def test_a_caller_that_says_it_is_an_agent_cannot_connect(cli):
+    assert (cli("--actor", "agent:bot", "connect", "codex").status, list(Path().iterdir())) == (1, [])

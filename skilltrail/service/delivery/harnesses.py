@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 
-from skilltrail.domain.errors import SkillError
+from skilltrail.domain.channels import LATEST
+from skilltrail.domain.errors import ConflictError, SkillError
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.tree import digest_of_files
 from skilltrail.projections.folders.atomic import write_whole
@@ -15,6 +16,7 @@ from skilltrail.projections.folders.pin_history import entry_of
 from skilltrail.projections.folders.pinned import read_copy
 from skilltrail.projections.folders.scan import scan_folder
 from skilltrail.projections.folders.sources import source_key
+from skilltrail.projections.folders.targets import BY_HAND
 from skilltrail.service.delivery.pinning import PinRequest
 from skilltrail.service.delivery.syncing import (
     Synced,
@@ -40,6 +42,19 @@ def is_connected(library: Library, harness: str, folder: str, *, check: bool = F
     return bool(root and harness in library.folders.targets.terms(root).wanted_by)
 
 
+def check_channel(library: Library, harness: str, folder: str, channel: str | None) -> None:
+    """Raises if giving a harness this channel would move the folder of another."""
+    if not (root := target_at(library, folder)):
+        return
+    others = sorted(set(library.folders.targets.terms(root).wanted_by) - {harness, BY_HAND})
+    present, asked = (sound_lock(root.path) or root).channel or LATEST, channel or LATEST
+    if others and present != asked:
+        raise ConflictError(
+            f"{folder} follows {present} for {', '.join(others)}, so {harness} cannot have {asked}. "
+            f"To move them all, run `skilltrail sync --to {folder} --channel {asked}`, then connect each."
+        )
+
+
 def connect(
     library: Library,
     harness: str,
@@ -49,6 +64,8 @@ def connect(
     channel: str | None = None,
 ) -> Synced:
     """Syncs the folder, with what `agents` have learned, then writes the settings."""
+    if channel:
+        check_channel(library, harness, folder, channel)
     synced, *_ = sync_folder(library, folder, harness, PinRequest(channel=channel), agents)
     _write(files)
     _ignore_personal(library, files, [_PERSONAL])
