@@ -3,8 +3,7 @@
 import asyncio
 import json
 import sqlite3
-import threading
-from functools import wraps
+import sys
 from pathlib import Path
 
 import agents
@@ -21,7 +20,6 @@ from skilltrail.adapters.agents.mcp_server import build_server
 from skilltrail.adapters.agents.pydantic_ai import Skills
 from skilltrail.adapters.otel import instrument
 from skilltrail.domain.errors import InvalidInputError, NotAllowedError
-from skilltrail.projections.database import Database
 from tests.agents.frameworks import SCRIPT, DeepAgents, OpenAiAgents, PydanticAi, Script
 from tests.audit.test_tracing import tracing
 from tests.support import BODY
@@ -179,26 +177,28 @@ def test_without_propose_there_is_no_tool_for_it_and_no_feedback(person, agent):
 
 
 @pytest.fixture
-def on_the_loop(monkeypatch):
-    """The names of the calls of any database that were made where an event loop is running."""
-    calls, threads = [], set()
+def on_the_loop():
+    """The functions that called SQLite on the event loop. Every kind of store is read through it."""
+    callers = []
 
-    def watched(function):
-        @wraps(function)
-        def call(*arguments, **keywords):
-            threads.add(threading.current_thread())
-            if asyncio._get_running_loop():
-                calls.append(function.__name__)
-            return function(*arguments, **keywords)
+    def watch(frame, event, called):
+        is_sqlite = event == "c_call" and isinstance(called.__self__, sqlite3.Connection | sqlite3.Cursor)
+        if is_sqlite and asyncio._get_running_loop():
+            callers.append(frame.f_code.co_qualname)
 
-        return call
+    sys.setprofile(watch)
+    yield callers
+    sys.setprofile(None)
 
-    for name, function in vars(Database).items():
-        if callable(function) and not name.startswith("_"):
-            monkeypatch.setattr(Database, name, watched(function))
-    monkeypatch.setattr(sqlite3, "connect", watched(sqlite3.connect))
-    yield calls
-    assert threads - {threading.current_thread()}, "The watch saw nothing."
+
+def test_the_watch_notices_a_call_that_blocks(manager, on_the_loop):
+    async def block():
+        manager.reload()
+
+    manager.reload()
+    assert on_the_loop == []
+    asyncio.run(block())
+    assert on_the_loop
 
 
 def test_no_run_waits_for_the_store_on_the_event_loop(framework, on_the_loop):
