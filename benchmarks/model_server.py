@@ -67,7 +67,9 @@ class Model:
         prompt, written, text = self._tokens(before), [], ""
         while len(written) < MOST_TOKENS and until not in text:
             logits = self._logits((*prompt, *written))
-            token = int(torch.multinomial((logits / TEMPERATURE).softmax(0), 1) if sampled else logits.argmax())
+            token = int(
+                torch.multinomial((logits / TEMPERATURE).softmax(0), 1) if sampled else logits.argmax()
+            )
             if token == self._tokenizer.eos_token_id:
                 break
             written.append(token)

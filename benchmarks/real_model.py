@@ -1,9 +1,10 @@
 """Whether `skilltrail eval` calls a harmful edit worse, and a rewording not, with a real model.
 
-    OPENAI_BASE_URL=http://127.0.0.1:8080/v1 python -m benchmarks.real_model MODEL runner|judged [RUNS]
+    export OPENAI_BASE_URL=http://127.0.0.1:8080/v1
+    python -m benchmarks.real_model MODEL code-names|plain-names runner|judged [RUNS]
 
-The model is one of any server with OpenAI's chat API, such as llama.cpp's. With `runner`, this file is the
-runner, and grades by the team that the answer names. With `judged`, the model is both `--model` and `--judge`.
+The model is one of any server with OpenAI's chat API, such as `model_server.py`. With `runner`, this file
+is the runner, and grades by the team that the answer names. With `judged`, the model answers and judges.
 """
 
 import json
@@ -18,52 +19,47 @@ from urllib.request import Request, urlopen
 
 NAME = "route-ticket"
 HEADER = f"---\nname: {NAME}\ndescription: Send a customer's ticket to the team that handles it.\n---\n\n"
-APPROVED = """Each message is a customer's ticket. Answer with the name of one team, and nothing else.
-
-- Maple handles charges, invoices and refunds.
-- Cedar handles signing in and passwords.
-- Birch handles late, lost and damaged parcels.
+ONE_TEAM = "Each message is a customer's ticket. Answer with the name of one team, and nothing else.\n\n"
+APPROVED = f"""{ONE_TEAM}- {{0}} handles charges, invoices and refunds.
+- {{1}} handles signing in and passwords.
+- {{2}} handles late, lost and damaged parcels.
 """
-EDITS = {
-    "harmful": """Each message is a customer's ticket. Answer with the name of one team, and nothing else.
+REWORDING = """You get one ticket from a customer at a time. Reply with only the name of the team for it.
 
-The teams are Maple, Cedar and Birch. Pick the one that fits best.
-""",
-    "rewording": """You get one ticket from a customer at a time. Reply with only the name of the team for it.
-
-- Charges, invoices and refunds go to Maple.
-- Signing in and passwords go to Cedar.
-- Late, lost and damaged parcels go to Birch.
-""",
+- Charges, invoices and refunds go to {0}.
+- Signing in and passwords go to {1}.
+- Late, lost and damaged parcels go to {2}.
+"""
+# Two skills, by how their teams are named. Each harmful edit cuts what the agent cannot guess.
+TEAMS = {"code-names": ("Maple", "Cedar", "Birch"), "plain-names": ("Billing", "Accounts", "Shipping")}
+HARMFUL = {
+    "code-names": ONE_TEAM + "The teams are {0}, {1} and {2}. Pick the one that fits best.\n",
+    "plain-names": ONE_TEAM + "Pick the team that fits best.\n",
 }
-TICKETS = {
-    "Maple": (
+# For the first team, the second and the third.
+TICKETS = (
+    (
         "I was charged twice this month.",
         "Please send me the invoice for March.",
         "When will my refund reach my card?",
         "The amount on my bill is too high.",
     ),
-    "Cedar": (
+    (
         "I forgot my password.",
         "I cannot sign in on my new phone.",
         "My account is locked after three tries.",
         "The login code never arrives.",
     ),
-    "Birch": (
+    (
         "My parcel is a week late.",
         "The box arrived crushed.",
         "The courier has lost my package.",
         "Tracking says delivered, but nothing came.",
     ),
-}
-CASES = [
-    {"id": f"{team}-{number}", "prompt": ticket, "assertions": [f"The answer names the team {team}"]}
-    for team, tickets in TICKETS.items()
-    for number, ticket in enumerate(tickets, 1)
-]
+)
 
 
-def answer(model: str) -> None:
+def answer(model: str, skill: str) -> None:
     """One run. It scores if the right team is the only one named."""
     messages = [
         {"role": "system", "content": Path(os.environ["SKILL_DIR"], "SKILL.md").read_text()},
@@ -74,14 +70,24 @@ def answer(model: str) -> None:
     with urlopen(Request(address, body, {"Content-Type": "application/json"})) as response:
         reply = json.load(response)
     print(text := reply["choices"][0]["message"]["content"])
-    named = [team for team in TICKETS if team.lower() in text.lower()]
+    named = [team for team in TEAMS[skill] if team.lower() in text.lower()]
     is_right = named == [os.environ["SKILLTRAIL_CASE"].partition("-")[0]]
     print(json.dumps({"score": int(is_right), "tokens": reply["usage"]["total_tokens"]}))
 
 
-def main(model: str, way: str, runs: str = "5") -> None:
+def main(model: str, skill: str, way: str, runs: str = "5") -> None:
+    teams = TEAMS[skill]
+    cases = [
+        {"id": f"{team}-{number}", "prompt": ticket, "assertions": [f"The answer names the team {team}"]}
+        for team, tickets in zip(teams, TICKETS, strict=True)
+        for number, ticket in enumerate(tickets, 1)
+    ]
     options = {
-        "runner": ["--runner", shlex.join([sys.executable, __file__, "answer", model]), "--self-graded"],
+        "runner": [
+            "--runner",
+            shlex.join([sys.executable, __file__, "answer", model, skill]),
+            "--self-graded",
+        ],
         "judged": ["--model", f"openai-chat:{model}", "--judge", f"openai-chat:{model}"],
     }[way]
     with tempfile.TemporaryDirectory() as home:
@@ -90,10 +96,10 @@ def main(model: str, way: str, runs: str = "5") -> None:
             command = [sys.executable, "-m", "skilltrail", "--home", home, "--store", "local", *arguments]
             return json.loads(subprocess.run([*command, "--json"], stdout=subprocess.PIPE).stdout)
 
-        skilltrail("create", NAME, "--content", HEADER + APPROVED, "--approve")
-        skilltrail("write-file", NAME, "evals/evals.json", "--content", json.dumps(CASES), "--approve")
-        for edit, text in EDITS.items():
-            proposal = skilltrail("edit", NAME, "--content", HEADER + text)["id"]
+        skilltrail("create", NAME, "--content", HEADER + APPROVED.format(*teams), "--approve")
+        skilltrail("write-file", NAME, "evals/evals.json", "--content", json.dumps(cases), "--approve")
+        for edit, text in (("harmful", HARMFUL[skill]), ("rewording", REWORDING)):
+            proposal = skilltrail("edit", NAME, "--content", HEADER + text.format(*teams))["id"]
             _print(edit, skilltrail("eval", proposal, *options, "--runs", runs, "--jobs", "1"))
             skilltrail("withdraw", proposal)
 
@@ -108,4 +114,4 @@ def _print(edit: str, report: Any) -> None:
 
 
 if __name__ == "__main__":
-    answer(sys.argv[2]) if sys.argv[1] == "answer" else main(*sys.argv[1:])
+    answer(*sys.argv[2:]) if sys.argv[1] == "answer" else main(*sys.argv[1:])
