@@ -106,6 +106,10 @@ def test_the_demo_runs_in_a_home_of_its_own(cli, home):
         "+# Release notes",
         "skill:invoked",
         "rolled_back",
+        "Worse: 67% to 33% on 6 cases, 3 runs a side. Cases that broke: flag, config.",
+        "Rejected",
+        "Better: 67% to 100%",
+        "release-notes@5 by agent:publisher in production",
         "byte for byte",
     ):
         assert moment in ran.out

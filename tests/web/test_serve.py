@@ -51,8 +51,17 @@ def test_every_link_in_the_demo_leads_to_a_page_and_nothing_is_left(home, tmp_pa
             page = client.get(address)
             assert page.status_code == 200, address
             waiting |= set(re.findall(r'href="(/[^"]*)"', page.text.replace("&amp;", "&"))) - seen
-    for shown in ("Candidate", "Stale", "Near duplicate", "Runs on load"):
+    for shown in (
+        "Candidate",
+        "Stale",
+        "Near duplicate",
+        "Runs on load",
+        "evals failed",
+        "Revised",
+        "2 comments",
+    ):
         assert shown in queue
-    assert "/skills/deploy-service/blame" in seen
+    assert {"/skills/deploy-service/blame", "/skills/deploy-service/channels"} <= seen
+    assert len({address.partition("?")[0] for address in seen if "/evals?" in address}) == 2
     assert not home.exists()
     assert list((tmp_path / "work").iterdir()) == []

@@ -1,110 +1,23 @@
-"""The demo: a short story, and a lived-in store for the page. Both really use a home that is thrown away."""
+"""`skilltrail demo --serve`: a lived-in store, with something for each screen of the page."""
 
-import shlex
-import shutil
-import tempfile
 from collections.abc import Iterator
-from contextlib import chdir, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
 from skilltrail.adapters.agents.manager import SkillManager
 from skilltrail.adapters.cli.context import App
-from skilltrail.adapters.cli.main import cli
-from skilltrail.adapters.cli.output import say, say_text
+from skilltrail.adapters.cli.demo import release_notes
+from skilltrail.adapters.cli.demo.release_notes import CASES_FILE, RUNNER, temporary_home
 from skilltrail.adapters.settings import LOCAL
 from skilltrail.domain.actors import Actor
-from skilltrail.domain.errors import SkillError
 from skilltrail.domain.results import Outcome
 from skilltrail.domain.tree import DOCUMENT
 from skilltrail.repository import SkillRepository
 
-NAME = "release-notes"
-AGENT = "agent:writer"
 YOU = "user:you"
-TEXT = """# Release notes
-
-1. List the pull requests merged since the last tag.
-2. Group them into features, fixes and breaking changes.
-3. Ask a maintainer to read the notes before publishing.
-"""
-
-
-def run_demo() -> None:
-    """Runs the story in a temporary home."""
-    with tempfile.TemporaryDirectory(prefix="skilltrail-demo-") as folder, chdir(folder):
-        home = Path(folder, "home")
-        with SkillManager(write_approval=True, actor=AGENT, home=home, store=LOCAL) as agent:
-            _Story(home, agent).tell()
-    say()
-    say("That home is gone now. To start your own: skilltrail import FOLDER --approve")
-
-
-class _Story:
-    def __init__(self, home: Path, agent: SkillManager) -> None:
-        self._home = home
-        self._agent = agent
-        self._file = home / "skills" / NAME / "SKILL.md"
-
-    def tell(self) -> None:
-        agent = self._agent
-        _scene("An agent proposes a skill. It cannot approve it.")
-        proposal = agent.create_skill(
-            NAME,
-            TEXT,
-            description="Write release notes from merged pull requests.",
-            reason="Asked for twice.",
-        )
-        say(f"create_skill(...) -> {proposal}")
-        say(f"approve(...)      -> {agent.approve(proposal['id'])}")
-
-        _scene("You read the diff and approve it. Only now does the file appear.")
-        self._type("diff", proposal["id"])
-        self._type("approve", proposal["id"], "--reason", "Matches how we release.")
-        say_text(self._file.read_text(encoding="utf-8"))
-
-        _scene("The agent uses it, and the bus says which revision.")
-        agent.reload()
-        with agent.bus.subscribe(
-            "skill:*", lambda e: say(f"{e['type']} {e['skill']}@{e['revision']} by {e['agent']}")
-        ):
-            agent.get_instructions(NAME)
-
-        _scene("A change slips through that should not have. You roll it back.")
-        patch = agent.patch_skill(
-            NAME, "Ask a maintainer to read the notes before publishing.", "Publish at once."
-        )
-        self._type("approve", patch["id"])
-        self._type("rollback", NAME, "--approve", "--reason", "Notes need a second reader.")
-
-        _scene("The history says who did what.")
-        self._type("log", NAME)
-
-        _scene("The files are only a projection: delete them, and rebuild.")
-        before = self._file.read_bytes()
-        shutil.rmtree(self._home / "skills")
-        self._type("rebuild")
-        if self._file.read_bytes() != before:
-            raise SkillError("The rebuilt SKILL.md differs from the one that was deleted.")
-        say("SKILL.md is back, byte for byte.")
-
-    def _type(self, *arguments: str) -> None:
-        say(f"$ skilltrail {shlex.join(arguments)}", colour="cyan")
-        settings = ["--home", str(self._home), "--store", LOCAL, "--actor", YOU]
-        cli.main([*settings, *arguments], "skilltrail", standalone_mode=False)
-
-
-def _scene(title: str) -> None:
-    say()
-    say(title, bold=True)
-
-
-_RELEASE_STEPS = """
-1. List the pull requests merged since the last tag.
-2. Group them into features and fixes.
-3. Write one line for each, in words that a user would search for.
-4. Leave out changes that only touch tests or tooling.
-5. Ask a maintainer to read the notes.
-"""
+DEPLOY = "deploy-service"
+NOTES = release_notes.NAME
+PRODUCTION = "production"
 
 SKILLS = {
     "deploy-service": """---
@@ -136,13 +49,7 @@ To roll back:
 kubectl rollout undo deployment/SERVICE
 ```
 """,
-    "release-notes": f"""---
-name: release-notes
-description: Write release notes from merged pull requests.
----
-
-# Release notes
-{_RELEASE_STEPS}""",
+    NOTES: f"---\nname: {NOTES}\ndescription: {release_notes.DESCRIPTION}\n---\n\n{release_notes.TEXT}",
     "incident-triage": """---
 name: incident-triage
 description: Size up a production alert, find its owner, and keep people informed until it is over.
@@ -192,8 +99,7 @@ name: changelog
 description: Write a changelog from merged pull requests.
 ---
 
-# Changelog
-{_RELEASE_STEPS}"""
+{release_notes.TEXT.replace("Release notes", "Changelog")}"""
 
 PDF_TOOLS = """---
 name: pdf-tools
@@ -210,21 +116,19 @@ Use `qpdf` to merge and split.\u200b\u200b Compress only files over 10 MB.
 """
 
 
-DEPLOY = "deploy-service"
-
-
 @contextmanager
 def example_store() -> Iterator[App]:
     """The example store, in a temporary home that is removed afterwards."""
-    with tempfile.TemporaryDirectory(prefix="skilltrail-demo-") as folder, chdir(folder):
-        home = str(Path(folder, "home"))
+    with temporary_home() as home:
         with SkillManager(
-            write_approval=True, actor=YOU, home=home, store=LOCAL, approved_only=True
+            write_approval=True, actor=YOU, home=home, store=LOCAL, approved_only=True, channel="latest"
         ) as manager:
             example = _Example(manager.repository)
             example.fill_library()
             example.revise_deploy()
             example.fill_queue()
+            example.evaluate_notes()
+            example.discuss_migration()
             _learn(manager)
         yield App(home, LOCAL, YOU)
 
@@ -235,17 +139,18 @@ class _Example:
         self._maintainer = you.acting_as(Actor("user:maintainer"))
         self._ops = you.acting_as(Actor("agent:ops"))
         self._writer = you.acting_as(Actor("agent:writer"))
+        self._ci = you.acting_as(Actor("ci:evals"))
 
     def fill_library(self) -> None:
         for number, (name, text) in enumerate(SKILLS.items()):
             self._approve(self._maintainer.create(name, text, reason="From the team's handbook."))
+            self._promote(name)
             if name != DEPLOY:
                 self._use(name, succeeded=4 + 5 * number, failed=number % 3)
         self._you.archive("jenkins-jobs", approve=True, reason="The last Jenkins job is gone.")
-        shortcut = self._writer.patch(
-            "release-notes", "Ask a maintainer to read the notes.", "Publish at once.", reason="Saves a day."
+        self._maintainer.reject(
+            release_notes.HASTY.propose(self._writer), reason="Notes need a second reader."
         )
-        self._maintainer.reject(str(shortcut.id), reason="Notes need a second reader.")
 
     def revise_deploy(self) -> None:
         ops = self._ops
@@ -260,6 +165,7 @@ class _Example:
         self._use(DEPLOY, succeeded=7, failed=9)
         self._maintainer.rollback(DEPLOY, approve=True, reason="Failures rose without the canary.")
         self._use(DEPLOY, succeeded=18, failed=1)
+        self._promote(DEPLOY)
         self._approve(ops.write_file(DEPLOY, "scripts/check.sh", CHECK_SCRIPT, executable=True))
         self._use(DEPLOY, succeeded=31, failed=1)
 
@@ -273,18 +179,42 @@ class _Example:
         ):
             text = text.replace(old, new)
         ops.edit(DEPLOY, text, reason="Three rollouts stalled while I waited for permission to run kubectl.")
-        writer.patch(
-            "release-notes",
-            "features and fixes",
-            "features, fixes and breaking changes",
-            reason="Readers missed a breaking change in the last notes.",
-        )
         writer.create("pdf-tools", PDF_TOOLS, reason="Found it on a web page while converting a report.")
         ops.patch(
             "incident-triage", "every 30 minutes", "every 10 minutes", reason="People asked for news sooner."
         )
         self._maintainer.patch("incident-triage", "every 30 minutes", "every 15 minutes", approve=True)
         writer.create("changelog", CHANGELOG, reason="Asked twice for a changelog.")
+
+    def evaluate_notes(self) -> None:
+        """A good edit has reached production. A plausible one waits, with the eval that caught it."""
+        cases = Path(CASES_FILE).read_text(encoding="utf-8")
+        self._approve(self._maintainer.write_file(NOTES, f"evals/{CASES_FILE}", cases))
+        self._you.change_policy(lambda it: it.requiring_check(NOTES, "evals"), reason="Customers read these.")
+        self._you.approve(self._evaluated(release_notes.GOOD))
+        self._promote(NOTES, reason="It lists the security fixes that were missed.")
+        self._use(NOTES, succeeded=14, failed=0)
+        self._evaluated(release_notes.PLAUSIBLE)
+
+    def discuss_migration(self) -> None:
+        name, old, new = "review-migration", "- Time it", "- Set a lock timeout of 60 seconds.\n- Time it"
+        proposal = str(self._ops.patch(name, old, new, reason="A migration waited on a lock all night.").id)
+        lines = self._you.proposed_files(proposal)[DOCUMENT].content.decode().splitlines()
+        line = lines.index(new.splitlines()[0]) + 1
+        self._maintainer.comment(
+            proposal, "Every query queues behind it meanwhile.", path=DOCUMENT, line=line
+        )
+        self._maintainer.request_changes(proposal, reason="Requests time out after 10 seconds; try 5.")
+        self._ops.patch(name, "60 seconds.", "5 seconds, and retry.", revises=proposal)
+        self._ops.comment(proposal, "It is 5 seconds now, with a retry so that the migration still runs.")
+
+    def _evaluated(self, edit: release_notes.Edit) -> str:
+        proposal = edit.propose(self._writer)
+        self._ci.evaluate(proposal, runner=RUNNER, self_graded=True)
+        return proposal
+
+    def _promote(self, name: str, reason: str | None = None) -> None:
+        self._maintainer.promote(name, PRODUCTION, approve=True, reason=reason)
 
     def _approve(self, proposed: Outcome) -> None:
         self._you.approve(str(proposed.id))
