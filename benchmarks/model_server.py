@@ -8,10 +8,10 @@ in its likeliest values, since a model this small cannot keep to a schema by its
 """
 
 import json
-import os
 import sys
 from functools import lru_cache
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from itertools import takewhile
 from typing import Any
 
 import torch
@@ -42,7 +42,10 @@ class Model:
             message = {"role": "assistant", "content": (text := self._write(prompt, sampled=True))}
         read, written = len(self._tokens(prompt)), len(self._tokens(text))
         return {
-            **{"id": "1", "object": "chat.completion", "created": 0, "model": request["model"]},
+            "id": "1",
+            "object": "chat.completion",
+            "created": 0,
+            "model": request["model"],
             "choices": [{"index": 0, "finish_reason": "stop", "message": message}],
             "usage": {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written},
         }
@@ -81,7 +84,8 @@ class Model:
 
     @torch.inference_mode()
     def _compute_logits(self, tokens: tuple[int, ...]) -> torch.Tensor:
-        shared = len(os.path.commonprefix([self._cached, tokens[:-1]]))
+        pairs = zip(self._cached, tokens[:-1], strict=False)
+        shared = len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
         if shared < len(self._cached):
             self._cache.crop(shared - len(self._cached))
         self._cached = tokens

@@ -8,6 +8,7 @@ from __future__ import annotations
 import sys
 from collections import Counter
 from collections.abc import Callable
+from itertools import product
 from random import Random
 from typing import NamedTuple
 
@@ -20,6 +21,7 @@ SCORINGS: dict[str, Scoring] = {
     "pass or fail": lambda random, rate, _: random.random() < rate,
     "easy and hard cases": lambda random, rate, case: random.random() < rate + (0.18 if case % 2 else -0.18),
     "four assertions": lambda random, rate, _: sum(random.random() < rate for _ in range(4)) / 4,
+    "any from 0 to 1": lambda random, rate, _: random.betavariate(4 * rate, 4 * (1 - rate)),
 }
 CHANGES = ((0.8, 0.8), (0.5, 0.5), (0.8, 0.5), (0.5, 0.8))
 
@@ -64,6 +66,10 @@ def main(trials: int) -> None:
                     f"{scoring:21}{cases:5}  {before:.0%} to {after:.0%}{rates.better:8.1%}{rates.worse:8.1%}"
                     f"{rates.rounds:8.1f}{rates.mean_rose:11.1%}{rates.mean_fell:11.1%}"
                 )
+    print("\nAn unchanged skill with other limits, on scores from 0 to 1\ncases  --runs   better   worse")
+    for cases, most_rounds in product((4, 10), (1, 2, 3, 10)):
+        rates = simulate(cases, 0.5, 0.5, trials, "any from 0 to 1", most_rounds)
+        print(f"{cases:5}{most_rounds:8}{rates.better:9.1%}{rates.worse:8.1%}")
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+from pathlib import Path
 
 from pydantic import BaseModel, Field, ValidationError
 
@@ -11,10 +12,11 @@ from skilltrail.domain.evals.cases import Case
 from skilltrail.domain.evals.exam import ExamCase
 from skilltrail.domain.evals.report import EvalRun
 from skilltrail.domain.secrets.redaction import redact_text
-from skilltrail.domain.tree import Files
+from skilltrail.domain.tree import Files, digest_of
 from skilltrail.service.evals.runs import RunError
 
 MAX_OUTPUT_BYTES = 2**20
+_SCRIPTS = (".py", ".sh", ".js", ".mjs", ".ts", ".rb")
 
 
 class CommandRunner:
@@ -23,7 +25,8 @@ class CommandRunner:
     chooses_skill = True
 
     def __init__(self, command: str) -> None:
-        self.identity = self._command = _anchored(command)
+        self._command = _anchored(command)
+        self.identity = self._command + _version(self._command)
 
     async def answer(self, entry: ExamCase, name: str, skill: Files) -> EvalRun:
         with scratch() as place:
@@ -60,6 +63,26 @@ class SelfGrader:
                 'The last line is not JSON with a score from 0 to 1, like {"score": 0.5}.'
             ) from None
         return run.model_copy(update={"answer": answer or line, **stated.model_dump()})
+
+
+def _version(command: str) -> str:
+    """A digest of the programs that the command names, so that a changed one gets none of the old runs."""
+    programs = filter(_is_program, map(Path, _words(command)))
+    digests = "".join(digest_of(path.read_bytes()) for path in programs)
+    return f" (version {digest_of(digests.encode())[:12]})" if digests else ""
+
+
+def _words(command: str) -> list[str]:
+    try:
+        return shlex.split(command)
+    except ValueError:  # The shell may still take it, as with an apostrophe in a comment.
+        return command.split()
+
+
+def _is_program(path: Path) -> bool:
+    """Any other file may be a log, which each run changes."""
+    is_readable = path.is_absolute() and os.path.isfile(path) and os.access(path, os.R_OK)
+    return is_readable and (path.suffix in _SCRIPTS or os.access(path, os.X_OK))
 
 
 def _anchored(command: str) -> str:

@@ -14,6 +14,8 @@ Scores = Sequence[float | None]
 # stricter bound, and all together stay under 5% in each direction: see `benchmarks/verdicts.py`.
 _LAST_BOUND = 0.033
 _EARLY_BOUNDS = 0.034
+# Fewer looks overlap less, so they cannot spend it all.
+_LOOSEST_EARLY_BOUND = 0.0085
 _BREAKING_FALL = 0.5
 
 
@@ -40,6 +42,8 @@ class Ruling(NamedTuple):
     is_final: bool
     # Why the check fails though the verdict is not `worse`.
     fault: str | None = None
+    # Whether that fault is that the change makes runs fail.
+    fails_runs: bool = False
 
     @property
     def passed(self) -> bool:
@@ -49,7 +53,7 @@ class Ruling(NamedTuple):
 def decide(cases: Sequence[CaseScores], rounds: int, most_rounds: int) -> Ruling:
     """The ruling after `rounds` runs of each case on each side. An unfinished run is no win and no loss."""
     is_last = rounds >= most_rounds
-    bound = _LAST_BOUND if is_last else _EARLY_BOUNDS / (most_rounds - 1)
+    bound = _LAST_BOUND if is_last else min(_LOOSEST_EARLY_BOUND, _EARLY_BOUNDS / (most_rounds - 1))
     scores = p_values((finished(case.baseline), finished(case.proposed)) for case in cases)
     if scores.lower <= bound:
         return Ruling("worse", True)
@@ -59,7 +63,7 @@ def decide(cases: Sequence[CaseScores], rounds: int, most_rounds: int) -> Ruling
     done_after = sum(len(finished(case.proposed)) for case in cases)
     counts = f"{done_before} of {runs} finished on the baseline, and {done_after} on the proposed side"
     if p_values((_endings(case.baseline), _endings(case.proposed)) for case in cases).lower <= bound:
-        return Ruling("unclear", True, f"Clearly more runs fail with the change: {counts}.")
+        return Ruling("unclear", True, f"Clearly more runs fail with the change: {counts}.", fails_runs=True)
     if min(done_before, done_after) < runs / 2:
         is_hopeless = done_before == done_after == 0
         return Ruling("unclear", is_last or is_hopeless, f"Too few runs finished: {counts}.")

@@ -1,5 +1,6 @@
 import asyncio
 import json
+from pathlib import Path
 
 import pytest
 
@@ -88,6 +89,33 @@ def test_runs_are_paid_for_once(repository, bot, harmful, calls):
     assert (repository.evaluate(other, **SELF_GRADED).runs, calls()) == (10, 30)
     assert repository.evaluate(other, **SELF_GRADED, fresh=True).runs == 20
     assert repository.evaluate(other, runner=f"true; {KNOWING}", self_graded=True).runs == 20
+
+
+def test_a_changed_script_gets_none_of_the_old_runs_and_a_growing_log_costs_none(repository, harmful):
+    def evaluate():
+        return repository.evaluate(harmful, runner=f"sh run.sh {Path.cwd()}/log", self_graded=True, runs=1)
+
+    Path("run.sh").write_text(f'echo ran >> "$1"\n{KNOWING}')
+    assert [(it.verdict, it.runs) for it in (evaluate(), evaluate())] == [("worse", 20), ("worse", 0)]
+    Path("run.sh").write_text("""echo '{"score": 1}'""")
+    assert evaluate().verdict == "unclear"
+
+
+def test_evaluating_again_does_not_hide_that_a_change_makes_runs_fail(repository, harmful, calls):
+    # Of the runs without the words, only every third finishes.
+    runner = """grep -q Know "$SKILL_DIR/SKILL.md" ||
+    { echo >> "$CALLS"; [ $(($(wc -l < "$CALLS") % 3)) = 0 ]; } && echo '{"score": 1}'"""
+    for _ in range(4):
+        report = repository.evaluate(harmful, runner=runner, self_graded=True, jobs=1, runs=1)
+        assert report.fault.startswith("Clearly more runs fail")
+
+
+def test_a_change_to_the_cases_alone_runs_each_once(repository, bot):
+    add_skill(repository)
+    proposal = bot.write_file("words", "evals/evals.json", cases_text([*WORDS, "kilo"])).id
+    report = repository.evaluate(proposal, **SELF_GRADED)
+    assert (report.verdict, report.passed, report.runs) == ("unclear", True, 11)
+    assert report.notes == ("The agent gets the same files on both sides, so each case ran once, for both.",)
 
 
 def test_an_interrupted_eval_goes_on_where_it_stopped(repository, harmful):

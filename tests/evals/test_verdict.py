@@ -4,7 +4,7 @@ import pytest
 
 from benchmarks.verdicts import simulate
 from skilltrail.domain.evals.permutation import p_values
-from skilltrail.domain.evals.verdict import CaseScores, decide
+from skilltrail.domain.evals.verdict import CaseScores, Ruling, decide
 
 
 def test_the_p_values_are_those_of_dealing_out_every_way():
@@ -23,6 +23,11 @@ def test_an_unchanged_skill_is_seldom_called_better_or_worse():
     assert rates.mean_rose > 0.4
 
 
+def test_a_low_limit_on_runs_gives_no_more_false_verdicts():
+    rates = simulate(4, 0.5, 0.5, trials=1_500, scoring="any from 0 to 1", most_rounds=2)
+    assert max(rates.better, rates.worse) <= 0.05
+
+
 def test_a_large_fall_is_caught_and_soon():
     rates = simulate(10, 0.8, 0.5, trials=1_500)
     assert rates.worse >= 0.9
@@ -30,9 +35,9 @@ def test_a_large_fall_is_caught_and_soon():
 
 
 def test_a_clear_verdict_needs_one_round():
-    assert decide([CaseScores([1], [0])] * 10, 1, 5) == ("worse", True, None)
-    assert decide([CaseScores([0], [1])] * 10, 1, 5) == ("better", True, None)
-    assert decide([CaseScores([0], [1])] * 2, 1, 5) == ("unclear", False, None)
+    assert decide([CaseScores([1], [0])] * 10, 1, 5) == Ruling("worse", True)
+    assert decide([CaseScores([0], [1])] * 10, 1, 5) == Ruling("better", True)
+    assert decide([CaseScores([0], [1])] * 2, 1, 5) == Ruling("unclear", False)
 
 
 def test_a_run_that_fails_is_neither_a_win_nor_a_loss():

@@ -72,7 +72,9 @@ def check_command(
 )
 @click.option("--jobs", "-j", metavar="N", type=click.IntRange(1), default=4, help="How many at once. [4]")
 @click.option("--timeout", metavar="SECONDS", type=_SECONDS, default=300, help="For one run. [300]")
-@click.option("--fresh", is_flag=True, help="Make kept runs anew, as after changing the runner's script.")
+@click.option(
+    "--fresh", is_flag=True, help="Make kept runs anew, as after the model behind a runner has changed."
+)
 @_waiting_option
 @json_option
 @pass_app

@@ -1,9 +1,10 @@
 """An eval from start to end: rounds of runs until the verdict is clear, then the report and the check."""
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from math import ceil
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 from skilltrail.domain import commands
 from skilltrail.domain.errors import InvalidInputError, NotFoundError
@@ -31,10 +32,9 @@ class EvalLimits(NamedTuple):
     jobs: int
     timeout: float
 
-    def checked(self) -> Self:
+    def check(self) -> None:
         if not (1 <= self.runs <= MAX_RUNS and self.jobs >= 1 and self.timeout > 0):
             raise InvalidInputError(f"An eval takes 1 to {MAX_RUNS} runs, and jobs and a timeout above 0.")
-        return self
 
 
 class _CaseRuns(NamedTuple):
@@ -54,9 +54,10 @@ class Evaluation:
         self, library: Library, target: str, runner: Runner, judge: Judge, limits: EvalLimits
     ) -> None:
         self._library = library
-        self._most_rounds = limits.checked().runs
+        limits.check()
         self._pairing = pairing = pair_target(library, target)
         subject = pairing.subject
+        self._most_rounds = 1 if pairing.sides_are_equal else limits.runs
         if subject.proposal:
             library.actor.require("check", "record a check")
         self._exam = set_exam(
@@ -68,7 +69,7 @@ class Evaluation:
         folder = Path(library.workspace.cache_folder, "evals")
         self._pool = RunPool(folder, runner, judge, jobs=limits.jobs, timeout=limits.timeout)
         self._baseline, self._proposed = (
-            self._pool.requests(subject.name, without_evals(files), self._exam.cases, limits.runs)
+            self._pool.requests(subject.name, without_evals(files), self._exam.cases, self._most_rounds)
             for files in (pairing.baseline, subject.files)
         )
 
@@ -89,6 +90,9 @@ class Evaluation:
         finally:
             if self._library.views.erasures.last_position() != erasures:
                 self._library.scrub_erased()  # Runs that ended after a purge may quote what it erased.
+        if ruling.fails_runs:
+            # Only the failures would be tried again, so a few more evals would hide how often it fails.
+            pool.discard(chain.from_iterable(self._proposed))
         report = _report(self._pairing, self._exam, pool, cases, ruling).fitted()
         if report.proposal:
             self._record(report.proposal, report)
@@ -139,7 +143,9 @@ def _report(
 ) -> EvalReport:
     results, deciding = [CaseResult.of(*case) for case in cases], _deciding(cases)
     rounds, notes = len(cases[0].baseline), list(exam.notes)
-    if deciding[0].entry.is_added:
+    if pairing.sides_are_equal:
+        notes.append("The agent gets the same files on both sides, so each case ran once, for both.")
+    elif deciding[0].entry.is_added:
         notes.append("The approved revision has no cases, and a proposal's own cannot show it to be better.")
         ruling = ruling._replace(verdict="unclear") if ruling.verdict == "better" else ruling
     elif not ruling.fault:

@@ -86,6 +86,11 @@ class RunPool:
                     (self._folder / request.key).read_bytes()
                 )
 
+    def discard(self, requests: Iterable[RunRequest]) -> None:
+        """Has later evals make these anew."""
+        for request in requests:
+            (self._folder / request.key).unlink(missing_ok=True)
+
     def missing(self, requests: Iterable[RunRequest]) -> list[RunRequest]:
         """Those that have yet to be made, each once."""
         return list({it.key: it for it in requests if it.key not in self._runs}.values())

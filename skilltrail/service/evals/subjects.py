@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from skilltrail.domain.errors import ConflictError, NotFoundError, StaleError
+from skilltrail.domain.evals.exam import without_evals
 from skilltrail.domain.results import TAKING_OUT
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.tree import Files, document_path
@@ -32,6 +33,11 @@ class Pairing(NamedTuple):
     baseline_label: str
     # The revision whose cases are the exam. None for a new skill.
     approved: Files | None
+
+    @property
+    def sides_are_equal(self) -> bool:
+        """Whether an agent under test would get the same files, as when only the cases change."""
+        return without_evals(self.baseline) == without_evals(self.subject.files)
 
 
 def proposed_skill(library: Library, proposal: str) -> Subject:
