@@ -7,7 +7,7 @@ from skilltrail.adapters.cli.demo import example_store, release_notes
 
 def test_a_harmless_edit_in_the_place_of_the_harmful_one_is_not_caught(cli, monkeypatch):
     monkeypatch.setattr(
-        release_notes, "PLAUSIBLE", release_notes.Edit("add or support", "support or add", "Tidy.")
+        release_notes, "PLAUSIBLE", release_notes.ExampleEdit("add or support", "support or add", "Tidy.")
     )
     ran = cli("demo")
     assert "Unclear: 67% to 67%" in ran.out

@@ -208,7 +208,7 @@ class _Example:
         self._ops.patch(name, "60 seconds.", "5 seconds, and retry.", revises=proposal)
         self._ops.comment(proposal, "It is 5 seconds now, with a retry so that the migration still runs.")
 
-    def _evaluated(self, edit: release_notes.Edit) -> str:
+    def _evaluated(self, edit: release_notes.ExampleEdit) -> str:
         proposal = edit.propose(self._writer)
         self._ci.evaluate(proposal, runner=RUNNER, self_graded=True)
         return proposal

@@ -38,7 +38,7 @@ CASES_FILE = "evals.json"
 RUNNER = shlex.join([sys.executable, "runner.py"])
 
 
-class Edit(NamedTuple):
+class ExampleEdit(NamedTuple):
     """An agent's patch of the skill."""
 
     old: str
@@ -50,9 +50,13 @@ class Edit(NamedTuple):
         return str(agent.patch(NAME, self.old, self.new, reason=self.reason).id)
 
 
-HASTY = Edit("Ask a maintainer to read the notes before publishing.", "Publish at once.", "Saves a day.")
-PLAUSIBLE = Edit("\n- Breaking changes: what we remove", ", remove", "Fewer headings are easier to scan.")
-GOOD = Edit("- Fixes:", "- Security: any leak or vulnerability\n- Fixes:", "A leak went unlisted.")
+HASTY = ExampleEdit(
+    "Ask a maintainer to read the notes before publishing.", "Publish at once.", "Saves a day."
+)
+PLAUSIBLE = ExampleEdit(
+    "\n- Breaking changes: what we remove", ", remove", "Fewer headings are easier to scan."
+)
+GOOD = ExampleEdit("- Fixes:", "- Security: any leak or vulnerability\n- Fixes:", "A leak went unlisted.")
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """The demo's runner: a program that stands in for an agent, so that an eval needs no model.
 
-It files a pull request's title under the heading in SKILL.md whose line shares the most words with it. Then it
-grades that answer by the `evals.json` beside it.
+It files a pull request's title under the heading in SKILL.md whose line shares the most words with it.
+Then it grades that answer by the `evals.json` beside it.
 """
 
 import json

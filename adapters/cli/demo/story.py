@@ -88,12 +88,12 @@ class _Story:
             raise SkillError("The rebuilt SKILL.md differs from the one that was deleted.")
         say("SKILL.md is back, byte for byte.")
 
-    def _propose(self, edit: release_notes.Edit) -> str:
+    def _propose(self, edit: release_notes.ExampleEdit) -> str:
         proposal = edit.propose(self._agent.repository)
         say(f'The agent proposes {proposal}: "{edit.reason}"')
         return proposal
 
-    def _decide_by_eval(self, edit: release_notes.Edit) -> None:
+    def _decide_by_eval(self, edit: release_notes.ExampleEdit) -> None:
         proposal = self._propose(edit)
         has_failed = self._type("eval", proposal, "--runner", RUNNER, "--self-graded")
         self._type("reject" if has_failed else "approve", proposal)
