@@ -149,8 +149,19 @@ class Drafter:
             raise NotFoundError(
                 f"'{self._skill.name}' is not promoted to {command.channel}; there is nothing to take back."
             )
+        if pointer.came_by_move and not command.entirely:
+            raise ConflictError(
+                f"'{self._skill.name}' came to {command.channel} by a move, which cannot be taken back; "
+                "roll the skill back, or suspend it."
+            )
         if pointer.earlier and not command.entirely:
-            return self._pointing("demote", command.channel, pointer.earlier[-1])
+            try:
+                return self._pointing("demote", command.channel, pointer.earlier[-1])
+            except ErasedError:
+                raise ErasedError(
+                    f"Revision {pointer.earlier[-1]}, which {command.channel} served before, was purged; "
+                    "name another with `--to`, or suspend the skill."
+                ) from None
         return Change(action="demote", base=pointer.tree, tree=pointer.tree, channel=command.channel)
 
     def move(self, command: commands.Move) -> Change:

@@ -4,6 +4,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from skilltrail.domain import events
+from skilltrail.domain.channels import Pointer, Retreat, is_taken_back
 from skilltrail.domain.contents import Contents
 from skilltrail.domain.errors import ErasedError
 from skilltrail.domain.events import Change, Digest
@@ -31,13 +32,14 @@ _EVENTS: dict[Action, type[events.AnyApplied]] = {
 
 
 class Effect(NamedTuple):
-    """A change that lands as `tree`. `destination` is for a move, and `erasable` for deleting for good."""
+    """A change that lands as `tree`. The last three fields are as in `GateContext`."""
 
     skill: Skill
     change: Change
     tree: Digest
     destination: Skill | None = None
     erasable: tuple[Digest, ...] = ()
+    retreats: tuple[Retreat, ...] = ()
 
     @property
     def revision(self) -> int:
@@ -63,20 +65,46 @@ class Effect(NamedTuple):
         if self.destination:
             return self._moving(known, self.destination, contents)
         if change.channel:
-            pointer = skill.pointers.get(change.channel)
-            known |= {"previous": pointer and pointer.revision, "revision": change.to}
-            known |= {"tree": self.tree if change.to else None}
-        elif change.action == "rollback":
-            channels = [name for name, it in skill.pointers.items() if self._takes_back(it.revision, it.tree)]
-            known |= {"previous": change.previous, "channels": tuple(channels)}
-        return [(None, _event(events.Deleted if change.permanent else _EVENTS[change.action], known))]
+            return [(None, self._pointing(_EVENTS[change.action], known, change.channel, self._target))]
+        if change.action == "rollback":
+            following = tuple(it.channel for it in self.retreats if not it.pointer)
+            known |= {"previous": change.previous, "channels": following}
+        returning = (self._pointing(events.Demoted, known, *it[:2]) for it in self.retreats if it.pointer)
+        landed = _event(events.Deleted if change.permanent else _EVENTS[change.action], known)
+        return [(None, event) for event in (*returning, landed)]
+
+    @property
+    def note(self) -> str | None:
+        """What the channels that it moves serve afterwards."""
+        numbers = {it.channel: it.pointer.revision if it.pointer else self.revision for it in self.retreats}
+        if self.change.channel:
+            numbers[self.change.channel] = self.change.to or 0
+        said = (
+            f"{channel} now serves revision {number}." if number else f"{channel} no longer serves it."
+            for channel, number in numbers.items()
+        )
+        return " ".join(said) or None
 
     def voids(self, other: Change) -> bool:
         """Whether it erases another proposal's content, or takes back what that would promote."""
-        return self.change.permanent or bool(other.channel and self._takes_back(other.to or 0, other.tree))
+        if self.change.action == "rollback" and other.channel and self._target:
+            return is_taken_back(other.to or 0, other.tree, self._target)
+        return self.change.permanent
 
-    def _takes_back(self, revision: int, tree: Digest) -> bool:
-        return self.change.action == "rollback" and revision > (self.change.to or 0) and tree != self.tree
+    @property
+    def _target(self) -> Pointer | None:
+        return Pointer(self.change.to, self.tree) if self.change.to else None
+
+    def _pointing(
+        self, kind: type[events.AnyApplied], known: dict[str, Any], channel: str, to: Pointer | None
+    ) -> events.AnyApplied:
+        before = self.skill.pointers.get(channel)
+        where = {
+            "revision": to and to.revision,
+            "tree": to and to.tree,
+            "previous": before and before.revision,
+        }
+        return _event(kind, known | where | {"channel": channel})
 
     def _moving(
         self, known: dict[str, Any], destination: Skill, contents: Contents

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from skilltrail.domain import events
 from skilltrail.domain.actors import DISK, Actor
+from skilltrail.domain.channels import Retreat
 from skilltrail.domain.contents import Contents
 from skilltrail.domain.effects import Effect
 from skilltrail.domain.errors import (
@@ -55,6 +56,8 @@ class GateContext(NamedTuple):
     erasable: tuple[Digest, ...] = ()
     # What is at the place that a move leads to.
     destination: Skill | None = None
+    # For a rollback: the channels that it moves.
+    retreats: tuple[Retreat, ...] = ()
     # The results of the checks that ran on a tree of this skill, oldest first.
     checks: Callable[[Digest], Sequence[CheckResult]] = lambda _: ()
 
@@ -311,13 +314,14 @@ class Gate(NamedTuple):
             NewEvent(event, author, reason, key) for key, event in effect.to_events(credits, self.contents)
         )
         orphans = self._supersede_all(self.actor, lambda it: it.id != proposal_id and effect.voids(it.change))
-        outcome = self._outcome("applied", change, proposal_id)._replace(
+        outcome = self._outcome("applied", change, proposal_id, note=effect.note)._replace(
             revision=effect.revision, digest=tree
         )
         return Decision(outcome, (*orphans, *landed))
 
     def _effect(self, change: Change, tree: Digest) -> Effect:
-        return Effect(self.skill, change, tree, self.context.destination, self.context.erasable)
+        context = self.context
+        return Effect(self.skill, change, tree, context.destination, context.erasable, context.retreats)
 
     def _close(
         self, proposal: Proposal, event: events.Rejected | events.Superseded | events.Withdrawn

@@ -11,7 +11,7 @@ from pydantic import Field, StrictBool, StrictInt
 from skilltrail.domain.actors import Actor, actor_named
 from skilltrail.domain.errors import InvalidInputError, NotFoundError
 from skilltrail.domain.events import Frozen
-from skilltrail.domain.results import TAKING_OUT, Action
+from skilltrail.domain.results import STATUS_CHANGES, TAKING_OUT, Action
 from skilltrail.domain.review import Rules
 
 T = TypeVar("T")
@@ -74,8 +74,8 @@ class Policy(Frozen):
         return Policy.model_validate({**dict(self), **changes})
 
     def rules_for(self, names: Collection[str], action: Action | None = None) -> Rules:
-        """What a change to these skills needs. One that takes a skill out of use needs no check."""
-        checks = () if action in TAKING_OUT else _matching(self.checks, names)
+        """What a change to these skills needs. One that brings no new content into use needs no check."""
+        checks = () if action in (*STATUS_CHANGES, *TAKING_OUT) else _matching(self.checks, names)
         return Rules(
             max(_matching(self.approvals, names), default=1),
             tuple(dict.fromkeys(_matching(self.owners, names))),

@@ -261,14 +261,14 @@ class Library:
                 self.folders.register_channel(self.channel, scope)
         return self.folders.plan.channel_folder(self.channel, scope)
 
-    def check_folders(self, *, every_channel: bool = False) -> list[Notice]:
+    def check_folders(self) -> list[Notice]:
         """Saves what was edited on disk in the folders in reach, and writes what is missing there."""
         if self.store.is_read_only:
             return []
         self.store.refresh()
         self.adopt_folders()
         with self._in_passing():
-            roots = [root for root in self.folders.manifest.roots() if self._is_near(root, every_channel)]
+            roots = [root for root in self.folders.manifest.roots() if self._is_near(root)]
             return self.folders.check(roots) + self.folders.propose_unknown(self._write_paths(roots))
         return []
 
@@ -392,12 +392,12 @@ class Library:
         roots = self.folders.manifest.roots_of(scope)
         return self.discovery.enabled and any(root.kind == "source" for root in roots)
 
-    def _is_near(self, root: RootFolder, every_channel: bool) -> bool:
-        """All but the folders of other projects, and those that serve other channels' managers."""
+    def _is_near(self, root: RootFolder) -> bool:
+        """All but the folders of other projects and, for an agent, those that serve other channels."""
         if root.kind not in ("library", "channel"):
             return True
         scope = root.scopes[0]
-        is_served = every_channel or root.channel == self.channel
+        is_served = not self.actor.is_agent or root.channel == self.channel
         return is_served and (scope in self.layout().libraries or self.in_reach(scope))
 
 

@@ -1,8 +1,10 @@
 """`sync --check`: a pinned folder against its lock, and the lock against the history. It changes nothing."""
 
 import os
+from collections.abc import Iterator
 from typing import NamedTuple
 
+from skilltrail.domain.channels import is_taken_back
 from skilltrail.domain.errors import NotFoundError
 from skilltrail.projections.folders.lock import (
     LOCK_FILE,
@@ -68,5 +70,20 @@ def _locks(folders: list[str]) -> list[tuple[str, Lock]]:
 
 
 def _check(folder: str, lock: Lock, views: Views | None = None) -> PinCheck:
-    found = [*differences(folder, lock), *(objections(views, lock.pins.values()) if views else ())]
+    found = list(differences(folder, lock))
+    if views:
+        found += objections(views, lock.pins.values())
+        found += [
+            it for it in _ahead_of_channel(views, lock) if it.path not in {other.path for other in found}
+        ]
     return PinCheck(folder, sorted({*lock.pins, *lock.links}), found, approval_checked=views is not None)
+
+
+def _ahead_of_channel(views: Views, lock: Lock) -> Iterator[Difference]:
+    """Pins may lag behind their channel, but not hold what was taken back from it."""
+    for name, pin in lock.pins.items() if lock.channel else ():
+        pointer = (skill := views.skills.get(pin.key)) and skill.pointers.get(str(lock.channel))
+        if not pointer or is_taken_back(pin.revision, pin.digest, pointer):
+            yield Difference(
+                name, name, f"is pinned at revision {pin.revision}, which {lock.channel} does not serve"
+            )

@@ -13,6 +13,7 @@ from skilltrail.domain.skill import Proposal, Skill
 from skilltrail.projections.audit import Selection
 from skilltrail.projections.blob_references import BlobReferences
 from skilltrail.projections.views import Views
+from skilltrail.service.rollbacks import channels_moved_by
 
 
 class UnitOfWork(NamedTuple):
@@ -33,11 +34,13 @@ class UnitOfWork(NamedTuple):
         raise StoreError(f"The views list {view.id}, and the history does not; run `skilltrail verify`.")
 
     def gate_for(self, change: Change) -> Gate:
-        """The gate, told what the change would erase, and what is at the place that it leads to."""
+        """The gate, told what the change would erase, where it leads, and which channels it moves."""
         gate = self.gate
         erasable = self._erasable(gate.skill.key) if change.permanent else ()
         destination = self.load(SkillKey.parse(change.destination)) if change.destination else None
-        return gate._replace(context=gate.context._replace(erasable=erasable, destination=destination))
+        retreats = channels_moved_by(change, gate.skill.key, gate.skill.pointers, self.views)
+        context = gate.context._replace(erasable=erasable, destination=destination, retreats=retreats)
+        return gate._replace(context=context)
 
     def _erasable(self, key: SkillKey) -> tuple[str, ...]:
         """A skill's files, and its checks' reports, whose answers quote them. Reasons stay."""

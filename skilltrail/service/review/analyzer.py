@@ -11,7 +11,7 @@ from skilltrail.domain.tree import Files, digest_of, find_document
 from skilltrail.projections.skills import SkillView
 from skilltrail.service.library import Library
 from skilltrail.service.previews import Preview
-from skilltrail.service.review.queue_findings import NameClashes, repeats
+from skilltrail.service.review.queue_findings import NameClashes, standing_findings
 from skilltrail.service.review.triggers import TriggerAnalyzer
 from skilltrail.service.serving.catalog import Catalog
 
@@ -106,7 +106,7 @@ class ProposalAnalyzer:
         is_new_text = known.is_new_text if known else _is_new_text(before, after)
         # Other skills come and go, so these findings are checked every time.
         duplicate_of = self.similar.duplicated(proposal.name, after) if is_new_text else None
-        listed = (*repeats(self._library, proposal), *self._names.clashes(proposal))
+        listed = standing_findings(self._library, proposal, self._names)
         clashes = [Finding(*it) for it in listed] + self._triggers.findings(preview)
         if known and known.duplicate_of == duplicate_of:
             return clashes + known.findings

@@ -18,6 +18,7 @@ from skilltrail.service.discovery import Discovery
 from skilltrail.service.library import Library
 from skilltrail.service.previews import PendingProposal, preview_of
 from skilltrail.service.review.precedents import Attempt, precedent
+from skilltrail.service.rollbacks import channels_moved_by
 
 # Of two skills with one name, an agent is served the one whose kind of scope comes first.
 _PRECEDENCE = (AGENT_PREFIX, PROJECT_PREFIX, USER, SOURCE_PREFIX)
@@ -104,8 +105,23 @@ def _kind(scope: str) -> int:
     return next(rank for rank, prefix in enumerate(_PRECEDENCE) if scope.startswith(prefix))
 
 
-def repeats(library: Library, proposal: PendingProposal) -> list[ListedFinding]:
-    """The finding for a change that people have turned down before. It quotes them, so it is never cached."""
+def standing_findings(library: Library, proposal: PendingProposal, names: NameClashes) -> list[ListedFinding]:
+    """Those that depend on more than the proposal's files, and so are never cached."""
+    return [*_repeats(library, proposal), *_moved_channels(library, proposal), *names.clashes(proposal)]
+
+
+def _moved_channels(library: Library, proposal: PendingProposal) -> Iterator[ListedFinding]:
+    views = library.store.views
+    skill = views.skills.get(proposal.key) if proposal.action == "rollback" else None
+    for channel, pointer, is_new in (
+        channels_moved_by(proposal, proposal.key, skill.pointers, views) if skill else ()
+    ):
+        to = f"back to revision {pointer.revision}" if pointer else "to this text"
+        yield ListedFinding("channel", f"Also moves {channel} {to}{', which it has never served' * is_new}.")
+
+
+def _repeats(library: Library, proposal: PendingProposal) -> list[ListedFinding]:
+    """The finding for a change that people have turned down before."""
     views = library.store.views
     if (view := views.proposals.get(proposal.id)) is None:
         return []
@@ -138,7 +154,7 @@ def cached_findings(library: Library, proposals: Sequence[PendingProposal]) -> l
             file.write_bytes(orjson.dumps(found, default=tuple))
     names = NameClashes(library)
     return [
-        repeats(library, proposal) + names.clashes(proposal) + found[key]
+        standing_findings(library, proposal, names) + found[key]
         for key, proposal in zip(keys, proposals, strict=True)
     ]
 

@@ -84,7 +84,7 @@ def plan_purge(library: Library, target: Target) -> PurgePlan:
     """What purging a text or a part of a skill would do."""
     library.actor.require("administer", "purge")
     # An edit on disk may hold the content too, and only what is on record can be erased.
-    library.check_folders(every_channel=True)
+    library.check_folders()
     whole: list[SkillKey] = []
     if isinstance(target, Leak):
         plan = _for_leak(library, target)

@@ -156,10 +156,10 @@ def _rewrite(library: Library, view: ProposalView, leak: Leak, reason: str) -> N
 
 
 def _check_landed(cleanups: list[Outcome]) -> None:
-    if waiting := [str(cleanup.id) for cleanup in cleanups if cleanup.status == "pending"]:
+    if waiting := [cleanup for cleanup in cleanups if cleanup.status == "pending"]:
         raise ConflictError(
-            "Nothing is erased yet: to take the content out of live skills, someone else must run "
-            f"`skilltrail approve {' '.join(waiting)}`; then purge again."
+            f"Nothing is erased yet: taking the content out of live skills must be approved. "
+            f"{waiting[0].note} Purge again after `skilltrail approve {' '.join(str(it.id) for it in waiting)}`."
         )
 
 
