@@ -41,11 +41,19 @@ def say_queue(proposals: Sequence[PendingProposal], repository: SkillRepository)
             state_in_brief(it, state, has_changed=has_changed(it, state, repository)),
             ", ".join(f"{check} {verdict}" for check, verdict in checks_of(state).items()),
             ",".join(dict.fromkeys(finding.kind for finding in findings)) or "-",
-            one_line(it.reason or "", 60),
+            one_line(_reason(it, repository), 60),
         )
         rows.append(dict(zip(_COLUMNS, cells, strict=True)))
     columns = [name for name in _COLUMNS if name != "CHECKS" or any(row[name] for row in rows)]
     say_table(columns, ([row[name] for name in columns] for row in rows))
+
+
+def _reason(proposal: PendingProposal, repository: SkillRepository) -> str:
+    """A candidate's is its evidence as it stands now, which grows while it waits."""
+    candidate = repository.learning.candidate(proposal.id) if proposal.candidate else None
+    if candidate and (evidence := candidate.evidence).runs:
+        return f"Seen in {counted(evidence.runs, 'run')}, of which {evidence.successes:,} succeeded"
+    return proposal.reason or ""
 
 
 def has_changed(proposal: PendingProposal, state: ReviewState, repository: SkillRepository) -> bool:

@@ -234,3 +234,11 @@ def test_a_candidate_that_comes_to_fail_mostly_leaves_the_queue_until_it_recover
 def test_looking_after_skills_through_mcp_is_no_habit(manager):
     observe(manager, 5, 0, ("mcp__skilltrail__skill_search", "mcp__skilltrail__skill_view"))
     assert manager.learn("bot") == []
+
+
+def test_pending_and_diff_count_the_same_runs(manager, cli):
+    observe(manager, 5, 0)
+    observe(manager, 9, 0)
+    [candidate] = manager.candidates("bot")
+    queue, diff = cli("pending").out, cli("diff", candidate["id"]).out
+    assert ("Seen in 14 runs" in queue, "14 runs" in diff, "5 runs" in queue + diff) == (True, True, False)
