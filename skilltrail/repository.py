@@ -885,6 +885,10 @@ class SkillRepository:
         """Whether a folder is synced for a harness. With `check`, it raises if it could not be."""
         return service.delivery.harnesses.is_connected(self._library, harness, folder, check=check)
 
+    def check_channel(self, harness: str, folder: str, channel: str | None) -> None:
+        """Raises if giving a harness this channel would move a folder that another one shares."""
+        service.delivery.harnesses.check_channel(self._library, harness, folder, channel)
+
     def connect(
         self,
         harness: str,

@@ -74,6 +74,8 @@ def plan_connection(
     folder = os.path.normpath(known.folder)
     is_connected = repository.is_connected(harness, folder, check=not undo)
     channel = None if undo else repository.channel_for(folder, channel)
+    if not undo:
+        repository.check_channel(harness, folder, channel)
     launcher = _launcher(repository, harness, store)._replace(record_prompts=record_prompts, channel=channel)
     files = [_change_of(file, undo=undo) for file in known.files(launcher)]
     if any(file.theirs for file in files):

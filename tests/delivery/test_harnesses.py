@@ -256,6 +256,7 @@ def test_a_second_harness_does_not_move_the_channel_of_a_shared_folder(cli, firs
     before = files_under(Path())
     ran = cli("connect", "gemini", "--channel", second)
     assert (ran.status, f"{first} for codex" in ran.err, files_under(Path())) == (1, True, before)
+    assert cli("connect", "gemini", "--channel", second, "--dry-run").err == ran.err
 
     cli("sync", "--to", ".agents/skills", "--channel", second)
     channels = [cli("connect", harness, "--json").json["channel"] for harness in ("gemini", "codex")]
