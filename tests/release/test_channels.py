@@ -142,12 +142,12 @@ def test_uses_name_their_channel_and_stats_compares_the_revisions(staged, produc
 def test_the_past_of_a_channel_is_what_it_served_then(staged, production):
     served = [(1, {}), (staged.trail.position(), {"deploy": 1})]
     for change, then in [
+        (lambda: staged.rollback("deploy", channel="production", approve=True), {}),
         (lambda: staged.promote("deploy", "production", approve=True), {"deploy": 2}),
         (lambda: staged.rollback("deploy", approve=True), {"deploy": 3}),
         (lambda: staged.move("deploy", "ship", approve=True), {"ship": 4}),
         (lambda: staged.archive("ship", approve=True), {}),
         (lambda: staged.restore("ship", approve=True), {"ship": 4}),
-        (lambda: staged.rollback("ship", channel="production", approve=True), {}),
     ]:
         change()
         production.reload()
