@@ -16,6 +16,7 @@ from skilltrail.projections.database import Database
 from skilltrail.projections.proposals import Proposals, ProposalView, offered
 from skilltrail.projections.skills import SkillsView, SkillView, Summary, encode_pointers
 from skilltrail.projections.usage import Totals, UsageFilter, UsageLog, totals_of
+from skilltrail.projections.use_index import UseCount, UseQuery
 from skilltrail.projections.views import Views
 
 READ_ONLY = "The past is read-only; make changes through what `at` was called on."
@@ -154,6 +155,10 @@ class PastUsage(UsageLog):
     def find(self, wanted: UsageFilter, after: int = 0, limit: int = 1_000) -> list[dict[str, Any]]:
         until = self._time if wanted.until is None else min(wanted.until, self._time)
         return self._live.find(wanted._replace(until=until), after, limit)
+
+    def count(self, query: UseQuery) -> list[UseCount]:
+        until = min(query.until or self._time, self._time)
+        return self._live.count(query._replace(until=until)) if (query.since or "") < until else []
 
     def position(self) -> int:
         return self._live.position()

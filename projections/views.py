@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from itertools import islice
 from typing import TYPE_CHECKING
 
+from skilltrail.domain.clock import now
 from skilltrail.domain.contents import Contents
 from skilltrail.domain.errors import StoreError
 from skilltrail.projections.audit import AuditTrail
@@ -105,6 +106,7 @@ class Views:
         database = self.database
         with database.write():
             seen = 0 if accept_loss else self._witnessed()
+            self._note_repair()
             for table, columns in TABLES.items():
                 database.run(f"DROP TABLE IF EXISTS {table}")
                 database.run(f"CREATE TABLE {table} {columns}")
@@ -141,11 +143,28 @@ class Views:
             return False
         return self.position() >= (self.database.value("SELECT max(rowid) FROM events") or 0)
 
+    def repaired_at(self) -> str | None:
+        """When they were last made anew because they had been altered."""
+        is_noted = self.database.value("SELECT 1 FROM sqlite_master WHERE name = 'repaired'")
+        return self.database.value("SELECT time FROM repaired") if is_noted else None
+
+    def forget_repair(self) -> None:
+        """For a rebuild that a person asked for."""
+        self.database.run("DROP TABLE IF EXISTS repaired")
+
     def forget_witness(self) -> None:
         """Lets the next rebuild go ahead although events are missing from the history."""
         with self.database.write():
             self.database.run("DROP TABLE IF EXISTS audit")
             self.database.run("UPDATE folders_position SET position = 0")
+
+    def _note_repair(self) -> None:
+        """Any command repairs the views in passing, and that must not hide that someone changed them."""
+        missing = self.missing()
+        # Without this version's mark they are an earlier release's, or new.
+        if f"views_version_{VIEWS_VERSION}" not in missing and (missing or self.are_altered()):
+            self.forget_repair()
+            self.database.run("CREATE TABLE repaired AS SELECT ? AS time", (now(),))
 
     def _witnessed(self) -> int:
         """How many events there have been, as far as the folders and damaged views can still tell."""

@@ -29,15 +29,18 @@ if TYPE_CHECKING:
     import skilltrail.adapters.sources.proposals
     import skilltrail.adapters.sources.updates
     import skilltrail.domain.commands
+    import skilltrail.service.audit.annotator
     import skilltrail.service.audit.blaming
     import skilltrail.service.audit.browse
     import skilltrail.service.audit.checkout
     import skilltrail.service.audit.follower
+    import skilltrail.service.audit.holders
     import skilltrail.service.audit.inquiring
     import skilltrail.service.audit.library_search
     import skilltrail.service.audit.past
     import skilltrail.service.audit.revisions
     import skilltrail.service.audit.statistics
+    import skilltrail.service.audit.uses
     import skilltrail.service.changes
     import skilltrail.service.delivery.copies
     import skilltrail.service.delivery.export
@@ -84,15 +87,17 @@ if TYPE_CHECKING:
     from skilltrail.projections.audit import AuditTrail, HistoryEntry
     from skilltrail.projections.folders.notices import Notice
     from skilltrail.projections.skills import SkillView
+    from skilltrail.service.audit.annotator import Annotator
     from skilltrail.service.audit.blaming import BlamedLine
     from skilltrail.service.audit.browse import SkillFile
     from skilltrail.service.audit.checkout import Checkout
     from skilltrail.service.audit.follower import Cursor, Follower
-    from skilltrail.service.audit.inquiring import Followed
+    from skilltrail.service.audit.holders import Holder
     from skilltrail.service.audit.library_search import LibrarySearch
     from skilltrail.service.audit.moments import Period, Time
     from skilltrail.service.audit.revisions import RevisionDiff
     from skilltrail.service.audit.statistics import SkillStatistics
+    from skilltrail.service.audit.uses import AgentRun, Followed
     from skilltrail.service.bus import Bus
     from skilltrail.service.delivery.copies import Copy
     from skilltrail.service.delivery.export import Exported
@@ -165,8 +170,7 @@ class SkillRepository:
 
     def close(self) -> None:
         """Lets go of the store."""
-        self._library.folders.backlog.stop()
-        self._library.store.close()
+        self._library.close()
 
     @property
     def actor(self) -> Actor:
@@ -669,13 +673,20 @@ class SkillRepository:
         proposal: str | None = None,
         before: int | None = None,
         last: int | None = None,
+        as_found: bool = False,
         **period: Unpack[Period],
     ) -> Iterator[HistoryEntry]:
-        """The events that match, oldest first: all, or the `last` few `before` a position."""
+        """The events that match, oldest first: all, or the `last` few `before` a position.
+
+        A text that was altered in the store raises or, `as_found`, reads as "[altered]".
+        """
         selection = service.audit.inquiring.selection_of(self, name, actor=actor, event=event, **period)
-        return service.audit.inquiring.entries_of(
-            self._library, selection._replace(id=proposal, before=before), last
-        )
+        trail = self.trail.as_found() if as_found else self.trail
+        return service.audit.inquiring.entries_of(trail, selection._replace(id=proposal, before=before), last)
+
+    def annotator(self) -> Annotator:
+        """Says what entries leave unsaid, such as who issued an approval's token. Make one for each list."""
+        return service.audit.annotator.Annotator(self._library)
 
     def diff(self, old: str, new: str | None = None) -> RevisionDiff:
         """Compares one `NAME@REV` with another, or with the latest."""
@@ -721,10 +732,26 @@ class SkillRepository:
         *,
         agent: str | None = None,
         run_id: str | None = None,
+        by_day: bool = False,
         **period: Unpack[Period],
     ) -> list[Followed]:
-        """The revisions that agents were handed, and who approved them."""
-        return service.audit.inquiring.followed(self, name, agent=agent, run_id=run_id, **period)
+        """The revisions that agents were handed, and who approved them. `by_day` keeps UTC's days apart."""
+        return service.audit.uses.uses(self._library, name, agent, run_id, by_day, **period)
+
+    def runs(
+        self,
+        name: str | None = None,
+        *,
+        agent: str | None = None,
+        run_id: str | None = None,
+        **period: Unpack[Period],
+    ) -> list[AgentRun]:
+        """The runs in which agents were handed a skill, `NAME@REV` or any, and how each came out."""
+        return service.audit.uses.runs(self._library, name, agent, run_id, **period)
+
+    def holders(self, name: str | None = None, *, since: Time | None = None) -> list[Holder]:
+        """The managers and folders that last held a skill or `NAME@REV`, or all, with what they lag in."""
+        return service.audit.holders.holders(self._library, name, since)
 
     def statistics(self, name: str | None = None) -> list[SkillStatistics]:
         """Uses and outcomes of every skill, the most used first, or of those of one name."""
@@ -740,7 +767,7 @@ class SkillRepository:
 
     def pruned_until(self, **period: Unpack[Period]) -> str | None:
         """The time that the usage log starts at, if pruning may have taken uses of the period."""
-        return service.audit.inquiring.pruned_until(self._library, **period)
+        return service.audit.uses.pruned_until(self._library, **period)
 
     # Agents
 

@@ -8,10 +8,13 @@ from skilltrail.adapters.sources.imports import ImportReport
 from skilltrail.adapters.sources.updates import Outdated
 from skilltrail.projections.audit import HistoryEntry
 from skilltrail.projections.skills import SkillView
+from skilltrail.service.audit.annotator import Annotator
+from skilltrail.service.audit.blaming import BlamedLine
 from skilltrail.service.audit.follower import Cursor, Follower
-from skilltrail.service.audit.inquiring import Followed
+from skilltrail.service.audit.holders import Holder
 from skilltrail.service.audit.moments import Time
 from skilltrail.service.audit.statistics import Counts, SkillStatistics
+from skilltrail.service.audit.uses import AgentRun, Followed
 from skilltrail.service.bus import Bus, Message, Subscription
 from skilltrail.service.delivery.copies import Copy
 from skilltrail.service.delivery.importer import ImportResult, ImportStatus, Incoming
@@ -40,8 +43,11 @@ from skilltrail.service.upkeep.purge_plans import PurgePlan
 from skilltrail.service.upkeep.verifying import Verification
 
 __all__ = [
+    "AgentRun",
+    "Annotator",
     "Author",
     "BackupSummary",
+    "BlamedLine",
     "Bus",
     "Catalog",
     "CheckRun",
@@ -54,6 +60,7 @@ __all__ = [
     "Followed",
     "Follower",
     "HistoryEntry",
+    "Holder",
     "Hosting",
     "ImportReport",
     "ImportResult",

@@ -95,15 +95,22 @@ class BackgroundJob(Generic[_T]):
         self._lock = threading.Lock()
         self._thread: threading.Thread | None = None
         self._ended = float("-inf")
+        # How long the last run took.
+        self.seconds = 0.0
 
     @property
     def running(self) -> bool:
         return self._thread is not None and self._thread.is_alive()
 
+    @property
+    def age(self) -> float:
+        """The seconds since the last run ended."""
+        return time.monotonic() - self._ended
+
     def start(self, *, unless_within: float = 0) -> None:
         """Starts a run, unless one is under way or ended within so many seconds."""
         with self._lock:
-            if not self.running and time.monotonic() - self._ended >= unless_within:
+            if not self.running and self.age >= unless_within:
                 self._thread = threading.Thread(target=self._run, daemon=True)
                 self._thread.start()
 
@@ -115,6 +122,7 @@ class BackgroundJob(Generic[_T]):
             thread.join(seconds)
 
     def _run(self) -> None:
+        started = time.monotonic()
         try:
             result = self._work()
             self.last = JobResult(now(), result)
@@ -122,11 +130,14 @@ class BackgroundJob(Generic[_T]):
             self.last = JobResult(now(), None, str(error))
         finally:
             self._ended = time.monotonic()
+            self.seconds = self._ended - started
 
 
 Identify = Callable[[str], Actor | None]
 Reopen = Callable[[], SkillRepository]
 _WARMED = 100
+# After this long, a verification says how things stood, and no longer how they stand.
+VERIFIED_FOR_SECONDS = 60
 FOLDER = Path(__file__).parent
 
 
@@ -157,8 +168,9 @@ class AppState:
 
     def version(self) -> str:
         """A text that changes whenever an open page may be out of date."""
-        last = self.verification.last
-        return f"{self.repository.trail.position()} {self.verification.running} {last and last.at}"
+        job = self.verification
+        verified = job.running, job.last and job.last.at, job.age < VERIFIED_FOR_SECONDS
+        return " ".join(map(str, (self.repository.trail.position(), *verified)))
 
     def wait(self) -> None:
         """Until nothing runs in the background."""

@@ -2,13 +2,11 @@
 
 from collections.abc import Iterable, Iterator, Set
 from contextlib import suppress
-from itertools import pairwise
 
 from skilltrail.domain.errors import NotFoundError
-from skilltrail.domain.event_types import EVENT_TYPES, LANDING
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.lazy import orjson
-from skilltrail.projections.audit import HistoryEntry, Selection
+from skilltrail.projections.audit import HistoryEntry
 from skilltrail.projections.folders.lock import Difference, Lock, Pin, sound_lock
 from skilltrail.projections.served import ServedSkills
 from skilltrail.projections.skills import SkillView
@@ -41,36 +39,13 @@ def is_name_reused(views: Views, entry: HistoryEntry) -> bool:
     skill = views.skills.get(entry.key)
     if skill and skill.revision == entry.revision:
         return False
-    return any(_is_fresh_start(*pair) for pair in pairwise(_landings_after(views, entry)))
-
-
-def arrival_after(views: Views, entry: HistoryEntry) -> HistoryEntry | None:
-    """The revision with which a revision's skill next took another name, if it did."""
-    for before, landing in pairwise([entry, *_landings_after(views, entry)]):
-        if _is_fresh_start(before, landing):
-            break
-        if landing.event == "moved_away":
-            return views.audit.entries(Selection(event="moved", after=landing.position), limit=1)[0]
-    return None
+    return views.audit.is_name_reused(entry)
 
 
 def recorded_entry(views: Views, pin: Pin) -> HistoryEntry | None:
     """The entry that a pin was made from, whichever skill has its name now."""
     entry = entry_of(views, pin) or views.audit.recorded_revision(pin.key, pin.revision)
     return entry if entry and entry.digest == pin.digest else None
-
-
-def _landings_after(views: Views, entry: HistoryEntry) -> Iterator[HistoryEntry]:
-    later = views.audit.stream(Selection(name=entry.name, scope=entry.scope, after=entry.position))
-    return (it for it in later if it.event in LANDING and not it.imported)
-
-
-def _is_fresh_start(before: HistoryEntry, landing: HistoryEntry) -> bool:
-    return EVENT_TYPES[before.event].status not in (None, "active") and landing.event in (
-        "created",
-        "imported",
-        "moved",
-    )
 
 
 def entry_of(views: Views, pin: Pin) -> HistoryEntry | None:

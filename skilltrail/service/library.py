@@ -6,7 +6,7 @@ import copy
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import wraps
+from functools import partial, wraps
 from typing import TYPE_CHECKING, Concatenate, ParamSpec, Protocol, Self, TypedDict, TypeVar
 
 from skilltrail.domain.actors import AGENT_PREFIX, Actor
@@ -34,8 +34,9 @@ from skilltrail.projections.views import Views
 from skilltrail.service.disclosure import trail_for
 from skilltrail.service.discovery import Discovery
 from skilltrail.service.folder_sync import Committer, FolderSync
+from skilltrail.service.holding_reporter import HoldingReporter
 from skilltrail.service.last_seen import LastSeen
-from skilltrail.service.ports import Layout, Receipt, Request, Store, Workspace
+from skilltrail.service.ports import Layout, PullResult, Receipt, Request, Store, Workspace
 
 if TYPE_CHECKING:
     from skilltrail.domain.commands import AnyCommand
@@ -96,6 +97,7 @@ class Library:
         self.discovery = Discovery(
             workspace, self.folders.plan, enabled=not approved_only, gated=write_approval
         )
+        self.reporter = HoldingReporter(store, workspace, self.folders.plan, actor.name)
         # Told of each skill that a command through this library has changed.
         self.watchers: list[Callable[[SkillKey], None]] = []
         self._layout: Layout | None = None
@@ -105,8 +107,14 @@ class Library:
         with self._in_passing():
             self.layout()
             self.folders.resume()
-        store.on_pull(self.folders.after_pull)
+        store.on_pull(partial(_after_pull, self.folders, self.reporter))
         self.warn_if_empty(self.channel)
+
+    def close(self) -> None:
+        """Lets go of the store."""
+        self.folders.backlog.stop()
+        self.reporter.close()
+        self.store.close()
 
     def acting_as(self, actor: Actor) -> Self:
         """The same library and bus, for another actor. A token's bearer keeps its name and limits."""
@@ -238,10 +246,10 @@ class Library:
 
     def check_not_moved(self, skill: SkillView | None) -> None:
         """Raises NotFoundError, with the new name, for a name that a skill has left."""
-        if skill and skill.status == "moved" and (entry := self.trail.landed(skill.key)) and entry.details:
-            raise NotFoundError(
-                f"Skill '{skill.name}' was moved to '{entry.details['destination']}'; use that."
-            )
+        if skill and skill.status == "moved":
+            if key := self.trail.moved_to(skill.key):
+                raise NotFoundError(f"Skill '{skill.name}' was moved to '{key}'; use that.")
+            raise NotFoundError(f"Skill '{skill.name}' was moved; `skilltrail log` says where to.")
 
     def folder_of(self, key: SkillKey) -> str | None:
         """Where a skill's files are, or would be, on this machine."""
@@ -289,6 +297,7 @@ class Library:
     def rebuild(self) -> int:
         """Makes every view and folder anew, and clears the cache. Returns the number of events."""
         count = self.store.rebuild_views()
+        self.store.views.forget_repair()
         self.layout()
         self.folders.manifest.advance(0)
         self.folders.catch_up()
@@ -409,6 +418,11 @@ def optimistic(change: Callable[Concatenate[Library, P], T]) -> Callable[Concate
         return library.store.optimistically(lambda: change(library, *args, **kwargs))
 
     return call
+
+
+def _after_pull(folders: FolderSync, reporter: HoldingReporter, pulled: PullResult) -> None:
+    folders.after_pull(pulled)
+    reporter.note_pull()
 
 
 class Facade(Protocol):

@@ -209,7 +209,8 @@ def test_it_reaches_another_machine_and_its_folders_without_a_reload(remote, tmp
     assert far.get_instructions("deploy")
     ada.suspend("deploy")
     assert (far.get_instructions("deploy"), (live / "deploy").exists()) == (None, False)
-    assert [copy.kind for copy in ada.unreached_copies("deploy")] == ["offline"]
+    far.close()
+    assert ada.unreached_copies("deploy") == []
 
 
 def test_it_survives_a_backup(staged, tmp_path):

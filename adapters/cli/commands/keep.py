@@ -10,7 +10,7 @@ import click
 from skilltrail.adapters.cli.audit import say_summary
 from skilltrail.adapters.cli.completion import skill_names
 from skilltrail.adapters.cli.context import App, json_option, pass_app, reason_option
-from skilltrail.adapters.cli.output import say, say_json, say_result
+from skilltrail.adapters.cli.output import say, say_json, say_notice, say_result, short_time
 from skilltrail.domain.leaks import MAX_LENGTH, Leak
 from skilltrail.domain.text.display import counted
 from skilltrail.domain.text.document import decode
@@ -35,6 +35,8 @@ def verify_command(app: App, anchor: str | None, as_json: bool) -> None:
         if found.anchored_at is not None:
             say(f"The anchor is event {found.anchored_at}, so nothing up to there has changed.")
         say(f"Head: {found.head}")
+        if time := found.repaired_at:
+            say_notice(f"The views had been altered, and were made anew at {short_time(time)}.")
     if found.problem:
         raise click.ClickException(found.problem)
 

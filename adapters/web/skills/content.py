@@ -68,7 +68,7 @@ def blame(context: RequestContext) -> Response:
     path = _chosen_path(context, shown)
     lines = context.repository.blame(str(shown.skill.key), path, shown.entry.revision)
     paging = context.paging(_LINES, len(lines))
-    runs = groupby(lines[paging.offset :][:_LINES], lambda line: line.entry.position)
+    runs = groupby(lines[paging.offset :][:_LINES], lambda it: (it.entry, it.restored))
     return skill_page(context, shown, "blame", path=path, runs=[list(run) for _, run in runs], paging=paging)
 
 

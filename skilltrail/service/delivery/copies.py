@@ -4,15 +4,25 @@ import os
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
+from skilltrail.domain.errors import NO_ACCESS
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.tree import find_document
 from skilltrail.projections.folders.atomic import entries_of
 from skilltrail.projections.folders.lock import has_lock
+from skilltrail.service.audit.holders import holders
 from skilltrail.service.delivery.publisher import repositories_holding
 from skilltrail.service.delivery.syncing import pinned_here
 from skilltrail.service.library import Library
 
 CopyKind = Literal["pinned", "published", "offline", "folder"]
+_UPDATE = "run `skilltrail sync --update` there, and commit"
+_NEXT_CONTACT = "it drops it when Skilltrail next reaches the store from there"
+_REMEDIES = {
+    "manager": "it drops it before it next hands anything out, if it can reach the store",
+    "home": _NEXT_CONTACT,
+    "folder": _NEXT_CONTACT,
+    "pinned": _UPDATE,
+}
 
 
 class Copy(NamedTuple):
@@ -27,17 +37,24 @@ def unreached_copies(library: Library, name: str) -> list[Copy]:
     """What this machine knows of them. Ask after suspending, when the live folders have lost theirs."""
     key = library.find(name).key
     published = repositories_holding(library, (), [key, *library.trail.earlier_names(key)])
-    copies = [
+    return [
         *_on_this_machine(library, key),
         *(Copy("published", it, "publish again, and have its clones pull") for it in published),
+        *_reported(library, key),
     ]
-    if library.workspace.store_folder != library.workspace.home:
-        advice = (
-            "each drops it when Skilltrail next reaches the store from there; "
-            f"`skilltrail uses {key.name}` shows who has used it"
-        )
-        copies.append(Copy("offline", "machines that are offline or idle", advice))
-    return copies
+
+
+def _reported(library: Library, key: SkillKey) -> Iterator[Copy]:
+    """The managers, and other machines' folders, that still had the skill when they last reported."""
+    try:
+        found = holders(library, str(key), own_folders=False)
+    except NO_ACCESS:
+        yield Copy("offline", "other machines", f"ask again with `skilltrail holders {key.name}`")
+        return
+    for it in (it for it in found if it.lags):
+        advice = f"it had revision {it.revision} at {it.reported_at[:19]}Z; {_REMEDIES[it.kind]}"
+        kind: CopyKind = "pinned" if it.kind == "pinned" else "offline"
+        yield Copy(kind, f"{it.place} of {it.actor} on {it.machine}", advice)
 
 
 def _on_this_machine(library: Library, key: SkillKey) -> Iterator[Copy]:
@@ -57,6 +74,6 @@ def _on_this_machine(library: Library, key: SkillKey) -> Iterator[Copy]:
         if not find_document(entries_of(folder)):
             continue
         if has_lock(os.path.dirname(folder)):
-            yield Copy("pinned", folder, "run `skilltrail sync --update` there, and commit")
+            yield Copy("pinned", folder, _UPDATE)
         else:
             yield Copy("folder", folder, "Skilltrail does not remove it, and a harness may read it")

@@ -14,7 +14,6 @@ from skilltrail.domain.results import Action
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.tree import Files, digest_of_files
 from skilltrail.projections.audit import HistoryEntry, Selection
-from skilltrail.projections.folders.pin_history import arrival_after
 from skilltrail.projections.views import Views
 
 if TYPE_CHECKING:
@@ -81,7 +80,7 @@ def edit_bases(
                 entry = min(later, key=lambda it: it.position)
                 base = base._replace(entry=entry, tree=contents.add_files(files))
         yield base
-        if not (arrival := arrival_after(views, base.entry)):
+        if not (arrival := views.audit.arrival_after(base.entry)):
             return
         base = base._replace(entry=arrival, is_moved=True)
 

@@ -36,7 +36,6 @@ from skilltrail.projections.folders.manifest import RootFolder
 from skilltrail.projections.folders.markers import committed_versions, converted_paths, last_commit
 from skilltrail.projections.folders.notices import Notice
 from skilltrail.projections.folders.pin_history import (
-    arrival_after,
     entry_of,
     erased_blobs,
     history_id,
@@ -255,9 +254,7 @@ class PinnedFolder:
             pin = self.lock.pins.get(name)
             is_chosen_anew = name not in self.lock.selectors and self._skill(name)
             entry = recorded_entry(self._views, pin) if pin and not is_chosen_anew else None
-            while entry and (entry := arrival_after(self._views, entry)):
-                name = entry.name
-            return name
+            return self._views.audit.last_arrival(entry).name if entry else name
 
         return tuple(sorted(set(map(follow, selectors))))
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from skilltrail.domain.limits import IMPORTED
@@ -12,6 +12,7 @@ from skilltrail.domain.tree import DOCUMENT, File, is_document
 from skilltrail.projections.folders.pin_history import pinned_skill
 from skilltrail.projections.folders.scan import scan_folder
 from skilltrail.projections.folders.sources import SourceFolder, SourceSkill, source_key
+from skilltrail.projections.holdings import Holding
 from skilltrail.projections.served import ServedSkills
 from skilltrail.projections.skills import SkillView, Summary
 from skilltrail.service.discovery import ScopeFolder
@@ -112,6 +113,21 @@ class ScopeCache:
     def scopes(self) -> set[str]:
         """The library's scopes, and those in the named folders."""
         return {*self._library.scopes(), *(scope_folder.scope for scope_folder in self._listings)}
+
+    def holdings(self, winners: Mapping[str, Listing]) -> list[Holding]:
+        """Those of its listings that are `winners`, told by how they differ from what is served now."""
+        views, found = self._library.store.views, []
+        position = views.position()
+        changed = views.skills.changed_since(self.position)
+        for place, listings in self._listings.items():
+            differing = {it.name for it in changed if _takes(place, it)}
+            held = {name: it.revision or 0 for name, it in listings.items() if winners.get(name) == it}
+            differing.update(held if place.revisions else listings.keys() - held.keys())
+            revisions = {name: held.get(name, 0) for name in differing}
+            names = None if place.names is None else sorted(place.names)
+            where = f"process {os.getpid()}", place.scope, place.channel
+            found.append(Holding("manager", *where, 0 if place.revisions else position, names, revisions))
+        return found
 
     def start_from(self, other: ScopeCache) -> None:
         """Copies another cache, which saves reading the listings again."""

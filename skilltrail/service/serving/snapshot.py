@@ -21,6 +21,7 @@ from skilltrail.logs import log
 from skilltrail.projections.audit import Selection
 from skilltrail.projections.folders.scan import scan_folder
 from skilltrail.projections.folders.sources import Skipped, SourceFolder, SourceSkill
+from skilltrail.projections.holdings import Holding
 from skilltrail.service.library import Library
 from skilltrail.service.serving.listings import Listing, ScopeCache, read_source_file, source_listing
 
@@ -86,6 +87,7 @@ class CatalogSnapshot:
         self._unreported: dict[str, Listing | None] = {}
         self._take_in_sources()
         _watch(library, self._take_in_skill)
+        library.reporter.watch(self)
 
     def get(self, name: str) -> Listing | None:
         """The skill of a name, whether or not models are offered it."""
@@ -130,6 +132,7 @@ class CatalogSnapshot:
     def catch_up(self) -> Changes:
         """Takes in the history, and what the last scan found. It touches no folder, so it is cheap."""
         self.library.store.refresh()
+        self.library.reporter.note_activity()
         with self._lock:
             moved = self._scopes.catch_up() or self._discovered != self.library.discovery.generation
             changes = self._merge() if moved or self._unreported else Changes([], [], [])
@@ -144,6 +147,7 @@ class CatalogSnapshot:
         Call it before handing anything out. Without `pull`, it goes by what this machine knows already.
         """
         store = self.library.store
+        self.library.reporter.note_activity()
         if pull:
             with suppress(*NO_ACCESS):
                 store.refresh()
@@ -155,6 +159,11 @@ class CatalogSnapshot:
                 self._unreported.setdefault(key.name, self._listings.get(key.name))
                 self._take_in_skill(key)
             self._followed = position
+
+    def holdings(self) -> list[Holding]:
+        """The approved skills that it holds."""
+        with self._lock:
+            return self._scopes.holdings(self._listings)
 
     def clear(self) -> None:
         """Forgets every folder and skill, until the next reload."""
@@ -293,6 +302,7 @@ class CatalogSnapshot:
     def _moved(self, names: Iterable[str]) -> None:
         self._offer = None
         self.generation += 1
+        self.library.reporter.note_change()
         self.on_change(names)
 
 

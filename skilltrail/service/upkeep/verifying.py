@@ -41,6 +41,8 @@ class Verification(NamedTuple):
     head: str
     # The position of the event that has the anchor's hash.
     anchored_at: int | None
+    # When views that had been altered were made anew in passing. `rebuild` clears it.
+    repaired_at: str | None = None
 
     @property
     def ok(self) -> bool:
@@ -62,9 +64,8 @@ def verify(library: Library, anchor: str | None = None) -> Verification:
         part, position = damage.part, damage.position
         problem = f"{damage} {_WAYS_OUT.get(part, '')}".rstrip()
     head = check.chain.head
-    return Verification(
-        problem, part, position, head.position, check.blobs.count, check.folders, head.hash, check.anchored_at
-    )
+    sound = head.position, check.blobs.count, check.folders, head.hash
+    return Verification(problem, part, position, *sound, check.anchored_at, library.store.views.repaired_at())
 
 
 def _hash_in(anchor: str) -> str:
