@@ -24,8 +24,11 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from skilltrail.adapters.api_version import NO_SUCH_ROUTE
 from skilltrail.adapters.extras import needs_extra
 from skilltrail.adapters.team.access import LIMITS, SAFE_HEADERS, AccessControl, ApiCall, RequestLimits
+from skilltrail.adapters.team.downloads import DownloadRoutes
+from skilltrail.adapters.team.notifier import ChangeNotifier
 from skilltrail.adapters.team.routes import ENDPOINTS, Endpoint
-from skilltrail.adapters.team.streams import ChangeNotifier, StreamRoutes
+from skilltrail.adapters.team.spool import Spooling
+from skilltrail.adapters.team.streams import StreamRoutes
 from skilltrail.adapters.wire import encode_refusal
 from skilltrail.domain.errors import NotAllowedError, NotFoundError, SkillError, StoreError
 from skilltrail.logs import log
@@ -48,13 +51,16 @@ class TeamApp:
                 "This store is a server already; run this on its own store, SQLite or PostgreSQL."
             )
         access = AccessControl(repository, limits)
-        self._hosting, self._page = repository.hosting, page
+        self._hosting, self._page, self._home = repository.hosting, page, repository.home
         self._changes, self._mcp = ChangeNotifier(self._hosting), McpServers(access)
         streams = StreamRoutes(access, self._changes)
+        self._downloads = DownloadRoutes(self._hosting)
         self.endpoints = (
             Endpoint("GET", "/v1/history", "read", streams.history),
             Endpoint("POST", "/v1/commands", "propose", streams.commands, or_else="check"),
             Endpoint("GET", "/v1/events", "read", streams.events),
+            Endpoint("GET", "/v1/snapshot", "read", self._downloads.snapshot),
+            Endpoint("GET", "/v1/search-index", "read", self._downloads.search_index),
             Endpoint("POST", "/mcp", "read", self._mcp.serve),
             *ENDPOINTS,
         )
@@ -69,7 +75,7 @@ class TeamApp:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         path = scope.get("path", "")
         is_ours = scope["type"] == "lifespan" or path in ("/health", "/mcp") or path.startswith("/v1/")
-        await (self._api if is_ours else self._page)(scope, receive, send)
+        await Spooling(self._api if is_ours else self._page, self._home)(scope, receive, send)
 
     async def _health(self, _: Request) -> Response:
         try:
@@ -81,7 +87,9 @@ class TeamApp:
 
     @asynccontextmanager
     async def _lifespan(self, _: Starlette) -> AsyncIterator[None]:
+        warm_up = asyncio.create_task(run_sync(self._downloads.warm_up))
         yield
+        await warm_up
         await self._mcp.close()
         await self._changes.close()
 

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import asyncio
+import math
 import time
-from base64 import b64encode
 from collections.abc import AsyncIterator
-from contextlib import nullcontext, suppress
-from itertools import islice
-from typing import Annotated
+from contextlib import suppress
+from typing import Annotated, Any
 
 import orjson
 from anyio.to_thread import run_sync
@@ -16,9 +15,12 @@ from pydantic import Field, StrictBool
 from starlette.responses import StreamingResponse
 
 from skilltrail.adapters.team.access import SAFE_HEADERS, AccessControl, ApiCall, BatchName
+from skilltrail.adapters.team.notifier import ChangeNotifier
+from skilltrail.adapters.team.spool import in_turn
 from skilltrail.adapters.wire import (
     MAX_COMMANDS,
     encode_error,
+    encode_page,
     encode_receipt,
 )
 from skilltrail.domain.actors import agent_named
@@ -26,13 +28,15 @@ from skilltrail.domain.commands import AnyCommand, Command
 from skilltrail.domain.errors import InvalidInputError, SkillError
 from skilltrail.domain.events import Frozen
 from skilltrail.domain.tree import digest_of
-from skilltrail.types import Follower, Hosting, Page, Receipt
+from skilltrail.types import Cursor, Follower, Page, Receipt
 
 MAX_WAIT_SECONDS = 25.0
-# How soon a stream shows a usage event, or ends after its token is revoked.
-POLL_SECONDS = 0.25
 HEARTBEAT_SECONDS = 15.0
-_EVENTS_AT_ONCE = 500
+# How soon an idle stream ends after its token has expired, which is no event.
+RECHECK_SECONDS = 60.0
+# A stream that gets so many events at once is behind, and reads on without waiting.
+_CATCHING_UP = 100
+_MOST_SHARED, _MOST_SHARED_BYTES = 256, 16 * 2**10
 
 
 class _CommandBatch(Frozen):
@@ -46,80 +50,38 @@ class _CommandBatch(Frozen):
     for_agent: StrictBool = False
 
 
-class ChangeNotifier:
-    """Wakes the requests that wait for the history to grow. One task watches the store for all of them."""
-
-    def __init__(self, hosting: Hosting) -> None:
-        self._hosting = hosting
-        self._position = 0
-        self.is_closed = False
-        self._waiting: dict[asyncio.Future[None], int] = {}
-        self._watcher: asyncio.Task[None] | None = None
-
-    async def after(self, position: int, seconds: float) -> None:
-        """Returns when the history has passed the position or been replaced, or the time is up."""
-        woken = asyncio.get_running_loop().create_future()
-        self._waiting[woken] = position
-        if self._watcher is None or self._watcher.done():
-            self._position = -1
-            self._watcher = asyncio.create_task(self._watch())
-        try:
-            self.announce(self._position)
-            await asyncio.wait([woken], timeout=seconds)
-        finally:
-            del self._waiting[woken]
-
-    def announce(self, position: int, replaced: bool = False) -> None:
-        """Wakes those that wait for this position, or all if the history was replaced."""
-        self._position = position if replaced else max(position, self._position)
-        for woken, seen in self._waiting.items():
-            if (replaced or seen < self._position) and not woken.done():
-                woken.set_result(None)
-
-    async def close(self) -> None:
-        """Wakes every request, and stops watching."""
-        self.is_closed = True
-        if self._watcher:
-            self.announce(self._position, replaced=True)
-            await self._watcher
-
-    async def _watch(self) -> None:
-        while self._waiting:
-            try:
-                self.announce(*await asyncio.to_thread(self._hosting.wait, self._position, POLL_SECONDS))
-            except SkillError:
-                await asyncio.sleep(POLL_SECONDS)  # Those who wait meet the error themselves.
-
-
 class StreamRoutes:
     """The handlers of commands, of a replica's long poll, and of the event stream."""
 
     def __init__(self, access: AccessControl, changes: ChangeNotifier) -> None:
         self._access, self._changes = access, changes
-        # One commit wakes every replica. In a thread each, they would only fight for the interpreter.
-        self._woken_in_turn = asyncio.Lock()
+        # One commit wakes every replica and stream. In a thread each, they would only fight for the
+        # interpreter, and other requests would queue behind them all.
+        self._replicas_in_turn, self._streams_in_turn = asyncio.Lock(), asyncio.Lock()
+        # What the streams that were woken together have read, by token, pattern and cursor.
+        self._shared: dict[object, tuple[bytes, Cursor]] = {}
+        self._shared_version = -1
 
     async def commands(self, call: ApiCall) -> object:
         """Runs a batch of any commands, and wakes those that wait."""
-        receipt = await run_sync(self._execute, call)
+        receipt, answer = await run_sync(self._execute, call)
         if receipt.positions:
             self._changes.announce(receipt.positions[-1])
-        return encode_receipt(receipt)
+        return answer
 
     async def history(self, call: ApiCall) -> object:
         """A page for a replica, which may wait for there to be one."""
         after, wait = call.number("after", 0), _seconds(call.text("wait"))
+        hosting = call.repository.hosting
         if wait:
             with self._access.kept_open(call):
                 await self._changes.after(after, wait)
-        async with self._woken_in_turn if wait else nullcontext():
-            page = await run_sync(self._page, call, after, bool(wait))
-        return {
-            "anchor": page.anchor,
-            "records": [state.decode() for state in page.states],
-            "blobs": {digest: b64encode(content).decode() for digest, content in page.blobs.items()},
-            "more": page.more,
-        }
+            async with self._replicas_in_turn:
+                return encode_page(await run_sync(self._page_after_wait, call, after))
+        # Most replicas are level, and need not queue behind those that have much to fetch.
+        if (page := await run_sync(hosting.anchor, after)).more:
+            page = await in_turn(hosting.page, after)
+        return encode_page(page)
 
     async def events(self, call: ApiCall) -> object:
         """Both logs as server-sent events."""
@@ -129,42 +91,78 @@ class StreamRoutes:
         headers = {**SAFE_HEADERS, "X-Accel-Buffering": "no"}
         return StreamingResponse(self._stream(call, follower), 200, headers, "text/event-stream")
 
-    def _execute(self, call: ApiCall) -> Receipt:
-        batch, repository = call.parsed(_CommandBatch), call.repository
-        if not repository.actor.may("decide"):
+    def _execute(self, call: ApiCall) -> tuple[Receipt, dict[str, Any]]:
+        batch, hosting = call.parsed(_CommandBatch), call.repository.hosting
+        after, watched = call.number("after", -1), call.text("unless_changed")
+        if not call.repository.actor.may("decide"):
             self._access.writes.owe(call.key, len(batch.commands) - 1)
-        if batch.for_agent:
-            repository = repository.acting_as(agent_named("any"))
-        return repository.hosting.submit(batch.commands, batch.request_id, digest_of(call.body))
+        if watched and hosting.has_changed(watched, after):
+            receipt = Receipt([], range(0))
+        else:
+            sender = call.repository.acting_as(agent_named("any")).hosting if batch.for_agent else hosting
+            receipt = sender.submit(batch.commands, batch.request_id, digest_of(call.body))
+        answer = encode_receipt(receipt)
+        if after >= 0:
+            with suppress(SkillError):  # The commands stand, and the client can ask for the page again.
+                answer["page"] = encode_page(hosting.page(after))
+        return receipt, answer
 
-    def _page(self, call: ApiCall, after: int, has_waited: bool) -> Page:
-        if has_waited:
-            self._access.identify(call.request)  # The token may have been revoked meanwhile.
-        return call.repository.hosting.page(after, sync=not has_waited)
+    def _page_after_wait(self, call: ApiCall, after: int) -> Page:
+        self._access.identify(call.request)  # The token may have been revoked meanwhile.
+        return call.repository.hosting.page(after)
 
     async def _stream(self, call: ApiCall, follower: Follower) -> AsyncIterator[bytes]:
+        changes, cursor = self._changes, follower.cursor
+        seen, is_woken, heartbeat_due, read_due = cursor, False, 0.0, 0.0
         try:
             with self._access.kept_open(call):
-                spoke_at = -HEARTBEAT_SECONDS
-                while not self._changes.is_closed:
-                    if time.monotonic() - spoke_at >= HEARTBEAT_SECONDS:
+                while not changes.is_closed:
+                    if time.monotonic() >= heartbeat_due:
                         # With the id, a client that drops before its first event still resumes from here.
-                        yield b"id: %s\n\n" % str(follower.cursor).encode()
-                        spoke_at = time.monotonic()
-                    if chunk := await run_sync(self._next_events, call, follower):
-                        yield chunk
-                    else:
-                        await self._changes.after(follower.cursor.history, POLL_SECONDS)
+                        yield b"id: %s\n\n" % str(cursor).encode()
+                        heartbeat_due = time.monotonic() + HEARTBEAT_SECONDS
+                    if is_woken or time.monotonic() >= read_due:
+                        before, end = cursor, changes.end
+                        chunk, cursor = await self._read(call, follower, cursor, is_woken)
+                        if chunk:
+                            yield chunk
+                        del chunk
+                        if sum(cursor) - sum(before) >= _CATCHING_UP:
+                            is_woken, read_due = False, 0.0
+                            continue
+                        # If the logs gave nothing, what they had up to `end` was pruned.
+                        seen = Cursor(*map(max, cursor, end)) if cursor == before else cursor
+                        read_due = time.monotonic() + RECHECK_SECONDS
+                    usage = seen.usage if follower.wants_usage else math.inf
+                    is_woken = await changes.after(
+                        seen.history, heartbeat_due - time.monotonic(), usage=usage
+                    )
         except SkillError as error:
             yield b"event: error\ndata: %s\n\n" % orjson.dumps(encode_error(error))
 
-    def _next_events(self, call: ApiCall, follower: Follower) -> bytes:
-        hosting = self._access.identify(call.request).repository.hosting
-        return b"".join(
-            b"id: %s\nevent: %s\ndata: %s\n\n"
-            % (event["cursor"].encode(), event["type"].encode(), orjson.dumps(event))
-            for event in islice(hosting.poll(follower), _EVENTS_AT_ONCE)
+    async def _read(
+        self, call: ApiCall, follower: Follower, cursor: Cursor, is_woken: bool
+    ) -> tuple[bytes, Cursor]:
+        async with self._streams_in_turn:
+            if self._shared_version != self._changes.version or len(self._shared) > _MOST_SHARED:
+                self._shared, self._shared_version = {}, self._changes.version
+            key = call.key, call.text("type"), cursor
+            if is_woken and key in self._shared:
+                return self._shared[key]
+            chunk, cursor = await run_sync(self._next_events, call, follower, cursor)
+            if is_woken and len(chunk) <= _MOST_SHARED_BYTES:
+                self._shared[key] = chunk, cursor
+            return chunk, cursor
+
+    def _next_events(self, call: ApiCall, follower: Follower, after: Cursor) -> tuple[bytes, Cursor]:
+        events, cursor = call.repository.hosting.events(follower, after)
+        # Revoking is an event too, so it wakes the stream. Asked last, nothing later than it gets out.
+        self._access.identify(call.request)
+        lines = b"id: %s\nevent: %s\ndata: %s\n\n"
+        chunk = b"".join(
+            lines % (it["cursor"].encode(), it["type"].encode(), orjson.dumps(it)) for it in events
         )
+        return chunk, cursor
 
 
 def _seconds(text: str | None) -> float:

@@ -3,10 +3,12 @@
 Their usage events are checked, redacted again, and put in their token's name.
 """
 
+import os
+import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import islice
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import IO, Annotated, Any, Literal, NamedTuple
 
 from pydantic import AfterValidator, Field, StrictBool, TypeAdapter, ValidationError
 
@@ -15,20 +17,21 @@ from skilltrail.domain.actors import Actor, agent_named, is_agent
 from skilltrail.domain.chain import GENESIS, split_hash
 from skilltrail.domain.clock import now, timestamp
 from skilltrail.domain.commands import AnyCommand, Moment, Scope, invalid_input
-from skilltrail.domain.errors import NotFoundError, SkillError
+from skilltrail.domain.errors import NotFoundError, SkillError, StoreError
 from skilltrail.domain.events import Frozen
 from skilltrail.domain.records import Record, read_record
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.secrets.redaction import redact_text
 from skilltrail.domain.tree import Files
-from skilltrail.projections.audit import HistoryEntry
+from skilltrail.projections.audit import HistoryEntry, Selection
 from skilltrail.projections.holdings import HolderKind
+from skilltrail.projections.search.cache import SUFFIX
 from skilltrail.projections.served import ServedSkills
 from skilltrail.projections.skills import SkillView
 from skilltrail.projections.tallies import OBSERVED
 from skilltrail.projections.usage import UsageFilter, UsageLog, UsageState
 from skilltrail.projections.use_index import UseCount, UseQuery
-from skilltrail.service.audit.follower import Follower
+from skilltrail.service.audit.follower import Cursor, Follower
 from skilltrail.service.audit.inquiring import selection_of
 from skilltrail.service.audit.moments import period_of
 from skilltrail.service.bus import Message
@@ -37,6 +40,9 @@ from skilltrail.service.learning.observer import MAX_CALLS
 from skilltrail.service.library import Library
 from skilltrail.service.ports import PAGE_BYTES, PAGE_RECORDS, Page, Receipt, Request, StoredRow
 from skilltrail.service.preconditions import submit_from_client
+from skilltrail.service.serving.catalog import Catalog
+from skilltrail.service.serving.search import Searcher
+from skilltrail.service.team.disclosure_index import DisclosureIndex
 from skilltrail.service.tracing import record_use
 
 # Names repeat from event to event.
@@ -57,6 +63,10 @@ class Hosting:
         """Runs a client's commands in one commit, and only once for each `request_id`."""
         request = Request(request_id, fingerprint) if request_id else None
         return submit_from_client(self._library, batch, request)
+
+    def has_changed(self, name: str, after: int) -> bool:
+        """Whether any event after a position is about a skill of this name."""
+        return bool(self._library.views.audit.entries(Selection(name=name, after=after), limit=1))
 
     def skills(self, scope: str, channel: str | None = None) -> list[SkillView]:
         """The skills that a scope serves the actor, by name."""
@@ -86,38 +96,58 @@ class Hosting:
         """Takes in what other servers of this store wrote. It raises if the store does not answer."""
         self._store.sync_or_raise()
 
-    def wait(self, position: int, seconds: float) -> tuple[int, bool]:
-        """Waits for the history to pass a position. Returns its end, and whether it was replaced."""
+    def wait(self, seen: Cursor, seconds: float, *, with_usage: bool) -> tuple[Cursor, bool]:
+        """Waits for the history to pass a cursor. Returns the logs' ends, and whether it was replaced."""
         generation = self._store.generation
-        self._store.wait(position, seconds)
+        self._store.wait(seen.history, seconds)
         reached = self._store.views.position()
-        return reached, reached < position or generation != self._store.generation
+        is_replaced = reached < seen.history or generation != self._store.generation
+        # News of the history goes out first.
+        is_quiet = reached == seen.history
+        return Cursor(reached, self.usage.position() if with_usage and is_quiet else seen.usage), is_replaced
 
-    def page(self, after: int, *, sync: bool) -> Page:
-        """The next records for a replica, with their blobs. Without `sync`, the caller has just waited."""
-        views = self._store.views
-        # To a client that is ahead of them, views that lag would look like a history that was replaced.
-        if sync or after > views.position():
-            self._store.sync_or_raise()
-        with views.database.read():
-            if after > (head := views.position()):
-                return Page(None)
-            query = "SELECT CAST(state AS BLOB) FROM events WHERE rowid >= ? ORDER BY rowid LIMIT ?"
-            states = (state for (state,) in views.database.rows(query, (after, PAGE_RECORDS + 1)))
-            anchor = split_hash(next(states))[0] if after else GENESIS
-            taken: list[bytes] = []
-            blobs: dict[str, bytes] = {}
-            size = 0
-            for state in islice(states, PAGE_RECORDS):
-                taken.append(state)
-                blobs |= (new := self._new_blobs(read_record(state)))
-                if (size := size + sum(map(len, new.values()))) > PAGE_BYTES:
-                    break
-            return Page(anchor, taken, blobs, after + len(taken) < head)
+    def anchor(self, after: int) -> Page:
+        """A page of no records, which says whether the store has more."""
+        self._store.sync_or_raise()
+        return self._page(after, 0)
 
-    def poll(self, follower: Follower) -> Iterator[Message]:
-        """The events of both logs that the actor's follower has now."""
-        return map(self.usage.disclosed, follower.poll())
+    def page(self, after: int) -> Page:
+        """The next records for a replica, with their blobs, as far as this server has seen the store."""
+        return self._page(after, PAGE_RECORDS)
+
+    def disclosure_index(self) -> DisclosureIndex:
+        """What `snapshot` needs. A server keeps one for all its clients."""
+        return DisclosureIndex(self._store)
+
+    def snapshot_key(self) -> object:
+        """Equal for two actors whose snapshots would be the same now."""
+        self._store.sync_or_raise()
+        audience = None if self._actor.may("review") else self._actor.name
+        return audience, self._store.generation, self._store.views.position()
+
+    def snapshot(self, disclosures: DisclosureIndex) -> IO[bytes]:
+        """An open file with no name, from which a replica can start."""
+        disclosed = None if self._actor.may("review") else partial(disclosures.blobs_for, self._actor)
+        # What a killed server leaves in the cache goes with the next erasure.
+        cache = self._library.workspace.cache_folder
+        try:
+            os.makedirs(cache, exist_ok=True)
+            with tempfile.TemporaryDirectory(dir=cache, ignore_cleanup_errors=True) as folder:
+                self._store.write_snapshot(path := os.path.join(folder, "snapshot.db"), disclosed)
+                return open(path, "rb", buffering=0)
+        except OSError as error:
+            raise StoreError(f"The snapshot failed ({error.strerror}); use GET /v1/history.") from error
+
+    def search_segments(self, suffix: str) -> Iterator[bytes]:
+        """The search index of the approved skills, if `suffix` names its format."""
+        if suffix != SUFFIX:
+            return iter(())
+        return Searcher(Catalog(self._library), self._library, include_withheld=True).approved_segments()
+
+    def events(self, follower: Follower, after: Cursor) -> tuple[list[Message], Cursor]:
+        """A page of the events that the actor's follower has after a cursor, and the cursor after it."""
+        messages, cursor = follower.read(after)
+        return list(map(self.usage.disclosed, messages)), cursor
 
     def rows(self, after: int) -> Iterator[StoredRow]:
         """The records as stored, for a client to verify. They hold digests, and no text."""
@@ -140,6 +170,27 @@ class Hosting:
         return (
             ServedSkills(library.views.skills, library.choose_channel(channel)) if channel else library.served
         )
+
+    def _page(self, after: int, most: int) -> Page:
+        views = self._store.views
+        # To a client that is ahead of them, views that lag would look like a history that was replaced.
+        if after > views.position():
+            self._store.sync_or_raise()
+        with views.database.read():
+            if after > (head := views.position()):
+                return Page(None)
+            query = "SELECT CAST(state AS BLOB) FROM events WHERE rowid >= ? ORDER BY rowid LIMIT ?"
+            states = (state for (state,) in views.database.rows(query, (after, most + 1)))
+            anchor = split_hash(next(states))[0] if after else GENESIS
+            taken: list[bytes] = []
+            blobs: dict[str, bytes] = {}
+            size = 0
+            for state in islice(states, most):
+                taken.append(state)
+                blobs |= (new := self._new_blobs(read_record(state)))
+                if (size := size + sum(map(len, new.values()))) > PAGE_BYTES:
+                    break
+            return Page(anchor, taken, blobs, after + len(taken) < head)
 
     def _new_blobs(self, record: Record) -> dict[str, bytes]:
         """A record's, less those of the revision that was live just before it: every replica has these."""
