@@ -18,7 +18,7 @@ import tempfile
 import time
 import urllib.request
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
 from typing import Any
 
@@ -42,14 +42,17 @@ _numbers = count()
 
 
 class Team:
-    def __init__(self, folder: str, store: str, tokens: Tokens | None = None) -> None:
-        self._folder, self._store, self._tokens = folder, store, tokens
+    def __init__(
+        self, folder: str, store: str, tokens: Tokens | None = None, server_process: int = 0
+    ) -> None:
+        self._folder, self.store, self._tokens = folder, store, tokens
+        self.server_process = server_process
 
     def member(self, actor: str) -> Settings:
         token = self._tokens and self._tokens.issue(actor, "agent" if is_agent(actor) else "reviewer")[1]
         return {
             "home": f"{self._folder}/{next(_numbers)}",
-            "store": self._store,
+            "store": self.store,
             "actor": actor,
             "token": token,
         }
@@ -65,22 +68,25 @@ class Team:
 @contextmanager
 def team_on(cluster: Cluster, *, served: bool) -> Iterator[Team]:
     cluster.run("DROP SCHEMA IF EXISTS skilltrail CASCADE")
-    with tempfile.TemporaryDirectory() as folder:
-        if not served:
-            yield Team(folder, cluster.url())
-            return
-        url = f"http://127.0.0.1:{(port := free_port())}"
-        command = [sys.executable, "-m", "skilltrail", "serve", "--port", str(port), "--public-url", url]
-        settings = {"SKILLTRAIL_HOME": f"{folder}/server", "SKILLTRAIL_STORE": cluster.url()}
-        with (
-            SkillRepository(home=f"{folder}/admin", store=cluster.url()) as admin,
-            subprocess.Popen(command, env=os.environ | settings, stdout=subprocess.DEVNULL) as server,
-        ):
-            try:
-                _await_health(url)
-                yield Team(folder, url, admin.tokens)
-            finally:
-                server.terminate()
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
+        yield stack.enter_context(serving(folder, cluster.url())) if served else Team(folder, cluster.url())
+
+
+@contextmanager
+def serving(folder: str, store: str = "local", home: str | None = None) -> Iterator[Team]:
+    home, url = home or f"{folder}/server", f"http://127.0.0.1:{(port := free_port())}"
+    command = [sys.executable, "-m", "skilltrail", "serve", "--port", str(port), "--public-url", url]
+    settings = os.environ | {"SKILLTRAIL_HOME": home, "SKILLTRAIL_STORE": store}
+    with (
+        SkillRepository(home=home if store == "local" else f"{folder}/admin", store=store) as admin,
+        open(f"{folder}/log", "wb") as log,
+        subprocess.Popen(command, env=settings, stdout=log, stderr=log) as server,
+    ):
+        try:
+            _await_health(url)
+            yield Team(folder, url, admin.tokens, server.pid)
+        finally:
+            server.terminate()
 
 
 def _await_health(url: str) -> None:
