@@ -15,8 +15,10 @@ def say_report(report: EvalReport) -> None:
         if cases:
             say_table((title, *labels, "", "PROMPT"), map(_case_row, cases))
             say()
-    say_table(("SIDE", "SCORE", "FINISHED", "SECONDS A RUN", "TOKENS A RUN"), map(_side_row, report.sides))
-    say()
+    if report.rounds:
+        headings = "SIDE", "SCORE", "FINISHED", "SECONDS A RUN", "TOKENS A RUN"
+        say_table(headings, map(_side_row, report.sides))
+        say()
     _say_broken(report.cases)
     for note in report.notes:
         say_notice(note)

@@ -8,6 +8,7 @@ from skilltrail.adapters.evals.processes import Finished, run_command, scratch
 from skilltrail.adapters.event_loop import wait_for
 from skilltrail.domain import commands
 from skilltrail.domain.errors import InvalidInputError
+from skilltrail.domain.evals.report import stopped_after
 from skilltrail.domain.review import EVALS
 from skilltrail.domain.secrets.redaction import redact_text
 from skilltrail.service.evals.subjects import Pairing, pair_proposal
@@ -63,7 +64,7 @@ async def _run(command: Sequence[str], pairing: Pairing, timeout: float) -> Fini
                 run_command(command, environment, most_bytes=MAX_OUTPUT_BYTES), timeout
             )
         except TimeoutError:
-            return Finished(f"It was stopped after {timeout:g} seconds.", "", "")
+            return Finished(f"It {stopped_after(timeout)}", "", "")
 
 
 def _summary(finished: Finished) -> str:

@@ -52,6 +52,7 @@ class SelfGrader:
     """Takes the score from the last line that the runner printed."""
 
     identity = "self-graded"
+    role = "runner"
     needs_criteria = False
 
     async def grade(self, case: Case, run: EvalRun) -> EvalRun:

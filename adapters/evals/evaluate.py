@@ -45,7 +45,9 @@ def evaluate(library: Library, target: str, **options: Unpack[EvalOptions]) -> E
 
 def _runner(options: EvalOptions) -> Runner:
     model, command = options.get("model"), (options.get("runner") or "").strip()
-    if bool(model) == bool(command):
+    if model and command:
+        raise InvalidInputError("An eval tests one agent; give --model or --runner, not both.")
+    if not (model or command):
         raise InvalidInputError("An eval needs an agent to test; give one of --model and --runner.")
     if not model:
         return CommandRunner(command)

@@ -59,6 +59,7 @@ class AssertionGrade(BaseModel):
 class ModelJudge:
     """Grades one answer at a time, so it can favour neither a side nor a place in the order."""
 
+    role = "judge"
     needs_criteria = True
 
     def __init__(self, model: Model | str) -> None:

@@ -83,8 +83,13 @@ def _why_not_run(case: Case, files: Files, judged: bool, negatives: bool) -> str
         return "there is no assertion or expected output to grade"
     if not (negatives or case.should_trigger):
         return "the skill must not fire, and a bare model is always given it"
-    missing = (path for path in _input_paths(case) if not _files_at(path, files))
-    return next((f"the skill has no input file {path[:120]!r}" for path in missing), None)
+    for path in _input_paths(case):
+        if _files_at(path, files):
+            continue
+        if path in files or FOLDER + path in files:
+            return f"the agent must not see {path[:120]!r}, which holds cases"
+        return f"the skill has no input file {path[:120]!r}"
+    return None
 
 
 def _inputs(case: Case, files: Files) -> Files:

@@ -147,7 +147,10 @@ class EvalReport(Frozen):
     @property
     def headline(self) -> str:
         """The verdict, any fault, and the cases that broke."""
-        scores = f"{percent(self.baseline.score)} to {percent(self.proposed.score)}"
+        if not self.rounds:
+            return f"Not run: {self.fault}"
+        before, after = self.baseline.score, self.proposed.score
+        scores = "no score" if before is None else f"{percent(before)} to {percent(after)}"
         cases = counted(len(self.cases), "case") if self.cases else counted(len(self.added), "added case")
         verdict = f"{self.verdict.capitalize()}: {scores} on {cases}, {counted(self.rounds, 'run')} a side."
         broken = f"Cases that broke: {', '.join(self.broken)}." if self.broken else None
@@ -172,6 +175,11 @@ class EvalReport(Frozen):
 def percent(score: float | None) -> str:
     """A score for people to read."""
     return "no score" if score is None else f"{score:.0%}"
+
+
+def stopped_after(seconds: float) -> str:
+    """The end of a sentence about what ran out of time."""
+    return f"was stopped after {seconds:g} second{'s' * (seconds != 1)}."
 
 
 def _mean(values: Iterable[float | None]) -> float | None:

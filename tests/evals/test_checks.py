@@ -54,7 +54,7 @@ def test_a_check_changes_only_its_copy_and_keeps_no_secret(repository, harmful):
 
 def test_a_check_that_hangs_fails_and_is_stopped(repository, harmful):
     done = repository.run_check(harmful, "t", ["sh", "-c", "sleep 60 & echo $! > pid; wait"], timeout=1)
-    assert (done.passed, done.summary, has_ended("pid")) == (False, "It was stopped after 1 seconds.", True)
+    assert (done.passed, done.summary, has_ended("pid")) == (False, "It was stopped after 1 second.", True)
 
 
 @pytest.mark.parametrize(

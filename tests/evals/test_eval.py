@@ -33,7 +33,7 @@ def test_a_rewording_is_unclear_and_passes(cli, repository, bot):
     ran = cli("eval", proposal, *OPTIONS, "--runs", 2)
     assert ran.status == 0
     assert "Unclear: 100% to 100% on 10 cases, 2 runs a side." in ran.out
-    assert "too few cases to rule out a large fall; add 15 cases, or use --runs 5" in ran.err
+    assert "too few runs to rule out a large fall; use --runs 5." in ran.err
     assert repository.review_state(proposal).evidence == {"evals": "passed"}
 
 
@@ -110,12 +110,86 @@ def test_evaluating_again_does_not_hide_that_a_change_makes_runs_fail(repository
         assert report.fault.startswith("Clearly more runs fail")
 
 
+@pytest.mark.parametrize("again", [{"runs": 1}, {"runs": 1, "fresh": True}, {"runs": 1, "jobs": 1}])
+def test_a_lower_limit_does_not_turn_a_fall_into_a_pass(repository, bot, again):
+    add_skill(repository)
+    proposal = bot.patch("words", "alpha bravo charlie ", "").id
+    reports = [repository.evaluate(proposal, **SELF_GRADED, **options) for options in ({}, again)]
+    assert [(it.verdict, it.rounds) for it in reports] == [("worse", 2)] * 2
+
+
+def test_a_lower_limit_does_not_clear_a_crash(repository, bot):
+    add_skill(repository)
+    proposal = bot.patch("words", "alpha ", "").id
+    runner = """grep -qw "$(cat)" "$SKILL_DIR/SKILL.md" && echo '{"score": 1}'"""
+    for runs in (5, 2):
+        assert not repository.evaluate(proposal, runner=runner, self_graded=True, runs=runs).passed
+
+
+def test_every_kept_round_counts(repository, bot):
+    add_skill(repository)
+    proposal = bot.patch("words", "Know", "Learn").id
+    reports = [repository.evaluate(proposal, **SELF_GRADED, runs=runs) for runs in (2, 1)]
+    assert [(it.rounds, it.runs) for it in reports] == [(2, 40), (2, 0)]
+
+
+@pytest.mark.parametrize(
+    ("cases", "runs", "advice"), [(1, 2, "add 9 cases and use --runs 5."), (4, 5, "large fall; add 6 cases.")]
+)
+def test_the_advice_leads_to_ten_cases_and_five_runs(repository, bot, cases, runs, advice):
+    add_skill(repository, cases=cases_text(WORDS[:cases]))
+    proposal = bot.patch("words", "Know", "Learn").id
+    assert repository.evaluate(proposal, **SELF_GRADED, runs=runs).summary.endswith(advice)
+
+
+def test_a_name_with_a_proposal_says_so_before_any_run(cli, harmful):
+    first_line = cli("eval", "words", *OPTIONS).err.splitlines()[0]
+    assert f"with no skill. For what is proposed, run `skilltrail eval {harmful}`" in first_line
+
+
+def test_a_malformed_file_in_a_proposal_fails_the_check_with_the_cause(cli, repository, bot):
+    add_skill(repository)
+    proposal = bot.write_file("words", "evals/evals.json", '{"evals":[').id
+    assert [cli("eval", "--waiting", *OPTIONS).status for _ in range(2)] == [1, 0]
+    [result] = bot.review_state(proposal).checks
+    assert result.verdict == "failed"
+    assert result.summary.startswith("Not run: evals/evals.json: Line 1")
+    assert recorded(repository, proposal).rounds == 0
+
+
+def test_a_required_eval_with_no_cases_fails_and_says_the_way_out(cli, repository, bot):
+    repository.create("words", BODY, approve=True)
+    cli("policy", "require", "*", "evals")
+    proposal = bot.patch("words", "Know", "Learn").id
+    ran = cli("eval", "--waiting", *OPTIONS)
+    assert (ran.status, "add cases to the skill, or narrow that rule" in ran.out) == (1, True)
+    assert repository.review_state(proposal).evidence == {"evals": "failed"}
+    bot.write_file("words", "evals/evals.json", cases_text(["alpha"]), revises=proposal)
+    assert cli("eval", "--waiting", *OPTIONS).status == 0
+    assert repository.review_state(proposal).missing_checks == ()
+
+
+@pytest.mark.parametrize(
+    ("options", "cases", "words"),
+    [
+        ((*OPTIONS, "--model", "test"), {}, "not both"),
+        (("--runner", "echo hello", "--self-graded"), {}, "The runner failed: The last line is not JSON"),
+        (("--runner", "false", "--self-graded"), {}, "Unclear: no score on 1 case"),
+        (OPTIONS, {"files": ["evals/evals.json"]}, "must not see 'evals/evals.json', which holds cases"),
+    ],
+)
+def test_a_message_names_the_true_cause(cli, repository, options, cases, words):
+    add_skill(repository, cases=cases_text(["alpha"], **cases))
+    ran = cli("eval", "words", *options)
+    assert words in ran.out + ran.err
+
+
 def test_a_change_to_the_cases_alone_runs_each_once(repository, bot):
     add_skill(repository)
     proposal = bot.write_file("words", "evals/evals.json", cases_text([*WORDS, "kilo"])).id
     report = repository.evaluate(proposal, **SELF_GRADED)
     assert (report.verdict, report.passed, report.runs) == ("unclear", True, 11)
-    assert report.notes == ("The agent gets the same files on both sides, so each case ran once, for both.",)
+    assert report.notes == ("The agent gets the same files on both sides, so they share their runs.",)
 
 
 def test_an_interrupted_eval_goes_on_where_it_stopped(repository, harmful):

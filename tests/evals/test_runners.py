@@ -51,7 +51,7 @@ def test_runs_go_in_parallel(one_case, tmp_path):
 @pytest.mark.parametrize(
     ("runner", "cause"),
     [
-        ("sleep 60", "The runner was stopped after 1 seconds"),
+        ("sleep 60", "The runner was stopped after 1 second."),
         ("yes", "printed more than 1,048,576 bytes"),
         ("yes >&2", "printed more than 1,048,576 bytes"),
         ("echo No key. >&2; exit 3", "exited with status 3. No key."),

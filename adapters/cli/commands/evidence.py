@@ -88,6 +88,9 @@ def eval_command(app: App, /, target: str | None, waiting: bool, as_json: bool, 
     if waiting == (target is not None):
         raise click.UsageError("Give one of a proposal's id, a skill's name and --waiting.")
 
+    if target is not None:
+        _say_what_waits(app, target)
+
     def run(target: str) -> _Result:
         with _progress_bar() as progress:
             report = app.repository.evaluate(target, progress=progress, **options)
@@ -96,6 +99,16 @@ def eval_command(app: App, /, target: str | None, waiting: bool, as_json: bool, 
         return report.passed, report.model_dump(mode="json")
 
     return _run_on(app, target, EVALS, run, as_json)
+
+
+def _say_what_waits(app: App, target: str) -> None:
+    """Other commands take a skill's name for its proposal, so this is said before any run is paid for."""
+    has_landed = any(skill.revision for skill in app.repository.named(target))
+    if has_landed and (waiting := app.repository.pending_ids(target)):
+        commands = " or ".join(f"`skilltrail eval {id}`" for id in waiting[:3])
+        say_notice(
+            f"This compares the approved '{target}' with no skill. For what is proposed, run {commands}."
+        )
 
 
 def _run_on(app: App, target: str | None, check: str, run: Callable[[str], _Result], as_json: bool) -> int:

@@ -10,7 +10,7 @@ from typing import NamedTuple, Protocol
 from skilltrail.domain.errors import SkillError
 from skilltrail.domain.evals.cases import Case
 from skilltrail.domain.evals.exam import ExamCase
-from skilltrail.domain.evals.report import MAX_TEXT_LENGTH, EvalRun
+from skilltrail.domain.evals.report import MAX_TEXT_LENGTH, EvalRun, stopped_after
 from skilltrail.domain.secrets.redaction import redact_text
 from skilltrail.domain.tree import Files, digest_of, digest_of_files
 from skilltrail.lazy import orjson
@@ -40,6 +40,8 @@ class Judge(Protocol):
     """What scores an answer. It is never told which side gave it."""
 
     identity: str
+    # What to call it when it fails.
+    role: str
     needs_criteria: bool
 
     async def grade(self, case: Case, run: EvalRun) -> EvalRun:
@@ -123,13 +125,12 @@ class RunPool:
         try:
             async with asyncio.timeout(self._timeout):
                 run = await self.runner.answer(request.entry, request.name, request.skill)
-            run, stage = run.model_copy(update={"seconds": round(time.monotonic() - start, 3)}), "judge"
+            run = run.model_copy(update={"seconds": round(time.monotonic() - start, 3)})
+            stage = self.judge.role
             async with asyncio.timeout(self._timeout):
                 run = await self.judge.grade(request.entry.case, run)
         except TimeoutError:
-            run = run.model_copy(
-                update={"error": f"The {stage} was stopped after {self._timeout:g} seconds."}
-            )
+            run = run.model_copy(update={"error": f"The {stage} {stopped_after(self._timeout)}"})
         except RunError as error:
             run = run.model_copy(update={"error": f"The {stage} failed: {error}"})
         return _redacted(run).shortened(MAX_TEXT_LENGTH)
