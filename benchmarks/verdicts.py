@@ -67,7 +67,7 @@ def main(trials: int) -> None:
                     f"{rates.rounds:8.1f}{rates.mean_rose:11.1%}{rates.mean_fell:11.1%}"
                 )
     print("\nAn unchanged skill with other limits, on scores from 0 to 1\ncases  --runs   better   worse")
-    for cases, most_rounds in product((4, 10), (1, 2, 3, 10)):
+    for cases, most_rounds in product((4, 10), (1, 2, 3)):
         rates = simulate(cases, 0.5, 0.5, trials, "any from 0 to 1", most_rounds)
         print(f"{cases:5}{most_rounds:8}{rates.better:9.1%}{rates.worse:8.1%}")
 

@@ -231,8 +231,7 @@ def test_what_would_be_refused_costs_no_run(repository, bot, harmful, calls):
     with pytest.raises(ConflictError, match="out of use"):
         repository.evaluate(bot.archive("words").id, **SELF_GRADED)
     bot.write_file("words", "evals/evals.json", "[{}]", revises=harmful)
-    with pytest.raises(InvalidInputError, match=r"evals/evals\.json: Case 1 has no prompt"):
-        repository.evaluate(harmful, **SELF_GRADED)
+    assert "evals/evals.json: Case 1 has no prompt" in repository.evaluate(harmful, **SELF_GRADED).fault
     assert calls() == 0
 
 
