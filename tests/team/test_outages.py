@@ -3,8 +3,10 @@
 import os
 import signal
 import socket
+import time
 from collections import Counter
 from itertools import count
+from pathlib import Path
 
 import psycopg
 import pytest
@@ -213,3 +215,25 @@ def test_a_server_without_its_database_says_so_and_its_clients_keep_reading(home
             "pending",
         )
         server.close()
+
+
+def test_a_server_that_is_back_is_reached_by_the_next_read_however_busy_the_machine(server, monkeypatch):
+    monkeypatch.setattr("skilltrail.adapters.storage.shared.upstream.PROBE_WAIT_SECONDS", 0)
+    land(server)
+    bot, settings = server.open("agent:bot"), server.settings("agent:bot")
+    server.stop()
+    assert len(bot.active()) == 1
+    server.start()
+    server.repository.suspend("deploy")
+    with SkillRepository(**settings) as later:
+        assert (later.active(), bot.active()) == ([], [])
+
+
+def test_a_new_process_does_not_go_by_an_old_silence(server, monkeypatch):
+    monkeypatch.setattr("skilltrail.adapters.storage.shared.upstream.PROBE_WAIT_SECONDS", 0)
+    land(server)
+    marker = Path(server.open("agent:bot")._library.workspace.store_folder, "unreachable")
+    marker.touch()
+    os.utime(marker, (0, time.time() - 11))
+    server.repository.suspend("deploy")
+    assert server.open("agent:bot").active() == []

@@ -305,7 +305,7 @@ class ReplicaStore(LocalStore):
         self._upstream = upstream
         self._replicator = Replicator(self.database, lambda: self.local_event_store, upstream, audience)
         marker = os.path.join(self._folder, DOWN_FILE)
-        self._breaker = CircuitBreaker(upstream.name, marker, lambda: self._replicator.catch_up(TIMEOUT))
+        self._breaker = CircuitBreaker(upstream.name, marker, self._probe, patience=SHORT_TIMEOUT / 2)
         if sender:
             name = f"{digest_of(sender.encode())[:16]}-{USAGE_FILE}"
             self._usage_database = SqliteDatabase(os.path.join(self._folder, name))
@@ -377,6 +377,10 @@ class ReplicaStore(LocalStore):
             yield
         finally:
             self._reading.is_settled = was_settled
+
+    def _probe(self) -> None:
+        """It takes nothing in, since that can be slow, and a read waits to hear that the store is back."""
+        self._upstream.pull(self._replicator.progress().head, TIMEOUT)
 
     def _confirm_up(self) -> None:
         self._breaker.confirm(lambda: self._replicator.catch_up(SHORT_TIMEOUT))

@@ -32,6 +32,8 @@ ALL_BLOBS = "*"
 # A store that is back answers a probe within this time, and the read that sent it is then up to date.
 PROBE_WAIT_SECONDS = 0.1
 PAUSE_BETWEEN_PROBES = 0.1
+# A short process may end before its probe is answered. So a new one does not go by a silence this old.
+SILENCE_HOLDS_SECONDS = 10.0
 
 
 class Upstream(Protocol):
@@ -112,67 +114,78 @@ def pop_each(idle: deque[T]) -> Iterator[T]:
 
 
 class CircuitBreaker:
-    """Fails calls at once while the store is down, and tries `probe` in the background until it is back.
+    """Fails calls at once while the store is silent, and tries `probe` in the background until it answers.
 
-    The store counts as down while the `marker` file exists, so the processes of one home share the state.
+    A store that fails within `patience` seconds, as by refusing connections, is asked by every call. One
+    that takes longer counts as silent while the `marker` file exists, which a home's processes share.
     """
 
-    def __init__(self, name: str, marker: str, probe: Callable[[], object]) -> None:
+    def __init__(self, name: str, marker: str, probe: Callable[[], object], patience: float) -> None:
         self._name = name
         self._marker = marker
         self._probe = probe
+        self._patience = patience
         self._prober: threading.Thread | None = None
         self._next_probe = 0.0
-        self._warned = False
+        self._is_failing = False
+        with suppress(OSError):
+            if abs(time.time() - os.path.getmtime(marker)) > SILENCE_HOLDS_SECONDS:
+                os.unlink(marker)
 
     def call(self, work: Callable[[], T]) -> T:
-        """Does the work, or fails at once while the store is down."""
-        if not self._is_up():
-            raise self._warn(UnreachableError(f"{self._name} cannot be reached; check that it is running."))
+        """Does the work, or fails at once while the store is silent."""
         try:
-            return work()
+            if self._is_silent():
+                raise UnreachableError(f"{self._name} cannot be reached; check that it is running.")
+            return self._watched(work)
         except UnreachableError as error:
-            with suppress(OSError):
-                Path(self._marker).touch()
-            self._warn(error)
+            if not self._is_failing:
+                self._is_failing = True
+                log.warning("%s Until then, skills are read from this machine's copy.", error)
             raise
 
     def confirm(self, ask: Callable[[], object]) -> None:
-        """Before a write to a store that counts as down: better a quick refusal than a doubtful outcome."""
-        if os.path.exists(self._marker):
+        """Before a write to a store that was failing: better a quick refusal than a doubtful outcome."""
+        if self._is_failing or os.path.exists(self._marker):
             try:
-                ask()
+                self._watched(ask)
             except UnreachableError as error:
                 raise UnreachableError(f"{error} Nothing was changed.") from error
-            self._reset()
+            self._mark(is_silent=False)
 
-    def _reset(self) -> None:
-        self._warned = False
+    def _watched(self, work: Callable[[], T]) -> T:
+        started = time.monotonic()
+        try:
+            result = work()
+        except UnreachableError:
+            self._mark(is_silent=time.monotonic() - started > self._patience)
+            raise
+        self._is_failing = False
+        return result
+
+    def _mark(self, *, is_silent: bool) -> None:
         with suppress(OSError):
-            os.unlink(self._marker)
+            if is_silent:
+                Path(self._marker).touch()
+            else:
+                os.unlink(self._marker)
 
-    def _is_up(self) -> bool:
+    def _is_silent(self) -> bool:
         if not os.path.exists(self._marker):
-            return True
+            return False
         if time.monotonic() >= self._next_probe and not (self._prober and self._prober.is_alive()):
             prober = threading.Thread(target=self._run_probe, name="skilltrail-probe", daemon=True)
             prober.start()
             self._prober = prober
             prober.join(PROBE_WAIT_SECONDS)
-        return not os.path.exists(self._marker)
+        return os.path.exists(self._marker)
 
     def _run_probe(self) -> None:
         try:
-            self._probe()
+            self._watched(self._probe)
         except UnreachableError:
             self._next_probe = time.monotonic() + PAUSE_BETWEEN_PROBES
             return
         except SkillError:
             pass  # A refusal is an answer, and the next call will meet it too.
-        self._reset()
-
-    def _warn(self, error: UnreachableError) -> UnreachableError:
-        if not self._warned:
-            self._warned = True
-            log.warning("%s Until then, skills are read from this machine's copy.", error)
-        return error
+        self._mark(is_silent=False)
