@@ -6,6 +6,7 @@ The mappers are our own: the stock one skips validation, and imports whatever mo
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from operator import itemgetter
 from typing import Any, NamedTuple, cast
 
 from eventsourcing.application import AggregateNotFoundError, Repository
@@ -177,4 +178,4 @@ class SqliteEventStore(EventStore):
 
     def blobs(self) -> Iterator[tuple[str, bytes]]:
         query = "SELECT rowid, digest, CAST(content AS BLOB) FROM blobs WHERE rowid > ? ORDER BY 1 LIMIT 16"
-        return (row[1:] for row in paged(self._database, query, 0))
+        return map(itemgetter(1, 2), paged(self._database, query, 0))

@@ -5,6 +5,7 @@ import sqlite3
 import threading
 import time
 import weakref
+from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from itertools import count
@@ -203,9 +204,10 @@ class FileLock:
 
 def paged(database: Database, query: str, after: object) -> Iterator[Any]:
     """The rows of a query, a page at a time. Its one argument is the first column of the last row read."""
-    while page := database.rows(query, (after,)):
+    while page := deque(database.rows(query, (after,))):
         after = page[-1][0]
-        yield from page
+        while page:
+            yield page.popleft()  # A reader that pauses keeps no row that it is done with.
 
 
 def _connect(path: str | None, *, writing: bool) -> tuple[sqlite3.Connection, Stamp | None]:

@@ -33,7 +33,7 @@ from skilltrail.types import Cursor, Follower, Page, Receipt
 MAX_WAIT_SECONDS = 25.0
 HEARTBEAT_SECONDS = 15.0
 # How soon an idle stream ends after its token has expired, which is no event.
-RECHECK_SECONDS = 60.0
+RECHECK_SECONDS = 300.0
 # A stream that gets so many events at once is behind, and reads on without waiting.
 _CATCHING_UP = 100
 _MOST_SHARED, _MOST_SHARED_BYTES = 256, 16 * 2**10
@@ -61,6 +61,7 @@ class StreamRoutes:
         # What the streams that were woken together have read, by token, pattern and cursor.
         self._shared: dict[object, tuple[bytes, Cursor]] = {}
         self._shared_version = -1
+        self._last_common: tuple[object, dict[str, Any] | None] = None, None
 
     async def commands(self, call: ApiCall) -> object:
         """Runs a batch of any commands, and wakes those that wait."""
@@ -74,10 +75,13 @@ class StreamRoutes:
         after, wait = call.number("after", 0), _seconds(call.text("wait"))
         hosting = call.repository.hosting
         if wait:
+            # Only then would the page hold any event that revokes this token during the wait.
+            is_past = after <= self._changes.end.history
             with self._access.kept_open(call):
-                await self._changes.after(after, wait)
+                is_woken = await self._changes.after(after, wait)
             async with self._replicas_in_turn:
-                return encode_page(await run_sync(self._page_after_wait, call, after))
+                common = await self._common_page(call, after) if is_woken and is_past else None
+                return common or encode_page(await run_sync(self._page_after_wait, call, after))
         # Most replicas are level, and need not queue behind those that have much to fetch.
         if (page := await run_sync(hosting.anchor, after)).more:
             page = await in_turn(hosting.page, after)
@@ -96,7 +100,7 @@ class StreamRoutes:
         after, watched = call.number("after", -1), call.text("unless_changed")
         if not call.repository.actor.may("decide"):
             self._access.writes.owe(call.key, len(batch.commands) - 1)
-        if watched and hosting.has_changed(watched, after):
+        if watched and hosting.has_changed(watched, call.number("since", after)):
             receipt = Receipt([], range(0))
         else:
             sender = call.repository.acting_as(agent_named("any")).hosting if batch.for_agent else hosting
@@ -106,6 +110,14 @@ class StreamRoutes:
             with suppress(SkillError):  # The commands stand, and the client can ask for the page again.
                 answer["page"] = encode_page(hosting.page(after))
         return receipt, answer
+
+    async def _common_page(self, call: ApiCall, after: int) -> dict[str, Any] | None:
+        """Made once for all the replicas that were woken together, if they get the same."""
+        key = self._changes.version, after, call.repository.actor.may("review")
+        if key != self._last_common[0]:
+            page = await run_sync(call.repository.hosting.common_page, after)
+            self._last_common = key, page and encode_page(page)
+        return self._last_common[1]
 
     def _page_after_wait(self, call: ApiCall, after: int) -> Page:
         self._access.identify(call.request)  # The token may have been revoked meanwhile.

@@ -1,5 +1,6 @@
 """A reload and a change each take one request, and a copy that is behind changes no outcome."""
 
+from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
 import pytest
@@ -7,7 +8,8 @@ import pytest
 from skilltrail.adapters.storage.server.transport import Transport
 from skilltrail.domain.errors import ConflictError, NotFoundError
 from tests.support import BODY, files_holding
-from tests.team.conftest import land
+from tests.team.conftest import ask, land
+from tests.team.places import eventually
 
 
 def requests_of(work):
@@ -84,3 +86,26 @@ def test_an_erasure_reaches_a_machine_that_only_writes(server, tmp_path):
     server.open("user:ada").approve(server.open("user:bob").delete("doomed", hard=True).id)
     agent.create("other", BODY)
     assert files_holding(tmp_path / "here", "Only this skill") == []
+
+
+def test_two_tokens_in_one_home_take_one_request_each(server):
+    land(server)
+    agent, reviewer = server.open("agent:bot"), server.open("user:ada")
+    assert requests_of(lambda: reviewer.approve(agent.patch("deploy", "30", "60").id)) == 2
+
+
+def test_replicas_that_are_woken_together_get_only_what_each_may_see(server):
+    land(server)
+    tokens = [server.token(actor) for actor in ("agent:one", "agent:bot", "agent:two", "user:ada")]
+    bot, reviewer = server.open("agent:bot"), server.open("user:ada")
+
+    def blobs_after(change):
+        path = f"/v1/history?after={server.repository.trail.position()}&wait=25"
+        with ThreadPoolExecutor() as pool:
+            waiting = [pool.submit(ask, server, token, "GET", path) for token in tokens]
+            eventually(lambda: len(server.app._changes._waiting) == 4)
+            change()
+        return [bool(it.result().json["blobs"]) for it in waiting]
+
+    assert blobs_after(lambda: bot.patch("deploy", "30", "60")) == [False, True, False, True]
+    assert blobs_after(lambda: reviewer.approve("deploy")) == [True] * 4

@@ -6,7 +6,7 @@ import os
 import threading
 from base64 import b64decode
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any, TypeVar
 from urllib.parse import urlencode
 
@@ -91,23 +91,19 @@ class ServerStore(ReplicaStore):
         return self._bearer.acting_as(asserted)
 
     def optimistically(self, change: Callable[[], T]) -> T:
-        position, self._attempt.is_optimistic = self.views.position(), True
+        before = self._replicator.progress()
         try:
-            with self._without_refresh():
-                return change()
+            return self._attempt_on_copy(change)
         except StoreError:
             raise
         except _BehindError:
             pass
         except SkillError:
             self.refresh()
-            if self.views.position() == position:
+            if self._replicator.progress() == before:
                 raise
-        finally:
-            self._attempt.is_optimistic = False
-            with short_lock_timeout():
-                self._notify_watcher()
-        return change()
+        with self._as_it_is():
+            return change()
 
     def execute(self, batch: Sequence[AnyCommand], actor: Actor, request: Request | None = None) -> Receipt:
         results: list[Outcome | SkillError] = []
@@ -147,13 +143,30 @@ class ServerStore(ReplicaStore):
         super().scrub()
         bootstrap.remove_drafts(self._folder)
 
+    def _attempt_on_copy(self, change: Callable[[], T]) -> T:
+        self._attempt.is_optimistic = True
+        try:
+            with self._as_it_is():
+                return change()
+        finally:
+            self._attempt.is_optimistic = False
+
+    @contextmanager
+    def _as_it_is(self) -> Iterator[None]:
+        """Asks for no news, and afterwards passes on what a command's answer has brought."""
+        try:
+            with self._without_refresh():
+                yield
+        finally:
+            with short_lock_timeout():
+                self._notify_watcher()
+
     def _post(self, body: Mapping[str, object], unless_changed: str | None) -> Receipt:
         """One round trip, since the answer brings what the replica lacks."""
         before = self._replicator.progress()
-        query = {
-            "after": before.pulled or 0,
-            **({"unless_changed": unless_changed} if unless_changed else {}),
-        }
+        query: dict[str, object] = {"after": before.pulled or 0}
+        if unless_changed:
+            query |= {"unless_changed": unless_changed, "since": before.head}
 
         def send() -> Any:
             target = f"/v1/commands?{urlencode(query, errors='replace')}"

@@ -35,7 +35,7 @@ from skilltrail.service.audit.follower import Cursor, Follower
 from skilltrail.service.audit.inquiring import selection_of
 from skilltrail.service.audit.moments import period_of
 from skilltrail.service.bus import Message
-from skilltrail.service.disclosure import disclosed_blobs, may_see_record
+from skilltrail.service.disclosure import disclosed_blobs, may_see_record, readers_of
 from skilltrail.service.learning.observer import MAX_CALLS
 from skilltrail.service.library import Library
 from skilltrail.service.ports import PAGE_BYTES, PAGE_RECORDS, Page, Receipt, Request, StoredRow
@@ -114,6 +114,16 @@ class Hosting:
     def page(self, after: int) -> Page:
         """The next records for a replica, with their blobs, as far as this server has seen the store."""
         return self._page(after, PAGE_RECORDS)
+
+    def common_page(self, after: int) -> Page | None:
+        """The same, if all reviewers get it alike, or all others do, and no token was revoked in it."""
+        page, views = self.page(after), self._store.views
+        records = list(map(read_record, page.states))
+        if any(record.event.type == "token_revoked" for record in records):
+            return None
+        with_blobs = (record for record in records if record.trees() or record.texts())
+        is_alike = self._actor.may("review") or not any(readers_of(views, it) for it in with_blobs)
+        return page if is_alike else None
 
     def disclosure_index(self) -> DisclosureIndex:
         """What `snapshot` needs. A server keeps one for all its clients."""
