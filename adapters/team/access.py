@@ -1,16 +1,16 @@
 """What every request passes first: its token, its permission, its rate and its size."""
 
-import threading
-import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Annotated, NamedTuple, TypeVar
 
+from anyio.to_thread import run_sync
 from pydantic import BaseModel, Field, ValidationError
 from starlette.requests import Request
 
 from skilltrail.adapters.api_version import API_VERSION, VERSION_HEADER
+from skilltrail.adapters.team.throttle import ANONYMOUS, AnonymousLimit, Rate, Throttle
 from skilltrail.adapters.wire import MAX_BODY_BYTES, NoTokenError, TooLargeError, TooManyRequestsError
 from skilltrail.domain.actors import Permission
 from skilltrail.domain.commands import invalid_input
@@ -20,18 +20,13 @@ from skilltrail.repository import SkillRepository
 
 Model = TypeVar("Model", bound=BaseModel)
 BatchName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{8,64}$")]
+# Where a request's scope has its actor, once that is known.
+CALLER = "skilltrail.caller"
 SAFE_HEADERS = {
     "Cache-Control": "no-store",
     "X-Content-Type-Options": "nosniff",
     VERSION_HEADER: str(API_VERSION),
 }
-
-
-class Rate(NamedTuple):
-    """How many requests a second are let in, once `burst` of them have been."""
-
-    per_second: float
-    burst: int
 
 
 class RequestLimits(NamedTuple):
@@ -42,36 +37,11 @@ class RequestLimits(NamedTuple):
     writes: Rate = Rate(100, 500)
     # Event streams, waits for changes and MCP requests.
     open_requests: int = 256
+    # Requests with no valid token, from one address.
+    anonymous: Rate = ANONYMOUS
 
 
 LIMITS = RequestLimits()
-
-
-class Throttle:
-    """A token bucket for each key."""
-
-    def __init__(self, rate: Rate, what: str, clock: Callable[[], float] = time.monotonic) -> None:
-        self._rate, self._what, self._clock = rate, what, clock
-        self._lock = threading.Lock()
-        self._buckets: dict[str, tuple[float, float]] = {}
-
-    def spend(self, key: str) -> None:
-        """Counts one request, or raises TooManyRequestsError."""
-        per_second, burst = self._rate
-        with self._lock:
-            now = self._clock()
-            left, then = self._buckets.get(key, (burst, now))
-            left = min(burst, left + (now - then) * per_second)
-            if left < 1:
-                message = f"A token may make {per_second:g} {self._what} a second; slow down."
-                raise TooManyRequestsError(message, (1 - left) / per_second)
-            self._buckets[key] = left - 1, now
-
-    def owe(self, key: str, cost: int) -> None:
-        """Adds to the cost of the request just let in. Later ones wait out the debt."""
-        with self._lock:
-            left, then = self._buckets[key]
-            self._buckets[key] = left - cost, then
 
 
 class ApiCall(NamedTuple):
@@ -109,14 +79,22 @@ class AccessControl:
 
     def __init__(self, repository: SkillRepository, limits: RequestLimits) -> None:
         self.limits = limits
-        self.writes = Throttle(limits.writes, "writes")
-        self._reads = Throttle(limits.reads, "reads")
+        self.writes = _throttle(limits.writes, "writes")
+        self._reads = _throttle(limits.reads, "reads")
+        self._anonymous = AnonymousLimit(limits.anonymous, str(NoTokenError()))
         self._repository = repository
         self._open: Counter[str] = Counter()
 
-    def admit(self, request: Request, permission: Permission, or_else: Permission | None = None) -> ApiCall:
-        """Checks the token, its rate and its permission. It asks the store, so call it off the event loop."""
-        call = self.identify(request)
+    async def admit(self, request: Request, permission: Permission, or_else: Permission | None) -> ApiCall:
+        """Checks the token, its rate and its permission."""
+        try:
+            async with self._anonymous.turn(request):
+                call = await run_sync(self.identify, request)
+        except NoTokenError:
+            self._anonymous.failed(request)
+            raise
+        self._anonymous.passed(request)
+        request.scope[CALLER] = call.repository.actor
         (self._reads if request.method == "GET" else self.writes).spend(call.key)
         if not (or_else and call.repository.actor.may(or_else)):
             call.repository.actor.require(permission, "do this")
@@ -157,3 +135,7 @@ class AccessControl:
             yield
         finally:
             self._open[call.key] -= 1
+
+
+def _throttle(rate: Rate, what: str) -> Throttle:
+    return Throttle(rate, f"A token may make {rate.per_second:g} {what} a second; slow down.")

@@ -6,7 +6,7 @@ docs/server-api.md says what each takes and answers.
 from __future__ import annotations
 
 from base64 import b64encode
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterable
 from itertools import islice
 from typing import Annotated, Any, Literal, NamedTuple
 
@@ -15,6 +15,7 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveInt, StrictBool, Stri
 from starlette.responses import StreamingResponse
 
 from skilltrail.adapters.team.access import SAFE_HEADERS, ApiCall, BatchName
+from skilltrail.adapters.team.spool import in_turn
 from skilltrail.adapters.wire import (
     MAX_USAGE_EVENTS,
     encode_refusal,
@@ -44,25 +45,33 @@ class Endpoint(NamedTuple):
     or_else: Permission | None = None
 
 
-class _NewToken(Frozen):
+class NewToken(Frozen):
+    """A token to issue. Without `days`, it never expires."""
+
     actor: str
     role: Role
     days: StrictInt | None = None
     channel: str | None = None
 
 
-class _NewWebhook(Frozen):
+class NewWebhook(Frozen):
+    """A webhook to add. Its `events` are globs."""
+
     url: str
     slack: StrictBool = False
     events: list[str] = []
 
 
-class _UsageBatch(Frozen):
+class UsageBatch(Frozen):
+    """Usage events, under a name that makes it safe to send them again."""
+
     batch: BatchName
     events: Annotated[list[Any], Field(max_length=MAX_USAGE_EVENTS)]
 
 
-class _UseQuery(Frozen):
+class UseQuery(Frozen):
+    """Which uses to count, and by what."""
+
     by: Literal["revision", "day", "run"] = "revision"
     names: Annotated[tuple[str, ...], Field(max_length=MAX_ENTRIES)] = ()
     agents: Annotated[tuple[str, ...], Field(max_length=MAX_ENTRIES)] = ()
@@ -72,11 +81,15 @@ class _UseQuery(Frozen):
     until: str | None = None
 
 
-class _Prune(Frozen):
+class Prune(Frozen):
+    """The time before which usage events are removed."""
+
     before: Moment
 
 
-class _Rewritten(BaseModel):
+class RewrittenEvent(BaseModel):
+    """What takes the place of the usage event at a position."""
+
     model_config = ConfigDict(extra="allow")
 
     position: Annotated[PositiveInt, Field(lt=2**63)]
@@ -85,8 +98,10 @@ class _Rewritten(BaseModel):
     agent: str
 
 
-class _Rewrite(Frozen):
-    events: list[_Rewritten]
+class Rewrite(Frozen):
+    """Usage events to replace, as part of a purge."""
+
+    events: list[RewrittenEvent]
 
 
 def _me(call: ApiCall) -> object:
@@ -176,7 +191,7 @@ def _blob(call: ApiCall) -> object:
 
 
 def _deliver_usage(call: ApiCall) -> object:
-    batch = call.parsed(_UsageBatch)
+    batch = call.parsed(UsageBatch)
     errors = call.repository.hosting.usage.deliver(batch.batch, batch.events)
     refused = [{"index": index, **encode_refusal(error)[1]} for index, error in errors.items()]
     return {"accepted": len(batch.events) - len(refused), "refused": refused}
@@ -188,7 +203,7 @@ def _find_usage(call: ApiCall) -> object:
 
 
 def _count_uses(call: ApiCall) -> object:
-    return call.repository.hosting.usage.count(**dict(call.parsed(_UseQuery)))._asdict()
+    return call.repository.hosting.usage.count(**dict(call.parsed(UseQuery)))._asdict()
 
 
 def _holdings(call: ApiCall) -> object:
@@ -214,11 +229,11 @@ def _usage_state(call: ApiCall) -> object:
 
 
 def _prune_usage(call: ApiCall) -> object:
-    return {"pruned": call.repository.hosting.usage.prune(timestamp(call.parsed(_Prune).before))}
+    return {"pruned": call.repository.hosting.usage.prune(timestamp(call.parsed(Prune).before))}
 
 
 def _rewrite_usage(call: ApiCall) -> object:
-    events = call.parsed(_Rewrite).events
+    events = call.parsed(Rewrite).events
     call.repository.hosting.usage.rewrite({event.position: event.model_dump() for event in events})
     return {"rewritten": len(events)}
 
@@ -228,7 +243,7 @@ def _tokens(call: ApiCall) -> object:
 
 
 def _issue_token(call: ApiCall) -> object:
-    wanted = call.parsed(_NewToken)
+    wanted = call.parsed(NewToken)
     token, secret = call.repository.tokens.issue(
         wanted.actor, wanted.role, days=wanted.days, channel=wanted.channel
     )
@@ -248,7 +263,7 @@ def _webhooks(call: ApiCall) -> object:
 
 
 def _add_webhook(call: ApiCall) -> object:
-    wanted = call.parsed(_NewWebhook)
+    wanted = call.parsed(NewWebhook)
     webhook, secret = call.repository.notifications.add(wanted.url, slack=wanted.slack, events=wanted.events)
     return {**webhook.as_dict(), "secret": secret}
 
@@ -261,22 +276,31 @@ def _test_webhook(call: ApiCall) -> object:
     return call.repository.notifications.test(call.request.path_params["id"]).as_dict()
 
 
+def _large(handle: Callable[[ApiCall], object]) -> Callable[[ApiCall], object]:
+    """For a route whose answer holds whole files."""
+
+    async def handle_in_turn(call: ApiCall) -> object:
+        return await in_turn(handle, call)
+
+    return handle_in_turn
+
+
 ENDPOINTS = (
     Endpoint("GET", "/v1/me", "read", _me),
     Endpoint("GET", "/v1/skills", "read", _skills),
-    Endpoint("GET", "/v1/skills/{name}", "read", _skill),
+    Endpoint("GET", "/v1/skills/{name}", "read", _large(_skill)),
     Endpoint("GET", "/v1/proposals", "read", _proposals),
     Endpoint("GET", "/v1/proposals/{id}", "read", _proposal),
     Endpoint("GET", "/v1/proposals/{id}/thread", "read", _thread),
     Endpoint("GET", "/v1/proposals/{id}/review", "read", _review),
     Endpoint("GET", "/v1/proposals/{id}/checks", "read", _checks),
-    Endpoint("GET", "/v1/proposals/{id}/files", "read", _proposed_files),
+    Endpoint("GET", "/v1/proposals/{id}/files", "read", _large(_proposed_files)),
     Endpoint("GET", "/v1/proposals/{id}/interdiff", "read", _interdiff),
     Endpoint("GET", "/v1/log", "read", _log),
     Endpoint("GET", "/v1/policy", "read", _policy),
     Endpoint("GET", "/v1/records", "read", _records),
     Endpoint("GET", "/v1/blobs", "review", _blobs),
-    Endpoint("GET", "/v1/blobs/{digest}", "review", _blob),
+    Endpoint("GET", "/v1/blobs/{digest}", "review", _large(_blob)),
     Endpoint("POST", "/v1/usage", "read", _deliver_usage),
     Endpoint("GET", "/v1/usage", "read", _find_usage),
     Endpoint("POST", "/v1/usage/count", "read", _count_uses),
@@ -303,10 +327,17 @@ def _paging(call: ApiCall) -> tuple[int, int]:
 
 
 def _lines(values: Iterable[object], at_once: int) -> StreamingResponse:
-    def chunks() -> Iterator[bytes]:
-        remaining = iter(values)
-        while some := list(islice(remaining, at_once)):
-            yield b"".join(orjson.dumps(value, option=orjson.OPT_APPEND_NEWLINE) for value in some)
+    remaining = iter(values)
+
+    def next_chunk() -> bytes:
+        return b"".join(
+            orjson.dumps(it, option=orjson.OPT_APPEND_NEWLINE) for it in islice(remaining, at_once)
+        )
+
+    async def chunks() -> AsyncIterator[bytes]:
+        while chunk := await in_turn(next_chunk):
+            yield chunk
+            del chunk
         yield b"null\n"
 
     return StreamingResponse(chunks(), headers=SAFE_HEADERS, media_type="application/x-ndjson")

@@ -1,4 +1,4 @@
-"""The team server: the JSON API, the event stream, MCP and the health check, in front of the review page.
+"""The team server: the JSON API, the event stream, MCP, metrics and the health check, before the review page.
 
 Each token gets the MCP server that `skilltrail mcp` runs, acting as that token's bearer.
 """
@@ -10,6 +10,7 @@ import inspect
 import math
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import anyio
@@ -25,7 +26,10 @@ from skilltrail.adapters.api_version import NO_SUCH_ROUTE
 from skilltrail.adapters.extras import needs_extra
 from skilltrail.adapters.team.access import LIMITS, SAFE_HEADERS, AccessControl, ApiCall, RequestLimits
 from skilltrail.adapters.team.downloads import DownloadRoutes
+from skilltrail.adapters.team.metrics import Metrics
 from skilltrail.adapters.team.notifier import ChangeNotifier
+from skilltrail.adapters.team.openapi import describe
+from skilltrail.adapters.team.request_log import Observed
 from skilltrail.adapters.team.routes import ENDPOINTS, Endpoint
 from skilltrail.adapters.team.spool import Spooling
 from skilltrail.adapters.team.streams import StreamRoutes
@@ -40,6 +44,7 @@ if TYPE_CHECKING:
 # How soon a subscription ends after its token is revoked.
 RECHECK_SECONDS = 1.0
 IDLE_SECONDS = 120.0
+_UNVERSIONED = ("/health", "/metrics", "/mcp")
 
 
 class TeamApp:
@@ -50,6 +55,10 @@ class TeamApp:
             raise NotAllowedError(
                 "This store is a server already; run this on its own store, SQLite or PostgreSQL."
             )
+        metrics = Metrics(repository)
+        self._observed = Observed(self._dispatch, metrics)
+        self._health_check: asyncio.Task[bool] | None = None
+
         access = AccessControl(repository, limits)
         self._hosting, self._page, self._home = repository.hosting, page, repository.home
         self._changes, self._mcp = ChangeNotifier(self._hosting), McpServers(access)
@@ -63,6 +72,8 @@ class TeamApp:
             Endpoint("GET", "/v1/search-index", "read", self._downloads.search_index),
             Endpoint("POST", "/mcp", "read", self._mcp.serve),
             *ENDPOINTS,
+            Endpoint("GET", "/metrics", "read", metrics.scrape),
+            Endpoint("GET", "/v1/openapi.json", "read", lambda _: self._description),
         )
         guarded = [Route(it.path, _Guarded(it, access), methods=[it.method]) for it in self.endpoints]
         self._api = Starlette(
@@ -73,17 +84,32 @@ class TeamApp:
         self._api.router.redirect_slashes = False
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await self._observed(scope, receive, send)
+
+    @cached_property
+    def _description(self) -> object:
+        return describe(self.endpoints)
+
+    async def _dispatch(self, scope: Scope, receive: Receive, send: Send) -> None:
         path = scope.get("path", "")
-        is_ours = scope["type"] == "lifespan" or path in ("/health", "/mcp") or path.startswith("/v1/")
+        is_ours = scope["type"] == "lifespan" or path in _UNVERSIONED or path.startswith("/v1/")
         await Spooling(self._api if is_ours else self._page, self._home)(scope, receive, send)
 
     async def _health(self, _: Request) -> Response:
+        """A load balancer's probe must never be refused. Instead, those that come together share a check."""
+        if self._health_check is None or self._health_check.done():
+            self._health_check = asyncio.create_task(self._is_healthy())
+        if await asyncio.shield(self._health_check):
+            return _answer({"status": "ok"})
+        return _answer({"status": "unavailable"}, 503)
+
+    async def _is_healthy(self) -> bool:
         try:
             await run_sync(self._hosting.sync_or_raise)
         except SkillError as error:
             log.warning("The health check failed. %s", error)
-            return _answer({"status": "unavailable"}, 503)
-        return _answer({"status": "ok"})
+            return False
+        return True
 
     @asynccontextmanager
     async def _lifespan(self, _: Starlette) -> AsyncIterator[None]:
@@ -112,7 +138,7 @@ class _Guarded:
 
     async def _handle(self, request: Request) -> object:
         method, _, permission, handle, or_else = self._endpoint
-        call = await run_sync(self._access.admit, request, permission, or_else)
+        call = await self._access.admit(request, permission, or_else)
         if method == "POST":
             call = call._replace(body=await self._access.body_of(request))
         return await (handle(call) if inspect.iscoroutinefunction(handle) else run_sync(handle, call))

@@ -1,14 +1,20 @@
 """Signing in and out, and letting a signed-in person through to a page."""
 
+from __future__ import annotations
+
+import math
 import re
 from collections.abc import Awaitable, Callable
 from secrets import compare_digest
+from typing import TYPE_CHECKING
 
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import UploadFile
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
+from skilltrail.adapters.team.access import CALLER
+from skilltrail.adapters.team.throttle import ANONYMOUS, AnonymousLimit
 from skilltrail.adapters.web.context import (
     Form,
     Page,
@@ -20,21 +26,30 @@ from skilltrail.adapters.web.context import (
     typed_texts,
 )
 from skilltrail.adapters.web.filters import link
-from skilltrail.adapters.web.state import LIFETIME_SECONDS, AppState, Session
+from skilltrail.adapters.web.sessions import Session, Sessions
+from skilltrail.adapters.web.state import AppState
+from skilltrail.adapters.wire import TooManyRequestsError
 from skilltrail.domain.actors import Permission
-from skilltrail.domain.errors import SkillError
+from skilltrail.domain.errors import SkillError, StoreError
 from skilltrail.domain.limits import MAX_FILES
+from skilltrail.logs import log
+
+if TYPE_CHECKING:
+    from skilltrail.adapters.web.oidc import Provider
 
 Endpoint = Callable[[Request], Awaitable[Response]]
 
 MAX_FORM_BYTES = 16 * 2**20
+# It waits in a cookie while the person is at the provider.
+_LONGEST_ADDRESS = 1_000
 
 
 class Auth:
     """Turns pages into endpoints that check the session, the form's key and the role."""
 
-    def __init__(self, state: AppState) -> None:
-        self._state = state
+    def __init__(self, state: AppState, sessions: Sessions, *, has_provider: bool = False) -> None:
+        self._state, self._sessions, self._has_provider = state, sessions, has_provider
+        self._anonymous = AnonymousLimit(ANONYMOUS, "Wait a moment, and sign in again.")
 
     def to(self, page: Page, needs: Permission = "read") -> Endpoint:
         """The endpoint for a page, which is for those who have the permission that it `needs`."""
@@ -56,73 +71,112 @@ class Auth:
 
         def answer(request: Request, _: Sent) -> Response:
             if session := self._session(request):
-                self._state.sessions.end(session)
+                self._sessions.end(session)
             response = RedirectResponse("/sign-in", 303)
-            response.delete_cookie(self._cookie(request), secure=self._state.secure, httponly=True)
+            self._sessions.set_cookie(request, response, None)
             return response
 
         return self._endpoint(answer)
+
+    def to_provider(self, provider: Provider) -> Endpoint:
+        """The endpoint that sends the browser to the identity provider."""
+
+        async def answer(request: Request, _: Sent) -> Response:
+            address = request.query_params.get("next", "/")
+            request.session["next"] = address if len(address) <= _LONGEST_ADDRESS else "/"
+            return await provider.redirect(request)
+
+        return self._limited(answer)
+
+    def from_provider(self, provider: Provider) -> Endpoint:
+        """The endpoint that the provider sends it back to."""
+
+        async def answer(request: Request, _: Sent) -> Response:
+            person, role = await provider.identify(request)
+            session = Session(*await run_in_threadpool(self._state.repository.sign_ins.admit, person, role))
+            return self._signed_in(request, session, request.session.pop("next", "/"))
+
+        return self._limited(answer)
 
     def problem(self, message: str, status: int, unsent: Form | None = None) -> Response:
         """An error page, made without the store, which may be what failed."""
         return self._plain("problem.html", status, message=message, unsent=typed_texts(unsent or {}))
 
     def _endpoint(self, answer: Callable[[Request, Sent], Response]) -> Endpoint:
+        return self._limited(lambda request, sent: run_in_threadpool(answer, request, sent))
+
+    def _limited(self, answer: Callable[[Request, Sent], Awaitable[Response]]) -> Endpoint:
         async def endpoint(request: Request) -> Response:
             sent = await _read(request)
             try:
-                return await run_in_threadpool(answer, request, sent)
+                async with self._anonymous.turn(request):
+                    response = await answer(request, sent)
             except SkillError as error:
-                return self.problem(str(error), status_of(error), sent.form)
+                if isinstance(error, StoreError):
+                    log.warning("%s", error)
+                response = self.problem(str(error), status_of(error), sent.form)
+            if CALLER in request.scope:
+                self._anonymous.passed(request)
+            elif response.status_code in (303, 401, 403):
+                response = self._counted(request, response)
+            return response
 
         return endpoint
+
+    def _counted(self, request: Request, refusal: Response) -> Response:
+        """Past the rate a page keeps its content, so that someone at the same address can still sign in."""
+        try:
+            self._anonymous.failed(request)
+        except TooManyRequestsError as error:
+            if isinstance(refusal, RedirectResponse):
+                refusal = self.problem(str(error), 429)
+            refusal.status_code = 429
+            refusal.headers["Retry-After"] = str(math.ceil(error.retry_after))
+        return refusal
 
     def _admit(self, request: Request, sent: Sent, page: Page, needs: Permission) -> Response:
         is_form, form = request.method == "POST", sent.form
         if not is_form and "token" in request.query_params:
             return self._sign_in(request, request.query_params["token"], address_of(request))
-        session = self._session(request)
-        identity = self._state.identify(session.token) if session else None
-        if not (session and identity):
+        if not (session := self._session(request)):
             return self._sign_in_page(
                 form.get("came_from", "/") if is_form else address_of(request), unsent=form
             )
         if is_form and not compare_digest(form.get("form_key", "").encode(), session.form_key.encode()):
             message = "That form is from an earlier sign-in, so nothing was done; open the page again."
             return self.problem(message, 403, form)
-        context = RequestContext(self._state, request, sent, session, identity)
-        identity.require(needs, "do that")
-        return page(context)
+        session.identity.require(needs, "do that")
+        notice = session.notice
+        response = page(RequestContext(self._state, request, sent, session))
+        if session.notice != notice:
+            self._sessions.save_notice(request, response, session)
+        return response
 
     def _sign_in(self, request: Request, token: str, address: str) -> Response:
         """Always a redirect, which takes the token out of the address bar."""
-        token = token.strip()
-        if not self._state.identify(token):
-            return RedirectResponse(link("/sign-in", refused=1, next=address), 303)
+        if session := self._sessions.start(token.strip()):
+            return self._signed_in(request, session, address)
+        return RedirectResponse(link("/sign-in", refused=1, next=address), 303)
+
+    def _signed_in(self, request: Request, session: Session, address: str) -> Response:
+        request.scope[CALLER] = session.identity
         is_ours = re.fullmatch(r"/(?![/\\])[!-~]*", address)
         response = RedirectResponse(address if is_ours else "/", 303)
-        session = self._state.sessions.start(token)
-        # Lax, so that a link to a proposal works from a chat. No GET changes anything.
-        response.set_cookie(
-            self._cookie(request), session.id, LIFETIME_SECONDS, secure=self._state.secure, httponly=True
-        )
+        self._sessions.set_cookie(request, response, session.secret)
         return response
 
     def _sign_in_page(self, address: str, *, refused: bool = False, unsent: Form | None = None) -> Response:
-        return self._plain(
-            "sign_in.html", 401, next=address, refused=refused, unsent=typed_texts(unsent or {})
-        )
+        values = {"next": address, "refused": refused, "has_provider": self._has_provider}
+        return self._plain("sign_in.html", 401, unsent=typed_texts(unsent or {}), **values)
 
     def _plain(self, template: str, status: int, **values: object) -> Response:
         page = self._state.templates.get_template(template)
         return HTMLResponse(page.render({"context": None, "notice": None, "unsent": (), **values}), status)
 
     def _session(self, request: Request) -> Session | None:
-        return self._state.sessions.find(request.cookies.get(self._cookie(request), ""))
-
-    def _cookie(self, request: Request) -> str:
-        # A browser shares a host's cookies among its ports, so two local servers need two names.
-        return "__Host-skilltrail" if self._state.secure else f"skilltrail-{request.url.port or 80}"
+        if session := self._sessions.find(request):
+            request.scope[CALLER] = session.identity
+        return session
 
 
 async def _read(request: Request) -> Sent:

@@ -8,8 +8,9 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from skilltrail.adapters.web.filters import skill_link, words
-from skilltrail.adapters.web.state import AppState, Flash, Session
-from skilltrail.domain.actors import Actor, Permission
+from skilltrail.adapters.web.sessions import Session
+from skilltrail.adapters.web.state import AppState, Flash
+from skilltrail.domain.actors import Permission
 from skilltrail.domain.errors import (
     ConflictError,
     InvalidInputError,
@@ -59,15 +60,13 @@ class Sent(NamedTuple):
 class RequestContext:
     """What a page is given: the request, and the repository acting as whoever sent it."""
 
-    def __init__(
-        self, state: AppState, request: Request, sent: Sent, session: Session, identity: Actor
-    ) -> None:
+    def __init__(self, state: AppState, request: Request, sent: Sent, session: Session) -> None:
         self.state = state
         self.request = request
         self.form, self.uploads = sent
         self.session = session
-        self.identity = identity
-        self.repository = state.repository.acting_as(identity)
+        self.identity = session.identity
+        self.repository = state.repository.acting_as(self.identity)
         # Read first: a change made while the page is put together then still counts as news.
         self.version = state.version()
 

@@ -1,12 +1,15 @@
 """Running the review page and the team server on a port."""
 
+import ipaddress
 import secrets
 import socket
+from collections.abc import Sequence
 
 import uvicorn
 
 from skilltrail.adapters.team.server import TeamApp
 from skilltrail.adapters.web.app import review_app
+from skilltrail.adapters.web.oidc_settings import OidcSettings
 from skilltrail.adapters.web.security import origin_of
 from skilltrail.adapters.web.state import AppState, Reopen
 from skilltrail.domain.actors import Actor
@@ -20,7 +23,8 @@ class WebServer:
     """The page and the team's API on a port, 0 for any. It listens from the moment that it is made.
 
     With a `public_url` only the team's tokens sign in: a printed one would be kept in a service's log,
-    and would let its reader past the team's policy.
+    and would let its reader past the team's policy. A client's address is taken from X-Forwarded-For
+    only if the request comes from this machine or from one of `proxies`.
     """
 
     def __init__(
@@ -31,18 +35,24 @@ class WebServer:
         *,
         public_url: str | None = None,
         reopen: Reopen | None = None,
+        oidc: OidcSettings | None = None,
+        proxies: Sequence[str] = (),
     ) -> None:
         self._owner = repository.actor
         self._tokens = repository.tokens
         self._token = None if public_url else secrets.token_urlsafe(24)
         name = "127.0.0.1" if host in _EVERY_ADDRESS else host
-        page = review_app(repository, self._identify, public_url=public_url, hosts=[name], reopen=reopen)
+        page = review_app(
+            repository, self._identify, public_url=public_url, hosts=[name], reopen=reopen, oidc=oidc
+        )
         self.state: AppState = page.state.shared
-        # An access log would hold the token of the sign-in link.
+        # uvicorn's access log would hold the token of the sign-in link.
         config = uvicorn.Config(
             TeamApp(repository, page),
             access_log=False,
+            log_config=None,
             log_level="warning",
+            forwarded_allow_ips=["127.0.0.1", "::1", *map(_network, proxies)],
             server_header=False,
             timeout_graceful_shutdown=2,
             ws="none",
@@ -66,6 +76,13 @@ class WebServer:
         if self._token and secrets.compare_digest(token.encode(errors="replace"), self._token.encode()):
             return self._owner
         return self._tokens.identify(token)
+
+
+def _network(text: str) -> str:
+    try:
+        return str(ipaddress.ip_network(text, strict=False))
+    except ValueError:
+        raise InvalidInputError("A trusted proxy is an address or a network, like 10.0.0.0/8.") from None
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -1,11 +1,9 @@
-"""What the pages share for as long as the server runs: sessions, templates and background jobs."""
+"""What the pages share for as long as the server runs: templates and background jobs."""
 
-import secrets
 import threading
 import time
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Generic, Literal, NamedTuple, TypeVar
 
@@ -14,15 +12,11 @@ import jinja2
 from skilltrail.adapters.web import filters
 from skilltrail.adapters.web.diffs import cell, conflict_lines
 from skilltrail.adapters.web.markdown import rendered
-from skilltrail.domain.actors import Actor
 from skilltrail.domain.clock import now
 from skilltrail.domain.errors import SkillError
 from skilltrail.domain.event_types import LANDING, REVISING, TAKING_EFFECT
 from skilltrail.repository import SkillRepository
 from skilltrail.types import Verification
-
-LIFETIME_SECONDS = 7 * 24 * 3600
-_MOST_OF_A_TOKEN = 50
 
 
 class Flash(NamedTuple):
@@ -31,48 +25,6 @@ class Flash(NamedTuple):
     tone: Literal["done", "warning"]
     text: str
     link: str | None = None
-
-
-@dataclass
-class Session:
-    """One sign-in. A cookie names it, so a token never goes back to the browser."""
-
-    # Checked again at every request, so that revoking it ends the session at once.
-    token: str = field(repr=False)
-    id: str = field(default_factory=secrets.token_urlsafe, repr=False)
-    # Every form sends this back; another site cannot read it.
-    form_key: str = field(default_factory=secrets.token_urlsafe, repr=False)
-    ends: float = field(default_factory=lambda: time.time() + LIFETIME_SECONDS)
-    # Shown once, on the next page.
-    notice: Flash | None = None
-
-
-class Sessions:
-    """The open sessions, in memory."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._open: dict[str, Session] = {}
-
-    def start(self, token: str) -> Session:
-        """Opens a session for a token."""
-        session = Session(token)
-        with self._lock:
-            # Bounded for each token, so that nobody can push out the sessions of others.
-            for old in [it for it in self._open.values() if it.token == token][: 1 - _MOST_OF_A_TOKEN]:
-                del self._open[old.id]
-            self._open[session.id] = session
-        return session
-
-    def find(self, session_id: str) -> Session | None:
-        """The session, unless it has ended."""
-        session = self._open.get(session_id)
-        return session if session and time.time() < session.ends else None
-
-    def end(self, session: Session) -> None:
-        """Closes a session."""
-        with self._lock:
-            self._open.pop(session.id, None)
 
 
 _T = TypeVar("_T")
@@ -133,7 +85,6 @@ class BackgroundJob(Generic[_T]):
             self.seconds = self._ended - started
 
 
-Identify = Callable[[str], Actor | None]
 Reopen = Callable[[], SkillRepository]
 _WARMED = 100
 # After this long, a verification says how things stood, and no longer how they stand.
@@ -142,29 +93,19 @@ FOLDER = Path(__file__).parent
 
 
 class AppState:
-    """The repository, the sessions, the templates and the background jobs of one server."""
+    """The repository, the templates and the background jobs of one server."""
 
-    def __init__(
-        self, repository: SkillRepository, identify: Identify, reopen: Reopen | None, *, secure: bool
-    ) -> None:
+    def __init__(self, repository: SkillRepository, reopen: Reopen | None, origin: str | None) -> None:
         self.repository = repository
-        self.secure = secure
-        self.sessions = Sessions()
+        # That of the public URL.
+        self.origin = origin
         self.analyzer = repository.analyzer()
         self.search = repository.library_search()
         self.templates = _templates()
         self.warm_up = BackgroundJob(self._warm)
         self.folder_check = BackgroundJob(repository.check_folders)
         self.verification = BackgroundJob(self._verify)
-        self._identify = identify
         self._reopen = reopen
-
-    def identify(self, token: str) -> Actor | None:
-        """Whom a token stands for. An agent's is for the API, and opens no page."""
-        identity = self._identify(token) if token else None
-        if identity and (identity.is_agent and identity.authenticated):
-            return None
-        return identity
 
     def version(self) -> str:
         """A text that changes whenever an open page may be out of date."""

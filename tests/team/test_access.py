@@ -11,8 +11,9 @@ from mcp import Client
 
 from benchmarks.notifications import Receiver
 from skilltrail.adapters.agents.mcp_server import build_server
-from skilltrail.adapters.team.access import Rate, RequestLimits, Throttle
+from skilltrail.adapters.team.access import RequestLimits
 from skilltrail.adapters.team.server import TeamApp
+from skilltrail.adapters.team.throttle import Rate, Throttle
 from skilltrail.adapters.web.server import WebServer
 from skilltrail.adapters.wire import TooManyRequestsError
 from skilltrail.domain.actors import ROLES, Actor
@@ -40,6 +41,8 @@ ALLOWED = {
     "GET /v1/policy": EVERYONE,
     "GET /v1/events": EVERYONE,
     "GET /v1/history": EVERYONE,
+    "GET /v1/snapshot": EVERYONE,
+    "GET /v1/search-index": EVERYONE,
     "GET /v1/records": EVERYONE,
     "GET /v1/blobs": "contributor checker reviewer admin",
     "GET /v1/blobs/{digest}": "contributor checker reviewer admin",
@@ -63,6 +66,8 @@ ALLOWED = {
     "POST /v1/webhooks/{id}/test": "admin",
     "DELETE /v1/webhooks/{id}": "admin",
     "POST /mcp": EVERYONE,
+    "GET /metrics": EVERYONE,
+    "GET /v1/openapi.json": EVERYONE,
 }
 BODIES = {
     "POST /v1/commands": {"commands": [{"type": "create", "name": "new", "content": BODY}]},

@@ -189,3 +189,10 @@ def test_the_api_serves_a_token_its_channel_and_nobody_a_suspended_skill(server)
     ada.suspend("deploy")
     assert (listed("agent:beta"), listed("agent:bot")) == ([], [("unpromoted", 1)])
     assert "is suspended" in get(server, "agent:beta", "/v1/skills/deploy")["message"]
+
+
+def test_a_token_for_a_channel_with_nothing_in_it_comes_with_a_warning(cli):
+    cli("create", "deploy", "--content", "Deploy it.", "--approve")
+    cli("promote", "deploy", "--to", "production", "--approve")
+    assert "in use are production" in cli("token", "create", "agent:bot", "--channel", "prodution").err
+    assert "No skill" not in cli("token", "create", "agent:bot", "--channel", "production").err

@@ -5,9 +5,9 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def served(*arguments):
+def served(*arguments, port=0):
     """Runs a command that serves. The process has `link`, and `output` once it has stopped."""
-    command = [sys.executable, "-m", "skilltrail", *arguments, "--port", "0"]
+    command = [sys.executable, "-m", "skilltrail", *arguments, "--port", str(port)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as server:
         try:
             for line in server.stdout:

@@ -65,3 +65,7 @@ def test_every_link_in_the_demo_leads_to_a_page_and_nothing_is_left(home, tmp_pa
     assert len({address.partition("?")[0] for address in seen if "/evals?" in address}) == 2
     assert not home.exists()
     assert list((tmp_path / "work").iterdir()) == []
+
+
+def test_an_empty_public_url_does_not_pass_for_none(cli):
+    assert "--public-url: it is empty" in cli("serve", "--public-url", "").err

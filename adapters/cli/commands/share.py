@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
@@ -25,12 +26,29 @@ if TYPE_CHECKING:
 @click.option(
     "--public-url",
     metavar="URL",
-    help="The team's address for this server, such as that of a TLS proxy. Only team tokens then sign in.",
+    help="The team's address for this server, such as that of a TLS proxy. No link then signs you in.",
+)
+@click.option(
+    "--trusted-proxy",
+    "proxies",
+    multiple=True,
+    envvar="SKILLTRAIL_TRUSTED_PROXIES",
+    metavar="NETWORK",
+    help="Believe X-Forwarded-For from here too; it can be repeated. [SKILLTRAIL_TRUSTED_PROXIES]",
+)
+@click.option(
+    "--log/--no-log", default=None, help="Write a JSON log to standard error. [on with --public-url]"
 )
 @pass_app
-def serve_command(app: App, port: int, host: str, public_url: str | None) -> None:
+def serve_command(
+    app: App, port: int, host: str, public_url: str | None, proxies: tuple[str, ...], log: bool | None
+) -> None:
     """Serve the review page and the team's API, and send notifications."""
-    serve(app, port, host, public_url)
+    if public_url == "":
+        # An unset variable must not make a service print a link that signs its reader in.
+        raise click.BadParameter("it is empty.", param_hint="--public-url")
+    logged = bool(public_url) if log is None else log
+    serve(app, port, host, public_url, oidc=os.environ, proxies=proxies, logged=logged)
 
 
 @click.group("token")

@@ -4,6 +4,7 @@ import threading
 from collections import Counter
 from typing import NamedTuple
 
+from skilltrail.domain.errors import NotAllowedError
 from skilltrail.domain.webhooks import Webhook
 from skilltrail.projections.counts import proposal_events, queue_depth
 from skilltrail.service.library import Library
@@ -28,7 +29,8 @@ class Monitor:
     """Follows the history for its counts, so that each reading costs only what has happened since."""
 
     def __init__(self, library: Library) -> None:
-        library.actor.require("administer", "monitor the store")
+        if library.actor.authenticated:
+            raise NotAllowedError("A server monitors its own store; ask it for GET /metrics.")
         self._store = library.store
         self._lock = threading.Lock()
         self._generation, self._position = library.store.generation, 0

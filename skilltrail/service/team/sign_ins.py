@@ -30,7 +30,7 @@ class SignIns:
         self._require_the_store()
         return self._tokens.sign_ins.start(str(bearer.token), _in(SIGN_IN))
 
-    def admit(self, person: Person, role: Role | None) -> str:
+    def admit(self, person: Person, role: Role | None) -> tuple[str, Actor]:
         """Signs in someone whom a provider has just vouched for. Their sign-ins in any other role end."""
         self._require_the_store()
         store, voucher = self._tokens.sign_ins, person.voucher
@@ -44,7 +44,7 @@ class SignIns:
         if not (name and role):
             raise NotAllowedError("None of your groups has a role here; ask an admin to add you to one.")
         token, _ = store.issue(name, role, _in(PROVIDER_SIGN_IN), voucher)
-        return store.start(token.id, str(token.expires_at))
+        return store.start(token.id, str(token.expires_at)), token.bearer
 
     def find(self, secret: str) -> Actor | None:
         """Who is signed in with this secret, or None if that sign-in or its token has ended."""

@@ -34,6 +34,8 @@ class Tokens:
             raise InvalidInputError(f"A token lasts 1 to {MAX_DAYS:,} days; leave that out for no end.")
         if channel is not None:
             check_channel(channel)
+            self._library.store.refresh()
+            self._library.warn_if_empty(channel)
         start = self._library.store.views.position()
         token, secret = tokens.issue(name, role, days, channel, self._library.actor)
         self._publish("token_created", token, start)
