@@ -21,7 +21,7 @@ def holding(title: str, /, **fields: Any) -> type[BaseModel]:
     return create_model(title, __base__=Frozen, **fields)
 
 
-class Refusal(Frozen):
+class ApiRefusal(Frozen):
     """A refusal. `error` names a subclass of SkillError."""
 
     error: str
@@ -30,7 +30,7 @@ class Refusal(Frozen):
     uncertain: bool | None = None
 
 
-class Bearer(Frozen):
+class ApiBearer(Frozen):
     """Whom a token stands for."""
 
     actor: str
@@ -39,7 +39,7 @@ class Bearer(Frozen):
     channel: str | None
 
 
-class Skill(Frozen):
+class ApiSkill(Frozen):
     """A skill that is served."""
 
     name: str
@@ -49,59 +49,59 @@ class Skill(Frozen):
     digest: str
 
 
-class TextFile(Frozen):
+class ApiTextFile(Frozen):
     """A file in UTF-8."""
 
     text: str
     executable: bool
 
 
-class BinaryFile(Frozen):
+class ApiBinaryFile(Frozen):
     """Any other file."""
 
     base64: str
     executable: bool
 
 
-Files = dict[str, TextFile | BinaryFile]
+Files = dict[str, ApiTextFile | ApiBinaryFile]
 
 
-class SkillWithFiles(Skill):
+class ApiSkillWithFiles(ApiSkill):
     """A skill, and its files by path."""
 
     files: Files
 
 
-class Proposal(_fields_of(PendingProposal, without=("candidate", "tree"))):  # type: ignore[misc]
+class ApiProposal(_fields_of(PendingProposal, without=("candidate", "tree"))):  # type: ignore[misc]
     """A proposal that waits. Its `digest` is what approving would land."""
 
     status: Literal["pending"]
     stale: bool
 
 
-class ProposalWithDiff(Proposal):
+class ApiProposalWithDiff(ApiProposal):
     """A proposal, and the unified diff of what approving would do."""
 
     diff: str
 
 
-class Entry(_fields_of(HistoryEntry, without=("details",))):  # type: ignore[misc]
+class ApiEntry(_fields_of(HistoryEntry, without=("details",))):  # type: ignore[misc]
     """An event of the history. Each type of event adds fields of its own."""
 
     model_config = ConfigDict(extra="allow")
 
 
-class CheckResult(_fields_of(review.CheckResult)):  # type: ignore[misc]
+class ApiCheckResult(_fields_of(review.CheckResult)):  # type: ignore[misc]
     """One run of a check."""
 
 
-class CheckReport(CheckResult):
+class ApiCheckReport(ApiCheckResult):
     """One run of a check, with the digest that it ran on, and the text of its `report`."""
 
     digest: str
 
 
-class Review(Frozen):
+class ApiReview(Frozen):
     """What a proposal has, and what it still needs."""
 
     id: str
@@ -116,11 +116,11 @@ class Review(Frozen):
     needs: list[str]
     comments: int
     revisions: int
-    checks: list[CheckResult]
+    checks: list[ApiCheckResult]
     approval_refusal: str | None
 
 
-class Page(Frozen):
+class ApiPage(Frozen):
     """Records as they are stored, and their new blobs in base64, by digest."""
 
     anchor: str | None
@@ -129,29 +129,29 @@ class Page(Frozen):
     more: bool
 
 
-class Outcome(_fields_of(results.Outcome, without=("destination",))):  # type: ignore[misc]
+class ApiOutcome(_fields_of(results.Outcome, without=("destination",))):  # type: ignore[misc]
     """How a command came out."""
 
     destination: str | None = None
 
 
-class Receipt(Frozen):
+class ApiReceipt(Frozen):
     """A result for each command, and the positions of the first and the last event that they wrote."""
 
-    results: list[Outcome | Refusal]
+    results: list[ApiOutcome | ApiRefusal]
     first: int
     position: int
     erased: bool
-    page: Page | None = None
+    page: ApiPage | None = None
 
 
-class RefusedEvent(Refusal):
+class ApiRefusedEvent(ApiRefusal):
     """Why one usage event of a batch was not taken."""
 
     index: int
 
 
-class UsageEvent(Frozen):
+class ApiUsageEvent(Frozen):
     """A use, an outcome or a run. Each type adds fields of its own."""
 
     model_config = ConfigDict(extra="allow")
@@ -162,7 +162,7 @@ class UsageEvent(Frozen):
     position: int
 
 
-class Totals(Frozen):
+class ApiTotals(Frozen):
     """The uses and outcomes of one revision."""
 
     scope: str
@@ -175,31 +175,31 @@ class Totals(Frozen):
     last_used: str
 
 
-class Token(_fields_of(tokens.Token)):  # type: ignore[misc]
+class ApiToken(_fields_of(tokens.Token)):  # type: ignore[misc]
     """A token, without its secret."""
 
     status: Literal["active", "expired", "revoked"]
 
 
-class IssuedToken(Token):
+class ApiIssuedToken(ApiToken):
     """A new token. Its secret cannot be had again."""
 
     secret: str
 
 
-class Webhook(_fields_of(webhooks.Webhook)):  # type: ignore[misc]
+class ApiWebhook(_fields_of(webhooks.Webhook)):  # type: ignore[misc]
     """A webhook, and how far behind it is."""
 
     status: Literal["active", "failing", "ended"]
 
 
-class AddedWebhook(Webhook):
+class ApiAddedWebhook(ApiWebhook):
     """A new webhook. The secret that signs its messages cannot be had again."""
 
     secret: str
 
 
-class SendResult(_fields_of(webhooks.SendResult)):  # type: ignore[misc]
+class ApiSendResult(_fields_of(webhooks.SendResult)):  # type: ignore[misc]
     """What became of a test message."""
 
     delivered: bool

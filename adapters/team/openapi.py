@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
 from skilltrail.adapters.api_version import API_VERSION
-from skilltrail.adapters.team.answers import Refusal
+from skilltrail.adapters.team.answers import ApiRefusal
 from skilltrail.adapters.team.operations import OPERATIONS, Operation
 from skilltrail.adapters.team.routes import Endpoint
 from skilltrail.domain.actors import ROLES
@@ -19,7 +19,7 @@ _Schemas = dict[type, Json]
 
 def describe(endpoints: Iterable[Endpoint]) -> Json:
     """An OpenAPI 3.1 document for these routes and the health check."""
-    kinds = [Refusal, *(kind for it in OPERATIONS.values() for kind in (it.body, it.answer))]
+    kinds = [ApiRefusal, *(kind for it in OPERATIONS.values() for kind in (it.body, it.answer))]
     models = dict.fromkeys(kind for kind in kinds if isinstance(kind, type))
     found, shared = models_json_schema(
         [(model, "validation") for model in models], ref_template="#/components/schemas/{model}"
@@ -57,7 +57,7 @@ def _operation(method: str, path: str, operation: Operation, schemas: _Schemas) 
         "parameters": [*in_path, *(_parameter(it, "query") for it in operation.query.split())],
         "responses": {
             "200": {"description": operation.summary, "content": content(operation.answer)},
-            "default": {"description": "A refusal", "content": content(Refusal)},
+            "default": {"description": "A refusal", "content": content(ApiRefusal)},
         },
     }
     if operation.body:

@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 from pydantic import BaseModel
 
 from skilltrail.adapters.team import answers, routes
-from skilltrail.adapters.team.answers import Entry, Files, Totals, holding
+from skilltrail.adapters.team.answers import ApiEntry, ApiTotals, Files, holding
 from skilltrail.adapters.team.metrics import MEDIA_TYPE
 from skilltrail.adapters.team.streams import _CommandBatch as CommandBatch
 from skilltrail.domain.policy import Policy
 
 _LINES, _BINARY, _EVENTS = "application/x-ndjson", "application/octet-stream", "text/event-stream"
-_Entries = holding("Entries", entries=list[Entry])
+_Entries = holding("Entries", entries=list[ApiEntry])
 
 
 class Operation(NamedTuple):
@@ -35,28 +35,28 @@ OPERATIONS = {
     "GET /health": Operation("Whether the store answers", holding("Health", status=str)),
     "GET /metrics": Operation("Prometheus metrics", MEDIA_TYPE.partition(";")[0]),
     "GET /v1/openapi.json": Operation("This description", "application/json"),
-    "GET /v1/me": Operation("Whom the token stands for", answers.Bearer),
+    "GET /v1/me": Operation("Whom the token stands for", answers.ApiBearer),
     "GET /v1/skills": Operation(
-        "The served skills", holding("Skills", skills=list[answers.Skill]), "scope channel"
+        "The served skills", holding("Skills", skills=list[answers.ApiSkill]), "scope channel"
     ),
-    "GET /v1/skills/{name}": Operation("A skill and its files", answers.SkillWithFiles, "scope channel"),
+    "GET /v1/skills/{name}": Operation("A skill and its files", answers.ApiSkillWithFiles, "scope channel"),
     "GET /v1/proposals": Operation(
-        "The queue", holding("Proposals", proposals=list[answers.Proposal]), "name"
+        "The queue", holding("Proposals", proposals=list[answers.ApiProposal]), "name"
     ),
-    "GET /v1/proposals/{id}": Operation("A proposal and its diff", answers.ProposalWithDiff),
+    "GET /v1/proposals/{id}": Operation("A proposal and its diff", answers.ApiProposalWithDiff),
     "GET /v1/proposals/{id}/thread": Operation("A proposal's events", _Entries),
-    "GET /v1/proposals/{id}/review": Operation("What a proposal still needs", answers.Review),
+    "GET /v1/proposals/{id}/review": Operation("What a proposal still needs", answers.ApiReview),
     "GET /v1/proposals/{id}/checks": Operation(
-        "A proposal's checks", holding("Checks", checks=list[answers.CheckReport])
+        "A proposal's checks", holding("Checks", checks=list[answers.ApiCheckReport])
     ),
     "GET /v1/proposals/{id}/files": Operation(
         "The files as they would land", holding("ProposedFiles", id=str, digest=str | None, files=Files)
     ),
     "GET /v1/proposals/{id}/interdiff": Operation(
-        "What changed since this actor last looked", holding("Interdiff", changes=list[Entry], diff=str)
+        "What changed since this actor last looked", holding("Interdiff", changes=list[ApiEntry], diff=str)
     ),
     "POST /v1/commands": Operation(
-        "Run commands in one commit", answers.Receipt, "after:integer unless_changed", CommandBatch
+        "Run commands in one commit", answers.ApiReceipt, "after:integer unless_changed", CommandBatch
     ),
     "GET /v1/log": Operation(
         "The audit trail", _Entries, "name scope id actor event since until after:integer limit:integer"
@@ -64,7 +64,9 @@ OPERATIONS = {
     "GET /v1/policy": Operation("The policy", Policy),
     "GET /v1/events": Operation("Both logs as server-sent events", _EVENTS, "after type"),
     "POST /mcp": Operation("MCP over streamable HTTP", _EVENTS, body=_JsonRpc),
-    "GET /v1/history": Operation("The next records for a replica", answers.Page, "after:integer wait:number"),
+    "GET /v1/history": Operation(
+        "The next records for a replica", answers.ApiPage, "after:integer wait:number"
+    ),
     "GET /v1/snapshot": Operation("A SQLite file for a new replica to start from", _BINARY),
     "GET /v1/search-index": Operation("The search index, for a new replica", _BINARY, "format"),
     "GET /v1/records": Operation("Every record as it is stored", _LINES, "after:integer"),
@@ -72,27 +74,27 @@ OPERATIONS = {
     "GET /v1/blobs/{digest}": Operation("One blob in base64", holding("Blob", content=str)),
     "POST /v1/usage": Operation(
         "Deliver usage events",
-        holding("Delivery", accepted=int, refused=list[answers.RefusedEvent]),
+        holding("Delivery", accepted=int, refused=list[answers.ApiRefusedEvent]),
         body=routes.UsageBatch,
     ),
     "GET /v1/usage": Operation(
         "Find usage events",
-        holding("UsagePage", events=list[answers.UsageEvent], position=int, more=bool),
+        holding("UsagePage", events=list[answers.ApiUsageEvent], position=int, more=bool),
         "containing since until after:integer limit:integer",
     ),
     "POST /v1/usage/count": Operation(
-        "Count uses", holding("UseTable", columns=list[str], rows=list[list[Any]]), body=routes.UseQuery
+        "Count uses", holding("UseTable", columns=list[str], rows=list[list[Any]]), body=routes.UseCountQuery
     ),
     "GET /v1/usage/holdings": Operation(
         "What machines hold", holding("Holdings", reports=list[dict[str, Any]])
     ),
     "GET /v1/usage/position": Operation("The usage log's end", holding("UsagePosition", position=int)),
     "GET /v1/usage/totals": Operation(
-        "Uses by revision", holding("UsageTotals", totals=list[Totals]), "name scope"
+        "Uses by revision", holding("UsageTotals", totals=list[ApiTotals]), "name scope"
     ),
     "GET /v1/usage/key": Operation("The key that tool inputs are hashed with", holding("UsageKey", key=str)),
     "GET /v1/usage/state": Operation(
-        "The usage log's state", holding("UsageState", position=int, key=str, totals=list[Totals])
+        "The usage log's state", holding("UsageState", position=int, key=str, totals=list[ApiTotals])
     ),
     "POST /v1/usage/prune": Operation(
         "Remove old usage events", holding("Pruned", pruned=int), body=routes.Prune
@@ -100,12 +102,12 @@ OPERATIONS = {
     "POST /v1/usage/rewrite": Operation(
         "Replace usage events", holding("Rewritten", rewritten=int), body=routes.Rewrite
     ),
-    "GET /v1/tokens": Operation("Every token", holding("Tokens", tokens=list[answers.Token])),
-    "POST /v1/tokens": Operation("Issue a token", answers.IssuedToken, body=routes.NewToken),
+    "GET /v1/tokens": Operation("Every token", holding("Tokens", tokens=list[answers.ApiToken])),
+    "POST /v1/tokens": Operation("Issue a token", answers.ApiIssuedToken, body=routes.NewToken),
     "GET /v1/tokens/{id}/issuer": Operation("Who issued a token", holding("Issuer", issuer=str | None)),
-    "DELETE /v1/tokens/{id}": Operation("Revoke a token", answers.Token),
-    "GET /v1/webhooks": Operation("Every webhook", holding("Webhooks", webhooks=list[answers.Webhook])),
-    "POST /v1/webhooks": Operation("Add a webhook", answers.AddedWebhook, body=routes.NewWebhook),
-    "DELETE /v1/webhooks/{id}": Operation("Remove a webhook", answers.Webhook),
-    "POST /v1/webhooks/{id}/test": Operation("Send a test message", answers.SendResult),
+    "DELETE /v1/tokens/{id}": Operation("Revoke a token", answers.ApiToken),
+    "GET /v1/webhooks": Operation("Every webhook", holding("Webhooks", webhooks=list[answers.ApiWebhook])),
+    "POST /v1/webhooks": Operation("Add a webhook", answers.ApiAddedWebhook, body=routes.NewWebhook),
+    "DELETE /v1/webhooks/{id}": Operation("Remove a webhook", answers.ApiWebhook),
+    "POST /v1/webhooks/{id}/test": Operation("Send a test message", answers.ApiSendResult),
 }

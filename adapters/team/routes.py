@@ -69,7 +69,7 @@ class UsageBatch(Frozen):
     events: Annotated[list[Any], Field(max_length=MAX_USAGE_EVENTS)]
 
 
-class UseQuery(Frozen):
+class UseCountQuery(Frozen):
     """Which uses to count, and by what."""
 
     by: Literal["revision", "day", "run"] = "revision"
@@ -203,7 +203,7 @@ def _find_usage(call: ApiCall) -> object:
 
 
 def _count_uses(call: ApiCall) -> object:
-    return call.repository.hosting.usage.count(**dict(call.parsed(UseQuery)))._asdict()
+    return call.repository.hosting.usage.count(**dict(call.parsed(UseCountQuery)))._asdict()
 
 
 def _holdings(call: ApiCall) -> object:
