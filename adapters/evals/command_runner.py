@@ -2,12 +2,12 @@
 
 import os
 import re
-import shlex
 from pathlib import Path
 
 from pydantic import BaseModel, Field, ValidationError
 
 from skilltrail.adapters.evals.processes import run_command, scratch
+from skilltrail.adapters.shell import shell_line
 from skilltrail.domain.evals.cases import Case
 from skilltrail.domain.evals.exam import ExamCase
 from skilltrail.domain.evals.report import EvalRun
@@ -16,6 +16,7 @@ from skilltrail.domain.tree import Files, digest_of
 from skilltrail.service.evals.runs import RunError
 
 MAX_OUTPUT_BYTES = 2**20
+_WORD = re.compile(r"""(?:"[^"]*"|'[^']*'|\S)+""")
 _SCRIPTS = (".py", ".sh", ".js", ".mjs", ".ts", ".rb")
 
 
@@ -68,16 +69,13 @@ class SelfGrader:
 
 def _version(command: str) -> str:
     """A digest of the programs that the command names, so that a changed one gets none of the old runs."""
-    programs = filter(_is_program, map(Path, _words(command)))
+    programs = filter(_is_program, (Path(_unquoted(word)) for word in _WORD.findall(command)))
     digests = "".join(digest_of(path.read_bytes()) for path in programs)
     return f" (version {digest_of(digests.encode())[:12]})" if digests else ""
 
 
-def _words(command: str) -> list[str]:
-    try:
-        return shlex.split(command)
-    except ValueError:  # The shell may still take it, as with an apostrophe in a comment.
-        return command.split()
+def _unquoted(word: str) -> str:
+    return word.strip("\"'")
 
 
 def _is_program(path: Path) -> bool:
@@ -91,7 +89,8 @@ def _anchored(command: str) -> str:
 
     def absolute(word: re.Match[str]) -> str:
         # A bare first word is looked up on PATH, whatever lies here.
-        is_path = (word.start() or "/" in word[0]) and os.path.isfile(word[0])
-        return shlex.quote(os.path.abspath(word[0])) if is_path else word[0]
+        path = _unquoted(word[0])
+        is_path = (word.start() or os.path.dirname(path)) and os.path.isfile(path)
+        return shell_line(os.path.abspath(path)) if is_path else word[0]
 
-    return re.sub(r"\S+", absolute, command.strip(), count=2)
+    return _WORD.sub(absolute, command.strip(), count=2)

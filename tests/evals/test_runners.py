@@ -43,6 +43,14 @@ def test_a_script_is_found_from_where_the_command_was_typed(one_case):
     assert one_case("sh run.sh").verdict == "better"
 
 
+def test_a_script_is_found_when_paths_have_spaces(repository, harmful):
+    Path("my tools").mkdir()
+    Path("my tools/sh").symlink_to("/bin/sh")
+    Path("my tools/run.sh").write_text(KNOWING)
+    runner = """'my tools/sh' "my tools/run.sh" """
+    assert repository.evaluate(harmful, runner=runner, self_graded=True).verdict == "worse"
+
+
 def test_runs_go_in_parallel(one_case, tmp_path):
     meet = f'touch {tmp_path}/at.$$; until [ "$(ls {tmp_path}/at.* | wc -l)" -eq 2 ]; do sleep 0.05; done'
     assert one_case(f"{meet}; {KNOWING}", runs=1, jobs=2, timeout=30).passed

@@ -1,7 +1,6 @@
 """The skill that both demos evaluate: its text, its cases, two edits, and a folder to run them in."""
 
 import json
-import shlex
 import shutil
 import sys
 import tempfile
@@ -10,6 +9,7 @@ from contextlib import chdir, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from skilltrail.adapters.shell import shell_line
 from skilltrail.repository import SkillRepository
 
 NAME = "release-notes"
@@ -35,7 +35,7 @@ CASES = [
     )
 ]
 CASES_FILE = "evals.json"
-RUNNER = shlex.join([sys.executable, "runner.py"])
+RUNNER = shell_line(sys.executable, "runner.py")
 
 
 class ExampleEdit(NamedTuple):
