@@ -5,6 +5,7 @@ of characters that are not plain words, and the other rules only where one of th
 """
 
 import re
+import string
 from collections.abc import Iterator
 from functools import cache
 from itertools import pairwise
@@ -12,7 +13,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from skilltrail.domain.errors import InvalidInputError
-from skilltrail.domain.secrets.rules import CONTEXT_RULES, Rule
+from skilltrail.domain.secrets.rules import CONTEXT_RULES, Rule, Span
 from skilltrail.domain.secrets.shapes import vendor_rules
 from skilltrail.domain.secrets.values import compiled
 
@@ -21,8 +22,17 @@ _TOKEN_BYTES = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_
 _MASK = bytes(ord("t" if byte in _TOKEN_BYTES else " ") for byte in range(256))
 _LONG_RUN = b"t" * _SHORTEST_TOKEN
 _DIGEST_OR_UUID = r"[0-9a-f]{8}[0-9a-f-]*+"
-# Every token has one of these, and few names or paths do.
-_SIGN_OF_CHANCE = r"\d[A-Za-z]|[A-Za-z]\d\d|[a-z][A-Z][A-Z]|[A-Z][a-z]?[A-Z][a-z]|[A-Z]{12}|[a-z]{16}|\d{12}"
+# A run's shape has `0` for each digit, `A` for each capital and `a` for each small letter.
+_SHAPE = bytes.maketrans(
+    (string.digits + string.ascii_uppercase + string.ascii_lowercase).encode(), b"0" * 10 + b"A" * 26 + b"a" * 26
+)
+# Every token's shape has one of these, and few names' or paths' do: a digit before a letter, a letter before
+# two digits, capitals among small letters, or a long stretch of one kind. The pattern leaves out the stretch
+# of small letters, so that a search can skip ahead to the next digit or capital.
+_SIGN_OF_CHANCE = re.compile(rb"0(?:[aA]|(?<=[aA]0)0|0{11})|A(?:(?<=aA)A|a?Aa|A{11})")
+_SMALL_LETTERS = b"a" * 16
+# So long a run is encoded data. It has most pairs of letters, but lacks the punctuation of most triggers.
+_LONG_ENCODING = 1000
 _is_certain = attrgetter("certain")
 
 
@@ -63,7 +73,7 @@ def add_rule(rule: Rule) -> None:
 def scan(text: str, *, certain_only: bool = False) -> list[SecretMatch]:
     """Every secret in the text, in no order. Hits may overlap."""
     narrow = text.encode("ascii", "replace")  # One byte for each character, so positions carry over.
-    hits = list(_tokens(text, narrow.translate(_MASK))) if len(text) >= _SHORTEST_TOKEN else []
+    hits = list(_tokens(text, narrow)) if len(text) >= _SHORTEST_TOKEN else []
     lowered = narrow.lower().decode()
     for trigger, rules in _table.items():
         if certain_only:
@@ -75,23 +85,31 @@ def scan(text: str, *, certain_only: bool = False) -> list[SecretMatch]:
     return [hit for hit in hits if hit.rule.certain] if certain_only else hits
 
 
-def _tokens(text: str, mask: bytes) -> Iterator[SecretMatch]:
-    end = 0
-    while (start := mask.find(_LONG_RUN, end)) >= 0:
-        end = mask.find(b" ", start)
-        if end < 0:
-            end = len(mask)
+def _tokens(text: str, narrow: bytes) -> Iterator[SecretMatch]:
+    for start, end in _random_runs(narrow):
         for trigger, rule in _vendor_rules_for(text[start:end]):
             for span in rule.spans(text, trigger, text, start, end):
                 yield SecretMatch(*span, rule)
 
 
+def _random_runs(narrow: bytes) -> Iterator[Span]:
+    """The long runs of token characters that do not look like a name or a path."""
+    mask, end = narrow.translate(_MASK) + b" ", 0
+    while (start := mask.find(_LONG_RUN, end)) >= 0:
+        end = mask.find(b" ", start)
+        shape = narrow[start:end].translate(_SHAPE)
+        if _SIGN_OF_CHANCE.search(shape) or _SMALL_LETTERS in shape:
+            yield start, end
+
+
 def _vendor_rules_for(run: str) -> list[tuple[str, Rule]]:
-    if compiled(_DIGEST_OR_UUID).fullmatch(run) or not compiled(_SIGN_OF_CHANCE).search(run):
+    if compiled(_DIGEST_OR_UUID).fullmatch(run):
         return []
     index = _vendor_index()
-    pairs = index.keys() & pairwise(run)
-    return [entry for pair in sorted(pairs) for entry in index[pair] if entry[0] in run]
+    if len(run) < _LONG_ENCODING:
+        return [it for pair in sorted(index.keys() & pairwise(run)) for it in index[pair] if it[0] in run]
+    could_hold = set(run).issuperset
+    return [it for pair in sorted(index) for it in index[pair] if could_hold(it[0]) and it[0] in run]
 
 
 @cache
