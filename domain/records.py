@@ -68,7 +68,8 @@ class Record(Frozen):
 
     def texts(self) -> list[Digest]:
         """The free texts that it names."""
-        return [*filter(None, [self.reason]), *self.event.texts().values()]
+        texts = self.event.texts().values()
+        return [self.reason, *texts] if self.reason else [*texts]
 
     def blobs(self, contents: Contents) -> set[Digest]:
         """Every blob that this record needs."""

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import reduce
+from itertools import starmap
 from typing import TYPE_CHECKING, NamedTuple
 
 from skilltrail.domain.actors import DISK
@@ -89,20 +91,18 @@ class Proposals:
 
     def apply(self, records: Sequence[Record]) -> None:
         """Adds, changes and removes proposals."""
-        opened: dict[str, ProposalView] = {}
+        # In a replay most are decided a few records later, and no row need be made for those.
+        offerings: dict[str, list[Record]] = {}
         closed = []
         for record in records:
             if offers(event := record.event):
-                earlier = opened.get(event.id) or (
-                    self.get(event.id) if event.type in ("amended", "revised") else None
-                )
-                opened[event.id] = offered(earlier, record)
+                offerings.setdefault(event.id, []).append(record)
             elif proposal_id := closed_proposal(event):
-                opened.pop(proposal_id, None)
+                offerings.pop(proposal_id, None)
                 closed.append((proposal_id,))
-        if opened:
+        if waiting := list(starmap(self._after, offerings.items())):
             self._database.run_many(
-                "REPLACE INTO pending VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)", opened.values()
+                "REPLACE INTO pending VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)", waiting
             )
         if closed:
             self._database.run_many("DELETE FROM pending WHERE id = ?", closed)
@@ -146,3 +146,8 @@ class Proposals:
     def count_by(self, proposer: str) -> int:
         """How many one actor has waiting, of every kind."""
         return int(self._database.value("SELECT count(*) FROM pending WHERE proposer = ?", (proposer,)))
+
+    def _after(self, proposal_id: str, offerings: list[Record]) -> ProposalView:
+        first, *later = offerings
+        earlier = self.get(proposal_id) if first.event.type in ("amended", "revised") else None
+        return reduce(offered, later, offered(earlier, first))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from operator import attrgetter
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -52,7 +52,9 @@ class SkillView(NamedTuple):
     @property
     def pointers(self) -> Pointers:
         """By channel, the revision that it serves."""
-        stored = orjson.loads(self.channels) if self.channels else {}
+        if not self.channels:
+            return {}
+        stored = orjson.loads(self.channels)
         return {
             name: Pointer(number, tree, tuple(earlier)) for name, (number, tree, earlier) in stored.items()
         }
@@ -85,6 +87,10 @@ class SkillView(NamedTuple):
         )
 
 
+# By scope and name, the skills that some records have changed, in the order of their last changes.
+Changed = dict[tuple[str, str], SkillView]
+
+
 def encode_pointers(pointers: Pointers) -> str:
     """A skill's pointers as the view stores them."""
     return orjson.dumps(pointers, default=list).decode() if pointers else ""
@@ -111,29 +117,27 @@ class SkillsView:
         self._database = database
         self._fetch = fetch
 
-    def apply(self, records: Sequence[Record]) -> None:
-        """Leaves the skills undescribed, so that a replay reads only the last SKILL.md of each."""
-        changed: dict[SkillKey, SkillView] = {}
+    def fold(self, changed: Changed, records: Iterable[Record]) -> None:
+        """Takes records into `changed`, and writes nothing. `save` does, once, however many there were."""
         for record in records:
             if record.event.type in TAKING_EFFECT:
-                key = record.key
-                changed[key] = (changed.get(key) or self.get(key) or SkillView(*key)).after(record)
-        self._save(list(changed.values()))
+                key = record.scope, record.name
+                skill = changed.pop(key, None) or self.get(record.key) or SkillView(*key)
+                changed[key] = skill.after(record)
 
-    def describe_since(self, position: int) -> None:
-        """Reads the SKILL.md of each skill that has changed after a position."""
-        changed = self.changed_since(position)
-        active = [self.described(it) for it in changed if it.status == "active"]
-        self._save(active)
-        promoted = [
+    def save(self, changed: Changed) -> None:
+        """Writes the skills, each with what its SKILL.md says."""
+        if not changed:
+            return
+        skills = [self.described(it) if it.status == "active" else it for it in changed.values()]
+        self._database.run_many("REPLACE INTO skills VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?)", skills)
+        self._database.run_many("DELETE FROM promoted WHERE scope = ? AND name = ?", changed)
+        if promoted := [
             (*skill.key, channel, *attrgetter(*_PROMOTED)(self.at_pointer(skill, pointer)))
-            for skill in active
+            for skill in skills
+            if skill.status == "active"
             for channel, pointer in skill.pointers.items()
-        ]
-        self._database.run_many(
-            "DELETE FROM promoted WHERE scope = ? AND name = ?", (it.key for it in changed)
-        )
-        if promoted:
+        ]:
             self._database.run_many("INSERT INTO promoted VALUES (?,?,?,?,?,?,?,?)", promoted)
 
     def described(self, skill: SkillView) -> SkillView:
@@ -171,7 +175,8 @@ class SkillsView:
 
     def named(self, name: str) -> list[SkillView]:
         """Those of this name in every scope, the one changed last first."""
-        return self._where("name = ? ORDER BY position DESC", name)
+        # SQLite takes longer to set up a sort than to find the one row that there mostly is.
+        return sorted(self._where("name = ?", name), key=attrgetter("position"), reverse=True)
 
     def shared_names(self) -> set[str]:
         """The names that skills have, or had, in more than one scope."""
@@ -250,7 +255,3 @@ class SkillsView:
     def _where(self, condition: str, *arguments: object) -> list[SkillView]:
         rows = self._database.rows(f"SELECT * FROM skills WHERE {condition}", arguments)
         return list(map(SkillView._make, rows))
-
-    def _save(self, skills: list[SkillView]) -> None:
-        if skills:
-            self._database.run_many("REPLACE INTO skills VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?)", skills)

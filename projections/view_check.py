@@ -10,6 +10,7 @@ from skilltrail.domain.records import Record
 from skilltrail.domain.skill import Skill, evolve
 from skilltrail.projections.audit import audit_row
 from skilltrail.projections.database import Database
+from skilltrail.projections.skills import Changed
 from skilltrail.projections.views import PAGE_SIZE, TABLES, Views
 
 _WAY_OUT = "`skilltrail rebuild` makes it anew."
@@ -21,8 +22,9 @@ class ViewCheck:
     def __init__(self, stored: Views, scratch: Database) -> None:
         self._stored = stored.database
         self.fresh = Views(scratch, stored.blob)
-        self._views = self.fresh.skills, self.fresh.proposals, self.fresh.settings, self.fresh.erasures
-        self._tables = [table for view in self._views for table in view.TABLES]
+        self._views = self.fresh.proposals, self.fresh.settings, self.fresh.erasures
+        self._changed: Changed = {}
+        self._tables = [table for view in (self.fresh.skills, *self._views) for table in view.TABLES]
         for table in self._tables:
             scratch.run(f"CREATE TABLE {table} {TABLES[table]}")
         self._snapshots = self._stored.rows("SELECT originator_id, originator_version, state FROM snapshots")
@@ -36,6 +38,7 @@ class ViewCheck:
         query = "SELECT * FROM audit WHERE position > ? AND position <= ? ORDER BY position"
         while page := list(islice(records, PAGE_SIZE)):
             with self.fresh.database.write(durable=False):
+                self.fresh.skills.fold(self._changed, page)
                 for view in self._views:
                     view.apply(page)
             self._evolve(page)
@@ -49,7 +52,8 @@ class ViewCheck:
         if (position := self._first_difference) is not None:
             message = f"The audit view differs from the history at event {position}; {_WAY_OUT}"
             raise IntegrityError("view", message, position)
-        self.fresh.skills.describe_since(0)
+        with self.fresh.database.write(durable=False):
+            self.fresh.skills.save(self._changed)
         for table in self._tables:
             query = f"SELECT * FROM {table}"
             if differing := set(self.fresh.database.rows(query)) ^ set(self._stored.rows(query)):

@@ -15,7 +15,7 @@ from skilltrail.projections.database import Database, not_as_defined
 from skilltrail.projections.erasures import Erasures
 from skilltrail.projections.proposals import Proposals
 from skilltrail.projections.settings import LatestSettings
-from skilltrail.projections.skills import SkillsView
+from skilltrail.projections.skills import Changed, SkillsView
 
 if TYPE_CHECKING:
     from skilltrail.domain.records import Record
@@ -82,13 +82,13 @@ class Views:
 
     def apply(self, records: Iterable[Record]) -> None:
         """Takes the next records into every view. Call it inside `updating`."""
-        records, first = iter(records), None
+        changed: Changed = {}
+        records = iter(records)
         while page := list(islice(records, PAGE_SIZE)):
-            first = first or page[0].position
-            for view in (self.audit, self.skills, self.proposals, self.settings, self.erasures):
+            self.skills.fold(changed, page)
+            for view in (self.audit, self.proposals, self.settings, self.erasures):
                 view.apply(page)
-        if first:
-            self.skills.describe_since(first - 1)
+        self.skills.save(changed)
 
     @contextmanager
     def updating(self) -> Iterator[None]:
