@@ -17,7 +17,7 @@ from skilltrail.domain.text.display import as_unicode
 from skilltrail.domain.text.document import read_document
 from skilltrail.domain.tree import DOCUMENT, is_document
 from skilltrail.projections.folders.markers import work_tree_of
-from skilltrail.projections.folders.scan import FolderScan, PrivateFiles, scan_folder
+from skilltrail.projections.folders.scan import FolderScan, PrivateFiles, leads_to_folder, scan_folder
 from skilltrail.projections.folders.sources import MAX_DEPTH, NEVER_LIVE, Skipped, document_digest
 from skilltrail.service.delivery.importer import Incoming
 from skilltrail.service.discovery import is_or_holds
@@ -82,6 +82,16 @@ class FoundSkill(NamedTuple):
             return Incoming(self.name, self.folder, {}, str(error))
 
 
+class _Place(NamedTuple):
+    """A folder that a walk has yet to list."""
+
+    folder: str
+    real: str
+    # The names that lead to it, and how many of those lead to the skill that it is in.
+    parts: tuple[str, ...]
+    owner: int | None = None
+
+
 class FolderOfSkills:
     """Every skill in or under a folder, also those inside other skills."""
 
@@ -99,14 +109,13 @@ class FolderOfSkills:
         return (skill for namesakes in self.by_name.values() for skill in namesakes)
 
     def _walk(self, root: str) -> Iterator[FoundSkill]:
-        # Each folder, the names that lead to it, and how many of those lead to the skill that it is in.
-        todo: deque[tuple[str, tuple[str, ...], int | None]] = deque([(root, (), None)])
+        todo = deque([_Place(root, os.path.realpath(root), ())])
         # Links come last, so that a folder goes by its own path.
-        links: deque[tuple[str, tuple[str, ...], None]] = deque()
+        links: deque[_Place] = deque()
         visited: set[str] = set()
         while todo or links:
-            folder, parts, owner = (todo or links).popleft()
-            if (real := os.path.realpath(folder)) in visited:
+            folder, real, parts, owner = (todo or links).popleft()
+            if real in visited:
                 continue
             try:
                 entries = sorted(os.scandir(folder), key=attrgetter("name"))
@@ -115,7 +124,7 @@ class FolderOfSkills:
                 continue
             if not (excluded := _why_excluded(parts)):
                 visited.add(real)
-            if any(is_document(entry.name) and not os.path.isdir(entry) for entry in entries):
+            if any(is_document(entry.name) and not leads_to_folder(entry) for entry in entries):
                 if excluded:
                     self.remarks.append(Skipped(as_unicode(folder), excluded))
                 else:
@@ -123,9 +132,11 @@ class FolderOfSkills:
                 owner = len(parts)
             for entry in entries:
                 if entry.is_dir(follow_symlinks=False) and entry.name != ".git":
-                    todo.append((entry.path, (*parts, entry.name), owner))
+                    todo.append(
+                        _Place(entry.path, os.path.join(real, entry.name), (*parts, entry.name), owner)
+                    )
                 elif owner is None and _is_link_to_follow(entry, (*parts, entry.name)):
-                    links.append((entry.path, (*parts, entry.name), None))
+                    links.append(_Place(entry.path, os.path.realpath(entry), (*parts, entry.name)))
         # A link may have led to what its own path left out.
         self.remarks = [remark for remark in self.remarks if os.path.realpath(remark.path) not in visited]
 
@@ -134,7 +145,7 @@ def find_skill(folder: str) -> FoundSkill:
     """Never raises: a skill whose SKILL.md cannot be read has a `problem`."""
     folder_name = os.path.basename(folder)
     try:
-        found = scan_folder(folder)
+        found = scan_folder(folder, only=is_document)
         content = found.read_file(found.document()).content
         stated = stated_name(content)
     except (SkillError, OSError) as error:
@@ -155,7 +166,7 @@ def stated_name(document: bytes) -> str:
 def _is_link_to_follow(entry: os.DirEntry[str], parts: tuple[str, ...]) -> bool:
     """A harness's folder that is a link leads to skills that are found anyway, or to the user's own."""
     if (
-        not os.path.isdir(entry)
+        not leads_to_folder(entry)
         or _why_excluded(parts)
         or re.search(r"(^|/)\.[^/]*(/skills)?$", "/".join(parts))
     ):
@@ -217,8 +228,7 @@ def checkout_of(folder: str) -> str | None:
 
 def with_shared_files(found: FolderScan, top: str) -> FolderScan:
     """Follows the links that leave a skill for the rest of `top`. The others stay in `unfollowed`."""
-    top = os.path.realpath(top)
-    if not found.unfollowed or _holds_home(top):
+    if not found.unfollowed or _holds_home(top := os.path.realpath(top)):
         return found
     private = PrivateFiles(top)
     files = dict(found.files)

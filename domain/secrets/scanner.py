@@ -24,7 +24,8 @@ _LONG_RUN = b"t" * _SHORTEST_TOKEN
 _DIGEST_OR_UUID = r"[0-9a-f]{8}[0-9a-f-]*+"
 # A run's shape has `0` for each digit, `A` for each capital and `a` for each small letter.
 _SHAPE = bytes.maketrans(
-    (string.digits + string.ascii_uppercase + string.ascii_lowercase).encode(), b"0" * 10 + b"A" * 26 + b"a" * 26
+    (string.digits + string.ascii_uppercase + string.ascii_lowercase).encode(),
+    b"0" * 10 + b"A" * 26 + b"a" * 26,
 )
 # Every token's shape has one of these, and few names' or paths' do: a digit before a letter, a letter before
 # two digits, capitals among small letters, or a long stretch of one kind. The pattern leaves out the stretch

@@ -101,8 +101,12 @@ def _write(path: str, file: File) -> None:
     except FileNotFoundError:
         os.makedirs(os.path.dirname(path), exist_ok=True)
         descriptor = os.open(path, flags, mode)
-    with open(descriptor, "wb") as opened:
-        opened.write(file.content)
+    try:
+        unwritten = memoryview(file.content)
+        while unwritten:
+            unwritten = unwritten[os.write(descriptor, unwritten) :]
+    finally:
+        os.close(descriptor)
 
 
 def _link_new(source: str, target: str) -> None:

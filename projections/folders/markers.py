@@ -48,7 +48,7 @@ class WorkTree(NamedTuple):
 
 def work_tree_of(folder: str) -> WorkTree | None:
     """`folder` has its links resolved."""
-    while not os.path.exists(entry := f"{folder}{os.sep}.git"):
+    while not os.access(entry := f"{folder}{os.sep}.git", os.F_OK):
         if folder == (folder := os.path.dirname(folder)):
             return None
     # In a submodule or a linked work tree, `.git` is a file that names the folder.

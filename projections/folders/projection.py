@@ -2,6 +2,7 @@
 
 import errno
 import os
+import stat
 import sys
 import time
 from collections import defaultdict
@@ -252,7 +253,10 @@ def _check_spelling(paths: Sequence[str]) -> None:
 
 def _is_no_plain_folder(path: str) -> bool:
     """Writing through a link would change a folder that lies somewhere else."""
-    return os.path.islink(path) or os.path.isfile(path)
+    try:
+        return stat.S_IFMT(os.lstat(path).st_mode) in (stat.S_IFLNK, stat.S_IFREG)
+    except OSError:
+        return False
 
 
 def _tree_unless_erased(digest: str, contents: Contents) -> Tree | None:

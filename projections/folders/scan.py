@@ -232,8 +232,13 @@ class FolderScan(NamedTuple):
             return File(file.read(), HAS_EXECUTABLE_BIT and bool(status.st_mode & stat.S_IXUSR))
 
 
-def scan_folder(folder: str, private: PrivateFiles | None = None) -> FolderScan:
-    """A skill's files, without the private ones. A folder that does not exist has no files."""
+def scan_folder(
+    folder: str, private: PrivateFiles | None = None, *, only: Callable[[str], bool] | None = None
+) -> FolderScan:
+    """A skill's files, without the private ones. A folder that does not exist has no files.
+
+    With `only`, it passes over every file and folder whose path that turns down.
+    """
     private = private or PrivateFiles(folder)
     started = time.time_ns()
     seen: dict[str, os.stat_result] = {}
@@ -250,7 +255,7 @@ def scan_folder(folder: str, private: PrivateFiles | None = None) -> FolderScan:
             continue
         for entry in entries:
             path = f"{inner}/{entry.name}"
-            if private.include(path[1:], is_folder=leads_to_folder(entry)):
+            if (only and not only(path[1:])) or private.include(path[1:], is_folder=leads_to_folder(entry)):
                 continue
             if entry.is_symlink() and (not _may_follow(private, path) or (is_linked and entry.is_dir())):
                 unfollowed.append(path[1:])

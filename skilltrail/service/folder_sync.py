@@ -103,8 +103,8 @@ class FolderSync:
         told: list[Notice] = []
         position = self.manifest.position()
         while changed := self._views.skills.changed_since(position):
-            roots = {scope: self.plan.roots_of(scope) for scope in {skill.scope for skill in changed}}
-            slots = [(root, s.name) for s in changed for root in roots[s.scope] if root.takes(*s.key)]
+            roots = self._roots_of({skill.scope for skill in changed})
+            slots = _slots(roots, [skill.key for skill in changed])
             found = self._reconcile(slots, advance_to=changed[-1].position)
             for notice in found:
                 if notice.kind in ("occupied", "failed"):
@@ -144,6 +144,11 @@ class FolderSync:
         for notice in self._reconcile(slots):
             if notice.kind == "failed" and key.is_source:
                 raise ConflictError(notice.message)
+
+    def check_written(self, keys: Sequence[SkillKey]) -> None:
+        """Looks at the folders that were just written, which spares the next reader from reading them."""
+        with self._committer.log_folder_errors():
+            self._reconcile(_slots(self._roots_of({key.scope for key in keys}), keys))
 
     def after_pull(self, pulled: PullResult) -> None:
         """What other machines wrote reaches this machine's folders and caches."""
@@ -234,6 +239,9 @@ class FolderSync:
         self._committer.store.scrub()
         self.manifest.note_scrubbed(erasure)
 
+    def _roots_of(self, scopes: Iterable[str]) -> dict[str, list[RootFolder]]:
+        return {scope: self.plan.roots_of(scope) for scope in scopes}
+
     def _reconcile(self, slots: Sequence[Slot], advance_to: int | None = None) -> list[Notice]:
         return self._write_folders(self.backlog.hold_back(slots), advance_to)
 
@@ -317,3 +325,8 @@ class FolderSync:
         if isinstance(result, SkillError):
             raise result
         return result
+
+
+def _slots(roots: Mapping[str, Sequence[RootFolder]], keys: Iterable[SkillKey]) -> list[Slot]:
+    """The folders of these skills. `roots` are by scope."""
+    return [(root, key.name) for key in keys for root in roots[key.scope] if root.takes(*key)]

@@ -160,6 +160,7 @@ class Importer:
     def run(self, skills: Iterable[Incoming], departures: Iterable[Departure]) -> Iterator[ImportResult]:
         """One bad skill never stops the rest."""
         batch: list[Step] = []
+        keys: list[SkillKey] = []
         size = 0
         for skill in skills:
             try:
@@ -172,6 +173,7 @@ class Importer:
                 yield step
                 continue
             batch.append(step)
+            keys.append(step.command.key)
             size += sum(len(file.content) for file in skill.files.values())
             if len(batch) >= BATCH_COMMANDS or size >= _BATCH_BYTES:
                 yield from self.commit(batch)
@@ -180,8 +182,7 @@ class Importer:
         batch += [self._archiving(it) for it in gone if not self._rejected(it.skill.key, "archive")]
         yield from self.commit(batch)
         if not self.dry_run:
-            # Looking now spares the next reader from reading every new file.
-            self.library.check_folders()
+            self.library.folders.check_written(keys)
 
     def rename(self, departure: Departure, successor: Incoming, *, is_news: bool) -> ImportResult:
         """Moves a skill to the name that its source now gives it. Its new version is a step of its own."""
