@@ -28,6 +28,8 @@ from skilltrail import SkillManager
 
 EVERYDAY_MS, DECIDING_MS, AGENT_MEGABYTES = 150, 300, 100
 ROUNDS = 3
+# Each round's run uses up to so many skills.
+USES = 200
 
 # In each line {n} is the round, {skill} a real skill of that round's own, and {task} a real task.
 EVERYDAY = (
@@ -42,6 +44,13 @@ EVERYDAY = (
     "blame {skill}",
     "diff mine-{n}@1",
     "uses",
+    "uses {skill}",
+    "uses --run run-{n}",
+    "channels",
+    "channels mine-{n}",
+    "thread waiting-{n}",
+    "diff waiting-{n} --stat",
+    "notify list",
     "stats",
     "stats {skill}",
     "reload",
@@ -55,20 +64,30 @@ EVERYDAY = (
 DECIDING = (
     "create new-{n} --file new.md",
     "diff new-{n}",
+    "comment new-{n} Why? --path SKILL.md --line 5",
+    "request-changes new-{n} -m Shorter.",
+    "check new-{n} --name tests -- true",
     "approve new-{n}",
     "patch new-{n} 'step 0' 'step 1'",
     "reject new-{n}",
     "edit new-{n} --content Shorter. --approve",
     "rollback new-{n} --approve",
+    "promote new-{n} --to production --approve",
+    "suspend new-{n}",
+    "resume new-{n} --approve",
     "write-file {skill} references/notes.md --content Notes. --approve",
     "remove-file {skill} references/notes.md --approve",
     "archive new-{n} --approve",
     "restore new-{n} --approve",
     "delete new-{n} --approve",
     "import one/single-{n} --approve",
+    "move single-{n} moved-{n} --approve",
 )
 WHOLE = (
     "log",
+    "outdated",
+    "check --waiting --name lint -- true",
+    "approve --all --yes",
     "tail --no-follow",
     "observe runs.jsonl --agent bot",
     "learn bot",
@@ -135,6 +154,10 @@ class Trial:
                 repository.patch(f"mine-{n}", "step 0", "step 1", approve=True)
                 repository.write_file(self.names[-1 - n], "references/waiting.md", self.tasks[n])
                 repository.create(f"waiting-{n}", self.tasks[n])
+                repository.comment(f"waiting-{n}", "Is this needed?")
+                repository.promote(f"mine-{n}", "production", approve=True)
+                for name in self.names[:USES]:
+                    manager.catalog.record_use(manager.catalog.offer.skills[name], f"run-{n}")
 
     def commands(self) -> None:
         # Files that were just written are read again at the next look, and only then trusted.

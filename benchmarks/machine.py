@@ -33,7 +33,10 @@ class Machine:
         }
 
     def python(self, *arguments: str, given: str = "", may_fail: bool = False) -> Cost:
-        command = [sys.executable, "-S", str(_STOPWATCH), sys.executable, *arguments]
+        return self.time(sys.executable, *arguments, given=given, may_fail=may_fail)
+
+    def time(self, *arguments: str, given: str = "", may_fail: bool = False) -> Cost:
+        command = [sys.executable, "-S", str(_STOPWATCH), *arguments]
         done = subprocess.run(
             command, input=given, env=self.variables, cwd=self.work, capture_output=True, text=True
         )
