@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import csv
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from itertools import chain
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from skilltrail.adapters.cli.context import App
 from skilltrail.adapters.cli.output import say_result
+from skilltrail.adapters.reports import csv_chunks
 from skilltrail.domain.event_types import TAKING_EFFECT
-from skilltrail.domain.text.display import counted, spreadsheet_cell
+from skilltrail.domain.text.display import counted
 from skilltrail.repository import SkillRepository
 
 if TYPE_CHECKING:
@@ -64,5 +63,4 @@ def say_summary(done: str, summary: BackupSummary, as_json: bool) -> None:
 
 def say_csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Prints CSV whose cells no spreadsheet runs."""
-    writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerows(map(spreadsheet_cell, row) for row in chain([header], rows))
+    sys.stdout.writelines(csv_chunks(header, rows))

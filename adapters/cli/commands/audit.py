@@ -29,6 +29,7 @@ from skilltrail.adapters.cli.output import (
     say_table,
     short_time,
 )
+from skilltrail.adapters.reports import HOLDER_FIELDS, LOG_FIELDS, RUN_FIELDS, cells
 from skilltrail.domain.errors import ErasedError
 from skilltrail.domain.scopes import USER
 from skilltrail.domain.text.display import counted
@@ -36,13 +37,9 @@ from skilltrail.domain.tree import DOCUMENT
 from skilltrail.repository import SkillRepository
 
 if TYPE_CHECKING:
-    from skilltrail.types import Followed, HistoryEntry
+    from skilltrail.types import AgentRun, Followed, HistoryEntry, Holder
 
 _LOG_COLUMNS = ("#", "TIME", "EVENT", "SKILL", "REV", "ACTOR", "APPROVED BY", "PROPOSAL", "REASON")
-_CSV_COLUMNS = (
-    *("position", "event", "timestamp", "id", "action", "name", "actor", "revision", "reason", "scope"),
-    *("digest", "authenticated", "approved_by", "edited_by"),
-)
 # The table takes its widths from this many rows, so that it can be streamed.
 _MEASURED_ROWS = 500
 
@@ -72,7 +69,7 @@ def log_command(
         for entry in entries:
             say_json(entry.as_dict())
     elif as_csv:
-        say_csv(_CSV_COLUMNS, map(attrgetter(*_CSV_COLUMNS), entries))
+        say_csv(LOG_FIELDS, map(attrgetter(*LOG_FIELDS), entries))
     elif any(repository.history(last=1, **filters)):
         issuer = cache(repository.tokens.issuer)
         say_table(_LOG_COLUMNS, (_log_row(entry, issuer) for entry in entries), _MEASURED_ROWS)
@@ -122,12 +119,15 @@ def _say_with_diffs(repository: SkillRepository, entries: Iterable[HistoryEntry]
 
 
 _USES_COLUMNS = ("AGENT", "SKILL", "USES", "LAST USED", "PROPOSED BY", "APPROVED BY", "LANDED")
+_RUNS_COLUMNS = ("RUN", "TIME", "OUTCOME", "AGENT", "USES", "SKILLS")
+_NO_USE = "No such use is on record. For text that was handed out earlier and kept, ask with --until."
 
 
 @click.command("uses")
 @click.argument("name", metavar="[NAME[@REV]]", required=False, shell_complete=skill_names)
 @click.option("--agent", metavar="NAME", help="Only what this agent was handed.")
 @click.option("--run", "run_id", metavar="ID", help="Only in this run.")
+@click.option("--runs", is_flag=True, help="One row for each run, with its outcome.")
 @period_options
 @json_option
 @csv_option
@@ -138,6 +138,7 @@ def uses_command(
     name: str | None,
     agent: str | None,
     run_id: str | None,
+    runs: bool,
     as_json: bool,
     as_csv: bool,
     **period: Any,
@@ -146,7 +147,37 @@ def uses_command(
     if as_json and as_csv:
         raise click.UsageError("Give --json or --csv, not both.")
     check_period(period)
-    uses = app.repository.uses(name, agent=agent, run_id=run_id, **period)
+    if runs:
+        _say_runs(app.repository.runs(name, agent=agent, run_id=run_id, **period), as_json, as_csv)
+    else:
+        _say_uses(app.repository.uses(name, agent=agent, run_id=run_id, **period), as_json, as_csv)
+    if kept_from := app.repository.pruned_until(**period):
+        say(f"Uses before {short_time(kept_from)} were pruned, and are not shown.", colour="yellow", err=True)
+
+
+def _say_runs(runs: list[AgentRun], as_json: bool, as_csv: bool) -> None:
+    if as_json:
+        say_json([run.as_dict() for run in runs])
+    elif as_csv:
+        say_csv(RUN_FIELDS, cells(RUN_FIELDS, (run.as_dict() for run in runs)))
+    elif runs:
+        rows = (
+            (
+                it.run_id or "(none named)",
+                short_time(it.time),
+                it.outcome or "unknown",
+                it.agent,
+                it.uses,
+                ", ".join(it.skills),
+            )
+            for it in runs
+        )
+        say_table(_RUNS_COLUMNS, rows)
+    else:
+        say(_NO_USE)
+
+
+def _say_uses(uses: list[Followed], as_json: bool, as_csv: bool) -> None:
     if as_json:
         say_json([use.as_dict() for use in uses])
     elif as_csv:
@@ -154,9 +185,7 @@ def uses_command(
     elif uses:
         say_table(*_table(uses, with_tokens=any(use.authenticated for use in uses)))
     else:
-        say("No such use is on record. For text that was handed out earlier and kept, ask with --until.")
-    if kept_from := app.repository.pruned_until(**period):
-        say(f"Uses before {short_time(kept_from)} were pruned, and are not shown.", colour="yellow", err=True)
+        say(_NO_USE)
 
 
 def _table(uses: list[Followed], *, with_tokens: bool) -> tuple[Sequence[str], list[tuple[object, ...]]]:
@@ -177,6 +206,44 @@ def _uses_row(use: Followed) -> tuple[object, ...]:
         return *used, use.entry.author, approvers(use.entry), short_time(use.entry.timestamp)
     why = "nobody (a source skill)" if use.is_unreviewed else "unknown (not in the history)"
     return *used, "", why, ""
+
+
+_HOLDERS_COLUMNS = ("STATE", "HOLDS", "SERVED", "MACHINE", "ACTOR", "KIND", "LAST HEARD", "PLACE")
+
+
+@click.command("holders")
+@click.argument("name", metavar="[NAME[@REV]]", required=False, shell_complete=skill_names)
+@click.option("--since", metavar="TIME", help="Only those heard from since then.")
+@json_option
+@csv_option
+@pass_app
+def holders_command(app: App, name: str | None, since: str | None, as_json: bool, as_csv: bool) -> None:
+    """Show which machines and agents last held which revision."""
+    if as_json and as_csv:
+        raise click.UsageError("Give --json or --csv, not both.")
+    holders = app.repository.holders(name, since=since)
+    if as_json:
+        say_json([holder.as_dict() for holder in holders])
+    elif as_csv:
+        say_csv(HOLDER_FIELDS, cells(HOLDER_FIELDS, (holder.as_dict() for holder in holders)))
+    elif holders:
+        say_table(_HOLDERS_COLUMNS, map(_holder_row, holders))
+    else:
+        say(f"No machine or manager that has reported holds {name or 'a skill'}.")
+
+
+def _holder_row(it: Holder) -> tuple[object, ...]:
+    held = (f"{it.key}@{it.revision}", it.served or "none") if it.key else ("what is served", "")
+    kind = f"{it.kind} ({it.channel})" if it.channel else it.kind
+    return (
+        "lags" if it.lags else "current",
+        *held,
+        it.machine,
+        it.actor,
+        kind,
+        short_time(it.reported_at),
+        it.place,
+    )
 
 
 _BLAME_COLUMNS = ("REV", "DATE", "PROPOSED BY", "APPROVED BY", "RESTORED BY", "LINE")

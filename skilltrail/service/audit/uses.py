@@ -83,6 +83,11 @@ class AgentRun(NamedTuple):
     def uses(self) -> int:
         return sum([it.uses for it in self.followed])
 
+    @property
+    def skills(self) -> list[str]:
+        """Each revision as `SCOPE/NAME@REV`."""
+        return [*dict.fromkeys([it.reference for it in self.followed])]
+
     def as_dict(self) -> dict[str, object]:
         """Ready for JSON."""
         return {
@@ -92,7 +97,7 @@ class AgentRun(NamedTuple):
             "agent": self.agent,
             "uses": self.uses,
             "last_used": max([it.last_used for it in self.followed]),
-            "skills": [*dict.fromkeys([it.reference for it in self.followed])],
+            "skills": self.skills,
         }
 
 
