@@ -27,10 +27,16 @@ _NO_DETAILS = frozenset(
 # These texts can be long, so an entry has their digests.
 _UNREAD = ("report",)
 WITHHELD = "[withheld]"
-ALTERED = "[altered]"
 NO_END = 2**63 - 1
 _PAGE = 1_000
 _COUNTED = 20_000
+
+
+class _AlteredText(str):
+    """A type of its own, so that a reason which someone typed as "[altered]" does not pass for damage."""
+
+
+ALTERED = _AlteredText("[altered]")
 
 
 class Commit(NamedTuple):
@@ -81,6 +87,11 @@ class HistoryEntry(NamedTuple):
     def token(self) -> str | None:
         """The id of the token that a server checked."""
         return (self.details or {}).get("token")
+
+    @property
+    def is_altered(self) -> bool:
+        """Whether one of its texts does not match its digest: see `EntryLog.as_found`."""
+        return any(text is ALTERED for text in (self.reason, *(self.details or {}).values()))
 
     @property
     def author(self) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from typing import Any, Literal, NamedTuple
 
 import orjson
@@ -20,6 +20,7 @@ from skilltrail.service.team.tokens import Tokens
 
 # "voided": the content changed after it, or its reviewer decided anew. "closed": the proposal never landed.
 ApprovalFate = Literal["landed", "waiting", "voided", "closed"]
+_THREADS_KEPT = 256
 _SETTINGS = {
     "self_approval": "Approving one's own text",
     "locked": "Locked against agents",
@@ -59,7 +60,7 @@ class Annotator:
     def __init__(self, library: Library) -> None:
         self._library = library
         self._trail = library.trail.as_found()
-        self._thread = cache(lambda id_: self._trail.entries(Selection(id=id_)))
+        self._thread = lru_cache(_THREADS_KEPT)(lambda id_: self._trail.entries(Selection(id=id_)))
         self._last_move = cache(self._trail.last_move)
         self._issuer = cache(Tokens(library).issuer)
 
@@ -157,7 +158,7 @@ class Annotator:
 
 def _settings(entry: HistoryEntry | None) -> Iterator[tuple[str, str]]:
     """Each setting that a policy states, in words."""
-    policy: Mapping[str, Any] = orjson.loads((entry.details or {})["value"]) if entry else {}
+    policy: Mapping[str, Any] = orjson.loads(str((entry.details or {})["value"])) if entry else {}
     for field, value in policy.items():
         title = _SETTINGS.get(field, field)
         if isinstance(value, bool):
