@@ -54,17 +54,21 @@ class Event(Frozen):
 
     def trees(self) -> dict[str, Digest]:
         """The trees that it names, by field."""
-        fields = self.fields()
-        return {name: fields[name] for name in self.tree_fields if fields[name]}
+        return self._given(self.tree_fields)
 
     def texts(self) -> dict[str, Digest]:
         """The free texts that it names, by field."""
-        fields = self.fields()
-        return {name: fields[name] for name in self.text_fields if fields[name]}
+        return self._given(self.text_fields)
 
     def erasures(self) -> tuple[Digest, ...]:
         """The blobs that it erases."""
-        return self.fields().get("erased") or ()
+        return vars(self).get("erased") or ()
+
+    def _given(self, names: tuple[str, ...]) -> dict[str, Digest]:
+        if not names:
+            return {}
+        fields = self.fields()
+        return {name: fields[name] for name in names if fields[name]}
 
 
 class Offered(Event):
@@ -156,7 +160,7 @@ class Approved(Verdict):
     # None while the policy asks for more approvals.
     revision: int | None = None
     # By check, the verdict that counted for the tree at that moment.
-    evidence: dict[str, CheckVerdict] = {}
+    evidence: dict[str, CheckVerdict] = Field(default_factory=dict)
 
 
 class ApprovalFailed(Verdict):

@@ -78,11 +78,12 @@ class BlobCheck:
     def note(self, record: Record, *, only_landed: bool = False) -> None:
         """Notes the blobs that a record needs. `only_landed` is for a reader's copy, which has fewer."""
         trees = record.event.trees()
-        self._named_trees.extend(
-            hash(tree) for name, tree in trees.items() if name == "tree" or not only_landed
-        )
+        if only_landed:
+            trees = {name: tree for name, tree in trees.items() if name == "tree"}
+        self._named_trees.extend(map(hash, trees.values()))
         self._named_texts.extend(map(hash, record.texts()))
-        self._erased.update(map(hash, record.event.erasures()))
+        if erased := record.event.erasures():
+            self._erased.update(map(hash, erased))
 
     def check(self, blobs: Iterable[tuple[str, bytes]]) -> None:
         """Raises for a blob that was altered."""

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from pydantic import Field
+
 from skilltrail.domain.actors import Actor
 from skilltrail.domain.channels import Pointer, pointers_after
 from skilltrail.domain.errors import ConflictError
@@ -21,7 +23,7 @@ class Proposal(Frozen):
     reason: Digest | None = None
     candidate: Digest | None = None
     seen_by: str | None = None
-    review: Review = Review()
+    review: Review = Field(default_factory=Review)
     # The tree that its proposer last gave it, once a reviewer has put another in its place.
     written: Digest | None = None
 
@@ -50,8 +52,8 @@ class Skill(Frozen):
     upstream: Digest | None = None
     suspended: bool = False
     # By channel.
-    pointers: dict[str, Pointer] = {}
-    pending: dict[str, Proposal] = {}
+    pointers: dict[str, Pointer] = Field(default_factory=dict)
+    pending: dict[str, Proposal] = Field(default_factory=dict)
 
     @property
     def key(self) -> SkillKey:
