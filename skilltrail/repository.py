@@ -773,7 +773,9 @@ class SkillRepository:
 
     def catalog(self, *, beside: Catalog | None = None, approved: bool = True) -> Catalog:
         """The skills that this actor is offered, as a snapshot that moves only when it is reloaded."""
-        return service.serving.catalog.Catalog(self._library, beside=beside, approved=approved)
+        catalog = service.serving.catalog.Catalog(self._library, beside=beside, approved=approved)
+        self._library.reporter.watch(catalog, self.actor)
+        return catalog
 
     def with_own_sources(self, *, enabled: bool = True) -> Self:
         """The same store, having discovered no source skill yet. Unless `enabled`, it never will."""

@@ -24,7 +24,7 @@ SECTIONS = {
     "Evidence": "check eval",
     "Release": "promote channels suspend resume",
     "Use": "list show search reload lint bundle",
-    "Audit": "log uses blame checkout tail stats",
+    "Audit": "log uses holders blame checkout tail stats",
     "Keep": "verify rebuild backup load purge prune",
     "Upstream": "outdated update",
     "Deliver": "sync export connect mcp hook",

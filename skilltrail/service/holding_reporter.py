@@ -15,6 +15,7 @@ from contextlib import suppress
 from itertools import count
 from typing import Any, Protocol
 
+from skilltrail.domain.actors import Actor
 from skilltrail.domain.clock import now
 from skilltrail.domain.errors import SkillError
 from skilltrail.domain.tree import digest_of
@@ -43,8 +44,9 @@ class HoldingReporter:
 
     _timer: threading.Timer | None
 
-    def __init__(self, store: Store, workspace: Workspace, plan: FolderPlan, actor: str) -> None:
-        self._store, self._workspace, self._plan, self._actor = store, workspace, plan, actor
+    def __init__(self, store: Store, workspace: Workspace, plan: FolderPlan, actor: Actor) -> None:
+        self._store, self._workspace, self._plan = store, workspace, plan
+        self._actor, self._token = actor.name, actor.token
         self._reports_folders = False
         self._catalogs: list[weakref.ref[HoldsSkills]] = []
         self._number = next(_numbers)
@@ -54,10 +56,11 @@ class HoldingReporter:
         atexit.unregister(_close_all)
         atexit.register(_close_all)
 
-    def watch(self, catalog: HoldsSkills) -> None:
-        """Reports a catalog for as long as it lives."""
-        self._catalogs.append(weakref.ref(catalog, self._forget))
-        self.note_change()
+    def watch(self, catalog: HoldsSkills, actor: Actor) -> None:
+        """Reports a catalog for as long as it lives. A server's for a client never lags, and is left out."""
+        if actor.token == self._token:
+            self._catalogs.append(weakref.ref(catalog, self._forget))
+            self.note_change()
 
     def note_pull(self) -> None:
         """The folders have followed a shared store."""

@@ -97,7 +97,7 @@ class Library:
         self.discovery = Discovery(
             workspace, self.folders.plan, enabled=not approved_only, gated=write_approval
         )
-        self.reporter = HoldingReporter(store, workspace, self.folders.plan, actor.name)
+        self.reporter = HoldingReporter(store, workspace, self.folders.plan, actor)
         # Told of each skill that a command through this library has changed.
         self.watchers: list[Callable[[SkillKey], None]] = []
         self._layout: Layout | None = None

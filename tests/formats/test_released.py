@@ -41,6 +41,10 @@ def test_its_skills_have_their_bytes(cli, home):
     assert [skill["name"] for skill in cli("list", "--archived", "--json").json] == ["notes"]
 
 
+def test_its_uses_are_indexed_on_the_first_question(manager):
+    assert sum(run.uses for run in manager.repository.runs("deploy")) == 3
+
+
 def test_its_usage_policy_and_learning_are_there(manager, agent):
     usage = manager.usage("deploy")
     assert (usage["use_count"], usage["succeeded"], usage["failed"]) == (3, 2, 1)

@@ -203,3 +203,9 @@ def test_a_folder_that_selects_a_skill_keeps_it_through_moves(repository, deploy
     assert "90" in (folder / "release/SKILL.md").read_text()
     (synced,) = repository.sync()
     assert (synced.skills, synced.missing, cli("verify").status) == (["release"], [], 0)
+
+
+def test_a_name_that_was_left_leads_to_where_the_skill_is_now(repository, deploy, cli):
+    repository.move("deploy", "ship", approve=True)
+    repository.move("ship", "release", approve=True)
+    assert "was moved to 'user/release'" in cli("show", "deploy").err

@@ -87,7 +87,6 @@ class CatalogSnapshot:
         self._unreported: dict[str, Listing | None] = {}
         self._take_in_sources()
         _watch(library, self._take_in_skill)
-        library.reporter.watch(self)
 
     def get(self, name: str) -> Listing | None:
         """The skill of a name, whether or not models are offered it."""
