@@ -22,6 +22,7 @@ ROOT = Path(__file__).parent.parent
 PLAIN_FIELDS = {"id", "action", "seen_by", "approved_by", "edited_by", "occurred_at"}
 PLAIN_FIELDS |= {"origin", "destination", "commit", "committed_at"}
 PLAIN_FIELDS |= {"channel", "channels", "check", "evidence", "token_id", "bearer", "issuer", "expires_at"}
+PLAIN_FIELDS |= {"person", "provider", "subject"}
 # Digests that keep no blob stored.
 NOT_KEPT = {
     # What would land, which may be a merge that never does.
