@@ -110,6 +110,8 @@ class SqliteEventStore(EventStore):
         datastore = _SqliteConnectionDatastore(database)
         self._events = MappedEventStore(RECORDS, SQLiteApplicationRecorder(datastore, "events"))
         self._snapshots = MappedEventStore(SNAPSHOTS, SQLiteAggregateRecorder(datastore, "snapshots"))
+        # The record that was appended last, which the next command would otherwise parse again.
+        self._last: StoredRecord | None = None
         self.clear_cache()
 
     def clear_cache(self) -> None:
@@ -133,6 +135,8 @@ class SqliteEventStore(EventStore):
 
     def head(self) -> Head:
         state = self._database.value("SELECT state FROM events ORDER BY rowid DESC LIMIT 1")
+        if (last := self._last) and last.state == state:
+            return last.record.head
         return read_record(state).head if state else Head()
 
     def load(self, key: SkillKey) -> Skill:
@@ -147,9 +151,11 @@ class SqliteEventStore(EventStore):
 
     def append(self, batch: Sequence[StoredRecord], blobs: Mapping[str, bytes]) -> None:
         self.replicate(batch, blobs)
+        self._last = batch[-1] if batch else None
         query = "SELECT max(originator_version) FROM snapshots WHERE originator_id = ?"
         for key, version in {item.record.key: item.record.version for item in batch}.items():
-            if version >= SNAPSHOT_INTERVAL + (self._database.value(query, (str(key),)) or 0):
+            last = self._database.value(query, (str(key),)) if version > SNAPSHOT_INTERVAL else None
+            if version >= SNAPSHOT_INTERVAL + (last or 0):
                 snapshot: Any = Snapshot(self.load(key))
                 self._database.run("DELETE FROM snapshots WHERE originator_id = ?", (str(key),))
                 self._snapshots.put([snapshot])
