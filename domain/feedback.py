@@ -1,7 +1,7 @@
 """What people and checks say of a proposal, which leaves it waiting."""
 
 from skilltrail.domain import events
-from skilltrail.domain.errors import ErasedError, InvalidInputError, NotFoundError
+from skilltrail.domain.errors import ConflictError, ErasedError, InvalidInputError, NotFoundError
 from skilltrail.domain.events import Digest
 from skilltrail.domain.gate import Decision, Gate, check_expected
 from skilltrail.domain.review import EVALS, CheckVerdict
@@ -47,7 +47,8 @@ def record_check(
     if check == EVALS and report is None:
         raise InvalidInputError(f"The check '{EVALS}' is recorded by `skilltrail eval`; choose another name.")
     outcome = gate.pending(proposal)
-    check_expected(proposal.id, digest, outcome.digest)
+    if digest != outcome.digest:
+        raise ConflictError(f"{proposal.id} would no longer land what was checked; run the check again.")
     event = events.Checked(
         id=proposal.id,
         action=proposal.change.action,

@@ -217,7 +217,7 @@ def test_a_verdict_does_not_carry_over_to_what_was_revised_meanwhile(repository,
         if made == 1:
             bot.patch("words", "brief", "short", revises=harmful)
 
-    with pytest.raises(ConflictError):
+    with pytest.raises(ConflictError, match="run the check again"):
         repository.evaluate(harmful, **SELF_GRADED, progress=revise)
     assert list(repository.history(event="checked")) == []
 
