@@ -116,10 +116,13 @@ class HoldingReporter:
 
     def _send(self, process: str, actor: str, holdings: Sequence[Holding], version: str = "") -> None:
         usage, report = self._store.usage, self._report(process, actor, holdings)
-        usage.report(report)
-        with (database := usage.database).write(durable=False):
+        database, key = usage.database, (report["machine_id"], process)
+        # First, so that a process which is killed halfway is still known here.
+        with database.write(durable=False):
             database.run(_SENT)
-            key = report["machine_id"], process
+            database.run("REPLACE INTO sent_reports VALUES (?,?,?,'')", (*key, actor))
+        usage.report(report)
+        with database.write(durable=False):
             if holdings or not process:
                 database.run("REPLACE INTO sent_reports VALUES (?,?,?,?)", (*key, actor, version))
             else:
