@@ -312,7 +312,7 @@ def _under(selection: Selection, earlier: EarlierName) -> Selection:
 def audit_row(record: Record) -> Row:
     """A record as the view keeps it. Any field of a new type of event is among its details."""
     event = record.event
-    fields, texts = event.fields(), event.texts()
+    fields = event.fields()
     details = {name: value for name, value in fields.items() if value and name not in _NO_DETAILS}
     if record.token:
         details["token"] = record.token
@@ -320,12 +320,22 @@ def audit_row(record: Record) -> Row:
     if event.type == "entry_imported":
         # Its id is another tool's, so it stays out of the column that proposals are looked up by.
         kind, details["id"], proposal_id = details.pop("event"), proposal_id, None
+    texts = details and [name for name in event.text_fields if name in details and name not in _UNREAD]
     return (
-        *(record.position, record.time, kind, record.scope, record.name, record.actor),
-        *(int(record.authenticated), proposal_id, fields.get("action"), fields.get("revision")),
-        *(fields.get("tree"), record.reason),
+        record.position,
+        record.time,
+        kind,
+        record.scope,
+        record.name,
+        record.actor,
+        int(record.authenticated),
+        proposal_id,
+        fields.get("action"),
+        fields.get("revision"),
+        fields.get("tree"),
+        record.reason,
         orjson.dumps(details) if details else None,
-        " ".join(name for name in texts if name in details and name not in _UNREAD) or None,
+        " ".join(texts) or None,
     )
 
 

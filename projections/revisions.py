@@ -22,7 +22,10 @@ _NO_COMMITS = "AND event != 'commit_imported'"
 class RevisionLog(EntryLog):
     """The entries, with the questions about revisions and moves."""
 
-    INDEXES = EntryLog.INDEXES | {"audit_by_revision": f"audit (name, revision) WHERE event IN {REVISING!r}"}
+    INDEXES = EntryLog.INDEXES | {
+        "audit_by_revision": f"audit (name, revision) WHERE event IN {REVISING!r}",
+        "audit_by_move": f"audit (name) WHERE event IN {_MOVES!r}",
+    }
 
     _has_commits = False
 
@@ -94,7 +97,7 @@ class RevisionLog(EntryLog):
 
     def last_move(self, key: SkillKey) -> HistoryEntry | None:
         """The last time that a skill took this name by a move, or left it."""
-        return self._last(key, _MOVES, "audit_by_event")
+        return self._last(key, _MOVES, "audit_by_move")
 
     def lineage(self, key: SkillKey) -> tuple[EarlierName, ...]:
         """The names that a skill had before it was moved here, the latest first."""
