@@ -82,6 +82,11 @@ def serving(machine: Machine) -> Iterator[str]:
             server.terminate()
 
 
+def visit(link: str, address: str) -> float:
+    with closing(Browser(link)) as browser:
+        return browser.visit(address)
+
+
 def timed(job: Callable[[], object]) -> float:
     started = time.perf_counter()
     job()
@@ -106,15 +111,14 @@ def measure(kind: str, uses: int, folder: Path) -> dict[str, str]:
             asker = Machine(folder / "client", folder / "bytecode")
             asker.variables["SKILLTRAIL_STORE"] = link.partition("/?")[0]
             asker.variables["SKILLTRAIL_TOKEN"] = repository.tokens.issue("user:grace", "reviewer")[1]
-        browser = stack.enter_context(closing(Browser(link)))
         question = "uses skill-0@2 --runs --since {since} --until {until}".format(**PERIOD)
         page = "/audit/uses?" + urlencode({"by": "run", "name": "skill-0@2", **PERIOD})
         figures = {
             "Runs in the answer": f"{len(repository.runs('skill-0@2')):,}",
             "`uses NAME@REV --runs`, ms": typical_ms(lambda: asker.run(question).ms),
             "The same with `--json`, ms": typical_ms(lambda: asker.run(f"{question} --json").ms),
-            "The page, ms": typical_ms(lambda: browser.visit(page)),
-            "Its CSV, ms": typical_ms(lambda: browser.visit(f"{page}&format=csv")),
+            "The page, ms": typical_ms(lambda: visit(link, page)),
+            "Its CSV, ms": typical_ms(lambda: visit(link, f"{page}&format=csv")),
             "`uses` with no filter, ms": milliseconds(asker.run("uses").ms),
         }
         skill, library = repository.find("skill-1"), repository._library
