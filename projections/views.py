@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from skilltrail.domain.records import Record
 
 # Raise this when a view's columns or meaning change: stores then rebuild their views on opening.
-VIEWS_VERSION = 10
+VIEWS_VERSION = 11
 _VIEWS = (AuditTrail, SkillsView, Proposals, LatestSettings, Erasures)
 # Small, so that a page's records are freed before the garbage collector has to look at them.
 PAGE_SIZE = 200
