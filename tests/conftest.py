@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -6,6 +7,7 @@ from hypothesis import HealthCheck, settings
 from skilltrail import SkillManager, SkillRepository
 from skilltrail.adapters.cli.main import run
 from tests.support import Ran
+from tests.systems import makes_links
 
 # `--hypothesis-profile=long` asks for the longer run.
 settings.register_profile(
@@ -34,6 +36,13 @@ def home(tmp_path, monkeypatch):
     monkeypatch.setenv("SKILLTRAIL_ACTOR", "user:ada")
     monkeypatch.chdir(tmp_path / "work")
     return tmp_path / "home"
+
+
+@pytest.fixture(autouse=True)
+def skip_where_a_link_cannot_be_made(tmp_path, monkeypatch):
+    """It comes after `tmp_path`, for which pytest makes a link of its own."""
+    if not makes_links():
+        monkeypatch.setattr(Path, "symlink_to", lambda *_, **__: pytest.skip("This system makes no links."))
 
 
 @pytest.fixture

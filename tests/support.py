@@ -65,6 +65,8 @@ def skilltrail(*arguments, **options):
 
 def processes():
     """Starts processes in milliseconds. They do not see a test's environment, so pass them their settings."""
+    if "forkserver" not in multiprocessing.get_all_start_methods():
+        return multiprocessing.get_context("spawn")
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(["tests.preload"])
     # The server looks for what to preload on its own path, not on ours.

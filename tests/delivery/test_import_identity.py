@@ -3,6 +3,7 @@
 import os
 import shutil
 import unicodedata
+from pathlib import Path
 
 import pytest
 
@@ -59,7 +60,7 @@ def live(repository):
     ],
 )
 def test_a_source_is_the_same_however_it_is_spelt(repository, bring, upstream, spellings, backwards):
-    os.symlink(upstream, "linked")
+    Path("linked").symlink_to(upstream)
     places = {"path": upstream, "url": upstream.as_uri(), "relative": os.path.relpath(upstream)}
     first, second = (it.format(**places) for it in (reversed(spellings) if backwards else spellings))
     bring(first)

@@ -1,0 +1,39 @@
+"""What a test needs of the system, where Windows or Wine lacks it."""
+
+import shutil
+import sys
+import tempfile
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+import pytest
+
+IS_WINDOWS = sys.platform == "win32"
+
+
+def not_on_windows(reason):
+    return pytest.mark.skipif(IS_WINDOWS, reason=reason)
+
+
+needs_executable_bit = not_on_windows("Windows' files have no executable bit.")
+needs_permissions = not_on_windows("Windows' files have no Unix permissions.")
+needs_any_file_name = not_on_windows("Windows allows no such name for a file.")
+needs_case_sensitivity = not_on_windows("On Windows, names that differ only in case are one file.")
+needs_posix_shell = not_on_windows("The command is written for a POSIX shell.")
+needs_signals = not_on_windows("Windows cannot send a process this signal.")
+needs_fork = not_on_windows("Windows has no fork().")
+
+
+def need_git():
+    if not shutil.which("git"):
+        pytest.skip("git is not installed.")
+
+
+@cache
+def makes_links():
+    """Windows does only in Developer Mode. Wine 8 says that it has made one, and has not."""
+    with tempfile.TemporaryDirectory() as folder, suppress(OSError):
+        (link := Path(folder, "link")).symlink_to("target")
+        return link.is_symlink()
+    return False
