@@ -20,6 +20,10 @@ _EXAMPLE = re.compile(r"example|sample|template|\.(dist|tmpl|tpl)$")
 PRIVATE_FOLDER_MARKS = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")
 _SWAP_SUFFIXES = ("~", ".swp", ".swo", ".swx", ".kate-swp", "___jb_tmp___", "___jb_old___", ".crswap")
 _ESCAPES = re.compile(r"\\|(?:^|/)[A-Za-z]:|%(?:2[eEfF5]|5[cC]|00)")
+# What Windows takes for a device, a stream or a pattern, or drops from the end of a name.
+_RESERVED = re.compile(
+    r"(?i)(?:^|/)(?:con|prn|aux|nul|conin\$|conout\$|(?:com|lpt)[1-9¹²³]) *(?:[./]|$)|[<>:\"|?*]|[. ](?:/|$)"
+)
 _PERCENT_ENCODED = re.compile(r"%[0-9A-Fa-f]{2}")
 
 
@@ -41,6 +45,20 @@ def is_private(part: str) -> bool:
     return bool(_PRIVATE.fullmatch(name := part.lower())) and not _EXAMPLE.search(name)
 
 
+def is_portable(path: str) -> bool:
+    """Whether Windows too can have a file or a folder at this path."""
+    return not _RESERVED.search(path)
+
+
+def check_portable(path: str) -> None:
+    """Refuses a new name that Windows cannot have, on any system: the history is the whole team's."""
+    if not is_portable(path):
+        raise InvalidInputError(
+            f"{path[:120]!r} could not be written on Windows; choose a name that is no device's (such as "
+            'aux, con or nul), has none of < > : " | ? *, and ends in no dot or space.'
+        )
+
+
 def check_path(path: str) -> None:
     """Refuses a path that leaves the skill, is too long, or is never part of one."""
     parts = path.split("/")
@@ -59,6 +77,7 @@ def check_path(path: str) -> None:
 def check_new_path(path: str) -> None:
     """The stricter rule for a file that a change adds. Imported skills keep the paths that they have."""
     check_path(path)
+    check_portable(path)
     if any(map(is_private, path.split("/"))):
         raise InvalidInputError(f"{path!r} is a name for a machine's private files; choose another.")
     if _PERCENT_ENCODED.search(path):
