@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from skilltrail.domain.errors import InvalidInputError
 from skilltrail.domain.event_types import EVENT_TYPES
+from skilltrail.domain.paths import check_portable
 
 # A channel's name stands in events, where no purge reaches it, so it is too short to be a secret.
 _NAME = re.compile(r"[a-z][a-z0-9._-]{0,23}")
@@ -43,6 +44,7 @@ def check_channel(name: object) -> None:
         raise InvalidInputError(
             "A channel is named by up to 24 lowercase letters, digits, '.', '_' and '-', like 'production'."
         )
+    check_portable(name)  # It names a folder.
     if name == LATEST:
         raise InvalidInputError(f"'{LATEST}' is what is served with no channel; choose another name.")
 
