@@ -46,6 +46,8 @@ EVERYDAY = (
     "uses",
     "uses {skill}",
     "uses --run run-{n}",
+    "uses {skill} --runs",
+    "holders {skill}",
     "channels",
     "channels mine-{n}",
     "thread waiting-{n}",

@@ -30,7 +30,7 @@ _SHAPE = bytes.maketrans(
 # Every token's shape has one of these, and few names' or paths' do: a digit before a letter, a letter before
 # two digits, capitals among small letters, or a long stretch of one kind. The pattern leaves out the stretch
 # of small letters, so that a search can skip ahead to the next digit or capital.
-_SIGN_OF_CHANCE = re.compile(rb"0(?:[aA]|(?<=[aA]0)0|0{11})|A(?:(?<=aA)A|a?Aa|A{11})")
+_SIGN_OF_CHANCE = rb"0(?:[aA]|(?<=[aA]0)0|0{11})|A(?:(?<=aA)A|a?Aa|A{11})"
 _SMALL_LETTERS = b"a" * 16
 # So long a run is encoded data. It has most pairs of letters, but lacks the punctuation of most triggers.
 _LONG_ENCODING = 1000
@@ -95,11 +95,12 @@ def _tokens(text: str, narrow: bytes) -> Iterator[SecretMatch]:
 
 def _random_runs(narrow: bytes) -> Iterator[Span]:
     """The long runs of token characters that do not look like a name or a path."""
+    find_sign = re.compile(_SIGN_OF_CHANCE).search
     mask, end = narrow.translate(_MASK) + b" ", 0
     while (start := mask.find(_LONG_RUN, end)) >= 0:
         end = mask.find(b" ", start)
         shape = narrow[start:end].translate(_SHAPE)
-        if _SIGN_OF_CHANCE.search(shape) or _SMALL_LETTERS in shape:
+        if find_sign(shape) or _SMALL_LETTERS in shape:
             yield start, end
 
 

@@ -24,6 +24,12 @@ def test_a_token_inside_a_longer_secret_is_still_unmistakable():
     assert find_credentials(f'password="demo:{TOKEN}"') == [Credential(1, "GitHub token", certain=True)]
 
 
+@pytest.mark.parametrize("length", [20, 5000])
+def test_a_token_is_found_in_an_address_of_any_length(length):
+    address = f"https://example.com/{made_up(f'<a{length}>')}/sign-in:{TOKEN}"
+    assert find_unmistakable(address) == [Credential(1, "GitHub token", certain=True)]
+
+
 @pytest.mark.parametrize(
     "example",
     [
