@@ -266,14 +266,19 @@ class ChangeCalls:
         return diff_answer(self.repository, self.repository.preview(id))
 
     @answering
-    def approve(self, id: str, *, reason: str | None = None, expect: str | None = None) -> Answer:
-        """Approves a proposal."""
-        return self._answer(self.repository.approve(id, reason=reason, expect=expect))
+    def approve(
+        self, id: str = "", *, reason: str | None = None, expect: str | None = None, identifier: str = ""
+    ) -> Answer:
+        """Approves a proposal. `identifier` is PraisonAI's name for `id`."""
+        outcome = self.repository.approve(_one_of(id, identifier), reason=reason, expect=expect)
+        return self._answer(outcome) | {"id": outcome.id}
 
     @answering
-    def reject(self, id: str, reason: str | None = None, *, expect: str | None = None) -> Answer:
-        """Rejects a proposal."""
-        return self._answer(self.repository.reject(id, reason=reason, expect=expect))
+    def reject(
+        self, id: str = "", reason: str | None = None, *, expect: str | None = None, identifier: str = ""
+    ) -> Answer:
+        """Rejects a proposal. `identifier` is PraisonAI's name for `id`."""
+        return self._answer(self.repository.reject(_one_of(id, identifier), reason=reason, expect=expect))
 
     @answering
     def request_changes(self, id: str, reason: str, *, expect: str | None = None) -> Answer:
@@ -301,3 +306,9 @@ class ChangeCalls:
             with logging_failure("Reviewers' answers are left for a later run.", *NO_ACCESS):
                 news = stack.enter_context(self.repository.unread_feedback())
             yield render_feedback(news)
+
+
+def _one_of(id: str, identifier: str) -> str:
+    if bool(id) == bool(identifier):
+        raise InvalidInputError("Name the proposal once, by its id or by its skill's name.")
+    return id or identifier

@@ -6,98 +6,32 @@ import os
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from skilltrail.adapters.agents.answers import logging_failure, or_else
-from skilltrail.domain.errors import NO_ACCESS, SkillError
-from skilltrail.domain.text.document import body_of, decode, read_document
+from skilltrail import adapters
+from skilltrail.adapters.agents.names import SkillNames
+from skilltrail.domain.errors import SkillError
+from skilltrail.domain.text.document import body_of, decode
 from skilltrail.domain.text.prompts import SkillMetadata
-from skilltrail.domain.traits import Traits, decode_traits, is_true
 
 if TYPE_CHECKING:
-    from pathlib import Path
-
+    # An agent's start does not need this, so it is imported on first use: see `lazy.py`.
+    import skilltrail.adapters.agents.properties  # noqa: F401
+    from skilltrail.adapters.agents.properties import SkillProperties
+    from skilltrail.repository import SkillRepository
     from skilltrail.types import Catalog, Listing
-
-
-# The fields of the frontmatter that are attributes of `properties` too.
-_FIELDS = frozenset(
-    {"license", "compatibility", "allowed_tools", "when_to_use", "argument_hint", "created_at"}
-)
-_FIELDS |= {"model", "effort", "context", "agent", "hooks", "paths", "shell"}
-
-
-class SkillProperties:
-    """A skill's frontmatter, and its counts from the usage log and the history."""
-
-    def __init__(self, listing: Listing, catalog: Catalog) -> None:
-        self.name = listing.name
-        self.description = listing.description
-        self._listing = listing
-        self._catalog = catalog
-
-    def __getattr__(self, name: str) -> Any:
-        """A known field, spelt with hyphens or underscores. None if the skill does not set it."""
-        if name not in _FIELDS:
-            raise AttributeError(f"A skill's properties have no {name!r}; look in `fields`.")
-        return self.fields.get(name.replace("_", "-"), self.fields.get(name))
-
-    @cached_property
-    def fields(self) -> dict[str, Any]:
-        """The whole frontmatter. Every scalar is the text that was typed."""
-        with suppress(SkillError):
-            return read_document(self._catalog.read(self._listing).content, self.name).fields
-        return {}
-
-    @property
-    def path(self) -> Path:
-        from pathlib import Path  # It would add 2 ms to an agent's start.
-
-        return Path(self._catalog.folder_of(self._listing))
-
-    @property
-    def metadata(self) -> dict[str, Any]:
-        metadata = self.fields.get("metadata")
-        return metadata if isinstance(metadata, dict) else {}
-
-    @property
-    def requirements(self) -> Traits:
-        return decode_traits(self._listing.traits)
-
-    @property
-    def disable_model_invocation(self) -> bool:
-        return self.requirements.hidden
-
-    @property
-    def user_invocable(self) -> bool:
-        return is_true(self.fields.get("user-invocable", True))
-
-    @property
-    @or_else(int, "The uses cannot be counted.")
-    def use_count(self) -> int:
-        return self._catalog.usage(self._listing).counts.use_count
-
-    @property
-    def last_used(self) -> str | None:
-        with logging_failure("The uses cannot be counted.", *NO_ACCESS):
-            return self._catalog.usage(self._listing).counts.last_used
-        return None
-
-    @property
-    @or_else(int, "The patches cannot be counted.")
-    def patch_count(self) -> int:
-        return self._catalog.patch_count(self._listing.key)
 
 
 class LoadedSkill:
     """One state of a skill. When the skill changes or goes, this object is deactivated for good."""
 
-    def __init__(self, listing: Listing, catalog: Catalog) -> None:
+    def __init__(self, listing: Listing, catalog: Catalog, repository: SkillRepository) -> None:
         self.listing = listing
         # The body, once the skill is activated.
         self.instructions: str | None = None
         self.resources_loaded = False
         self._catalog = catalog
+        self._repository = repository
 
     def __repr__(self) -> str:
         return f"LoadedSkill(name={self.name!r}, revision={self.revision})"
@@ -117,7 +51,7 @@ class LoadedSkill:
 
     @cached_property
     def properties(self) -> SkillProperties:
-        return SkillProperties(self.listing, self._catalog)
+        return adapters.agents.properties.SkillProperties(self.listing, self._catalog, self._repository)
 
     @property
     def metadata(self) -> SkillMetadata:
@@ -171,15 +105,17 @@ class LoadedSkill:
 class LoadedSkills:
     """Gives the same object for a skill for as long as its content stays the same."""
 
-    def __init__(self, catalog: Catalog) -> None:
+    def __init__(self, catalog: Catalog, repository: SkillRepository) -> None:
         self._catalog = catalog
+        self._repository = repository
+        self.names = SkillNames(catalog)
         self._skills: dict[str, LoadedSkill] = {}
         catalog.on_change = self._review
 
     def get(self, name: str) -> LoadedSkill | None:
         """The object for a name, if the catalog has it."""
         self._catalog.follow_suspensions(pull=False)
-        return self._loaded(listing) if (listing := self._catalog.get(name)) else None
+        return self._loaded(listing) if (listing := self.names.find(name)) else None
 
     def all(self) -> list[LoadedSkill]:
         """The object of each skill, by name."""
@@ -189,7 +125,7 @@ class LoadedSkills:
     def _loaded(self, listing: Listing) -> LoadedSkill:
         skill = self._skills.get(listing.name)
         if skill is None or not (skill.listing is listing or listing.has_content_of(skill.listing)):
-            skill = self._skills[listing.name] = LoadedSkill(listing, self._catalog)
+            skill = self._skills[listing.name] = LoadedSkill(listing, self._catalog, self._repository)
         return skill
 
     def _review(self, names: Iterable[str]) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from enum import Enum
@@ -25,7 +26,7 @@ from skilltrail.domain import defaults
 from skilltrail.domain.errors import NO_ACCESS, SkillError
 from skilltrail.domain.names import check_is_text
 from skilltrail.domain.text.prompts import SkillMetadata, filled_in
-from skilltrail.domain.traits import Capabilities, enforcement_named, tools_in
+from skilltrail.domain.traits import Capabilities, decode_traits, enforcement_named, tools_in
 from skilltrail.logs import log
 from skilltrail.repository import SkillRepository
 
@@ -34,8 +35,10 @@ if TYPE_CHECKING:
     from pydantic_ai.capabilities import AbstractCapability
     from pydantic_ai.models import Model
 
+    import skilltrail.adapters.agents.bundles
     import skilltrail.adapters.learning.capability
     import skilltrail.adapters.learning.models  # noqa: F401
+    from skilltrail.adapters.agents.bundles import LoadedBundle
     from skilltrail.adapters.learning.background import Background
     from skilltrail.adapters.learning.executor import Confirm, LearnedTool
     from skilltrail.adapters.learning.recording import Recording
@@ -44,6 +47,8 @@ if TYPE_CHECKING:
 
     Folders = PathLike | Iterable[PathLike] | None
     Names = str | Iterable[str] | None
+
+EVERY_SKILL = "*"
 
 
 class SkillManager(ChangeCalls):
@@ -88,7 +93,8 @@ class SkillManager(ChangeCalls):
         self.learning = learning
         self.auto_propose_threshold = auto_propose_threshold
         self.learning_model = learning_model
-        self._loaded = LoadedSkills(self.catalog)
+        self._loaded = LoadedSkills(self.catalog, self.repository)
+        self._unknown: set[str] = set()
         self._drafting: Background | None = None
 
     def __enter__(self) -> Self:
@@ -148,7 +154,7 @@ class SkillManager(ChangeCalls):
         return len(self._catalog_now)
 
     def __contains__(self, name: object) -> bool:
-        return isinstance(name, str) and self._catalog_now.get(name) is not None
+        return isinstance(name, str) and self.get_skill(name) is not None
 
     def __iter__(self) -> Iterator[LoadedSkill]:
         return iter(self.skills)
@@ -188,11 +194,15 @@ class SkillManager(ChangeCalls):
         self.catalog.record_use(skill.listing, run_id)
         return body
 
-    def invoke(self, name: str, raw_args: str = "", session_id: str | None = None) -> str | None:
+    def invoke(
+        self, name: str, raw_args: str = "", session_id: str | None = None, shell_exec: bool = False
+    ) -> str | None:
         """The body for a user's `/name arguments`, with its placeholders filled in. No command is run."""
         skill = self.get_skill(name)
         if skill is None or not skill.properties.user_invocable:
             return None
+        if shell_exec:
+            log.warning("shell_exec is ignored: Skilltrail runs no command that is in a skill.")
         body = self.get_instructions(name, run_id=session_id)
         return body and filled_in(body, str(raw_args or ""), skill.listing.folder, str(session_id or ""))
 
@@ -225,12 +235,42 @@ class SkillManager(ChangeCalls):
 
     def to_prompt(self, skills: Names = None) -> str:
         """The skills as XML, or some names and `@bundle`s. Only a reload or a change here moves the text."""
-        selectors = None if skills is None else texts_in(skills)
+        given = [EVERY_SKILL] if skills is None else texts_in(skills)
+        selectors = None if given == [EVERY_SKILL] else self._as_served(given)
         return self.catalog.prompt(selectors, budget_in(self.prompt_budget, defaults.PROMPT_BUDGET))
+
+    def _as_served(self, selectors: list[str]) -> list[str]:
+        """Selectors with each skill under the name that it is served by. An unknown name is logged once."""
+        self.catalog.follow_suspensions()
+        served = []
+        for selector in self._spelt_out(selectors):
+            if selector.startswith(domain.bundles.MARKER):
+                served.append(selector)
+            elif listing := self._loaded.names.find(selector):
+                served.append(listing.name)
+            elif selector not in self._unknown:
+                self._unknown.add(selector)
+                log.warning("No skill %r is served here, so the prompt goes without it.", selector[:80])
+        return served
+
+    def _spelt_out(self, selectors: list[str]) -> list[str]:
+        """Selectors with every skill's name in the place of `*`."""
+        given = map(str.strip, selectors)
+        return [name for it in given for name in (self.skill_names if it == EVERY_SKILL else [it])]
 
     def get_available_skills(self) -> list[SkillMetadata]:
         """Those that a model is offered, whatever the budget."""
         return [*map(self.catalog.metadata, self._catalog_now.offer.skills.values())]
+
+    def get_available_skills_by_state(self, state: str | Enum) -> list[LoadedSkill]:
+        """`active` skills lack nothing. The others are `degraded`, or when strict `unavailable`."""
+        has, wanted = self.catalog.capabilities, str(getattr(state, "value", state)).lower()
+        lacking = "unavailable" if has.enforcement == "strict" else "degraded"
+        return [
+            skill
+            for skill in self.skills
+            if wanted == (lacking if decode_traits(skill.listing.traits).lacks(has, os.environ) else "active")
+        ]
 
     def set_capabilities(
         self, *, tools: Names = None, servers: Names = None, enforcement: str | Enum | None = None
@@ -256,19 +296,23 @@ class SkillManager(ChangeCalls):
         return [match.as_dict() for match in matches]
 
     @property
-    def bundles(self) -> list[Bundle]:
-        return list(self.catalog.bundles.by_name().values())
+    def bundles(self) -> list[LoadedBundle]:
+        return [*map(self._loaded_bundle, self.catalog.bundles.by_name().values())]
 
     @property
     def bundle_names(self) -> list[str]:
         return list(self.catalog.bundles.by_name())
 
-    def get_bundle(self, name: str) -> Bundle | None:
+    def get_bundle(self, name: str) -> LoadedBundle | None:
         """A bundle, named with or without the `@`."""
-        bundles = self.catalog.bundles
-        return bundles.by_name().get(name.strip().removeprefix("@")) if isinstance(name, str) else None
+        bundles = self.catalog.bundles.by_name()
+        bundle = bundles.get(name.strip().removeprefix("@")) if isinstance(name, str) else None
+        return self._loaded_bundle(bundle) if bundle else None
 
-    def add_bundle(self, manifest: Bundle) -> None:
+    def _loaded_bundle(self, bundle: Bundle) -> LoadedBundle:
+        return adapters.agents.bundles.LoadedBundle.of(bundle, self.catalog)
+
+    def add_bundle(self, manifest: Bundle | LoadedBundle) -> None:
         """Adds anything with a bundle's attributes. The first bundle of a name wins."""
         bundle = domain.bundles.Bundle
         name, about, skills, instruction = (getattr(manifest, field, None) for field in bundle._fields)
@@ -282,7 +326,7 @@ class SkillManager(ChangeCalls):
 
     def resolve(self, selectors: Names) -> list[str]:
         """Names, with each `@bundle` replaced by its skills'. Its instruction joins the prompt."""
-        return self.catalog.bundles.select(texts_in(selectors))
+        return self.catalog.bundles.select(self._spelt_out(texts_in(selectors)))
 
     def get_bundle_instructions(self) -> list[str]:
         """The instructions of the bundles that were resolved."""
@@ -318,7 +362,7 @@ class SkillManager(ChangeCalls):
     def usage(self, name: str) -> Answer:
         """Uses and outcomes, in all and for each of the `revisions`. Pruning does not change them."""
         check_is_text(name)
-        listing = self.catalog.get(name)
+        listing = skill.listing if (skill := self.get_skill(name)) else None
         used = self.catalog.usage(listing) if listing else self.repository.statistics(name)[0]
         return {"success": True, **used.as_dict(), "patch_count": self.catalog.patch_count(used.key)}
 

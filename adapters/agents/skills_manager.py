@@ -9,6 +9,7 @@ from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Self
 
 from skilltrail.adapters.agents.arguments import budget_in, count_or, texts_in
+from skilltrail.adapters.agents.names import SkillNames
 from skilltrail.adapters.settings import MEMORY
 from skilltrail.domain.defaults import SECTION_BUDGET, SIMILARITY_THRESHOLD
 from skilltrail.domain.errors import SkillError, StoreError
@@ -20,6 +21,9 @@ from skilltrail.repository import SkillRepository
 if TYPE_CHECKING:
     from skilltrail.adapters.agents.manager import Folders
     from skilltrail.types import Bus, Catalog, Listing, PathLike
+
+# A section is appended to a prompt, and must not run into its last line.
+_GAP = "\n\n"
 
 
 class SkillsManager:
@@ -100,10 +104,12 @@ class SkillsManager:
         return _reload(self._skills)
 
     def prompt_for_task(self, task: str | None = None) -> str:
-        """The skills that fit the task, each recorded as used, or with no task all that fit the budget."""
+        """The skills that fit the task, each recorded as used, or with no task all that are on disk now."""
         if not self._folders:
             self.metadata = []
             return ""
+        if task is None and self._catalog is not None:
+            self.reload()
         catalog = self._skills
         if task is None:
             wanted = catalog.in_folder_order()
@@ -111,7 +117,7 @@ class SkillsManager:
             matches = catalog.search(str(task), count_or(3, self.max_skills), self._threshold)
             wanted = [match.listing for match in matches]
         skills = filter(None, (self._whole(catalog, listing) for listing in wanted))
-        text, included = render_section(skills, len(wanted), budget_in(self.prompt_budget, SECTION_BUDGET))
+        text, included = self._section(skills, len(wanted))
         self.metadata = [skill._asdict() for skill in included]
         for skill in included if task is not None else ():
             catalog.record_use(next(listing for listing in wanted if listing.name == skill.name))
@@ -131,21 +137,26 @@ class SkillsManager:
             for skill in (skills if isinstance(skills, Iterable) else ())
             if isinstance(skill, Mapping)
         ]
-        return render_section(given, len(given), budget_in(self.prompt_budget, SECTION_BUDGET))[0]
+        return self._section(given, len(given))[0]
 
     def load_full_skill(self, skill_name: str) -> str | None:
         """The body as it is now, recorded as used. None if the skill is unknown or cannot be read."""
         if not self._folders or not isinstance(skill_name, str):
             return None
         (catalog := self._skills).follow_suspensions()
-        if catalog.get(skill_name) is None:
+        if (names := SkillNames(catalog)).find(skill_name) is None:
             self.reload()  # It may have come since the folders were read.
         with suppress(SkillError):
-            if listing := catalog.get(skill_name):
+            if listing := names.find(skill_name):
                 body = body_of(catalog.read(listing).content)
                 catalog.record_use(listing)
                 return body
         return None
+
+    def _section(self, skills: Iterable[WholeSkill], total: int) -> tuple[str, list[WholeSkill]]:
+        budget = budget_in(self.prompt_budget, SECTION_BUDGET)
+        text, included = render_section(skills, total, None if budget is None else budget - len(_GAP))
+        return text and _GAP + text, included
 
     @property
     def _skills(self) -> Catalog:
