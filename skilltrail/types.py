@@ -17,7 +17,7 @@ from skilltrail.service.audit.statistics import Counts, SkillStatistics
 from skilltrail.service.audit.uses import AgentRun, Followed
 from skilltrail.service.bus import Bus, Message, Subscription
 from skilltrail.service.delivery.copies import Copy
-from skilltrail.service.delivery.importer import ImportResult, ImportStatus, Incoming
+from skilltrail.service.delivery.import_items import ImportResult, ImportStatus, Incoming
 from skilltrail.service.delivery.pin_check import PinCheck
 from skilltrail.service.delivery.publisher import Publication
 from skilltrail.service.delivery.syncing import Synced

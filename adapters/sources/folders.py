@@ -19,7 +19,7 @@ from skilltrail.domain.tree import DOCUMENT, is_document
 from skilltrail.projections.folders.markers import work_tree_of
 from skilltrail.projections.folders.scan import FolderScan, PrivateFiles, leads_to_folder, scan_folder
 from skilltrail.projections.folders.sources import MAX_DEPTH, NEVER_LIVE, Skipped, document_digest
-from skilltrail.service.delivery.importer import Incoming
+from skilltrail.service.delivery.import_items import Incoming
 from skilltrail.service.discovery import is_or_holds
 
 # Hidden folders are passed over, as most hold backups. These are where repositories publish skills.

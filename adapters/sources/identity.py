@@ -10,6 +10,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Container, Iterator, Set
 from contextlib import suppress
+from functools import cache
 
 from skilltrail.adapters.sources.folders import FolderOfSkills, FoundSkill, checkout_of, stated_name
 from skilltrail.adapters.sources.provenance import Provenance
@@ -21,7 +22,8 @@ from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.tree import document_path
 from skilltrail.projections.folders.sources import Skipped
 from skilltrail.projections.skills import SkillView
-from skilltrail.service.delivery.importer import Departure, Importer, Incoming
+from skilltrail.service.delivery.import_items import Departure, Incoming
+from skilltrail.service.delivery.importer import Importer
 from skilltrail.service.delivery.refusals import Refusals
 from skilltrail.service.delivery.tracking import ImportedSkill, Rename, names_in_source
 from skilltrail.service.discovery import is_or_holds
@@ -38,6 +40,8 @@ class Matcher:
         self._folder = folder
         self._scans: dict[str, FolderOfSkills] = {}
         self._located: dict[str, str | None] = {importer.source.address: opened.folder}
+        # It is asked of every imported skill, and most of those share an address.
+        self._in_source = cache(self._folder_in_source)
         self.skills = self._scan(self._folder)
         self.remarks = list(self.skills.remarks)
         sources = importer.tracker.sources
@@ -175,7 +179,7 @@ class Matcher:
             self._located[address] = self._opened.locate(address)
         return self._located[address]
 
-    def _in_source(self, address: str) -> str | None:
+    def _folder_in_source(self, address: str) -> str | None:
         folder = self.locate(address)
         return (
             folder if folder and (is_or_holds(self._opened.top, folder) or self._overlaps(folder)) else None

@@ -20,14 +20,8 @@ from skilltrail.domain.errors import ConflictError, InvalidInputError, NotFoundE
 from skilltrail.domain.names import skill_name_for
 from skilltrail.domain.text.display import as_unicode, counted
 from skilltrail.projections.folders.sources import Skipped
-from skilltrail.service.delivery.importer import (
-    Departure,
-    Importer,
-    ImportResult,
-    ImportStatus,
-    Incoming,
-    Source,
-)
+from skilltrail.service.delivery.import_items import Departure, ImportResult, ImportStatus, Incoming, Source
+from skilltrail.service.delivery.importer import Importer
 from skilltrail.service.delivery.migration import Migration
 from skilltrail.service.delivery.tracking import Rename, TrackedSource
 from skilltrail.service.discovery import PathLike, is_or_holds

@@ -6,7 +6,8 @@ from skilltrail.adapters.sources.folders import FoundSkill
 from skilltrail.adapters.sources.skills_lock import SkillsLocks
 from skilltrail.adapters.sources.tracked import overlap, with_request
 from skilltrail.projections.folders.sources import Skipped
-from skilltrail.service.delivery.importer import Importer, Incoming
+from skilltrail.service.delivery.import_items import Incoming
+from skilltrail.service.delivery.importer import Importer
 from skilltrail.service.delivery.tracking import Installation, TrackedSource
 
 

@@ -28,7 +28,8 @@ from skilltrail.domain.text.display import as_unicode
 from skilltrail.domain.tree import DOCUMENT, digest_of_files
 from skilltrail.projections.folders.scan import UNPACKED_PREFIX
 from skilltrail.projections.folders.sources import Skipped
-from skilltrail.service.delivery.importer import BATCH_COMMANDS, Importer, Incoming
+from skilltrail.service.delivery.import_items import Incoming
+from skilltrail.service.delivery.importer import BATCH_COMMANDS, Importer
 from skilltrail.service.dry_run import DryRun
 
 _BATCH_BYTES = 16 * 2**20

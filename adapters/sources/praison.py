@@ -19,7 +19,7 @@ from skilltrail.domain.names import check_name
 from skilltrail.domain.text.document import decode
 from skilltrail.domain.tree import digest_of_files, find_document
 from skilltrail.projections.folders.sources import Skipped
-from skilltrail.service.delivery.importer import ImportResult
+from skilltrail.service.delivery.import_items import ImportResult
 from skilltrail.service.delivery.migration import ForeignEntry, ForeignProposal
 
 TOOL = "PraisonAI"

@@ -13,7 +13,8 @@ from skilltrail.domain.errors import SkillError
 from skilltrail.domain.names import skill_name_for
 from skilltrail.domain.tree import Files, find_document
 from skilltrail.projections.skills import SkillView
-from skilltrail.service.delivery.importer import Departure, Importer, Incoming, with_name
+from skilltrail.service.delivery.import_items import Departure, Incoming
+from skilltrail.service.delivery.importer import Importer, with_name
 from skilltrail.service.delivery.tracking import TrackedSource
 
 _NO_ANCESTOR = "The version that it began as is not to be found, so this would replace any edits."

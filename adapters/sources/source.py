@@ -23,7 +23,7 @@ from skilltrail.domain.tree import is_document
 from skilltrail.projections.folders.markers import work_tree_of
 from skilltrail.projections.folders.scan import UNPACKED_PREFIX
 from skilltrail.projections.folders.sources import Skipped
-from skilltrail.service.delivery.importer import Source
+from skilltrail.service.delivery.import_items import Source
 from skilltrail.service.discovery import PathLike, absolute, is_or_holds
 
 

@@ -19,7 +19,8 @@ from skilltrail.adapters.sources.tracked import is_same_address, overlap, source
 from skilltrail.domain.actors import Actor
 from skilltrail.domain.errors import InvalidInputError, NotFoundError, SkillError, StoreError
 from skilltrail.domain.scopes import SkillKey
-from skilltrail.service.delivery.importer import ImportChange, Importer, ImportResult, Source, check_options
+from skilltrail.service.delivery.import_items import ImportChange, ImportResult, Source
+from skilltrail.service.delivery.importer import Importer, check_options
 from skilltrail.service.delivery.tracking import (
     ImportedSkill,
     TrackedSource,

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, cached_property, partial
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from skilltrail.domain import commands
 from skilltrail.domain.errors import ConflictError, QueueFullError, SkillError, StoreError
@@ -19,6 +19,14 @@ from skilltrail.projections.folders.pin_history import own_lock
 from skilltrail.projections.folders.scan import has_exactly
 from skilltrail.projections.skills import SkillView
 from skilltrail.service.changes import occupant
+from skilltrail.service.delivery.import_items import (
+    Departure,
+    ImportChange,
+    ImportResult,
+    ImportStatus,
+    Incoming,
+    Source,
+)
 from skilltrail.service.delivery.tracking import ImportedSkill, Tracker, is_relative
 from skilltrail.service.dry_run import DryRun
 from skilltrail.service.library import Library, Options
@@ -28,82 +36,7 @@ from skilltrail.service.review.precedents import with_words
 BATCH_COMMANDS = 200
 _BATCH_BYTES = 16 * 2**20
 
-ImportStatus = Literal[
-    "imported",
-    "moved",
-    "archived",
-    "pending",
-    "conflict",
-    "unchanged",
-    "rejected",
-    "waiting",
-    "queue_full",
-    "failed",
-    "unreachable",
-]
-ImportChange = Literal["new", "changed", "renamed", "removed"]
 _LANDED: dict[str, ImportStatus] = {"archive": "archived", "move": "moved"}
-
-
-class Incoming(NamedTuple):
-    """A skill as a source has it."""
-
-    name: str
-    # Where it is in the source, for messages.
-    place: str
-    files: Files
-    # Why it cannot be imported, if that is known already.
-    problem: str | None = None
-    # The address to record, where that is not the source's as it was given.
-    address: str | None = None
-    # Why a person must look at it first, whatever was asked for.
-    caution: str | None = None
-    # The source's version that the skill began as, where its record names another address.
-    ancestor: Files | None = None
-    # Those of the source's commits since the last import, the newest first.
-    subjects: Sequence[str] = ()
-    # Whether it is an installed copy that has nothing which the history lacks.
-    is_known_copy: bool = False
-
-
-class Departure(NamedTuple):
-    """A skill that is no longer at the address that it was imported from."""
-
-    # What the source called it.
-    name: str
-    skill: SkillView
-    address: str
-    has_local_changes: bool
-    # Whether this import takes in all of that address, and so may archive the skill.
-    is_covered: bool
-    # Whether it was surely removed, and is not merely unreadable or left out of a download.
-    is_certain: bool
-
-
-class Source(NamedTuple):
-    """Where skills are imported from."""
-
-    # The same for every version: a folder's path, or a repository's URL.
-    address: str
-    # A commit, or an archive's digest.
-    version: str | None = None
-
-    def __str__(self) -> str:
-        version = self.version
-        return f"{self.address} at {version[: version.find(':') + 13]}" if version else self.address
-
-
-class ImportResult(NamedTuple):
-    """A `conflict` is pending too, but stale. What is `waiting` comes in with a later import."""
-
-    name: str
-    place: str
-    status: ImportStatus
-    id: str | None = None
-    message: str | None = None
-    # What the source did to the skill, if anything, and the name that it gave it.
-    change: ImportChange | None = None
-    to: str | None = None
 
 
 class Step(NamedTuple):

@@ -15,7 +15,8 @@ from skilltrail.domain.tree import Files, digest_of_files, is_document
 from skilltrail.projections.audit import Selection
 from skilltrail.projections.proposals import ProposalView
 from skilltrail.projections.skills import SkillView
-from skilltrail.service.delivery.importer import BATCH_COMMANDS, Importer, ImportResult, Incoming, Step
+from skilltrail.service.delivery.import_items import ImportResult, Incoming
+from skilltrail.service.delivery.importer import BATCH_COMMANDS, Importer, Step
 
 
 class ForeignProposal(NamedTuple):
