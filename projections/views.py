@@ -23,8 +23,8 @@ if TYPE_CHECKING:
 # Raise this when a view's columns or meaning change: stores then rebuild their views on opening.
 VIEWS_VERSION = 11
 _VIEWS = (AuditTrail, SkillsView, Proposals, LatestSettings, Erasures)
-# Small, so that a page's records are freed before the garbage collector has to look at them.
-PAGE_SIZE = 200
+# So few records are freed before they set off the garbage collector, which would add a fifth to a replay.
+PAGE_SIZE = 40
 
 TABLES = {
     **{table: columns for view in _VIEWS for table, columns in view.TABLES.items()},
