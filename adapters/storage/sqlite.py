@@ -16,6 +16,8 @@ from skilltrail.domain.errors import DamagedError, InvalidInputError, StoreError
 from skilltrail.logs import log
 from skilltrail.projections.database import Arguments, Database, Row, has_short_lock_timeout
 
+# The first with RETURNING, and with an ON CONFLICT that names no column.
+OLDEST_VERSION = (3, 35)
 LOCK_TIMEOUT_SECONDS = 15.0
 # Under a short lock timeout, a holder of the lock that commits nothing for this long is stuck.
 STUCK_SECONDS = 1.0
@@ -36,6 +38,7 @@ class SqliteDatabase:
     """A SQLite file whose threads take turns on one connection. `path` None is a database in memory."""
 
     def __init__(self, path: str | None) -> None:
+        _check_version()
         self.path = path
         self._lock = threading.RLock()
         self._open: sqlite3.Connection | None = None
@@ -208,6 +211,14 @@ def paged(database: Database, query: str, after: object) -> Iterator[Any]:
         after = page[-1][0]
         while page:
             yield page.popleft()  # A reader that pauses keeps no row that it is done with.
+
+
+def _check_version() -> None:
+    if sqlite3.sqlite_version_info < OLDEST_VERSION:
+        raise StoreError(
+            f"Skilltrail needs SQLite {'.'.join(map(str, OLDEST_VERSION))} or later, and this Python has "
+            f"{sqlite3.sqlite_version}; upgrade the system's SQLite, or use a Python that brings its own."
+        )
 
 
 def _connect(path: str | None, *, writing: bool) -> tuple[sqlite3.Connection, Stamp | None]:
