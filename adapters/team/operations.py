@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from skilltrail.adapters.team import answers, routes
 from skilltrail.adapters.team.answers import ApiEntry, ApiTotals, Files, holding
 from skilltrail.adapters.team.metrics import MEDIA_TYPE
-from skilltrail.adapters.team.streams import _CommandBatch as CommandBatch
+from skilltrail.adapters.team.streams import CommandBatch
 from skilltrail.domain.policy import Policy
 
 _LINES, _BINARY, _EVENTS = "application/x-ndjson", "application/octet-stream", "text/event-stream"

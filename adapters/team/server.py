@@ -62,7 +62,7 @@ class TeamApp:
         access = AccessControl(repository, limits)
         self._hosting, self._page, self._home = repository.hosting, page, repository.home
         self._changes, self._mcp = ChangeNotifier(self._hosting), McpServers(access)
-        streams = StreamRoutes(access, self._changes)
+        streams = StreamRoutes(access, self._changes, metrics)
         self._downloads = DownloadRoutes(self._hosting)
         self.endpoints = (
             Endpoint("GET", "/v1/history", "read", streams.history),

@@ -15,6 +15,7 @@ from pydantic import Field, StrictBool
 from starlette.responses import StreamingResponse
 
 from skilltrail.adapters.team.access import SAFE_HEADERS, AccessControl, ApiCall, BatchName
+from skilltrail.adapters.team.metrics import Metrics
 from skilltrail.adapters.team.notifier import ChangeNotifier
 from skilltrail.adapters.team.spool import in_turn
 from skilltrail.adapters.wire import (
@@ -39,7 +40,9 @@ _CATCHING_UP = 100
 _MOST_SHARED, _MOST_SHARED_BYTES = 256, 16 * 2**10
 
 
-class _CommandBatch(Frozen):
+class CommandBatch(Frozen):
+    """Commands that run in order, in one commit."""
+
     model_config = Command.model_config
 
     commands: Annotated[
@@ -53,8 +56,8 @@ class _CommandBatch(Frozen):
 class StreamRoutes:
     """The handlers of commands, of a replica's long poll, and of the event stream."""
 
-    def __init__(self, access: AccessControl, changes: ChangeNotifier) -> None:
-        self._access, self._changes = access, changes
+    def __init__(self, access: AccessControl, changes: ChangeNotifier, metrics: Metrics) -> None:
+        self._access, self._changes, self._metrics = access, changes, metrics
         # One commit wakes every replica and stream. In a thread each, they would only fight for the
         # interpreter, and other requests would queue behind them all.
         self._replicas_in_turn, self._streams_in_turn = asyncio.Lock(), asyncio.Lock()
@@ -81,7 +84,10 @@ class StreamRoutes:
                 is_woken = await self._changes.after(after, wait)
             async with self._replicas_in_turn:
                 common = await self._common_page(call, after) if is_woken and is_past else None
-                return common or encode_page(await run_sync(self._page_after_wait, call, after))
+                answer = common or encode_page(await run_sync(self._page_after_wait, call, after))
+            if records := answer["records"]:
+                self._metrics.handed_to_follower(orjson.loads(records[0])["time"])
+            return answer
         # Most replicas are level, and need not queue behind those that have much to fetch.
         if (page := await run_sync(hosting.anchor, after)).more:
             page = await in_turn(hosting.page, after)
@@ -96,7 +102,7 @@ class StreamRoutes:
         return StreamingResponse(self._stream(call, follower), 200, headers, "text/event-stream")
 
     def _execute(self, call: ApiCall) -> tuple[Receipt, dict[str, Any]]:
-        batch, hosting = call.parsed(_CommandBatch), call.repository.hosting
+        batch, hosting = call.parsed(CommandBatch), call.repository.hosting
         after, watched = call.number("after", -1), call.text("unless_changed")
         if not call.repository.actor.may("decide"):
             self._access.writes.owe(call.key, len(batch.commands) - 1)
@@ -170,6 +176,9 @@ class StreamRoutes:
         events, cursor = call.repository.hosting.events(follower, after)
         # Revoking is an event too, so it wakes the stream. Asked last, nothing later than it gets out.
         self._access.identify(call.request)
+        # A usage event's time is its client's word, and says nothing of this stream.
+        if oldest := next((it["timestamp"] for it in events if "event" in it), None):
+            self._metrics.handed_to_follower(oldest)
         lines = b"id: %s\nevent: %s\ndata: %s\n\n"
         chunk = b"".join(
             lines % (it["cursor"].encode(), it["type"].encode(), orjson.dumps(it)) for it in events

@@ -21,7 +21,7 @@ from skilltrail.logs import log
 from skilltrail.projections import counts
 from skilltrail.service.team import monitor
 from tests.support import BODY
-from tests.team.conftest import ask, land, send
+from tests.team.conftest import ask, connect, land, send
 from tests.team.places import Served, eventually, place_of
 from tests.web.serving import served
 
@@ -64,6 +64,17 @@ def test_the_metrics_follow_the_store_and_outlast_a_restart(kind, home):
                 1,
                 0,
             ]
+
+
+def test_a_stream_and_a_waiting_replica_show_how_far_behind_they_were(server):
+    land(server)
+    token = server.token("agent:bot")
+    time.sleep(0.11)
+    ask(server, token, "GET", "/v1/history?after=0&wait=1")
+    with connect(server) as stream:
+        stream.request("GET", "/v1/events?after=0:0", headers={"Authorization": f"Bearer {token}"})
+        eventually(lambda: scrape(server)["follower_lag_seconds_count",] == 2)
+    assert scrape(server)["follower_lag_seconds_bucket", "0.1"] == 0
 
 
 def test_a_client_cannot_choose_the_labels(server):

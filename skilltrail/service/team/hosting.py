@@ -77,7 +77,7 @@ class Hosting:
         served = self._served(channel)
         if (view := served.get(key)) is None:
             why = served.why_not(key.name, [key.scope]) or "not found"
-            raise NotFoundError(f"Skill {key.name[:80]!r} {why}; GET /v1/skills lists them.")
+            raise NotFoundError(f"Skill {key.name[:80]!r} {why}; GET /v1/skills lists those that are served.")
         files = self._library.contents().files(view.tree)
         self._library.seen.note_files(self._actor, key, files, view.tree)
         if self._actor.is_agent:
