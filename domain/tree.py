@@ -59,6 +59,11 @@ def changed_paths(before: Tree, after: Tree) -> list[str]:
     return sorted(path for path in before.keys() | after.keys() if before.get(path) != after.get(path))
 
 
+def executables_of(files: Tree | Files) -> set[str]:
+    """The paths of the executable files."""
+    return {path for path, file in files.items() if file.executable}
+
+
 def find_document(paths: Iterable[str]) -> str | None:
     """The path of SKILL.md, in whichever case it was saved."""
     return min((path for path in paths if is_document(path)), default=None)

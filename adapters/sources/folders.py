@@ -9,13 +9,14 @@ from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
+from skilltrail.adapters.sources.modes import with_modes_of_source
 from skilltrail.domain.errors import SkillError
 from skilltrail.domain.limits import MAX_FILES
 from skilltrail.domain.names import is_name, skill_name_for
 from skilltrail.domain.paths import SUPPORT_FOLDERS, is_ignored, is_private
 from skilltrail.domain.text.display import as_unicode
 from skilltrail.domain.text.document import read_document
-from skilltrail.domain.tree import DOCUMENT, is_document
+from skilltrail.domain.tree import DOCUMENT, Tree, is_document
 from skilltrail.projections.folders.markers import work_tree_of
 from skilltrail.projections.folders.scan import FolderScan, PrivateFiles, leads_to_folder, scan_folder
 from skilltrail.projections.folders.sources import MAX_DEPTH, NEVER_LIVE, Skipped, document_digest
@@ -53,10 +54,12 @@ class FoundSkill(NamedTuple):
     def folder_name(self) -> str:
         return os.path.basename(self.folder)
 
-    def read(self, top: str, remarks: list[Skipped], leave_out: Container[str] = ()) -> Incoming:
+    def read(
+        self, top: str, remarks: list[Skipped], leave_out: Container[str] = (), known: Tree | None = None
+    ) -> Incoming:
         """Its files, without the skills nested in it. Never raises: what cannot be read has a `problem`.
 
-        `top` is the folder that its links may lead into.
+        `top` is the folder that its links may lead into, and `known` the version that was imported last.
         """
         if self.problem:
             return Incoming(self.name, self.folder, {}, self.problem)
@@ -69,7 +72,7 @@ class FoundSkill(NamedTuple):
                 },
                 unfollowed=[path for path in found.unfollowed if not path.startswith(nested)],
             )
-            own = with_shared_files(own, top)
+            own = with_modes_of_source(with_shared_files(own, top), known or {})
             remarks += [
                 Skipped(
                     self.folder,

@@ -11,8 +11,9 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import NamedTuple
-from urllib.parse import quote, unquote, unquote_to_bytes
+from urllib.parse import unquote, unquote_to_bytes
 
 from skilltrail.adapters.sources.unpacking import parts_of, unpack_file
 from skilltrail.domain.errors import InvalidInputError, NotFoundError
@@ -39,7 +40,7 @@ _FETCH = ("fetch", "--quiet", "--no-tags", "--no-recurse-submodules")
 _REPOSITORY_VARIABLES = re.compile(
     "GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|NAMESPACE|SHALLOW_FILE|QUARANTINE_PATH|.*OBJECT_DIRECTOR.*)"
 )
-LINK, SUBMODULE, _EXECUTABLE = "120000", "160000", "100755"
+LINK, SUBMODULE, EXECUTABLE = "120000", "160000", "100755"
 
 
 class GitAddress(NamedTuple):
@@ -95,7 +96,7 @@ def parse_git_address(text: str) -> GitAddress | None:
 def canonical(address: str) -> str:
     """One spelling for an address in the history: a real path, or `host/repository/folder`."""
     if address.startswith("file://"):
-        address = os.fsdecode(unquote_to_bytes(address.removeprefix("file://").removeprefix("localhost")))
+        address = _path_of(address)
     if os.path.isabs(address):
         return os.path.realpath(re.sub(r"/\.git(?=/|$)", "", address))
     if not (found := _URL.fullmatch(address) or _SCP.fullmatch(address)):
@@ -107,9 +108,17 @@ def canonical(address: str) -> str:
     return "/".join((host, *parts))
 
 
+def _path_of(url: str) -> str:
+    path = os.fsdecode(unquote_to_bytes(url.removeprefix("file://").removeprefix("localhost")))
+    if sys.platform != "win32":
+        return path
+    # file:///C:/repo is on a drive, and file://server/share on another machine.
+    return re.sub("^/(?=[A-Za-z]:)", "", path) if path.startswith("/") else f"//{path}"
+
+
 def local_address(folder: str, ref: str = "") -> GitAddress:
     """The address of a repository on this machine."""
-    url = f"file://{quote(os.fsencode(os.path.realpath(folder)))}"
+    url = Path(os.path.realpath(folder)).as_uri()
     return GitAddress(url, url, ref=_checked_ref(ref))
 
 
@@ -269,7 +278,7 @@ class Git:
                 git.stdin.write(f"{blob.id}\n".encode())
                 git.stdin.flush()
                 git.stdout.readline()
-                unpack_file(folder, blob.path, git.stdout, blob.size, executable=blob.mode == _EXECUTABLE)
+                unpack_file(folder, blob.path, git.stdout, blob.size, executable=blob.mode == EXECUTABLE)
                 git.stdout.readline()
 
     def run(self, *arguments: str, given: str = "") -> bytes:

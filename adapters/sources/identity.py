@@ -16,10 +16,10 @@ from skilltrail.adapters.sources.folders import FolderOfSkills, FoundSkill, chec
 from skilltrail.adapters.sources.provenance import Provenance
 from skilltrail.adapters.sources.source import OpenedSource
 from skilltrail.domain.contents import ERASED
-from skilltrail.domain.errors import InvalidInputError, NotFoundError, SkillError
+from skilltrail.domain.errors import ErasedError, InvalidInputError, NotFoundError, SkillError
 from skilltrail.domain.names import MAX_NAME_LENGTH, is_name
 from skilltrail.domain.scopes import SkillKey
-from skilltrail.domain.tree import document_path
+from skilltrail.domain.tree import Tree, document_path
 from skilltrail.projections.folders.sources import Skipped
 from skilltrail.projections.skills import SkillView
 from skilltrail.service.delivery.import_items import Departure, Incoming
@@ -95,8 +95,9 @@ class Matcher:
         """The skill's files, the address to record, and any reason for a person to look first."""
         record = self._record_of(skill)
         recorded = self.locate(record) if record else None
-        incoming = skill.read(self._top_for(skill, recorded), self.remarks, leave_out)
         known = self._importer.known(skill.name)
+        last = self._last_version(known)
+        incoming = skill.read(self._top_for(skill, recorded), self.remarks, leave_out, last)
         if known and skill.name not in self._importer.following and known.key in self._followed_keys:
             return incoming._replace(problem=f"another of its skills was moved to '{skill.name}' here")
         rivals = self._rivals_of(skill, recorded or self._folder)
@@ -128,6 +129,11 @@ class Matcher:
             return self.provenance.as_update(incoming, known, record) if is_followed else incoming
         except (InvalidInputError, NotFoundError) as error:
             return incoming._replace(problem=str(error))
+
+    def _last_version(self, known: SkillView | None) -> Tree:
+        with suppress(ErasedError):
+            return self._importer.library.contents().tree(known and (known.upstream or known.tree))
+        return {}
 
     def refusal(self, name: str) -> str | None:
         """Why a skill's next version must wait for a person, if one before it was rejected or purged."""

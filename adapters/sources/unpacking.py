@@ -7,8 +7,12 @@ from typing import IO, NamedTuple
 
 from skilltrail.domain.errors import InvalidInputError
 from skilltrail.domain.limits import IMPORTED
+from skilltrail.domain.paths import check_portable
+from skilltrail.projections.folders import atomic
 
 _CHUNK = 2**20
+# Windows has no executable bit, so an executable file also gets this time, which no fresh file has.
+_TIME_OF_EXECUTABLES = 10**9
 
 
 class Budget(NamedTuple):
@@ -36,6 +40,8 @@ def parts_of(path: str) -> list[str]:
 def place_in(folder: str, path: str) -> str:
     """Where a path with forward slashes goes. A name that only Windows would misread is kept elsewhere."""
     parts = parts_of(path) if os.name == "nt" or ".." in path.split("/") else path.split("/")
+    if atomic.HAS_RESERVED_NAMES:
+        check_portable("/".join(parts))
     return os.path.join(folder, *parts)
 
 
@@ -61,3 +67,10 @@ def unpack_file(folder: str, path: str, content: IO[bytes], size: int, *, execut
     if left:
         raise InvalidInputError(f"{path[:120]!r} is cut short; fetch the source again.")
     os.chmod(target, 0o700 if executable else 0o600)
+    if executable:
+        os.utime(target, (_TIME_OF_EXECUTABLES, _TIME_OF_EXECUTABLES))
+
+
+def was_executable(status: os.stat_result) -> bool:
+    """Whether a file that was unpacked is executable in its source."""
+    return status.st_mtime == _TIME_OF_EXECUTABLES

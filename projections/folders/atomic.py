@@ -9,21 +9,30 @@ import errno
 import os
 import stat
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import cache
 
-from skilltrail.domain.paths import is_ignored, is_private
+from skilltrail.domain.paths import is_ignored, is_portable, is_private
 from skilltrail.domain.tree import File
 
 GRACE_SECONDS = 2.0
 WORK_FOLDER = ".skilltrail-work"
+HAS_RESERVED_NAMES = os.name == "nt"
 _NEW, _NEW_FILE = "new", "new-file"
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 
 
+def check_writable(folder: str, paths: Iterable[str]) -> None:
+    """Windows would write some of these files to a device or under another name, and report no error."""
+    for path in paths if HAS_RESERVED_NAMES else ():
+        if not is_portable(place := f"{os.path.basename(folder)}/{path}"):
+            raise OSError(errno.EINVAL, f"Windows cannot hold {place!r}, so rename it")
+
+
 def create_folder(folder: str, files: Mapping[str, File], work: str) -> None:
     """The folder appears whole or not at all. The caller holds the store's lock, so `work` is ours."""
+    check_writable(folder, files)
     staging = f"{work}{os.sep}{_NEW}"
     try:
         os.makedirs(staging)

@@ -18,7 +18,7 @@ from skilltrail.projections.folders.lock import (
     sound_lock,
 )
 from skilltrail.projections.folders.markers import IGNORE_FILE, tracked_paths
-from skilltrail.projections.folders.scan import HAS_EXECUTABLE_BIT, PrivateFiles, scan_folder
+from skilltrail.projections.folders.scan import PrivateFiles, scan_folder
 
 _OWN = (LOCK_FILE, ATTRIBUTES_FILE, IGNORE_FILE)
 _UNLISTED = "is not in the lock"
@@ -128,11 +128,10 @@ class _PinnedPrivateFiles(PrivateFiles):
 def _as_committed(file: File, path: str, known: Tree) -> File:
     if not (entry := known.get(path)):
         return file
-    executable = file.executable if HAS_EXECUTABLE_BIT else entry.executable
     content = next(
         (it for it in line_ending_forms(file.content) if digest_of(it) == entry.digest), file.content
     )
-    return File(content, executable)
+    return file._replace(content=content)
 
 
 def _of_copy(folder: str, name: str, lock: Lock, tracked: Collection[str]) -> Iterable[Difference]:

@@ -32,7 +32,6 @@ from skilltrail.projections.folders.notices import Notice
 from skilltrail.projections.folders.pinned import line_ending_forms
 from skilltrail.projections.folders.plan import DiskEdit, FolderPlan, Slot
 from skilltrail.projections.folders.scan import (
-    HAS_EXECUTABLE_BIT,
     NO_FINGERPRINT,
     Fingerprint,
     FolderScan,
@@ -131,6 +130,7 @@ class Inspector:
         base = _tree_unless_erased(placed.tree, contents) if placed else None
         target = contents.tree(wanted.tree) if wanted else {}
         _check_spelling([*(base or ()), *target])
+        atomic.check_writable(folder, target)
         if placed and base and placed.fingerprint.holds(folder):
             return Comparison(
                 "current" if _is_up_to_date(placed, wanted) else "outdated", placed, base, placed.fingerprint
@@ -145,7 +145,6 @@ class Inspector:
             if placed or root.kind == "source":
                 return Comparison("edited", placed, problem=str(error), private=private)
             return Comparison("occupied" if wanted else "current")
-        files = _with_known_modes(files, {**target, **(base or {})})
         found = Comparison(
             "outdated", placed, tree_of(files), listing.fingerprint, listing.unfollowed, private=private
         )
@@ -264,14 +263,6 @@ def _tree_unless_erased(digest: str, contents: Contents) -> Tree | None:
         return contents.tree(digest)
     except ErasedError:
         return None
-
-
-def _with_known_modes(files: dict[str, File], known: Tree) -> dict[str, File]:
-    if HAS_EXECUTABLE_BIT:
-        return files
-    return {
-        path: File(file.content, path in known and known[path].executable) for path, file in files.items()
-    }
 
 
 class FolderProjection(Inspector):
@@ -395,11 +386,10 @@ class FolderProjection(Inspector):
         root = self.manifest.root(aside.root)
         if not (placed := root and self.manifest.placed(root, aside.name)):
             raise NotFoundError("its skill is pinned, or gone from there")
-        found = _scan_of(aside)
+        files = self.views.contents().files(aside.tree)
+        found = _scan_of(aside).with_modes_of(files)
         late = {path: found.read_file(path) for path in paths if path in found.files}
-        return DiskEdit(
-            SkillKey(placed.scope, aside.name), self.views.contents().files(aside.tree) | late, aside.tree
-        )
+        return DiskEdit(SkillKey(placed.scope, aside.name), files | late, aside.tree)
 
     def _bring_up_to_date(
         self, root: RootFolder, name: str, saved: Comparison | None, listed: _Listed

@@ -16,7 +16,7 @@ from skilltrail.domain.errors import InvalidInputError, SkillError
 from skilltrail.domain.limits import IMPORTED, MAX_FILES, WRITTEN, check_totals
 from skilltrail.domain.paths import PRIVATE_FOLDER_MARKS, check_path, is_ignored, is_private
 from skilltrail.domain.text.document import decode
-from skilltrail.domain.tree import File, Files, Tree, digest_of, find_document, is_document
+from skilltrail.domain.tree import File, Files, Tree, digest_of, executables_of, find_document, is_document
 from skilltrail.projections.folders.atomic import GRACE_SECONDS
 from skilltrail.projections.folders.markers import IGNORE_FILE, OWNER_FILE, Owner, tracked_paths
 
@@ -51,10 +51,12 @@ class PrivateFiles:
         self.folder = folder
         self.generated = generated
         self._was_stored: Callable[[str], bool] | None = None
+        entries = {path: entry for tree in approved for path, entry in tree.items()}
         # The digest of each, which is empty if its revision was erased.
-        self.approved = {path: entry.digest for tree in approved for path, entry in tree.items()}
+        self.approved = {path: entry.digest for path, entry in entries.items()}
+        self.executables = executables_of(entries)
         self._read_blob: Callable[[str], bytes | None] = contents.find if contents else lambda _: None
-        self._is_unpacked = not generated and f"{os.sep}{UNPACKED_PREFIX}" in folder
+        self._is_unpacked = not generated and is_unpacked(folder)
         self._specs: dict[str, GitIgnoreSpec | None] = {}
 
     def note_erased(self, paths: Iterable[str], was_stored: Callable[[str], bool]) -> None:
@@ -108,6 +110,11 @@ class NoPrivateFiles(PrivateFiles):
 
     def include(self, path: str, *, is_folder: bool = False) -> bool:
         return is_ignored(path.rpartition("/")[2])
+
+
+def is_unpacked(folder: str) -> bool:
+    """Whether a folder is a scratch copy from a repository or an archive."""
+    return f"{os.sep}{UNPACKED_PREFIX}" in folder
 
 
 def _holds(folder: str, paths: Iterable[str]) -> bool:
@@ -189,6 +196,12 @@ class FolderScan(NamedTuple):
     # Whether it stopped before it had listed every folder.
     is_cut_short: bool
     generated: bool
+    # The files that count as executable where the disk has no such bit.
+    executables: Container[str]
+
+    def with_modes_of(self, known: Tree | Files) -> FolderScan:
+        """Where the disk has no executable bit, its files have that of a revision."""
+        return self._replace(executables=executables_of(known))
 
     def read(self) -> dict[str, File]:
         """Every file. Sizes are checked before anything is read."""
@@ -228,8 +241,9 @@ class FolderScan(NamedTuple):
         check_path(path)
         status = self.files[path]
         IMPORTED.check(path, status.st_size)
+        executable = bool(status.st_mode & stat.S_IXUSR) if HAS_EXECUTABLE_BIT else path in self.executables
         with open(f"{self.folder}/{path}", "rb", buffering=0) as file:
-            return File(file.read(), HAS_EXECUTABLE_BIT and bool(status.st_mode & stat.S_IXUSR))
+            return File(file.read(), executable)
 
 
 def scan_folder(
@@ -265,7 +279,9 @@ def scan_folder(
                 seen[path] = files[path[1:]] = status
     # A link that is not followed has no stamp, so a skill with one is always looked at afresh.
     fingerprint = NO_FINGERPRINT if unfollowed else Fingerprint.of(seen, started)
-    return FolderScan(folder, files, unfollowed, fingerprint, bool(todo), private.generated)
+    return FolderScan(
+        folder, files, unfollowed, fingerprint, bool(todo), private.generated, private.executables
+    )
 
 
 def is_being_saved(path: str, status: os.stat_result) -> bool:
@@ -291,7 +307,7 @@ def _is_marked_as_generated(folder: str) -> bool:
 def has_exactly(folder: str, files: Files) -> bool:
     """Whether a folder has exactly these files, in which case it can be taken over."""
     try:
-        return scan_folder(folder).read() == files
+        return scan_folder(folder).with_modes_of(files).read() == files
     except (SkillError, OSError):
         return False
 
