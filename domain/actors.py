@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 from skilltrail.domain.errors import InvalidInputError, NotAllowedError
 from skilltrail.domain.secrets.redaction import redact_text
 
 AGENT_PREFIX = "agent:"
+USER_PREFIX = "user:"
 DISK = "disk"
 MAX_ACTOR_LENGTH = 128
 
@@ -90,6 +92,20 @@ def actor_named(name: str) -> Actor:
             "such as 'user:ada' or 'agent:reviewer'."
         )
     return Actor(redact_text(name))
+
+
+def spellings(name: str) -> tuple[str, ...]:
+    """The actors that a name may mean, since its prefix can be left out."""
+    name = name.strip()
+    return name, AGENT_PREFIX + name, USER_PREFIX + name
+
+
+def actor_meant(name: str, is_known: Callable[[str], object]) -> str | None:
+    """The known actor that someone means by a name, if there is one."""
+    known = [it for it in spellings(name) if is_known(it)]
+    if len(known) > 1 and known[0] != name.strip():
+        raise InvalidInputError(f"{name!r} could be {known[0]} or {known[1]}; write the one you mean.")
+    return known[0] if known else None
 
 
 def agent_named(name: str) -> Actor:

@@ -168,6 +168,8 @@ class Drafter:
         """The skill under another name, or in another scope."""
         base, destination = self._live_tree(), SkillKey.parse(command.destination)
         check_name(destination.name)
+        if self._skill.suspended:
+            raise StaleError(f"'{self._skill.name}' is suspended; resume it before it is moved.")
         if not (self._skill.key.is_shared and destination.is_shared):
             raise InvalidInputError(
                 "A skill moves only within the user's and projects' scopes; import or share any other."

@@ -26,7 +26,7 @@ from skilltrail.domain.limits import MAX_DISK_EDITS, MAX_THREAD_LENGTH
 from skilltrail.domain.policy import Policy
 from skilltrail.domain.records import NewEvent
 from skilltrail.domain.results import STATUS_CHANGES, TAKING_OUT, Mode, Outcome, OutcomeStatus
-from skilltrail.domain.review import CheckResult, ReviewState, review_state
+from skilltrail.domain.review import MENDING_STALE, CheckResult, ReviewState, review_state
 from skilltrail.domain.skill import Proposal, Skill, proposal_after
 
 _NO_DIRECT_WRITES = "This store's policy allows no direct write here, so the change waits for review."
@@ -58,6 +58,8 @@ class GateContext(NamedTuple):
     destination: Skill | None = None
     # For a rollback: the channels that it moves.
     retreats: tuple[Retreat, ...] = ()
+    # Whether the skill was suspended when it was archived.
+    was_suspended: bool = False
     # The results of the checks that ran on a tree of this skill, oldest first.
     checks: Callable[[Digest], Sequence[CheckResult]] = lambda _: ()
 
@@ -120,6 +122,8 @@ class Gate(NamedTuple):
         if mode == "approve":
             return self._approve_or_wait(proposal).after(*revised)
         outcome = self.pending(proposal)
+        if outcome.digest is None:
+            outcome = outcome._replace(note=f"{outcome.note} {MENDING_STALE}")
         return Decision(outcome if revised else outcome._replace(status="unchanged"), revised)
 
     def suspend(self) -> Decision:
@@ -361,7 +365,7 @@ class Gate(NamedTuple):
         return [skill.name for skill in (self.skill, self.context.destination) if skill]
 
     def _may_write_directly(self, change: Change) -> bool:
-        if self.skill.suspended and self.actor.is_agent:
+        if (self.skill.suspended or self.context.was_suspended) and self.actor.is_agent:
             return False
         policy = self.context.policy
         return all(policy.allows_direct_write(self.actor, name, change.action) for name in self._names())
@@ -448,7 +452,7 @@ def stale(skill: Skill, proposal: Proposal, because: StaleError) -> StaleError:
     ]
     way_out = f"Approve {first[0]} first." if first else "Reject it and propose it anew."
     if proposal.change.action == "import" and proposal.change.base and skill.live_tree:
-        way_out = "Resolve that in `skilltrail review`."  # A rejected version would not come again.
+        way_out = "A reviewer resolves that by editing it."  # A rejected version would not come again.
     return StaleError(f"{proposal.id} is stale: {because}. {way_out}")
 
 

@@ -36,6 +36,16 @@ def repeats(newer: Delta, older: Delta, contents: Contents) -> bool:
     return True
 
 
+def differ_in_spacing_alone(one: str, other: str, contents: Contents) -> bool:
+    """Whether two trees differ, and yet each file has the same words and mode in both."""
+    paths = changed_paths(contents.tree(one), contents.tree(other))
+    old, new = (
+        {path: (file.content.split(), file.executable) for path, file in contents.files(tree, paths).items()}
+        for tree in (one, other)
+    )
+    return bool(paths) and old == new
+
+
 def _difference(
     path: str, before: TreeEntry | None, after: TreeEntry | None, contents: Contents
 ) -> tuple[Counter[tuple[bytes, bytes]], Counter[tuple[bytes, bytes]]]:

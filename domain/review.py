@@ -10,6 +10,11 @@ from skilltrail.domain.actors import Actor
 CheckVerdict = Literal["passed", "failed"]
 # The check that `eval` records, and nothing else may.
 EVALS = "evals"
+# What the author of a stale proposal is told.
+MENDING_STALE = (
+    "To mend it, read the skill as it is now, and revise the proposal with the whole new text of the file; "
+    "or withdraw it, and propose anew."
+)
 
 
 class Rules(NamedTuple):

@@ -58,7 +58,8 @@ def _reason(proposal: PendingProposal, repository: SkillRepository) -> str:
 
 def has_changed(proposal: PendingProposal, state: ReviewState, repository: SkillRepository) -> bool:
     """Whether someone else has changed the proposal since this actor last looked."""
-    return bool((state.revisions or state.edited_by) and repository.interdiff(proposal.id))
+    news = repository.interdiff(proposal.id) if state.revisions or state.edited_by else None
+    return bool(news and not news.is_read)
 
 
 def confirm(deed: str, count: int) -> None:

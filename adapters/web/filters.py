@@ -13,6 +13,7 @@ from skilltrail.domain.scopes import USER, SkillKey
 from skilltrail.domain.text.display import counted, visible
 
 _SPELLED = re.compile(r"&lt;(?:U\+[0-9A-F]{4,6}|0x[0-9A-F]{2})&gt;")
+_COMMAND = re.compile(r"; [^;.`]*`skilltrail [^`]*`[^.]*\.")
 _TONES = {"create": "accent", "import": "accent", "delete_for_good": "bad"}
 
 
@@ -98,4 +99,12 @@ def spelled(text: str) -> Markup:
     return marked(escape(visible(text)))
 
 
-ALL = (ago, counted, field, lines, link, moment, scope_name, size, skill_link, spelled, textarea, tone, words)
+def without_commands(message: str) -> str:
+    """A refusal without its ways out that are commands to type. Those follow its cause, after a semicolon."""
+    return _COMMAND.sub(".", message)
+
+
+ALL = (
+    *(ago, counted, field, lines, link, moment, scope_name, size, skill_link, spelled, textarea, tone),
+    *(without_commands, words),
+)

@@ -4,9 +4,10 @@ import os
 from collections.abc import Collection
 from contextlib import suppress
 from itertools import takewhile
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from skilltrail.domain import commands
+from skilltrail.domain.amendments import rewritten_path
 from skilltrail.domain.errors import ConflictError, InvalidInputError, NotAllowedError, NotFoundError
 from skilltrail.domain.names import check_is_text, check_name, stored_name
 from skilltrail.domain.results import Outcome
@@ -17,7 +18,7 @@ from skilltrail.service.audit.revisions import Reference, resolve
 from skilltrail.service.discovery import Found, PathLike, absolute
 from skilltrail.service.library import Library, optimistic
 from skilltrail.service.preconditions import with_base
-from skilltrail.service.previews import note_own_version
+from skilltrail.service.previews import note_own_version, preview
 
 C = TypeVar("C", bound=commands.ChangeCommand)
 
@@ -144,11 +145,22 @@ def link_in_the_way(library: Library, key: SkillKey, paths: Collection[str]) -> 
 
 
 def _run(library: Library, command: commands.AnyChange) -> Outcome:
-    outcome = library.run(with_base(library, command))
+    outcome = library.run(with_base(library, _mending(library, command)))
     library.seen.note_change(outcome)
     if command.revises and outcome.status == "pending":
         note_own_version(library, outcome)
     return outcome
+
+
+def _mending(library: Library, command: C) -> C:
+    """A revision of a file in conflict starts from the skill's latest text, if its author has read that."""
+    if not (command.revises and isinstance(command, commands.FileCommand)) or command.base is not None:
+        return command
+    skill = library.store.views.skills.get(command.key)
+    if not skill or not rewritten_path(command, preview(library, command.revises).conflicts):
+        return command
+    read = with_base(library, command.model_copy(update={"revises": None})).base
+    return cast("C", command.model_copy(update={"base": read}) if read == skill.revision else command)
 
 
 def _located(library: Library, command: C, prefer: str) -> C:

@@ -1,6 +1,7 @@
 """What readers and agents may see of a team's history: what was approved, and their own proposals.
 
-Text that nobody has approved may be meant to mislead an agent, so it goes to reviewers alone.
+Text that nobody has approved may be meant to mislead an agent, so it goes to reviewers alone. So does
+the text of a suspended skill.
 """
 
 from __future__ import annotations
@@ -8,15 +9,48 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from skilltrail.domain.actors import Actor
-from skilltrail.domain.errors import NotAllowedError
+from skilltrail.domain.errors import NotAllowedError, NotFoundError
 from skilltrail.domain.event_types import EVENT_TYPES
 from skilltrail.domain.scopes import SkillKey
-from skilltrail.projections.audit import AuditTrail, HistoryEntry
+from skilltrail.projections.audit import AuditTrail, HistoryEntry, Selection
 from skilltrail.projections.views import Views
 
 if TYPE_CHECKING:
     from skilltrail.domain.contents import Contents
     from skilltrail.domain.records import Record
+
+
+def suspension_of(views: Views, key: SkillKey) -> HistoryEntry | None:
+    """The suspension that a skill is under, or was under when it was archived."""
+    skill = views.skills.get(key)
+    if not skill or not (skill.suspended or skill.status == "archived"):
+        return None
+    its = Selection(key.name, key.scope)
+    for suspension in views.audit.entries(its._replace(event="suspended"), limit=1, newest_first=True):
+        later = views.audit.stream(its._replace(after=suspension.position))
+        ends = [
+            it.event for it in later if it.event in ("resumed", "archived", "deleted") and not it.imported
+        ]
+        if ends in ([], ["archived"]):
+            return suspension
+    return None
+
+
+def may_read_suspended(actor: Actor) -> bool:
+    """Only the people who could mend a suspended skill may read it."""
+    return actor.may("review") and not actor.is_agent
+
+
+def is_withheld(actor: Actor, views: Views, key: SkillKey) -> bool:
+    """Whether a suspension keeps all text of a skill from the actor: its past and its proposals too."""
+    if may_read_suspended(actor) or not (skill := views.skills.get(key)):
+        return False
+    return bool(suspension_of(views, (skill.status == "moved" and views.audit.moved_to(key)) or key))
+
+
+def suspended(name: str) -> NotFoundError:
+    """The refusal for that."""
+    return NotFoundError(f"Skill '{name}' is suspended; go on without it.")
 
 
 def may_see_proposal(actor: Actor, views: Views, proposal_id: str) -> bool:

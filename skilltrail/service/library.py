@@ -31,7 +31,7 @@ from skilltrail.projections.folders.sources import source_key
 from skilltrail.projections.served import ServedSkills
 from skilltrail.projections.skills import SkillView
 from skilltrail.projections.views import Views
-from skilltrail.service.disclosure import trail_for
+from skilltrail.service.disclosure import is_withheld, may_read_suspended, suspended, trail_for
 from skilltrail.service.discovery import Discovery
 from skilltrail.service.folder_sync import Committer, FolderSync
 from skilltrail.service.holding_reporter import HoldingReporter
@@ -71,7 +71,8 @@ class CommandFields(TypedDict):
 class Library:
     """The first argument of the service's functions. Programs and interfaces have a SkillRepository instead.
 
-    `as_found` brings nothing up to date on opening, so that damage can be examined.
+    `as_found` brings nothing up to date on opening, so that damage can be examined. Where `store` is of
+    the past, `present` is the live one.
     """
 
     def __init__(
@@ -84,8 +85,10 @@ class Library:
         approved_only: bool,
         as_found: bool = False,
         channel: str | None = None,
+        present: Store | None = None,
     ) -> None:
         self.store = store
+        self.present = present or store
         self.workspace = workspace
         self.actor = actor
         self._channel = self.choose_channel(channel) if channel else None
@@ -146,6 +149,10 @@ class Library:
             log.warning("No skill is promoted to the channel %s; %s.", channel, way_out)
 
     @property
+    def is_past(self) -> bool:
+        return self.present is not self.store
+
+    @property
     def served(self) -> ServedSkills:
         return ServedSkills(self.views.skills, self.channel)
 
@@ -186,9 +193,10 @@ class Library:
         """The scopes whose skills are in reach, the winner of a clash first."""
         return [*([self.actor.name] if self.actor.is_agent else []), *self.layout().libraries]
 
-    def active(self) -> list[SkillView]:
-        """The approved skills that are served here, by name."""
-        return self.served.all(self.scopes())
+    def active(self, scope: str | None = None) -> list[SkillView]:
+        """The approved skills that are served here, or that one scope serves, by name."""
+        skills = self.served.all([scope] if scope else self.scopes())
+        return [it for it in skills if not self.is_withheld(it.key)] if self.is_past else skills
 
     def suspended(self) -> list[SkillView]:
         return [skill for skill in self.views.skills.suspended() if self.in_reach(skill.scope)]
@@ -229,12 +237,17 @@ class Library:
         self.check_not_suspended(skill := self.find(name))
         return self.in_channel(skill, by_name="/" not in name)
 
+    def is_withheld(self, key: SkillKey) -> bool:
+        """Whether a suspension keeps a skill's text from the actor now, whatever time is being read."""
+        return is_withheld(self.actor, self.present.views, key)
+
     def check_not_suspended(self, skill: SkillView) -> None:
-        """Only the people who could mend a suspended skill may read it, or a namesake in its place."""
-        if self.actor.is_agent or not self.actor.may("review"):
-            served = ServedSkills(self.store.views.skills)
-            if skill.name in served.suspended_names([skill.scope, *self.scopes()]):
-                raise NotFoundError(f"Skill '{skill.name}' is suspended; go on without it.")
+        """Raises for a skill that is withheld, and for a namesake in a suspended one's place."""
+        if may_read_suspended(self.actor):
+            return
+        names = ServedSkills(self.store.views.skills).suspended_names([skill.scope, *self.scopes()])
+        if skill.name in names or self.is_withheld(skill.key):
+            raise suspended(skill.name)
 
     def _advice_on_missing(self, name: str) -> str:
         proposals = self.views.proposals.all(stored_name(name))

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
-from skilltrail.domain.actors import AGENT_PREFIX, DISK, actor_named, byline
+from skilltrail.domain.actors import AGENT_PREFIX, DISK, actor_meant, actor_named, byline
 from skilltrail.domain.contents import Contents
 from skilltrail.domain.errors import AlreadyDecidedError, ErasedError, StaleError
 from skilltrail.domain.landing import ChangeLike, base_of, landing, merged_tree
@@ -17,6 +17,7 @@ from skilltrail.domain.text.diff import unified
 from skilltrail.domain.text.document import decode
 from skilltrail.domain.text.text_box import is_editable
 from skilltrail.domain.tree import Files, changed_paths, digest_of, find_document, is_document
+from skilltrail.projections.audit import WITHHELD, Selection
 from skilltrail.projections.proposals import ProposalView
 from skilltrail.projections.skills import SkillView
 from skilltrail.projections.views import Views
@@ -90,12 +91,14 @@ class Preview(NamedTuple):
     conflicts: Files
     # The digest of what an edit would start from: what would land, or the merge that has those conflicts.
     seen: str | None
+    # Its skill is suspended, so it has no files for this actor.
+    is_withheld: bool = False
 
     def as_dict(self, findings: Iterable[Finding]) -> dict[str, object]:
         """The proposal with its diff and findings, ready for JSON."""
         return {
             **self.proposal.as_dict(),
-            "diff": unified(self.before, self.after),
+            "diff": f"{WITHHELD}\n" if self.is_withheld else unified(self.before, self.after),
             "conflicts": {path: decode(file.content, "replace") for path, file in self.conflicts.items()},
             "findings": [finding._asdict() for finding in findings],
         }
@@ -121,8 +124,14 @@ def queue(library: Library, name: str | None = None) -> list[ProposalView]:
 
 def pending(library: Library, name: str | None = None, by: str | None = None) -> list[PendingProposal]:
     """The same, or those of one actor, each with what approving it would do."""
-    author = by if by is None or by == DISK else actor_named(by).name
-    waiting, views = [it for it in queue(library, name) if author in (None, it.actor)], library.store.views
+    waiting, views = queue(library, name), library.store.views
+    if by is not None:
+        proposers = {it.proposer for it in waiting}
+        author = actor_meant(
+            by if by == DISK else actor_named(by).name,
+            lambda it: it in proposers or views.audit.entries(Selection(actor=it), limit=1),
+        )
+        waiting = [it for it in waiting if author in (it.actor, it.proposer)]
     with views.database.read():
         current = filter(None, (views.proposals.get(view.id) for view in waiting))
         return [_assessed(view, views, views.contents()) for view in current]
@@ -137,6 +146,8 @@ def preview(library: Library, proposal: str) -> Preview:
         view = views.proposals.find(proposal)
         check_may_see(library.actor, views, view.id)
         shown = preview_of(view, views)
+        if library.is_withheld(key):
+            return Preview(shown.proposal, {}, {}, {}, shown.seen, is_withheld=True)
         if shown.proposal.stale and not may_see_tree(library.actor, views.audit, key, view.base):
             return shown._replace(before={})
         return shown
@@ -213,6 +224,16 @@ def version_of(views: Views, view: ProposalView) -> str:
         abilities = learned.is_destructive, learned.needs_confirmation, learned.required_permissions
         return f"{version}.{_short_digest(abilities)}"
     return version
+
+
+def unseen(views: Views, view: ProposalView, shown: str | None) -> str | None:
+    """The refusal for a decision that was made on another version."""
+    if not shown or f"{version_of(views, view)}.".startswith(f"{shown}."):
+        return None
+    return (
+        f"You have not been shown {view.id} ({view.name}) as it stands: it was changed, or it replaced "
+        f"another proposal; read it with `skilltrail diff {view.id}`, then decide."
+    )
 
 
 def _short_digest(value: object) -> str:

@@ -94,7 +94,7 @@ def test_a_decision_does_not_carry_over_to_a_reviewers_later_edit(ada, bob, bot,
     proposed = ada.preview(proposal).after["SKILL.md"].content
     bob.amend(proposal, {"SKILL.md": proposed.replace(b"60", b"99")})
     for called in (proposal, "deploy"):
-        with pytest.raises(ConflictError, match="last shown"):
+        with pytest.raises(ConflictError, match="not been shown"):
             getattr(ada, decide)(called)
     ada.preview(proposal)
     assert getattr(ada, decide)(proposal).status != "pending"

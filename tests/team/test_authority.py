@@ -287,7 +287,7 @@ def test_a_client_of_the_bare_api_is_held_to_what_it_read(team):
     read(team, "user:ada", f"/v1/proposals/{waiting['id']}")
     amended = files(f"{BODY}Newer.\n")["SKILL.md"][0]
     send(team, "user:bob", {"type": "amend", "id": waiting["id"], "files": {"SKILL.md": amended}})
-    assert "last shown" in send(team, "user:ada", {"type": "approve", "id": "deploy"})[0]["message"]
+    assert "not been shown" in send(team, "user:ada", {"type": "approve", "id": "deploy"})[0]["message"]
     read(team, "user:ada", f"/v1/proposals/{waiting['id']}")
     send(team, "user:ada", {"type": "approve", "id": "deploy"})
     edit = send(team, "agent:bot", {"type": "edit", "name": "deploy", "content": BODY.replace("30", "60")})[0]

@@ -128,7 +128,7 @@ def test_a_comment_follows_its_line_until_that_changes(reviewer, repository, bot
         ({"path": "SKILL.md", "line": "999"}, "has lines 1 to"),
         ({"line": "3"}, "needs its file"),
         ({"path": "SKILL.md", "line": "x"}, "whole number"),
-        ({"version": "older"}, "not what you were last shown"),
+        ({"version": "older"}, "You have not been shown"),
     ],
 )
 def test_a_refused_comment_is_still_in_its_box(reviewer, address, fields, cause):

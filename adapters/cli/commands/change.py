@@ -16,7 +16,7 @@ from skilltrail.adapters.cli.completion import archived_names, name_argument
 from skilltrail.adapters.cli.editor import edited
 from skilltrail.domain.results import Outcome
 from skilltrail.domain.text.document import decode
-from skilltrail.domain.tree import DOCUMENT, File, document_path
+from skilltrail.domain.tree import DOCUMENT, File, document_path, find_document
 from skilltrail.repository import SkillRepository
 
 
@@ -62,9 +62,7 @@ def edit_command(
     if (text := given_text(content, file)) is not None or description:
         return repository.edit(name, text, description=description, base=base, **options)
     if options["revises"]:
-        proposed = repository.proposed_files(options["revises"])
-        with edited(proposed[document_path(proposed)].content, DOCUMENT) as saved:
-            return repository.edit(name, decode(saved), **options)
+        return _revised_in_editor(repository, name, options)
     skill = repository.locate(name)
     revision = skill.revision if base is None else base
     files = repository.files(str(skill.key), revision) if skill.document else {DOCUMENT: File(b"")}
@@ -72,6 +70,21 @@ def edit_command(
         if current and saved == current:
             return Outcome("unchanged", "edit", *skill.key, revision=skill.revision, digest=skill.tree)
         return repository.edit(name, decode(saved), base=revision, **options)
+
+
+def _revised_in_editor(repository: SkillRepository, name: str, options: dict[str, Any]) -> Outcome:
+    """Opens SKILL.md as the proposal has it or, if it is in conflict, with both sides marked."""
+    preview = repository.preview(options["revises"], shown=False)
+    in_conflict = find_document(preview.conflicts)
+    files = preview.conflicts if in_conflict else repository.proposed_files(preview.proposal)
+    with edited(files[document_path(files)].content, DOCUMENT) as saved:
+        if not in_conflict:
+            return repository.edit(name, decode(saved), **options)
+        rest = {option: value for option, value in options.items() if option != "revises"}
+        version = preview.proposal.version
+        return repository.amend(
+            preview.proposal.id, {in_conflict: saved}, expect=preview.seen, shown=version, **rest
+        )
 
 
 @click.command("patch")

@@ -66,8 +66,10 @@ def list_command(app: App, archived: bool, channel: str | None, as_json: bool) -
         say("The archive is empty.")
     elif repository.channel or suspended:
         say("No skill is served here.")
+    elif repository.actor.may("propose"):
+        say("There are no approved skills yet; propose yours with `skilltrail import SOURCE`.")
     else:
-        say("There are no approved skills yet; bring yours in with `skilltrail import SOURCE --approve`.")
+        say("There are no approved skills yet.")
     if suspended:
         say_notice(f"Suspended, and so left out: {', '.join(suspended)}.")
 

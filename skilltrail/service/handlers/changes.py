@@ -1,6 +1,7 @@
 """Handlers of the commands that change a skill."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import TypeVar
 
@@ -8,11 +9,17 @@ from skilltrail.domain import commands
 from skilltrail.domain.amendments import revised_change
 from skilltrail.domain.clock import timestamp
 from skilltrail.domain.drafts import Drafter
-from skilltrail.domain.errors import CredentialError, InvalidInputError, NotAllowedError, NotFoundError
+from skilltrail.domain.errors import (
+    ConflictError,
+    CredentialError,
+    InvalidInputError,
+    NotAllowedError,
+    NotFoundError,
+)
 from skilltrail.domain.events import Change, CommitImported
 from skilltrail.domain.gate import Decision
 from skilltrail.domain.skill import Skill
-from skilltrail.service.disclosure import trail_for
+from skilltrail.service.disclosure import is_withheld, suspended, trail_for
 from skilltrail.service.handlers.unit_of_work import UnitOfWork
 from skilltrail.service.review.resubmissions import with_earlier_answer
 
@@ -23,19 +30,17 @@ def submitting(draft: Callable[[Drafter, C], Change]) -> Callable[[C, UnitOfWork
     """The handler that drafts a change, and hands it to the gate."""
 
     def handle(command: C, unit: UnitOfWork) -> Decision:
+        def drafted(skill: Skill | None = None) -> Change:
+            with _quoting_nothing_withheld(command, unit):
+                return draft(_drafter(command, unit, skill), command)
+
         if command.revises is None:
-            change = draft(_drafter(command, unit), command)
+            change = drafted()
             decision = unit.gate_for(change).submit(change, command.mode, urgent=command.urgent)
             return with_earlier_answer(decision, change, unit.gate, unit.views)
         gate, proposal = unit.gate, unit.proposal(unit.views.proposals.find(command.revises).id)
         gate.check_is_author(proposal)  # Drafting would quote its text.
-        change = revised_change(
-            gate.skill,
-            proposal,
-            command,
-            lambda it: draft(_drafter(command, unit, it), command),
-            gate.contents,
-        )
+        change = revised_change(gate.skill, proposal, command, drafted, gate.contents)
         decision = unit.gate_for(change).revise(proposal, change, command.mode)
         return with_earlier_answer(decision, change, gate, unit.views)
 
@@ -66,6 +71,11 @@ def create(command: commands.Create, unit: UnitOfWork) -> Decision:
 
 def import_files(command: commands.Import, unit: UnitOfWork) -> Decision:
     """Brings in a source's version."""
+    if command.revises:
+        raise InvalidInputError(
+            "An import revises nothing: importing a source again replaces its pending proposal; "
+            "leave `revises` out."
+        )
 
     def draft(drafter: Drafter, _: commands.Import) -> Change:
         change = drafter.import_files(command)
@@ -105,6 +115,18 @@ def record_disk_edit(command: commands.RecordDiskEdit, unit: UnitOfWork) -> Deci
             f"The edit starts from no revision of {command.name[:80]!r}; make it anew on the current one."
         )
     return unit.gate.record_disk_edit(_drafter(command, unit).disk_edit(command), command.mode)
+
+
+@contextmanager
+def _quoting_nothing_withheld(command: commands.ChangeCommand, unit: UnitOfWork) -> Iterator[None]:
+    """The refusal of a change to a file may quote the skill, as a patch's does with the nearest line."""
+    try:
+        yield
+    except (ConflictError, InvalidInputError, NotFoundError):
+        reads_files = isinstance(command, commands.Patch | commands.FileCommand)
+        if reads_files and is_withheld(unit.gate.actor, unit.views, command.key):
+            raise suspended(command.name) from None
+        raise
 
 
 def _check_undoes_no_purge(tree: str, unit: UnitOfWork) -> None:

@@ -7,7 +7,7 @@ from skilltrail.domain.gate import Decision
 from skilltrail.domain.skill import Proposal
 from skilltrail.service.disclosure import check_may_see
 from skilltrail.service.handlers.unit_of_work import UnitOfWork
-from skilltrail.service.previews import learned_skill_in, version_of
+from skilltrail.service.previews import learned_skill_in, unseen
 
 
 def approve(command: commands.Approve, unit: UnitOfWork) -> Decision:
@@ -52,8 +52,8 @@ def amend(command: commands.Amend, unit: UnitOfWork) -> Decision:
         gate.check_is_author(proposal)
     if command.allow_secrets:
         gate.actor.require("decide", "allow a credential")
-    if unseen := _unseen(command.shown, proposal, unit):
-        raise ConflictError(unseen)
+    if refusal := _unseen(command.shown, proposal, unit):
+        raise ConflictError(refusal)
     change = amended_change(gate.skill, proposal, command, gate.contents)
     return gate.amend(proposal, change) if is_reviewer else gate.revise(proposal, change)
 
@@ -71,17 +71,10 @@ def withdraw(command: commands.Withdraw, unit: UnitOfWork) -> Decision:
 def _as_shown(command: commands.ReviewCommand, unit: UnitOfWork) -> Proposal:
     """The proposal, if its content is as it was shown. What a learned skill may do does not matter here."""
     proposal = unit.proposal(command.id)
-    if unseen := _unseen(command.shown and command.shown.partition(".")[0], proposal, unit):
-        raise ConflictError(unseen)
+    if refusal := _unseen(command.shown and command.shown.partition(".")[0], proposal, unit):
+        raise ConflictError(refusal)
     return proposal
 
 
 def _unseen(shown: str | None, proposal: Proposal, unit: UnitOfWork) -> str | None:
-    """The refusal for a decision that was made on another version."""
-    key, views = unit.gate.skill.key, unit.views
-    if not shown or f"{version_of(views, views.proposals.find(proposal.id))}.".startswith(f"{shown}."):
-        return None
-    return (
-        f"{proposal.id} is not what you were last shown of '{key.name}', or it replaced another proposal; "
-        f"read it with `skilltrail diff {proposal.id}`, then decide."
-    )
+    return unseen(unit.views, unit.views.proposals.find(proposal.id), shown) if shown else None

@@ -1,11 +1,13 @@
 """Handlers of the commands that concern a whole library or scope, and pass no gate."""
 
 from skilltrail.domain import commands, events
-from skilltrail.domain.actors import is_agent
+from skilltrail.domain.actors import USER_PREFIX, actor_meant, is_agent
 from skilltrail.domain.clock import timestamp
 from skilltrail.domain.errors import ConflictError, NotAllowedError
 from skilltrail.domain.gate import Decision
 from skilltrail.domain.names import check_name
+from skilltrail.domain.policy import Policy
+from skilltrail.projections.audit import Selection
 from skilltrail.service.handlers.unit_of_work import UnitOfWork
 
 
@@ -14,12 +16,25 @@ def set_policy(command: commands.SetPolicy, unit: UnitOfWork) -> Decision:
     current = unit.views.settings.get("policy_set") or ""
     if command.replaces not in (None, current):
         raise ConflictError("The policy was changed meanwhile; look at it, then try again.")
-    if current and command.policy == unit.gate.context.policy:
+    policy = _with_owners_named_in_full(command.policy, unit)
+    if current and policy == unit.gate.context.policy:
         return unit.record(command.type, None)
     # Without the newer rules, a policy is what older releases can read.
-    unused = {rule for rule in ("owners", "checks") if not getattr(command.policy, rule)}
-    policy = unit.gate.contents.add(command.policy.model_dump_json(exclude=unused).encode())
-    return unit.record(command.type, events.PolicySet(value=policy))
+    unused = {rule for rule in ("owners", "checks") if not getattr(policy, rule)}
+    digest = unit.gate.contents.add(policy.model_dump_json(exclude=unused).encode())
+    return unit.record(command.type, events.PolicySet(value=digest))
+
+
+def _with_owners_named_in_full(policy: Policy, unit: UnitOfWork) -> Policy:
+    """An owner without a prefix is the known actor of that name, or else a user who is yet to come."""
+
+    def is_known(name: str) -> bool:
+        return name == unit.gate.actor.name or bool(unit.views.audit.entries(Selection(actor=name), limit=1))
+
+    for pattern, owners in policy.owners.items():
+        names = (it if ":" in it else actor_meant(it, is_known) or USER_PREFIX + it for it in owners)
+        policy = policy.owned_by(pattern, names)
+    return policy
 
 
 def declare_tools(command: commands.DeclareTools, unit: UnitOfWork) -> Decision:

@@ -13,6 +13,7 @@ from skilltrail.domain.skill import Proposal, Skill
 from skilltrail.projections.audit import Selection
 from skilltrail.projections.blob_references import BlobReferences
 from skilltrail.projections.views import Views
+from skilltrail.service.disclosure import suspension_of
 from skilltrail.service.rollbacks import channels_moved_by
 
 
@@ -39,7 +40,10 @@ class UnitOfWork(NamedTuple):
         erasable = self._erasable(gate.skill.key) if change.permanent else ()
         destination = self.load(SkillKey.parse(change.destination)) if change.destination else None
         retreats = channels_moved_by(change, gate.skill.key, gate.skill.pointers, self.views)
-        context = gate.context._replace(erasable=erasable, destination=destination, retreats=retreats)
+        was_suspended = gate.skill.status == "archived" and bool(suspension_of(self.views, gate.skill.key))
+        context = gate.context._replace(
+            erasable=erasable, destination=destination, retreats=retreats, was_suspended=was_suspended
+        )
         return gate._replace(context=context)
 
     def _erasable(self, key: SkillKey) -> tuple[str, ...]:

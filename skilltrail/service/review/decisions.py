@@ -16,7 +16,8 @@ from skilltrail.service.dry_run import DryRun
 from skilltrail.service.handlers import HANDLERS
 from skilltrail.service.library import Library, optimistic
 from skilltrail.service.preconditions import with_shown
-from skilltrail.service.previews import note_own_version
+from skilltrail.service.previews import note_own_version, unseen
+from skilltrail.service.review.threads import review_of
 
 _BATCH = 200
 
@@ -60,9 +61,10 @@ def decide_each(
     return {proposal_id: results[proposal_id] for proposal_id in versions}
 
 
-def approval_refusal(library: Library, proposal: str) -> str | None:
+def approval_refusal(library: Library, proposal: str, among_many: bool = False) -> str | None:
     """Why the actor's approval would fail now, by the real gate and with nothing written."""
-    obstacle = _in_the_way(library, library.views.proposals.find(proposal))
+    view = library.views.proposals.find(proposal)
+    obstacle = (_needs_reading(library, view) if among_many else None) or _in_the_way(library, view)
     result = DryRun(library, sys.maxsize).run(commands.Approve(id=proposal, obstacle=obstacle))
     return str(result) if isinstance(result, SkillError) else None
 
@@ -99,10 +101,19 @@ def _prepared(library: Library, command: Ruling) -> Ruling:
         raise InvalidInputError("To decide many at once, give each proposal's id and its version.")
     command = command.resolved(view.id, view.key)
     if isinstance(command, commands.Approve):
-        command = command.model_copy(update={"obstacle": _obstacle_to(library, view)})
+        obstacle = _needs_reading(library, view) or _obstacle_to(library, view)
+        command = command.model_copy(update={"obstacle": obstacle})
         if isinstance(trial := DryRun(library, sys.maxsize).run(command), SkillError):
             raise trial
     return command
+
+
+def _needs_reading(library: Library, view: ProposalView) -> str | None:
+    """Why a proposal is not approved among many. A list shows no content, so it counts as no reading."""
+    views = library.store.views
+    if library.actor.name in review_of(views, view.id).objectors(view.tree):
+        return f"You asked for changes to {view.id} ({view.name}); to lift that, approve it by itself."
+    return unseen(views, view, with_shown(library, commands.Approve(id=view.id), view).shown)
 
 
 def _obstacle_to(library: Library, view: ProposalView) -> str | None:

@@ -87,7 +87,9 @@ def _rollbacks(trail: AuditTrail, author: str, after: int) -> dict[str, HistoryE
     for rollback in trail.entries(since, limit=_MOST_ROLLBACKS, newest_first=True):
         with suppress(NotFoundError):
             found = {
-                it.id: rollback for it in taken_back(trail, rollback) if it.id and it.actor == author
+                it.id: rollback
+                for it in taken_back(trail, rollback)
+                if it.id and trail.proposer(it.id) == author
             } | found
     return found
 

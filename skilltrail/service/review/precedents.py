@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from skilltrail.domain.contents import ERASED, Contents
 from skilltrail.domain.errors import NotFoundError
 from skilltrail.domain.event_types import OFFERING
-from skilltrail.domain.repeats import Delta, repeats
+from skilltrail.domain.repeats import Delta, differ_in_spacing_alone, repeats
 from skilltrail.domain.results import REMOVALS, TEXTLESS
 from skilltrail.domain.review import Review
 from skilltrail.domain.scopes import SkillKey
@@ -44,14 +44,17 @@ class Attempt(NamedTuple):
 def precedent(
     trail: AuditTrail, key: SkillKey, proposal_id: str | None, attempt: Attempt, contents: Contents
 ) -> str | None:
-    """A sentence on who last turned this change down or took it back, and why. The proposal is left out."""
+    """A sentence on who last turned this change down or took it back, and why."""
     names = (key, *trail.earlier_names(key))
     setbacks = [it for name in names for it in trail.setbacks(name, _MOST_SETBACKS)]
     # Someone who rejects a change for the second time seldom says why again.
     for setback in sorted(setbacks, key=lambda it: not it.reason):
-        if setback.id and setback.id == proposal_id:
-            continue
         with suppress(NotFoundError):  # What was purged cannot be compared.
+            if setback.id and setback.id == proposal_id:
+                if differ_in_spacing_alone(str(setback.digest), attempt.delta.after, contents):
+                    story = f"the version to which {setback.actor} requested changes{with_words(setback)}"
+                    return f"But for white space, this repeats {story}"
+                continue
             for earlier, story in _turned_down(trail, setback):
                 if _is_repeat(attempt, earlier, contents):
                     return f"This repeats {story}"
@@ -116,7 +119,9 @@ def _turned_down(trail: AuditTrail, setback: HistoryEntry) -> Iterator[tuple[Att
         return
     # Its last version and, where that was a reviewer's edit, its author's last.
     by_author = (entry for entry in reversed(offers) if entry.actor == offers[0].actor)
-    for offer in (*offers[-1:], *islice(by_author, offers[-1].actor != offers[0].actor)):
+    last = (*offers[-1:], *islice(by_author, offers[-1].actor != offers[0].actor))
+    # A proposal that was built in steps starts again with its first.
+    for offer in (*last, *offers[:-1][: setback.event == "rejected"]):
         details = offer.details or {}
         target = details.get("destination") or details.get("channel")
         yield Attempt(str(offer.action), Delta(details.get("base"), str(offer.digest)), target), story

@@ -13,11 +13,11 @@ from skilltrail.domain.actors import AGENT_PREFIX
 from skilltrail.domain.results import REMOVALS
 from skilltrail.domain.scopes import PROJECT_PREFIX, SOURCE_PREFIX, USER, SkillKey
 from skilltrail.projections.skills import SkillView
-from skilltrail.service.disclosure import trail_for
+from skilltrail.service.disclosure import suspension_of, trail_for
 from skilltrail.service.discovery import Discovery
 from skilltrail.service.library import Library
 from skilltrail.service.previews import PendingProposal, preview_of
-from skilltrail.service.review.precedents import Attempt, precedent
+from skilltrail.service.review.precedents import Attempt, precedent, with_words
 from skilltrail.service.rollbacks import channels_moved_by
 
 # Of two skills with one name, an agent is served the one whose kind of scope comes first.
@@ -107,7 +107,18 @@ def _kind(scope: str) -> int:
 
 def standing_findings(library: Library, proposal: PendingProposal, names: NameClashes) -> list[ListedFinding]:
     """Those that depend on more than the proposal's files, and so are never cached."""
-    return [*_repeats(library, proposal), *_moved_channels(library, proposal), *names.clashes(proposal)]
+    return [
+        *_suspension(library, proposal),
+        *_repeats(library, proposal),
+        *_moved_channels(library, proposal),
+        *names.clashes(proposal),
+    ]
+
+
+def _suspension(library: Library, proposal: PendingProposal) -> Iterator[ListedFinding]:
+    if entry := suspension_of(library.store.views, proposal.key):
+        ends = " Approving this serves it again." * (proposal.action in ("resume", "restore"))
+        yield ListedFinding("suspended", f"{entry.actor} suspended this skill{with_words(entry)}{ends}")
 
 
 def _moved_channels(library: Library, proposal: PendingProposal) -> Iterator[ListedFinding]:
@@ -154,7 +165,8 @@ def cached_findings(library: Library, proposals: Sequence[PendingProposal]) -> l
             file.write_bytes(orjson.dumps(found, default=tuple))
     names = NameClashes(library)
     return [
-        standing_findings(library, proposal, names) + found[key]
+        standing_findings(library, proposal, names)
+        + ([] if library.is_withheld(proposal.key) else found[key])
         for key, proposal in zip(keys, proposals, strict=True)
     ]
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -9,14 +10,24 @@ from skilltrail import service
 from skilltrail.domain.errors import ErasedError, NotFoundError, StaleError
 from skilltrail.domain.event_types import OFFERING
 from skilltrail.domain.landing import landing
+from skilltrail.domain.names import stored_name
 from skilltrail.domain.review import CheckResult, Review, ReviewState, Rules, review_state
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.text.diff import unified
 from skilltrail.domain.tree import Files
 from skilltrail.projections.audit import HistoryEntry, Selection
-from skilltrail.service.disclosure import check_may_see, may_see_proposal
+from skilltrail.projections.proposals import ProposalView
+from skilltrail.projections.views import Views
+from skilltrail.service.disclosure import check_may_see, may_see_proposal, suspended
 from skilltrail.service.library import Library
-from skilltrail.service.previews import PendingProposal, content_version, differing_files, preview, skill_of
+from skilltrail.service.previews import (
+    PendingProposal,
+    content_version,
+    differing_files,
+    note_shown,
+    preview,
+    skill_of,
+)
 
 if TYPE_CHECKING:
     import skilltrail.service.policy  # noqa: F401
@@ -30,6 +41,8 @@ class Interdiff(NamedTuple):
     # The files that differ, and SKILL.md.
     before: Files
     after: Files
+    # Whether the actor has been shown the proposal as it is now.
+    is_read: bool = False
 
     def as_dict(self) -> dict[str, object]:
         """Ready for JSON."""
@@ -37,20 +50,39 @@ class Interdiff(NamedTuple):
 
 
 def thread(library: Library, proposal: str) -> list[HistoryEntry]:
-    """Every event of a proposal, oldest first, whether it waits or was decided."""
+    """Every event of a proposal, oldest first. A name means the one that waits, or else the last."""
     views = library.views
-    proposal_id = proposal if views.audit.knows_id(proposal) else views.proposals.find(proposal).id
+    proposal_id = proposal if views.audit.knows_id(proposal) else _id_for(library, proposal)
     check_may_see(library.actor, views, proposal_id)
     return library.trail.entries(Selection(id=proposal_id))
+
+
+def _id_for(library: Library, name: str) -> str:
+    views = library.store.views
+    try:
+        return views.proposals.find(name).id
+    except NotFoundError:
+        entries = views.audit.entries(Selection(stored_name(name)), newest_first=True)
+        for proposal_id in (it.id for it in entries if it.id and not it.imported):
+            if may_see_proposal(library.actor, views, proposal_id):
+                return proposal_id
+        raise
+
+
+def review_of(views: Views, proposal_id: str) -> Review:
+    """What people have done about a proposal so far."""
+    review = Review()
+    for entry in views.audit.entries(Selection(id=proposal_id)):
+        review = review.after(entry.event, entry.actor, entry.digest)
+    return review
 
 
 def state_of(library: Library, proposal: PendingProposal | str) -> ReviewState:
     """What a waiting proposal has, and what it needs."""
     if isinstance(proposal, str):
         proposal = preview(library, proposal).proposal
-    views, review = library.store.views, Review()
-    for entry in views.audit.entries(Selection(id=proposal.id)):
-        review = review.after(entry.event, entry.actor, entry.digest)
+    views = library.store.views
+    review = review_of(views, proposal.id)
     names = [proposal.name, *([SkillKey.parse(proposal.destination).name] if proposal.destination else [])]
     # A policy is read with pydantic, which listing the queue does not otherwise load.
     has_policy = views.settings.get("policy_set")
@@ -69,6 +101,8 @@ def check_report(library: Library, result: CheckResult) -> str | None:
     views = library.store.views
     for entry in views.audit.entries(Selection(after=result.position - 1, event="checked"), limit=1):
         if entry.position == result.position and may_see_proposal(library.actor, views, str(entry.id)):
+            if library.is_withheld(entry.key):  # An eval's answers quote the skill.
+                raise suspended(entry.name)
             return views.contents().text((entry.details or {}).get("report"))
     raise NotFoundError("There is no such check among those that you may read.")
 
@@ -80,6 +114,8 @@ def proposed_files(library: Library, proposal: PendingProposal | str) -> Files:
     views = library.store.views
     contents, view = views.contents(), views.proposals.find(proposal.id)
     check_may_see(library.actor, views, view.id)
+    if library.is_withheld(view.key):
+        raise suspended(view.name)
     # A merge is stored only once it lands, so it is made anew.
     merged = None if proposal.stale else landing(skill_of(view, views), view, contents)
     if (merged, view.tree) != (proposal.digest, proposal.tree):
@@ -88,17 +124,50 @@ def proposed_files(library: Library, proposal: PendingProposal | str) -> Files:
 
 
 def interdiff(library: Library, proposal: str) -> Interdiff | None:
-    """What has changed since the actor last acted on a proposal, or saw another version of it."""
-    views = library.views
-    view, entries = views.proposals.find(proposal), thread(library, proposal)
-    offers = [entry for entry in entries if entry.event in OFFERING]
+    """What has changed since the version of a proposal that the actor knew before this one."""
+    view = library.views.proposals.find(proposal)
+    entries = thread(library, view.id)
+    known = None if library.is_withheld(view.key) else _last_known(library, view, entries)
+    return _since(library, view, entries, known) if known else None
+
+
+def note_shown_in_part(library: Library, proposal: PendingProposal, left_out: Collection[str]) -> list[str]:
+    """The actor was shown a proposal without some files, which counts unless one of those was revised.
+
+    Then it returns all the revised files, since they have to be shown together.
+    """
+    view, entries = library.store.views.proposals.find(proposal.id), thread(library, proposal.id)
+    news = _since(library, view, entries, _last_known(library, view, entries) or view.position)
+    if news and not news.is_read:
+        paths = news.before.keys() | news.after.keys()
+        revised = sorted(path for path in paths if news.before.get(path) != news.after.get(path))
+        if not set(revised).isdisjoint(left_out):
+            return revised
+    note_shown(library, proposal)
+    return []
+
+
+def _last_known(library: Library, view: ProposalView, entries: list[HistoryEntry]) -> int | None:
+    """The position of the actor's last act on its content, or of the last earlier version that they saw."""
     shown = library.seen.earlier_versions(library.actor, view.id)
-    known = [
-        *(it.position for it in entries if it.actor == library.actor.name and it.event != "approval_failed"),
-        *(it.position for it in offers[:-1] if content_version(view.id, it.position) in shown),
-    ]
-    changes = [offer for offer in offers if offer.position > max(known)] if known else []
-    if not changes:
+    earlier = (it for it in entries if it.event in OFFERING and it.position != view.content_position)
+    return max(
+        (
+            *(it.position for it in entries if it.actor == library.actor.name and _is_on_content(it)),
+            *(it.position for it in earlier if content_version(view.id, it.position) in shown),
+        ),
+        default=None,
+    )
+
+
+def _is_on_content(entry: HistoryEntry) -> bool:
+    """A remark on the whole proposal, or a check, can come from someone who has not read it."""
+    return entry.event in (*OFFERING, "approved", "changes_requested") or "line" in (entry.details or {})
+
+
+def _since(library: Library, view: ProposalView, entries: list[HistoryEntry], known: int) -> Interdiff | None:
+    views, offers = library.store.views, [entry for entry in entries if entry.event in OFFERING]
+    if not (changes := [offer for offer in offers if offer.position > known]):
         return None
     then, contents, skill = offers[-len(changes) - 1], views.contents(), skill_of(view, views)
     trees = str(then.digest), view.tree
@@ -106,7 +175,9 @@ def interdiff(library: Library, proposal: str) -> Interdiff | None:
         # Both as they would land now, so that what others have landed meanwhile stays out of it.
         earlier = view._replace(base=(then.details or {}).get("base"), tree=trees[0])
         trees = landing(skill, earlier, contents), landing(skill, view, contents)
+    shown = library.seen.earlier_versions(library.actor, view.id)
+    is_read = content_version(view.id, view.content_position) in shown
     try:
-        return Interdiff(changes, *differing_files(*trees, contents))
+        return Interdiff(changes, *differing_files(*trees, contents), is_read)
     except ErasedError:
-        return Interdiff(changes, {}, {})
+        return Interdiff(changes, {}, {}, is_read)

@@ -111,8 +111,7 @@ class Catalog(CatalogSnapshot):
     def report(self) -> DiscoveryReport:
         """What was found but is not served, or not to models."""
         reporting = service.serving.report
-        suspended = self.library.served.suspended_names(self._scopes.scopes())
-        withheld = self.offer.withheld | dict.fromkeys(sorted(suspended), "it is suspended")
+        withheld = self.offer.withheld | dict.fromkeys(self._suspended, "it is suspended")
         return reporting.DiscoveryReport(reporting.shadowed(self), self.skipped(), withheld)
 
     def why_not(self, name: str) -> str | None:

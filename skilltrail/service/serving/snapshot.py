@@ -22,6 +22,7 @@ from skilltrail.projections.audit import Selection
 from skilltrail.projections.folders.scan import scan_folder
 from skilltrail.projections.folders.sources import Skipped, SourceFolder, SourceSkill
 from skilltrail.projections.holdings import Holding
+from skilltrail.service.disclosure import suspended
 from skilltrail.service.library import Library
 from skilltrail.service.serving.listings import Listing, ScopeCache, read_source_file, source_listing
 
@@ -85,6 +86,8 @@ class CatalogSnapshot:
         self._followed = self._scopes.position
         # What suspensions did since the last reload: each name's listing before.
         self._unreported: dict[str, Listing | None] = {}
+        # The names that a suspension keeps out of the listings.
+        self._suspended: list[str] = []
         self._take_in_sources()
         _watch(library, self._take_in_skill)
 
@@ -214,6 +217,8 @@ class CatalogSnapshot:
 
     def read(self, listing: Listing, path: str = DOCUMENT) -> File:
         """A skill's file. An approved skill's comes from the history, whatever is on the disk."""
+        if self._is_suspended_since(listing):
+            raise suspended(listing.name)
         try:
             if not listing.approved:
                 file = read_source_file(listing, path)
@@ -281,11 +286,18 @@ class CatalogSnapshot:
         found: dict[str, Listing | SourceSkill] = {}
         for layer in reversed(layers):
             found.update(layer)
-        for skill in skills.suspended():
+        suspended = skills.suspended()
+        self._suspended = [skill.name for skill in suspended if skill.scope in scopes]
+        for skill in suspended:
             rivals = (_as_listing(layer[skill.name]) for layer in layers if skill.name in layer)
             if skill.scope in scopes or any(it.key == skill.key for it in rivals):
                 found.pop(skill.name, None)
+        if self.library.is_past:
+            found = {name: it for name, it in found.items() if not self._is_suspended_since(_as_listing(it))}
         return {name: it if isinstance(it, Listing) else source_listing(it) for name, it in found.items()}
+
+    def _is_suspended_since(self, listing: Listing) -> bool:
+        return self.library.is_past and self.library.is_withheld(listing.key)
 
     def _merge(self) -> Changes:
         self._discovered = self.library.discovery.generation
