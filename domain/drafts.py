@@ -1,6 +1,7 @@
 """Turns a command into a validated change: a whole tree, against a base."""
 
 from collections.abc import Callable
+from itertools import filterfalse
 
 from skilltrail.domain import commands
 from skilltrail.domain.channels import check_channel
@@ -10,14 +11,14 @@ from skilltrail.domain.events import Change
 from skilltrail.domain.limits import IMPORTED, WRITTEN, SizeLimits
 from skilltrail.domain.moves import renamed_tree
 from skilltrail.domain.names import check_name
-from skilltrail.domain.paths import check_new_path, check_path
+from skilltrail.domain.paths import check_new_path, check_path, check_portable, is_portable
 from skilltrail.domain.results import Action, Revision
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.skill import Skill
 from skilltrail.domain.text.compose import edited_document, new_document, redescribed, with_summary_renewed
 from skilltrail.domain.text.document import decode, read_document, text_field
 from skilltrail.domain.text.patch import patch
-from skilltrail.domain.tree import DOCUMENT, File, Files, document_path, find_document, is_document
+from skilltrail.domain.tree import DOCUMENT, File, Files, Tree, document_path, find_document, is_document
 from skilltrail.domain.validation import check_frontmatter_kept, check_name_kept, check_tree
 
 
@@ -168,6 +169,7 @@ class Drafter:
         """The skill under another name, or in another scope."""
         base, destination = self._live_tree(), SkillKey.parse(command.destination)
         check_name(destination.name)
+        check_portable(destination.name)
         if self._skill.suspended:
             raise StaleError(f"'{self._skill.name}' is suspended; resume it before it is moved.")
         if not (self._skill.key.is_shared and destination.is_shared):
@@ -189,6 +191,7 @@ class Drafter:
         tree = self._contents.add_files(command.files)
         before, after = map(self._contents.tree, (self._skill.tree, tree))
         check_tree(self._name_in(tree), before, after, self._contents, IMPORTED)
+        self._check_new_names(before, after)
         return tree
 
     def import_files(self, command: commands.Import) -> Change:
@@ -272,7 +275,19 @@ class Drafter:
     def _checked(self, base: str | None, tree: str, limits: SizeLimits) -> str:
         before, after = self._contents.tree(base), self._contents.tree(tree)
         check_tree(self._skill.name, before, after, self._contents, limits, allow_secrets=self._allow_secrets)
+        self._check_new_names(before, after)
         return tree
+
+    def _check_new_names(self, before: Tree, after: Tree) -> None:
+        """A source skill stays on its owner's disk, and a name that is in the history carries on."""
+        skill = self._skill
+        if skill.key.is_source:
+            return
+        if skill.status == "absent":
+            check_portable(skill.name)
+        for path in filterfalse(is_portable, after.keys() - before.keys()):
+            if path not in self._contents.tree(skill.upstream):
+                check_portable(path)
 
     def _live_tree(self) -> str:
         if tree := self._skill.live_tree:
