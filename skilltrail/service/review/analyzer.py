@@ -37,13 +37,13 @@ class SimilarSkills:
         self._duplicates: dict[str, _Duplicates] = {}
 
     @cached_property
-    def _catalog(self) -> Catalog:
+    def catalog(self) -> Catalog:
         return Catalog(self._library)
 
     def search(self, text: str, limit: int) -> list[SkillView]:
         """The approved skills in reach that match, best first."""
-        self._catalog.catch_up()
-        matches = self._catalog.search(text, limit, withheld=True)
+        self.catalog.catch_up()
+        matches = self.catalog.search(text, limit, withheld=True)
         keys = (match.listing.key for match in matches if match.listing.approved)
         return list(filter(None, map(self._library.served.get, keys)))
 
@@ -95,7 +95,7 @@ class ProposalAnalyzer:
         self._library = library
         self.similar = SimilarSkills(library)
         self._names = NameClashes(library)
-        self._triggers = TriggerAnalyzer(library)
+        self._triggers = TriggerAnalyzer(library, lambda: self.similar.catalog)
         self._inspections: dict[tuple[str, str | None, str], _Inspection] = {}
 
     def findings(self, preview: Preview) -> list[Finding]:

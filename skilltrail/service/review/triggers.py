@@ -1,7 +1,7 @@
 """The finding that a new name or description loses a skill its example prompts, or takes other skills'."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -34,8 +34,9 @@ _NO_SKILL = Indexed("", "")
 class TriggerAnalyzer:
     """Replays example prompts against names and descriptions, which are all that a model picks a skill by."""
 
-    def __init__(self, library: Library) -> None:
+    def __init__(self, library: Library, catalog: Callable[[], Catalog]) -> None:
         self._library = library
+        self._open_catalog = catalog
         self._cache = Path(library.workspace.cache_folder)
         self._descriptions = SearchIndex(self._cache / "search-descriptions")
         self._lock = threading.Lock()
@@ -47,7 +48,7 @@ class TriggerAnalyzer:
 
     @cached_property
     def _catalog(self) -> Catalog:
-        return Catalog(self._library)
+        return self._open_catalog()
 
     @cached_property
     def _examples(self) -> Searcher:

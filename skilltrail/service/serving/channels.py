@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from skilltrail.domain.scopes import SkillKey
 from skilltrail.service.audit.revisions import key_of
 from skilltrail.service.library import Library
 
@@ -21,7 +22,8 @@ def releases(library: Library, name: str | None = None) -> list[Release]:
     """Those of the active skills in reach, by name, or that of one."""
     view = library.views.skills
     if name is None:
-        skills = [skill for skill in view.all() if library.in_reach(skill.scope) and not skill.key.is_source]
+        scopes = (it for it in view.scopes() if not SkillKey(it, "").is_source and library.in_reach(it))
+        skills = [skill for scope in scopes for skill in view.active(scope)]
     else:
         skills = list(filter(None, [view.get(key_of(library, name))]))
     return [
