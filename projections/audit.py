@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from skilltrail.domain.actors import DISK
 from skilltrail.domain.event_types import CLOSING, OFFERING, TAKING_EFFECT
 from skilltrail.domain.review import CheckResult
 from skilltrail.domain.scopes import SkillKey
@@ -78,9 +79,10 @@ class AuditTrail(RevisionLog):
     ) -> list[str]:
         """The ids of the author's proposals that had such an event after a position, the latest first."""
         query = f"""SELECT DISTINCT id FROM audit AS later NOT INDEXED
-            WHERE position > max(?2, (SELECT min(position) FROM audit WHERE actor = ?1)) AND position <= ?3
-            AND event IN {events!r} AND (?4 IS NULL OR name = ?4) AND ?1 = (
-                SELECT actor FROM audit INDEXED BY audit_by_id WHERE id = later.id ORDER BY position LIMIT 1)
+            WHERE position > max(?2, (SELECT min(position) FROM audit WHERE actor IN (?1, '{DISK}')))
+            AND position <= ?3 AND event IN {events!r} AND (?4 IS NULL OR name = ?4) AND ?1 = (
+                SELECT coalesce(json_extract(CAST(details AS TEXT), '$.seen_by'), actor)
+                FROM audit INDEXED BY audit_by_id WHERE id = later.id ORDER BY position LIMIT 1)
             ORDER BY position DESC LIMIT ?5"""
         return [found for (found,) in self._database.rows(query, (author, after, self._through, name, limit))]
 

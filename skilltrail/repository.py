@@ -232,6 +232,10 @@ class SkillRepository:
         """The suspended skills in reach, by name."""
         return self._library.suspended()
 
+    def is_withheld(self, key: SkillKey) -> bool:
+        """Whether a suspension keeps a skill's text from this actor, its past and its proposals included."""
+        return self._library.is_withheld(key)
+
     def releases(self, name: str | None = None) -> list[Release]:
         """Where each channel points, for every active skill in reach or for one."""
         return service.serving.channels.releases(self._library, name)
@@ -469,6 +473,14 @@ class SkillRepository:
             service.previews.note_shown(self._library, preview.proposal)
         return preview
 
+    def note_shown(self, proposal: PendingProposal, *, left_out: Collection[str]) -> list[str]:
+        """Counts a preview as shown unless it left out a revised file. Then it returns the revised files."""
+        return service.review.threads.note_shown_in_part(self._library, proposal, left_out)
+
+    def pending_count(self) -> int:
+        """How many proposals wait, also those that the actor may not read."""
+        return len(self._library.views.proposals.all())
+
     def pending_ids(self, name: str | None = None) -> list[str]:
         """The ids that `pending` would list, which is quicker."""
         return [view.id for view in service.previews.queue(self._library, name)]
@@ -508,7 +520,10 @@ class SkillRepository:
     def approve_each(
         self, versions: Mapping[str, str], *, reason: str | None = None
     ) -> dict[str, Outcome | SkillError]:
-        """Approves many, given each id with the `version` that was listed. A refusal stops no other."""
+        """Approves many, given each id with the `version` that was listed. A refusal stops no other.
+
+        It refuses what a bare `approve` would, and what the actor has requested changes to.
+        """
         return service.review.decisions.decide_each(self._library, domain.commands.Approve, versions, reason)
 
     def reject_each(
@@ -568,16 +583,16 @@ class SkillRepository:
         return service.review.threads.thread(self._library, proposal)
 
     def interdiff(self, proposal: str) -> Interdiff | None:
-        """What has changed in a proposal since this actor last acted on it, or saw another version."""
+        """What has changed in a proposal since the version that this actor knew before."""
         return service.review.threads.interdiff(self._library, proposal)
 
     def review_state(self, proposal: PendingProposal | str) -> ReviewState:
         """Who has approved a waiting proposal, how its checks came out, and what it still needs."""
         return service.review.threads.state_of(self._library, proposal)
 
-    def approval_refusal(self, proposal: str) -> str | None:
-        """Why this actor's approval would fail now, or None. It writes nothing."""
-        return service.review.decisions.approval_refusal(self._library, proposal)
+    def approval_refusal(self, proposal: str, *, among_many: bool = False) -> str | None:
+        """Why this actor's approval would fail now, alone or in `approve_each`, if so. It writes nothing."""
+        return service.review.decisions.approval_refusal(self._library, proposal, among_many)
 
     def proposed_files(self, proposal: PendingProposal | str) -> Files:
         """The whole skill as a proposal would leave it or, if that is stale, as it was proposed."""

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from skilltrail.adapters.agents.answers import Answer
+from skilltrail.domain.review import MENDING_STALE
 from skilltrail.domain.text.prompts import as_xml, shortened
 
 if TYPE_CHECKING:
@@ -43,7 +44,8 @@ def pending_answer(repository: SkillRepository, proposal: PendingProposal) -> An
         "edited_by": list(state.edited_by),
         "needs": state.needs,
     }
-    return answer | ({"stale_because": proposal.stale_because} if proposal.stale else {})
+    stale = {"stale_because": proposal.stale_because, "note": MENDING_STALE}
+    return answer | (stale if proposal.stale else {})
 
 
 def decision_answer(feedback: Feedback) -> Answer:

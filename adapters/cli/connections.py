@@ -73,7 +73,7 @@ def say_next_steps(app: App, plan: ConnectionPlan) -> None:
     elif step := awaited_step(plan.harness, "."):
         say(f"No use from its folder is recorded until you {step}.", colour="yellow")
     if waiting := len(app.repository.pending_ids()):
-        say(f"Not delivered until approved: {counted(waiting, 'proposal')}. Run `skilltrail review`.")
+        say(f"Not delivered until approved: {counted(waiting, 'proposal')}; see `skilltrail pending`.")
     if not plan.is_done:
         say(f"{HARNESSES[plan.harness].next_step} To undo: `skilltrail connect {plan.harness} --undo`.")
 

@@ -52,7 +52,7 @@ def say_proposal(
         say()
         say_candidate(candidate, repository)
     if proposal.action == "resume":
-        _say_suspension(proposal, repository, paths, stat=stat)
+        _say_since_suspension(proposal, repository, paths, stat=stat)
     say_thread(repository.thread(proposal.id)[1:], proposal)
     if interdiff := repository.interdiff(proposal.id):
         say()
@@ -98,16 +98,15 @@ def _say_channel(proposal: PendingProposal, channel: str, repository: SkillRepos
         say(f"Revision {proposal.to} was written by {entry.author}, and approved by {approvers}.")
 
 
-def _say_suspension(
+def _say_since_suspension(
     proposal: PendingProposal, repository: SkillRepository, paths: Sequence[str], *, stat: bool
 ) -> None:
-    """Resuming changes no file, so what matters is why the skill was stopped, and what was done about it."""
+    """Resuming changes no file, so what matters is what was done since. A finding says why it was stopped."""
     for entry in repository.history(str(proposal.key), event="suspended", last=1):
-        say_words(f"Suspended by {entry.actor} at {short_time(entry.timestamp)}", entry.reason)
         if entry.digest == proposal.tree:
-            say("The skill has not changed since.", colour="yellow")
+            say("The skill has not changed since it was suspended.", colour="yellow")
             continue
         with suppress(ErasedError):
             before, after = repository.differing_files(entry.digest, proposal.tree)
-            say("Changed since then:", bold=True)
+            say("Changed since it was suspended:", bold=True)
             say_quoted_diff(before, after, paths, stat=stat)

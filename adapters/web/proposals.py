@@ -9,7 +9,7 @@ from starlette.responses import Response
 from skilltrail.adapters.web.conflicts import conflicts_of
 from skilltrail.adapters.web.context import RequestContext, Routes, status_of
 from skilltrail.adapters.web.diffs import diff_view
-from skilltrail.adapters.web.skills.shown import is_withheld
+from skilltrail.adapters.web.filters import without_commands
 from skilltrail.adapters.web.state import Flash
 from skilltrail.adapters.web.threads import ThreadView, thread_view
 from skilltrail.domain.errors import (
@@ -37,6 +37,8 @@ def proposal(context: RequestContext) -> Response:
 
 def _pending(context: RequestContext, error: SkillError | None = None) -> Response:
     repository, preview = context.repository, preview_of(context)
+    if preview.is_withheld:
+        return _record(context)
     proposal = preview.proposal
     thread = thread_view(repository, repository.thread(proposal.id), repository.proposed_files(proposal))
     skill = next((it for it in repository.named(proposal.name) if it.key == proposal.key), None)
@@ -87,9 +89,8 @@ def _record(context: RequestContext) -> Response:
     is_open = repository.may_see(proposal_id)
     # What landed, which may be a merge with later changes, or else the last version.
     shown = [entry for entry in entries if entry.event in LANDING or (is_open and entry.event in OFFERING)]
-    skills = (it for it in repository.named(entries[-1].name) if it.key == entries[-1].key)
-    if not is_open and any(is_withheld(context, skill) for skill in skills):
-        shown = []
+    if repository.is_withheld(entries[-1].key):
+        is_open, shown = False, []
     thread, diff = ThreadView(entries, {}, []), None
     with suppress(NotFoundError):
         files: Files = repository.contents().files(shown[-1].digest) if shown else {}
@@ -152,13 +153,12 @@ def withdraw(context: RequestContext) -> Response:
     return context.report(context.repository.withdraw(context.part("id")), "/")
 
 
-def refusal_of(context: RequestContext, proposal: PendingProposal) -> str | None:
-    """Why this person's approval would fail now. The gate's words for two cases name commands to type."""
+def refusal_of(context: RequestContext, proposal: PendingProposal, *, among_many: bool = False) -> str | None:
+    """Why this person's approval would fail now."""
     if proposal.stale:
         return f"It is stale: {proposal.stale_because}."
-    refusal = context.repository.approval_refusal(proposal.id)
-    candidate = refusal and context.repository.learning.candidate(proposal.id)
-    return f"{candidate.skill.objection(candidate.toolbox)}." if candidate and candidate.obstacle else refusal
+    refusal = context.repository.approval_refusal(proposal.id, among_many=among_many)
+    return refusal and without_commands(refusal)
 
 
 def preview_of(context: RequestContext) -> Preview:

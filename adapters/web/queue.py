@@ -62,7 +62,7 @@ def batch(context: RequestContext) -> Response:
     rows = _rows(context, waiting[paging.offset :][:MOST_AT_ONCE])
     return context.page(
         "batch.html",
-        rows=[(row, refusal_of(context, row.proposal)) for row in rows],
+        rows=[(row, refusal_of(context, row.proposal, among_many=True)) for row in rows],
         paging=paging,
         filters=_filters(context),
     )
@@ -94,14 +94,12 @@ def _filters(context: RequestContext) -> dict[str, str]:
 
 
 def _matching(context: RequestContext) -> list[str]:
-    """The ids of the proposals that pass the filters."""
+    """The ids of the proposals that pass the filters, which mean what those of `pending` do."""
     repository = context.repository
     if not _filters(context):
         return repository.pending_ids()
-    name, author, source, show = (context.query(it).lower() for it in _FILTERS)
-    found = [it for it in repository.pending() if name in it.name.lower() and author in it.author.lower()]
-    if source:
-        found = [it for it in found if source in _source_of(context, it).lower()]
+    name, author, source, show = (context.query(it) or None for it in _FILTERS)
+    found = repository.pending(name, by=author, source=source)
     match show:
         case "mine":
             found = [it for it in found if context.is_author_of(it)]
@@ -110,10 +108,6 @@ def _matching(context: RequestContext) -> list[str]:
         case "plain":
             found = [row.proposal for row in _rows(context, [it.id for it in found]) if not row.kinds]
     return [proposal.id for proposal in found]
-
-
-def _source_of(context: RequestContext, proposal: PendingProposal) -> str:
-    return str((context.repository.thread(proposal.id)[0].details or {}).get("source") or "")
 
 
 def _rows(context: RequestContext, ids: Iterable[str]) -> Iterator[QueueRow]:

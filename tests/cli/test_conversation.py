@@ -116,7 +116,7 @@ def test_a_reader_is_not_told_that_nothing_waits(cli, home, monkeypatch):
         place.token("user:rita", "reader")
         for name, value in environment(place.settings("user:rita")).items():
             monkeypatch.setenv(name, value)
-        assert "Nothing of yours is pending" in cli("pending").out
+        assert "Nothing of yours is pending. The queue has 1 proposal;" in cli("pending").out
 
 
 def test_a_long_diff_starts_with_what_matters_and_can_be_narrowed(cli, tmp_path):
@@ -183,7 +183,7 @@ def test_proposals_to_promote_and_resume_say_what_they_would_do(cli, repository,
     repository.suspend("deploy", reason="It broke the release.")
     repository.approve(proposal)
     resuming = cli("diff", bot.resume("deploy").id).out
-    assert re.search("Suspended by user:ada at .*: It broke the release.", resuming)
+    assert 'user:ada suspended this skill: "It broke the release."' in resuming
     assert "> +Wait 10 seconds." in resuming
     promoting = cli("diff", bot.promote("deploy", "production").id).out
     assert (

@@ -28,9 +28,12 @@ def chosen(reviewer, address):
 @pytest.mark.parametrize(
     ("query", "names"),
     [
-        ("name=ALP", "alpha"),
-        ("by=agent:", "gamma"),
-        ("from=theirs", "alpha beta"),
+        ("name=alpha", "alpha"),
+        ("name=alp", ""),
+        ("by=bot", "gamma"),
+        ("by=agent:bo", ""),
+        ("from=../theirs", "alpha beta"),
+        ("from=../their", ""),
         ("show=mine", "delta"),
         ("show=approvable", "alpha beta gamma"),
         ("show=plain&by=ada", "alpha beta"),
@@ -45,9 +48,9 @@ def test_the_queue_and_the_list_to_decide_take_the_same_filters(reviewer, waitin
 
 @pytest.mark.parametrize(("verdict", "event"), [("approve", "approved"), ("reject", "rejected")])
 def test_only_what_was_listed_is_decided(reviewer, repository, waiting, tmp_path, verdict, event):
-    form = chosen(reviewer, "/decide?from=theirs")
+    form = chosen(reviewer, "/decide?from=../theirs")
     repository.import_skills(write_skill(tmp_path / "theirs", "later"))
-    page = words(reviewer.post("/decide?from=theirs", form | {"verdict": verdict, "reason": "Read."}))
+    page = words(reviewer.post("/decide?from=../theirs", form | {"verdict": verdict, "reason": "Read."}))
     assert f"{event.title()} 2 proposals." in page
     assert [(it.name, it.reason) for it in repository.history(event=event)] == [
         ("alpha", "Read."),
@@ -58,7 +61,7 @@ def test_only_what_was_listed_is_decided(reviewer, repository, waiting, tmp_path
 def test_one_that_changed_or_cannot_be_approved_is_left_and_stops_no_other(
     reviewer, repository, bot, waiting
 ):
-    assert "You cannot approve it now. user:grace wrote" in reviewer.read("/decide")
+    assert "You cannot approve it here. user:grace wrote" in reviewer.read("/decide")
     form = chosen(reviewer, "/decide")
     bot.patch("gamma", "Run.", "Run as root.", revises=waiting["gamma"])
     page = words(reviewer.post("/decide", form | {"verdict": "approve"}))

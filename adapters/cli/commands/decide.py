@@ -21,13 +21,14 @@ from skilltrail.adapters.cli.changes import (
 from skilltrail.adapters.cli.completion import proposal_ids, skill_names
 from skilltrail.adapters.cli.context import App, json_option, pass_app, reason_option
 from skilltrail.adapters.cli.diffs import in_reading_order, narrowed, say_files, say_summary, summary
-from skilltrail.adapters.cli.output import say, say_diff, say_json, say_result
+from skilltrail.adapters.cli.output import say, say_diff, say_json, say_notice, say_result
 from skilltrail.adapters.cli.proposals import say_proposal
 from skilltrail.adapters.cli.queue import confirm, filter_options, has_changed, say_queue
 from skilltrail.adapters.cli.review import Keyboard, Pipe, ReviewSession
 from skilltrail.adapters.cli.threads import say_thread
-from skilltrail.domain.errors import AlreadyDecidedError, NotAllowedError, SkillError
+from skilltrail.domain.errors import AlreadyDecidedError, NotAllowedError, NotFoundError, SkillError
 from skilltrail.domain.text.diff import unified
+from skilltrail.domain.text.display import counted
 from skilltrail.domain.text.document import decode, read_document
 from skilltrail.domain.tree import Files, document_path
 from skilltrail.repository import SkillRepository
@@ -61,7 +62,9 @@ def pending_command(
 
 def _nothing_pending(repository: SkillRepository, *, is_filtered: bool) -> str:
     if not repository.actor.may("review"):
-        return "Nothing of yours is pending. Your role does not show what others have proposed."
+        waiting = counted(repository.pending_count(), "proposal")
+        mine = "of yours is pending that matches" if is_filtered else "of yours is pending"
+        return f"Nothing {mine}. The queue has {waiting}; your role does not show those of others."
     return "Nothing is pending that matches." if is_filtered else "Nothing is pending."
 
 
@@ -72,7 +75,7 @@ def _as_dict(
     folder, contents = repository.folder_of(proposal.key), repository.contents()
     content = category = None
     with suppress(SkillError):
-        tree = contents.tree(proposal.tree)
+        tree = contents.tree(None if repository.is_withheld(proposal.key) else proposal.tree)
         document = contents.read(tree[document_path(tree)].digest)
         metadata = read_document(document, proposal.name).fields.get("metadata")
         content, category = decode(document), metadata.get("category") if isinstance(metadata, dict) else None
@@ -105,15 +108,28 @@ def diff_command(
         _compare_revisions(repository, first, second, paths, stat=stat, as_json=as_json)
         return
     try:
-        preview = repository.preview(first)
+        preview = repository.preview(first, shown=False)
     except AlreadyDecidedError as error:
         raise AlreadyDecidedError(f"{error} `skilltrail thread {first}` shows what was said.") from None
+    if preview.is_withheld:
+        raise NotFoundError(
+            f"'{preview.proposal.name}' is suspended, so only those who review get its text; "
+            f"`skilltrail thread {first}` shows what was said."
+        )
+    before, after = narrowed(preview.before, preview.after, paths)
+    printed = () if stat else in_reading_order(before, after)
+    left_out = set(in_reading_order(preview.before, preview.after)).difference(printed)
+    unread = repository.note_shown(preview.proposal, left_out=left_out)
     if as_json:
         answer = diff_answer(repository, preview)
         flagged = [finding["path"] for finding in answer["findings"]]
-        say_json(_with_files(answer, *narrowed(preview.before, preview.after, paths), flagged, stat=stat))
+        say_json(_with_files(answer, before, after, flagged, stat=stat))
     else:
         say_proposal(preview, repository, paths=paths, stat=stat)
+    if unread:
+        say_notice(
+            f"This leaves out what was revised. Before you decide, read a diff with {', '.join(unread)}."
+        )
 
 
 def _compare_revisions(

@@ -66,6 +66,7 @@ def init_command(app: App, as_json: bool) -> None:
 @click.option("--all", "everything", is_flag=True, help="Every skill, though only some were picked before.")
 @click.option("--dry-run", "-n", is_flag=True, help="List what would happen, and change nothing.")
 @click.option("--history", is_flag=True, help="Give each new skill a revision for every git commit to it.")
+@click.option("--revises", hidden=True)  # Every other change has it, so its refusal says what to do instead.
 @approve_option
 @reason_option
 @allow_secrets_option

@@ -3,7 +3,6 @@
 from starlette.responses import Response
 
 from skilltrail.adapters.web.context import RequestContext, Routes
-from skilltrail.adapters.web.skills.shown import is_withheld
 from skilltrail.domain.event_types import Status
 
 PAGE = 50
@@ -37,7 +36,8 @@ def _listing(context: RequestContext, status: Status) -> Response:
         paging = context.paging(PAGE, repository.count(status))
         rows = [(skill, None) for skill in repository.page(status, "", PAGE, paging.offset)]
     rows = [
-        (it._replace(description=""), None) if is_withheld(context, it) else (it, part) for it, part in rows
+        (it._replace(description=""), None) if repository.is_withheld(it.key) else (it, part)
+        for it, part in rows
     ]
     return context.page(
         "library.html",

@@ -84,16 +84,11 @@ def shown_skill(context: RequestContext) -> ShownSkill:
     entry = revision_of(context, skill, context.number("revision") or skill.revision)
     tree: Tree = {}
     document = None
-    if not (withheld := is_withheld(context, skill)):
+    if not (withheld := context.repository.is_withheld(skill.key)):
         with suppress(InvalidInputError, ErasedError):
             tree = contents.tree(entry.digest)
             document = read_document(contents.read(tree[document_path(tree)].digest), skill.name)
     return ShownSkill(skill, entry, tree, document, _stop(context, skill), withheld)
-
-
-def is_withheld(context: RequestContext, skill: SkillView) -> bool:
-    """As in every other interface, only those who could mend a suspended skill get its text."""
-    return bool(skill.suspended) and not context.identity.may("review")
 
 
 def readable_skill(context: RequestContext) -> ShownSkill:

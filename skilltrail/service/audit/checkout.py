@@ -33,7 +33,7 @@ def checkout(library: Library, folder: PathLike, scope: str | None = None) -> Ch
     os.makedirs(folder, exist_ok=True)
     work = os.path.join(folder, WORK_FOLDER)
     result = Checkout(folder, views.position(), {}, [])
-    skills = library.served.all([scope]) if scope else library.active()
+    skills = library.active(scope)
     try:
         for skill in skills:
             try:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import Unpack
 
+from skilltrail.domain.actors import actor_meant
 from skilltrail.domain.errors import InvalidInputError
 from skilltrail.domain.event_types import EVENT_TYPES
 from skilltrail.domain.names import stored_name
@@ -11,7 +12,7 @@ from skilltrail.domain.scopes import SkillKey
 from skilltrail.projections.audit import AuditTrail, HistoryEntry, Selection
 from skilltrail.service.audit.moments import Period, period_of
 from skilltrail.service.audit.revisions import Reference
-from skilltrail.service.audit.uses import Followed, lineages, spellings, uses
+from skilltrail.service.audit.uses import Followed, lineages, uses
 from skilltrail.service.library import Library, takes_repository
 
 
@@ -42,10 +43,7 @@ def selection_of(
         scope, name = SkillKey.parse(name)
     if actor is not None:
         trail = library.trail.as_found()
-        known = [one for one in spellings(actor) if trail.entries(Selection(actor=one), limit=1)]
-        if len(known) > 1 and known[0] != actor.strip():
-            raise InvalidInputError(f"{actor!r} could be {known[0]} or {known[1]}; write the one you mean.")
-        actor = known[0] if known else actor
+        actor = actor_meant(actor, lambda it: trail.entries(Selection(actor=it), limit=1)) or actor
     start, end = period_of(**period)
     lineage = tuple(chain.from_iterable(lineages(library, name or "", scope).values()))
     return Selection(name, scope, actor, event, since=start, until=end, lineage=lineage)

@@ -82,6 +82,8 @@ class LibrarySearch:
     def _hit(self, match: FileMatch, pattern: re.Pattern[str]) -> SearchHit:
         view, contents = self._library.store.views.skills, self._library.contents()
         skill = view.get(match.key) or SkillView(*match.key)
+        if self._library.is_withheld(match.key):
+            return SearchHit(skill._replace(description=""), None)
         skill = view.described(skill) if match.is_archived else skill
         with suppress(ErasedError):
             for path, file in contents.files(skill.tree, [match.path]).items():

@@ -20,7 +20,13 @@ def library_at(repository: F, when: int | Time) -> F:
     live, past = repository._library, copy(repository)
     store = _PastStore(live.store, *moment_of(live, when))
     past._library = Library(
-        store, live.workspace, live.actor, write_approval=True, approved_only=True, channel=live.channel
+        store,
+        live.workspace,
+        live.actor,
+        write_approval=True,
+        approved_only=True,
+        channel=live.channel,
+        present=live.present,
     )
     return past
 

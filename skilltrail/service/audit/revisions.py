@@ -122,7 +122,7 @@ def diff_of(library: Library, entry: HistoryEntry) -> str | None:
     is_open = entry.event in TAKING_EFFECT or may_see_proposal(
         library.actor, library.store.views, str(entry.id)
     )
-    if not is_open or (entry.commit and library.actor.is_agent):
+    if not is_open or library.is_withheld(entry.key) or (entry.commit and library.actor.is_agent):
         return f"{WITHHELD}\n"
     try:
         return _diff_trees(library.contents(), *trees_of(library, entry))

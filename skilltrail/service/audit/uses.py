@@ -5,7 +5,7 @@ from functools import cache, partial
 from operator import attrgetter
 from typing import Literal, NamedTuple, Unpack
 
-from skilltrail.domain.actors import AGENT_PREFIX
+from skilltrail.domain.actors import spellings
 from skilltrail.domain.clock import now
 from skilltrail.domain.errors import UnwritableError
 from skilltrail.domain.names import stored_name
@@ -145,12 +145,6 @@ def lineages(library: Library, name: str, scope: str | None) -> dict[SkillKey, t
     """The skills of this name that got it by a move, each with its earlier names."""
     keys = (skill.key for skill in library.views.skills.named(name) if scope in (None, skill.scope))
     return {key: lineage for key in keys if (lineage := library.trail.as_found().lineage(key))}
-
-
-def spellings(actor: str) -> tuple[str, ...]:
-    """The actors that a typed name may mean."""
-    actor = actor.strip()
-    return actor, AGENT_PREFIX + actor, f"user:{actor}"
 
 
 def _counts(
