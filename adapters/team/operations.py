@@ -56,7 +56,10 @@ OPERATIONS = {
         "What changed since this actor last looked", holding("Interdiff", changes=list[ApiEntry], diff=str)
     ),
     "POST /v1/commands": Operation(
-        "Run commands in one commit", answers.ApiReceipt, "after:integer unless_changed", CommandBatch
+        "Run commands in one commit",
+        answers.ApiReceipt,
+        "after:integer unless_changed since:integer",
+        CommandBatch,
     ),
     "GET /v1/log": Operation(
         "The audit trail", _Entries, "name scope id actor event since until after:integer limit:integer"

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from base64 import b64encode
 from collections.abc import AsyncIterator, Callable, Iterable
-from itertools import islice
+from itertools import islice, starmap
 from typing import Annotated, Any, Literal, NamedTuple
 
 import orjson
@@ -183,7 +183,8 @@ def _records(call: ApiCall) -> object:
 
 def _blobs(call: ApiCall) -> object:
     stored = call.repository.hosting.blobs()
-    return _lines(((digest, b64encode(content).decode()) for digest, content in stored), 16)
+    # Unlike a generator, this keeps no blob while its client is waited for.
+    return _lines(starmap(lambda digest, content: (digest, b64encode(content).decode()), stored), 16)
 
 
 def _blob(call: ApiCall) -> object:

@@ -104,9 +104,10 @@ class StreamRoutes:
     def _execute(self, call: ApiCall) -> tuple[Receipt, dict[str, Any]]:
         batch, hosting = call.parsed(CommandBatch), call.repository.hosting
         after, watched = call.number("after", -1), call.text("unless_changed")
+        since = call.number("since", after)
         if not call.repository.actor.may("decide"):
             self._access.writes.owe(call.key, len(batch.commands) - 1)
-        if watched and hosting.has_changed(watched, call.number("since", after)):
+        if watched and hosting.has_changed(watched, since):
             receipt = Receipt([], range(0))
         else:
             sender = call.repository.acting_as(agent_named("any")).hosting if batch.for_agent else hosting
