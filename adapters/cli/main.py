@@ -32,6 +32,8 @@ SECTIONS = {
     "Share": "serve token policy notify",
     "Learn": "observe learn curate share",
 }
+# The help lists these first, and leaves them out of their sections.
+DAILY = ["status", "list", "edit", "pending", "diff", "approve", "reject", "log"]
 
 
 class CommandGroup(click.Group):
@@ -48,8 +50,9 @@ class CommandGroup(click.Group):
         return None
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for title, names in SECTIONS.items():
-            found = [(name, self.get_command(ctx, name)) for name in names.split()]
+        others = {title: [it for it in names.split() if it not in DAILY] for title, names in SECTIONS.items()}
+        for title, names in {"Daily use": DAILY, **others}.items():
+            found = [(name, self.get_command(ctx, name)) for name in names]
             if rows := [(name, it.get_short_help_str(70)) for name, it in found if it and not it.hidden]:
                 with formatter.section(title):
                     formatter.write_dl(rows)
