@@ -83,7 +83,8 @@ def test_an_edit_that_replaces_200_lines_with_one_carries_a_finding_and_rolls_ba
     diff = manager.diff(manager.edit_skill("long", "Do it.")["id"])
     assert ("+Do it." in diff["diff"], len(diff["findings"])) == (True, 1)
 
-    assert manager.approve(diff["id"], expect=diff["digest"]) == {"success": True, "skill": "long"}
+    approved = manager.approve(diff["id"], expect=diff["digest"])
+    assert approved == {"success": True, "skill": "long", "id": diff["id"]}
     manager.rollback_skill("long", propose=False)
 
     assert manager.get_instructions("long") == before
