@@ -65,6 +65,7 @@ def test_with_the_first_releases_server_we_read_and_propose_and_else_name_the_se
         ):  # fmt: skip
             ran = cli("--store", address, *works.split())
             assert ran.status == 0, (works, ran.err)
+            assert ("did not take" in ran.err) == ("upgrade the server" in ran.err), (works, ran.err)
         for newer in (
             "suspend deploy", "comment new Hello", "notify list", "policy owners deploy user:ada",
             "token create ci:tests --role checker", "token create agent:bot --channel beta",

@@ -12,6 +12,7 @@ from urllib.parse import urlencode
 
 import orjson
 
+from skilltrail.adapters.api_version import API_VERSION
 from skilltrail.adapters.storage.server import bootstrap
 from skilltrail.adapters.storage.server.admin import ServerTokens, ServerWebhooks, bearer_of
 from skilltrail.adapters.storage.server.transport import Transport
@@ -267,7 +268,9 @@ class ServerUsage:
     def deliver(self, batch: str, events: Sequence[Mapping[str, Any]], timeout: float) -> None:
         body = {"batch": batch, "events": events}
         if refused := self._transport.send("POST", "/v1/usage", body, timeout)["refused"]:
-            log.warning("The server did not take %d usage events. %s", len(refused), refused[0]["message"])
+            is_earlier = self._transport.server_version < API_VERSION
+            why = "It runs an earlier release; upgrade the server." if is_earlier else refused[0]["message"]
+            log.warning("The server did not take %d usage events. %s", len(refused), why)
 
     def find(self, wanted: UsageFilter, after: int, limit: int) -> list[dict[str, Any]]:
         found: list[dict[str, Any]] = []

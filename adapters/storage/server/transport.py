@@ -62,6 +62,8 @@ class Transport:
                 f"SKILLTRAIL_TOKEN {problem}; an admin of {self.name} can run `skilltrail token create`."
             )
         self.token = token
+        # As the server's last answer stated it.
+        self.server_version = API_VERSION
 
     def get(self, path: str, query: Mapping[str, object] | None = None, timeout: float = TIMEOUT) -> Any:
         """The JSON that a route answers. Parameters that are None are left out."""
@@ -105,6 +107,7 @@ class Transport:
             with self._connection(timeout) as connection:
                 connection.request(method, self._prefix + path, body, headers)
                 response = connection.getresponse()
+                self.server_version = stated_version(response.getheader(VERSION_HEADER))
                 if response.status == 200:
                     yield response
                     return
@@ -173,7 +176,7 @@ class Transport:
             return UnreachableError(str(error)), float(fields.get("retry_after", 1))
         if status == 503:
             return UnreachableError(str(error), bool(fields.get("uncertain"))), None
-        theirs = stated_version(response.getheader(VERSION_HEADER))
+        theirs = self.server_version
         if theirs != API_VERSION and (status == 400 or str(error).startswith(NO_SUCH_ROUTE)):
             return self._mismatch(theirs, error), None
         return error, None
