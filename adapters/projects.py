@@ -22,7 +22,7 @@ def init_project(library: Library) -> tuple[str, str]:
             "This folder cannot be a project, as it holds your own library; run init in a project."
         )
     if not (id_file := base / PROJECT_ID_FILE).exists():
-        id_file.write_text(f"{layout.write_scope.removeprefix(PROJECT_PREFIX)}\n")
+        id_file.write_bytes(f"{layout.write_scope.removeprefix(PROJECT_PREFIX)}\n".encode())
     ignore = base / IGNORE_FILE
     lines = ignore.read_bytes().splitlines() if ignore.exists() and not has_ignore_file(str(base)) else []
     ignore.write_bytes(b"".join(line + b"\n" for line in dict.fromkeys((*lines, *map(str.encode, _IGNORED)))))

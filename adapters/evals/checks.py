@@ -1,6 +1,7 @@
 """A person's command as a check on a proposal."""
 
 import asyncio
+import shutil
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -54,6 +55,8 @@ def run_check(
 
 async def _run(command: Sequence[str], pairing: Pairing, timeout: float) -> Finished:
     name = pairing.subject.name
+    # Windows by itself finds only an .exe on PATH, and `npm` is a .cmd.
+    command = [shutil.which(command[0]) or command[0], *command[1:]]
     with scratch() as place:
         environment = place.environment(
             SKILL_DIR=place.skill("proposed", name, pairing.subject.files),

@@ -13,11 +13,12 @@ from skilltrail.domain.evals.exam import ExamCase
 from skilltrail.domain.evals.report import EvalRun
 from skilltrail.domain.secrets.redaction import redact_text
 from skilltrail.domain.tree import Files, digest_of
+from skilltrail.projections.folders.scan import HAS_EXECUTABLE_BIT
 from skilltrail.service.evals.runs import RunError
 
 MAX_OUTPUT_BYTES = 2**20
 _WORD = re.compile(r"""(?:"[^"]*"|'[^']*'|\S)+""")
-_SCRIPTS = (".py", ".sh", ".js", ".mjs", ".ts", ".rb")
+_SCRIPTS = (".py", ".sh", ".js", ".mjs", ".ts", ".rb", ".ps1", ".bat", ".cmd", ".exe")
 
 
 class CommandRunner:
@@ -81,7 +82,7 @@ def _unquoted(word: str) -> str:
 def _is_program(path: Path) -> bool:
     """Any other file may be a log, which each run changes."""
     is_readable = path.is_absolute() and os.path.isfile(path) and os.access(path, os.R_OK)
-    return is_readable and (path.suffix in _SCRIPTS or os.access(path, os.X_OK))
+    return is_readable and (path.suffix in _SCRIPTS or (HAS_EXECUTABLE_BIT and os.access(path, os.X_OK)))
 
 
 def _anchored(command: str) -> str:

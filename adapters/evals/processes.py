@@ -2,14 +2,12 @@
 
 import asyncio
 import os
-import signal
-import subprocess
-import sys
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from typing import Any, NamedTuple
 
+from skilltrail.adapters.evals.process_groups import START_OPTIONS, ProcessGroup
 from skilltrail.domain.tree import Files
 from skilltrail.projections.folders.atomic import create_folder
 
@@ -76,27 +74,18 @@ async def run_command(
 
     All that it started is stopped when it exits, prints more than `most_bytes`, or is cancelled.
     """
-    loop, watcher = asyncio.get_running_loop(), _Watcher(most_bytes)
+    watcher = _Watcher(most_bytes)
     with tempfile.TemporaryFile() as stdin:
         stdin.write(text.encode())
         stdin.seek(0)
-        options: dict[str, Any] = {
-            "stdin": stdin,
-            "cwd": folder,
-            "env": environment,
-            "start_new_session": True,
-        }
-        starting = asyncio.create_task(
-            loop.subprocess_shell(lambda: watcher, command, **options)
-            if isinstance(command, str)
-            else loop.subprocess_exec(lambda: watcher, *command, **options)
-        )
+        starting = asyncio.create_task(_start(command, watcher, stdin=stdin, cwd=folder, env=environment))
         try:
             await asyncio.shield(starting)  # Cancelled halfway, it would leave a group that we cannot name.
             await watcher.ended.wait()
         finally:
-            transport, _ = await starting
-            await _stop(transport, watcher)
+            transport, group = await starting
+            group.kill()
+            await _close(transport, watcher)
     if watcher.is_flooded:
         return Finished(f"It printed more than {most_bytes:,} bytes, and was stopped.", "", "")
     status = transport.get_returncode()
@@ -129,16 +118,19 @@ class _Watcher(asyncio.SubprocessProtocol):
         self.closed.set()
 
 
-async def _stop(transport: asyncio.SubprocessTransport, watcher: _Watcher) -> None:
-    _kill_group(transport.get_pid())
+async def _start(
+    command: str | Sequence[str], watcher: _Watcher, **options: Any
+) -> tuple[asyncio.SubprocessTransport, ProcessGroup]:
+    loop = asyncio.get_running_loop()
+    transport, _ = await (
+        loop.subprocess_shell(lambda: watcher, command, **options, **START_OPTIONS)
+        if isinstance(command, str)
+        else loop.subprocess_exec(lambda: watcher, *command, **options, **START_OPTIONS)
+    )
+    return transport, ProcessGroup(transport.get_pid())
+
+
+async def _close(transport: asyncio.SubprocessTransport, watcher: _Watcher) -> None:
     # A process that has left the group can hold the pipes open.
     with closing(transport), suppress(TimeoutError):
         await asyncio.wait_for(watcher.closed.wait(), _CLOSING_SECONDS)
-
-
-def _kill_group(leader: int) -> None:
-    if sys.platform == "win32":
-        subprocess.run(["taskkill", "/F", "/T", "/PID", str(leader)], capture_output=True, check=False)
-    else:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(leader, signal.SIGKILL)

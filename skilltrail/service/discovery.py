@@ -307,14 +307,17 @@ class Discovery:
     def _withdrawn_copies(self, folder: str) -> Iterator[str]:
         """The skills in a folder that are a revision of an archived or deleted skill, as in an old commit."""
         views, scopes = self._plan.views, self._workspace.layout().libraries
-        query = "SELECT scope, name FROM skills WHERE status IN ('archived', 'deleted')"
-        for key in map(SkillKey._make, views.database.rows(query)):
-            if key.scope in scopes and os.path.isdir(copy := os.path.join(folder, key.name)):
+        query = "SELECT scope, name, tree FROM skills WHERE status IN ('archived', 'deleted')"
+        for scope, name, tree in views.database.rows(query):
+            if scope in scopes and os.path.isdir(copy := os.path.join(folder, name)):
                 with suppress(SkillError, OSError):
-                    if views.audit.was_revision(key, digest_of_files(scan_folder(copy).read())):
-                        yield key.name
+                    last = views.contents().tree(tree) if tree and views.has_blob(tree) else {}
+                    files = scan_folder(copy).with_modes_of(last).read()
+                    if views.audit.was_revision(SkillKey(scope, name), digest_of_files(files)):
+                        yield name
 
 
 def is_or_holds(folder: str, path: str) -> bool:
     """Whether a path is a folder, or lies in it."""
-    return os.path.join(path, "").startswith(os.path.join(folder, ""))
+    # On Windows either may have forward slashes, as an address in git has.
+    return os.path.normcase(os.path.join(path, "")).startswith(os.path.normcase(os.path.join(folder, "")))
