@@ -48,10 +48,10 @@ class GateContext(NamedTuple):
     """What the gate must know that one skill's events do not tell."""
 
     policy: Policy
-    # For a proposal, if one is made.
-    new_id: str
-    # Why the actor may add no proposal to the queue, or None.
-    queue_full: str | None = None
+    # Gives an id for a new proposal.
+    new_id: Callable[[], str]
+    # Says why the actor may add no proposal to the queue, if that is so.
+    queue_full: Callable[[], str | None] = lambda: None
     # The blobs that nothing but this skill uses. Only deleting it for good needs them.
     erasable: tuple[Digest, ...] = ()
     # What is at the place that a move leads to.
@@ -241,7 +241,7 @@ class Gate(NamedTuple):
         for proposal in self.skill.pending.values():
             if _is_same_request(proposal.change, change):
                 return proposal, ()
-        new_id, revision = self.context.new_id, self.skill.live_revision
+        new_id, revision = self.context.new_id(), self.skill.live_revision
         event = (
             events.CandidateProposed(id=new_id, change=change, revision=revision, candidate=candidate)
             if candidate
@@ -396,8 +396,8 @@ class Gate(NamedTuple):
             is_later = other.id == proposal_id
 
     def _check_room(self) -> None:
-        if self.context.queue_full:
-            raise QueueFullError(self.context.queue_full)
+        if cause := self.context.queue_full():
+            raise QueueFullError(cause)
 
     def _check_not_locked(self) -> None:
         for name in self._names():

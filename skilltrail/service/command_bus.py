@@ -92,7 +92,9 @@ class CommandBus:
             skill = self._events.load(command.key)
             reason = contents.add_text(command.reason) if command.reason else None
             context = GateContext(
-                *(policy_in(self._views), self._new_id(), self._queue_full(actor, queued)),
+                policy_in(self._views),
+                self._new_id,
+                partial(self._queue_full, actor, queued),
                 checks=partial(self._views.audit.checks, skill.key),
             )
             gate = Gate(skill, actor, reason, contents, context)

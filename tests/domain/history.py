@@ -82,7 +82,11 @@ class History:
 
     def decide(self, actor, rule, *arguments, **options):
         context = GateContext(
-            self.policy, f"skl-{len(self.records)}", self.queue_full, self.erasable, checks=self.checks
+            self.policy,
+            lambda: f"skl-{len(self.records)}",
+            lambda: self.queue_full,
+            self.erasable,
+            checks=self.checks,
         )
         reason = self.contents.add_text(f"Asked by {actor.name}.")
         decision = rule(Gate(self.skill, actor, reason, self.contents, context), *arguments, **options)
