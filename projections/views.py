@@ -133,6 +133,11 @@ class Views:
             *(it for it in (*INDEXES, *_TRIGGERS) if it not in present),
         ]
 
+    def are_of_another_release(self) -> bool:
+        """Whether they have another version's mark, as after an upgrade. That is no damage."""
+        query = "SELECT name FROM sqlite_master WHERE name GLOB 'views_version_*'"
+        return self.database.value(query) not in (None, f"views_version_{VIEWS_VERSION}")
+
     def are_altered(self) -> bool:
         """Whether something other than a projection has changed them."""
         return bool(self.database.value("SELECT 1 FROM touched"))
