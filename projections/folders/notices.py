@@ -23,7 +23,7 @@ def saved(outcome: Outcome, folder: str) -> Notice | None:
         return None
     message = (
         f"{folder} was edited on disk. The edit is saved as {outcome.id} and the approved files are back; "
-        f"a reviewer can keep it with `skilltrail approve {outcome.id}`."
+        f"it waits for review, and `skilltrail diff {outcome.id}` shows it."
     )
     log.warning("%s", message)
     return Notice("edited", outcome.name, folder, message)

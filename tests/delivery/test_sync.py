@@ -77,7 +77,7 @@ def test_an_edit_there_becomes_a_proposal_whose_approval_reaches_every_copy(cli,
     sync_skills(repository, target)
     document = target / "deploy/SKILL.md"
     document.write_text(document.read_text().replace("30", "60"))
-    assert "skilltrail approve" in cli("sync").err
+    assert "it waits for review" in cli("sync").err
     assert files_holding(target, "Wait 60") == []
     repository.approve("deploy")
     assert (

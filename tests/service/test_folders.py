@@ -39,7 +39,7 @@ def test_an_edit_on_disk_becomes_a_proposal_and_the_approved_bytes_come_back(rep
 
     (proposal,) = repository.pending()
     assert (proposal.actor, document.read_bytes()) == ("disk", approved)
-    assert f"skilltrail approve {proposal.id}" in caplog.text
+    assert f"skilltrail diff {proposal.id}" in caplog.text
     repository.approve(proposal.id)
     assert "60" in document.read_text()
 
