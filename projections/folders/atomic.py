@@ -23,6 +23,11 @@ _NEW, _NEW_FILE = "new", "new-file"
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 
 
+def is_reserved(folder: str) -> bool:
+    """Whether this system takes the folder's name for a device's, or for another folder's."""
+    return HAS_RESERVED_NAMES and not is_portable(os.path.basename(folder))
+
+
 def check_writable(folder: str, paths: Iterable[str]) -> None:
     """Windows would write some of these files to a device or under another name, and report no error."""
     for path in paths if HAS_RESERVED_NAMES else ():

@@ -17,7 +17,7 @@ from skilltrail.domain.limits import IMPORTED, MAX_FILES, WRITTEN, check_totals
 from skilltrail.domain.paths import PRIVATE_FOLDER_MARKS, check_path, is_ignored, is_private
 from skilltrail.domain.text.document import decode
 from skilltrail.domain.tree import File, Files, Tree, digest_of, executables_of, find_document, is_document
-from skilltrail.projections.folders.atomic import GRACE_SECONDS
+from skilltrail.projections.folders.atomic import GRACE_SECONDS, is_reserved
 from skilltrail.projections.folders.markers import IGNORE_FILE, OWNER_FILE, Owner, tracked_paths
 
 if TYPE_CHECKING:
@@ -259,7 +259,7 @@ def scan_folder(
     files: dict[str, os.stat_result] = {}
     unfollowed: list[str] = []
     # Each folder, and whether a link led to it. Links from there to more folders would multiply.
-    todo = [("", False)]
+    todo = [] if is_reserved(folder) else [("", False)]
     while todo and len(files) <= MAX_FILES and len(seen) + len(unfollowed) <= _MAX_ENTRIES:
         inner, is_linked = todo.pop()
         try:
