@@ -1,4 +1,4 @@
-"""The backup file: JSON Lines, written and read as a stream. docs/events.md describes it."""
+"""The backup file: JSON Lines, written and read as a stream. docs/reference/events.md describes it."""
 
 import os
 import tempfile

@@ -62,7 +62,7 @@ def holds_text(annotation):
 
 def documented(page, heading):
     """The names in the first column of the table that starts with `heading`."""
-    table = (ROOT / "docs" / page).read_text("utf-8").split(heading)[1].split("\n\n")[0]
+    table = (ROOT / "docs/reference" / page).read_text("utf-8").split(heading)[1].split("\n\n")[0]
     return {name for row in table.splitlines()[1:] for name in re.findall(r"`(\w+)`", row.split("|")[1])}
 
 

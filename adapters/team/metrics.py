@@ -1,4 +1,4 @@
-"""A server's Prometheus metrics. They name no skill and no actor; docs/monitoring.md lists them."""
+"""A server's Prometheus metrics. They name no skill and no actor; docs/how-to/monitor.md lists them."""
 
 from collections.abc import Iterator
 from datetime import UTC, datetime

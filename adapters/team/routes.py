@@ -1,6 +1,6 @@
 """The table of the routes that answer at once.
 
-docs/server-api.md says what each takes and answers.
+docs/reference/server-api.md says what each takes and answers.
 """
 
 from __future__ import annotations

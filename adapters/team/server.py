@@ -159,7 +159,9 @@ def _refusal(error: SkillError) -> Response:
 
 
 async def _no_such_route(_: Request, error: Exception) -> Response:
-    response = _refusal(NotFoundError(f"{NO_SUCH_ROUTE}, or not with that method; see docs/server-api.md."))
+    response = _refusal(
+        NotFoundError(f"{NO_SUCH_ROUTE}, or not with that method; see docs/reference/server-api.md.")
+    )
     response.status_code = getattr(error, "status_code", 404)
     response.headers.update(getattr(error, "headers", None) or {})
     return response

@@ -64,5 +64,5 @@ def read_oidc_settings(environment: Mapping[str, str]) -> OidcSettings | None:
         cause = problem["msg"].removeprefix("Value error, ")
         raise InvalidInputError(
             f"Cannot use {PREFIX}{str(problem['loc'][0]).upper()}: {cause[0].lower()}{cause[1:]}; "
-            "see docs/sign-in.md."
+            "see docs/how-to/sign-in.md."
         ) from None

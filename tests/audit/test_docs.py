@@ -7,7 +7,7 @@ import pytest
 from skilltrail.domain.event_types import EVENT_TYPES
 from skilltrail.domain.events import AnyEvent, Change
 
-DOCS = Path(__file__).parents[2] / "docs"
+DOCS = Path(__file__).parents[2] / "docs/reference"
 KINDS = get_args(get_args(AnyEvent)[0])
 
 

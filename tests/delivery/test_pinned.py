@@ -170,7 +170,7 @@ def test_a_live_folder_that_a_pull_pins_keeps_only_what_the_lock_names(cli, repo
 
 
 def test_the_documented_pre_commit_hook_stops_an_edit(project, tmp_path, monkeypatch):
-    page = (Path(__file__).parents[2] / "docs/pinning.md").read_text("utf-8")
+    page = (Path(__file__).parents[2] / "docs/how-to/pin.md").read_text("utf-8")
     scripts = {
         project / ".git/hooks/pre-commit": re.findall(r"```sh\n(#!.*?)```", page, re.DOTALL)[0],
         tmp_path / "skilltrail": f'#!/bin/sh\nexec "{sys.executable}" -m skilltrail "$@"\n',

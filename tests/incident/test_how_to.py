@@ -1,4 +1,4 @@
-"""docs/incident.md, run as it is written against a team's store."""
+"""docs/how-to/incident.md, run as it is written against a team's store."""
 
 import re
 import shlex
@@ -7,7 +7,7 @@ from pathlib import Path
 from tests.support import BODY
 from tests.team.places import environment, eventually
 
-PAGE = (Path(__file__).parents[2] / "docs" / "incident.md").read_text("utf-8")
+PAGE = (Path(__file__).parents[2] / "docs/how-to/incident.md").read_text("utf-8")
 # What differs from one telling to the next.
 VARYING = r"\d{4}-\d\d-\d\d(?: [\d:]{8}Z)?|worker1|laptop|/home/\S+|4121|\b8\b"
 

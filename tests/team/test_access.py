@@ -112,7 +112,7 @@ def test_every_route_with_every_role_with_no_token_and_with_a_revoked_one(kind, 
 
 
 def test_every_route_is_documented_with_its_role(server):
-    page = (Path(__file__).parents[2] / "docs/server-api.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/reference/server-api.md").read_text()
     documented = set(re.findall(r"^\| `(\w+) (/\S+)` \| (\w+) \|", page, re.MULTILINE))
     least = {permission: role for role, granted in reversed(ROLES.items()) for permission in granted}
     routes = [(it.method, it.path, least[it.permission]) for it in server.app.endpoints]

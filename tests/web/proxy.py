@@ -1,4 +1,4 @@
-"""nginx on loopback, set up as docs/teams.md says, with a certificate of its own."""
+"""nginx on loopback, set up as docs/how-to/deploy.md says, with a certificate of its own."""
 
 import os
 import re
@@ -13,7 +13,7 @@ import pytest
 from benchmarks.cluster import free_port
 from tests.team.places import eventually
 
-TEAMS = Path(__file__).parents[2] / "docs" / "teams.md"
+GUIDE = Path(__file__).parents[2] / "docs/how-to/deploy.md"
 BUFFERS = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
 
 
@@ -34,7 +34,7 @@ class TlsProxy:
 
     @contextmanager
     def in_front_of(self, address):
-        server = re.search(r"```nginx\n(.*?)```", TEAMS.read_text(encoding="utf-8"), re.DOTALL)[1]
+        server = re.search(r"```nginx\n(.*?)```", GUIDE.read_text(encoding="utf-8"), re.DOTALL)[1]
         for documented, ours in {
             "listen 443": f"listen 127.0.0.1:{self._port}",
             "/etc/ssl": str(self._folder),
