@@ -210,7 +210,7 @@ def test_with_no_task_the_folders_are_read_each_time():
 @pytest.mark.skipif(find_spec("praisonaiagents") is None, reason="praisonaiagents is not installed")
 def test_praisonais_agent_is_connected_as_the_manual_says(manager, model):  # noqa: F811
     manager.create_skill("deploy", BODY, propose=False)
-    (code,) = (block for block in blocks("docs/moving.md", "py") if "praisonaiagents" in block)
+    (code,) = (block for block in blocks("docs/how-to/move.md", "py") if "praisonaiagents" in block)
     api = {"OPENAI_BASE_URL": f"http://127.0.0.1:{model.server_port}/v1", "OPENAI_API_KEY": "none"}
     environment = {**os.environ, **NO_TELEMETRY, **api, "NO_PROXY": "127.0.0.1"}
 
