@@ -85,7 +85,7 @@ def test_a_purge_does_not_get_round_the_policy(repository, leaked, cli, home):
     repository.create("deploy", f"Say {LEAK}.", approve=True)
     repository._library.run(commands.SetPolicy(policy=Policy(approvals={"*": 2})))
     refusal, (proposal,) = leaked("--yes").err, repository.pending()
-    assert f"skilltrail approve {proposal.id}" in refusal
+    assert f"after the approval of {proposal.id}" in refusal
     cli("--actor", "user:bob", "approve", proposal.id)
     assert (leaked("--yes").status, files_holding(home, LEAK)) == (0, [])
 
@@ -121,7 +121,7 @@ def test_a_purged_revision_reads_as_erased_and_cannot_come_back(story, cli, home
 
 
 def test_the_active_revision_is_refused_with_the_next_command(story, cli):
-    assert "skilltrail rollback deploy --approve" in cli("purge", "deploy@3", "--yes").err
+    assert "`skilltrail rollback deploy`" in cli("purge", "deploy@3", "--yes").err
 
 
 def test_a_file_is_purged_in_all_its_versions(story, cli, home):

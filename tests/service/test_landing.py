@@ -225,10 +225,7 @@ def test_a_full_queue_does_not_stop_a_person_from_taking_a_change_back(monkeypat
         assert [change("deploy", approve=True).status for change in (ada.rollback, ada.archive)] == [
             "pending"
         ] * 2
-    assert (
-        "needs 1 more approval. Purge again after `skilltrail approve skl-"
-        in purge(cli, "Check the logs").err
-    )
+    assert "needs 1 more approval. Purge again after the approval of skl-" in purge(cli, "Check the logs").err
 
 
 def test_the_peers_arguments_come_in_the_peers_order(repository, home):

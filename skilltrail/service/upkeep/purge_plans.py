@@ -165,7 +165,7 @@ def _cleanups_of(
         if leak.is_in(path.encode()):
             raise ConflictError(
                 f"A file of the active skill '{skill.name}' has that text in its name; remove it with "
-                f"`skilltrail remove-file {skill.name} PATH --approve`, then purge again."
+                f"`skilltrail remove-file {skill.name} PATH`, and purge again once that is approved."
             )
         if entry.digest in digests:
             yield Cleanup(skill.key, path, leak.erase_from(contents.read(entry.digest)))
@@ -221,8 +221,8 @@ def _within(
     if part.path is None:
         if live and trees == {digest_of(encode_tree(live))}:
             raise ConflictError(
-                f"That revision is active; run `skilltrail rollback {name} --approve` and purge it again, "
-                "or have just the leaked text taken out with `skilltrail purge --text`."
+                f"That revision is active; run `skilltrail rollback {name}` and purge it again once that is "
+                "approved, or have just the leaked text taken out with `skilltrail purge --text`."
             )
         files = _files_in(trees, contents)
         return files, {*files, *trees}, []

@@ -157,10 +157,10 @@ def _rewrite(library: Library, view: ProposalView, leak: Leak, reason: str) -> N
 
 def _check_landed(cleanups: list[Outcome]) -> None:
     if waiting := [cleanup for cleanup in cleanups if cleanup.status == "pending"]:
-        ids = " ".join(str(cleanup.id) for cleanup in waiting)
+        ids = " and ".join(str(cleanup.id) for cleanup in waiting)
         raise ConflictError(
             "Nothing is erased yet: taking the content out of live skills must be approved. "
-            f"{waiting[0].note} Purge again after `skilltrail approve {ids}`."
+            f"{waiting[0].note} Purge again after the approval of {ids}."
         )
 
 
