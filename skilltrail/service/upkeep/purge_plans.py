@@ -10,7 +10,7 @@ from skilltrail.domain.errors import ConflictError, ErasedError, NotFoundError
 from skilltrail.domain.leaks import Leak
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.tree import Tree, digest_of, encode_tree, is_document
-from skilltrail.projections.audit import Selection
+from skilltrail.projections.audit import HistoryEntry, Selection
 from skilltrail.projections.blob_references import BlobReferences
 from skilltrail.projections.folders.leftovers import set_aside_holding
 from skilltrail.projections.proposals import ProposalView
@@ -68,6 +68,8 @@ class PurgePlan(NamedTuple):
     # The git repositories that the content was published to. `kept` has a line for each.
     published: Sequence[str] = ()
     channels: Sequence[ChannelCleanup] = ()
+    # The `checked` events whose reports are among the blobs. Their verdicts stay.
+    reports: Sequence[HistoryEntry] = ()
 
     @property
     def is_empty(self) -> bool:
@@ -100,7 +102,9 @@ def plan_purge(library: Library, target: Target) -> PurgePlan:
         for repository in published
     ]
     channels = [*_channel_cleanups(library, plan, target)]
-    return plan._replace(kept=[*plan.kept, *kept], published=published, channels=channels)
+    checks = library.trail.stream(Selection(event="checked")) if plan.digests else ()
+    reports = [entry for entry in checks if (entry.details or {}).get("report") in plan.digests]
+    return plan._replace(kept=[*plan.kept, *kept], published=published, channels=channels, reports=reports)
 
 
 def _channel_cleanups(library: Library, plan: PurgePlan, target: Target) -> Iterator[ChannelCleanup]:
@@ -140,6 +144,9 @@ def _for_leak(library: Library, leak: Leak) -> PurgePlan:
         if (cleaned := event | leak.erase_from_json(_free_text_of(event))) != event
     }
     chained = sum(map(leak.is_in, event_store.states()))
+    kept = [f"{chained:,} events have it in a name, an actor or an id, which the hashes cover."] * bool(
+        chained
+    )
     holding = _holding(views.proposals.all(), digests, library.contents())
     return PurgePlan(
         digests,
@@ -148,9 +155,20 @@ def _for_leak(library: Library, leak: Leak) -> PurgePlan:
         sorted(BlobReferences(views, event_store).skills_naming(digests)) if digests else [],
         usage,
         set_aside_holding(library.workspace, leak.is_in),
-        [f"{chained:,} events have it in a name, an actor or an id, which the hashes cover."] * bool(chained),
+        [*kept, *_in_folder_paths(library, leak)],
         [view for view in holding if view.actor == DISK],
     )
+
+
+def _in_folder_paths(library: Library, leak: Leak) -> Iterator[str]:
+    """A machine reports a path for as long as it keeps that folder, so erasing it here would not last."""
+    reports = (*library.store.usage.reports(), library.reporter.report_of_machine())
+    for machine in sorted({it["machine"] for it in reports if leak.erase_from_json(it) != it}):
+        yield (
+            f"The machine {leak.erase_from_json(machine)} has it in its name or in a folder's path, which "
+            "`skilltrail holders` lists. Stop syncing that folder, or `prune` a machine that is gone, and "
+            "purge again."
+        )
 
 
 def _free_text_of(event: dict[str, Any]) -> dict[str, Any]:

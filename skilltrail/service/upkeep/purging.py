@@ -10,12 +10,14 @@ from skilltrail.domain.errors import ConflictError, InvalidInputError, SkillErro
 from skilltrail.domain.leaks import Leak
 from skilltrail.domain.results import Outcome
 from skilltrail.domain.tree import digest_of
+from skilltrail.projections.audit import Selection
 from skilltrail.projections.folders.leftovers import files_holding, leftovers_holding, rewrite
 from skilltrail.projections.folders.lock import has_lock
 from skilltrail.projections.folders.scan import scan_folder
 from skilltrail.projections.folders.sources import skill_folders
 from skilltrail.projections.proposals import ProposalView
 from skilltrail.projections.tallies import Tallies
+from skilltrail.service.delivery.tracking import Tracker
 from skilltrail.service.discovery import is_or_holds
 from skilltrail.service.library import Library, takes_repository
 from skilltrail.service.previews import preview_of
@@ -63,6 +65,7 @@ def purge(
     if leak:
         for view in plan.rewrites:
             _rewrite(library, view, leak, reason)
+        _keep_other_sources(library, leak)
     # Saving an edit that was made on disk meanwhile can have added to what holds the text.
     rest = plan_purge(library, target) if leak and (plan.cleanups or plan.channels or plan.rewrites) else plan
     digests = plan.digests | rest.digests
@@ -153,6 +156,14 @@ def _rewrite(library: Library, view: ProposalView, leak: Leak, reason: str) -> N
         paths = [*shown.conflicts, *(path for path, file in shown.after.items() if leak.is_in(file.content))]
         files = {path: leak.erase_from(shown.after[path].content) for path in paths if path in shown.after}
         library.run(commands.Amend(id=view.id, files=files, reason=reason, shown="", allow_secrets=True))
+
+
+def _keep_other_sources(library: Library, leak: Leak) -> None:
+    """One blob lists all of a scope's sources. Without it, each would lose its version and its selection."""
+    for scope in {entry.scope for entry in library.trail.stream(Selection(event="sources_tracked"))}:
+        Tracker(library, scope).change(
+            lambda sources: [it for it in sources if not leak.is_in(it.model_dump_json().encode())]
+        )
 
 
 def _check_landed(cleanups: list[Outcome]) -> None:
