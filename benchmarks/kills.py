@@ -1,6 +1,7 @@
 """Kills a process at random moments of its work, and checks the home after every kill.
 
-Run as `python -m benchmarks.kills [KILLS] [SEED]`. It needs fork() and SIGKILL.
+Run as `python -m benchmarks.kills [KILLS] [SEED]`. It needs git, fork() and SIGKILL.
+`benchmarks.notifications` does the same to a server that sends webhooks.
 """
 
 from __future__ import annotations
@@ -10,18 +11,20 @@ import multiprocessing
 import os
 import random
 import shutil
+import signal
+import subprocess
 import sys
 import tempfile
 import time
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
-from itertools import count
+from itertools import accumulate, count
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import NamedTuple
 
-from skilltrail import SkillRepository
+from skilltrail import SkillError, SkillRepository
 from skilltrail.adapters.sources.imports import import_skills
 from skilltrail.domain.leaks import Leak
 from skilltrail.projections.audit import Selection
@@ -32,6 +35,8 @@ from skilltrail.service.upkeep.purging import purge
 from skilltrail.service.upkeep.verifying import verify
 
 NAMES = ("alpha", "beta", "gamma")
+CHANNEL = "production"
+COMMITS = 3
 # A home is checked whole after each kill, so it is replaced before that gets slow.
 KILLS_PER_HOME = 10
 
@@ -99,9 +104,73 @@ def rebuilding(job: Job) -> None:
     job.repository.rebuild()
 
 
-# Each activity, and the approvals that one step of it makes.
+def reviewing(job: Job) -> None:
+    repository, reason = job.repository, job.reason
+    proposal = str(repository.write_file("reviewed", f"assets/{job.number}", "A draft.").id)
+    repository.comment(proposal, reason, path=f"assets/{job.number}", line=1)
+    repository.request_changes(proposal, reason=reason)
+    revised = repository.write_file(
+        "reviewed", f"assets/{job.number}", reason, revises=proposal, reason=reason
+    )
+    repository.record_check(proposal, "smoke", passed=True, digest=str(revised.digest), summary=reason)
+    repository.approve(proposal, reason=reason)
+
+
+def releasing(job: Job) -> None:
+    repository, reason = job.repository, job.reason
+    if repository.suspended():
+        repository.resume("staged", approve=True)
+    repository.write_file("staged", "assets/a", reason, approve=True)
+    repository.promote("staged", CHANNEL, approve=True, reason=reason)
+    repository.suspend("staged", reason=reason)
+    repository.resume("staged", approve=True, reason=reason)
+    # Either one moves the channel back.
+    repository.rollback("staged", channel=CHANNEL if job.number % 2 else None, approve=True, reason=reason)
+
+
+def moving(job: Job) -> None:
+    (name,) = (skill.name for skill in job.repository.active() if skill.name.startswith("moved"))
+    job.repository.move(name, f"moved-{job.number}", approve=True, reason=job.reason)
+
+
+def pinning(job: Job) -> None:
+    job.repository.import_skills(job.release(), approve=True)
+    job.repository.sync(job.place / "pinned", update=True)
+    if differences := job.repository.check_pins(job.place / "pinned")[0].differences:
+        raise RuntimeError(differences)
+
+
+def importing_history(job: Job) -> None:
+    """The commits have fixed times, so a step that is repeated finds the same ones."""
+    source, name, stream = job.place / f"git-{job.number}", f"past-{job.number}", ""
+    for commit in range(COMMITS):
+        text = f"---\nname: {name}\ndescription: A skill.\n---\n\nCommit {commit}.\n"
+        stream += (
+            f"commit refs/heads/main\ncommitter Ada <ada@example.com> {commit} +0000\n"
+            f"data {len(job.reason)}\n{job.reason}\nM 644 inline {name}/SKILL.md\ndata {len(text)}\n{text}\n"
+        )
+    shutil.rmtree(source, ignore_errors=True)
+    subprocess.run(["git", "init", "--quiet", "--bare", "--initial-branch=main", source], check=True)
+    subprocess.run(["git", "fast-import", "--quiet"], input=stream, text=True, cwd=source, check=True)
+    job.repository.import_skills(source.as_uri(), history=True, approve=True, reason=job.reason)
+
+
+# Each activity, and the events that one step of it must leave with its reason. Each list is one commit.
 Activity = Callable[[Job], None]
-ACTIVITIES: dict[Activity, int] = {writing: 1, syncing: 0, importing: len(NAMES), purging: 1, rebuilding: 0}
+ACTIVITIES: dict[Activity, list[list[str]]] = {
+    writing: [["approved"]],
+    syncing: [],
+    importing: [["approved"] * len(NAMES)],
+    purging: [["approved"]],
+    rebuilding: [],
+    reviewing: [["commented"], ["changes_requested"], ["revised"], ["checked"], ["approved"]],
+    releasing: [["approved", "promoted"], ["suspended"], ["approved", "resumed"], ["approved"]],
+    moving: [["approved", "moved_away", "moved"]],
+    pinning: [],
+    importing_history: [*[["commit_imported"]] * COMMITS, ["approved"]],
+}
+# No open finishes these. Running the command again must.
+REPEATED = (pinning, importing_history)
 
 
 class Result(NamedTuple):
@@ -119,7 +188,7 @@ def run(folder: Path, kills: int, seed: int = 0) -> Result:
             activity = list(ACTIVITIES)[number % len(ACTIVITIES)]
             trial.kill(activity, rng)
             done[activity.__name__] += 1
-            if problem := trial.problem():
+            if problem := trial.problem() or (activity in REPEATED and trial.problem_on_repeating()):
                 problems.append(f"Kill {number}, while {activity.__name__}: {problem}")
                 break
         acknowledged += len(trial.acknowledged)
@@ -134,8 +203,12 @@ class _Trial:
         self._cut_short: dict[int, Activity] = {}
         self._seconds: dict[Activity, float] = {}
         with self._open() as repository:
-            repository.create("written", "Changes all the time.", approve=True)
+            for name in ("written", "reviewed", "staged", "moved"):
+                repository.create(name, "Changes all the time.", approve=True)
+                repository.promote(name, CHANNEL, approve=True)
             sync_skills(repository, place / "first" / "skills")
+            sync_skills(repository, place / CHANNEL / "skills", channel=CHANNEL)
+            sync_skills(repository, place / "pinned", pin=True)
         for activity in (importing, *ACTIVITIES):
             started = time.perf_counter()
             self._step(activity, number := self._next())
@@ -152,7 +225,8 @@ class _Trial:
         with ours:
             ours.recv()
             time.sleep(rng.uniform(0, 2.5 * self._seconds[activity]))
-            worker.kill()
+            assert worker.pid
+            os.killpg(worker.pid, signal.SIGKILL)  # With any git that it has started.
             worker.join()
             with suppress(EOFError):
                 while True:
@@ -172,14 +246,25 @@ class _Trial:
             repository.check_folders()
             if repository.trail.entries(Selection(actor="disk")) or (self.place / "home/set-aside").exists():
                 return "its own half-done work was taken for an edit"
-            return problem or self._stray_folder(repository)
+            return problem or self._stray_folder()
+
+    def problem_on_repeating(self) -> str | None:
+        number, activity = self._cut_short.popitem()
+        try:
+            self._step(activity, number)
+        except (SkillError, RuntimeError) as error:
+            return f"step {number} cannot be repeated: {error}"
+        self.acknowledged[number] = activity
+        return self.problem()
 
     def _miscount(self, repository: SkillRepository) -> str | None:
-        approvals = Counter(entry.reason for entry in repository.trail.entries(Selection(event="approved")))
+        """An acknowledged step has all its commits, and one that was cut short has its first few, whole."""
+        entries = list(repository.history())
         for number, activity in (self.acknowledged | self._cut_short).items():
-            whole = ACTIVITIES[activity]
-            if (found := approvals[f"step {number}"]) not in (whole, whole * (number in self.acknowledged)):
-                return f"step {number} has {found} approvals, not {whole}"
+            *partial, whole = accumulate(ACTIVITIES[activity], initial=list[str]())
+            found = [it.event for it in entries if it.reason == f"step {number}" and it.event in whole]
+            if found != whole and (number in self.acknowledged or found not in partial):
+                return f"step {number} has the events {found}, not {whole}"
         return None
 
     def _trace(self, repository: SkillRepository, files: dict[Path, bytes]) -> str | None:
@@ -191,15 +276,21 @@ class _Trial:
                         return f"what was {event} is still in {path}"
         return None
 
-    def _stray_folder(self, repository: SkillRepository) -> str | None:
-        active = {skill.name for skill in repository.active()}
-        for top in ("home", "first", "second"):
-            for folder in self.place.glob(f"{top}/skills/[!.]*"):
-                if folder.name not in active or not has_exactly(str(folder), repository.files(folder.name)):
-                    return f"{folder} is no approved skill"
+    def _stray_folder(self) -> str | None:
+        for channel, tops in ((None, ("home", "first", "second")), (CHANNEL, (CHANNEL,))):
+            with self._open(as_found=True, channel=channel) as repository:
+                served = {
+                    skill.name: repository.contents().files(skill.tree) for skill in repository.active()
+                }
+            for folder in (it for top in tops for it in self.place.glob(f"{top}/skills/[!.]*")):
+                if folder.name not in served or not has_exactly(str(folder), served[folder.name]):
+                    return f"{folder} is no skill that is served there"
         return None
 
     def _work(self, activity: Activity, line: Connection) -> None:
+        os.setpgrp()
+        # What a killed import leaves in a temporary folder then goes with the trial.
+        tempfile.tempdir = str(self.place)
         line.send("ready")
         for number in count(self._next()):
             self._step(activity, number)
@@ -212,9 +303,14 @@ class _Trial:
     def _next(self) -> int:
         return len(self.acknowledged) + len(self._cut_short)
 
-    def _open(self, *, as_found: bool = False) -> SkillRepository:
+    def _open(self, *, as_found: bool = False, channel: str | None = None) -> SkillRepository:
         return SkillRepository(
-            True, home=self.place / "home", store="local", actor="user:ada", as_found=as_found
+            True,
+            home=self.place / "home",
+            store="local",
+            actor="user:ada",
+            as_found=as_found,
+            channel=channel,
         )
 
 

@@ -4,14 +4,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.fuzz import fuzz_documents, fuzz_logs
+from benchmarks.fuzz import KINDS
 from skilltrail import redact
 from tests.support import made_up_token
 
 
-@pytest.mark.parametrize("fuzz", [fuzz_documents, fuzz_logs])
-def test_garbled_files_are_read_or_refused(fuzz):
-    result = fuzz(1_000)
+@pytest.mark.parametrize("kind", KINDS)
+def test_garbled_files_are_read_or_refused(kind):
+    result = KINDS[kind](1_000, 0)
     assert (result.crashes, set(result.counts)) == ([], {"read", "refused"})
 
 
