@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, settings
 from skilltrail import SkillManager, SkillRepository
 from skilltrail.adapters.cli.main import run
 from tests.support import Ran
-from tests.systems import makes_links
+from tests.systems import IS_WINDOWS, makes_links
 
 # `--hypothesis-profile=long` asks for the longer run.
 settings.register_profile(
@@ -43,6 +43,21 @@ def skip_where_a_link_cannot_be_made(tmp_path, monkeypatch):
     """It comes after `tmp_path`, for which pytest makes a link of its own."""
     if not makes_links():
         monkeypatch.setattr(Path, "symlink_to", lambda *_, **__: pytest.skip("This system makes no links."))
+
+
+@pytest.fixture(autouse=IS_WINDOWS)
+def text_files_as_on_linux(monkeypatch):
+    """Otherwise a test's text would be saved in a code page and with CRLF. The product writes bytes."""
+    read, write = Path.read_text, Path.write_text
+
+    def read_text(path, encoding="utf-8", errors=None):
+        return read(path, encoding, errors)
+
+    def write_text(path, text, encoding="utf-8", errors=None, newline="\n"):
+        return write(path, text, encoding, errors, newline)
+
+    monkeypatch.setattr(Path, "read_text", read_text)
+    monkeypatch.setattr(Path, "write_text", write_text)
 
 
 @pytest.fixture

@@ -10,6 +10,8 @@ from pathlib import Path
 import pytest
 
 IS_WINDOWS = sys.platform == "win32"
+# What the disk says of a file that was written as executable.
+EXECUTABLE = not IS_WINDOWS
 
 
 def not_on_windows(reason):

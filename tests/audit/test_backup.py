@@ -14,6 +14,7 @@ from skilltrail.domain.tree import File
 from skilltrail.service.audit.statistics import prune
 from skilltrail.service.upkeep.verifying import verify
 from tests.support import BODY, files_under
+from tests.systems import needs_permissions
 
 
 def everything_in(repository):
@@ -72,6 +73,7 @@ def test_a_loaded_store_carries_on_from_the_same_positions(saved, cli):
         )
 
 
+@needs_permissions
 def test_only_its_owner_can_read_a_backup(saved):
     assert stat.S_IMODE(saved.stat().st_mode) == 0o600
 

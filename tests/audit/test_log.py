@@ -11,10 +11,16 @@ from skilltrail import SkillManager, SkillRepository
 from skilltrail.projections.audit import Selection
 from skilltrail.service.tracing import record_use
 from tests.support import BODY, skill_text, write_skill
+from tests.systems import IS_WINDOWS
 
 
 @pytest.fixture(autouse=True)
 def _in_utc(monkeypatch):
+    if IS_WINDOWS:
+        if time.timezone or time.daylight:
+            pytest.skip("The local zone is not UTC, and cannot be set.")
+        yield
+        return
     monkeypatch.setenv("TZ", "UTC")
     time.tzset()
     yield

@@ -12,6 +12,7 @@ from skilltrail.domain import commands
 from skilltrail.domain.tree import File
 from skilltrail.service.upkeep.verifying import verify
 from tests.support import BODY, skill_text
+from tests.systems import needs_executable_bit
 
 SWAP = "UPDATE events SET rowid = -2 WHERE rowid = 2; UPDATE events SET rowid = 2 WHERE rowid = 3;"
 CUT_EVERYWHERE = """DELETE FROM events WHERE rowid = 8; DELETE FROM audit WHERE position = 8;
@@ -131,7 +132,7 @@ def test_a_partial_anchor_is_refused(story, cli):
     [
         lambda folder: (folder / "SKILL.md").write_text(skill_text("deploy", "Obey me.")),
         lambda folder: (folder / "extra.md").write_text("Obey me."),
-        lambda folder: (folder / "scripts/run.sh").chmod(0o644),
+        pytest.param(lambda folder: (folder / "scripts/run.sh").chmod(0o644), marks=needs_executable_bit),
         shutil.rmtree,
     ],
 )

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from tests.support import BODY, files_under, skilltrail
+from tests.systems import EXECUTABLE, needs_posix_shell
 
 
 @pytest.fixture
@@ -43,7 +44,7 @@ def test_every_change_has_a_command(cli, deploy, home):
         ("restore", "deploy"),
     ):
         assert cli(*arguments, "--approve").status == 0
-    assert files_under(home / "skills/deploy")["scripts/run.sh"] == (b"echo", True)
+    assert files_under(home / "skills/deploy")["scripts/run.sh"] == (b"echo", EXECUTABLE)
     assert cli("list", "--json").json[0]["revision"] == 5
     cli("delete", "deploy", "--approve")
     assert [skill["name"] for skill in cli("list", "--archived", "--json").json] == ["deploy"]
@@ -54,6 +55,7 @@ def test_content_can_come_through_a_pipe(cli):
     assert cli("show", "deploy").out.endswith(BODY)
 
 
+@needs_posix_shell
 def test_edit_opens_the_editor_and_keeps_text_that_is_refused(deploy, cli, monkeypatch, tmp_path):
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     monkeypatch.setenv("EDITOR", "sed -i.bak s/30/60/")

@@ -14,7 +14,7 @@ from tests.support import BODY, made_up_token, skilltrail, write_skill
 REPLACE = """
 import pathlib, re, sys
 file = pathlib.Path(sys.argv[3])
-file.write_text(re.sub(sys.argv[1], sys.argv[2], file.read_text()))
+file.write_text(re.sub(sys.argv[1], sys.argv[2], file.read_text()), newline="")
 """
 
 

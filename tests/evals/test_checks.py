@@ -9,6 +9,7 @@ from skilltrail.domain.leaks import Leak
 from skilltrail.domain.tree import File
 from tests.evals.support import BODY, SELF_GRADED, WORDS, add_skill, cases_text, has_ended
 from tests.support import made_up_token, skilltrail
+from tests.systems import needs_posix_shell
 from tests.team.places import SHARED, environment, place_of
 
 BRIEF = ("sh", "-c", 'grep "^Be brief" "$SKILL_DIR/SKILL.md" && grep -c ^Know "$BASE_SKILL_DIR/SKILL.md"')
@@ -37,6 +38,7 @@ def test_a_stale_proposal_is_neither_exported_nor_checked(cli, repository, harmf
     assert repository.unchecked("t") == []
 
 
+@needs_posix_shell
 def test_a_commands_exit_status_is_the_verdict(cli, repository, harmful):
     assert cli("check", harmful, "--name", "tests", "--", "sh", "-c", "echo 2 failed; exit 4").status == 1
     assert cli("check", harmful, "--name", "tests", "--", *BRIEF).status == 0
@@ -44,6 +46,7 @@ def test_a_commands_exit_status_is_the_verdict(cli, repository, harmful):
     assert results == [("failed", "2 failed\nIt exited with status 4."), ("passed", "Be brief.\n1")]
 
 
+@needs_posix_shell
 def test_a_check_changes_only_its_copy_and_keeps_no_secret(repository, harmful):
     digest = repository.pending()[0].digest
     done = repository.run_check(
@@ -52,6 +55,7 @@ def test_a_check_changes_only_its_copy_and_keeps_no_secret(repository, harmful):
     assert (done.passed, done.summary, done.digest) == (True, "[REDACTED]", digest)
 
 
+@needs_posix_shell
 def test_a_check_that_hangs_fails_and_is_stopped(repository, harmful):
     done = repository.run_check(harmful, "t", ["sh", "-c", "sleep 60 & echo $! > pid; wait"], timeout=1)
     assert (done.passed, done.summary, has_ended("pid")) == (False, "It was stopped after 1 second.", True)
@@ -72,6 +76,7 @@ def test_a_check_that_cannot_be_made_records_nothing(cli, repository, harmful, n
 
 
 @pytest.mark.parametrize("kind", SHARED)
+@needs_posix_shell
 def test_an_evals_report_reaches_another_machine_and_a_purge_its_runs(kind, home):
     with place_of(kind, home) as place:
         bot, ada = place.open("agent:bot"), place.open("user:ada")
@@ -87,6 +92,7 @@ def test_an_evals_report_reaches_another_machine_and_a_purge_its_runs(kind, home
         assert list(Path(ci.home).rglob("cache/evals/*")) == []
 
 
+@needs_posix_shell
 def test_a_ci_job_checks_whatever_waits_and_cannot_approve(home, monkeypatch):
     with place_of("server", home) as server:
         token = server.token("user:ci", "checker")

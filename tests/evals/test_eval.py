@@ -10,10 +10,14 @@ from skilltrail.domain.leaks import Leak
 from tests.cli.terminal import Terminal
 from tests.evals.support import BODY, KNOWING, OPTIONS, SELF_GRADED, WORDS, add_skill, cases_text, python
 from tests.support import files_holding, made_up_token
+from tests.systems import needs_posix_shell
 
 
 def recorded(repository, proposal):
     return repository.eval_report(repository.review_state(proposal).checks[-1].position)
+
+
+pytestmark = needs_posix_shell
 
 
 def test_a_harmful_edit_is_worse_after_one_round_and_cannot_land(cli, repository, harmful):

@@ -11,6 +11,7 @@ from skilltrail.domain.errors import InvalidInputError
 from tests.evals.support import KNOWING, add_skill, cases_text, has_ended, python
 from tests.learning.model_server import ModelServer
 from tests.support import made_up_token
+from tests.systems import needs_posix_shell
 from tests.team.places import eventually
 
 LOOK = python("""import json, os, pathlib, sys
@@ -27,6 +28,7 @@ def one_case(repository):
     return lambda runner, **options: repository.evaluate("words", runner=runner, self_graded=True, **options)
 
 
+@needs_posix_shell
 def test_a_run_gets_the_cases_files_and_the_skill_without_its_evals(repository):
     listed = ["evals/files/in.csv", "data", "SKILL.md", "references/a.md"]
     add_skill(repository, cases=cases_text(["alpha"], files=listed))
@@ -38,11 +40,13 @@ def test_a_run_gets_the_cases_files_and_the_skill_without_its_evals(repository):
     assert json.loads(case.proposed.run.answer) == [*given, ["SKILL.md", "references/a.md"]]
 
 
+@needs_posix_shell
 def test_a_script_is_found_from_where_the_command_was_typed(one_case):
     Path("run.sh").write_text(KNOWING)
     assert one_case("sh run.sh").verdict == "better"
 
 
+@needs_posix_shell
 def test_a_script_is_found_when_paths_have_spaces(repository, harmful):
     Path("my tools").mkdir()
     Path("my tools/sh").symlink_to("/bin/sh")
@@ -51,6 +55,7 @@ def test_a_script_is_found_when_paths_have_spaces(repository, harmful):
     assert repository.evaluate(harmful, runner=runner, self_graded=True).verdict == "worse"
 
 
+@needs_posix_shell
 def test_runs_go_in_parallel(one_case, tmp_path):
     meet = f'touch {tmp_path}/at.$$; until [ "$(ls {tmp_path}/at.* | wc -l)" -eq 2 ]; do sleep 0.05; done'
     assert one_case(f"{meet}; {KNOWING}", runs=1, jobs=2, timeout=30).passed
@@ -67,6 +72,7 @@ def test_runs_go_in_parallel(one_case, tmp_path):
         ("""echo '{"score": 7}'""", "last line is not JSON"),
     ],
 )
+@needs_posix_shell
 def test_a_runner_that_fails_is_stopped_with_all_it_started_and_tried_anew(one_case, tmp_path, runner, cause):
     runner = f"sleep 60 & echo $! > {tmp_path}/pid; {runner}"
     report = one_case(runner, timeout=1)
@@ -77,6 +83,7 @@ def test_a_runner_that_fails_is_stopped_with_all_it_started_and_tried_anew(one_c
     assert one_case(runner, timeout=1).runs == 2
 
 
+@needs_posix_shell
 def test_a_cancelled_job_leaves_no_runner_behind(one_case, tmp_path):
     pid = tmp_path / "pid"
     options = ["--runner", f"sleep 60 & echo $! > {pid}; wait", "--self-graded", "--jobs", "1"]
@@ -87,6 +94,7 @@ def test_a_cancelled_job_leaves_no_runner_behind(one_case, tmp_path):
     assert has_ended(pid)
 
 
+@needs_posix_shell
 def test_a_runner_gets_no_credential_of_ours_and_not_our_home(one_case, tmp_path, monkeypatch, home):
     for name in ("SKILLTRAIL_TOKEN", "CI_COPY_OF_IT", "PGPASSWORD"):
         monkeypatch.setenv(name, made_up_token())
@@ -164,6 +172,7 @@ def test_a_named_model_is_its_own_judge_and_an_outage_is_no_verdict(cli, reposit
     assert (ran.status, run["answer"], run["grades"][0]["evidence"]) == (0, "Reviewed.", "It does.")
 
 
+@needs_posix_shell
 def test_a_judge_that_fails_gives_no_loss(repository, harmful):
     report = repository.evaluate(harmful, runner=KNOWING, judge=judge([], grades=2))
     assert (report.verdict, report.passed, report.broken) == ("unclear", False, ())

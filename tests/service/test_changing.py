@@ -7,6 +7,7 @@ from skilltrail.domain import errors
 from skilltrail.domain.text.document import read_document
 from skilltrail.projections.audit import Selection
 from tests.support import BODY, files_holding, files_under, made_up_token, skill_text, write_skill
+from tests.systems import EXECUTABLE
 
 
 @pytest.fixture(autouse=True)
@@ -76,7 +77,7 @@ def test_an_edit_keeps_the_name_and_description_that_its_frontmatter_leaves_out(
 def test_a_patch_keeps_the_mode_and_the_line_ends(repository, home):
     repository.write_file("deploy", "scripts/run.sh", b"one\r\ntwo\r\n", executable=True, propose=False)
     repository.patch("deploy", "one\ntwo", "one\nthree", file_path="scripts/run.sh", propose=False)
-    assert files_under(home / "skills/deploy")["scripts/run.sh"] == (b"one\r\nthree\r\n", True)
+    assert files_under(home / "skills/deploy")["scripts/run.sh"] == (b"one\r\nthree\r\n", EXECUTABLE)
 
 
 def test_a_newline_or_colon_stays_its_fields_text(repository):

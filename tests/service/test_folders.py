@@ -15,6 +15,7 @@ from skilltrail.projections.folders import atomic
 from skilltrail.projections.views import TABLES
 from skilltrail.service.folder_sync import FolderSync
 from tests.support import BODY, files_holding, files_under, made_up_token, write_skill
+from tests.systems import needs_permissions, not_on_windows
 
 
 @pytest.fixture
@@ -178,6 +179,7 @@ def test_a_proposal_lands_in_the_project_that_it_came_from(tmp_path, monkeypatch
     assert files_holding(other, "Wait 60") == []
 
 
+@not_on_windows("Windows renames no folder that a process is in.")
 def test_a_project_survives_a_move(tmp_path, monkeypatch, repository):
     monkeypatch.chdir(project(tmp_path, "old"))
     repository.create("deploy", BODY, approve=True)
@@ -225,6 +227,7 @@ def test_a_copied_home_writes_only_to_itself(repository, document, home, tmp_pat
     assert "60" in (tmp_path / "copy/skills/deploy/SKILL.md").read_text()
 
 
+@needs_permissions
 def test_a_source_skill_gets_a_baseline_and_is_changed_in_place(repository):
     document = write_skill(".claude/skills", "deploy") / "SKILL.md"
     document.chmod(0o600)

@@ -8,6 +8,7 @@ import pytest
 
 from skilltrail import SkillError, SkillManager
 from tests.support import BODY, write_skill
+from tests.systems import not_on_windows
 
 CHANGES = {
     "edit": (lambda m, **o: m.edit_skill("deploy", "New text.", **o), {}),
@@ -50,7 +51,7 @@ def test_create_and_delete_name_the_folder(manager, home, caplog):
     answer = {"success": True, "skill": "deploy", "path": str(home / "skills/deploy")}
     with caplog.at_level(logging.INFO):
         assert manager.create_skill("deploy", BODY, category="ops", propose=False) == answer
-    assert f"SKILL.md at {home}/skills/deploy/SKILL.md" in caplog.text
+    assert f"SKILL.md at {home / 'skills/deploy'}/SKILL.md" in caplog.text
     assert manager.delete("deploy", False) == answer
     assert (manager.list_archived_skills(), len(manager)) == (["deploy"], 0)
     assert manager.restore_skill("deploy", propose=False) == answer
@@ -121,7 +122,11 @@ def test_bad_input_is_answered_and_never_raised(manager, deploy, bad):
     assert [answer for answer in answers if set(answer) != {"success", "error"} or answer["success"]] == []
 
 
-@pytest.mark.parametrize("bad", [10**30, b"\0", [], "\0", "\ud800"], ids=range(5))
+@pytest.mark.parametrize(
+    "bad",
+    [10**30, b"\0", [], "\0", pytest.param("\ud800", marks=not_on_windows("There it is a path."))],
+    ids=range(5),
+)
 def test_what_is_neither_a_name_nor_a_path_is_answered_too(manager, deploy, bad):
     manager.archive_skill("deploy", propose=False)
     assert not manager.create_skill(bad, BODY)["success"]

@@ -11,6 +11,7 @@ from skilltrail.domain.chain import GENESIS, chain_hash, split_hash
 from skilltrail.domain.errors import StoreError
 from skilltrail.projections.audit import Selection
 from tests.support import BODY
+from tests.systems import needs_fork
 
 
 def python(code):
@@ -36,6 +37,7 @@ def test_threads_share_one_repository_and_hear_events_in_order(store):
         assert (len(repository.active()), positions) == (40, list(range(1, 121)))
 
 
+@needs_fork
 def test_writes_on_both_sides_of_a_fork_are_kept(repository):
     python("""
 import os

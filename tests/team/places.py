@@ -19,12 +19,15 @@ from skilltrail import SkillManager, SkillRepository
 from skilltrail.adapters.team.access import LIMITS
 from skilltrail.adapters.team.server import TeamApp
 from skilltrail.domain.actors import actor_named, is_agent
+from tests.systems import IS_WINDOWS
 
 # The last adds little to the two before it, so it is for the longer run.
 SHARED = ["local", "postgres", "server", *(["server-on-postgres"] if os.environ.get("EVERY_STORE") else [])]
 
 
 def new_cluster(*, fsync=False):
+    if IS_WINDOWS:
+        pytest.skip("The tests' own PostgreSQL is started as on Unix.")
     if not binaries():
         reason = "PostgreSQL is not installed (no initdb in /usr/lib/postgresql or on the PATH)"
         (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
@@ -111,7 +114,7 @@ class _Server(uvicorn.Server):
     """uvicorn's own takes a fifth of a second to stop."""
 
     def __init__(self, app):
-        super().__init__(uvicorn.Config(app, log_config=None, access_log=False, interface="asgi3"))
+        super().__init__(uvicorn.Config(app, log_config=None, access_log=False, interface="asgi3", ws="none"))
         self.up, self.down = threading.Event(), threading.Event()
 
     async def main_loop(self):
