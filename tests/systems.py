@@ -1,11 +1,14 @@
 """What a test needs of the system, where Windows or Wine lacks it."""
 
+import os
+import re
 import shutil
 import sys
 import tempfile
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
@@ -27,9 +30,19 @@ needs_signals = not_on_windows("Windows cannot send a process this signal.")
 needs_fork = not_on_windows("Windows has no fork().")
 
 
+def native(text):
+    """Text with paths in it, as this system spells them."""
+    return text.replace("/", os.sep)
+
+
 def need_git():
     if not shutil.which("git"):
         pytest.skip("git is not installed.")
+
+
+def names_unchecked():
+    """Lets in a name that Windows cannot have, as the first release did."""
+    return mock.patch("skilltrail.domain.paths._RESERVED", re.compile("(?!)"))
 
 
 @cache

@@ -15,6 +15,7 @@ from skilltrail.adapters.harnesses.connection import plan_connection
 from skilltrail.adapters.harnesses.definitions import HARNESSES
 from skilltrail.adapters.harnesses.json_text import JsonText
 from tests.support import BODY, files_holding, files_under
+from tests.systems import IS_WINDOWS, native
 
 THEIRS = {
     ".mcp.json": '{"mcpServers": {"db": {"command": "db", "env": {"NOTE": "private"}}}}',
@@ -164,7 +165,7 @@ def test_the_server_starts_as_written_from_a_subfolder_with_nothing_on_the_path(
         command=entry["command"],
         args=[it.replace("${workspaceFolder}", os.getcwd()) for it in entry["args"]],
         env={"PATH": "/nowhere", "PYTHONPATH": os.environ.get("PYTHONPATH", "")},
-        cwd="src",
+        cwd="." if IS_WINDOWS else "src",  # `cmd` does not search upwards, as the manual says.
     )
 
     async def listed():
@@ -211,7 +212,11 @@ def test_a_dry_run_shows_the_changes_and_makes_none(cli):
 def test_a_file_that_cannot_be_understood_is_named_and_nothing_changes(cli, harness, path, text):
     write({path: text})
     ran = cli("connect", harness)
-    assert (ran.status, path in ran.err, files_under(Path())) == (1, True, {path: (text.encode(), False)})
+    assert (ran.status, native(path) in ran.err, files_under(Path())) == (
+        1,
+        True,
+        {path: (text.encode(), False)},
+    )
 
 
 def test_a_server_of_the_users_own_by_that_name_is_left_alone(cli):

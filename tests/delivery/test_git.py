@@ -9,6 +9,7 @@ from skilltrail.adapters.sources.git import parse_git_address
 from skilltrail.adapters.sources.imports import import_skills
 from skilltrail.projections.audit import Selection
 from tests.support import BODY, files_holding, files_under, skill_text, write_skill
+from tests.systems import needs_any_file_name
 
 pytestmark = pytest.mark.skipif(not shutil.which("git"), reason="git is not installed.")
 
@@ -125,6 +126,7 @@ def test_links_are_followed_inside_the_repository_only_and_submodules_never(repo
     ]
 
 
+@needs_any_file_name
 def test_a_file_name_that_no_skill_may_have_stops_only_its_own_skill(repository, origin):
     write_skill(origin / "skills", "odd", files={"c:\\notes.md": "Text."})
     commit(origin)

@@ -1,6 +1,7 @@
 """What git says happened in a source between two commits, and repositories of both hash formats."""
 
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -53,7 +54,7 @@ def test_subjects_and_renames_follow_a_folder_through_its_moves(origin, kind):
     source = {"url": origin.as_uri(), "bare": origin.parent / "bare.git", "checkout": origin}[kind]
     with open_source(source) as opened:
         changes = SourceChanges(opened, first)
-        assert changes.renames() == {f"{opened.top}/skills/deploy": f"{opened.top}/launch"}
+        assert changes.renames() == {str(Path(opened.top, "skills/deploy")): str(Path(opened.top, "launch"))}
         assert changes.subjects(f"{opened.top}/launch") == ["Move it", "Rewrite it", "Rename <U+001B>[2J it"]
         assert changes.subjects(opened.top, 2) == ["Move it", "Rewrite it"]
 

@@ -9,6 +9,7 @@ import pytest
 
 from skilltrail.adapters.harnesses.definitions import HARNESSES
 from tests.support import BODY, files_under, skill_text, write_skill
+from tests.systems import native
 
 
 @pytest.fixture(autouse=True)
@@ -34,13 +35,13 @@ def test_status_names_a_skill_that_hides_an_approved_one(cli, harness, folder, h
     ours = os.path.abspath(f"{HARNESSES[harness].folder}/deploy")
     row = {"name": "deploy", "path": ours, "by": str(rival)}
     assert cli("status", "--json").json["shadowed"].count(row) == hides
-    assert (f"{folder}/deploy hides {HARNESSES[harness].folder}/deploy" in cli("status").out) == hides
+    assert (native(f"{folder}/deploy hides {HARNESSES[harness].folder}/deploy") in cli("status").out) == hides
 
 
 def test_copilot_goes_by_the_name_in_the_frontmatter(cli):
     cli("connect", "copilot")
     write_skill(".github/skills", "other", files={"SKILL.md": skill_text("deploy", "Mine.\n")})
-    assert ".github/skills/other hides .agents/skills/deploy" in cli("status").out
+    assert native(".github/skills/other hides .agents/skills/deploy") in cli("status").out
 
 
 def test_an_approved_copy_hides_nothing(cli):

@@ -9,6 +9,7 @@ from skilltrail.adapters.web.skills.uses import UsesRow
 from skilltrail.types import Counts
 from tests.delivery.with_git import commit_all
 from tests.support import BODY, write_skill
+from tests.systems import names_unchecked
 
 LINKS = FileLinks("references/a.md", frozenset(["SKILL.md", "references/b c.md", "scripts/go.sh"]), "/files")
 
@@ -79,7 +80,8 @@ def test_a_markdown_file_is_rendered_with_its_source_a_link_away(reader, deploy)
 
 def test_a_download_is_the_bytes_and_never_a_page(reader, repository, deploy):
     path, content = 'assets/a "b";\u00e9.html', b"<script>alert(1)</script>\r\n\xff"
-    repository.write_file("deploy", path, content, approve=True)
+    with names_unchecked():
+        repository.write_file("deploy", path, content, approve=True)
     answer = reader.get("/skills/deploy/download", params={"path": path})
     assert (answer.content, answer.headers["content-type"]) == (content, "application/octet-stream")
     assert answer.headers["content-disposition"] == "attachment; filename*=UTF-8''a%20%22b%22%3B%C3%A9.html"
