@@ -23,8 +23,6 @@ _CONFLICT = f"(?ms)^{CURRENT_MARKER}.*?^{PROPOSED_MARKER}"
 _CONFLICT_LINES_SHOWN = 20
 # From this many skills on, reading them takes long enough to notice.
 _MANY = 50
-# From this many on, the first search would take more than half a second to index them.
-_WORTH_INDEXING = 500
 
 include_rejected_option = click.option(
     "--include-rejected", is_flag=True, help="Also bring a version that was rejected before."
@@ -100,7 +98,7 @@ def _past_as_dict(report: ImportReport, name: str) -> dict[str, list[str]]:
 
 def finish(counts: Counter[ImportStatus], repository: SkillRepository, *, dry_run: bool = False) -> None:
     """Indexes what was imported, and sets the exit status."""
-    if not dry_run and counts["imported"] >= _WORTH_INDEXING:
+    if not dry_run and counts["imported"] >= _MANY:
         # Whoever imports expects to wait. An agent in the middle of a turn does not.
         if sys.stderr.isatty():
             say("Indexing them for search.", err=True)
