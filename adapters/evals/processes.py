@@ -122,11 +122,12 @@ async def _start(
     command: str | Sequence[str], watcher: _Watcher, **options: Any
 ) -> tuple[asyncio.SubprocessTransport, ProcessGroup]:
     loop = asyncio.get_running_loop()
-    transport, _ = await (
-        loop.subprocess_shell(lambda: watcher, command, **options, **START_OPTIONS)
-        if isinstance(command, str)
-        else loop.subprocess_exec(lambda: watcher, *command, **options, **START_OPTIONS)
-    )
+    options |= START_OPTIONS
+    if isinstance(command, str):
+        transport, _ = await loop.subprocess_shell(lambda: watcher, command, **options)
+    else:
+        program, *arguments = command
+        transport, _ = await loop.subprocess_exec(lambda: watcher, program, *arguments, **options)
     return transport, ProcessGroup(transport.get_pid())
 
 
