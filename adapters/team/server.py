@@ -1,7 +1,4 @@
-"""The team server: the JSON API, the event stream, MCP, metrics and the health check, before the review page.
-
-Each token gets the MCP server that `skilltrail mcp` runs, acting as that token's bearer.
-"""
+"""The team server: the JSON API, the event stream, MCP, metrics and health, before the review page."""
 
 from __future__ import annotations
 
@@ -11,21 +8,19 @@ import math
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import cached_property
-from typing import TYPE_CHECKING
 
-import anyio
 import orjson
 from anyio.to_thread import run_sync
 from starlette.applications import Starlette
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from skilltrail.adapters.api_version import NO_SUCH_ROUTE
-from skilltrail.adapters.extras import needs_extra
-from skilltrail.adapters.team.access import LIMITS, SAFE_HEADERS, AccessControl, ApiCall, RequestLimits
+from skilltrail.adapters.team.access import LIMITS, SAFE_HEADERS, AccessControl, RequestLimits
 from skilltrail.adapters.team.downloads import DownloadRoutes
+from skilltrail.adapters.team.mcp_servers import McpServers
 from skilltrail.adapters.team.metrics import Metrics
 from skilltrail.adapters.team.notifier import ChangeNotifier
 from skilltrail.adapters.team.openapi import describe
@@ -38,12 +33,6 @@ from skilltrail.domain.errors import NotAllowedError, NotFoundError, SkillError,
 from skilltrail.logs import log
 from skilltrail.repository import SkillRepository
 
-if TYPE_CHECKING:
-    from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
-
-# How soon a subscription ends after its token is revoked.
-RECHECK_SECONDS = 1.0
-IDLE_SECONDS = 120.0
 _UNVERSIONED = ("/health", "/metrics", "/mcp")
 
 
@@ -61,7 +50,8 @@ class TeamApp:
 
         access = AccessControl(repository, limits)
         self._hosting, self._page, self._home = repository.hosting, page, repository.home
-        self._changes, self._mcp = ChangeNotifier(self._hosting), McpServers(access)
+        self._changes = ChangeNotifier(self._hosting)
+        self._mcp = McpServers(access)
         streams = StreamRoutes(access, self._changes, metrics)
         self._downloads = DownloadRoutes(self._hosting)
         self.endpoints = (
@@ -169,101 +159,3 @@ async def _no_such_route(_: Request, error: Exception) -> Response:
 
 async def _fault(_: Request, __: Exception) -> Response:
     return _refusal(StoreError("The server met a fault of its own; its log has the details."))
-
-
-class McpServers:
-    """An MCP server for each token. No session outlives its request, so any instance can take the next."""
-
-    def __init__(self, access: AccessControl) -> None:
-        self._access = access
-        self._servers: dict[str, _Server] = {}
-
-    async def serve(self, call: ApiCall) -> ASGIApp:
-        """The application that answers one MCP request."""
-        self._access.check_room(call)
-        self._servers = {key: server for key, server in self._servers.items() if not server.is_over}
-        if call.key not in self._servers:
-            self._servers[call.key] = _Server(call, self._access)
-        server = self._servers[call.key]
-        manager = await server.ready()
-
-        async def respond(scope: Scope, receive: Receive, send: Send) -> None:
-            with self._access.kept_open(call):
-                async with anyio.create_task_group() as tasks:
-                    tasks.start_soon(self._end_if_revoked, call, server, tasks.cancel_scope)
-                    await manager.handle_request(scope, _replaying(call.body, receive), send)
-                    tasks.cancel_scope.cancel()
-
-        return respond
-
-    async def close(self) -> None:
-        """Stops every server."""
-        for server in self._servers.values():
-            server.task.cancel()
-        await asyncio.gather(*(server.task for server in self._servers.values()), return_exceptions=True)
-
-    async def _end_if_revoked(self, call: ApiCall, server: _Server, request: anyio.CancelScope) -> None:
-        try:
-            while True:
-                await anyio.sleep(RECHECK_SECONDS)
-                await run_sync(self._access.identify, call.request)
-                server.was_used = True
-        except SkillError:
-            request.cancel()
-
-
-class _Server:
-    """It holds a catalog and watches the history, so it is kept while it is in use, and no longer."""
-
-    def __init__(self, call: ApiCall, access: AccessControl) -> None:
-        self.was_used = True
-        self.is_over = False
-        self._manager: asyncio.Future[StreamableHTTPSessionManager] = (
-            asyncio.get_running_loop().create_future()
-        )
-        self.task = asyncio.create_task(self._run(call, access.limits.body_bytes))
-
-    async def ready(self) -> StreamableHTTPSessionManager:
-        self.was_used = True
-        return await asyncio.shield(self._manager)
-
-    async def _run(self, call: ApiCall, body_bytes: int) -> None:
-        try:
-            manager = await run_sync(_build, call, body_bytes)
-            async with manager.run():
-                self._manager.set_result(manager)
-                while self.was_used:
-                    self.was_used = False
-                    await asyncio.sleep(IDLE_SECONDS)
-                self.is_over = True
-        except Exception as error:
-            if self._manager.done():
-                raise
-            self._manager.set_exception(error)
-        finally:
-            self.is_over = True
-
-
-def _build(call: ApiCall, body_bytes: int) -> StreamableHTTPSessionManager:
-    with needs_extra("mcp"):
-        from mcp.server.transport_security import TransportSecuritySettings
-
-        from skilltrail.adapters.agents.mcp_server import build_server
-
-    server = build_server(call.repository, call.repository.actor.name)
-    # A rebinding page has no token, and behind a proxy the host's name is not ours to know.
-    security = TransportSecuritySettings(enable_dns_rebinding_protection=False)
-    server.streamable_http_app(
-        stateless_http=True, transport_security=security, max_request_body_size=body_bytes
-    )
-    return server.session_manager
-
-
-def _replaying(body: bytes, receive: Receive) -> Receive:
-    """Gives the body again, since it has been read already."""
-    unread = [{"type": "http.request", "body": body, "more_body": False}]
-
-    async def replay() -> Message:
-        return unread.pop() if unread else await receive()
-
-    return replay
