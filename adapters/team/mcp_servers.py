@@ -11,6 +11,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from skilltrail.adapters.extras import needs_extra
 from skilltrail.adapters.team.access import AccessControl, ApiCall
+from skilltrail.adapters.team.notifier import ChangeNotifier
 from skilltrail.domain.errors import SkillError
 
 if TYPE_CHECKING:
@@ -19,13 +20,15 @@ if TYPE_CHECKING:
 # How soon a subscription ends after its token is revoked.
 RECHECK_SECONDS = 1.0
 IDLE_SECONDS = 120.0
+# How soon a quiet one ends after its token has expired, which is no event. Each check keeps its server.
+_QUIET_SECONDS = IDLE_SECONDS / 2
 
 
 class McpServers:
     """An MCP server for each token. No session outlives its request, so any instance can take the next."""
 
-    def __init__(self, access: AccessControl) -> None:
-        self._access = access
+    def __init__(self, access: AccessControl, changes: ChangeNotifier) -> None:
+        self._access, self._changes = access, changes
         self._servers: dict[str, _Server] = {}
 
     async def serve(self, call: ApiCall) -> ASGIApp:
@@ -53,11 +56,14 @@ class McpServers:
         await asyncio.gather(*(server.task for server in self._servers.values()), return_exceptions=True)
 
     async def _end_if_revoked(self, call: ApiCall, server: _Server, request: anyio.CancelScope) -> None:
+        """Revoking is an event, so the token is checked again when the history has grown."""
         try:
             while True:
                 await anyio.sleep(RECHECK_SECONDS)
+                checked_up_to = self._changes.end.history
                 await run_sync(self._access.identify, call.request)
                 server.was_used = True
+                await self._changes.after(checked_up_to, _QUIET_SECONDS)
         except SkillError:
             request.cancel()
 

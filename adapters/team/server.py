@@ -51,7 +51,7 @@ class TeamApp:
         access = AccessControl(repository, limits)
         self._hosting, self._page, self._home = repository.hosting, page, repository.home
         self._changes = ChangeNotifier(self._hosting)
-        self._mcp = McpServers(access)
+        self._mcp = McpServers(access, self._changes)
         streams = StreamRoutes(access, self._changes, metrics)
         self._downloads = DownloadRoutes(self._hosting)
         self.endpoints = (

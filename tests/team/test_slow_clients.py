@@ -8,17 +8,19 @@ from contextlib import ExitStack
 from http.client import IncompleteRead
 from unittest import mock
 
+import anyio
 import pytest
 from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 
-from skilltrail.adapters.team import notifier, spool, streams
+from skilltrail.adapters.team import mcp_servers, notifier, spool, streams
+from skilltrail.adapters.team.access import AccessControl
 from skilltrail.adapters.team.spool import Spooling
 from skilltrail.service.team.hosting import Hosting
 from tests.support import BODY
 from tests.team.conftest import connect
 from tests.team.places import eventually, place_of, serving
-from tests.team.test_streams import stream
+from tests.team.test_streams import mcp_client, stream
 
 LARGE = os.urandom(2**20) * 8
 
@@ -56,6 +58,28 @@ def test_an_idle_stream_ends_after_its_token_has_expired(server, monkeypatch):
     with stream(server, "agent:bot") as events:
         server.repository._library.store.database.run("UPDATE tokens SET expires_at = '2020-01-01'")
         assert [event["event"] for event in events] == ["error"]
+
+
+@pytest.mark.parametrize("ending", ["revoked", "expired"])
+def test_a_quiet_mcp_subscription_is_not_checked_and_still_ends_with_its_token(server, monkeypatch, ending):
+    monkeypatch.setattr(mcp_servers, "RECHECK_SECONDS", 0.01)
+    monkeypatch.setattr(mcp_servers, "_QUIET_SECONDS", 60 if ending == "revoked" else 2)
+    tokens, changes = server.repository.tokens, server.app._changes
+    identify = mock.patch.object(AccessControl, "identify", autospec=True, side_effect=AccessControl.identify)
+
+    async def subscribe():
+        async with mcp_client(server, "agent:bot") as client, client.listen(resources_list_changed=True):
+            eventually(lambda: any(seen > 0 for seen, _ in list(changes._waiting.values())))
+            with identify as checks:
+                time.sleep(30 * mcp_servers.RECHECK_SECONDS)
+            assert checks.call_count <= 1
+            if ending == "revoked":
+                tokens.revoke(tokens.list()[0].id)
+            else:
+                server.repository._library.store.database.run("UPDATE tokens SET expires_at = '2020-01-01'")
+            eventually(lambda: not any(server.app._mcp._access._open.values()))
+
+    anyio.run(subscribe)
 
 
 def test_a_stream_that_is_far_behind_gets_every_event_once(server):
