@@ -13,8 +13,8 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import accumulate
 
-from skilltrail.adapters.sources.git import (
-    Git,
+from skilltrail.adapters.sources.git import Git
+from skilltrail.adapters.sources.git_address import (
     GitAddress,
     canonical,
     is_bare_repository,

@@ -4,7 +4,8 @@ import os
 from contextlib import suppress
 from functools import lru_cache
 
-from skilltrail.adapters.sources.git import EXECUTABLE, Git, local_address
+from skilltrail.adapters.sources.git import EXECUTABLE, Git
+from skilltrail.adapters.sources.git_address import local_address
 from skilltrail.adapters.sources.unpacking import was_executable
 from skilltrail.domain.errors import NotFoundError
 from skilltrail.domain.tree import Tree

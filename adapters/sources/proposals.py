@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 from functools import cache
 
-from skilltrail.adapters.sources.git import parse_git_address
+from skilltrail.adapters.sources.git_address import parse_git_address
 from skilltrail.adapters.sources.tracked import is_within
 from skilltrail.domain.tree import is_document
 from skilltrail.service.delivery.tracking import Tracker

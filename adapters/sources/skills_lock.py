@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from pydantic import BaseModel, Field, ValidationError
 
-from skilltrail.adapters.sources.git import GitAddress, parse_git_address
+from skilltrail.adapters.sources.git_address import GitAddress, parse_git_address
 from skilltrail.adapters.sources.unpacking import parts_of
 from skilltrail.domain.errors import InvalidInputError
 from skilltrail.domain.names import skill_name_for

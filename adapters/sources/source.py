@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from skilltrail.adapters.sources.commit_folder import CommitFolder, links_among
 from skilltrail.adapters.sources.folders import checkout_of
-from skilltrail.adapters.sources.git import (
-    Git,
+from skilltrail.adapters.sources.git import Git
+from skilltrail.adapters.sources.git_address import (
     GitAddress,
     canonical,
     is_bare_repository,

@@ -2,7 +2,7 @@
 
 import re
 
-from skilltrail.adapters.sources.git import canonical
+from skilltrail.adapters.sources.git_address import canonical
 from skilltrail.service.delivery.tracking import TrackedSource, Tracker
 from skilltrail.service.discovery import is_or_holds
 

@@ -10,7 +10,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from skilltrail.adapters.sources.git import parse_git_address
+from skilltrail.adapters.sources.git_address import parse_git_address
 from skilltrail.adapters.sources.identity import Matcher
 from skilltrail.adapters.sources.imports import ImportJob, ImportReport
 from skilltrail.adapters.sources.praison import BOOKKEEPING, PraisonHome

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from skilltrail.adapters.sources.git import parse_git_address
+from skilltrail.adapters.sources.git_address import parse_git_address
 from skilltrail.adapters.sources.imports import import_skills
 from skilltrail.projections.audit import Selection
 from tests.support import BODY, files_holding, files_under, skill_text, write_skill
