@@ -7,10 +7,8 @@ has a say in them. One push without force then adds all of them or none.
 import os
 import re
 import shutil
-import subprocess
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
 from itertools import accumulate
 
 from skilltrail.adapters.sources.git import Git
@@ -33,14 +31,6 @@ _HEADS = "refs/heads/"
 _SCRATCH_REF = "refs/skilltrail/published"
 # As for git itself, a colon before the first slash makes a URL. One letter is a drive.
 _IS_URL = re.compile(r"[^/\\]{2,}:")
-_SETTINGS = (
-    f"init.defaultBranch={DEFAULT_BRANCH}",
-    # Only this version tells the default branch of an empty repository.
-    "protocol.version=2",
-    "core.ignoreCase=false",
-    "push.gpgSign=false",
-    "push.negotiate=false",
-)
 # Git then brings the work tree along, and refuses if it has changes.
 _RECEIVE_INTO_CHECKOUT = "--receive-pack=git -c receive.denyCurrentBranch=updateInstead receive-pack"
 
@@ -76,10 +66,14 @@ def _destination(repository: PathLike) -> tuple[GitAddress, str | None]:
 class _PublishingGit(Git):
     """Git with the settings and the messages of publishing."""
 
-    def __init__(self, address: GitAddress, git_dir: str) -> None:
-        super().__init__(address, git_dir)
-        self._command += [word for setting in _SETTINGS for word in ("-c", setting)]
-        self._environment.pop("GIT_DEFAULT_HASH", None)
+    settings = (
+        f"init.defaultBranch={DEFAULT_BRANCH}",
+        # Only this version tells the default branch of an empty repository.
+        "protocol.version=2",
+        "core.ignoreCase=false",
+        "push.gpgSign=false",
+        "push.negotiate=false",
+    )
 
     def text(self, *arguments: str) -> str:
         return os.fsdecode(self.run(*arguments)).removesuffix("\n")
@@ -87,22 +81,7 @@ class _PublishingGit(Git):
     def create(self, hash_format: str, *options: str) -> None:
         self.run("init", "--quiet", "--template=", f"--object-format={hash_format}", *options)
 
-    def fast_import(self, stream: Iterable[bytes]) -> None:
-        command = [*self._command, "fast-import", "--quiet", "--done"]
-        with tempfile.TemporaryFile() as complaint:
-            with (
-                suppress(BrokenPipeError),
-                subprocess.Popen(
-                    command, stdin=subprocess.PIPE, stderr=complaint, env=self._environment
-                ) as git,
-            ):
-                assert git.stdin is not None
-                git.stdin.writelines(stream)
-            if git.returncode:
-                complaint.seek(0)
-                raise self._failure(complaint.read().decode(errors="replace"))
-
-    def _failure(self, complaint: str) -> NotFoundError:
+    def failure(self, complaint: str) -> NotFoundError:
         lines = [" ".join(line.split()) for line in self.address.scrubbed(complaint).strip().splitlines()]
         causes = [line for line in lines if not line.lower().startswith(("warning", "hint", "to "))]
         return NotFoundError(
@@ -131,7 +110,8 @@ class GitBranch:
 
     def append(self, new: Iterable[PublishedCommit], read: Callable[[str], bytes]) -> str:
         """Adds all the commits or none, and returns the id of the last."""
-        self._git.fast_import(_fast_import_stream(new, self.tip.id if self.tip else None, read))
+        stream = _fast_import_stream(new, self.tip.id if self.tip else None, read)
+        self._git.feed(stream, "fast-import", "--quiet", "--done")
         head = self._git.commit_id(_SCRATCH_REF)
         if self._folder and self._is_new:
             self._create(self._folder)

@@ -1,4 +1,4 @@
-"""Reading skills from a git repository, through the user's own git and so with their credentials.
+"""Running the user's own git, and so with their credentials, to read skills from a repository.
 
 Nothing is checked out. Files are copied from git's objects, so no hook, filter or submodule runs, and no
 setting changes their bytes or modes.
@@ -10,7 +10,9 @@ import re
 import shutil
 import subprocess
 import sys
+import tempfile
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from skilltrail.adapters.sources.git_address import GitAddress
@@ -45,15 +47,19 @@ class GitFile(NamedTuple):
 class Git:
     """The objects of the repository at `address`: a scratch `git_dir` to fetch into, or a checkout's own."""
 
+    # A subclass for another job than fetching has settings of its own, and its own words for a `failure`.
+    settings: tuple[str, ...] = ()
+
     def __init__(self, address: GitAddress, git_dir: str) -> None:
         self.address = address
         self._git_dir = git_dir
         # What `fetch` asked for, if it got the last commit alone.
         self._shallow_ref: str | None = None
         # A helper would store the credentials of the URL once they had worked.
-        settings = (*_SETTINGS, *(["credential.helper="] if address.has_password else []))
+        settings = (*_SETTINGS, *self.settings, *(["credential.helper="] if address.has_password else []))
         self._command = ["git", f"--git-dir={git_dir}", *(word for it in settings for word in ("-c", it))]
         self._environment = {k: v for k, v in os.environ.items() if not _REPOSITORY_VARIABLES.fullmatch(k)}
+        self._environment.pop("GIT_DEFAULT_HASH", None)
         # Some of git's complaints are told apart by their words.
         self._environment |= {
             "LANGUAGE": "en",
@@ -116,7 +122,7 @@ class Git:
         listing = self.run("cat-file", "--batch-check", given="".join(f"{it}\n" for it in object_ids))
         rows = [line.split() for line in listing.decode().splitlines()]
         if missing := next((row for row in rows if not row[-1].isdigit()), None):
-            raise self._failure(" is ".join(missing))
+            raise self.failure(" is ".join(missing))
         return {object_id: int(size) for object_id, _, size in rows}
 
     def link_targets(self, links: Sequence[GitFile]) -> dict[str, str]:
@@ -148,10 +154,25 @@ class Git:
                 "git is not installed; install it, or import a folder or a zip file."
             ) from None
         if done.returncode:
-            raise self._failure(done.stderr.decode(errors="replace"))
+            raise self.failure(done.stderr.decode(errors="replace"))
         return done.stdout
 
-    def _failure(self, complaint: str) -> NotFoundError:
+    def feed(self, stream: Iterable[bytes], *arguments: str) -> None:
+        """Runs a command on more input than should be held in memory."""
+        command, pipe = [*self._command, *arguments], subprocess.PIPE
+        with tempfile.TemporaryFile() as complaint:
+            with (
+                suppress(BrokenPipeError),
+                subprocess.Popen(command, stdin=pipe, stderr=complaint, env=self._environment) as git,
+            ):
+                assert git.stdin is not None
+                git.stdin.writelines(stream)
+            if git.returncode:
+                complaint.seek(0)
+                raise self.failure(complaint.read().decode(errors="replace"))
+
+    def failure(self, complaint: str) -> NotFoundError:
+        """The error for what git wrote on standard error, without the address's credentials."""
         address = self.address
         lines = address.scrubbed(complaint).strip().splitlines() or ["no reason"]
         cause = next((line for line in lines if not line.lower().startswith(("warning", "hint"))), lines[0])
