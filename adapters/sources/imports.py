@@ -9,9 +9,9 @@ from typing import NamedTuple, Unpack
 
 from skilltrail.adapters.settings import read_settings
 from skilltrail.adapters.sources.folders import FoundSkill
+from skilltrail.adapters.sources.history_import import ImportedPast, PastImporter
 from skilltrail.adapters.sources.identity import Matcher
 from skilltrail.adapters.sources.installed import InstalledSkills
-from skilltrail.adapters.sources.past import ImportedPast, PastImporter
 from skilltrail.adapters.sources.praison import BOOKKEEPING, TOOL, PraisonHome
 from skilltrail.adapters.sources.skills_lock import tracked_repository
 from skilltrail.adapters.sources.source import OpenedSource, open_source

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from skilltrail.adapters.sources.commits import SourceChanges
 from skilltrail.adapters.sources.source import open_source
+from skilltrail.adapters.sources.source_history import SourceChanges
 from tests.delivery.test_git import commit, git
 from tests.support import write_skill
 

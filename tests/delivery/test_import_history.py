@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from skilltrail import SkillRepository
-from skilltrail.adapters.sources import past
+from skilltrail.adapters.sources import history_import
 from skilltrail.domain.errors import NotAllowedError
 from tests.delivery.test_git import git
 from tests.delivery.test_git_commits import commit, origin
@@ -266,16 +266,16 @@ def test_a_skill_that_someone_is_creating_here_gets_no_past(repository, origin, 
 
 
 def test_an_interrupted_run_is_finished_by_the_next(repository, origin, three, monkeypatch):
-    batches = past._batches
+    batches = history_import._batches
 
     def interrupted(versions):
         yield next(batches(versions))[:2]
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(past, "_batches", interrupted)
+    monkeypatch.setattr(history_import, "_batches", interrupted)
     with pytest.raises(KeyboardInterrupt):
         repository.import_skills(origin, history=True, approve=True)
-    monkeypatch.setattr(past, "_batches", batches)
+    monkeypatch.setattr(history_import, "_batches", batches)
     assert (commits_of(repository), repository.active()) == (three[:2], [])
     report = repository.import_skills(origin, history=True, approve=True)
     assert (report.past["deploy"].commits, commits_of(repository)) == (three[2:], three)

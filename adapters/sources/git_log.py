@@ -1,25 +1,18 @@
-"""What git says of a source's commits: who made each, what it changed, and which skills' folders it moved."""
+"""Reading git's log: who made each commit, what it changed, and which skills' folders it moved."""
 
 import os
 import posixpath
-import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import pairwise
 from typing import NamedTuple
 
 from skilltrail.adapters.sources.commit_folder import skill_of
 from skilltrail.adapters.sources.git import Git
-from skilltrail.adapters.sources.source import OpenedSource
-from skilltrail.domain.errors import NotFoundError
 from skilltrail.domain.secrets.redaction import redact_text
 from skilltrail.domain.text.display import visible
 
-MAX_SUBJECTS = 20
 _MAX_TEXT = 200
-# How far back an earlier commit is looked for. Most updates need the first step only.
-_DEPTHS = (50, 2000)
 # A commit may state any time, and the history takes none after the year 9998.
 _LAST_SECOND = 253_370_764_799
 
@@ -40,49 +33,6 @@ class GitChange(NamedTuple):
     path: str | None
     mode: str
     object_id: str
-
-
-class SourceChanges:
-    """What happened in a git source between an earlier commit and the opened one.
-
-    It tells nothing if the source is not in git, or if that commit no longer leads to the opened one.
-    Folders are places on this machine under `opened.top`, as a `FoundSkill` has them.
-    """
-
-    def __init__(self, opened: OpenedSource, earlier: str | None) -> None:
-        self._opened = opened
-        self._head = opened.head() if re.fullmatch("[0-9a-f]{40}|[0-9a-f]{64}", earlier or "") else None
-        self._earlier = earlier or ""
-        self._moves: list[dict[str, str]] = []
-        if self._head and _reaches(*self._head, self._earlier):
-            git, tip = self._head
-            line = git.run("rev-list", "--first-parent", "--reverse", f"{earlier}..{tip}", "--")
-            steps = file_changes(git, [self._earlier, *line.decode().split()])
-            self._moves = [moves for changes in steps if (moves := moved_skills(changes))]
-        else:
-            self._head = None
-
-    def subjects(self, folder: str, limit: int = MAX_SUBJECTS) -> list[str]:
-        """Those of the commits that touched a folder, also under its earlier names. The newest is first."""
-        if not self._head or (path := self._opened.path_in_repository(folder)).split("/")[0] == "..":
-            return []
-        paths = [path]
-        for moves in reversed(self._moves):
-            paths += [old for old, new in moves.items() if new == paths[-1]]
-        git, tip = self._head
-        only = [f":(top,literal){path}" for path in paths] if all(paths) else []
-        commits = read_commits(git, "--no-merges", f"-{limit}", f"{self._earlier}..{tip}", "--", *only)
-        return [commit.subject for commit in commits]
-
-    def renames(self) -> dict[str, str]:
-        """Where each skill's folder that has moved was at the earlier commit, and where it is now."""
-        origins: dict[str, str] = {}
-        for moves in self._moves:
-            origins |= {new: origins.pop(old, old) for old, new in moves.items()}
-        return {self._place(old): self._place(new) for new, old in origins.items() if old != new}
-
-    def _place(self, path: str) -> str:
-        return os.path.normpath(os.path.join(self._opened.top, path))
 
 
 def read_commits(git: Git, *selection: str) -> list[GitCommit]:
@@ -150,17 +100,6 @@ def _likely_moves(
             along = sum(it.path == path + (it.old_path or "").removeprefix(old) for it in inside)
             if 2 * along > len(inside):
                 yield old, path
-
-
-def _reaches(git: Git, tip: str, earlier: str) -> bool:
-    """Whether `earlier` leads to `tip`. Fetches as much as it takes to tell, within bounds."""
-    for depth in (0, *_DEPTHS):
-        with suppress(NotFoundError):
-            if depth:
-                git.deepen(depth)
-            git.run("merge-base", "--is-ancestor", earlier, tip)
-            return True
-    return False
 
 
 def _line(text: str) -> str:

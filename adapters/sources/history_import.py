@@ -1,4 +1,4 @@
-"""Importing the past that skills have in git: a revision for each commit that changed one."""
+"""`import --history`: a revision for each commit that changed a skill."""
 
 import os
 import sys
@@ -16,9 +16,9 @@ from skilltrail.adapters.sources.commit_folder import (
     skill_of,
     with_link_targets,
 )
-from skilltrail.adapters.sources.commits import GitChange, GitCommit, file_changes, moved_skills, read_commits
 from skilltrail.adapters.sources.folders import FoundSkill, find_skill
 from skilltrail.adapters.sources.git import LINK, SUBMODULE, Git, GitFile
+from skilltrail.adapters.sources.git_log import GitChange, GitCommit, file_changes, moved_skills, read_commits
 from skilltrail.adapters.sources.source import OpenedSource
 from skilltrail.adapters.sources.unpacking import place_in
 from skilltrail.domain import commands
