@@ -87,6 +87,13 @@ def entries_of(folder: str) -> set[str]:
     return set()
 
 
+def content_of(path: str, size: int = -1) -> bytes:
+    """A file's bytes, or its first `size`. A path that is no file has none."""
+    with suppress(FileNotFoundError, NotADirectoryError, IsADirectoryError), open(path, "rb") as file:
+        return file.read(size)
+    return b""
+
+
 def remove_if_hollow(folder: str) -> None:
     """Removes a folder that holds nothing but empty ones."""
     with suppress(OSError):

@@ -18,12 +18,8 @@ from skilltrail.domain.scopes import SCOPE_PATTERN, SkillKey
 from skilltrail.domain.tree import Tree, TreeEntry, digest_of, encode_tree
 from skilltrail.lazy import orjson
 from skilltrail.projections.folders.atomic import entries_of
-from skilltrail.projections.folders.markers import (
-    append_lines,
-    replace_if_changed,
-    tracked_named,
-    work_tree_of,
-)
+from skilltrail.projections.folders.git import tracked_named, work_tree_of
+from skilltrail.projections.folders.markers import append_lines, replace_if_changed
 
 LOCK_FILE = "skilltrail.lock"
 ATTRIBUTES_FILE = ".gitattributes"

@@ -8,6 +8,7 @@ from skilltrail.domain.errors import InvalidInputError
 from skilltrail.domain.paths import is_ignored, is_private
 from skilltrail.domain.tree import File, Files, Tree, changed_paths, digest_of, is_document, tree_of
 from skilltrail.projections.folders.atomic import entries_of
+from skilltrail.projections.folders.git import tracked_paths
 from skilltrail.projections.folders.lock import (
     ATTRIBUTES_FILE,
     LOCK_FILE,
@@ -17,7 +18,7 @@ from skilltrail.projections.folders.lock import (
     shared_folder,
     sound_lock,
 )
-from skilltrail.projections.folders.markers import IGNORE_FILE, tracked_paths
+from skilltrail.projections.folders.markers import IGNORE_FILE
 from skilltrail.projections.folders.scan import PrivateFiles, scan_folder
 
 _OWN = (LOCK_FILE, ATTRIBUTES_FILE, IGNORE_FILE)

@@ -18,7 +18,8 @@ from skilltrail.domain.paths import PRIVATE_FOLDER_MARKS, check_path, is_ignored
 from skilltrail.domain.text.document import decode
 from skilltrail.domain.tree import File, Files, Tree, digest_of, executables_of, find_document, is_document
 from skilltrail.projections.folders.atomic import GRACE_SECONDS, is_reserved
-from skilltrail.projections.folders.markers import IGNORE_FILE, OWNER_FILE, Owner, tracked_paths
+from skilltrail.projections.folders.git import tracked_paths
+from skilltrail.projections.folders.markers import IGNORE_FILE, OWNER_FILE, Owner
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec

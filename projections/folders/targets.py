@@ -10,6 +10,7 @@ from skilltrail.domain.scopes import PROJECT_PREFIX, USER
 from skilltrail.lazy import orjson
 from skilltrail.projections.database import Database
 from skilltrail.projections.folders.atomic import entries_of, write_once
+from skilltrail.projections.folders.git import tracked_paths, work_tree_of
 from skilltrail.projections.folders.lock import has_lock
 from skilltrail.projections.folders.manifest import Manifest, RootFolder
 from skilltrail.projections.folders.markers import (
@@ -23,9 +24,7 @@ from skilltrail.projections.folders.markers import (
     is_ignore_file_fresh,
     keep_out_of_git,
     replace_if_changed,
-    tracked_paths,
     untracked_name,
-    work_tree_of,
 )
 from skilltrail.projections.folders.notices import Notice, failed
 from skilltrail.projections.folders.sources import find_bundles

@@ -9,7 +9,7 @@ import pytest
 from skilltrail import SkillManager, SkillsManager
 from skilltrail.adapters.sources.imports import import_skills
 from skilltrail.domain.leaks import Leak
-from skilltrail.projections.folders import markers
+from skilltrail.projections.folders.git import _tracked_paths
 from skilltrail.service.delivery.syncing import stop_syncing, sync_skills
 from skilltrail.service.upkeep.purging import purge
 from skilltrail.service.upkeep.verifying import verify
@@ -137,7 +137,7 @@ def test_git_is_not_run_while_its_index_is_unchanged(repository, project, monkey
     write_skill(SKILLS, "mine")
     commit_all(".")
     repository.check_folders()
-    markers._tracked_paths.cache_clear()
+    _tracked_paths.cache_clear()
     monkeypatch.setattr(subprocess, "run", lambda *_, **__: pytest.fail("git was run"))
     with SkillManager() as manager:
         manager.reload()

@@ -10,8 +10,9 @@ from skilltrail.domain.errors import ConflictError, SkillError
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.tree import digest_of_files
 from skilltrail.projections.folders.atomic import write_whole
+from skilltrail.projections.folders.git import work_tree_of
 from skilltrail.projections.folders.lock import shared_folder, sound_lock
-from skilltrail.projections.folders.markers import keep_out_of_git, work_tree_of
+from skilltrail.projections.folders.markers import keep_out_of_git
 from skilltrail.projections.folders.pin_history import entry_of
 from skilltrail.projections.folders.pinned import read_copy
 from skilltrail.projections.folders.scan import scan_folder

@@ -23,6 +23,7 @@ from skilltrail.domain.text.display import visible
 from skilltrail.domain.tree import File, Files, Tree, digest_of, digest_of_files, find_document, tree_of
 from skilltrail.projections.audit import HistoryEntry, Selection
 from skilltrail.projections.folders import notices
+from skilltrail.projections.folders.git import committed_versions, converted_paths, last_commit
 from skilltrail.projections.folders.lock import (
     LOCK_FILE,
     Difference,
@@ -33,7 +34,6 @@ from skilltrail.projections.folders.lock import (
     write_lock,
 )
 from skilltrail.projections.folders.manifest import RootFolder
-from skilltrail.projections.folders.markers import committed_versions, converted_paths, last_commit
 from skilltrail.projections.folders.notices import Notice
 from skilltrail.projections.folders.pin_history import (
     entry_of,

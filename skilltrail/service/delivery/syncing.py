@@ -14,6 +14,7 @@ from skilltrail.domain.names import check_name, is_name, stored_name
 from skilltrail.domain.scopes import PROJECT_PREFIX, USER
 from skilltrail.domain.tree import find_document
 from skilltrail.projections.folders.atomic import entries_of
+from skilltrail.projections.folders.git import work_tree_of
 from skilltrail.projections.folders.lock import (
     LOCK_FILE,
     has_lock,
@@ -24,7 +25,6 @@ from skilltrail.projections.folders.lock import (
     sound_lock,
 )
 from skilltrail.projections.folders.manifest import RootFolder
-from skilltrail.projections.folders.markers import work_tree_of
 from skilltrail.projections.folders.notices import Notice, left_out
 from skilltrail.projections.folders.sources import find_bundles
 from skilltrail.projections.folders.targets import BY_HAND, TargetSettings
