@@ -31,9 +31,10 @@ from skilltrail.projections.folders.sources import source_key
 from skilltrail.projections.served import ServedSkills
 from skilltrail.projections.skills import SkillView
 from skilltrail.projections.views import Views
+from skilltrail.service.committer import Committer
 from skilltrail.service.disclosure import is_withheld, may_read_suspended, suspended, trail_for
 from skilltrail.service.discovery import Discovery
-from skilltrail.service.folder_sync import Committer, FolderSync
+from skilltrail.service.folder_sync import FolderSync
 from skilltrail.service.holding_reporter import HoldingReporter
 from skilltrail.service.last_seen import LastSeen
 from skilltrail.service.ports import Layout, PullResult, Receipt, Request, Store, Workspace
