@@ -5,8 +5,8 @@ import os
 from skilltrail.domain.errors import ErasedError, InvalidInputError
 from skilltrail.domain.integrity import IntegrityError
 from skilltrail.domain.tree import Tree, TreeEntry, changed_paths, tree_of
+from skilltrail.projections.folders.inspector import Inspector
 from skilltrail.projections.folders.manifest import RootFolder
-from skilltrail.projections.folders.projection import Inspector
 from skilltrail.projections.folders.scan import HAS_EXECUTABLE_BIT, scan_folder
 
 

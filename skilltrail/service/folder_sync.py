@@ -27,7 +27,8 @@ from skilltrail.service.folder_backlog import FolderBacklog
 from skilltrail.service.ports import PullResult, Workspace
 
 if TYPE_CHECKING:
-    from skilltrail.projections.folders.projection import Comparison, FolderProjection
+    from skilltrail.projections.folders.inspector import Comparison
+    from skilltrail.projections.folders.projection import FolderProjection
 
 _PAUSES_FOR_AN_EDITOR = (0.02, 0.05)
 
