@@ -21,7 +21,9 @@ from skilltrail.domain.tree import File, Files, find_document, is_document
 
 # In the order shown: what was turned down before, displaces a skill, loses data or runs code comes first.
 KINDS = (
+    "suspended",
     "repeat",
+    "channel",
     "move",
     "shadowing",
     "archived",
