@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from copy import copy
 from functools import cache, partial
 from itertools import chain
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, cast
 
 from skilltrail.domain.actors import DISK, byline
 from skilltrail.domain.contents import Contents
@@ -73,6 +73,10 @@ class HistoryEntry(NamedTuple):
     def key(self) -> SkillKey:
         return SkillKey(self.scope, self.name)
 
+    def detail(self, name: str, default: Any = None) -> Any:
+        """One of its `details`. A field that its event left empty is not among them."""
+        return self.details.get(name, default) if self.details else default
+
     @property
     def imported(self) -> bool:
         """Whether this is a line of another tool's audit log."""
@@ -81,12 +85,12 @@ class HistoryEntry(NamedTuple):
     @property
     def seen_by(self) -> str | None:
         """For an edit on disk, the actor whose process found it."""
-        return (self.details or {}).get("seen_by")
+        return cast("str | None", self.detail("seen_by"))
 
     @property
     def token(self) -> str | None:
         """The id of the token that a server checked."""
-        return (self.details or {}).get("token")
+        return cast("str | None", self.detail("token"))
 
     @property
     def is_altered(self) -> bool:

@@ -76,7 +76,7 @@ class RevisionLog(EntryLog):
     def revision(self, key: SkillKey, number: int) -> Revision:
         """A revision's tree, and where one step back from it leads."""
         entry = self.revision_entry(key, number)
-        return Revision(number, str(entry.digest), (entry.details or {}).get("previous"))
+        return Revision(number, str(entry.digest), entry.detail("previous"))
 
     def has_commit(self, key: SkillKey, commit: str) -> bool:
         """Whether that commit is in the skill's imported past."""
@@ -103,7 +103,7 @@ class RevisionLog(EntryLog):
         """The names that a skill had before it was moved here, the latest first."""
         earlier = []
         move = self.last_move(key)
-        while move and (origin := (move.details or {}).get("origin")):
+        while move and (origin := move.detail("origin")):
             key, arrival = SkillKey.parse(origin), move.position
             # The event just before the arrival is its departure.
             move = self.as_of(arrival - 2).last_move(key)

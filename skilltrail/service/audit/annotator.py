@@ -43,7 +43,7 @@ class Approval(NamedTuple):
     @property
     def evidence(self) -> dict[str, str]:
         """By check, the verdict that counted when it was given."""
-        return dict((self.entry.details or {}).get("evidence", {}))
+        return dict(self.entry.detail("evidence", {}))
 
 
 class SkillPurge(NamedTuple):
@@ -158,7 +158,7 @@ class Annotator:
 
 def _settings(entry: HistoryEntry | None) -> Iterator[tuple[str, str]]:
     """Each setting that a policy states, in words."""
-    policy: Mapping[str, Any] = orjson.loads(str((entry.details or {})["value"])) if entry else {}
+    policy: Mapping[str, Any] = orjson.loads(str(entry.detail("value"))) if entry else {}
     for field, value in policy.items():
         title = _SETTINGS.get(field, field)
         if isinstance(value, bool):

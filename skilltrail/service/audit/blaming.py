@@ -68,7 +68,7 @@ def _rollbacks(entries: Sequence[HistoryEntry]) -> Iterator[tuple[int, int]]:
     """The index of each rollback, and that of the revision that it went back to."""
     indexes: dict[int | None, int] = {}
     for index, entry in enumerate(entries):
-        if entry.event == "rolled_back" and (to := (entry.details or {})["to"]) in indexes:
+        if entry.event == "rolled_back" and (to := entry.detail("to")) in indexes:
             yield index, indexes[to]
         indexes[entry.revision] = index
 
@@ -96,6 +96,6 @@ def _versions(
 
 def _continues(before: HistoryEntry, entry: HistoryEntry) -> bool:
     if before.commit:
-        source, next_source = ((it.details or {}).get("source") for it in (before, entry))
-        return source == next_source
-    return bool((entry.details or {}).get("previous")) or entry.event in ("rolled_back", "moved")
+        source, next_source = (it.detail("source") for it in (before, entry))
+        return bool(source == next_source)
+    return bool(entry.detail("previous")) or entry.event in ("rolled_back", "moved")

@@ -135,14 +135,14 @@ def trees_of(library: Library, entry: HistoryEntry) -> tuple[str | None, str | N
     if entry.action in REMOVALS:
         return entry.digest, None
     if entry.event in POINTING:
-        served = library.trail.recorded_revision(entry.key, (entry.details or {}).get("previous", 0))
+        served = library.trail.recorded_revision(entry.key, entry.detail("previous", 0))
         return served and served.digest, entry.digest
     if entry.event in LANDING:
-        origin = (entry.details or {}).get("origin")
+        origin = entry.detail("origin")
         prior = library.trail.as_of(entry.position - 1).landed(
             SkillKey.parse(origin) if origin else entry.key
         )
         was_there = prior and (origin or EVENT_TYPES[prior.event].status == "active")
         return prior.digest if prior and was_there else None, entry.digest
-    base = None if entry.action == "restore" else (entry.details or {}).get("base")
+    base = None if entry.action == "restore" else entry.detail("base")
     return base if may_see_tree(library.actor, library.trail, entry.key, base) else None, entry.digest

@@ -162,7 +162,7 @@ def _object_of(entry: HistoryEntry) -> str:
 
 
 def _other_end(entry: HistoryEntry, field: str) -> SkillKey:
-    return SkillKey.parse((entry.details or {})[field])
+    return SkillKey.parse(entry.detail(field))
 
 
 def _one_line(text: str) -> str:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, cached_property, partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from skilltrail.domain import commands
 from skilltrail.domain.errors import ConflictError, QueueFullError, SkillError, StoreError
@@ -182,7 +182,7 @@ class Importer:
         if skill.source or skill.status == "active":
             return self._address(skill.source)
         archiving = self.library.trail.landed(skill.key)
-        address = (archiving.details or {}).get("source") if archiving else None
+        address = archiving.detail("source") if archiving else None
         return address and self.tracker.resolved(address)
 
     def origins(self, name: str) -> list[str]:
@@ -199,7 +199,7 @@ class Importer:
         for key in reversed(keys):
             selection = Selection(name=key.name, scope=key.scope, event="imported")
             for entry in self.library.views.audit.entries(selection, limit=1, newest_first=True):
-                return (entry.details or {}).get("source_version")
+                return cast("str | None", entry.detail("source_version"))
         return None
 
     def tree_of(self, skill: Incoming) -> str:
@@ -282,7 +282,7 @@ class Importer:
         for entry in audit.entries(Selection(name=key.name, scope=key.scope), newest_first=True):
             if entry.event == "imported":
                 break
-            is_from_source = entry.action == "move" or "source" in (entry.details or {})
+            is_from_source = entry.action == "move" or entry.detail("source") is not None
             if entry.event == "proposed" and is_from_source:
                 verdict = audit.verdict(str(entry.id))
                 is_same = entry.action == action and tree in (None, entry.digest)

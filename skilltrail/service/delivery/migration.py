@@ -53,7 +53,7 @@ class Migration:
     def bring_audit_log(self, entries: Iterable[ForeignEntry]) -> int:
         """Returns how many of the entries were new."""
         known = Counter(
-            (entry.name, entry.event, (entry.details or {})["occurred_at"], entry.id, entry.action)
+            (entry.name, entry.event, entry.detail("occurred_at"), entry.id, entry.action)
             for entry in self._library.trail.stream(Selection(scope=self._scope))
             if entry.imported
         )

@@ -235,9 +235,8 @@ def _publications(audit: AuditTrail) -> dict[tuple[str, str], int]:
     """The position of the last change that each repository has, by scope and repository."""
     published: dict[tuple[str, str], int] = {}
     for entry in audit.stream(Selection(event="published")):
-        details = entry.details or {}
-        key = entry.scope, details["repository"]
-        published[key] = max(published.get(key, 0), details["through"])
+        key = entry.scope, entry.detail("repository")
+        published[key] = max(published.get(key, 0), entry.detail("through"))
     return published
 
 

@@ -42,7 +42,7 @@ class Refusals:
         for key in reversed(keys):
             selection = Selection(name=key.name, scope=key.scope)
             for entry in self._views.audit.entries(selection, newest_first=True):
-                address = (entry.details or {}).get("source")
+                address = entry.detail("source")
                 is_version = entry.event == "imported" or (entry.event, entry.action) == (
                     "proposed",
                     "import",

@@ -49,7 +49,7 @@ class UnitOfWork(NamedTuple):
     def _erasable(self, key: SkillKey) -> tuple[str, ...]:
         """A skill's files, and its checks' reports, whose answers quote them. Reasons stay."""
         checked = self.views.audit.entries(Selection(event="checked"))
-        reports = self.references.texts_of(key) & {(entry.details or {}).get("report") for entry in checked}
+        reports = self.references.texts_of(key) & {entry.detail("report") for entry in checked}
         return tuple(sorted(self.references.content_of(key) | reports))
 
     def record(self, action: str, event: AnyEvent | None) -> Decision:

@@ -126,7 +126,7 @@ class Learning:
             declarations = Selection(scope=agent.name, event="tools_declared")
             for entry in self._library.trail.entries(declarations, newest_first=True):
                 with suppress(InvalidInputError):  # It was erased.
-                    older = Toolbox.from_json((entry.details or {})["value"]).tools or {}
+                    older = Toolbox.from_json(entry.detail("value")).tools or {}
                     tools = {name: older[name] for name in names if name in older} | tools
         return present._replace(tools=tools)
 

@@ -96,8 +96,8 @@ def _rollbacks(trail: AuditTrail, author: str, after: int) -> dict[str, HistoryE
 
 def _worth_telling(remarks: list[HistoryEntry]) -> Iterator[HistoryEntry]:
     """Of a check, only a last result that is a failure. Of an approval that lands nothing, only its words."""
-    last = {it.details["check"]: it for it in remarks if it.event == "checked" and it.details}
-    failures = [it for it in last.values() if it.details and it.details["verdict"] == "failed"]
+    last = {it.detail("check"): it for it in remarks if it.event == "checked"}
+    failures = [it for it in last.values() if it.detail("verdict") == "failed"]
     for entry in remarks:
         if entry in failures if entry.event == "checked" else entry.reason or entry.event != "approved":
             yield entry

@@ -77,13 +77,13 @@ def taken_back(trail: AuditTrail, rollback: HistoryEntry) -> Iterator[HistoryEnt
     """The entries of the revisions that a rollback undid, the latest first."""
     trail, number = trail.as_of(rollback.position), int(rollback.revision or 0) - 1
     for _ in range(_MOST_STEPS_BACK):
-        if number <= _detail(rollback, "to"):
+        if number <= rollback.detail("to", 0):
             return
         revision = trail.revision_entry(rollback.key, number)
         # An earlier rollback stands for the revision that it brought back.
         if revision.event != "rolled_back":
             yield revision
-        number = _detail(revision, "to" if revision.event == "rolled_back" else "previous")
+        number = revision.detail("to" if revision.event == "rolled_back" else "previous", 0)
 
 
 def with_words(entry: HistoryEntry) -> str:
@@ -98,13 +98,13 @@ def _turned_down(trail: AuditTrail, setback: HistoryEntry) -> Iterator[tuple[Att
     """The changes that an event turned down or took back, each with the words that say so."""
     if setback.event == "rolled_back":
         for it in taken_back(trail, setback):
-            previous = _detail(it, "previous")
+            previous = it.detail("previous", 0)
             before = trail.as_of(it.position).revision_entry(it.key, previous).digest if previous else None
             story = f"revision {it.revision}, which {setback.actor} rolled back{with_words(setback)}"
             yield Attempt("edit", Delta(before, str(it.digest))), story
         return
     if setback.event == "demoted":
-        channel, number = (setback.details or {})["channel"], _detail(setback, "previous")
+        channel, number = setback.detail("channel"), setback.detail("previous", 0)
         tree = str(trail.as_of(setback.position).revision_entry(setback.key, number).digest)
         story = f"a promotion of revision {number}, which {setback.actor} took back{with_words(setback)}"
         yield Attempt("promote", Delta(None, tree), channel), story
@@ -122,9 +122,8 @@ def _turned_down(trail: AuditTrail, setback: HistoryEntry) -> Iterator[tuple[Att
     last = (*offers[-1:], *islice(by_author, offers[-1].actor != offers[0].actor))
     # A proposal that was built in steps starts again with its first.
     for offer in (*last, *offers[:-1][: setback.event == "rejected"]):
-        details = offer.details or {}
-        target = details.get("destination") or details.get("channel")
-        yield Attempt(str(offer.action), Delta(details.get("base"), str(offer.digest)), target), story
+        target = offer.detail("destination") or offer.detail("channel")
+        yield Attempt(str(offer.action), Delta(offer.detail("base"), str(offer.digest)), target), story
 
 
 def _is_repeat(attempt: Attempt, earlier: Attempt, contents: Contents) -> bool:
@@ -134,7 +133,3 @@ def _is_repeat(attempt: Attempt, earlier: Attempt, contents: Contents) -> bool:
         return earlier.action in REMOVALS
     is_same_content = attempt.action == "move" or attempt.delta.after == earlier.delta.after
     return is_same_content and (attempt.action, attempt.target) == (earlier.action, earlier.target)
-
-
-def _detail(entry: HistoryEntry, number: str) -> int:
-    return int((entry.details or {}).get(number, 0))

@@ -103,7 +103,7 @@ def check_report(library: Library, result: CheckResult) -> str | None:
         if entry.position == result.position and may_see_proposal(library.actor, views, str(entry.id)):
             if library.is_withheld(entry.key):  # An eval's answers quote the skill.
                 raise suspended(entry.name)
-            return views.contents().text((entry.details or {}).get("report"))
+            return views.contents().text(entry.detail("report"))
     raise NotFoundError("There is no such check among those that you may read.")
 
 
@@ -162,7 +162,7 @@ def _last_known(library: Library, view: ProposalView, entries: list[HistoryEntry
 
 def _is_on_content(entry: HistoryEntry) -> bool:
     """A remark on the whole proposal, or a check, can come from someone who has not read it."""
-    return entry.event in (*OFFERING, "approved", "changes_requested") or "line" in (entry.details or {})
+    return entry.event in (*OFFERING, "approved", "changes_requested") or bool(entry.detail("line"))
 
 
 def _since(library: Library, view: ProposalView, entries: list[HistoryEntry], known: int) -> Interdiff | None:
@@ -173,7 +173,7 @@ def _since(library: Library, view: ProposalView, entries: list[HistoryEntry], kn
     trees = str(then.digest), view.tree
     with suppress(StaleError):
         # Both as they would land now, so that what others have landed meanwhile stays out of it.
-        earlier = view._replace(base=(then.details or {}).get("base"), tree=trees[0])
+        earlier = view._replace(base=then.detail("base"), tree=trees[0])
         trees = landing(skill, earlier, contents), landing(skill, view, contents)
     shown = library.seen.earlier_versions(library.actor, view.id)
     is_read = content_version(view.id, view.content_position) in shown

@@ -93,8 +93,7 @@ class SignIns:
 
     def _registered(self) -> dict[tuple[str, str], str]:
         entries = self._library.store.views.audit.stream(Selection(event="person_registered"))
-        details = (entry.details or {} for entry in entries if not entry.imported)
-        return {(it["provider"], it["subject"]): it["person"] for it in details}
+        return {(it.detail("provider"), it.detail("subject")): it.detail("person") for it in entries}
 
     def _registration(self, person: Person) -> PersonRegistered | None:
         """Under the history's lock, so that two servers cannot give one name twice, or one person two."""

@@ -67,7 +67,7 @@ class Tokens:
 
     def _entry(self, event: str, token_id: str, after: int = 0) -> HistoryEntry | None:
         entries = self._library.trail.stream(Selection(event=event, after=after))
-        return next((entry for entry in entries if (entry.details or {})["token_id"] == token_id), None)
+        return next((entry for entry in entries if entry.detail("token_id") == token_id), None)
 
     def _publish(self, event: str, token: Token, after: int) -> None:
         bus = self._library.bus
