@@ -209,6 +209,15 @@ class EntryLog:
             ORDER BY position {"DESC" if newest_first else "ASC"} LIMIT ?"""
         return self._entries(self._database.rows(query, (*self._span(selection), *equal.values(), limit)))
 
+    def last(self, selection: Selection) -> HistoryEntry | None:
+        """The latest entry that matches."""
+        return next(iter(self.entries(selection, limit=1, newest_first=True)), None)
+
+    def knows_actor(self, name: str) -> bool:
+        """Whether any event is this actor's."""
+        query = "SELECT 1 FROM audit INDEXED BY audit_by_actor WHERE actor = ? AND position <= ? LIMIT 1"
+        return bool(self._database.value(query, (name, self._through)))
+
     def stream(self, selection: Selection) -> Iterator[HistoryEntry]:
         """Oldest first, in bounded memory."""
         while page := self.entries(selection, limit=_PAGE):

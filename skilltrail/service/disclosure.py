@@ -26,7 +26,7 @@ def suspension_of(views: Views, key: SkillKey) -> HistoryEntry | None:
     if not skill or not (skill.suspended or skill.status == "archived"):
         return None
     its = Selection(key.name, key.scope)
-    for suspension in views.audit.entries(its._replace(event="suspended"), limit=1, newest_first=True):
+    if suspension := views.audit.last(its._replace(event="suspended")):
         later = views.audit.stream(its._replace(after=suspension.position))
         ends = [
             it.event for it in later if it.event in ("resumed", "archived", "deleted") and not it.imported

@@ -78,9 +78,10 @@ def _shown(library: Library, view: ProposalView, command: commands.ReviewCommand
         own = audit.entries(Selection(id=named.id, actor=actor.name))
         if not any(entry.event in ("approved", "rejected") for entry in own):
             return named.id
-    before = Selection(name=view.name, scope=view.scope, before=view.position)
-    replaced = (it.id for it in audit.entries(before, limit=1, newest_first=True) if it.event == "superseded")
-    return shown.version if shown else next(replaced, None)
+    if shown:
+        return shown.version
+    before = audit.last(Selection(name=view.name, scope=view.scope, before=view.position))
+    return before.id if before and before.event == "superseded" else None
 
 
 def _as_first_proposed(library: Library, view: ProposalView, command: commands.ReviewCommand) -> str | None:

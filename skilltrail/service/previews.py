@@ -17,7 +17,7 @@ from skilltrail.domain.text.diff import unified
 from skilltrail.domain.text.document import decode
 from skilltrail.domain.text.text_box import is_editable
 from skilltrail.domain.tree import Files, changed_paths, digest_of, find_document, is_document
-from skilltrail.projections.audit import WITHHELD, Selection
+from skilltrail.projections.audit import WITHHELD
 from skilltrail.projections.proposals import ProposalView
 from skilltrail.projections.skills import SkillView
 from skilltrail.projections.views import Views
@@ -129,7 +129,7 @@ def pending(library: Library, name: str | None = None, by: str | None = None) ->
         proposers = {it.proposer for it in waiting}
         author = actor_meant(
             by if by == DISK else actor_named(by).name,
-            lambda it: it in proposers or views.audit.entries(Selection(actor=it), limit=1),
+            lambda it: it in proposers or views.audit.knows_actor(it),
         )
         waiting = [it for it in waiting if author in (it.actor, it.proposer)]
     with views.database.read():

@@ -93,10 +93,9 @@ class Annotator:
 
     def policy_changes(self, entry: HistoryEntry) -> list[str]:
         """What a `policy_set` entry changed, a sentence for each setting."""
-        earlier = Selection(event="policy_set", before=entry.position)
-        before = self._trail.entries(earlier, limit=1, newest_first=True)
+        before = self._trail.last(Selection(event="policy_set", before=entry.position))
         try:
-            old, new = (dict(_settings(it)) for it in (before[0] if before else None, entry))
+            old, new = (dict(_settings(it)) for it in (before, entry))
         except orjson.JSONDecodeError:
             return ["This policy, or the one before it, can no longer be read."]
         changed = (name for name in {**old, **new} if old.get(name) != new.get(name))

@@ -42,8 +42,7 @@ def selection_of(
     if name is not None and "/" in name:
         scope, name = SkillKey.parse(name)
     if actor is not None:
-        trail = library.trail.as_found()
-        actor = actor_meant(actor, lambda it: trail.entries(Selection(actor=it), limit=1)) or actor
+        actor = actor_meant(actor, library.trail.knows_actor) or actor
     start, end = period_of(**period)
     lineage = tuple(chain.from_iterable(lineages(library, name or "", scope).values()))
     return Selection(name, scope, actor, event, since=start, until=end, lineage=lineage)

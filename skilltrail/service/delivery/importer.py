@@ -198,7 +198,7 @@ class Importer:
         keys = self.following[name].keys if name in self.following else ()
         for key in reversed(keys):
             selection = Selection(name=key.name, scope=key.scope, event="imported")
-            for entry in self.library.views.audit.entries(selection, limit=1, newest_first=True):
+            if entry := self.library.views.audit.last(selection):
                 return cast("str | None", entry.detail("source_version"))
         return None
 
@@ -314,10 +314,7 @@ class Importer:
 
     @cached_property
     def _ever_rejected(self) -> set[SkillKey]:
-        rejections = (
-            () if self.include_rejected else self.library.views.audit.stream(Selection(event="rejected"))
-        )
-        return {entry.key for entry in rejections}
+        return set() if self.include_rejected else self.library.views.audit.keys_with("rejected")
 
     @cached_property
     def _targets(self) -> set[str]:

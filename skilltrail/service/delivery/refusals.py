@@ -58,21 +58,18 @@ class Refusals:
         trees = filter(None, (version.digest, skill and skill.upstream))
         return not self._erased.isdisjoint(self._views.contents().reachable(trees))
 
-    def _keys_with(self, event: str) -> set[SkillKey]:
-        return {entry.key for entry in self._views.audit.stream(Selection(event=event))}
-
     @cached_property
     def _rejected(self) -> set[SkillKey]:
-        return set() if self._include_rejected else self._keys_with("rejected")
+        return set() if self._include_rejected else self._views.audit.keys_with("rejected")
 
     @cached_property
     def _deleted(self) -> set[SkillKey]:
-        return self._keys_with("deleted")
+        return self._views.audit.keys_with("deleted")
 
     @cached_property
     def _last_purge(self) -> int:
-        purges = self._views.audit.entries(Selection(event="purged"), limit=1, newest_first=True)
-        return purges[0].position if purges else 0
+        purge = self._views.audit.last(Selection(event="purged"))
+        return purge.position if purge else 0
 
     @cached_property
     def _erased(self) -> set[str]:

@@ -7,7 +7,6 @@ from skilltrail.domain.errors import ConflictError, NotAllowedError
 from skilltrail.domain.gate import Decision
 from skilltrail.domain.names import check_name
 from skilltrail.domain.policy import Policy
-from skilltrail.projections.audit import Selection
 from skilltrail.service.handlers.unit_of_work import UnitOfWork
 
 
@@ -29,7 +28,7 @@ def _with_owners_named_in_full(policy: Policy, unit: UnitOfWork) -> Policy:
     """An owner without a prefix is the known actor of that name, or else a user who is yet to come."""
 
     def is_known(name: str) -> bool:
-        return name == unit.gate.actor.name or bool(unit.views.audit.entries(Selection(actor=name), limit=1))
+        return name == unit.gate.actor.name or unit.views.audit.knows_actor(name)
 
     for pattern, owners in policy.owners.items():
         names = (it if ":" in it else actor_meant(it, is_known) or USER_PREFIX + it for it in owners)

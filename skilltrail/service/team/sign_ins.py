@@ -106,7 +106,7 @@ class SignIns:
     def _is_taken(self, name: str) -> bool:
         return bool(
             name in self._registered().values()
-            or self._library.store.views.audit.entries(Selection(actor=name), limit=1)
+            or self._library.store.views.audit.knows_actor(name)
             or self._tokens.sign_ins.tokens_of(name)
         )
 
