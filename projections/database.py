@@ -57,3 +57,8 @@ def not_as_defined(database: Database, tables: Mapping[str, str]) -> list[str]:
         for table, columns in tables.items()
         if found.get(table, "").split() != f"CREATE TABLE {table} {columns}".split()
     ]
+
+
+def has_table(database: Database, name: str) -> bool:
+    """Whether a table is there. Some are made only when they are first written."""
+    return bool(database.value("SELECT 1 FROM sqlite_master WHERE name = ?", (name,)))

@@ -8,7 +8,7 @@ import orjson
 
 from skilltrail.domain.learning.runs import Run, RunStep, Steps
 from skilltrail.domain.learning.tallies import MAX_TALLIES, Evidence, Tally, tally_run, to_forget
-from skilltrail.projections.database import Row
+from skilltrail.projections.database import Row, has_table
 from skilltrail.projections.usage import UsageLog
 
 OBSERVED = "skill:trajectory_observed"
@@ -54,7 +54,7 @@ def tally_state(log: UsageLog) -> TallyState | None:
     """The tallies, for a backup. It writes nothing, and is None where no run was ever tallied."""
     database = log.database
     with database.read():
-        if not database.value("SELECT 1 FROM sqlite_master WHERE name = 'learning_position'"):
+        if not has_table(database, "learning_position"):
             return None
         rows = database.rows("SELECT agent, tally, mined, touched FROM learning_tallies")
         tallies = [(agent, Tally.from_json(tally), mined, touched) for agent, tally, mined, touched in rows]

@@ -11,7 +11,7 @@ from skilltrail.domain.clock import now
 from skilltrail.domain.contents import Contents
 from skilltrail.domain.errors import StoreError
 from skilltrail.projections.audit import AuditTrail
-from skilltrail.projections.database import Database, not_as_defined
+from skilltrail.projections.database import Database, has_table, not_as_defined
 from skilltrail.projections.erasures import Erasures
 from skilltrail.projections.proposals import Proposals
 from skilltrail.projections.settings import LatestSettings
@@ -150,8 +150,9 @@ class Views:
 
     def repaired_at(self) -> str | None:
         """When they were last made anew because they had been altered."""
-        is_noted = self.database.value("SELECT 1 FROM sqlite_master WHERE name = 'repaired'")
-        return self.database.value("SELECT time FROM repaired") if is_noted else None
+        return (
+            self.database.value("SELECT time FROM repaired") if has_table(self.database, "repaired") else None
+        )
 
     def forget_repair(self) -> None:
         """For a rebuild that a person asked for."""

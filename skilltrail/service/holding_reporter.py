@@ -19,7 +19,7 @@ from skilltrail.domain.actors import Actor
 from skilltrail.domain.clock import now
 from skilltrail.domain.errors import SkillError
 from skilltrail.domain.tree import digest_of
-from skilltrail.projections.database import short_lock_timeout
+from skilltrail.projections.database import has_table, short_lock_timeout
 from skilltrail.projections.folders.lock import LOCK_FILE, sound_lock
 from skilltrail.projections.folders.plan import FolderPlan
 from skilltrail.projections.holdings import HELD, HolderKind, Holding
@@ -105,7 +105,7 @@ class HoldingReporter:
 
     def _send_for_machine(self) -> None:
         database, sent = self._store.usage.database, []
-        if database.value("SELECT 1 FROM sqlite_master WHERE name = 'sent_reports'"):
+        if has_table(database, "sent_reports"):
             query = "SELECT process, actor, version FROM sent_reports WHERE machine_id = ?"
             sent = database.rows(query, (self._machine()[1],))
         for process, actor, _ in sent:

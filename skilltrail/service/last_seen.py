@@ -10,7 +10,7 @@ from skilltrail.domain.actors import Actor
 from skilltrail.domain.errors import NO_ACCESS
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.tree import DOCUMENT, is_document
-from skilltrail.projections.database import short_lock_timeout
+from skilltrail.projections.database import has_table, short_lock_timeout
 from skilltrail.projections.usage import UsageLog
 
 if TYPE_CHECKING:
@@ -154,8 +154,7 @@ class LastSeen:
     def _stored(self, actor: Actor, subject: str) -> str | None:
         database = self._usage.database
         query = "SELECT version FROM last_seen WHERE actor = ? AND subject = ?"
-        exists = database.value("SELECT 1 FROM sqlite_master WHERE name = 'last_seen'")
-        return database.value(query, (actor.name, subject)) if exists else None
+        return database.value(query, (actor.name, subject)) if has_table(database, "last_seen") else None
 
 
 def _subject(key: SkillKey, path: str) -> str:
