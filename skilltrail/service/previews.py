@@ -70,6 +70,11 @@ class PendingProposal(NamedTuple):
     def key(self) -> SkillKey:
         return SkillKey(self.scope, self.name)
 
+    @property
+    def final_key(self) -> SkillKey:
+        """The skill's key once this has landed, which only a move changes."""
+        return SkillKey.parse(self.destination) if self.destination else self.key
+
     def as_dict(self) -> dict[str, object]:
         """Ready for JSON."""
         shown = {

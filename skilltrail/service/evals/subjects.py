@@ -5,7 +5,6 @@ from typing import NamedTuple
 from skilltrail.domain.errors import ConflictError, NotFoundError, StaleError
 from skilltrail.domain.evals.exam import without_evals
 from skilltrail.domain.results import TAKING_OUT
-from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.tree import Files, document_path
 from skilltrail.service.audit.revisions import Reference, resolve
 from skilltrail.service.library import Library
@@ -95,5 +94,4 @@ def _subject(library: Library, proposal: PendingProposal) -> Subject:
         raise ConflictError(f"{proposal.id} takes '{proposal.name}' out of use, so it would land no files.")
     if proposal.digest is None:
         raise StaleError(f"{proposal.id} cannot land as it is. {proposal.stale_because}")
-    name = SkillKey.parse(proposal.destination).name if proposal.destination else proposal.name
-    return Subject(name, proposal.id, proposal.digest, proposed_files(library, proposal))
+    return Subject(proposal.final_key.name, proposal.id, proposal.digest, proposed_files(library, proposal))

@@ -42,7 +42,7 @@ class NameClashes:
     def clashes(self, proposal: PendingProposal) -> list[ListedFinding]:
         """The skills that a proposal would hide, be hidden by, uncover or displace."""
         if proposal.destination:
-            arrival = proposal._replace(**SkillKey.parse(proposal.destination)._asdict(), destination=None)
+            arrival = proposal._replace(**proposal.final_key._asdict(), destination=None)
             there = (it for it in self.clashes(arrival) if str(proposal.key) not in it.message)
             return [ListedFinding("move", f"Moves {proposal.key} to {proposal.destination}."), *there]
         named = [

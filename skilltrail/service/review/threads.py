@@ -12,7 +12,6 @@ from skilltrail.domain.event_types import OFFERING
 from skilltrail.domain.landing import landing
 from skilltrail.domain.names import stored_name
 from skilltrail.domain.review import CheckResult, Review, ReviewState, Rules, review_state
-from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.text.diff import unified
 from skilltrail.domain.tree import Files
 from skilltrail.projections.audit import HistoryEntry, Selection
@@ -83,7 +82,7 @@ def state_of(library: Library, proposal: PendingProposal | str) -> ReviewState:
         proposal = preview(library, proposal).proposal
     views = library.store.views
     review = review_of(views, proposal.id)
-    names = [proposal.name, *([SkillKey.parse(proposal.destination).name] if proposal.destination else [])]
+    names = {proposal.name, proposal.final_key.name}
     # A policy is read with pydantic, which listing the queue does not otherwise load.
     has_policy = views.settings.get("policy_set")
     rules = service.policy.policy_in(views).rules_for(names, proposal.action) if has_policy else Rules()

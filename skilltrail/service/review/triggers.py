@@ -57,8 +57,7 @@ class TriggerAnalyzer:
 
     def findings(self, preview: Preview) -> list[Finding]:
         """There are none unless the proposal changes what the skill is picked by."""
-        proposal = preview.proposal
-        name = SkillKey.parse(proposal.destination).name if proposal.destination else proposal.name
+        proposal, name = preview.proposal, preview.proposal.final_key.name
         change = Redescription(_offered(proposal.name, preview.before), _offered(name, preview.after))
         if change.new in (_NO_SKILL, change.old):
             return []
