@@ -808,7 +808,7 @@ class SkillRepository:
     @property
     def tokens(self) -> Tokens:
         """Issues, lists, revokes and checks the tokens of this store's server."""
-        return service.team.tokens.tokens_of(self._library)
+        return service.team.tokens.Tokens(self._library)
 
     @property
     def sign_ins(self) -> SignIns:

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 from skilltrail.domain.errors import InvalidInputError
 from skilltrail.domain.text.document import decode, with_lf
-from skilltrail.domain.tree import Files
 from skilltrail.lazy import orjson
 
 FOLDER = "evals/"
@@ -44,12 +43,6 @@ class Case(NamedTuple):
 def is_case_file(path: str) -> bool:
     """Whether a skill's file at this path holds cases or trigger queries."""
     return path == CASES_FILE or bool(_TRIGGERS_FILE.fullmatch(path))
-
-
-def read_cases(files: Files, skill: str) -> list[Case]:
-    """The cases of the skill called `skill`. Only the files for which `is_case_file` holds are read."""
-    paths = sorted(filter(is_case_file, files), key=lambda path: (path != CASES_FILE, path))
-    return [case for path in paths for case in read_case_file(path, files[path].content, skill)]
 
 
 def read_case_file(path: str, content: bytes, skill: str) -> list[Case]:

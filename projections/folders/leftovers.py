@@ -8,6 +8,7 @@ from typing import BinaryIO
 from skilltrail.domain.limits import IMPORTED
 from skilltrail.projections.folders.atomic import WORK_FOLDER
 from skilltrail.projections.folders.plan import Places
+from skilltrail.projections.folders.staging import SET_ASIDE
 
 _WINDOW_BYTES = 2 * IMPORTED.file
 # More than any spelling of the longest text that can be purged.
@@ -16,7 +17,7 @@ _OVERLAP_BYTES = 4 * 2**20
 
 def set_aside_holding(places: Places, holds: Callable[[bytes], bool]) -> list[str]:
     """The files that were set aside, and whose bytes `holds` is true of."""
-    return files_holding(os.path.join(places.home, "set-aside"), holds)
+    return files_holding(os.path.join(places.home, SET_ASIDE), holds)
 
 
 def leftovers_holding(places: Places, holds: Callable[[bytes], bool]) -> list[str]:

@@ -254,9 +254,6 @@ class Layout(NamedTuple):
 class Workspace(Places, Protocol):
     """This machine's folders for one store."""
 
-    # Disposable: deleting it costs only time.
-    cache_folder: str
-
     def layout(self) -> Layout:
         """The same object for as long as nothing about it changes."""
 

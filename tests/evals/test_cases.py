@@ -3,8 +3,7 @@ import json
 import pytest
 
 from skilltrail.domain.errors import InvalidInputError
-from skilltrail.domain.evals.cases import CASES_FILE, Case, read_case_file, read_cases
-from skilltrail.domain.tree import File
+from skilltrail.domain.evals.cases import CASES_FILE, Case, is_case_file, read_case_file
 
 CASE = Case("7", "Refund order 12", "A refund", ("Asks why",))
 
@@ -58,19 +57,21 @@ def test_a_skill_should_fire_unless_the_case_expects_none_or_another(skill):
     assert [case.should_trigger for case in cases] == [True, True, True, False, False, False]
 
 
-def test_trigger_queries_follow_the_cases_under_ids_of_their_own():
+def test_trigger_queries_have_ids_of_their_own():
     documents = {
         "evals/eval_queries.json": [{"query": "money back", "should_trigger": True}],
         "evals/triggers.json": {"should_trigger": ["a"], "should_not_trigger": ["b"]},
         "evals/files/queries.json": "an input of a case",
         CASES_FILE: [{"prompt": "p"}],
     }
-    files = {path: File(json.dumps(document).encode()) for path, document in documents.items()}
-    assert read_cases(files, "refunds") == [
-        Case("1", "p"),
+    files = {
+        path: json.dumps(document).encode() for path, document in documents.items() if is_case_file(path)
+    }
+    assert [case for file in files.items() for case in read_case_file(*file, "refunds")] == [
         Case("eval_queries:1", "money back"),
         Case("triggers:1", "a"),
         Case("triggers:2", "b", should_trigger=False),
+        Case("1", "p"),
     ]
 
 
@@ -93,4 +94,4 @@ def test_trigger_queries_follow_the_cases_under_ids_of_their_own():
 )
 def test_a_malformed_file_is_named_with_its_cause(content, cause):
     with pytest.raises(InvalidInputError, match=f"^evals/evals.json: .*{cause}"):
-        read_cases({CASES_FILE: File(content)}, "refunds")
+        read_case_file(CASES_FILE, content, "refunds")

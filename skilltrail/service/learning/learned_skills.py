@@ -10,7 +10,6 @@ from skilltrail.domain.learning.skills import LearnedSkill, read_learned
 from skilltrail.domain.learning.tallies import NO_EVIDENCE
 from skilltrail.domain.learning.toolbox import Toolbox
 from skilltrail.domain.scopes import SkillKey
-from skilltrail.domain.tree import document_path
 from skilltrail.projections.audit import Selection
 from skilltrail.projections.proposals import ProposalView
 from skilltrail.projections.views import Views
@@ -26,8 +25,7 @@ def declared_toolbox(views: Views, scope: str) -> Toolbox:
 def learned_in(contents: Contents, tree: str, name: str) -> LearnedSkill | None:
     """The learned skill in a tree. None for any other skill, and for one that was erased."""
     try:
-        files = contents.tree(tree)
-        return read_learned(contents.read(files[document_path(files)].digest), name)
+        return read_learned(contents.document(tree), name)
     except ErasedError:
         return None
 

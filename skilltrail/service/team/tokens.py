@@ -89,8 +89,3 @@ def _checked_id(token_id: str) -> str:
             "A token's id looks like tok-0123456789ab; `skilltrail token list` shows them."
         )
     return token_id
-
-
-def tokens_of(library: Library) -> Tokens:
-    """The tokens of the library's store."""
-    return Tokens(library)
