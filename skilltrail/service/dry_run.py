@@ -1,5 +1,8 @@
 """What changes would come to, with nothing written."""
 
+import sys
+from functools import cached_property
+
 from skilltrail.domain import commands
 from skilltrail.domain.errors import SkillError
 from skilltrail.domain.gate import TAKING_BACK
@@ -12,11 +15,11 @@ from skilltrail.service.library import Library
 class DryRun:
     """The real handlers and the real gate, and a count of the proposals that would have joined the queue."""
 
-    def __init__(self, library: Library, max_pending: int) -> None:
+    def __init__(self, library: Library, max_pending: int = sys.maxsize) -> None:
         self._library = library
         views, events = library.views, library.store.event_store
         self._bus = CommandBus(events, views, BlobReferences(views, events), max_pending)
-        self._room = max_pending - views.proposals.count_capped()
+        self._max_pending = max_pending
         self._queued = 0
 
     def run(self, command: commands.AnyCommand) -> Outcome | SkillError:
@@ -34,3 +37,7 @@ class DryRun:
         """Counts a proposal that cannot be tried, and says whether the queue would take it."""
         self._queued += 1
         return self._queued <= self._room or command.type in TAKING_BACK
+
+    @cached_property
+    def _room(self) -> int:
+        return self._max_pending - self._library.store.views.proposals.count_capped()

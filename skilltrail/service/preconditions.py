@@ -1,6 +1,5 @@
 """Ties a command to what its actor last saw, unless the command says so itself."""
 
-import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import takewhile
@@ -48,9 +47,7 @@ def with_base(library: Library, command: C) -> C:
     read, own = _bases(library, command.key, getattr(command, "file_path", DOCUMENT))
     if read != own:
         # The author may have built on their own later changes, or not. Keeping those loses nothing.
-        trial = DryRun(library, sys.maxsize).run(
-            cast("commands.AnyChange", command.model_copy(update={"base": read}))
-        )
+        trial = DryRun(library).run(cast("commands.AnyChange", command.model_copy(update={"base": read})))
         if isinstance(trial, SkillError) or trial.status == "unchanged" or trial.digest is None:
             read = own
     return command.model_copy(update={"base": read})

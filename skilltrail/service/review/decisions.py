@@ -1,7 +1,6 @@
 """Deciding a proposal from this machine."""
 
 import os
-import sys
 from collections.abc import Iterator, Mapping
 
 from skilltrail.domain import commands
@@ -65,7 +64,7 @@ def approval_refusal(library: Library, proposal: str, among_many: bool = False) 
     """Why the actor's approval would fail now, by the real gate and with nothing written."""
     view = library.views.proposals.find(proposal)
     obstacle = (_needs_reading(library, view) if among_many else None) or _in_the_way(library, view)
-    result = DryRun(library, sys.maxsize).run(commands.Approve(id=proposal, obstacle=obstacle))
+    result = DryRun(library).run(commands.Approve(id=proposal, obstacle=obstacle))
     return str(result) if isinstance(result, SkillError) else None
 
 
@@ -103,7 +102,7 @@ def _prepared(library: Library, command: Ruling) -> Ruling:
     if isinstance(command, commands.Approve):
         obstacle = _needs_reading(library, view) or _obstacle_to(library, view)
         command = command.model_copy(update={"obstacle": obstacle})
-        if isinstance(trial := DryRun(library, sys.maxsize).run(command), SkillError):
+        if isinstance(trial := DryRun(library).run(command), SkillError):
             raise trial
     return command
 
