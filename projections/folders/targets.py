@@ -59,7 +59,7 @@ class Targets(NamedTuple):
     def roots(self) -> list[RootFolder]:
         return [root for root in self.manifest.roots() if root.kind == "target"]
 
-    def terms(self, root: RootFolder) -> TargetSettings:
+    def settings(self, root: RootFolder) -> TargetSettings:
         """A synced folder's settings."""
         stored = self.database.value("SELECT terms FROM targets WHERE root = ?", (root.id,))
         if not stored:
@@ -68,20 +68,20 @@ class Targets(NamedTuple):
         paths = tuple(os.fsdecode(bytes.fromhex(it)) for it in folders)
         return TargetSettings(tuple(wanted_by), tuple(selectors), paths, *later)
 
-    def save_terms(self, root: RootFolder, terms: TargetSettings) -> None:
+    def save_settings(self, root: RootFolder, settings: TargetSettings) -> None:
         # A path need not be Unicode, which JSON must be.
-        folders = [os.fsencode(folder).hex() for folder in terms.bundle_folders]
-        stored = orjson.dumps([terms.wanted_by, terms.selectors, folders, terms.pinned])
+        folders = [os.fsencode(folder).hex() for folder in settings.bundle_folders]
+        stored = orjson.dumps([settings.wanted_by, settings.selectors, folders, settings.pinned])
         self.database.run("INSERT OR REPLACE INTO targets VALUES (?, ?)", (root.id, stored))
 
     def is_pinned(self, root: RootFolder) -> bool:
         """Whether only an update writes the folder. A lock that came with a pull makes it so."""
-        return root.kind == "target" and (has_lock(root.path) or self.terms(root).pinned)
+        return root.kind == "target" and (has_lock(root.path) or self.settings(root).pinned)
 
     def pin(self, root: RootFolder) -> None:
         """From now on the lock says what the folder holds, so its skills are no longer kept out of git."""
         with self.database.write(durable=False):
-            self.save_terms(root, self.terms(root)._replace(pinned=True))
+            self.save_settings(root, self.settings(root)._replace(pinned=True))
             for name in self.manifest.names(root):
                 self.manifest.place(root, name, None)
             self._write_marks(root)
@@ -93,15 +93,15 @@ class Targets(NamedTuple):
         """
         if root.kind != "target" or root.names is None:
             return root
-        terms, names = self.terms(root), root.names
-        if terms.bundle_folders:
-            choice = choose(terms.selectors, find_bundles(terms.bundle_folders).by_name)
+        settings, names = self.settings(root), root.names
+        if settings.bundle_folders:
+            choice = choose(settings.selectors, find_bundles(settings.bundle_folders).by_name)
             names = frozenset(choice.skills).union(names if choice.unknown else ())
         names = names.union(new_names(root._replace(names=names)).values())
         if names == root.names:
             return root
         with self.database.write(durable=False):
-            if self.terms(root) != terms:
+            if self.settings(root) != settings:
                 return root
             return self.manifest.update_root(root._replace(names=names))
 
@@ -111,7 +111,7 @@ class Targets(NamedTuple):
             return []
         tool = os.path.basename(os.path.dirname(root.path))
         by_place = _READERS.get(tool, (tool[1:],) if tool.startswith(".") else ())
-        return sorted({*by_place, *self.terms(root).wanted_by} - {BY_HAND})
+        return sorted({*by_place, *self.settings(root).wanted_by} - {BY_HAND})
 
     def tracked(self, root: RootFolder) -> frozenset[str]:
         """Holds the name of each skill of which git tracks a file. Raises OSError if git cannot say."""
@@ -192,7 +192,7 @@ class Targets(NamedTuple):
             scopes = origin.scopes if origin else list(dict.fromkeys((*projects, USER)))
             names, channel = (origin.names, origin.channel) if origin else (None, None)
             root = self.manifest.save_root(path, "target", scopes, names, channel)
-            self.save_terms(root, self.terms(origin) if origin else TargetSettings((BY_HAND,)))
+            self.save_settings(root, self.settings(origin) if origin else TargetSettings((BY_HAND,)))
             made = "INSERT OR IGNORE INTO made SELECT ?, name FROM made WHERE root = ?"
             self.database.run_many(made, [(root.id, other.id) for other in alike])
         return root

@@ -48,8 +48,8 @@ def is_withheld(actor: Actor, views: Views, key: SkillKey) -> bool:
     return bool(suspension_of(views, (skill.status == "moved" and views.audit.moved_to(key)) or key))
 
 
-def suspended(name: str) -> NotFoundError:
-    """The refusal for that."""
+def suspended_error(name: str) -> NotFoundError:
+    """The refusal for a skill that is withheld."""
     return NotFoundError(f"Skill '{name}' is suspended; go on without it.")
 
 

@@ -90,7 +90,11 @@ class FolderSync:
 
     def note_lock(self, root: RootFolder) -> None:
         """Pins a live folder to which a pull has brought a lock."""
-        if root.kind == "target" and not self.targets.terms(root).pinned and (lock := sound_lock(root.path)):
+        if (
+            root.kind == "target"
+            and not self.targets.settings(root).pinned
+            and (lock := sound_lock(root.path))
+        ):
             with suppress(OSError):  # Nothing is written there meanwhile, and the next check tries again.
                 self.inspector.pin(root, keep=lock.pins)
 

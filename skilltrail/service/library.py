@@ -32,7 +32,7 @@ from skilltrail.projections.served import ServedSkills
 from skilltrail.projections.skills import SkillView
 from skilltrail.projections.views import Views
 from skilltrail.service.committer import Committer
-from skilltrail.service.disclosure import is_withheld, may_read_suspended, suspended, trail_for
+from skilltrail.service.disclosure import is_withheld, may_read_suspended, suspended_error, trail_for
 from skilltrail.service.discovery import Discovery
 from skilltrail.service.folder_sync import FolderSync
 from skilltrail.service.holding_reporter import HoldingReporter
@@ -248,7 +248,7 @@ class Library:
             return
         names = ServedSkills(self.store.views.skills).suspended_names([skill.scope, *self.scopes()])
         if skill.name in names or self.is_withheld(skill.key):
-            raise suspended(skill.name)
+            raise suspended_error(skill.name)
 
     def _advice_on_missing(self, name: str) -> str:
         proposals = self.views.proposals.all(stored_name(name))

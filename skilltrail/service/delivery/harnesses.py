@@ -40,14 +40,14 @@ def is_connected(library: Library, harness: str, folder: str, *, check: bool = F
     if check:
         check_target(library, folder)
     root = target_at(library, folder)
-    return bool(root and harness in library.folders.targets.terms(root).wanted_by)
+    return bool(root and harness in library.folders.targets.settings(root).wanted_by)
 
 
 def check_channel(library: Library, harness: str, folder: str, channel: str | None) -> None:
     """Raises if giving a harness this channel would move the folder of another."""
     if not (root := target_at(library, folder)):
         return
-    others = sorted(set(library.folders.targets.terms(root).wanted_by) - {harness, BY_HAND})
+    others = sorted(set(library.folders.targets.settings(root).wanted_by) - {harness, BY_HAND})
     present, asked = (sound_lock(root.path) or root).channel or LATEST, channel or LATEST
     if others and present != asked:
         raise ConflictError(

@@ -154,7 +154,7 @@ def _sync_one(
         root = folders.manifest.update_root(root._replace(scopes=scopes))
         told = [notice for notice in _check(library, [root]) if notice.kind in ("edited", "set_aside")]
     if not has_lock(path) and request.selectors is None:
-        request = request._replace(selectors=folders.targets.terms(root).selectors)
+        request = request._replace(selectors=folders.targets.settings(root).selectors)
     try:
         pinned = PinnedFolder(library, root, is_switching=request.update)
         folders.note_lock(root)
@@ -200,7 +200,7 @@ def _update_here(library: Library, request: PinRequest) -> list[Synced]:
     synced: dict[str, Synced] = {}
     for path in paths:
         known = target_at(library, path)
-        wanted_by = (known and library.folders.targets.terms(known).wanted_by) or (BY_HAND,)
+        wanted_by = (known and library.folders.targets.settings(known).wanted_by) or (BY_HAND,)
         synced |= {it.folder: it for it in sync_folder(library, path, wanted_by[0], request)}
     return list(synced.values())
 
@@ -271,9 +271,9 @@ def stop_syncing(library: Library, folder: PathLike, wanted_by: str | None = Non
     root = target_at(library, folder)
     if root is None:
         raise NotFoundError(f"{folder} is not a synced folder; `skilltrail status` lists them.")
-    terms = folders.targets.terms(root)
-    if wanted_by and (others := tuple(who for who in terms.wanted_by if who != wanted_by)):
-        folders.targets.save_terms(root, terms._replace(wanted_by=others))
+    settings = folders.targets.settings(root)
+    if wanted_by and (others := tuple(who for who in settings.wanted_by if who != wanted_by)):
+        folders.targets.save_settings(root, settings._replace(wanted_by=others))
         return describe(library, root)
     if folders.targets.is_pinned(root):
         # The copies and the lock are the repository's.
@@ -285,7 +285,7 @@ def stop_syncing(library: Library, folder: PathLike, wanted_by: str | None = Non
         for name in theirs:
             folders.manifest.place(root, name, None)
         root = folders.manifest.update_root(root._replace(names=frozenset()))
-        folders.targets.save_terms(root, TargetSettings(terms.wanted_by))
+        folders.targets.save_settings(root, TargetSettings(settings.wanted_by))
     notices = _check(library, [root])
     # A second pass takes what was added or changed during the first.
     notices += _check(library, [root]) + folders.drain(root)
@@ -294,7 +294,7 @@ def stop_syncing(library: Library, folder: PathLike, wanted_by: str | None = Non
             raise ConflictError(f"{notice.message}. Mend that, then try again.")
     theirs = sorted({*theirs, *folders.manifest.names(root)})  # What git tracks stays too.
     folders.targets.release(root)
-    return Synced(root.path, theirs, terms.selectors, (), [], notices, is_kept=False)
+    return Synced(root.path, theirs, settings.selectors, (), [], notices, is_kept=False)
 
 
 def target_at(library: Library, folder: PathLike) -> RootFolder | None:
@@ -317,10 +317,10 @@ def add_target(
     path = check_target(library, folder)
     library.folders.adopt([path])
     known = target_at(library, path)
-    terms = targets.terms(known) if known else TargetSettings()
+    settings = targets.settings(known) if known else TargetSettings()
     names = None if known is None or known.names is None else sorted(known.names)
     if only is not None:
-        terms, names = _selected(library, terms, list(only))
+        settings, names = _selected(library, settings, list(only))
     scopes = _with_new_projects(library, known).scopes if known else _scopes_for(library, path)
     os.makedirs(path, exist_ok=True)
     if targets.claim(path):
@@ -329,8 +329,8 @@ def add_target(
         root = manifest.save_root(
             path, "target", list(dict.fromkeys((*agent_scopes, *scopes))), names, channel
         )
-        targets.save_terms(
-            root, terms._replace(wanted_by=tuple(dict.fromkeys((*terms.wanted_by, wanted_by))))
+        targets.save_settings(
+            root, settings._replace(wanted_by=tuple(dict.fromkeys((*settings.wanted_by, wanted_by))))
         )
     return root
 
@@ -362,7 +362,7 @@ def describe(library: Library, root: RootFolder, notices: Sequence[Notice] = ())
     """A synced folder's state, with those of the notices that are about it."""
     folders = library.folders
     root = folders.manifest.root(root.id) or root
-    terms = folders.targets.terms(root)
+    settings = folders.targets.settings(root)
     its_own = [notice for notice in notices if os.path.dirname(notice.folder) == root.path]
     if folders.targets.is_pinned(root):
         return _describe_pinned(library, root, its_own)
@@ -373,13 +373,13 @@ def describe(library: Library, root: RootFolder, notices: Sequence[Notice] = ())
     skills = sorted(
         folders.manifest.names(root).difference(it.name for it in its_own if it.kind == "tracked")
     )
-    state = skills, terms.selectors, terms.wanted_by, missing, its_own
+    state = skills, settings.selectors, settings.wanted_by, missing, its_own
     return Synced(root.path, *state, folders.keeps(root), channel=root.channel)
 
 
 def _describe_pinned(library: Library, root: RootFolder, told: list[Notice]) -> Synced:
     folders = library.folders
-    wanted_by = folders.targets.terms(root).wanted_by
+    wanted_by = folders.targets.settings(root).wanted_by
     synced = Synced(root.path, [], (), wanted_by, [], told, folders.keeps(root), pinned=True)
     try:
         pinned = PinnedFolder(library, root)
@@ -422,7 +422,7 @@ def _check(library: Library, roots: Sequence[RootFolder]) -> list[Notice]:
 
 
 def _selected(
-    library: Library, terms: TargetSettings, selectors: list[str]
+    library: Library, settings: TargetSettings, selectors: list[str]
 ) -> tuple[TargetSettings, list[str] | None]:
     folders = library.discovery.bundle_folders()
     bundles = find_bundles(folders if any(name.startswith(MARKER) for name in selectors) else ())
@@ -430,7 +430,9 @@ def _selected(
     files = (bundles.paths[name] for name in choose(selectors, bundles.by_name).bundles)
     used = {os.path.dirname(os.path.dirname(file)) for file in files}
     in_order = tuple(folder for folder in dict.fromkeys(folders) if folder in used)
-    return terms._replace(selectors=tuple(selectors), bundle_folders=in_order), names if selectors else None
+    return settings._replace(
+        selectors=tuple(selectors), bundle_folders=in_order
+    ), names if selectors else None
 
 
 def _scopes_for(library: Library, path: str) -> list[str]:

@@ -19,7 +19,7 @@ from skilltrail.domain.errors import (
 from skilltrail.domain.events import Change, CommitImported
 from skilltrail.domain.gate import Decision
 from skilltrail.domain.skill import Skill
-from skilltrail.service.disclosure import is_withheld, suspended, trail_for
+from skilltrail.service.disclosure import is_withheld, suspended_error, trail_for
 from skilltrail.service.handlers.unit_of_work import UnitOfWork
 from skilltrail.service.review.resubmissions import with_earlier_answer
 
@@ -125,7 +125,7 @@ def _quoting_nothing_withheld(command: commands.ChangeCommand, unit: UnitOfWork)
     except (ConflictError, InvalidInputError, NotFoundError):
         reads_files = isinstance(command, commands.Patch | commands.FileCommand)
         if reads_files and is_withheld(unit.gate.actor, unit.views, command.key):
-            raise suspended(command.name) from None
+            raise suspended_error(command.name) from None
         raise
 
 

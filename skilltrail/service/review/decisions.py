@@ -20,12 +20,12 @@ from skilltrail.service.review.threads import review_of
 
 _BATCH = 200
 
-Ruling = commands.Approve | commands.Reject
-Deciding = Ruling | commands.RequestChanges | commands.Comment | commands.Amend
+ApproveOrReject = commands.Approve | commands.Reject
+AnyReviewCommand = ApproveOrReject | commands.RequestChanges | commands.Comment | commands.Amend
 
 
 @optimistic
-def decide(library: Library, command: Deciding) -> Outcome:
+def decide(library: Library, command: AnyReviewCommand) -> Outcome:
     """Runs a reviewer's command on the proposal that they mean, as they were last shown it."""
     library.actor.require(HANDLERS[type(command)].permission, command.type.replace("_", " "))
     view = library.retry_after_sync(lambda: library.views.proposals.find(command.id))
@@ -39,7 +39,7 @@ def decide(library: Library, command: Deciding) -> Outcome:
 
 
 def decide_each(
-    library: Library, kind: type[Ruling], versions: Mapping[str, str], reason: str | None
+    library: Library, kind: type[ApproveOrReject], versions: Mapping[str, str], reason: str | None
 ) -> dict[str, Outcome | SkillError]:
     """Decides proposals in order, each for the version given, in few commits. A refusal stops no other."""
     library.actor.require("decide", kind.__name__.lower())
@@ -93,7 +93,7 @@ def _batches(library: Library, versions: Mapping[str, str]) -> Iterator[list[str
     yield batch
 
 
-def _prepared(library: Library, command: Ruling) -> Ruling:
+def _prepared(library: Library, command: ApproveOrReject) -> ApproveOrReject:
     """The command for its very proposal. An approval that must fail raises here, and is not recorded."""
     view = library.store.views.proposals.find(command.id)
     if view.id != command.id or not command.shown:

@@ -17,7 +17,7 @@ from skilltrail.domain.tree import Files
 from skilltrail.projections.audit import HistoryEntry, Selection
 from skilltrail.projections.proposals import ProposalView
 from skilltrail.projections.views import Views
-from skilltrail.service.disclosure import check_may_see, may_see_proposal, suspended
+from skilltrail.service.disclosure import check_may_see, may_see_proposal, suspended_error
 from skilltrail.service.library import Library
 from skilltrail.service.previews import (
     PendingProposal,
@@ -101,7 +101,7 @@ def check_report(library: Library, result: CheckResult) -> str | None:
     for entry in views.audit.entries(Selection(after=result.position - 1, event="checked"), limit=1):
         if entry.position == result.position and may_see_proposal(library.actor, views, str(entry.id)):
             if library.is_withheld(entry.key):  # An eval's answers quote the skill.
-                raise suspended(entry.name)
+                raise suspended_error(entry.name)
             return views.contents().text(entry.detail("report"))
     raise NotFoundError("There is no such check among those that you may read.")
 
@@ -114,7 +114,7 @@ def proposed_files(library: Library, proposal: PendingProposal | str) -> Files:
     contents, view = views.contents(), views.proposals.find(proposal.id)
     check_may_see(library.actor, views, view.id)
     if library.is_withheld(view.key):
-        raise suspended(view.name)
+        raise suspended_error(view.name)
     # A merge is stored only once it lands, so it is made anew.
     merged = None if proposal.stale else landing(skill_of(view, views), view, contents)
     if (merged, view.tree) != (proposal.digest, proposal.tree):

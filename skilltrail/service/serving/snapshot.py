@@ -22,7 +22,7 @@ from skilltrail.projections.audit import Selection
 from skilltrail.projections.folders.scan import scan_folder
 from skilltrail.projections.folders.sources import Skipped, SourceFolder, SourceSkill
 from skilltrail.projections.holdings import Holding
-from skilltrail.service.disclosure import suspended
+from skilltrail.service.disclosure import suspended_error
 from skilltrail.service.library import Library
 from skilltrail.service.serving.listings import Listing, ScopeCache, read_source_file, source_listing
 
@@ -218,7 +218,7 @@ class CatalogSnapshot:
     def read(self, listing: Listing, path: str = DOCUMENT) -> File:
         """A skill's file. An approved skill's comes from the history, whatever is on the disk."""
         if self._is_suspended_since(listing):
-            raise suspended(listing.name)
+            raise suspended_error(listing.name)
         try:
             if not listing.approved:
                 file = read_source_file(listing, path)
