@@ -161,6 +161,10 @@ def _steps(plan: PurgePlan) -> list[str]:
             f"Erase {counted(len(plan.digests), 'blob')} (files, reasons, sources) of {skills}{more}. "
             "A revision that loses a file cannot be restored or rolled back to."
         )
+    steps += [
+        f"That includes the report of the check '{entry.as_dict()['check']}' on {entry.id}."
+        for entry in plan.reports
+    ]
     if plan.usage:
         steps.append(f"Take the text out of {counted(len(plan.usage), 'usage event')}.")
     steps += [f"Erase it from {path}." for path in plan.strays]
