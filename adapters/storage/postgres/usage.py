@@ -116,7 +116,7 @@ class PostgresUsage:
             rows = [(encoded(event), position) for position, event in events.items()]
             self._database.run_many("UPDATE usage SET event = ? WHERE position = ?", rows)
             index.clear()
-        for table in ("usage", "uses", "observed_runs"):
+        for table in ("usage", "uses", "observed_runs", "holdings"):
             self._database.vacuum(table)
         index.catch_up()
 
