@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
 
@@ -15,7 +15,7 @@ from skilltrail.adapters.storage.snapshot import HISTORY_SCHEMA, write_snapshot
 from skilltrail.adapters.storage.sqlite import FileLock, SqliteDatabase, abandon_corrupt, set_aside_if_corrupt
 from skilltrail.domain.actors import Actor
 from skilltrail.domain.chain import FORMAT, check_format
-from skilltrail.domain.errors import NotFoundError
+from skilltrail.domain.errors import NotFoundError, StoreError
 from skilltrail.logs import log
 from skilltrail.projections.database import Database
 from skilltrail.projections.folders import manifest
@@ -66,6 +66,7 @@ class LocalStore:
             self._create()
         self._as_found = as_found
         self._checked_schema: int | None = None
+        self._upgrade_views()
         self.repair()
 
     @property
@@ -203,6 +204,13 @@ class LocalStore:
                     self.database.run(statement)
                 self.views.rebuild()
                 self.database.run(f"PRAGMA user_version={FORMAT}")
+
+    def _upgrade_views(self) -> None:
+        """Also as found, or `verify` would take them for damaged. If it fails, they stay as witnesses."""
+        if self.views.are_of_another_release():
+            with suppress(StoreError), self.database.write():
+                if self.views.are_of_another_release():
+                    self._replay()
 
     def _repair_manifest(self) -> None:
         if not manifest.is_sound(self.database):
