@@ -11,3 +11,8 @@ def timestamp(moment: datetime) -> str:
 def now() -> str:
     """The present as a timestamp."""
     return timestamp(datetime.now(UTC))
+
+
+def seconds_since(then: str) -> float:
+    """The age of a timestamp. One from a clock that runs ahead has none."""
+    return max(0.0, (datetime.now(UTC) - datetime.fromisoformat(then)).total_seconds())

@@ -31,6 +31,10 @@ class Rules(NamedTuple):
         """Whether the actor may approve what they wrote."""
         return not actor.authenticated if self.self_approval is None else self.self_approval
 
+    def allows_approval_with_edit(self, actor: Actor) -> bool:
+        """Whether the actor may approve as they save an edit, which is theirs and has had no check."""
+        return actor.may("decide") and self.allows_self_approval(actor) and not self.checks
+
 
 class CheckResult(NamedTuple):
     """One run of a check on one digest."""

@@ -81,7 +81,7 @@ if TYPE_CHECKING:
     from skilltrail.domain.findings import Finding
     from skilltrail.domain.leaks import Leak
     from skilltrail.domain.policy import Policy
-    from skilltrail.domain.results import Outcome
+    from skilltrail.domain.results import Action, Outcome
     from skilltrail.domain.review import CheckResult, ReviewState
     from skilltrail.domain.scopes import SkillKey
     from skilltrail.projections.audit import AuditTrail, HistoryEntry
@@ -275,6 +275,14 @@ class SkillRepository:
     def named(self, name: str) -> list[SkillView]:
         """The skills of this name in every scope and status, the one changed last first."""
         return self._library.views.skills.named(name)
+
+    def skill(self, key: SkillKey) -> SkillView | None:
+        """One skill in any status. None if no change has landed in it."""
+        return self._library.views.skills.get(key)
+
+    def suspension(self, key: SkillKey) -> HistoryEntry | None:
+        """The event that last suspended a skill."""
+        return next(self.history(str(key), event="suspended", last=1), None)
 
     def shared_names(self) -> set[str]:
         """The names that need their scope to mean one skill."""
@@ -667,6 +675,10 @@ class SkillRepository:
     def policy(self) -> Policy:
         """The rules in force for the gate."""
         return service.policy.policy_in(self._library.views)
+
+    def would_need(self, name: str, action: Action) -> list[str]:
+        """What a proposal of this actor's would wait for. Nothing, if their own approval can land it."""
+        return service.policy.would_need(self._library, name, action)
 
     def change_policy(self, change: Callable[[Policy], Policy], *, reason: str | None = None) -> Outcome:
         """Sets what `change` makes of the policy. It fails if someone else changes the policy meanwhile."""

@@ -6,7 +6,8 @@ from pydantic import ValidationError
 
 from skilltrail.domain.commands import SetPolicy, invalid_input
 from skilltrail.domain.policy import Policy
-from skilltrail.domain.results import Outcome
+from skilltrail.domain.results import Action, Outcome
+from skilltrail.domain.review import Review, review_state
 from skilltrail.projections.views import Views
 from skilltrail.service.library import Library
 
@@ -31,3 +32,11 @@ def change_policy(
     except ValidationError as error:
         raise invalid_input(error) from None
     return library.run(SetPolicy(policy=changed, replaces=digest or "", reason=reason))
+
+
+def would_need(library: Library, name: str, action: Action) -> list[str]:
+    """What a proposal of the actor's would wait for. Nothing, if their own approval can land it at once."""
+    actor, rules = library.actor, policy_in(library.views).rules_for([name], action)
+    state = review_state(Review(), rules, actor, authors=[actor.name], proposed="", landing="", checks=())
+    may_approve = actor.may("decide") and actor.name not in state.barred
+    return [] if may_approve and not state.with_approval(actor.name).needs else state.needs
