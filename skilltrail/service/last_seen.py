@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from skilltrail.domain.actors import Actor
 from skilltrail.domain.errors import NO_ACCESS
 from skilltrail.domain.scopes import SkillKey
-from skilltrail.domain.tree import DOCUMENT, is_document
+from skilltrail.domain.tree import DOCUMENT, digest_of, is_document
 from skilltrail.projections.database import has_table, short_lock_timeout
 from skilltrail.projections.usage import UsageLog
 
@@ -158,5 +158,6 @@ class LastSeen:
 
 
 def _subject(key: SkillKey, path: str) -> str:
+    """A path stands as its digest, since no purge reaches this table."""
     path = path.removeprefix("./")
-    return f"{key}/{DOCUMENT if is_document(path) else path}"
+    return f"{key}/{DOCUMENT if is_document(path) else digest_of(path.encode(errors='surrogatepass'))}"

@@ -42,7 +42,7 @@ def check_pins(library: Library, to: PathLike | None = None) -> list[PinCheck]:
     remembered = (root.path for root in library.folders.targets.roots() if has_lock(root.path))
     locks = _locks(_folders(to) or list(remembered))
     if library.store.views.missing():
-        library.store.rebuild_views()  # An earlier release made them, and the store was opened as found.
+        library.store.rebuild_views()  # The store was opened as found.
     library.store.sync_or_raise()
     views, is_shared = library.store.views, library.workspace.store_folder != library.workspace.home
     return [
