@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from skilltrail.domain.records import Record
 
 # Raise this when a view's columns or meaning change: stores then rebuild their views on opening.
-VIEWS_VERSION = 11
+VIEWS_VERSION = 12
 _VIEWS = (AuditTrail, SkillsView, Proposals, LatestSettings, Erasures)
 # So few records are freed before they set off the garbage collector, which would add a fifth to a replay.
 PAGE_SIZE = 40
