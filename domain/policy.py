@@ -60,6 +60,11 @@ class Policy(Frozen):
         owners = [actor_named(name) for name in actors]
         if agent := next((owner for owner in owners if owner.is_agent), None):
             raise InvalidInputError(f"{agent.name} is an agent, and agents never approve; name a person.")
+        # As CODEOWNERS or a list has them. Nobody has such a name, so nothing could ever be approved.
+        if odd := next((it.name for it in owners if "," in it.name or ":@" in it.name), None):
+            raise InvalidInputError(
+                f"{odd!r} names nobody; write each owner apart, with no '@' or comma, like user:ada user:bob."
+            )
         return self._with(owners=_stating(self.owners, pattern, [owner.name for owner in owners]))
 
     def requiring_check(self, pattern: str, check: str, required: bool = True) -> Policy:

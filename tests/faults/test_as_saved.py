@@ -118,3 +118,9 @@ def test_an_edit_of_the_whole_text_keeps_the_files_encoding_and_line_ends(manage
     assert manager.edit_skill("deploy", text.replace("\n", sent))["status"] == "unchanged"
     manager.edit_skill("deploy", text.replace("30", "60").replace("\n", sent), propose=False)
     assert document.read_bytes() == text.replace("30", "60").replace("\n", saved).encode(encoding)
+
+
+@pytest.mark.parametrize("owners", ["user:ada,user:bob", "user:ada, user:bob", "@ada"])
+def test_owners_as_another_tool_lists_them_are_refused_with_the_cause(repository, owners):
+    ran = command(f"policy owners deploy {owners}")
+    assert (ran.status, "with no '@' or comma" in ran.err, repository.policy().owners) == (1, True, {})
