@@ -105,7 +105,7 @@ class Views:
         """
         database = self.database
         with database.write():
-            seen = 0 if accept_loss else self._witnessed()
+            seen = 0 if accept_loss else self.witnessed()
             self._note_repair()
             for table, columns in TABLES.items():
                 database.run(f"DROP TABLE IF EXISTS {table}")
@@ -158,6 +158,14 @@ class Views:
         """For a rebuild that a person asked for."""
         self.database.run("DROP TABLE IF EXISTS repaired")
 
+    def witnessed(self) -> int:
+        """How many events there have been, as far as the folders and damaged views can still tell."""
+        delivered = self.database.value("SELECT CAST(position AS INTEGER) FROM folders_position") or 0
+        try:
+            return int(max(delivered, self.database.value("SELECT count(*) FROM audit WHERE position > 0")))
+        except StoreError:
+            return int(delivered)
+
     def forget_witness(self) -> None:
         """Lets the next rebuild go ahead although events are missing from the history."""
         with self.database.write():
@@ -171,14 +179,6 @@ class Views:
         if f"views_version_{VIEWS_VERSION}" not in missing and (missing or self.are_altered()):
             self.forget_repair()
             self.database.run("CREATE TABLE repaired AS SELECT ? AS time", (now(),))
-
-    def _witnessed(self) -> int:
-        """How many events there have been, as far as the folders and damaged views can still tell."""
-        delivered = self.database.value("SELECT CAST(position AS INTEGER) FROM folders_position") or 0
-        try:
-            return int(max(delivered, self.database.value("SELECT count(*) FROM audit WHERE position > 0")))
-        except StoreError:
-            return int(delivered)
 
     def _stored_blob(self, digest: str) -> bytes | None:
         query = "SELECT CAST(content AS BLOB) FROM blobs WHERE digest = ?"

@@ -105,7 +105,8 @@ class _Check:
             views.run(records)
         for _ in records:
             pass
-        self._check_end(max(seen, self._library.folders.manifest.position()))
+        witnessed = self._views.witnessed() if missing else self._library.folders.manifest.position()
+        self._check_end(max(seen, witnessed))
         self._check_blobs()
         self._library.store.verify_replica()
         if views is None:
