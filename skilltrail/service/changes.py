@@ -12,6 +12,7 @@ from skilltrail.domain.errors import ConflictError, InvalidInputError, NotAllowe
 from skilltrail.domain.names import check_is_text, check_name, stored_name
 from skilltrail.domain.results import Outcome
 from skilltrail.domain.scopes import PROJECT_PREFIX, USER, SkillKey
+from skilltrail.projections.folders.atomic import is_reserved
 from skilltrail.projections.folders.scan import scan_folder
 from skilltrail.projections.folders.sources import source_key
 from skilltrail.service.audit.revisions import Reference, resolve
@@ -123,7 +124,7 @@ def prepare(library: Library, name: str, prefer: str = "active", *, allow_secret
 def occupant(library: Library, key: SkillKey) -> str | None:
     """The folder in a skill's place, if Skilltrail did not write it and it has more than private files."""
     folder = library.folder_of(key)
-    if not folder or key.is_source or not os.path.lexists(folder):
+    if not folder or key.is_source or is_reserved(folder) or not os.path.lexists(folder):
         return None
     folders, private = library.folders, None
     if root := folders.manifest.root_at(os.path.dirname(folder)):
