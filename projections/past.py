@@ -9,7 +9,7 @@ from skilltrail import domain
 from skilltrail.domain.channels import pointers_after
 from skilltrail.domain.contents import ERASED
 from skilltrail.domain.errors import NotAllowedError
-from skilltrail.domain.event_types import EVENT_TYPES, TAKING_EFFECT
+from skilltrail.domain.event_types import EVENT_TYPES, TAKING_EFFECT, Status
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.projections.audit import AuditTrail, HistoryEntry, Selection
 from skilltrail.projections.database import Database
@@ -76,6 +76,14 @@ class _PastSkills(SkillsView):
 
     def archived(self) -> list[SkillView]:
         return sorted((skill for skill in self._all if skill.status == "archived"), key=lambda it: it.name)
+
+    def page(self, status: Status, containing: str, limit: int, offset: int = 0) -> list[SkillView]:
+        skills = (it for it in self._all if it.status == status and containing in it.name)
+        ordered = sorted(skills, key=lambda it: (it.name != containing, it.name, it.scope))
+        return ordered[offset : offset + limit if limit >= 0 else None]
+
+    def count(self, status: Status, containing: str = "") -> int:
+        return len(self.page(status, containing, -1))
 
     def changed_since(self, position: int) -> list[SkillView]:
         return [skill for skill in self._all if skill.position > position]

@@ -33,6 +33,21 @@ def test_the_past_reads_as_it_did_then_at_every_position(manager):
     assert {position: seen_by(manager.at(position)) for position in moments} == moments
 
 
+def test_pages_and_counts_of_the_past_are_as_they_were_then(repository):
+    def listed(then):
+        pages = [("active", "", 9), ("active", "deploy", 1), ("active", "", 1, 1), ("archived", "", 9)]
+        names = [[skill.name for skill in then.page(*page)] for page in pages]
+        return names, then.count("active"), then.count("active", "auto"), then.count("archived")
+
+    moments = {}
+    for name in ("deploy", "auto-deploy", "notes"):
+        repository.create(name, BODY, propose=False)
+        moments[repository.trail.position()] = listed(repository)
+    repository.archive("deploy", propose=False)
+    moments[repository.trail.position()] = listed(repository)
+    assert {position: listed(repository.at(position)) for position in moments} == moments
+
+
 def test_a_time_means_the_last_event_by_then(manager, set_clock):
     for day in (2, 4):
         set_clock(f"2026-03-0{day}T12:00")
