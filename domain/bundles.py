@@ -10,7 +10,7 @@ MARKER = "@"
 
 
 class Bundle(NamedTuple):
-    """`skills` holds skills' names and other bundles as `@name`."""
+    """A named set of skills. `skills` holds skills' names and other bundles as `@name`."""
 
     name: str
     description: str = ""

@@ -33,9 +33,9 @@ class Database(Protocol):
 
 @contextmanager
 def short_lock_timeout(short: bool = True) -> Iterator[None]:
-    """For writes that a reader makes in passing: they give up early on a lock whose holder seems stuck.
+    """A block whose writes give up early on a lock whose holder seems stuck.
 
-    The outermost caller decides.
+    It is for the writes that a reader makes in passing. The outermost caller decides.
     """
     token = _is_short.set(short if _is_short.get() is None else _is_short.get())
     try:

@@ -1,4 +1,4 @@
-"""The view of settings: the policy, and each agent's tools."""
+"""The view of settings: the policy, each agent's tools, and each scope's tracked sources."""
 
 from __future__ import annotations
 

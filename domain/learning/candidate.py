@@ -9,7 +9,10 @@ from skilltrail.domain.learning.toolbox import Tool, Toolbox
 
 
 class Candidate(NamedTuple):
-    """`toolbox` and `evidence` are as they stand now, not as they stood when it was proposed."""
+    """A learned skill that waits for a decision.
+
+    `toolbox` and `evidence` are as they stand now, not as they stood when it was proposed.
+    """
 
     id: str
     scope: str

@@ -87,7 +87,10 @@ PERMISSIONS_KEY = "learned-permissions"
 
 
 class LearnedSkill(NamedTuple):
-    """`prompt` is the body of SKILL.md. `permissions` are the most that its reviewer allows it."""
+    """A sequence of tool calls, made into a skill.
+
+    `prompt` is the body of SKILL.md. `permissions` are the most that its reviewer allows it.
+    """
 
     name: str
     description: str
@@ -128,7 +131,7 @@ class LearnedSkill(NamedTuple):
 
 @lru_cache(maxsize=1024)
 def read_learned(content: bytes, name: str) -> LearnedSkill | None:
-    """None for any other SKILL.md."""
+    """The learned skill in a SKILL.md, or None for any other skill."""
     try:
         document = read_document(content, name)
     except InvalidInputError:

@@ -17,7 +17,7 @@ MAX_DESCRIPTION_LENGTH = 300
 
 
 class Tool(NamedTuple):
-    """`permissions` is None if nobody declared them, and empty if the tool needs none."""
+    """A tool of an agent. `permissions` is None if nobody declared them, and empty if the tool needs none."""
 
     name: str
     description: str = ""
@@ -27,7 +27,10 @@ class Tool(NamedTuple):
 
 
 class Toolbox(NamedTuple):
-    """None means not stated: then the agent may have any tool, or is granted whatever its tools need."""
+    """An agent's tools, and the permissions that it is granted.
+
+    None means not stated: then the agent may have any tool, or is granted whatever its tools need.
+    """
 
     tools: Mapping[str, Tool] | None = None
     granted: tuple[str, ...] | None = None
@@ -83,7 +86,7 @@ def _tool(given: object) -> Tool:
 
 
 def summarised(toolbox: Toolbox) -> Toolbox:
-    """With each description cut to one short line that redaction of the whole JSON will leave intact."""
+    """The toolbox with each description cut to one short line, which redacting its JSON leaves intact."""
     tools = {
         name: tool._replace(description=_summary(tool.description))
         for name, tool in (toolbox.tools or {}).items()

@@ -28,7 +28,10 @@ class LinePart(NamedTuple):
 
 
 class Line(NamedTuple):
-    """`text` is safe to print: it has no line end, and unseen characters are spelled out."""
+    """A line of a diff.
+
+    `text` is safe to print: it has no line end, and unseen characters are spelled out.
+    """
 
     kind: Kind
     old_number: int | None

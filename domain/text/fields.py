@@ -143,7 +143,7 @@ class RawField(NamedTuple):
 
 
 def read_fields(text: str) -> Fields:
-    """`text` has LF line ends."""
+    """The fields in a YAML mapping. `text` has LF line ends."""
     if len(text.encode()) > MAX_YAML_BYTES:
         raise InvalidInputError(f"The YAML is over the limit of {MAX_YAML_BYTES:,} bytes; shorten it.")
     reader = ValueReader()

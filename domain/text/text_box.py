@@ -17,7 +17,7 @@ def is_editable(content: bytes) -> bool:
 
 
 def to_text_box(content: bytes) -> str:
-    """With LF, and with unseen characters spelled out so that they can be deleted."""
+    """A file as a text box shows it: with LF, and unseen characters spelled out so they can be deleted."""
     return "\n".join(map(visible, with_lf(decode(content)).split("\n")))
 
 

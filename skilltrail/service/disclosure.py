@@ -77,7 +77,7 @@ def readers_of(views: Views, record: Record) -> set[str] | None:
 
 
 def may_see_tree(actor: Actor, audit: AuditTrail, key: SkillKey, tree: str | None) -> bool:
-    """For a proposal's base, which is either a revision or a source's own tree."""
+    """Whether the actor may read a proposal's base, which is a revision or a source's own tree."""
     return tree is None or actor.may("review") or audit.was_revision(key, tree)
 
 

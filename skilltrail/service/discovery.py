@@ -50,7 +50,10 @@ def absolute(path: PathLike) -> str:
 
 
 class Discovery:
-    """Added skills and named folders come before approved skills, and default folders after them."""
+    """The source skills that one program has found, and the folders that it searches.
+
+    Added skills and named folders come before approved skills, and default folders after them.
+    """
 
     def __init__(self, workspace: Workspace, plan: FolderPlan, *, enabled: bool, gated: bool = True) -> None:
         """While `gated`, which is while approval is on, a write path has no source skills."""

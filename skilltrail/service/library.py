@@ -70,7 +70,9 @@ class CommandFields(TypedDict):
 
 
 class Library:
-    """The first argument of the service's functions. Programs and interfaces have a SkillRepository instead.
+    """One actor's store and folders: the first argument of the service's functions.
+
+    Programs and interfaces have a SkillRepository instead.
 
     `as_found` brings nothing up to date on opening, so that damage can be examined. Where `store` is of
     the past, `present` is the live one.
@@ -425,7 +427,7 @@ class Library:
 
 
 def optimistic(change: Callable[Concatenate[Library, P], T]) -> Callable[Concatenate[Library, P], T]:
-    """For a function that prepares one command and runs it: see `Store.optimistically`."""
+    """Decorates a function that prepares one command and runs it: see `Store.optimistically`."""
 
     @wraps(change)
     def call(library: Library, /, *args: P.args, **kwargs: P.kwargs) -> T:
@@ -448,7 +450,7 @@ class Facade(Protocol):
 def takes_repository(
     function: Callable[Concatenate[Library, P], T],
 ) -> Callable[Concatenate[Library | Facade, P], T]:
-    """For the functions that the manual shows: a program passes its SkillRepository as the first argument."""
+    """Lets a program call a public function with its SkillRepository in place of the Library."""
 
     @wraps(function)
     def call(library: Library | Facade, /, *args: P.args, **kwargs: P.kwargs) -> T:

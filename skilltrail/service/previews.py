@@ -209,9 +209,8 @@ def learned_skill_in(views: Views, key: SkillKey, proposal_id: str, change: Chan
     """The learned skill that a proposal would leave an agent with, and the tools that the agent has now."""
     if not key.scope.startswith(AGENT_PREFIX) or change.action in REMOVALS:
         return None
-    from skilltrail.service.learning.learned_skills import (
-        candidate_in,  # Most readers never meet a learned skill.
-    )
+    # Most readers never meet a learned skill.
+    from skilltrail.service.learning.learned_skills import candidate_in
 
     return candidate_in(views, key, proposal_id, change.tree)
 

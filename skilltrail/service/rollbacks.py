@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 def channels_moved_by(
     change: Change | PendingProposal, key: SkillKey, pointers: Pointers, views: Views
 ) -> tuple[Retreat, ...]:
-    """Empty for any change but a rollback."""
+    """Where a rollback leaves each channel that it moves. Empty for any other change."""
 
     def tree_of(number: int) -> str | None:
         with suppress(NotFoundError):

@@ -34,7 +34,9 @@ class Exported(NamedTuple):
 def export_skill(
     library: Library, skill: str, to: PathLike | None = None, *, force: bool = False
 ) -> Exported:
-    """`skill` is `NAME`, `NAME@REV` or a proposal's id. `to` is a .skill or .zip file, by default
+    """Copies a revision or a proposal to a file or a folder.
+
+    `skill` is `NAME`, `NAME@REV` or a proposal's id. `to` is a .skill or .zip file, by default
     `NAME.skill`, or a folder, in which the skill gets one of its own name. `force` replaces a file that
     differs, but never a folder.
     """

@@ -59,7 +59,10 @@ def check_options(library: Library, options: Options) -> None:
 
 
 class Importer:
-    """With a `dry_run`, the results say what would happen. A name is always the one that the source uses."""
+    """One import from one source.
+
+    With a `dry_run`, the results say what would happen. A name is always the one that the source uses.
+    """
 
     def __init__(
         self,

@@ -20,7 +20,10 @@ from skilltrail.service.delivery.importer import BATCH_COMMANDS, Importer, Step
 
 
 class ForeignProposal(NamedTuple):
-    """It asks for a `change`, whose scope and mode are still open, or for the skill to hold `files`."""
+    """A proposal in another tool's queue.
+
+    It asks for a `change`, whose scope and mode are still open, or for the skill to hold `files`.
+    """
 
     # What tells it from the other proposals of its skill, in every import.
     label: str
@@ -41,7 +44,7 @@ class ForeignEntry(NamedTuple):
 
 
 class Migration:
-    """Every part can be run again, and then brings only what is new."""
+    """The import of another tool's records. Every part can be run again, and then brings only what is new."""
 
     def __init__(self, importer: Importer, tool: str) -> None:
         importer.library.actor.require("decide", f"import the records of {tool}")

@@ -9,7 +9,7 @@ from skilltrail.service.library import Library
 
 
 class Refusals:
-    """Those that concern one source, which `is_source` tells by a recorded address."""
+    """What people have refused of one source, which `is_source` tells by a recorded address."""
 
     def __init__(self, library: Library, is_source: Callable[[str], bool], *, include_rejected: bool) -> None:
         self._views = library.views

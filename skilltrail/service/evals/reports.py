@@ -38,7 +38,7 @@ def deciding(cases: Sequence[CaseRuns]) -> Sequence[CaseRuns]:
 def report_of(
     pairing: Pairing, pool: RunPool, cases: Sequence[CaseRuns], ruling: Ruling, notes: Sequence[str] = ()
 ) -> EvalReport:
-    """With no cases, it is the report of an eval that could not run, and the ruling's fault says why."""
+    """An eval's report. With no cases, the eval could not run, and the ruling's fault says why."""
     results, exam = [CaseResult.of(*case) for case in cases], deciding(cases)
     if ruling.verdict == "better" and exam[0].entry.is_added:
         ruling = ruling._replace(verdict="unclear")

@@ -61,9 +61,8 @@ def create(command: commands.Create, unit: UnitOfWork) -> Decision:
         raise NotAllowedError(f"{gate.actor.name} can propose candidates only for itself.")
     decision = gate.submit(change, "propose", candidate=gate.contents.add_text(command.candidate))
     if decision.events:
-        from skilltrail.service.learning.learned_skills import (
-            check_new_candidate,  # Learning is seldom in use.
-        )
+        # Learning is seldom in use.
+        from skilltrail.service.learning.learned_skills import check_new_candidate
 
         check_new_candidate(unit.views, gate.skill.key, change.tree, gate.contents)
     return decision
