@@ -254,8 +254,8 @@ class Release(RuleBasedStateMachine):
             self.repositories[actor] = SkillRepository(home=self.place / "home", actor=actor)
         return self.repositories[actor]
 
-    @initialize(history=seldom, promoted=st.booleans(), rules=rule_sets, self_approval=st.booleans())
-    def start(self, history, promoted, rules, self_approval):
+    @initialize(history=seldom, promotions=st.integers(0, 3), rules=rule_sets, self_approval=st.booleans())
+    def start(self, history, promotions, rules, self_approval):
         ada, source, text = self.of(ADA), self.place / "source", Text("alpha", "red", "red")
         commits = [text._replace(first="blue")] * history
         for version in (*commits, text):
@@ -264,7 +264,8 @@ class Release(RuleBasedStateMachine):
                 commit_all(source)
         ada.import_skills(source, history=history, approve=True)
         self.model = Model([*(Revision(it, approved=False) for it in commits), Revision(text)])
-        if promoted:
+        for value in ("red", "green", "blue")[:promotions]:
+            self.patch(ADA, "direct", "second", value)
             self.promote(ADA, "direct", CHANNELS[0], 0)
         for channel in (None, *CHANNELS):
             self.readers[channel] = SkillManager(home=ada.home, actor="agent:reader", channel=channel)
@@ -317,7 +318,7 @@ class Release(RuleBasedStateMachine):
             proposal = Proposal("patch", text, text._replace(**{line: value}))
             self.submit(actor, pace, proposal, "patch", f"{line} line is {old}", f"{line} line is {value}")
 
-    @rule(actor=actors, pace=paces, channel=channels, back=st.integers(0, 2))
+    @rule(actor=actors, pace=paces, channel=channels, back=st.sampled_from([0, 1, 2, 99]))
     def promote(self, actor, pace, channel, back):
         model = self.model
         number = max(1, model.number - back)
@@ -348,11 +349,21 @@ class Release(RuleBasedStateMachine):
             proposal = Proposal("rollback", model.text, text, to=to)
         self.submit(actor, pace, proposal, "rollback")
 
-    @rule(actor=actors, pace=paces)
-    def move(self, actor, pace):
+    @rule(actor=actors, pace=paces, prepared=st.booleans(), overtaken=seldom)
+    def move(self, actor, pace, prepared, overtaken):
+        """It is `prepared` if nothing is left in its way, and `overtaken` by a suspension while it waits."""
+        if prepared:
+            while self.model.pending:
+                self.withdraw_or_reject(ADA, 0)
+            for channel in filter(self.model.promoted, CHANNELS):
+                self.promote(ADA, "reviewed", channel, 0)
         text = self.model.text
         (name,) = set(NAMES) - {text.name}
-        self.submit(actor, pace, Proposal("move", text, text._replace(name=name)), "move", name)
+        proposal = None if self.model.suspended else Proposal("move", text, text._replace(name=name))
+        self.submit(actor, "proposed" if overtaken else pace, proposal, "move", name)
+        if overtaken and proposal:
+            self.suspend_or_resume(ADA, pace)
+            self.review(self.picked(-1))
 
     @rule(actor=actors, pace=paces)
     def suspend_or_resume(self, actor, pace):
@@ -420,13 +431,24 @@ class Release(RuleBasedStateMachine):
     def approve(self, person, pick, expect):
         self.decide(self.picked(pick), person, expect=expect)
 
-    @is_waiting
-    @rule(pick=picks)
-    def approve_with_everyone(self, pick):
-        key = self.picked(pick)
+    @rule(actor=actors, value=values, revised=st.booleans(), expect=st.booleans())
+    def change_a_proposal_under_its_reviewers(self, actor, value, revised, expect):
+        """They read it, its author revises it or another change lands, and they approve without looking."""
+        self.patch(actor, "proposed", "first", value)
+        if not self.model.pending:
+            return
+        key = self.picked(-1)
+        for person in (ADA, BOB):
+            self.show(key, person)
+        if revised:
+            self.revise(-1, False, "second", value)
+        else:
+            self.patch(BOT, "reviewed", "second", value)
+        if key in self.model.pending:
+            self.check(key, CY, passed=True)
         for person in (ADA, BOB, CY):
             if key in self.model.pending:
-                self.decide(key, person, expect=False)
+                self.decide(key, person, expect=expect)
 
     @is_waiting
     @rule(person=people, pick=picks, passed=st.booleans())
@@ -534,4 +556,4 @@ class Release(RuleBasedStateMachine):
 
 
 TestRelease = Release.TestCase
-TestRelease.settings = settings(max_examples=settings().max_examples // 2)
+TestRelease.settings = settings(max_examples=settings().max_examples // 2, stateful_step_count=25)
