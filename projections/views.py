@@ -80,6 +80,11 @@ class Views:
         """Whether the content is stored."""
         return bool(self.database.value("SELECT 1 FROM blobs WHERE digest = ?", (digest,)))
 
+    def stored_events(self, after: int, limit: int) -> list[tuple[int, bytes]]:
+        """The position and the bytes of the next events, from the database that the views are in."""
+        query = "SELECT rowid, CAST(state AS BLOB) FROM events WHERE rowid > ? ORDER BY rowid LIMIT ?"
+        return self.database.rows(query, (after, limit))
+
     def apply(self, records: Iterable[Record]) -> None:
         """Takes the next records into every view. Call it inside `updating`."""
         changed: Changed = {}

@@ -8,7 +8,7 @@ from skilltrail.domain.records import read_record
 from skilltrail.service.disclosure import disclosed_blobs, readers_of
 from skilltrail.service.ports import Store
 
-_PAGE = "SELECT rowid, CAST(state AS BLOB) FROM events WHERE rowid > ? ORDER BY rowid LIMIT 200"
+_PAGE = 200
 
 
 class DisclosureIndex:
@@ -34,7 +34,7 @@ class DisclosureIndex:
             if self._generation != store.generation:
                 self._generation, self._position = store.generation, 0
                 self._digests.clear()
-            while rows := store.views.database.rows(_PAGE, (self._position,)):
+            while rows := store.views.stored_events(self._position, _PAGE):
                 contents = store.views.contents()
                 for record in (read_record(state) for _, state in rows):
                     if digests := disclosed_blobs(record, contents):

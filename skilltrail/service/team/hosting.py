@@ -169,8 +169,7 @@ class Hosting:
         with views.database.read():
             if after > (head := views.position()):
                 return Page(None)
-            query = "SELECT CAST(state AS BLOB) FROM events WHERE rowid >= ? ORDER BY rowid LIMIT ?"
-            states = (state for (state,) in views.database.rows(query, (after, most + 1)))
+            states = (state for _, state in views.stored_events(after - 1, most + 1))
             anchor = split_hash(next(states))[0] if after else GENESIS
             taken: list[bytes] = []
             blobs: dict[str, bytes] = {}
