@@ -310,6 +310,11 @@ class Library:
         agents = () if self.channel else self.workspace.agent_folders().items()
         return paths | {s: path for s, path in agents if path not in paths.values() and self.in_reach(s)}
 
+    def ensure_views(self) -> None:
+        """Makes the views if any is missing, as it may be in a store that was opened `as_found`."""
+        if self.store.views.missing():
+            self.store.rebuild_views()
+
     def rebuild(self) -> int:
         """Makes every view and folder anew, and clears the cache. Returns the number of events."""
         count = self.store.rebuild_views()

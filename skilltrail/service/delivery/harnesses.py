@@ -89,8 +89,7 @@ def disconnect(library: Library, harness: str, folder: str, files: SettingsFiles
 def digest_of_folder(library: Library, folder: str) -> str | None:
     """That of a skill's files on the disk, without the private ones. None if they can be no revision."""
     parent, name = os.path.split(folder)
-    if library.store.views.missing():
-        library.store.rebuild_views()  # An earlier release made them, and the store was opened as found.
+    library.ensure_views()
     with suppress(SkillError, OSError):
         if (lock := sound_lock(parent)) and (pin := lock.pins.get(name)):
             return digest_of_files(read_copy(folder, pin.files))

@@ -41,8 +41,7 @@ def check_pins(library: Library, to: PathLike | None = None) -> list[PinCheck]:
     """The same, and each pin with the history, if the store is shared or made the lock."""
     remembered = (root.path for root in library.folders.targets.roots() if has_lock(root.path))
     locks = _locks(_folders(to) or list(remembered))
-    if library.store.views.missing():
-        library.store.rebuild_views()  # The store was opened as found.
+    library.ensure_views()
     library.store.sync_or_raise()
     views, is_shared = library.store.views, library.workspace.store_folder != library.workspace.home
     return [
