@@ -10,6 +10,7 @@ import click
 from skilltrail.adapters.cli.context import App
 from skilltrail.adapters.cli.output import say
 from skilltrail.adapters.extras import needs_extra
+from skilltrail.adapters.loopback import LOOPBACK
 from skilltrail.adapters.settings import MEMORY
 
 DEFAULT_HOST = "127.0.0.1"
@@ -41,7 +42,6 @@ def serve(
     with needs_extra("web"):
         from skilltrail.adapters.team.request_log import json_log
         from skilltrail.adapters.web.oidc_settings import read_oidc_settings
-        from skilltrail.adapters.web.security import LOOPBACK
         from skilltrail.adapters.web.server import WebServer
 
     reopen = None if app.settings.store == MEMORY else partial(app.open, approved_only=True, as_found=True)

@@ -1,6 +1,5 @@
 """The settings of an OpenID Connect provider, from the environment."""
 
-import ipaddress
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated
@@ -8,6 +7,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, Json, SecretStr, ValidationError
 
+from skilltrail.adapters.loopback import is_loopback
 from skilltrail.domain.actors import Role
 from skilltrail.domain.errors import InvalidInputError
 
@@ -16,14 +16,10 @@ PREFIX = "SKILLTRAIL_OIDC_"
 
 def _encrypted(url: str) -> str:
     parts = urlsplit(url)
-    if not (parts.hostname and (parts.scheme == "https" or (parts.scheme == "http" and _is_local(url)))):
+    host = parts.hostname
+    if not (host and (parts.scheme == "https" or (parts.scheme == "http" and is_loopback(host)))):
         raise ValueError("it must be an https URL")
     return url
-
-
-def _is_local(url: str) -> bool:
-    host = str(urlsplit(url).hostname)
-    return host == "localhost" or (host[-1].isdigit() and ipaddress.ip_address(host).is_loopback)
 
 
 def _for_people(role: Role) -> Role:

@@ -7,9 +7,8 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from skilltrail.adapters.loopback import LOOPBACK
 from skilltrail.domain.errors import InvalidInputError
-
-LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 _HEADERS = {
     "content-security-policy": (

@@ -11,11 +11,11 @@ from urllib.parse import urlsplit
 import orjson
 from standardwebhooks import Webhook as Signer
 
+from skilltrail.adapters.loopback import LOOPBACK
 from skilltrail.domain.webhooks import SendResult
 
 # How long a receiver may stay silent.
 TIMEOUT_SECONDS = 15.0
-_LOOPBACK = ("127.0.0.1", "::1", "localhost")
 
 
 def post(url: str, secret: str, message_id: str, message: object) -> SendResult:
@@ -43,7 +43,7 @@ def post(url: str, secret: str, message_id: str, message: object) -> SendResult:
 def _opener_for(url: str) -> request.OpenerDirector:
     """It follows no redirect, and uses the environment's proxy for any other machine."""
     opener = request.OpenerDirector()
-    opener.add_handler(request.ProxyHandler({} if urlsplit(url).hostname in _LOOPBACK else None))
+    opener.add_handler(request.ProxyHandler({} if urlsplit(url).hostname in LOOPBACK else None))
     opener.add_handler(request.HTTPHandler())
     opener.add_handler(request.HTTPSHandler(context=_tls()))
     opener.add_handler(request.UnknownHandler())

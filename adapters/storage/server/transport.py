@@ -1,7 +1,6 @@
 """Requests to a team server, with the standard library alone."""
 
 import http.client
-import ipaddress
 import os
 import ssl
 import time
@@ -16,6 +15,7 @@ from urllib.parse import quote, urlencode, urlsplit
 import orjson
 
 from skilltrail.adapters.api_version import API_VERSION, NO_SUCH_ROUTE, VERSION_HEADER, stated_version
+from skilltrail.adapters.loopback import is_loopback
 from skilltrail.adapters.storage.shared.upstream import TIMEOUT, is_readable, pop_each
 from skilltrail.adapters.wire import MAX_BODY_BYTES, TooLargeError, decode_error
 from skilltrail.domain.errors import (
@@ -51,7 +51,7 @@ class Transport:
         self._is_secure = parts.scheme == "https"
         self._prefix = quote(parts.path.rstrip("/"), safe="/%")
         self.name = f"{parts.scheme}://{parts.netloc.lower()}{self._prefix}"
-        if not (self._is_secure or allow_http or _is_loopback(self._host)):
+        if not (self._is_secure or allow_http or is_loopback(self._host)):
             raise NotAllowedError(
                 f"{self.name} would get your token unencrypted; use https, or on a network that you trust "
                 "set SKILLTRAIL_ALLOW_HTTP=1."
@@ -221,10 +221,3 @@ def _cause(error: Exception) -> str:
     return getattr(error, "strerror", None) or (
         "no answer" if isinstance(error, OSError) else "a broken answer"
     )
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
