@@ -8,6 +8,7 @@ from skilltrail.adapters.web.skills.confirmation import ask_to_confirm, carry_ou
 from skilltrail.adapters.web.skills.gate import options_of
 from skilltrail.adapters.web.skills.history import difference
 from skilltrail.adapters.web.skills.shown import active_skill, revision_of, skill_of
+from skilltrail.domain.channels import Pointer, is_taken_back
 from skilltrail.domain.errors import ConflictError, NotFoundError
 
 
@@ -17,7 +18,8 @@ def confirm_rollback(context: RequestContext) -> Response:
     if (number := context.number("to") or skill.previous) is None:
         raise NotFoundError(f"'{skill.name}' has no step to go back to; its timeline lists the revisions.")
     tree = revision_of(context, skill, number).digest
-    channels = [name for name, it in skill.pointers.items() if it.revision > number and it.tree != tree]
+    target = Pointer(number, str(tree))
+    channels = [name for name, it in skill.pointers.items() if is_taken_back(it.revision, it.tree, target)]
     change = difference(context, skill.tree, tree, with_findings=True)
     return ask_to_confirm(context, shown, "rollback", number=number, channels=channels, diff_view=change)
 
