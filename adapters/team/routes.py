@@ -160,9 +160,8 @@ def _proposed_files(call: ApiCall) -> object:
 
 
 def _interdiff(call: ApiCall) -> object:
-    if not (found := call.repository.interdiff(call.request.path_params["id"])):
-        return {"changes": [], "diff": ""}
-    return {"changes": [it.as_dict() for it in found.changes], "diff": unified(found.before, found.after)}
+    found = call.repository.interdiff(call.request.path_params["id"])
+    return found.as_dict() if found else {"changes": [], "diff": ""}
 
 
 def _log(call: ApiCall) -> object:

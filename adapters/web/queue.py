@@ -45,7 +45,7 @@ def queue(context: RequestContext) -> Response:
         filters=_filters(context),
         is_new=not rows and not context.repository.count("active"),
         # That proposals wait is no secret, since the audit log lists them. Their text is.
-        withheld=0 if context.identity.may("review") else len(context.state.repository.pending_ids()),
+        withheld=0 if context.identity.may("review") else context.repository.pending_count(),
     )
 
 

@@ -35,9 +35,7 @@ def timeline(context: RequestContext) -> Response:
     lost = {it.entry.position: it.revisions for it in purges}
     listed += [it for it, _ in purges if (older or 0) < it.position < (before or it.position + 1)]
     listed.sort(key=lambda entry: -entry.position)
-    return skill_page(
-        context, shown, "timeline", lost=lost, entries=listed, older=older, TAKING_EFFECT=TAKING_EFFECT
-    )
+    return skill_page(context, shown, "timeline", lost=lost, entries=listed, older=older)
 
 
 def revision(context: RequestContext) -> Response:
