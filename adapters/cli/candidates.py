@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from skilltrail.adapters.cli.changes import WAITING_FOR_REVIEW
 from skilltrail.adapters.cli.output import one_line, say, say_table
 from skilltrail.domain.learning.candidate import Candidate
 from skilltrail.domain.learning.skills import show_tool
@@ -49,7 +50,7 @@ def say_candidates(candidates: Sequence[Candidate]) -> None:
             for one in candidates
         ),
     )
-    say("They wait for a reviewer, in `skilltrail review`.")
+    say(WAITING_FOR_REVIEW)
 
 
 def _destructive(candidate: Candidate) -> str:

@@ -27,6 +27,8 @@ base_option = click.option(
     "--base", type=int, metavar="REVISION", help="What you started from. [the revision last shown to you]"
 )
 
+WAITING_FOR_REVIEW = "They wait for a reviewer, in `skilltrail review`."
+
 _DONE = {
     "create": "Created",
     "import": "Imported",
@@ -67,13 +69,17 @@ def change_command(function: Callable[..., Outcome]) -> Callable[..., None]:
     @wraps(function)
     def command(as_json: bool, **arguments: Any) -> None:
         app: App = click.get_current_context().obj
-        outcome = function(app.repository, **arguments)
-        if as_json:
-            say_json(outcome_as_dict(outcome, app.repository))
-        else:
-            say_outcome(outcome, app.repository)
+        report(function(app.repository, **arguments), app.repository, as_json=as_json)
 
     return command
+
+
+def report(outcome: Outcome, repository: SkillRepository, *, as_json: bool) -> None:
+    """Prints an outcome, as JSON or in words."""
+    if as_json:
+        say_json(outcome_as_dict(outcome, repository))
+    else:
+        say_outcome(outcome, repository)
 
 
 def outcome_as_dict(outcome: Outcome, repository: SkillRepository) -> dict[str, object]:

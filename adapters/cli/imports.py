@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from skilltrail.adapters.cli.changes import WAITING_FOR_REVIEW
 from skilltrail.adapters.cli.output import say, say_table
 from skilltrail.domain.text.display import counted, readable_text
 from skilltrail.domain.text.merge import CURRENT_MARKER, PROPOSED_MARKER
@@ -38,8 +39,15 @@ def with_progress_bar(skills: Iterable[Incoming], count: int) -> Iterator[Incomi
         yield from progress
 
 
-def explain(result: ImportResult, repository: SkillRepository) -> None:
-    """Says on standard error what a person should know of a result, if anything."""
+def explain(report: ImportReport, repository: SkillRepository) -> None:
+    """Says on standard error what a person should know of an import, if anything."""
+    for remark in report.remarks:
+        say(f"{remark.path}: {remark.reason}", colour="yellow", err=True)
+    for result in report.results:
+        _explain_result(result, repository)
+
+
+def _explain_result(result: ImportResult, repository: SkillRepository) -> None:
     if result.status in ("failed", "waiting"):
         colour = "red" if result.status == "failed" else "yellow"
         say(f"Not imported: {result.place}: {result.message}", colour=colour, err=True)
@@ -77,7 +85,7 @@ def summarise(report: ImportReport, *, dry_run: bool) -> None:
         say(f"From {report.source}.")
     say(f"{'Dry run, so nothing has changed: ' * dry_run}{', '.join(parts) or 'Nothing to import'}.")
     if counts["pending"] and not dry_run:
-        say("They wait for a reviewer, in `skilltrail review`.")
+        say(WAITING_FOR_REVIEW)
 
 
 def tally(counts: Counter[ImportStatus]) -> list[str]:

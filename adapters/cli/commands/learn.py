@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from skilltrail.adapters.cli.candidates import say_candidates
-from skilltrail.adapters.cli.changes import outcome_as_dict, say_outcome
+from skilltrail.adapters.cli.changes import WAITING_FOR_REVIEW, report
 from skilltrail.adapters.cli.completion import name_argument
 from skilltrail.adapters.cli.context import App, json_option, pass_app, reason_option
 from skilltrail.adapters.cli.output import say, say_json
@@ -109,9 +109,7 @@ def curate_command(app: App, unused_days: float, as_json: bool) -> None:
         return
     for outcome, reason in suggestions:
         say(f"{outcome.id} is pending: {outcome.action} {outcome.name}. {reason}")
-    say(
-        "They wait for a reviewer, in `skilltrail review`." if suggestions else "There is nothing to propose."
-    )
+    say(WAITING_FOR_REVIEW if suggestions else "There is nothing to propose.")
 
 
 @click.command("share")
@@ -123,7 +121,4 @@ def curate_command(app: App, unused_days: float, as_json: bool) -> None:
 def share_command(app: App, name: str, agent: str, reason: str | None, as_json: bool) -> None:
     """Propose that another agent get a learned skill."""
     outcome = app.repository.learning.share(name, agent_named(agent), reason=reason)
-    if as_json:
-        say_json(outcome_as_dict(outcome, app.repository))
-    else:
-        say_outcome(outcome, app.repository)
+    report(outcome, app.repository, as_json=as_json)

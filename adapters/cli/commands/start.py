@@ -94,10 +94,7 @@ def import_command(
     report = app.repository.import_skills(
         source, only=only, dry_run=dry_run, progress=with_progress_bar, **options
     )
-    for remark in report.remarks:
-        say(f"{remark.path}: {remark.reason}", colour="yellow", err=True)
-    for result in report.results:
-        explain(result, app.repository)
+    explain(report, app.repository)
     if as_json:
         say_json(results_as_dicts(report))
     else:

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from skilltrail.adapters.cli.changes import allow_secrets_option, approve_option
+from skilltrail.adapters.cli.changes import WAITING_FOR_REVIEW, allow_secrets_option, approve_option
 from skilltrail.adapters.cli.context import App, json_option, pass_app, reason_option
 from skilltrail.adapters.cli.imports import (
     explain,
@@ -34,11 +34,7 @@ def outdated_command(app: App, names: tuple[str, ...], as_json: bool) -> None:
             for it in reached
         )
         say_table(("SKILL", "STATUS", "SOURCE", "NOTE"), cells)
-        say(
-            "They wait for a reviewer, in `skilltrail review`."
-            if all(it.id for it in reached)
-            else "Propose them with `skilltrail update`."
-        )
+        say(WAITING_FOR_REVIEW if all(it.id for it in reached) else "Propose them with `skilltrail update`.")
     elif not rows:
         say("No imported skill is outdated.")
     if _say_unreachable(row.message for row in rows if row.status == "unreachable"):
@@ -64,10 +60,7 @@ def update_command(
     reports = app.repository.update(names, **options)
     results = [result for report in reports for result in report.results]
     for report in reports:
-        for remark in report.remarks:
-            say(f"{remark.path}: {remark.reason}", colour="yellow", err=True)
-        for result in report.results:
-            explain(result, app.repository)
+        explain(report, app.repository)
         if not as_json and report.results and "unreachable" not in report.counts():
             say(f"{report.source}: {', '.join(tally(report.counts()))}.")
             for result in report.results:
@@ -77,7 +70,7 @@ def update_command(
     if as_json:
         say_json([row for report in reports for row in results_as_dicts(report)])
     elif counts["pending"]:
-        say("They wait for a reviewer, in `skilltrail review`.")
+        say(WAITING_FOR_REVIEW)
     elif not results:
         say("No skill here follows a source, so there is nothing to update.")
     is_incomplete = _say_unreachable(it.message for it in results if it.status == "unreachable")
