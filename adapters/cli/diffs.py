@@ -37,7 +37,7 @@ def in_reading_order(before: Files, after: Files, flagged: Iterable[str | None] 
     return sorted(changed, key=lambda path: (not is_document(path), rank.get(path, len(rank)), path))
 
 
-def summary(before: Files, after: Files, paths: Iterable[str]) -> list[dict[str, object]]:
+def stat_as_dicts(before: Files, after: Files, paths: Iterable[str]) -> list[dict[str, object]]:
     """What --stat says of each file, ready for JSON."""
     return [
         {"path": diff.path, "status": diff.status, "binary": diff.binary}
@@ -47,9 +47,7 @@ def summary(before: Files, after: Files, paths: Iterable[str]) -> list[dict[str,
     ]
 
 
-def say_summary(
-    before: Files, after: Files, paths: Sequence[str], flagged: Collection[str | None] = ()
-) -> None:
+def say_stat(before: Files, after: Files, paths: Sequence[str], flagged: Collection[str | None] = ()) -> None:
     """Prints a line for each file, and the totals."""
     diffs = [diff for path in paths for diff in compare(*_only(path, before, after))]
     width = min(60, max(map(len, paths), default=0))
@@ -75,7 +73,7 @@ def say_quoted_diff(before: Files, after: Files, patterns: Sequence[str], *, sta
     before, after = matching(before, patterns), matching(after, patterns)
     paths = in_reading_order(before, after)
     if stat or not paths:
-        say_summary(before, after, paths)
+        say_stat(before, after, paths)
         return
     for path in paths:
         for line in unified(*_only(path, before, after)).split("\n")[:-1]:

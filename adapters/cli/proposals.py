@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from skilltrail.adapters.cli.diffs import in_reading_order, narrowed, say_files, say_quoted_diff, say_summary
+from skilltrail.adapters.cli.diffs import in_reading_order, narrowed, say_files, say_quoted_diff, say_stat
 from skilltrail.adapters.cli.output import say, say_text, short_time
 from skilltrail.adapters.cli.threads import say_state, say_thread, say_words
 from skilltrail.domain.actors import AGENT_PREFIX
@@ -36,7 +36,7 @@ def say_proposal(
     order = in_reading_order(before, after, flagged)
     _say_heading(proposal, repository)
     if stat:
-        say_summary(before, after, order, flagged)
+        say_stat(before, after, order, flagged)
     else:
         say_files(before, after, reversed(order) if at_prompt else order)
         for path, file in preview.conflicts.items():

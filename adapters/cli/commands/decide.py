@@ -20,7 +20,7 @@ from skilltrail.adapters.cli.changes import (
 )
 from skilltrail.adapters.cli.completion import proposal_ids, skill_names
 from skilltrail.adapters.cli.context import App, json_option, pass_app, reason_option
-from skilltrail.adapters.cli.diffs import in_reading_order, narrowed, say_files, say_summary, summary
+from skilltrail.adapters.cli.diffs import in_reading_order, narrowed, say_files, say_stat, stat_as_dicts
 from skilltrail.adapters.cli.output import say, say_diff, say_json, say_notice, say_result
 from skilltrail.adapters.cli.proposals import say_proposal
 from skilltrail.adapters.cli.queue import confirm, filter_options, has_changed, say_queue
@@ -150,7 +150,7 @@ def _compare_revisions(
     elif not diff:
         say(f"{before.key}@{before.revision} and {after.key}@{after.revision} have the same files.")
     elif files:
-        (say_summary if stat else say_files)(*files, in_reading_order(*files))
+        (say_stat if stat else say_files)(*files, in_reading_order(*files))
     else:
         say_diff(diff)
 
@@ -162,7 +162,7 @@ def _with_files(
     if not stat:
         return answer | {"diff": unified(before, after)}
     rest = {field: value for field, value in answer.items() if field != "diff"}
-    return rest | {"files": summary(before, after, in_reading_order(before, after, flagged))}
+    return rest | {"files": stat_as_dicts(before, after, in_reading_order(before, after, flagged))}
 
 
 @click.command("thread")
