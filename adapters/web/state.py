@@ -146,5 +146,5 @@ def _templates() -> jinja2.Environment:
         auto_reload=False,
     )
     templates.filters |= {function.__name__: function for function in (*filters.ALL, cell, conflict_lines)}
-    templates.globals |= {"LANDING": LANDING, "REVISING": REVISING, "TAKING_EFFECT": TAKING_EFFECT}
+    templates.globals |= {"REVISING": REVISING, "TAKING_EFFECT": TAKING_EFFECT}
     return templates
