@@ -10,7 +10,7 @@ from skilltrail.adapters.sources.unpacking import was_executable
 from skilltrail.domain.errors import NotFoundError
 from skilltrail.domain.tree import Tree
 from skilltrail.projections.folders import scan
-from skilltrail.projections.folders.markers import WorkTree, work_tree_of
+from skilltrail.projections.folders.git import WorkTree, work_tree_of
 
 
 def with_modes_of_source(found: scan.FolderScan, known: Tree) -> scan.FolderScan:

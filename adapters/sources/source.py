@@ -20,7 +20,7 @@ from skilltrail.adapters.sources.git_address import (
 )
 from skilltrail.domain.errors import NotFoundError
 from skilltrail.domain.tree import is_document
-from skilltrail.projections.folders.markers import work_tree_of
+from skilltrail.projections.folders.git import work_tree_of
 from skilltrail.projections.folders.scan import UNPACKED_PREFIX
 from skilltrail.projections.folders.sources import Skipped
 from skilltrail.service.delivery.import_items import Source
