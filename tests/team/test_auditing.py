@@ -55,6 +55,15 @@ def test_rebuild_keeps_an_agents_copy_although_it_lacks_what_is_withheld(server)
     assert (agent.rebuild(), agent._library.store.generation) == (server.repository.trail.position(), 0)
 
 
+@pytest.mark.parametrize("command", ["diff", "show", "lint"])
+def test_a_reader_is_told_that_a_proposal_is_someone_elses(server, cli, monkeypatch, command):
+    proposal = server.open("agent:author", "authors").create("deploy", BODY)
+    monkeypatch.setenv("SKILLTRAIL_TOKEN", server.token("user:rea", "reader"))
+    ran = cli("--store", server.store, command, proposal.id)
+    assert (ran.status, ran.out) == (1, "")
+    assert "someone else's proposal" in ran.err
+
+
 def test_withheld_text_is_not_said_to_be_erased(server):
     proposal = server.open("agent:author", "authors").create("deploy", BODY)
     agent = server.manager("agent:bot")

@@ -96,7 +96,7 @@ def show_command(app: App, name: str, path: str, at: str | None, raw: bool, as_j
     if raw and as_json:
         raise click.UsageError("Give --raw or --json, not both.")
     repository = repository_at(app, at)
-    read = _proposed_file if not at and repository.may_see(name) else _skill_file
+    read = _proposed_file if not at and repository.trail.knows_id(name) else _skill_file
     path, (content, executable), paths, about = read(repository, name, path)
     if raw:
         click.echo(content, nl=False)
@@ -256,7 +256,7 @@ def _lint(app: App, target: str | None) -> list[Linted]:
         if skills:
             say_skipped(skipped)
             return skills
-        if app.repository.may_see(target):
+        if app.repository.trail.knows_id(target):
             return [app.repository.lint_proposal(target)]
     catalog = app.repository.catalog()
     catalog.scan()
