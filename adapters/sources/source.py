@@ -74,7 +74,8 @@ class OpenedSource(NamedTuple):
 
     def shown(self, text: str) -> str:
         """Text that may name a scratch folder, as its reader knows the source."""
-        return text.replace(self.top, self.top_address) if self.is_scratch else text
+        before, *inside = text.split(self.top) if self.is_scratch else [text]
+        return self.top_address.join((before, *(it.replace(os.sep, "/") for it in inside)))
 
 
 @contextmanager
