@@ -1,13 +1,13 @@
 """A server's Prometheus metrics. They name no skill and no actor; docs/how-to/monitor.md lists them."""
 
 from collections.abc import Iterator
-from datetime import UTC, datetime
 
 from prometheus_client import CollectorRegistry, Gauge, Histogram, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from starlette.responses import Response
 
 from skilltrail.adapters.team.access import SAFE_HEADERS, ApiCall
+from skilltrail.domain.clock import seconds_since
 from skilltrail.repository import SkillRepository
 
 MEDIA_TYPE = "text/plain; version=0.0.4; charset=utf-8"
@@ -42,7 +42,7 @@ class Metrics:
 
     def handed_to_follower(self, timestamp: str) -> None:
         """Notes that a stream or a waiting replica got the events from this time on."""
-        self._follower_lag.observe(_age(timestamp))
+        self._follower_lag.observe(seconds_since(timestamp))
 
     def scrape(self, _: ApiCall) -> Response:
         """Every metric, in Prometheus's text format."""
@@ -53,7 +53,7 @@ class Metrics:
         now = self._monitor.read()
         yield GaugeMetricFamily("skilltrail_history_position", "Events in the history.", now.position)
         yield GaugeMetricFamily("skilltrail_queue_depth", "Proposals that wait.", now.pending)
-        age = _age(now.oldest_pending_at) if now.oldest_pending_at else 0
+        age = seconds_since(now.oldest_pending_at) if now.oldest_pending_at else 0
         yield GaugeMetricFamily("skilltrail_queue_age_seconds", "How long the oldest one has waited.", age)
         yield CounterMetricFamily("skilltrail_uses", "Uses of skills.", now.uses)
         outcomes = {"succeeded": now.successes, "failed": now.failures}
@@ -79,7 +79,3 @@ def _by(
     for key, value in values.items():
         family.add_metric([key], value)
     return family
-
-
-def _age(timestamp: str) -> float:
-    return max(0.0, (datetime.now(UTC) - datetime.fromisoformat(timestamp)).total_seconds())

@@ -1,13 +1,14 @@
 """How values are worded on a page."""
 
 import re
-from datetime import UTC, datetime
+from datetime import datetime
 from urllib.parse import quote, urlencode
 
 import orjson
 from markupsafe import Markup, escape
 
 from skilltrail.domain.actors import AGENT_PREFIX
+from skilltrail.domain.clock import seconds_since
 from skilltrail.domain.event_types import EVENT_TYPES, EventType
 from skilltrail.domain.scopes import USER, SkillKey
 from skilltrail.domain.text.display import counted, visible
@@ -40,7 +41,7 @@ def lines(text: str) -> Markup:
 
 def ago(timestamp: str) -> str:
     """A time as "3 days ago"."""
-    seconds = (datetime.now(UTC) - datetime.fromisoformat(timestamp)).total_seconds()
+    seconds = seconds_since(timestamp)
     return next((f"{counted(int(seconds // n), unit)} ago" for unit, n in _UNITS if seconds >= n), "just now")
 
 

@@ -14,7 +14,7 @@ from skilltrail.adapters.web.diffs import cell, conflict_lines
 from skilltrail.adapters.web.markdown import rendered
 from skilltrail.domain.clock import now
 from skilltrail.domain.errors import SkillError
-from skilltrail.domain.event_types import LANDING, REVISING, TAKING_EFFECT
+from skilltrail.domain.event_types import REVISING, TAKING_EFFECT
 from skilltrail.repository import SkillRepository
 from skilltrail.types import Verification
 

@@ -4,7 +4,6 @@ import os
 from base64 import b64encode
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from datetime import UTC, datetime
 from urllib.parse import urlsplit
 
 from skilltrail.adapters.webhooks.messages import trial_message
@@ -12,7 +11,7 @@ from skilltrail.adapters.webhooks.post import post
 from skilltrail.adapters.webhooks.sender import HEALTHY, Sender, SenderLock
 from skilltrail.adapters.webhooks.table import WebhookRow, WebhookTable
 from skilltrail.domain.actors import Actor
-from skilltrail.domain.clock import now
+from skilltrail.domain.clock import now, seconds_since
 from skilltrail.domain.errors import NotFoundError
 from skilltrail.domain.webhooks import SendResult, Webhook
 from skilltrail.projections.audit import Selection
@@ -61,10 +60,9 @@ class StoredWebhooks:
     def _shown(self, row: WebhookRow) -> Webhook:
         views, url = self._store.views, urlsplit(row.url)
         waiting = views.audit.entries(Selection(after=row.position), limit=1)
-        ages = (datetime.now(UTC) - datetime.fromisoformat(entry.timestamp) for entry in waiting)
         return Webhook(
             **{name: value for name, value in row._asdict().items() if name in Webhook._fields},
             address=f"{url.scheme}://{url.netloc}",
             lag=max(0, views.position() - row.position),
-            lag_seconds=max([0.0, *(age.total_seconds() for age in ages)]),
+            lag_seconds=seconds_since(waiting[0].timestamp) if waiting else 0.0,
         )
