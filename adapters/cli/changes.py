@@ -107,10 +107,8 @@ def say_outcome(outcome: Outcome, repository: SkillRepository) -> None:
         has_no_folder = outcome.action in (*REMOVALS, *CHANNEL_CHANGES, "suspend")
         folder = None if has_no_folder else repository.folder_of(outcome.affected[-1])
         where = f": revision {outcome.revision} is in {folder}" if folder and os.path.isdir(folder) else "."
-        is_kept = outcome.action == "delete" and any(
-            skill.key == outcome.key and skill.status == "archived"
-            for skill in repository.named(outcome.name)
-        )
+        deleted = repository.skill(outcome.key) if outcome.action == "delete" else None
+        is_kept = deleted and deleted.status == "archived"
         done = _DONE.get("archive" if is_kept else outcome.action, f"Applied {outcome.action} to")
         say(f"{approved}{done} {name}{where}")
         if outcome.note:

@@ -89,8 +89,8 @@ def _say_heading(proposal: PendingProposal, repository: SkillRepository) -> None
 
 
 def _say_channel(proposal: PendingProposal, channel: str, repository: SkillRepository) -> None:
-    skill = next(it for it in repository.named(proposal.name) if it.key == proposal.key)
-    pointer = skill.pointers.get(channel)
+    skill = repository.skill(proposal.key)
+    pointer = skill and skill.pointers.get(channel)
     say(f"Now {channel} serves {f'revision {pointer.revision}' if pointer else 'no revision of it'}.")
     if proposal.to:
         entry = repository.trail.revision_entry(proposal.key, proposal.to)
@@ -102,10 +102,10 @@ def _say_since_suspension(
     proposal: PendingProposal, repository: SkillRepository, paths: Sequence[str], *, stat: bool
 ) -> None:
     """Resuming changes no file, so what matters is what was done since. A finding says why it was stopped."""
-    for entry in repository.history(str(proposal.key), event="suspended", last=1):
-        if entry.digest == proposal.tree:
-            say("The skill has not changed since it was suspended.", colour="yellow")
-            continue
+    entry = repository.suspension(proposal.key)
+    if entry and entry.digest == proposal.tree:
+        say("The skill has not changed since it was suspended.", colour="yellow")
+    elif entry:
         with suppress(ErasedError):
             before, after = repository.differing_files(entry.digest, proposal.tree)
             say("Changed since it was suspended:", bold=True)

@@ -38,8 +38,8 @@ def conflicts_of(repository: SkillRepository, preview: Preview) -> Conflicts:
     removed = preview.before.keys() - preview.after.keys()
     current: Files = {}
     with suppress(ErasedError):
-        tree = next(it.tree for it in repository.named(proposal.name) if it.key == proposal.key)
-        current = repository.contents().files(tree, [*preview.conflicts, *removed])
+        if skill := repository.skill(proposal.key):
+            current = repository.contents().files(skill.tree, [*preview.conflicts, *removed])
     disputed = [
         *preview.conflicts,
         *(it for it in removed if current.get(it) not in (None, preview.before[it])),

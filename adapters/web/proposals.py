@@ -24,7 +24,7 @@ from skilltrail.domain.event_types import LANDING, OFFERING
 from skilltrail.domain.results import TEXTLESS, Outcome
 from skilltrail.domain.text.document import decode
 from skilltrail.domain.tree import Files
-from skilltrail.types import HistoryEntry, PendingProposal, Preview
+from skilltrail.types import PendingProposal, Preview
 
 
 def proposal(context: RequestContext) -> Response:
@@ -41,8 +41,8 @@ def _pending(context: RequestContext, error: SkillError | None = None) -> Respon
         return _record(context)
     proposal = preview.proposal
     thread = thread_view(repository, repository.thread(proposal.id), repository.proposed_files(proposal))
-    skill = next((it for it in repository.named(proposal.name) if it.key == proposal.key), None)
-    suspension = _suspension(context, proposal)
+    skill = repository.skill(proposal.key)
+    suspension = repository.suspension(proposal.key) if proposal.action == "resume" else None
     sides = preview.before, preview.after
     if suspension and skill:
         with suppress(NotFoundError):
@@ -71,13 +71,6 @@ def _pending(context: RequestContext, error: SkillError | None = None) -> Respon
         candidate=candidate,
         runs=repository.learning.sample_runs(candidate) if candidate else [],
     )
-
-
-def _suspension(context: RequestContext, proposal: PendingProposal) -> HistoryEntry | None:
-    """What a proposal to resume would end."""
-    if proposal.action != "resume":
-        return None
-    return next(context.repository.history(str(proposal.key), event="suspended", last=1), None)
 
 
 def _record(context: RequestContext) -> Response:

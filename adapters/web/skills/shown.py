@@ -123,5 +123,5 @@ def skill_page(context: RequestContext, shown: ShownSkill, tab: str, **values: o
 
 def _stop(context: RequestContext, skill: SkillView) -> HistoryEntry | None:
     if skill.suspended:
-        return next(context.repository.history(str(skill.key), event="suspended", last=1), None)
+        return context.repository.suspension(skill.key)
     return None if skill.status == "active" else context.repository.trail.landed(skill.key)
