@@ -20,7 +20,7 @@ from skilltrail.domain.errors import (
     StoreError,
 )
 from skilltrail.domain.results import Outcome
-from skilltrail.types import PendingProposal
+from skilltrail.types import Options, PendingProposal
 
 Form = Mapping[str, str]
 FILE_FIELD = "file-"
@@ -120,6 +120,15 @@ class RequestContext:
     def reason(self) -> str | None:
         """The form's reason."""
         return self.form.get("reason", "").strip() or None
+
+    def options(self) -> Options:
+        """A form's change is a proposal, which its author also approves if the form says so."""
+        return Options(
+            propose=True,
+            approve="approve" in self.form,
+            reason=self.reason(),
+            allow_secrets="allow_secrets" in self.form,
+        )
 
     def page(self, template: str, status: int = 200, **values: object) -> Response:
         """Renders a template."""

@@ -4,7 +4,6 @@ from starlette.responses import Response
 
 from skilltrail.adapters.web.context import RequestContext, Routes
 from skilltrail.adapters.web.skills.confirmation import ask_to_confirm, carry_out
-from skilltrail.adapters.web.skills.gate import options_of
 from skilltrail.adapters.web.skills.history import difference
 from skilltrail.adapters.web.skills.shown import (
     active_skill,
@@ -55,7 +54,7 @@ def confirm_promote(context: RequestContext) -> Response:
 
 def promote(context: RequestContext) -> Response:
     """Promotes, or proposes to."""
-    number, channel, options = context.number("to"), context.query("channel"), options_of(context)
+    number, channel, options = context.number("to"), context.query("channel"), context.options()
     return carry_out(
         context,
         "promoted",
@@ -81,7 +80,7 @@ def confirm_demote(context: RequestContext) -> Response:
 
 def demote(context: RequestContext) -> Response:
     """Takes a channel's last promotion back, or proposes to."""
-    channel, options = context.query("channel"), options_of(context)
+    channel, options = context.query("channel"), context.options()
     return carry_out(
         context,
         "taken back",

@@ -6,7 +6,6 @@ from starlette.responses import Response
 
 from skilltrail.adapters.web.context import RequestContext
 from skilltrail.adapters.web.filters import skill_link
-from skilltrail.adapters.web.skills.gate import still_needs
 from skilltrail.adapters.web.skills.shown import ShownSkill, skill_of, skill_page
 from skilltrail.adapters.web.state import Flash
 from skilltrail.domain.results import Action, Outcome
@@ -15,7 +14,7 @@ from skilltrail.types import SkillView
 
 def ask_to_confirm(context: RequestContext, shown: ShownSkill, action: Action, **values: object) -> Response:
     """Renders `skill_ACTION.html`, whose form is sent to the page's own address."""
-    needs = [] if action == "suspend" else still_needs(context, shown.skill.name, action)
+    needs = [] if action == "suspend" else context.repository.would_need(shown.skill.name, action)
     return skill_page(context, shown, action, needs=needs, **values)
 
 

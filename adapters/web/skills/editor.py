@@ -8,7 +8,6 @@ from starlette.responses import Response
 
 from skilltrail.adapters.web.context import FILE_FIELD, RequestContext, Routes, status_of, typed_texts
 from skilltrail.adapters.web.filters import skill_link
-from skilltrail.adapters.web.skills.gate import options_of, still_needs
 from skilltrail.adapters.web.skills.shown import active_skill, revision_of
 from skilltrail.domain.errors import (
     ConflictError,
@@ -46,7 +45,7 @@ class FileOptions(Options, total=False):
 def new_form(context: RequestContext, error: SkillError | None = None) -> Response:
     """The form for a new skill."""
     # It has no name yet, so only the rules for every skill are known. The gate applies any others.
-    return _form(context, "skill_new.html", error, needs=still_needs(context, "", "create"))
+    return _form(context, "skill_new.html", error, needs=context.repository.would_need("", "create"))
 
 
 def create(context: RequestContext) -> Response:
@@ -59,7 +58,7 @@ def create(context: RequestContext) -> Response:
             with_lf(form.get(_TEXT, "")),
             description=form.get("description", "").strip() or None,
             agent_created=False,
-            **options_of(context),
+            **context.options(),
         )
 
     return _save(context, new_form, change)
@@ -185,7 +184,7 @@ def _file_form(
         path=path,
         fitting=fitting,
         others=[it for it in own if it not in fitting],
-        needs=still_needs(context, base.skill.name, action),
+        needs=context.repository.would_need(base.skill.name, action),
         **values,
     )
 
@@ -227,7 +226,7 @@ def _has_as_shown(context: RequestContext, proposal: PendingProposal, base: Form
 
 
 def _options(context: RequestContext, base: FormBase, path: str) -> FileOptions:
-    options = cast("FileOptions", options_of(context))
+    options = cast("FileOptions", context.options())
     if not (chosen := context.form.get("revises")):
         return options | {"base": base.revision}
     proposal = next((it for it in _own_proposals(context, base.skill) if it.id == chosen), None)

@@ -5,7 +5,6 @@ from starlette.responses import Response
 from skilltrail.adapters.web.context import RequestContext, Routes
 from skilltrail.adapters.web.filters import skill_link
 from skilltrail.adapters.web.skills.confirmation import ask_to_confirm, carry_out
-from skilltrail.adapters.web.skills.gate import options_of
 from skilltrail.adapters.web.skills.history import difference
 from skilltrail.adapters.web.skills.shown import active_skill, revision_of, skill_of
 from skilltrail.domain.channels import Pointer, is_taken_back
@@ -26,7 +25,7 @@ def confirm_rollback(context: RequestContext) -> Response:
 
 def rollback(context: RequestContext) -> Response:
     """Rolls back, or proposes to."""
-    number, options = context.number("to"), options_of(context)
+    number, options = context.number("to"), context.options()
     return carry_out(
         context, "rolled back", lambda it: context.repository.rollback(str(it.key), to=number, **options)
     )
@@ -39,13 +38,13 @@ def confirm_archive(context: RequestContext) -> Response:
 
 def archive(context: RequestContext) -> Response:
     """Archives, or proposes to."""
-    options = options_of(context)
+    options = context.options()
     return carry_out(context, "archived", lambda it: context.repository.archive(str(it.key), **options))
 
 
 def restore(context: RequestContext) -> Response:
     """Restores, or proposes to. Its form is on the skill's own page, which shows what comes back."""
-    options = options_of(context)
+    options = context.options()
     return carry_out(context, "restored", lambda it: context.repository.restore(str(it.key), **options))
 
 
@@ -73,7 +72,7 @@ def confirm_resume(context: RequestContext) -> Response:
 
 def resume(context: RequestContext) -> Response:
     """Resumes, or proposes to."""
-    options = options_of(context)
+    options = context.options()
     return carry_out(context, "resumed", lambda it: context.repository.resume(str(it.key), **options))
 
 

@@ -7,7 +7,6 @@ from starlette.responses import Response
 
 from skilltrail.adapters.web.context import RequestContext
 from skilltrail.adapters.web.filters import skill_link
-from skilltrail.adapters.web.skills.gate import still_needs
 from skilltrail.domain.errors import (
     ConflictError,
     ErasedError,
@@ -116,7 +115,8 @@ def skill_page(context: RequestContext, shown: ShownSkill, tab: str, **values: o
         tab=tab,
         proposals=context.repository.pending_ids(str(skill.key)),
         may_change=context.identity.may("propose") and skill.status == "active",
-        restores_at_once=skill.status == "archived" and not still_needs(context, skill.name, "restore"),
+        restores_at_once=skill.status == "archived"
+        and not context.repository.would_need(skill.name, "restore"),
         **values,
     )
 
