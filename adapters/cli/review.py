@@ -219,7 +219,7 @@ class ReviewSession:
 
     def _may_approve_own_edit(self, preview: Preview) -> bool:
         rules = self._repository.review_state(preview.proposal).rules
-        return rules.allows_self_approval(self._repository.actor)
+        return rules.allows_approval_with_edit(self._repository.actor)
 
     def _edit(self, preview: Preview) -> Outcome | None:
         files = preview.editable_files()

@@ -157,8 +157,7 @@ def _editor(context: RequestContext, editable: Editable, error: SkillError | Non
         focused=next(iter([*asked, *(file for file in boxes if file.line), *boxes]), None),
         choices=[(path, _key(path), sides) for path, sides in editable.conflicts.choices.items()],
         typed=typed,
-        # An editor counts as an author, and no check has run on what they are about to save.
-        can_approve=context.may_decide and rules.allows_self_approval(context.identity) and not rules.checks,
+        can_approve=rules.allows_approval_with_edit(context.identity),
         error=error and str(error),
         unsent=typed_texts(context.form) if is_outdated else [],
     )

@@ -168,6 +168,13 @@ def test_an_edit_that_changes_nothing_approves_nothing(piped, editor, repository
     assert len(repository.pending()) == 1
 
 
+def test_an_edit_that_a_required_check_has_yet_to_see_is_only_saved(piped, editor, repository, proposal):
+    repository.change_policy(lambda policy: policy.requiring_check("deploy", "tests"))
+    editor("60 seconds", "45 seconds")
+    assert "[e]dit, " in piped("e\n").out
+    assert [entry.event for entry in repository.thread(proposal)] == ["proposed", "amended"]
+
+
 def test_a_refused_edit_is_kept_in_a_file(piped, editor, proposal):
     editor("60 seconds", f"my own time {made_up_token()}")
     kept = piped("e\n").err.partition("Your text is kept in ")[2].strip()
