@@ -236,7 +236,7 @@ def test_a_proposal_to_promote_shows_what_the_channel_would_get(reviewer, reposi
     address = f"/proposals/{repository.promote('deploy', to='stable').id}"
     assert re.search("stable serves revision 2 ?. Now it serves revision 1.*Wait 60", reviewer.read(address))
     approve(reviewer, address)
-    assert re.search("Promoted in stable .*30 seconds. Wait 60", reviewer.read(address))
+    assert re.search("Promoted in stable .*approved by .*30 seconds. Wait 60", reviewer.read(address))
 
 
 def test_a_candidate_with_other_steps_loses_its_evidence(manager, reviewer):
