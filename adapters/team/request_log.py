@@ -7,6 +7,7 @@ text: a route's pattern and not its path, an error's class and not its message.
 import logging
 import os
 import re
+import sys
 import time
 import traceback
 from collections.abc import Iterator
@@ -22,6 +23,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from skilltrail.adapters.api_version import VERSION_HEADER, stated_version
 from skilltrail.adapters.team.access import CALLER
+from skilltrail.adapters.team.log_writer import BackgroundHandler
 from skilltrail.adapters.team.metrics import Metrics
 from skilltrail.adapters.team.throttle import client_address
 from skilltrail.domain.clock import timestamp
@@ -131,7 +133,7 @@ def _errors(error: BaseException, seen: set[int]) -> Iterator[dict[str, object]]
 @contextmanager
 def json_log() -> Iterator[None]:
     """Sends the requests, and every logger's warnings, to standard error and nowhere else."""
-    handler = logging.StreamHandler()
+    handler = BackgroundHandler(sys.stderr.fileno())
     handler.setFormatter(JsonFormatter())
     root = logging.getLogger()
     earlier = root.handlers, log.handlers, _requests.level
@@ -142,3 +144,4 @@ def json_log() -> Iterator[None]:
     finally:
         root.handlers, log.handlers, level = earlier
         _requests.setLevel(level)
+        handler.close()

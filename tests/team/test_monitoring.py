@@ -118,7 +118,7 @@ def test_the_log_has_each_request_and_nothing_that_was_sent(repository):
     assert not [text for text in (PRIVATE, secret, UNKNOWN) if text in process.output]
 
 
-def test_a_fault_is_logged_with_its_request_and_its_place_but_not_its_message(server, monkeypatch, capsys):
+def test_a_fault_is_logged_with_its_request_and_its_place_but_not_its_message(server, monkeypatch, capfd):
     def fail(*_):
         try:
             raise KeyError(PRIVATE)
@@ -129,7 +129,7 @@ def test_a_fault_is_logged_with_its_request_and_its_place_but_not_its_message(se
     logged = []
     with json_log():
         answer = ask(server, server.token("user:ada"), "GET", "/v1/skills")
-        eventually(lambda: logged.extend(capsys.readouterr().err.splitlines()) or len(logged) == 2)
+        eventually(lambda: logged.extend(capfd.readouterr().err.splitlines()) or len(logged) == 2)
     request, fault = map(json.loads, logged)
     assert (request["status"], fault["event"]) == (500, "fault")
     assert request["request_id"] == fault["request_id"] == answer.headers["X-Request-Id"]
@@ -138,11 +138,11 @@ def test_a_fault_is_logged_with_its_request_and_its_place_but_not_its_message(se
     assert PRIVATE not in str(logged)
 
 
-def test_a_warning_keeps_only_the_arguments_that_cannot_be_anyones_text(capsys):
+def test_a_warning_keeps_only_the_arguments_that_cannot_be_anyones_text(capfd):
     with json_log():
         log.warning("%s of %d: %r. %s", "whk-0123456789ab", 3, PRIVATE, StoreError(f"Down, with {UNKNOWN}."))
         logging.getLogger("another.library").warning(f"Bad input: {PRIVATE}")
-    ours, theirs = (json.loads(line)["message"] for line in capsys.readouterr().err.splitlines())
+    ours, theirs = (json.loads(line)["message"] for line in capfd.readouterr().err.splitlines())
     assert ours.startswith("whk-0123456789ab of 3: [withheld]. Down, with")
     assert (UNKNOWN in ours, theirs) == (False, "[withheld]")
 
