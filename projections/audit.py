@@ -13,6 +13,8 @@ __all__ = ["WITHHELD", "AuditTrail", "HistoryEntry", "Selection", "audit_row"]
 
 # With these, people turn a change down or take it back.
 _SETBACKS = ("rejected", "changes_requested", "rolled_back", "demoted")
+_TOKEN_EVENTS = ("token_created", "token_revoked")
+_TOKEN_ID = "json_extract(CAST(details AS TEXT), '$.token_id')"
 
 
 class AuditTrail(RevisionLog):
@@ -20,6 +22,7 @@ class AuditTrail(RevisionLog):
 
     INDEXES = RevisionLog.INDEXES | {
         "audit_by_setback": f"audit (name) WHERE event IN {_SETBACKS!r}",
+        "audit_by_token": f"audit ({_TOKEN_ID}) WHERE event IN {_TOKEN_EVENTS!r}",
         "audit_by_checked_tree": "audit (tree) WHERE event = 'checked'",
     }
 
@@ -85,6 +88,12 @@ class AuditTrail(RevisionLog):
                 FROM audit INDEXED BY audit_by_id WHERE id = later.id ORDER BY position LIMIT 1)
             ORDER BY position DESC LIMIT ?5"""
         return [found for (found,) in self._database.rows(query, (author, after, self._through, name, limit))]
+
+    def token_events(self, token_id: str) -> list[HistoryEntry]:
+        """The entries that created and revoked a token, as far as the history has them."""
+        query = f"""SELECT * FROM audit INDEXED BY audit_by_token WHERE event IN {_TOKEN_EVENTS!r}
+            AND {_TOKEN_ID} = ? AND position <= ? ORDER BY position"""
+        return self._entries(self._database.rows(query, (token_id, self._through)))
 
     def knows_id(self, proposal_id: str) -> bool:
         """Whether any proposal has had this id."""

@@ -28,6 +28,7 @@ _NO_DETAILS = frozenset(
 _UNREAD = ("report",)
 WITHHELD = "[withheld]"
 NO_END = 2**63 - 1
+_NO_KEY = SkillKey("", "")
 _PAGE = 1_000
 _COUNTED = 20_000
 
@@ -142,6 +143,8 @@ class Selection(NamedTuple):
     before: int | None = None
     # The skill's earlier names, whose entries count too: see `RevisionLog.lineage`.
     lineage: tuple[EarlierName, ...] = ()
+    # The positions of the purges that touched the skill. They count too, though they name none.
+    purges: tuple[int, ...] = ()
 
 
 # Each with the index that serves it, the one that narrows most first.
@@ -189,8 +192,10 @@ class EntryLog:
         self, selection: Selection, *, limit: int = -1, newest_first: bool = False
     ) -> list[HistoryEntry]:
         """Those that match, oldest first unless asked otherwise."""
-        if selection.lineage:
-            parts = [selection._replace(lineage=()), *(_under(selection, it) for it in selection.lineage)]
+        if selection.lineage or selection.purges:
+            own = selection._replace(lineage=(), purges=())
+            parts = [own, *(_under(own, it) for it in selection.lineage)]
+            parts += (_under(own, EarlierName(_NO_KEY, it - 1, it + 1)) for it in selection.purges)
             found = (self.entries(part, limit=limit, newest_first=newest_first) for part in parts)
             merged = {entry.position: entry for entry in chain.from_iterable(found)}
             positions = sorted(merged, reverse=newest_first)
@@ -318,7 +323,7 @@ class EntryLog:
 def _under(selection: Selection, earlier: EarlierName) -> Selection:
     after, before = max(selection.after or 0, earlier.after), min(selection.before or NO_END, earlier.before)
     return selection._replace(
-        name=earlier.key.name, scope=earlier.key.scope, after=after, before=before, lineage=()
+        name=earlier.key.name, scope=earlier.key.scope or None, after=after, before=before
     )
 
 
@@ -365,7 +370,8 @@ def _entry(row: Row, text_of: Callable[[str | None], str | None]) -> HistoryEntr
         action,
         name,
         actor,
-        revision,
+        # A move's revision is one of the new name.
+        None if (event, action) == ("approved", "move") else revision,
         text_of(reason),
         scope,
         tree,

@@ -1,6 +1,7 @@
 """What each machine and each running manager last said that it holds.
 
 A report travels with usage events, but is no part of the log: the next from the same source replaces it.
+Nothing else does, since a machine that has fallen silent still holds what it held.
 """
 
 from collections.abc import Mapping, Sequence
@@ -12,7 +13,8 @@ from skilltrail.projections.database import Database
 HELD = "skill:held"
 
 # "home": the folders that a machine's managers start from. "folder" and "pinned": one that `sync` wrote.
-HolderKind = Literal["manager", "home", "folder", "pinned"]
+# "copy": a skill's folder that Skilltrail cannot write, or no longer does.
+HolderKind = Literal["manager", "home", "folder", "pinned", "copy"]
 
 
 class Holding(NamedTuple):
@@ -54,7 +56,3 @@ class HoldingReports:
         """Oldest first."""
         rows = self._database.rows("SELECT report FROM holdings ORDER BY time")
         return [orjson.loads(report) for (report,) in rows]
-
-    def prune(self, before: str) -> None:
-        """Forgets the sources that have been silent since before a time."""
-        self._database.run("DELETE FROM holdings WHERE time < ?", (before,))

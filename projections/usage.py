@@ -12,6 +12,7 @@ from skilltrail.domain.errors import ConflictError, DamagedError, StoreError
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.lazy import orjson
 from skilltrail.projections.database import Database, Row, not_as_defined
+from skilltrail.projections.gaps import GAPS_TABLE, Gaps, gaps_in, note_gap
 from skilltrail.projections.holdings import HELD, HoldingReports, holdings_table
 from skilltrail.projections.use_index import STEP, UseCount, UseIndex, UseQuery, index_tables
 
@@ -25,7 +26,7 @@ _TABLES = {
     "hash_key": "(key BLOB NOT NULL)",
 }
 # An earlier release's log lacks these. They are made on first use, so that opening a log writes nothing.
-_LATER_TABLES = index_tables() | holdings_table()
+_LATER_TABLES = index_tables() | holdings_table() | GAPS_TABLE
 _ADD_TO_TOTALS = """INSERT INTO totals VALUES (?,?,?,?,?,?,?,?) ON CONFLICT DO UPDATE SET
     uses = uses + excluded.uses, successes = successes + excluded.successes,
     failures = failures + excluded.failures, duration_ms = duration_ms + excluded.duration_ms,
@@ -133,6 +134,14 @@ class UsageLog:
         """What each machine and process last said that it holds, oldest first."""
         return [] if not_as_defined(self.database, holdings_table()) else self._reports().all()
 
+    def gaps(self) -> Gaps:
+        """What pruning and loading have left out."""
+        return {} if not_as_defined(self.database, GAPS_TABLE) else gaps_in(self.database)
+
+    def waiting(self) -> dict[str, int]:
+        """By agent, the uses on this machine that have not reached a shared store."""
+        return {}
+
     def position(self) -> int:
         """The last position that was given out, even if its event has been pruned."""
         return self.database.value("SELECT seq FROM sqlite_sequence WHERE name = 'usage'") or 0
@@ -166,8 +175,8 @@ class UsageLog:
             (SELECT position FROM usage WHERE time < ? ORDER BY position LIMIT 10000) RETURNING 1"""
         while removed := self.database.rows(statement, (before,)):
             pruned += len(removed)
+            note_gap(self._upgraded(), "pruned", min(before, now()))
         self._index().prune(before)
-        self._reports().prune(before)
         return pruned
 
     def rewrite(self, events: Mapping[int, Mapping[str, Any]]) -> None:
@@ -194,6 +203,7 @@ class UsageLog:
             database.run("UPDATE hash_key SET key = ?", (state.hash_key,))
             database.run("DELETE FROM sqlite_sequence WHERE name = 'usage'")
             database.run("INSERT INTO sqlite_sequence VALUES ('usage', ?)", (state.position,))
+        note_gap(self._upgraded(), "loaded", now())
         self._index().catch_up()
 
     def repair(self) -> None:
@@ -221,7 +231,7 @@ class UsageLog:
         if not_as_defined(database := self.database, _LATER_TABLES):
             with database.write(durable=False):
                 # The index's tables make sense only together.
-                for tables in (index_tables(), holdings_table()):
+                for tables in (index_tables(), holdings_table(), GAPS_TABLE):
                     for table in tables if not_as_defined(database, tables) else ():
                         database.run(f"DROP TABLE IF EXISTS {table}")
                         database.run(f"CREATE TABLE {table} {tables[table]}")

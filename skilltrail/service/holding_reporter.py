@@ -10,7 +10,7 @@ import os
 import threading
 import time
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from itertools import count
 from typing import Any, Protocol
@@ -20,9 +20,9 @@ from skilltrail.domain.clock import now
 from skilltrail.domain.errors import SkillError
 from skilltrail.domain.tree import digest_of
 from skilltrail.projections.database import has_table, short_lock_timeout
-from skilltrail.projections.folders.lock import LOCK_FILE, sound_lock
 from skilltrail.projections.folders.plan import FolderPlan
-from skilltrail.projections.holdings import HELD, HolderKind, Holding
+from skilltrail.projections.holdings import HELD, Holding
+from skilltrail.service.folder_holdings import FolderHoldings
 from skilltrail.service.ports import Store, Workspace
 
 DELAY_SECONDS = 1.0
@@ -45,7 +45,8 @@ class HoldingReporter:
     _timer: threading.Timer | None
 
     def __init__(self, store: Store, workspace: Workspace, plan: FolderPlan, actor: Actor) -> None:
-        self._store, self._workspace, self._plan = store, workspace, plan
+        self._store = store
+        self.folders = FolderHoldings(plan, workspace.store_folder)
         self._actor, self._token = actor.name, actor.token
         self._reports_folders = False
         self._catalogs: list[weakref.ref[HoldsSkills]] = []
@@ -99,20 +100,26 @@ class HoldingReporter:
         self.send(leaving=True)
         self._reports_folders = False
 
+    @property
+    def machine_id(self) -> str:
+        return self._machine()[1]
+
     def report_of_machine(self) -> dict[str, Any]:
         """What this machine's folders hold now."""
-        return self._report("", self._actor, list(self._folder_holdings()))
+        return self._report("", self._actor, list(self.folders))
 
     def _send_for_machine(self) -> None:
         database, sent = self._store.usage.database, []
         if has_table(database, "sent_reports"):
             query = "SELECT process, actor, version FROM sent_reports WHERE machine_id = ?"
-            sent = database.rows(query, (self._machine()[1],))
+            sent = database.rows(query, (self.machine_id,))
         for process, actor, _ in sent:
             if has_ended(process):
                 self._send(process, actor, [])
-        if self._reports_folders and (version := self._folders_version()) not in (row[-1] for row in sent):
-            self._send("", self._actor, list(self._folder_holdings()), version)
+        if not self._reports_folders:
+            return
+        if (version := f"{self._store.generation} {self.folders.version()}") not in (row[-1] for row in sent):
+            self._send("", self._actor, list(self.folders), version)
 
     def _send(self, process: str, actor: str, holdings: Sequence[Holding], version: str = "") -> None:
         usage, report = self._store.usage, self._report(process, actor, holdings)
@@ -145,30 +152,7 @@ class HoldingReporter:
         import socket  # An agent with a local store starts without it.
 
         name = _printable(socket.gethostname())
-        return name, digest_of(os.fsencode(f"{name} {self._workspace.store_folder}"))[:16]
-
-    def _folders_version(self) -> str:
-        """Changes when the folders' report would, and with the day. It reads no lock."""
-        manifest, parts = self._plan.manifest, [now()[:10], self._store.generation]
-        for root in manifest.roots():
-            parts += [*root[:4], root.channel, root.names and sorted(root.names)]
-            with suppress(OSError):
-                parts.append(os.stat(os.path.join(root.path, LOCK_FILE)).st_mtime_ns)
-        return digest_of(ascii([manifest.position(), parts]).encode())
-
-    def _folder_holdings(self) -> Iterator[Holding]:
-        position = self._plan.manifest.position()
-        for root in self._plan.manifest.roots():
-            if root.kind == "source" or not self._plan.keeps(root):
-                continue
-            if root.kind == "target" and (lock := sound_lock(root.path)):
-                for scope in sorted({pin.key.scope for pin in lock.pins.values()}):
-                    pins = {it.key.name: it.revision for it in lock.pins.values() if it.key.scope == scope}
-                    yield Holding("pinned", root.path, scope, lock.channel, 0, None, pins)
-                continue
-            names = None if root.names is None else sorted(root.names)
-            kind: HolderKind = "folder" if root.kind == "target" else "home"
-            yield from (Holding(kind, root.path, it, root.channel, position, names) for it in root.scopes)
+        return name, digest_of(name.encode() + self.folders.home_id())[:16]
 
     def _send_unless_cancelled(self) -> None:
         with self._lock:

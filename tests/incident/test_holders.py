@@ -153,4 +153,4 @@ def test_reports_are_for_reviewers_and_stay_out_of_the_log(remote):
     time.sleep(0.01)
     assert [it for it in ada.holders(since="now") if it.actor == "user:carol"] == []
     ada.prune("now")
-    assert held(ada, kind="home", actor="user:carol") == []
+    assert held(ada, kind="home", actor="user:carol") == [(2, 2, False)]

@@ -26,7 +26,6 @@ def pattern_of(line):
 
 def test_the_incident_is_answered_as_the_manual_says(remote, cli, monkeypatch):
     ada, author = remote.open("user:ada"), remote.open("agent:support")
-    ada.change_policy(lambda policy: policy.with_self_approval(True))
     ada.approve(author.create("deploy", BODY).id)
     ada.approve(author.patch("deploy", "30 seconds", "0 seconds").id)
     remote.open("user:carol", "laptop").close()
@@ -36,16 +35,19 @@ def test_the_incident_is_answered_as_the_manual_says(remote, cli, monkeypatch):
     with agent.use("deploy", run_id="run-18"):
         pass
     eventually(lambda: len(ada.runs()) == 2 and "manager" in [it.kind for it in ada.holders("deploy")])
-    for name, value in environment(remote.settings("user:ada")).items():
-        monkeypatch.setenv(name, value)
 
     for command, shown in steps():
         if shown and shown[0].startswith("No machine"):
             agent.reload()
             remote.open("user:carol", "laptop").close()
             eventually(lambda: not ada.holders("deploy@2"))
-        ran = cli(*shlex.split(command))
+        actor = "user:bob" if "as another reviewer" in command else "user:ada"
+        for name, value in environment(remote.settings(actor)).items():
+            monkeypatch.setenv(name, value)
+        command = re.sub(r"skl-\w+", lambda _: ada.pending()[0].id, command)
+        ran = cli(*shlex.split(command, comments=True))
         assert ran.status == 0, ran.err
         printed = [" ".join(line.split()) for line in ran.out.splitlines()]
         for line in shown:
             assert any(re.fullmatch(pattern_of(line), it) for it in printed), (line, ran.out)
+    assert ada.suspended() == []

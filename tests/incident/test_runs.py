@@ -55,7 +55,7 @@ def test_runs_are_listed_by_skill_revision_agent_and_period(place, set_clock):
     assert listed(ada, "user/deploy@1") == [("before", "succeeded")]
     assert listed(ada, agent="other") == [("open", None)]
     assert listed(ada, "deploy", since="2020-03-03T00:00Z") == [(None, None)]
-    assert listed(ada, "missing") == listed(ada, run_id="missing") == []
+    assert listed(ada, run_id="missing") == []
     [run] = ada.runs(run_id="mixed")
     assert (run.time[:16], run.uses, run.skills) == ("2020-03-02T10:00", 3, ["user/deploy@2", "user/notes@1"])
     assert run.followed[0].entry.approved_by == ("user:ada",)

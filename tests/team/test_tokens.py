@@ -2,6 +2,7 @@
 
 import sqlite3
 from contextlib import closing
+from unittest.mock import patch
 
 import pytest
 
@@ -78,6 +79,19 @@ def test_an_admin_who_approves_twice_with_a_second_token_can_be_seen(server, cli
     log = cli("--store", server.store, "log").out
     assert f"({second.id} for user:bob, as reviewer)" in log
     assert f"approved (with {second.id}, issued by user:ada)" in log
+
+
+def test_an_issuer_is_found_without_going_through_the_other_tokens(repository):
+    database = repository._library.store.views.database
+    token = [repository.tokens.issue("user:bob", "reader")[0] for _ in range(3)][-1]
+    asked, rows = [], database.rows
+    with patch.object(database, "rows", lambda *query: asked.append(query) or rows(*query)):
+        assert repository.tokens.issuer(token.id) == repository.actor.name
+    (query,) = (it for it in asked if "FROM audit" in it[0] and "max(position)" not in it[0])
+    assert (
+        "SEARCH audit USING INDEX audit_by_token" in rows(f"EXPLAIN QUERY PLAN {query[0]}", query[1])[0][-1]
+    )
+    assert len(rows(*query)) == 1
 
 
 def test_a_token_of_the_first_release_has_an_issuer_and_its_client_carries_on(server):

@@ -9,10 +9,12 @@ import orjson
 
 from skilltrail.adapters.storage.postgres.database import PostgresDatabase
 from skilltrail.adapters.storage.shared.upstream import SHORT_TIMEOUT
+from skilltrail.domain.clock import now
 from skilltrail.domain.errors import ConflictError, StoreError, UnreachableError
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.logs import log
 from skilltrail.projections.database import Row
+from skilltrail.projections.gaps import GAPS_TABLE, Gaps, gaps_in, note_gap
 from skilltrail.projections.holdings import HELD, HoldingReports, holdings_table
 from skilltrail.projections.usage import (
     Totals,
@@ -26,11 +28,10 @@ from skilltrail.projections.usage import (
 from skilltrail.projections.use_index import STEP, UseCount, UseIndex, UseQuery, index_tables
 
 # An earlier release's store lacks these, until a user who may create tables first needs them.
-_LATER_SCHEMA = tuple(
-    f"CREATE TABLE {table} {columns}"
-    for table, columns in (index_tables('TEXT COLLATE "C"', "") | holdings_table("BYTEA")).items()
-)
-_IS_UPGRADED = "SELECT 1 FROM pg_tables WHERE schemaname = current_schema AND tablename = 'holdings'"
+_LATER_TABLES = index_tables('TEXT COLLATE "C"', "") | holdings_table("BYTEA") | GAPS_TABLE
+_LATER_SCHEMA = tuple(f"CREATE TABLE IF NOT EXISTS {table} {it}" for table, it in _LATER_TABLES.items())
+_IS_UPGRADED = f"""SELECT count(*) = {len(_LATER_TABLES)} FROM pg_tables
+    WHERE schemaname = current_schema AND tablename IN {tuple(_LATER_TABLES)!r}"""
 USAGE_SCHEMA = (
     'CREATE TABLE usage (position BIGINT PRIMARY KEY, time TEXT COLLATE "C" NOT NULL, event BYTEA NOT NULL)',
     """CREATE TABLE totals (scope TEXT COLLATE "C", name TEXT COLLATE "C", revision BIGINT, uses BIGINT,
@@ -79,6 +80,14 @@ class PostgresUsage:
     def reports(self) -> list[dict[str, Any]]:
         return HoldingReports(self._upgraded()).all()
 
+    def gaps(self) -> Gaps:
+        return gaps_in(self._upgraded())
+
+    def reindex(self) -> None:
+        index = self._index()
+        index.clear()
+        index.catch_up()
+
     def find(self, wanted: UsageFilter, after: int, limit: int) -> list[dict[str, Any]]:
         query = """SELECT position, event FROM usage WHERE position > ? AND position(?::bytea IN event) > 0
             AND time BETWEEN coalesce(?, time) AND coalesce(?, time) ORDER BY position LIMIT ?"""
@@ -106,8 +115,8 @@ class PostgresUsage:
         pruned = 0
         while removed := self._database.value(statement, (before,)):
             pruned += removed
+            note_gap(self._upgraded(), "pruned", min(before, now()))
         self._index().prune(before)
-        HoldingReports(self._upgraded()).prune(before)
         return pruned
 
     def rewrite(self, events: Mapping[int, Mapping[str, Any]]) -> None:
@@ -127,6 +136,7 @@ class PostgresUsage:
                 raise ConflictError("This store has a usage log already; load into a new home or database.")
             self._insert((event["position"], event) for event in events)
             self._add_to_totals(state.totals)
+        note_gap(self._upgraded(), "loaded", now())
         self._index().catch_up()
 
     def _index(self) -> UseIndex:

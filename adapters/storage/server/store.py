@@ -38,6 +38,7 @@ from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.tokens import token_digest
 from skilltrail.logs import log
 from skilltrail.projections.database import short_lock_timeout
+from skilltrail.projections.gaps import Gaps
 from skilltrail.projections.usage import Totals, UsageFilter, UsageState
 from skilltrail.projections.use_index import UseCount, UseQuery
 from skilltrail.service.ports import EventStore, Page, Receipt, Request, StoredRow, TokenStore, WebhookStore
@@ -56,9 +57,10 @@ class _BehindError(Exception):
 
 
 class _Attempt(threading.local):
-    """Whether a thread's next command was prepared without asking for news."""
+    """Whether a thread's next command was prepared without asking for news, and whether it left an event."""
 
     is_optimistic = False
+    is_recorded = False
 
 
 class ServerStore(ReplicaStore):
@@ -100,6 +102,8 @@ class ServerStore(ReplicaStore):
         except _BehindError:
             pass
         except SkillError:
+            if self._attempt.is_recorded:  # As a refused approval is. A second try would be recorded too.
+                raise
             self.refresh()
             if self._replicator.progress() == before:
                 raise
@@ -130,6 +134,7 @@ class ServerStore(ReplicaStore):
             results += receipt.results
             written += filter(None, [receipt.positions])
             erased |= receipt.erased
+            self._attempt.is_recorded |= bool(receipt.positions)
         return Receipt(results, range(written[0].start, written[-1].stop) if written else range(0), erased)
 
     def search_segments(self, suffix: str) -> Iterator[bytes]:
@@ -145,7 +150,7 @@ class ServerStore(ReplicaStore):
         bootstrap.remove_drafts(self._folder)
 
     def _attempt_on_copy(self, change: Callable[[], T]) -> T:
-        self._attempt.is_optimistic = True
+        self._attempt.is_optimistic, self._attempt.is_recorded = True, False
         try:
             with self._as_it_is():
                 return change()
@@ -290,6 +295,15 @@ class ServerUsage:
 
     def reports(self) -> list[dict[str, Any]]:
         return list(self._transport.get("/v1/usage/holdings")["reports"])
+
+    def gaps(self) -> Gaps:
+        try:
+            return dict(self._transport.get("/v1/usage/gaps")["gaps"])
+        except NotFoundError:  # A server of an earlier release.
+            return {}
+
+    def reindex(self) -> None:
+        """That takes a rebuild on the server's own store."""
 
     def position(self) -> int:
         return int(self._transport.get("/v1/usage/position", None, SHORT_TIMEOUT)["position"])

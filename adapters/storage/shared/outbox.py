@@ -8,19 +8,23 @@ import atexit
 import os
 import threading
 import weakref
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from itertools import accumulate
+from pathlib import Path
 from typing import Any
 
 import orjson
 
+from skilltrail.adapters.storage.local import USAGE_FILE
 from skilltrail.adapters.storage.shared.upstream import SHORT_TIMEOUT, TIMEOUT, CircuitBreaker, UpstreamUsage
 from skilltrail.adapters.storage.sqlite import SqliteDatabase
 from skilltrail.adapters.wire import MAX_USAGE_EVENTS
-from skilltrail.domain.errors import SkillError, UnreachableError
+from skilltrail.domain.errors import SkillError, StoreError, UnreachableError
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.logs import log
+from skilltrail.projections.gaps import Gaps
 from skilltrail.projections.usage import Totals, UsageFilter, UsageLog, UsageState
 from skilltrail.projections.use_index import UseCount, UseQuery
 
@@ -40,6 +44,7 @@ class UsageOutbox(UsageLog):
 
     def __init__(self, database: SqliteDatabase, upstream: UpstreamUsage, breaker: CircuitBreaker) -> None:
         super().__init__(database)
+        self._folder = Path(str(database.path)).parent
         self._upstream = upstream
         self._breaker = breaker
         self._flusher: threading.Thread | None = None
@@ -92,6 +97,29 @@ class UsageOutbox(UsageLog):
     def reports(self) -> list[dict[str, Any]]:
         self.flush()
         return self._breaker.call(self._upstream.reports)
+
+    def gaps(self) -> Gaps:
+        return self._breaker.call(self._upstream.gaps)
+
+    def waiting(self) -> dict[str, int]:
+        """Also those in the outboxes of this home's other tokens."""
+        with suppress(SkillError):
+            self.flush(SHORT_TIMEOUT)
+        query = """SELECT json_extract(CAST(event AS TEXT), '$.agent') FROM outbox
+            WHERE json_extract(CAST(event AS TEXT), '$.type') = 'skill:invoked'"""
+        counts = Counter[str]()
+        for path in self._folder.glob(f"*{USAGE_FILE}"):
+            with closing(SqliteDatabase(str(path))) as database:
+                if database.value("SELECT 1 FROM sqlite_master WHERE name = 'outbox'"):
+                    counts.update(agent for (agent,) in database.rows(query))
+        return dict(counts)
+
+    def repair(self) -> None:
+        super().repair()
+        try:
+            self._breaker.call(self._upstream.reindex)
+        except StoreError as error:
+            log.warning("The index of uses was not made anew. %s", error)
 
     def position(self) -> int:
         self.flush(SHORT_TIMEOUT)

@@ -13,7 +13,7 @@ from skilltrail.domain.errors import InvalidInputError
 from skilltrail.domain.event_types import EVENT_TYPES
 from skilltrail.types import Annotator, HistoryEntry
 
-_FIELDS = (*LOG_FIELDS, "token", "token_issuer", "approval", "details")
+_FIELDS = (*LOG_FIELDS, "token", "token_issuer", "approval", "details", "token_doubt")
 
 
 def log(context: RequestContext) -> Response:
@@ -57,6 +57,9 @@ def _records(
         record = entry.as_dict()
         if entry.token:
             record["token_issuer"] = annotator.issuer(entry)
+            record["token_doubt"] = annotator.provenance(entry).doubt
+        if flat and entry.event == "purged":
+            record["name"] = ", ".join(map(str, annotator.purged_skills(entry)))
         if approval := annotator.approval(entry):
             record["approval"] = approval.fate
         if flat and entry.details:

@@ -24,14 +24,14 @@ def uses(context: RequestContext) -> Response:
         filters.values["since"] = _RECENT
     if context.query("format"):
         records = (row.as_dict() for row in _rows(context, by, filters))
-        return download(context, f"uses-by-{by}", RUN_FIELDS if by == "run" else USE_FIELDS, records)
+        # A line that said so would break the file for programs.
+        gap = f"-pruned-before-{time[:10]}" if (time := _pruned_until(context, filters)) else ""
+        return download(context, f"uses-by-{by}{gap}", RUN_FIELDS if by == "run" else USE_FIELDS, records)
     rows: Sequence[Followed | AgentRun] = ()
     error = kept_from = None
     try:
         rows = _rows(context, by, filters)
-        kept_from = context.repository.pruned_until(
-            **{it: filters.values[it] for it in ("on", "since", "until")}
-        )
+        kept_from = _pruned_until(context, filters)
     except SkillError as refusal:
         error = refusal
     paging = context.paging(PAGE, len(rows))
@@ -48,6 +48,10 @@ def uses(context: RequestContext) -> Response:
         kept_from=kept_from,
         error=error and str(error),
     )
+
+
+def _pruned_until(context: RequestContext, filters: Filters) -> str | None:
+    return context.repository.pruned_until(**{it: filters.values[it] for it in ("on", "since", "until")})
 
 
 def _rows(context: RequestContext, by: str, filters: Filters) -> Sequence[Followed | AgentRun]:

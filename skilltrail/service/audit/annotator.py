@@ -10,13 +10,13 @@ from typing import Any, Literal, NamedTuple
 import orjson
 
 from skilltrail.domain.errors import SkillError
-from skilltrail.domain.event_types import CLOSING, OFFERING, TAKING_EFFECT
+from skilltrail.domain.event_types import CLOSING, TAKING_EFFECT
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.projections.audit import HistoryEntry, Selection
 from skilltrail.projections.blob_references import BlobReferences
+from skilltrail.service.audit.provenance import TokenHistory, TokenOrigin
 from skilltrail.service.library import Library
 from skilltrail.service.review import threads
-from skilltrail.service.team.tokens import Tokens
 
 # "voided": the content changed after it, or its reviewer decided anew. "closed": the proposal never landed.
 ApprovalFate = Literal["landed", "waiting", "voided", "closed"]
@@ -35,10 +35,6 @@ class Approval(NamedTuple):
 
     entry: HistoryEntry
     fate: ApprovalFate
-    # Who issued the token that it was given with.
-    issuer: str | None
-    # What that issuer did with the same proposal, under another name than the approver's.
-    issuer_also: Literal["approved", "proposed"] | None
 
     @property
     def evidence(self) -> dict[str, str]:
@@ -62,22 +58,23 @@ class Annotator:
         self._trail = library.trail.as_found()
         self._thread = lru_cache(_THREADS_KEPT)(lambda id_: self._trail.entries(Selection(id=id_)))
         self._last_move = cache(self._trail.last_move)
-        self._issuer = cache(Tokens(library).issuer)
+        self._tokens = TokenHistory(library)
 
     def issuer(self, entry: HistoryEntry) -> str | None:
         """Who issued the token that an entry names."""
-        return self._issuer(entry.token) if entry.token else None
+        return self._tokens.issuer(entry.token) if entry.token else None
+
+    def provenance(self, entry: HistoryEntry) -> TokenOrigin:
+        """Where an entry's token came from and, for an approval, whether that may be one person twice."""
+        if entry.event == "approved" and entry.token:
+            return self._tokens.provenance(entry, self._thread(entry.id))
+        return TokenOrigin(tuple(filter(None, [self.issuer(entry)])))
 
     def approval(self, entry: HistoryEntry) -> Approval | None:
         """For an `approved` entry of this history."""
         if entry.event != "approved" or entry.imported:
             return None
-        issuer = self.issuer(entry)
-        others = [it for it in self._thread(entry.id) if it.actor != entry.actor]
-        did = {it.event for it in others if issuer and issuer == (it.seen_by or it.actor)}
-        if "approved" in did:
-            return Approval(entry, self._fate(entry), issuer, "approved")
-        return Approval(entry, self._fate(entry), issuer, None if did.isdisjoint(OFFERING) else "proposed")
+        return Approval(entry, self._fate(entry))
 
     def approvals(self, change: HistoryEntry) -> list[Approval]:
         """Those with which a change landed."""

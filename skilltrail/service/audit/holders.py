@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from skilltrail.domain.channels import Pointer
 from skilltrail.domain.event_types import TAKING_EFFECT
 from skilltrail.domain.scopes import SkillKey
+from skilltrail.domain.text.display import counted
 from skilltrail.projections.audit import HistoryEntry, Selection
 from skilltrail.projections.holdings import HolderKind, Holding
 from skilltrail.projections.past import skill_after
@@ -30,6 +31,7 @@ class Holder(NamedTuple):
     reported_at: str
     # None in the one row of a holder that lags in nothing, where no skill was asked about.
     key: SkillKey | None = None
+    # None, with a key: it lacks a skill that has come to be served since it reported.
     revision: int | None = None
     # The revision that its channel serves now. None if the skill is suspended, archived or gone.
     served: int | None = None
@@ -60,14 +62,38 @@ def holders(
             holder = Holder(report["machine"], report["agent"], *where, report["timestamp"])
             for key, held in history.held_by(holding, keys):
                 served = history.served(key, holding.channel)
-                lags = not served or served.tree != held.tree
-                if digest in (None, held.tree) and (keys or lags):
-                    number = served.revision if served else None
-                    found[holder._replace(key=key, revision=held.revision, served=number, lags=lags)] = None
-                    behind.add(holder)
+                lags = (served and served.tree) != (held and held.tree)
+                if (held and digest in (None, held.tree)) if keys else lags:
+                    revision, number = (it.revision if it else None for it in (held, served))
+                    found[holder._replace(key=key, revision=revision, served=number, lags=lags)] = None
+                    behind.add(holder.place)
             level.append(holder)
-        found |= dict.fromkeys(it for it in level if not keys and it not in behind)
+        found |= dict.fromkeys(it for it in level if not keys and it.place not in behind)
     return sorted(found, key=lambda it: (not it.lags, it.machine, it.actor, it.kind, it.place))
+
+
+def caveats(library: Library, name: str | None, since: Time | None) -> list[str]:
+    """Each reason why the same question to `holders` may miss one."""
+    library.actor.require("decide", "see what machines hold")
+    usage, own, found = library.store.usage, library.reporter.machine_id, []
+    if loaded := usage.gaps().get("loaded"):
+        found.append(
+            f"This store was loaded from a backup at {loaded[:19]}Z, "
+            "so it knows of no holder that has been silent since then."
+        )
+    elif all(report["machine_id"] == own for report in usage.reports()):
+        found.append("No other machine has reported, so only this one was looked at.")
+    reference = Reference.parse(name or "")
+    if since is not None or reference.revision is not None:
+        unlisted = _lagging(holders(library, reference.name)) - _lagging(holders(library, name, since))
+        if unlisted:
+            command = f"skilltrail holders {reference.name}".strip()
+            found.append(f"This leaves out {counted(len(unlisted), 'lagging holder')}; see `{command}`.")
+    return found
+
+
+def _lagging(rows: list[Holder]) -> set[tuple[object, ...]]:
+    return {(it.machine, it.actor, it.kind, it.place, it.key, it.revision) for it in rows if it.lags}
 
 
 def _meant(library: Library, name: str) -> tuple[list[SkillKey], str | None]:
@@ -100,8 +126,10 @@ class _ServedHistory:
         self._effects = cache(self._read_effects)
         self.served = cache(self._served)
 
-    def held_by(self, holding: Holding, keys: list[SkillKey] | None) -> Iterator[tuple[SkillKey, Pointer]]:
-        """Of these skills or, with None, of all that it may lag in."""
+    def held_by(
+        self, holding: Holding, keys: list[SkillKey] | None
+    ) -> Iterator[tuple[SkillKey, Pointer | None]]:
+        """Of these skills or, with None, of all that it may lag in. No pointer: it lacks that one."""
         if keys is None:
             changed = self._changed_since(holding.position) if holding.position else ()
             keys = [*(SkillKey(holding.scope, it) for it in holding.revisions), *(it.key for it in changed)]
@@ -110,10 +138,8 @@ class _ServedHistory:
             if number := holding.revisions.get(key.name):
                 entry = self._trail.recorded_revision(key, number)
                 yield key, Pointer(number, str(entry and entry.digest))
-            elif (
-                number is None and is_chosen and (held := self.served(key, holding.channel, holding.position))
-            ):
-                yield key, held
+            elif number is None and is_chosen:
+                yield key, self.served(key, holding.channel, holding.position)
 
     def _served(self, key: SkillKey, channel: str | None, position: int | None = None) -> Pointer | None:
         if (skill := self._skill(key)) and position is not None and skill.position > position:

@@ -12,9 +12,11 @@ from skilltrail.domain.names import stored_name
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.projections.audit import AuditTrail
 from skilltrail.projections.entries import EarlierName, HistoryEntry
+from skilltrail.projections.skills import SkillView
+from skilltrail.projections.usage import Totals
 from skilltrail.projections.use_index import Grouping, UseCount, UseIndex, UseQuery, index_tables
 from skilltrail.service.audit.moments import Period, period_of
-from skilltrail.service.audit.revisions import Reference, resolve
+from skilltrail.service.audit.revisions import Reference, key_of, resolve
 from skilltrail.service.library import Library
 from skilltrail.service.tracing import UNREVIEWED
 
@@ -132,12 +134,14 @@ def runs(
 
 
 def pruned_until(library: Library, **period: Unpack[Period]) -> str | None:
-    """The time that the usage log now starts at, if pruning may have taken uses of the period."""
+    """The time before which the usage log was pruned, if that may have taken uses of the period."""
     usage, (start, _) = library.store.usage, period_of(**period)
-    if first := usage.read(0, 1):
+    if time := (gaps := usage.gaps()).get("pruned", ""):
+        was_pruned = True
+    elif first := usage.read(0, 1):  # Neither a backup nor an earlier release keeps the time.
         was_pruned, time = first[0]["position"] > 1, first[0]["timestamp"]
     else:
-        was_pruned, time = usage.position() > 0, now()
+        was_pruned, time = usage.position() > 0, gaps.get("loaded") or now()
     return time if was_pruned and (start or "") < time else None
 
 
@@ -166,7 +170,15 @@ def _counts(
             for it in counts
             if (it.name == bare and scope in ("", it.scope)) or (it.scope, it.name, it.revision) in earlier
         ]
+        if not counts and not _is_known(library, scope, bare):
+            key_of(library, name)  # Raises for a misspelt name, which must not read as an unused skill.
     return sorted(counts, key=attrgetter("first_used"))
+
+
+def _is_known(library: Library, scope: str, name: str) -> bool:
+    """A source skill may be known only by its uses."""
+    known: tuple[SkillView | Totals, ...] = (*library.views.skills.named(name), *library.store.usage.totals())
+    return any(it.name == name and scope in ("", it.scope) for it in known)
 
 
 def _count(library: Library, query: UseQuery) -> list[UseCount]:

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 from skilltrail.domain.errors import NO_ACCESS
 from skilltrail.domain.scopes import SkillKey
+from skilltrail.domain.text.display import counted
 from skilltrail.domain.tree import find_document
 from skilltrail.projections.folders.atomic import entries_of
 from skilltrail.projections.folders.lock import has_lock
@@ -22,7 +23,11 @@ _REMEDIES = {
     "home": _NEXT_CONTACT,
     "folder": _NEXT_CONTACT,
     "pinned": _UPDATE,
+    "copy": "Skilltrail does not write it, so remove it there",
 }
+# The other kinds of holder drop the skill by themselves.
+_NEEDS_A_PERSON: dict[str, CopyKind] = {"pinned": "pinned", "copy": "folder"}
+_MOST_NAMED = 3
 
 
 class Copy(NamedTuple):
@@ -51,10 +56,15 @@ def _reported(library: Library, key: SkillKey) -> Iterator[Copy]:
     except NO_ACCESS:
         yield Copy("offline", "other machines", f"ask again with `skilltrail holders {key.name}`")
         return
-    for it in (it for it in found if it.lags):
+    lagging = sorted((it for it in found if it.lags), key=lambda it: it.kind not in _NEEDS_A_PERSON)
+    others = sum(it.kind not in _NEEDS_A_PERSON for it in lagging)
+    for it in lagging[:-others] if others > _MOST_NAMED else lagging:
         advice = f"it had revision {it.revision} at {it.reported_at[:19]}Z; {_REMEDIES[it.kind]}"
-        kind: CopyKind = "pinned" if it.kind == "pinned" else "offline"
+        kind = _NEEDS_A_PERSON.get(it.kind, "offline")
         yield Copy(kind, f"{it.place} of {it.actor} on {it.machine}", advice)
+    if others > _MOST_NAMED:
+        advice = f"each drops it on its next contact; `skilltrail holders {key.name}` lists those left"
+        yield Copy("offline", f"{counted(others, 'holder')} not heard from yet", advice)
 
 
 def _on_this_machine(library: Library, key: SkillKey) -> Iterator[Copy]:

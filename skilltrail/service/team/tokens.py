@@ -7,7 +7,6 @@ from skilltrail.domain.actors import Actor, Role, actor_named, check_role_fits
 from skilltrail.domain.channels import check_channel
 from skilltrail.domain.errors import InvalidInputError, UnreachableError
 from skilltrail.domain.tokens import Token, is_token
-from skilltrail.projections.audit import HistoryEntry, Selection
 from skilltrail.service.library import Library
 from skilltrail.service.ports import TokenStore
 
@@ -53,9 +52,8 @@ class Tokens:
 
         A token from before the history recorded them is looked up in the store's table.
         """
-        for event in ("token_created", "token_revoked"):
-            if entry := self._entry(event, _checked_id(token_id)):
-                return str(entry.as_dict()["issuer"])
+        if entries := self._library.trail.token_events(_checked_id(token_id)):
+            return str(entries[0].detail("issuer"))
         store = self._library.store
         with suppress(UnreachableError):  # The trail stays readable while the store is down.
             return None if store.is_read_only else store.tokens.issuer(token_id)
@@ -65,16 +63,13 @@ class Tokens:
         self._library.actor.require("administer", "manage tokens")
         return self._library.store.tokens
 
-    def _entry(self, event: str, token_id: str, after: int = 0) -> HistoryEntry | None:
-        entries = self._library.trail.stream(Selection(event=event, after=after))
-        return next((entry for entry in entries if entry.detail("token_id") == token_id), None)
-
     def _publish(self, event: str, token: Token, after: int) -> None:
         bus = self._library.bus
         # A client that has revoked its own token cannot read the event.
         is_own = token.id == self._library.actor.token
-        if bus.has_subscribers and not is_own and (entry := self._entry(event, token.id, after)):
-            bus.queue([entry.as_message()])
+        if bus.has_subscribers and not is_own:
+            entries = self._library.trail.token_events(token.id)
+            bus.queue(it.as_message() for it in entries if it.event == event and it.position > after)
             bus.flush()
 
     def list(self) -> list[Token]:
