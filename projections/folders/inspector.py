@@ -62,8 +62,9 @@ class Inspector:
 
     def is_tracked(self, root: RootFolder, name: str) -> bool:
         """Whether git tracks any of a skill's files, or its folder is a checkout."""
-        is_checkout = root.kind != "source" and os.path.lexists(f"{root.folder(name)}/.git")
-        return is_checkout or name in self.targets.tracked(root)
+        folder = root.folder(name)
+        is_checkout = root.kind != "source" and os.path.lexists(f"{folder}/.git")
+        return (is_checkout and not os.path.islink(folder)) or name in self.targets.tracked(root)
 
     def private_files(self, root: RootFolder, name: str, contents: Contents) -> PrivateFiles:
         """The rules of the revision that was placed, and of the latest one, be it archived."""
@@ -107,7 +108,9 @@ class Inspector:
                 return Comparison("current")  # It is kept in the folder that the link leads to.
             if self.is_tracked(root, name):
                 return Comparison("tracked", placed)
-            if _is_no_plain_folder(folder) or os.path.islink(root.path):
+            if (is_elsewhere := os.path.islink(root.path)) or is_no_plain_folder(folder):
+                if wanted and root.is_served and not is_elsewhere:
+                    return Comparison("edited", placed, problem="it is a link or a file, and not a folder.")
                 return Comparison("occupied" if placed or wanted else "current", placed)
         base = _tree_unless_erased(placed.tree, contents) if placed else None
         target = contents.tree(wanted.tree) if wanted else {}
@@ -124,7 +127,7 @@ class Inspector:
                 listing = listing.without_unfinished(known=base)
             files = listing.read()
         except (InvalidInputError, PermissionError) as error:
-            if placed or root.kind == "source":
+            if placed or root.kind == "source" or (wanted and root.is_served):
                 return Comparison("edited", placed, problem=str(error), private=private)
             return Comparison("occupied" if wanted else "current")
         found = Comparison(
@@ -185,6 +188,13 @@ class Inspector:
         # The last copy of an erased revision is taken away only if it is known to be ours.
         if revision and (wanted or is_listed or self.views.has_blob(revision.tree)):
             return found._replace(placed=revision)
+        if wanted and root.is_served:
+            # The approved files that are not there were never written, so nobody removed them.
+            approved = self.views.contents().files(wanted.tree)
+            if (merged := {**approved, **files}) == approved:
+                return found
+            edit = DiskEdit(wanted.key, merged, wanted.tree, is_blind=True)
+            return found._replace(verdict="edited", edit=edit)
         if wanted and is_listed:
             # A copy of our folder, edited before it was found.
             return found._replace(verdict="edited", edit=DiskEdit(wanted.key, files, wanted.tree))
@@ -232,7 +242,7 @@ def check_spelling(paths: Sequence[str]) -> None:
         raise OSError(errno.EILSEQ, "a file's name needs UTF-8, which this locale lacks; set PYTHONUTF8=1")
 
 
-def _is_no_plain_folder(path: str) -> bool:
+def is_no_plain_folder(path: str) -> bool:
     """Writing through a link would change a folder that lies somewhere else."""
     try:
         return stat.S_IFMT(os.lstat(path).st_mode) in (stat.S_IFLNK, stat.S_IFREG)

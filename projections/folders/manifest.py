@@ -56,6 +56,11 @@ class RootFolder(NamedTuple):
     # None: the latest approved revisions.
     channel: str | None = None
 
+    @property
+    def is_served(self) -> bool:
+        """Whether prompts give its paths for approved skills, so that nothing else may stand there."""
+        return self.kind in ("library", "channel")
+
     def folder(self, name: str) -> str:
         return self.path if self.kind == "source" else f"{self.path}{os.sep}{name}"
 

@@ -48,6 +48,16 @@ def set_aside(name: str, folder: str, place: str, problem: str) -> Notice:
     return Notice("set_aside", name, folder, message)
 
 
+def deferred(name: str, folder: str, place: str) -> Notice:
+    """An edit waits in `place` for a store that is down."""
+    message = (
+        f"{folder} was edited on disk while the store is down. The approved files are back; "
+        f"the edit waits in {place}, and is saved once the store is up."
+    )
+    log.warning("%s", message)
+    return Notice("edited", name, folder, message)
+
+
 def occupied(name: str, folder: str) -> Notice:
     """Someone else's folder is in a skill's place."""
     message = (

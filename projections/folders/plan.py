@@ -1,6 +1,7 @@
 """What each folder should hold, and which folders may not. It goes by records and file times."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator, Set
 from contextlib import ExitStack, suppress
 from operator import itemgetter
@@ -8,7 +9,7 @@ from typing import NamedTuple, Protocol
 
 from skilltrail.domain.actors import is_agent
 from skilltrail.domain.channels import check_channel
-from skilltrail.domain.errors import SkillError
+from skilltrail.domain.errors import DamagedError, NotFoundError, SkillError
 from skilltrail.domain.names import is_name
 from skilltrail.domain.scopes import USER, SkillKey
 from skilltrail.domain.traits import decode_traits
@@ -26,6 +27,8 @@ from skilltrail.projections.views import Views
 
 # A skill's folder: its root, and its name.
 Slot = tuple[RootFolder, str]
+
+_NEIGHBOUR = re.compile(rb"\.\./(?:\.\./)*([\w\x80-\xff-]+)")
 
 
 class Places(Protocol):
@@ -55,6 +58,8 @@ class DiskEdit(NamedTuple):
     key: SkillKey
     files: Files
     base: str | None = None
+    # The base was never in that folder, so the edit's author cannot have seen it. It waits for review.
+    is_blind: bool = False
 
 
 class FolderPlan:
@@ -118,6 +123,14 @@ class FolderPlan:
         """The skill that a root should hold under this name."""
         skill = self.winner(root, name)
         return None if skill and self._ignored_by(root, skill) else skill
+
+    def linked_names(self, root: RootFolder, name: str) -> set[str]:
+        """The names that a skill's files use in relative paths, such as `../other/SKILL.md`."""
+        skill, contents = self.wanted(root, name), self.views.contents()
+        with suppress(NotFoundError, DamagedError):  # Reading the skill will say so.
+            files = contents.files(skill.tree).values() if skill else ()
+            return {it.decode(errors="replace") for file in files for it in _NEIGHBOUR.findall(file.content)}
+        return set()
 
     def left_out(self, root: RootFolder) -> dict[str, list[str]]:
         """The people-only skills that a root must not hold, each with the harnesses at fault."""

@@ -15,9 +15,10 @@ from skilltrail.domain.tree import (
     Tree,
     changed_paths,
     digest_of,
+    find_document,
 )
 from skilltrail.projections.folders import atomic, notices
-from skilltrail.projections.folders.inspector import Comparison, Inspector, check_spelling
+from skilltrail.projections.folders.inspector import Comparison, Inspector, check_spelling, is_no_plain_folder
 from skilltrail.projections.folders.manifest import Placement, RootFolder
 from skilltrail.projections.folders.notices import Notice
 from skilltrail.projections.folders.pinned import line_ending_forms
@@ -120,27 +121,32 @@ class FolderProjection(Inspector):
         if not tree:
             atomic.remove_if_hollow(folder)
 
-    def set_aside(self, root: RootFolder, name: str, found: Comparison) -> str | None:
-        """Moves an edit out of a folder, and restores that. Returns where the edit is, if there was one."""
-        private = found.private or PrivateFiles(root.folder(name), generated=True)
+    def set_aside(self, root: RootFolder, name: str, found: Comparison, *, defer: bool = False) -> str | None:
+        """Moves an edit out of a folder, and restores that. Returns where the edit is, if there was one.
+
+        With `defer` it stays in the work folder, from which a later sweep saves it.
+        """
+        folder, base = root.folder(name), found.placed.tree if found.placed else ""
 
         def move(work: str) -> DisplacedFiles:
-            aside = DisplacedFiles(
-                work, time.time_ns(), root.id, name, found.placed.tree if found.placed else ""
-            )
+            aside = DisplacedFiles(work, time.time_ns(), root.id, name, base, defer)
             os.makedirs(aside.path)
-            _move_out(private, "", aside.path)
+            if is_no_plain_folder(folder):
+                os.rename(folder, f"{aside.path}/{name}")
+            else:
+                _move_out(found.private or PrivateFiles(folder, generated=True), "", aside.path)
             return aside
 
         with self.views.database.write(durable=False):
             if self.restore(root, name).verdict != "edited":
                 return None  # Another process was here first.
-            place = self.plan.staging.set_aside(self.plan.staging.on_device_of(root, move))
+            aside = self.plan.staging.on_device_of(root, move)
+            place = aside.path if defer else self.plan.staging.set_aside(aside)
             self.restore(root, name)
         return place
 
     def unaccounted(self, aside: DisplacedFiles) -> list[str]:
-        """The displaced files whose bytes exist nowhere else."""
+        """The displaced files whose bytes exist nowhere else. A deferred edit needs all of its own."""
         found, root = _scan_of(aside), self.manifest.root(aside.root)
         is_checked_out = root and self.targets.is_pinned(root)
 
@@ -149,22 +155,25 @@ class FolderProjection(Inspector):
             return any(self.views.erasures.accounts_for(digest_of(form)) for form in forms)
 
         try:
+            files = found.read().items()
             paths = [
-                path for path, file in found.read().items() if file.content and not is_held(file.content)
+                path for path, it in files if aside.is_deferred or (it.content and not is_held(it.content))
             ]
         except SkillError:
             paths = list(found.files)
         return [path for path in paths if not self.plan.staging.has_set_aside(aside, path)]
 
     def late_edit(self, aside: DisplacedFiles, paths: Sequence[str]) -> DiskEdit:
-        """What an editor wrote to these files after they were displaced. Raises if it cannot be read."""
+        """What an editor wrote to these files once displaced, or a deferred edit. Raises if unreadable."""
         root = self.manifest.root(aside.root)
         if not (placed := root and self.manifest.placed(root, aside.name)):
             raise NotFoundError("its skill is pinned, or gone from there")
-        files = self.views.contents().files(aside.tree)
+        files = self.views.contents().files(base := aside.tree or placed.tree)
         found = _scan_of(aside).with_modes_of(files)
         late = {path: found.read_file(path) for path in paths if path in found.files}
-        return DiskEdit(SkillKey(placed.scope, aside.name), files | late, aside.tree)
+        is_whole = aside.is_deferred and aside.tree and find_document(late)
+        key = SkillKey(placed.scope, aside.name)
+        return DiskEdit(key, late if is_whole else files | late, base, is_blind=not aside.tree)
 
     def _bring_up_to_date(
         self, root: RootFolder, name: str, saved: Comparison | None, listed: _Listed
@@ -176,7 +185,7 @@ class FolderProjection(Inspector):
         root, contents = current, self.views.contents()
         wanted = self.plan.wanted(root, name)
         recorded = self.manifest.placed(root, name)
-        if saved and saved.placed and saved.placed.tree != (recorded and recorded.tree):
+        if saved and (saved.placed and saved.placed.tree) != (recorded and recorded.tree):
             saved = None  # Another process has written the folder since.
         found = saved or self.compare(root, name, recorded, wanted, contents)
         if found.verdict == "occupied" and found.placed:

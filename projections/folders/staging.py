@@ -13,6 +13,7 @@ from skilltrail.projections.folders.atomic import WORK_FOLDER
 from skilltrail.projections.folders.manifest import RootFolder
 
 SET_ASIDE = "set-aside"
+_DEFERRED = "deferred"
 _Result = TypeVar("_Result")
 
 
@@ -25,10 +26,13 @@ class DisplacedFiles(NamedTuple):
     name: str
     # The tree that the skill's folder was known to hold.
     tree: str
+    # They are all of an edited folder's files, and wait for a store that was down.
+    is_deferred: bool = False
 
     @property
     def path(self) -> str:
-        return f"{self.work}{os.sep}{self.time_ns}+{self.root}+{self.name}+{self.tree}"
+        ending = f"+{_DEFERRED}" if self.is_deferred else ""
+        return f"{self.work}{os.sep}{self.time_ns}+{self.root}+{self.name}+{self.tree}{ending}"
 
     @property
     def is_past_grace(self) -> bool:
@@ -59,8 +63,8 @@ class StagingArea:
         for work in self._work_folders(roots):
             for entry in sorted(atomic.entries_of(work)):
                 match entry.split("+"):
-                    case [moment, root, name, tree] if moment.isdigit() and root.isdigit():
-                        yield DisplacedFiles(work, int(moment), int(root), name, tree)
+                    case [moment, root, name, tree, *ending] if moment.isdigit() and root.isdigit():
+                        yield DisplacedFiles(work, int(moment), int(root), name, tree, _DEFERRED in ending)
 
     def drop_staged(self, roots: Iterable[RootFolder]) -> None:
         """Removes what a killed process was about to put in place."""

@@ -1,5 +1,6 @@
 """The folders that a new machine has yet to write. Writing thousands would be most of its start."""
 
+import os
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
@@ -37,15 +38,19 @@ class FolderBacklog:
         # By the folder's path.
         self._waiting: dict[str, Slot] = {}
         self._roots: set[RootFolder] = set()
+        # The folders whose links, and theirs in turn, lead to nothing that waits.
+        self._followed: set[str] = set()
         self._stopped = threading.Event()
         self._thread: threading.Thread | None = None
 
     def hold_back(self, slots: Sequence[Slot]) -> Sequence[Slot]:
         """Returns the slots that cannot wait: all but those where nothing is, or ever was."""
+        if slots:
+            self._followed = set()  # A new revision may have other links.
         if not self._enabled or len(slots) <= FEW:
             return slots
         manifest = self._plan.manifest
-        new = (root for root in manifest.unchecked() if root.kind in ("library", "channel"))
+        new = (root for root in manifest.unchecked() if root.is_served)
         present = {root: manifest.names(root) | entries_of(root.path) for root in new}
         later = {
             root.folder(name): (root, name)
@@ -65,10 +70,20 @@ class FolderBacklog:
         return root in self._roots
 
     def write(self, folder: str) -> None:
-        """Call it before handing out the path of a skill's folder."""
-        if slot := self._waiting.get(folder):
+        """Call it before handing out the path of a skill's folder. It also writes those that it links to."""
+        if not self._waiting:
+            return
+        parent, name = os.path.split(folder)
+        for root in [root for root in tuple(self._roots) if root.path == parent]:
             with self._logging_errors():
-                self._take({folder: slot})
+                followed, reached = self._followed, self._reached_from(root, name)
+                self._take({path: slot for path in reached if (slot := self._waiting.get(path))})
+                followed |= reached
+
+    def advance(self) -> None:
+        """Writes a few, so that processes which end before the thread is due still get the work done."""
+        with self._logging_errors():
+            self._take(self._next(FEW))
 
     def finish(self) -> None:
         """Writes all that waits."""
@@ -82,6 +97,17 @@ class FolderBacklog:
         if self._thread and self._thread is not threading.current_thread():
             self._thread.join()
 
+    def _reached_from(self, root: RootFolder, name: str) -> set[str]:
+        reached, names = set(), [name]
+        while names:
+            if (folder := root.folder(name := names.pop())) not in reached and folder not in self._followed:
+                reached.add(folder)
+                names += self._plan.linked_names(root, name)
+        return reached
+
+    def _next(self, count: int) -> dict[str, Slot]:
+        return dict(islice(self._waiting.copy().items(), count))
+
     def _run(self) -> None:
         if not self._stopped.wait(START_SECONDS):
             self._work(_STEP, PAUSE_SECONDS)
@@ -89,7 +115,7 @@ class FolderBacklog:
     def _work(self, step: int, pause: float) -> None:
         with self._logging_errors():
             try:
-                while some := dict(islice(self._waiting.copy().items(), step)):
+                while some := self._next(step):
                     self._take(some)
                     if pause and self._stopped.wait(pause):
                         return

@@ -11,10 +11,9 @@ from typing import TYPE_CHECKING
 
 from skilltrail import domain
 from skilltrail.domain.actors import Actor
-from skilltrail.domain.errors import ConflictError, SkillError, StoreError
+from skilltrail.domain.errors import ConflictError, SkillError, StoreError, UnreachableError
 from skilltrail.domain.results import Outcome
 from skilltrail.domain.scopes import SkillKey
-from skilltrail.logs import log
 from skilltrail.projections import folders
 from skilltrail.projections.folders import atomic, notices
 from skilltrail.projections.folders.lock import sound_lock
@@ -69,7 +68,7 @@ class FolderSync:
             found = self._reconcile(slots, advance_to=changed[-1].position)
             for notice in found:
                 if notice.kind in ("occupied", "failed"):
-                    log.warning("%s", notice.message)
+                    self._committer.warn(notice.message)
             told += found
             if (position := self.manifest.position()) < changed[-1].position:
                 break
@@ -131,6 +130,7 @@ class FolderSync:
         self.catch_up()
         if unchecked := [root for root in self.manifest.unchecked() if not self.backlog.holds(root)]:
             self.check(unchecked)
+            self.backlog.advance()
         if self._views.erasures.last_position() != self.manifest.scrubbed():
             self.scrub_erased()
 
@@ -217,15 +217,25 @@ class FolderSync:
         told += [notice for folder in edited if (notice := self._save_edit(*folder))]
         if edited and advance_to and not notices.any_failed(told):
             self.manifest.advance(advance_to)
+        served = {root.path for root, _ in slots if root.is_served} if told else ()
+        for notice in told:
+            if notice.kind in ("occupied", "tracked", "failed") and os.path.dirname(notice.folder) in served:
+                self._committer.warn(notice.message)
         return told
 
     def _save_edit(self, root: RootFolder, name: str, found: Comparison) -> Notice | None:
-        """The edit is committed on its own, before its files are touched."""
+        """The edit is committed on its own, before its files are touched, unless the store is down."""
         folder = root.folder(name)
         try:
             # What cannot be saved may be a file that an editor is halfway through writing.
             for pause in (*_PAUSES_FOR_AN_EDITOR, None):
-                outcome = self._try_to_record(found)
+                try:
+                    outcome = self._try_to_record(found)
+                except UnreachableError:
+                    if root.kind == "source":
+                        raise
+                    place = self.inspector.set_aside(root, name, found, defer=True)
+                    return notices.deferred(name, folder, place) if place else None
                 if isinstance(outcome, Outcome):
                     self.inspector.restore(root, name, found)
                     return notices.saved(outcome, folder)
@@ -283,7 +293,7 @@ class FolderSync:
             **edit.key._asdict(),
             files=dict(edit.files),
             base=edit.base,
-            mode="propose" if gated or self._gated else "direct",
+            mode="propose" if gated or self._gated or edit.is_blind else "direct",
             reason="Seen on disk." if edit.key.is_source else reason,
         )
         (result,) = self._committer.commit([command], self._actor).results

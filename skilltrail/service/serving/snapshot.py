@@ -198,6 +198,10 @@ class CatalogSnapshot:
         self.library.folders.backlog.write(folder := listing.folder)
         return folder
 
+    def write_folders(self) -> None:
+        """Writes every folder that a new machine has put off."""
+        self.library.folders.backlog.finish()
+
     def paths(self, listing: Listing) -> list[str]:
         """The paths of a skill's files."""
         return sorted(
