@@ -29,7 +29,7 @@ def is_reserved(folder: str) -> bool:
 
 
 def check_writable(folder: str, paths: Iterable[str]) -> None:
-    """Windows would write some of these files to a device or under another name, and report no error."""
+    """Refuses the files that Windows would write to a device or under another name, with no error."""
     for path in paths if HAS_RESERVED_NAMES else ():
         if not is_portable(place := f"{os.path.basename(folder)}/{path}"):
             raise OSError(errno.EINVAL, f"Windows cannot hold {place!r}, so rename it")
@@ -141,7 +141,7 @@ def _link_new(source: str, target: str) -> None:
 
 
 def write_once(path: str, content: bytes) -> None:
-    """Of several processes that race here, one wins, and none sees a half-written file."""
+    """Writes a file unless it is there. Of racing processes one wins, and none sees it half written."""
     staged = f"{path}.{os.urandom(4).hex()}"
     _write(staged, File(content))
     try:
@@ -194,7 +194,7 @@ def _renameat2() -> Callable[[int, bytes, int, bytes, int], int] | None:
 
 
 def is_open_for_writing(path: str) -> bool:
-    """False where the system cannot tell."""
+    """Whether any process has a file open for writing. False where the system cannot tell."""
     if sys.platform == "linux":
         import fcntl
         import signal

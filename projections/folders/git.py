@@ -36,7 +36,7 @@ class WorkTree(NamedTuple):
 
 
 def work_tree_of(folder: str) -> WorkTree | None:
-    """`folder` has its links resolved."""
+    """The checkout that a folder is in. `folder` has its links resolved."""
     while not os.access(entry := f"{folder}{os.sep}.git", os.F_OK):
         if folder == (folder := os.path.dirname(folder)):
             return None

@@ -79,7 +79,7 @@ def has_lock(folder: str) -> bool:
 
 
 def read_lock(folder: str) -> Lock | None:
-    """None if the folder has no lock. Raises InvalidInputError if it is damaged."""
+    """A folder's lock, or None if it has none. Raises InvalidInputError if it is damaged."""
     if not has_lock(folder):
         return None
     path = os.path.join(folder, LOCK_FILE)
@@ -96,7 +96,7 @@ def read_lock(folder: str) -> Lock | None:
 
 
 def sound_lock(folder: str) -> Lock | None:
-    """For a reader, whom a damaged lock must not stop."""
+    """The same, but None if it is damaged, which must not stop a reader."""
     with suppress(InvalidInputError, OSError):
         return read_lock(folder)
     return None

@@ -78,7 +78,10 @@ class Placement(NamedTuple):
 
 
 class Manifest:
-    """Paths under `home` are kept relative to it, so a moved or copied home keeps to itself."""
+    """The roots, and what their folders hold.
+
+    Paths under `home` are kept relative to it, so a moved or copied home keeps to itself.
+    """
 
     def __init__(self, database: Database, home: str) -> None:
         self.database = database

@@ -10,9 +10,7 @@ from typing import NamedTuple
 
 from skilltrail.domain.tree import digest_of
 from skilltrail.projections.folders.atomic import content_of, write_whole
-from skilltrail.projections.folders.git import WorkTree as WorkTree
-from skilltrail.projections.folders.git import tracked_paths
-from skilltrail.projections.folders.git import work_tree_of as work_tree_of
+from skilltrail.projections.folders.git import tracked_paths, work_tree_of
 
 OWNER_FILE = ".skilltrail-owner"
 # Added to the name of a file of this machine's own, where git tracks one of that name.
@@ -94,7 +92,7 @@ def keep_out_of_git(folder: str, entries: Iterable[str], cache: str | None) -> N
 
 
 def replace_if_changed(path: str, content: bytes) -> None:
-    """With no content, the file is removed."""
+    """Writes a file unless it has this content. With no content, the file is removed."""
     if content_of(path) == content:
         return
     if os.path.islink(path) or not content:

@@ -14,7 +14,7 @@ from skilltrail.projections.views import Views
 
 
 def history_id(views: Views) -> str:
-    """From the hash of the first event, which every copy of a history shares. Empty while there is none."""
+    """What names a history in all its copies: the start of its first hash. Empty while there is none."""
     state = views.database.value("SELECT CAST(state AS BLOB) FROM events ORDER BY rowid LIMIT 1")
     return str(orjson.loads(state)["hash"][:16]) if state else ""
 

@@ -107,7 +107,7 @@ class PrivateFiles:
 
 
 class NoPrivateFiles(PrivateFiles):
-    """For a folder that holds only what was picked for it."""
+    """The rules for a folder that holds only what was picked for it."""
 
     def include(self, path: str, *, is_folder: bool = False) -> bool:
         return is_ignored(path.rpartition("/")[2])
@@ -173,8 +173,9 @@ NO_FINGERPRINT = Fingerprint("", None)
 
 
 def is_unchanged(folder: str, paths: str, stamp: int | None, parent: int | None = None) -> bool:
-    """Takes plain fields, since making a `Fingerprint` for each of thousands of folders would show.
+    """Whether a fingerprint still holds.
 
+    It takes plain fields, since making a `Fingerprint` for each of thousands of folders would show.
     `parent` is the descriptor of an open folder, to which `folder` is relative.
     """
     try:
@@ -295,7 +296,7 @@ def is_being_saved(path: str, status: os.stat_result) -> bool:
 
 
 def leads_to_folder(entry: os.DirEntry[str]) -> bool:
-    """Unlike `is_dir`, it does not raise for a link that leads in a circle."""
+    """Like `is_dir`, but it does not raise for a link that leads in a circle."""
     return os.path.isdir(entry.path) if entry.is_symlink() else entry.is_dir()
 
 

@@ -117,7 +117,7 @@ def document_digest(content: bytes) -> str:
 
 
 def read_source(folder: str) -> SourceSkill:
-    """Never raises: a skill that cannot be loaded has no name, and says why."""
+    """The skill in a folder. It never raises: one that cannot be loaded has no name, and says why."""
     fingerprint, path = NO_FINGERPRINT, DOCUMENT
     try:
         found = scan_folder(folder)
@@ -243,7 +243,7 @@ class Bundles(NamedTuple):
 
 
 def find_bundles(folders: Iterable[str]) -> Bundles:
-    """`bundles/*.yaml` and `*/BUNDLE.yaml`. Of two bundles with one name, the first wins."""
+    """The bundles in `bundles/*.yaml` and `*/BUNDLE.yaml`. Of two with one name, the first wins."""
     found = Bundles({}, {}, [])
     for path, stem in (file for folder in dict.fromkeys(folders) for file in _files_in(folder)):
         try:
