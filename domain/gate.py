@@ -312,6 +312,8 @@ class Gate(NamedTuple):
             self._check_erases_nothing_unseen(proposal_id)
         if change.destination:
             self._check_can_move(proposal_id)
+        if change.action == "resume":
+            self._check_no_rollback_waits(proposal_id)
         reason, edited_by = (proposal.reason, proposal.review.edited_by) if proposal else (self.reason, ())
         credits = {"id": proposal_id, "approved_by": approved_by, "edited_by": edited_by}
         landed = (
@@ -384,6 +386,16 @@ class Gate(NamedTuple):
             raise StaleError(
                 f"{behind[0]} serves an older revision of '{self.skill.name}'; promote the latest first."
             )
+
+    def _check_no_rollback_waits(self, proposal_id: str | None) -> None:
+        """Resuming ahead of an earlier rollback would serve the very revision that it takes back."""
+        for other in self.skill.pending.values():
+            if other.id == proposal_id:
+                return
+            if other.change.action in ("rollback", "demote"):
+                raise StaleError(
+                    f"Resuming '{self.skill.name}' would serve what {other.id} rolls back; decide that first."
+                )
 
     def _check_erases_nothing_unseen(self, proposal_id: str | None) -> None:
         """Deleting for good erases a skill's proposals, so it waits for later ones and edits on disk."""
