@@ -13,6 +13,7 @@ from skilltrail.domain.event_types import EVENT_TYPES, TAKING_EFFECT, Status
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.projections.audit import AuditTrail, HistoryEntry, Selection
 from skilltrail.projections.database import Database
+from skilltrail.projections.gaps import Gaps
 from skilltrail.projections.proposals import Proposals, ProposalView, offered
 from skilltrail.projections.skills import SkillsView, SkillView, Summary, encode_pointers
 from skilltrail.projections.usage import Totals, UsageFilter, UsageLog, totals_of
@@ -170,6 +171,9 @@ class PastUsage(UsageLog):
 
     def position(self) -> int:
         return self._live.position()
+
+    def gaps(self) -> Gaps:
+        return self._live.gaps()
 
     def hash_key(self) -> bytes:
         return self._live.hash_key()

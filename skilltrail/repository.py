@@ -780,6 +780,10 @@ class SkillRepository:
         """The managers and folders that last held a skill or `NAME@REV`, or all, with what they lag in."""
         return service.audit.holders.holders(self._library, name, since)
 
+    def holder_caveats(self, name: str | None = None, *, since: Time | None = None) -> list[str]:
+        """Each reason why that list may lack a holder. An empty list is no all-clear while there is one."""
+        return service.audit.holders.caveats(self._library, name, since)
+
     def statistics(self, name: str | None = None) -> list[SkillStatistics]:
         """Uses and outcomes of every skill, the most used first, or of those of one name."""
         return service.audit.statistics.statistics(self, name)
@@ -793,7 +797,7 @@ class SkillRepository:
         return service.audit.statistics.prune(self, before)
 
     def pruned_until(self, **period: Unpack[Period]) -> str | None:
-        """The time that the usage log starts at, if pruning may have taken uses of the period."""
+        """The time before which the usage log was pruned, if that may have taken uses of the period."""
         return service.audit.uses.pruned_until(self._library, **period)
 
     # Agents

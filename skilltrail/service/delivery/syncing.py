@@ -278,6 +278,7 @@ def stop_syncing(library: Library, folder: PathLike, wanted_by: str | None = Non
     if folders.targets.is_pinned(root):
         # The copies and the lock are the repository's.
         stopped = describe(library, root, folders.drain(root))._replace(wanted_by=(), is_kept=False)
+        library.reporter.folders.note_released(root)
         folders.targets.release(root)
         return stopped
     with library.store.views.database.write(durable=False):
@@ -293,6 +294,8 @@ def stop_syncing(library: Library, folder: PathLike, wanted_by: str | None = Non
         if notice.kind == "failed":
             raise ConflictError(f"{notice.message}. Mend that, then try again.")
     theirs = sorted({*theirs, *folders.manifest.names(root)})  # What git tracks stays too.
+    if theirs:
+        library.reporter.folders.note_released(root)
     folders.targets.release(root)
     return Synced(root.path, theirs, settings.selectors, (), [], notices, is_kept=False)
 

@@ -41,6 +41,8 @@ class Overview(NamedTuple):
     tracked: list[Notice]
     left_out: list[Notice]
     synced: list[Synced]
+    # By agent, the uses that have not reached a shared store.
+    waiting_uses: dict[str, int]
 
     @property
     def stale(self) -> list[PendingProposal]:
@@ -79,6 +81,7 @@ def overview(library: Library) -> Overview:
         tracked=[notice for notice in notices if notice.kind == "tracked"],
         left_out=[notice for target in synced for notice in target.notices if notice.kind == "left_out"],
         synced=synced,
+        waiting_uses=library.store.usage.waiting(),
     )
 
 

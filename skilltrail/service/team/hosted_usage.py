@@ -115,7 +115,7 @@ class HostedUsage:
 
     def __init__(self, log: UsageLog, actor: Actor) -> None:
         self._log, self._actor = log, actor
-        self.position, self.totals = log.position, log.totals
+        self.position, self.totals, self.gaps = log.position, log.totals, log.gaps
 
     def deliver(self, batch: str, events: Sequence[object]) -> dict[int, SkillError]:
         """Takes a batch once. Bad events must not block an outbox, so their errors are returned by index."""
