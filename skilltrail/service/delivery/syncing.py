@@ -77,6 +77,7 @@ def sync_skills(
         library.store.sync_or_raise()  # A lock is never written from a copy that may be behind.
     library.store.refresh()
     library.adopt_folders()
+    library.folders.backlog.finish()
     request = PinRequest(selectors, holds, update=pin or update, accept_others=pin, channel=channel)
     if to is not None:
         return sync_folder(library, to, BY_HAND, request)
