@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from functools import cache
 
 from skilltrail.adapters.sources.git_address import parse_git_address
-from skilltrail.adapters.sources.tracked import is_within
+from skilltrail.adapters.sources.tracked import includes
 from skilltrail.domain.tree import is_document
 from skilltrail.service.delivery.tracking import Tracker
 from skilltrail.service.discovery import PathLike, absolute
@@ -23,7 +23,7 @@ def from_source(
     def is_from(proposal: PendingProposal) -> bool:
         view = views.proposals.get(proposal.id)
         address = view and text(view.source)
-        return bool(address and is_within(wanted, tracker_of(proposal.scope).resolved(address)))
+        return bool(address and includes(wanted, tracker_of(proposal.scope).resolved(address)))
 
     return list(filter(is_from, proposals)) if os.fspath(source) else []
 

@@ -9,10 +9,10 @@ from skilltrail.service.discovery import is_or_holds
 
 def overlap(one: str, other: str) -> bool:
     """Whether two addresses are the same, or one is a part of the other."""
-    return is_within(one, other) or is_within(other, one)
+    return includes(one, other) or includes(other, one)
 
 
-def is_within(outer: str, inner: str) -> bool:
+def includes(outer: str, inner: str) -> bool:
     """Whether the second address is the first, or a part of it."""
     return is_or_holds(_plain(outer), _plain(inner))
 
