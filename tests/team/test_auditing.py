@@ -89,7 +89,7 @@ def test_a_purge_that_needs_a_second_person_asks_for_all_approvals_at_once(serve
     for name in ("one", "two"):
         land(server, name, BODY + LEAK)
     ada = server.open("user:ada")
-    with pytest.raises(ConflictError, match=r"approve skl-\w+ skl-\w+`"):
+    with pytest.raises(ConflictError, match=r"the approval of skl-\w+ and skl-\w+\."):
         purge(ada, Leak(LEAK))
     for proposal in ada.pending():
         server.open("user:bob").approve(proposal.id)

@@ -95,7 +95,10 @@ def test_on_a_phone_what_was_asked_for_comes_first(large, page):
     expect(page.get_by_role("link", name="references/part-00.md")).to_be_in_viewport()
 
 
-def test_markup_stays_text_on_every_page_and_fits_a_phone(deploy, page, repository):
+def test_markup_stays_text_on_every_page_and_fits_a_phone(deploy, page, repository, monkeypatch):
+    # No new file may have such a name, but one in an older store can.
+    for module in ("paths", "drafts"):
+        monkeypatch.setattr(f"skilltrail.domain.{module}.check_portable", lambda _: None)
     path = "references/<img src=x class=injected>\"'.md"
     repository.promote("deploy", "production", approve=True)
     repository.suspend("deploy", reason=MARKUP)
