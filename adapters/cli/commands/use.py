@@ -202,6 +202,7 @@ def reload_command(app: App, dirs: tuple[str, ...], as_json: bool) -> None:
     """
     catalog = catalog_for(app, dirs, approved=not dirs)
     catalog.reload()
+    catalog.write_folders()
     skills, left_out = catalog.listings(), catalog.report()
     if as_json:
         listed = [
