@@ -31,10 +31,17 @@ class _JsonRpc(BaseModel, extra="allow", title="JsonRpc"):
     jsonrpc: str
 
 
+class _OpenApi(BaseModel, extra="allow", title="OpenApi"):
+    """An OpenAPI description."""
+
+    openapi: str
+    paths: dict[str, Any]
+
+
 OPERATIONS = {
     "GET /health": Operation("Whether the store answers", holding("Health", status=str)),
     "GET /metrics": Operation("Prometheus metrics", MEDIA_TYPE.partition(";")[0]),
-    "GET /v1/openapi.json": Operation("This description", "application/json"),
+    "GET /v1/openapi.json": Operation("This description", _OpenApi),
     "GET /v1/me": Operation("Whom the token stands for", answers.ApiBearer),
     "GET /v1/skills": Operation(
         "The served skills", holding("Skills", skills=list[answers.ApiSkill]), "scope channel"

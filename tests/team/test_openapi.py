@@ -24,8 +24,7 @@ class Description:
         }
 
     def check(self, value, content):
-        if schema := content.get("schema"):
-            Draft202012Validator({**schema, "components": self.document["components"]}).validate(value)
+        Draft202012Validator({**content["schema"], "components": self.document["components"]}).validate(value)
 
     def check_request(self, route, body):
         self.check(body, self.operations[route]["requestBody"]["content"]["application/json"])
