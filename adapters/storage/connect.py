@@ -14,7 +14,7 @@ from skilltrail.projections.folders.atomic import remove_tree
 from skilltrail.service.ports import Store, Workspace
 
 
-def open_store(settings: Settings, *, as_found: bool) -> tuple[Store, Workspace]:
+def open_store(settings: Settings, *, as_found: bool, signed_out: bool = False) -> tuple[Store, Workspace]:
     """Only the kind of store that is asked for is imported. `as_found` repairs nothing on opening."""
     if settings.store == LOCAL:
         workspace = LocalWorkspace(settings.home)
@@ -24,7 +24,7 @@ def open_store(settings: Settings, *, as_found: bool) -> tuple[Store, Workspace]
     if settings.store.lower().startswith("postgres"):
         return _open_postgres(settings, as_found)
     if re.match("(?i)https?://", settings.store):
-        return _open_server(settings, as_found)
+        return _open_signed_out(settings) if signed_out else _open_server(settings, as_found)
     raise StoreError("A store is :memory:, a postgresql:// URL or a server's URL; leave it unset for SQLite.")
 
 
@@ -45,6 +45,14 @@ def _open_server(settings: Settings, as_found: bool) -> tuple[Store, Workspace]:
     transport = Transport(settings.store, settings.token, allow_http=settings.allow_http)
     workspace = _workspace_for(transport.name, settings)
     return ServerStore(transport, workspace.store_folder, as_found=as_found), workspace
+
+
+def _open_signed_out(settings: Settings) -> tuple[Store, Workspace]:
+    from skilltrail.adapters.storage.server.signed_out import SignedOutStore, SignedOutTransport
+
+    transport = SignedOutTransport(settings.store, settings.token)
+    workspace = _workspace_for(transport.name, settings)
+    return SignedOutStore(transport, workspace.store_folder, settings.actor.name), workspace
 
 
 def _workspace_for(shared_store: str, settings: Settings) -> LocalWorkspace:

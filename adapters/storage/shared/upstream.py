@@ -14,6 +14,7 @@ from typing import Any, Protocol, TypeVar
 from skilltrail.domain.errors import SkillError, UnreachableError
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.logs import log
+from skilltrail.projections.gaps import Gaps
 from skilltrail.projections.usage import Totals, UsageFilter, UsageState
 from skilltrail.projections.use_index import UseCount, UseQuery
 from skilltrail.service.ports import Page, StoredRow
@@ -64,6 +65,11 @@ class UpstreamUsage(Protocol):
     def count(self, query: UseQuery) -> list[UseCount]: ...
 
     def reports(self) -> list[dict[str, Any]]: ...
+
+    def gaps(self) -> Gaps: ...
+
+    def reindex(self) -> None:
+        """Makes the index of uses anew from the log."""
 
     def position(self) -> int: ...
 
