@@ -274,7 +274,8 @@ def test_a_glob_that_would_never_send_is_refused(repository, listen, glob):
 def test_the_first_releases_tables_carry_on(place, listen):
     ada = place.open("user:ada")
     secret = ada.tokens.issue("user:bob", "reviewer")[1]
-    older = "DROP TABLE {0}webhooks; ALTER TABLE {0}tokens DROP COLUMN channel"
+    older = """DROP TABLE {0}webhooks; DROP TABLE {0}sign_ins;
+        ALTER TABLE {0}tokens DROP COLUMN channel; ALTER TABLE {0}tokens DROP COLUMN parent"""
     if "postgres" in place.store:
         cluster().run(older.format("skilltrail."))
     else:
