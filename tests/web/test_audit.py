@@ -231,7 +231,16 @@ def test_a_lagging_manager_is_on_the_page(reviewer, repository, incident):
         page = reviewer.get("/audit/holders?name=deploy@2")
     assert re.search("1 holder lags.* Lags deploy @2 3 .* agent:support .* Manager", words(page))
     assert links(page, "/skills/deploy") == ["/skills/deploy?revision=2"]
-    assert "Nobody is known to hold it" in reviewer.read("/audit/holders?name=deploy@2")
+    page = reviewer.read("/audit/holders?name=deploy@2")
+    assert "No other machine has reported" in page
+    assert "No holder was found" in page
+
+
+def test_the_download_of_a_pruned_period_says_so(reviewer, repository, incident):
+    repository.prune("now")
+    assert (
+        "pruned-before-" in reviewer.get("/audit/uses?name=deploy&format=csv").headers["content-disposition"]
+    )
 
 
 @pytest.fixture

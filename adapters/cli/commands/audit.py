@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
-from functools import cache
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
@@ -37,7 +37,7 @@ from skilltrail.domain.tree import DOCUMENT
 from skilltrail.repository import SkillRepository
 
 if TYPE_CHECKING:
-    from skilltrail.types import AgentRun, Followed, HistoryEntry, Holder
+    from skilltrail.types import AgentRun, Annotator, Followed, HistoryEntry, Holder
 
 _LOG_COLUMNS = ("#", "TIME", "EVENT", "SKILL", "REV", "ACTOR", "APPROVED BY", "PROPOSAL", "REASON")
 # The table takes its widths from this many rows, so that it can be streamed.
@@ -71,13 +71,13 @@ def log_command(
     elif as_csv:
         say_csv(LOG_FIELDS, map(attrgetter(*LOG_FIELDS), entries))
     elif any(repository.history(last=1, **filters)):
-        issuer = cache(repository.tokens.issuer)
-        say_table(_LOG_COLUMNS, (_log_row(entry, issuer) for entry in entries), _MEASURED_ROWS)
+        annotator = repository.annotator()
+        say_table(_LOG_COLUMNS, (_log_row(entry, annotator) for entry in entries), _MEASURED_ROWS)
     else:
         say("No event matches." if any(filters.values()) else "The history is empty.")
 
 
-def _log_row(entry: HistoryEntry, issuer: Callable[[str], str | None]) -> tuple[object, ...]:
+def _log_row(entry: HistoryEntry, annotator: Annotator) -> tuple[object, ...]:
     event, time = entry.event, short_time(entry.timestamp)
     if entry.imported and entry.details:
         event += f" (in another tool, {entry.details['occurred_at'][:10]})"
@@ -91,7 +91,7 @@ def _log_row(entry: HistoryEntry, issuer: Callable[[str], str | None]) -> tuple[
     elif "token_id" in details:
         event += f" ({details['token_id']} for {details['bearer']}, as {details['role']})"
     elif entry.event == "approved" and entry.token:
-        event += f" (with {entry.token}, issued by {issuer(entry.token) or 'someone unknown'})"
+        event += f" (with {entry.token}, {annotator.provenance(entry).words})"
     elif place := details.get("channel") or ", ".join(details.get("channels", ())):
         event += f" (in {place})"
     # Not beside the actor, whose name could be chosen to look the same.
@@ -102,13 +102,13 @@ def _log_row(entry: HistoryEntry, issuer: Callable[[str], str | None]) -> tuple[
 
 
 def _say_with_diffs(repository: SkillRepository, entries: Iterable[HistoryEntry], as_json: bool) -> None:
-    issuer = cache(repository.tokens.issuer)
+    annotator = repository.annotator()
     for entry in entries:
         diff = repository.diff_of(entry)
         if as_json:
             say_json({**entry.as_dict(), "diff": diff})
             continue
-        position, time, event, key, *_ = _log_row(entry, issuer)
+        position, time, event, key, *_ = _log_row(entry, annotator)
         skill = f"{key}@{entry.revision}" if entry.revision else key
         approved = approvers(entry) and f", approved by {approvers(entry)}"
         say(f"#{position} {time} {event} {skill} by {entry.author}{approved}", bold=True)
@@ -222,18 +222,24 @@ def holders_command(app: App, name: str | None, since: str | None, as_json: bool
     if as_json and as_csv:
         raise click.UsageError("Give --json or --csv, not both.")
     holders = app.repository.holders(name, since=since)
+    caveats = app.repository.holder_caveats(name, since=since)
     if as_json:
         say_json([holder.as_dict() for holder in holders])
     elif as_csv:
         say_csv(HOLDER_FIELDS, cells(HOLDER_FIELDS, (holder.as_dict() for holder in holders)))
     elif holders:
         say_table(_HOLDERS_COLUMNS, map(_holder_row, holders))
+    elif caveats:
+        say(f"No holder of {name or 'a skill'} was found, which does not show that it is gone everywhere.")
     else:
         say(f"No machine or manager that has reported holds {name or 'a skill'}.")
+    for caveat in caveats:
+        say(caveat, colour="yellow", err=True)
 
 
 def _holder_row(it: Holder) -> tuple[object, ...]:
-    held = (f"{it.key}@{it.revision}", it.served or "none") if it.key else ("what is served", "")
+    skill = f"{it.key}@{it.revision}" if it.revision else f"lacks {it.key}"
+    held = (skill, it.served or "none") if it.key else ("what is served", "")
     kind = f"{it.kind} ({it.channel})" if it.channel else it.kind
     return (
         "lags" if it.lags else "current",
@@ -257,7 +263,8 @@ _BLAME_COLUMNS = ("REV", "DATE", "PROPOSED BY", "APPROVED BY", "RESTORED BY", "L
 @pass_app
 def blame_command(app: App, name: str, path: str, at: str | None, as_json: bool) -> None:
     """Show who proposed and who approved each line of a skill."""
-    lines = repository_at(app, at).blame(name, path)
+    repository = repository_at(app, at)
+    lines = repository.blame(name, path)
     if as_json:
         say_json([line.as_dict() for line in lines])
         return
@@ -278,6 +285,21 @@ def blame_command(app: App, name: str, path: str, at: str | None, as_json: bool)
         say(f"{'  '.join(map(str.ljust, row, widths))}  {text}".rstrip(), bold=row is rows[0])
     if any(line.or_earlier for line in lines):
         say("<= The revision before was erased, so the line may be older, and someone else's.", err=True)
+    if lines:
+        _say_erased_rollbacks(repository, lines[0].entry)
+
+
+def _say_erased_rollbacks(repository: SkillRepository, revision: HistoryEntry) -> None:
+    """Without the revision that a rollback took back, nobody can tell which lines it restored."""
+    key = repository.trail.last_arrival(revision).key
+    erased = {number for purge in repository.annotator().purges(key) for number in purge.revisions}
+    for before, it in pairwise(repository.trail.revisions(key) if erased else ()):
+        if it.event == "rolled_back" and before.revision in erased:
+            say(
+                f"{it.author} rolled back in {it.revision}, approved by {approvers(it)}. "
+                f"A purge erased files of revision {before.revision}, so restored lines may not be marked.",
+                err=True,
+            )
 
 
 @click.command("checkout")
