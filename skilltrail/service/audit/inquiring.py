@@ -45,7 +45,20 @@ def selection_of(
         actor = actor_meant(actor, library.trail.knows_actor) or actor
     start, end = period_of(**period)
     lineage = tuple(chain.from_iterable(lineages(library, name or "", scope).values()))
-    return Selection(name, scope, actor, event, since=start, until=end, lineage=lineage)
+    purges = _purges(library, name, scope) if name and event in (None, "purged") else ()
+    return Selection(name, scope, actor, event, since=start, until=end, lineage=lineage, purges=purges)
+
+
+def _purges(library: Library, name: str, scope: str | None) -> tuple[int, ...]:
+    if not library.trail.as_found().entries(Selection(event="purged"), limit=1):
+        return ()
+    from skilltrail.service.audit.annotator import (
+        Annotator,  # It loads pydantic, which a reader does without.
+    )
+
+    annotator = Annotator(library)
+    keys = (it.key for it in library.views.skills.named(name) if scope in (None, it.scope))
+    return tuple({purge.entry.position for key in keys for purge in annotator.purges(key)})
 
 
 def entries_of(trail: AuditTrail, selection: Selection, last: int | None) -> Iterator[HistoryEntry]:
