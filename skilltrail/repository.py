@@ -133,7 +133,8 @@ class SkillRepository:
 
     It is safe to share between threads, and to keep using on both sides of a fork. `approved_only` leaves
     source skills out. `as_found` repairs nothing on opening, so that `verify` can see any damage.
-    With a `channel`, each skill is served at the revision that was promoted to it.
+    With a `channel`, each skill is served at the revision that was promoted to it. `signed_out` sends a
+    server nothing: uses wait on this machine until it has a good token of the same actor.
     """
 
     def __init__(
@@ -147,11 +148,12 @@ class SkillRepository:
         approved_only: bool = False,
         as_found: bool = False,
         channel: str | None = None,
+        signed_out: bool = False,
     ) -> None:
         settings = read_settings(
             home=home, store=store, actor=actor, write_approval=write_approval, token=token, channel=channel
         )
-        opened, workspace = open_store(settings, as_found=as_found)
+        opened, workspace = open_store(settings, as_found=as_found, signed_out=signed_out)
         self._library = Library(
             opened,
             workspace,
