@@ -69,14 +69,11 @@ class FolderBacklog:
         """Whether any of the root's folders may still wait."""
         return root in self._roots
 
-    def write(self, folder: str) -> None:
-        """Call it before handing out the path of a skill's folder. It also writes those that it links to."""
-        if not self._waiting:
-            return
-        parent, name = os.path.split(folder)
-        for root in [root for root in tuple(self._roots) if root.path == parent]:
+    def write(self, *folders: str) -> None:
+        """Writes skills' folders, and those that they link to. Call it before handing out their paths."""
+        if self._waiting:
             with self._logging_errors():
-                followed, reached = self._followed, self._reached_from(root, name)
+                followed, reached = self._followed, self._reached_from(folders)
                 self._take({path: slot for path in reached if (slot := self._waiting.get(path))})
                 followed |= reached
 
@@ -97,12 +94,14 @@ class FolderBacklog:
         if self._thread and self._thread is not threading.current_thread():
             self._thread.join()
 
-    def _reached_from(self, root: RootFolder, name: str) -> set[str]:
-        reached, names = set(), [name]
-        while names:
-            if (folder := root.folder(name := names.pop())) not in reached and folder not in self._followed:
+    def _reached_from(self, folders: Sequence[str]) -> set[str]:
+        roots = {root.path: root for root in self._roots.copy()}
+        reached, queue = set(), list(folders)
+        while queue:
+            parent, name = os.path.split(folder := queue.pop())
+            if (root := roots.get(parent)) and folder not in reached and folder not in self._followed:
                 reached.add(folder)
-                names += self._plan.linked_names(root, name)
+                queue += map(root.folder, self._plan.linked_names(root, name))
         return reached
 
     def _next(self, count: int) -> dict[str, Slot]:

@@ -210,7 +210,12 @@ class CatalogSnapshot:
 
     def metadata(self, listing: Listing) -> SkillMetadata:
         """A skill's name and description, and the path of its SKILL.md on this machine."""
-        location = f"{self.folder_of(listing)}{os.sep}{listing.document}"
+        self.folder_of(listing)
+        return self._describe(listing)
+
+    def _describe(self, listing: Listing) -> SkillMetadata:
+        """Its metadata. The folder may not be written yet."""
+        location = f"{listing.folder}{os.sep}{listing.document}"
         if (
             listing.tree
             and not os.path.exists(location)
