@@ -42,10 +42,19 @@ class FolderHoldings:
         name = digest_of(os.fsencode(root.path))[:16]
         write_whole(os.path.join(folder, name), os.fsencode("\0".join((root.path, *root.scopes))))
 
+    def released(self) -> Iterator[RootFolder]:
+        """Those that are still there, as roots that select no skill."""
+        folder = os.path.join(self._store_folder, _RELEASED)
+        for name in sorted(entries_of(folder)):
+            with suppress(OSError):
+                path, *scopes = os.fsdecode(Path(folder, name).read_bytes()).split("\0")
+                if os.path.isdir(path) and not self._plan.manifest.root_at(path):
+                    yield RootFolder(0, path, "target", tuple(scopes), frozenset())
+
     def version(self) -> str:
         """Changes when the holdings would, and with the day. It reads no lock and no skill."""
         parts: list[object] = [now()[:10], self._plan.manifest.position(), self._plan.views.position()]
-        for root in (*self._plan.manifest.roots(), *self._released()):
+        for root in (*self._plan.manifest.roots(), *self.released()):
             parts += [*root[:4], root.channel, root.names and sorted(root.names)]
             for name in ("", LOCK_FILE, *sorted(self._tracked(root))):
                 with suppress(OSError):
@@ -54,7 +63,7 @@ class FolderHoldings:
 
     def __iter__(self) -> Iterator[Holding]:
         kept = [it for it in self._plan.manifest.roots() if it.kind != "source" and self._plan.keeps(it)]
-        for root in (*kept, *self._released()):
+        for root in (*kept, *self.released()):
             if root.kind == "target" and (lock := sound_lock(root.path)):
                 for scope in sorted({pin.key.scope for pin in lock.pins.values()}):
                     pins = {it.key.name: it.revision for it in lock.pins.values() if it.key.scope == scope}
@@ -96,11 +105,3 @@ class FolderHoldings:
             if tracked := self._plan.targets.tracked(root):
                 return entries_of(root.path) & tracked
         return set()
-
-    def _released(self) -> Iterator[RootFolder]:
-        folder = os.path.join(self._store_folder, _RELEASED)
-        for name in sorted(entries_of(folder)):
-            with suppress(OSError):
-                path, *scopes = os.fsdecode(Path(folder, name).read_bytes()).split("\0")
-                if os.path.isdir(path) and not self._plan.manifest.root_at(path):
-                    yield RootFolder(0, path, "target", tuple(scopes), frozenset())

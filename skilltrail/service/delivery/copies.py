@@ -79,6 +79,7 @@ def _on_this_machine(library: Library, key: SkillKey) -> Iterator[Copy]:
             )
     # A harness reads these whoever wrote them, so a namesake there would take the skill's place.
     parents = [*pinned_here(library), *(default.path for default in library.layout().defaults)]
+    parents += (it.path for it in library.reporter.folders.released() if key.scope in it.scopes)
     places = [*(root.folder(key.name) for root in roots), *(os.path.join(it, key.name) for it in parents)]
     for folder in dict.fromkeys(map(os.path.realpath, places)):
         if not find_document(entries_of(folder)):
