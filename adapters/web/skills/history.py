@@ -30,11 +30,7 @@ def timeline(context: RequestContext) -> Response:
     effects = [entry for entry in entries if entry.event in TAKING_EFFECT]
     settled = {entry.id for entry in effects if entry.id}
     listed = [entry for entry in entries[:PAGE] if entry in effects or entry.id not in settled]
-    # A purge is an event of the whole library.
-    before, purges = context.number("before"), context.repository.annotator().purges(shown.skill.key)
-    lost = {it.entry.position: it.revisions for it in purges}
-    listed += [it for it, _ in purges if (older or 0) < it.position < (before or it.position + 1)]
-    listed.sort(key=lambda entry: -entry.position)
+    lost = {it.entry.position: it.revisions for it in context.repository.annotator().purges(shown.skill.key)}
     return skill_page(context, shown, "timeline", lost=lost, entries=listed, older=older)
 
 
