@@ -55,18 +55,19 @@ def render_list(
     total: int,
     instructions: Iterable[str],
     budget: int | None,
-) -> str:
-    """Bundles' instructions, then the skills. Only if those do not all fit is `by_rank` read, to choose."""
+) -> tuple[str, list[str]]:
+    """Bundles' instructions then the skills, and the names listed. `by_rank` is read only if not all fit."""
     lines = "".join(f"  <instruction>{as_xml(text)}</instruction>\n" for text in instructions)
     head = lines and f"<bundle_instructions>\n{lines}</bundle_instructions>\n"
     if not total:
-        return head.rstrip()
+        return head.rstrip(), []
     room = sys.maxsize if budget is None else budget - len(head + _OPENING + _CLOSING)
     entries = _fitting(by_name, room, LONGEST_DESCRIPTION)
     if len(entries) < total:
         entries = _fitting(by_rank, room - len(_note(total)), LONGEST_WHEN_CROWDED)
     note = _note(total - len(entries)) if len(entries) < total else ""
-    return "".join([head, _OPENING, *(entries[name] for name in sorted(entries)), note, _CLOSING])
+    names = sorted(entries)
+    return "".join([head, _OPENING, *(entries[name] for name in names), note, _CLOSING]), names
 
 
 def _fitting(skills: Iterable[SkillMetadata], room: int, longest: int) -> dict[str, str]:

@@ -181,8 +181,7 @@ class Catalog(CatalogSnapshot):
             searcher = service.serving.search.Searcher(self, self.library, include_withheld=withheld)
             self._searchers.setdefault(withheld, searcher)
         matches = self._searchers[withheld].search(text, limit, threshold)
-        for match in matches:
-            self.folder_of(match.listing)
+        self.library.folders.backlog.write(*(match.listing.folder for match in matches))
         return matches
 
     def in_folder_order(self) -> list[Listing]:
@@ -247,8 +246,10 @@ class Catalog(CatalogSnapshot):
         if names is not None:
             wanted = {*names, *map(stored_name, names)}
             skills = {name: skill for name, skill in skills.items() if name in wanted}
-        by_name, by_rank = map(self.metadata, skills.values()), map(self.metadata, self._ranked(skills))
-        return render_list(by_name, by_rank, len(skills), instructions, budget)
+        by_name, by_rank = map(self._describe, skills.values()), map(self._describe, self._ranked(skills))
+        prompt, listed = render_list(by_name, by_rank, len(skills), instructions, budget)
+        self.library.folders.backlog.write(*(skills[name].folder for name in listed))
+        return prompt
 
     def _ranked(self, skills: Mapping[str, Listing]) -> Iterator[Listing]:
         """The places take turns, so that a library of thousands cannot crowd out a project's few skills.
