@@ -1,0 +1,30 @@
+"""A repository on this machine, as its system spells the path."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from skilltrail.adapters.sources.git import canonical, parse_git_address
+from skilltrail.adapters.sources.tracked import is_within
+
+
+@pytest.mark.parametrize("name", ["repo", "my skills", "100%"])
+def test_a_path_with_a_version_is_a_repository_on_this_machine(name):
+    (folder := Path(name).resolve()).mkdir()
+
+    address = parse_git_address(f"{folder}#v1")
+
+    assert (address.url, address.ref) == (folder.as_uri(), "v1")
+    assert canonical(address.url) == os.path.realpath(folder)
+    assert parse_git_address(f"{address.url}#v1").url == address.url
+
+
+def test_a_drive_is_no_host():
+    assert parse_git_address(r"C:\missing#v1") is None
+    assert parse_git_address("C:/missing#v1") is None
+
+
+def test_a_folder_of_a_repository_is_within_it():
+    assert is_within("https://example.com/ops", "https://example.com/ops/skills")
+    assert not is_within("https://example.com/ops", "https://example.com/ops-two")
