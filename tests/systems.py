@@ -35,9 +35,12 @@ def native(text):
     return text.replace("/", os.sep)
 
 
-def need_git():
-    if not shutil.which("git"):
-        pytest.skip("git is not installed.")
+def remove_repository(folder):
+    """Git's objects are read-only, and Windows removes no such file."""
+    for path in Path(folder).rglob("*"):
+        if path.is_file() and not path.is_symlink():
+            path.chmod(0o600)
+    shutil.rmtree(folder)
 
 
 def names_unchecked():

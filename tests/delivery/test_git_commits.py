@@ -9,6 +9,7 @@ from skilltrail.adapters.sources.source import open_source
 from skilltrail.adapters.sources.source_history import SourceChanges
 from tests.delivery.test_git import commit, git
 from tests.support import write_skill
+from tests.systems import remove_repository
 
 pytestmark = pytest.mark.skipif(not shutil.which("git"), reason="git is not installed.")
 
@@ -29,7 +30,7 @@ def origin(tmp_path, monkeypatch):
 def test_either_hash_format_imports_whatever_the_default(
     repository, origin, monkeypatch, hash_format, default
 ):
-    shutil.rmtree(origin / ".git")
+    remove_repository(origin / ".git")
     git(origin, "init", f"--object-format={hash_format}")
     first = commit(origin)
     write_skill(origin / "skills", "later")

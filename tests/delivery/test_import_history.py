@@ -11,6 +11,7 @@ from skilltrail.domain.errors import NotAllowedError
 from tests.delivery.test_git import git
 from tests.delivery.test_git_commits import commit, origin
 from tests.support import BODY, files_holding, made_up_token, write_skill
+from tests.systems import native, remove_repository
 from tests.team.places import place_of
 
 __all__ = ["origin"]
@@ -43,7 +44,7 @@ def three(origin):
 @pytest.mark.parametrize("kind", ["url", "bare", "checkout", "folder", "sha256"])
 def test_each_commit_that_changed_a_skill_is_a_revision(repository, origin, kind):
     if kind == "sha256":
-        shutil.rmtree(origin / ".git")
+        remove_repository(origin / ".git")
         git(origin, "init", "--object-format=sha256")
     first = commit(origin, "Add deploy")
     write_skill(origin / "skills", "other")
@@ -213,7 +214,7 @@ def test_what_is_not_committed_comes_after_the_commits(cli, repository, origin, 
     write_skill(origin / "skills", "deploy", "Not committed.\n")
     write_skill(origin / "skills", "new")
     ran = cli("import", origin, "--history", "--approve")
-    assert "skills/new: no commit holds it" in ran.err
+    assert native("skills/new: no commit holds it") in ran.err
     assert (commits_of(repository), repository.find("deploy").revision) == (three, 4)
 
 
@@ -252,7 +253,7 @@ def test_nothing_is_live_until_the_tip_is_approved_and_later_commits_still_join(
 
 def test_the_pasts_of_two_repositories_are_never_joined(repository, origin, three):
     repository.import_skills(origin, history=True)
-    shutil.rmtree(origin / ".git")
+    remove_repository(origin / ".git")
     git(origin, "init")
     edit(origin, "Elsewhere.")
     (remark,) = repository.import_skills(origin, history=True).remarks
@@ -285,7 +286,9 @@ def test_a_commit_may_have_any_date_and_no_subject_or_author(repository, origin)
     tree = git(origin, "rev-parse", f"{commit(origin)}^{{tree}}")
     text = f"tree {tree}\nauthor  <> 99999999999999 +0000\ncommitter Ada <ada@example.com> 1 +0000\n\n"
     command = ["git", "-C", origin, "hash-object", "-w", "-t", "commit", "--literally", "--stdin"]
-    odd = subprocess.run(command, input=text, text=True, capture_output=True, check=True).stdout.strip()
+    odd = (
+        subprocess.run(command, input=text.encode(), capture_output=True, check=True).stdout.decode().strip()
+    )
     git(origin, "update-ref", "HEAD", odd)
     assert repository.import_skills(origin, history=True).past["deploy"].commits == [odd]
 

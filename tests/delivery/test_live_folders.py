@@ -210,7 +210,7 @@ def test_a_clone_serves_no_archived_skill_and_purge_names_its_copy(
     assert served() == served(SKILLS) == {"deploy": 1}
     kept = purge(repository, Leak("the review team")).kept
     copies = [f"{place / SKILLS}/review/SKILL.md" for place in (project, tmp_path / "clone")]
-    assert [line.partition(" has it")[0] for line in kept] == copies
+    assert [Path(line.partition(" has it")[0]) for line in kept] == list(map(Path, copies))
 
 
 def test_purge_names_a_moved_folder_and_reaches_it_from_there(repository, project, tmp_path, monkeypatch):

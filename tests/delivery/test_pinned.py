@@ -18,6 +18,7 @@ from skilltrail.domain.tree import File, digest_of_files, tree_of
 from skilltrail.projections.folders.lock import Pin, read_lock, write_lock
 from tests.delivery.with_git import commit_all, git
 from tests.support import BODY, files_holding, files_under, made_up_token, skilltrail, write_skill
+from tests.systems import needs_posix_shell
 from tests.team.places import environment, place_of
 
 SKILLS = Path(".claude/skills")
@@ -113,7 +114,7 @@ def test_a_pull_request_fails_the_check_until_its_edit_is_approved(home, tmp_pat
         assert (git(ada, "status", "--porcelain"), git(bob, "status", "--porcelain")) == ("", "")
 
         assert run("user:bob", bob, "sync", "--update").status == 0
-        assert git(bob, "status", "--porcelain") == f" M {LOCK}\n"
+        assert git(bob, "status", "--porcelain") == f" M {LOCK.as_posix()}\n"
         commit_all(bob)
         git(bob, "push", "origin", "HEAD:faster")
         assert in_ci() == (0, f"{SKILLS}: 1 skill as in the lock, and approved.\n", "")
@@ -131,7 +132,8 @@ def test_a_pull_request_fails_the_check_until_its_edit_is_approved(home, tmp_pat
 
 def test_only_an_update_moves_a_pinned_folder(cli, repository, project, tmp_path):
     assert git(".", "ls-files").split() == [
-        f"{SKILLS}/{path}" for path in (".gitattributes", "deploy/SKILL.md", "review/SKILL.md", LOCK.name)
+        f"{SKILLS.as_posix()}/{path}"
+        for path in (".gitattributes", "deploy/SKILL.md", "review/SKILL.md", LOCK.name)
     ]
     repository.patch("deploy", "30", "60", approve=True)
     repository.create("audit", BODY, approve=True)
@@ -151,7 +153,11 @@ def test_a_live_folder_can_be_pinned(cli, repository):
     cli("sync", "--to", SKILLS)
     cli("sync", "--to", SKILLS, "--pin")
     repository.patch("deploy", "30", "60", approve=True)
-    assert status() == [f"?? {SKILLS}/.gitattributes", f"?? {DEPLOY}", f"?? {LOCK}"]
+    assert status() == [
+        f"?? {SKILLS.as_posix()}/.gitattributes",
+        f"?? {DEPLOY.as_posix()}",
+        f"?? {LOCK.as_posix()}",
+    ]
     assert (files_holding(SKILLS, "Wait 60"), problems(cli)) == ([], {})
 
 
@@ -169,6 +175,7 @@ def test_a_live_folder_that_a_pull_pins_keeps_only_what_the_lock_names(cli, repo
     assert files_holding(SKILLS, "Wait") == files_holding(SKILLS, "Wait 30") == ["deploy/SKILL.md"]
 
 
+@needs_posix_shell
 def test_the_documented_pre_commit_hook_stops_an_edit(project, tmp_path, monkeypatch):
     page = (Path(__file__).parents[2] / "docs/how-to/pin.md").read_text("utf-8")
     scripts = {
@@ -453,7 +460,7 @@ def test_a_repository_that_commits_its_skills_is_adopted_in_two_commands(cli, re
     commit_all(".")
     cli("import", SKILLS, "--approve")
     assert cli("connect", "claude-code").err == ""
-    assert status() == [f"?? {SKILLS}/.gitattributes", f"?? {LOCK}", "?? .mcp.json"]
+    assert status() == [f"?? {SKILLS.as_posix()}/.gitattributes", f"?? {LOCK.as_posix()}", "?? .mcp.json"]
     assert (problems(cli), repository.pending()) == ({}, [])
     commit_all(".")
 

@@ -12,6 +12,7 @@ from skilltrail.projections.audit import Selection
 from skilltrail.service.upkeep.purge_plans import Leak
 from tests.delivery.test_git import git, origin, pytestmark  # noqa: F401
 from tests.support import BODY, files_holding, made_up_token, skill_text, write_skill
+from tests.systems import remove_repository
 from tests.team.places import place_of
 
 NEWER = BODY.replace("team", "owner")
@@ -126,7 +127,7 @@ def test_a_source_that_cannot_be_reached_gets_one_sentence_and_stops_no_other(cl
     cli("import", "acme/skills", "--approve")
     cli("import", write_skill(tmp_path / "other", "notes"), "--approve")
     write_skill(tmp_path / "other", "notes", NEWER)
-    shutil.rmtree(hub)
+    remove_repository(hub)
 
     ran = cli(command)
 
@@ -367,7 +368,7 @@ def test_a_rename_is_followed_by_an_import_of_the_old_name_too(repository, hub):
 
 
 def test_a_rename_that_no_commit_records_waits_for_a_person(repository, hub):
-    shutil.rmtree(hub / ".git")
+    remove_repository(hub / ".git")
     repository.import_skills(hub, only=["deploy"], approve=True)
     repository.patch("deploy", "30", "60", approve=True)
     shutil.rmtree(hub / "skills/deploy")

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.support import files_under
+from tests.systems import EXECUTABLE
 
 STORED = Path(__file__).parent / "1"
 HEAD = "0b23132e6cd5b9a8aa3fdccbd91e652d240afe9c3b6f428f3a4d9e5aac465c96"
@@ -36,7 +37,7 @@ def test_the_history_verifies_and_reads_as_it_did(cli):
 def test_its_skills_have_their_bytes(cli, home):
     files = files_under(home / "skills/deploy")
     assert files.pop("SKILL.md")[0].endswith(b"Build.\nWait 60 seconds.\nTell the team.\n")
-    assert files == {"scripts/run.sh": (b"#!/bin/sh\r\n", True), "assets/logo.bin": (b"\0\xff", False)}
+    assert files == {"scripts/run.sh": (b"#!/bin/sh\r\n", EXECUTABLE), "assets/logo.bin": (b"\0\xff", False)}
     assert "Tell the café." in cli("show", "deploy@1").out
     assert [skill["name"] for skill in cli("list", "--archived", "--json").json] == ["notes"]
 

@@ -10,7 +10,7 @@ from skilltrail import SkillRepository
 from skilltrail.domain import paths
 from skilltrail.domain.errors import InvalidInputError
 from tests.support import BODY, files_under, skill_text, write_skill
-from tests.systems import names_unchecked, needs_any_file_name
+from tests.systems import IS_WINDOWS, names_unchecked, needs_any_file_name
 
 RESERVED = [
     "aux.md",
@@ -96,7 +96,8 @@ def test_a_history_that_holds_such_names_carries_on(repository, earlier):
 
     assert "60 seconds" in repository.read_file("con").file.content.decode()
     assert repository.read_file("deploy", "references/aux.md").file.content == b"New."
-    assert repository.verify().problem is None
+    problem = repository.verify().problem
+    assert "Windows cannot hold" in problem if IS_WINDOWS else problem is None
 
 
 @pytest.mark.parametrize("options", [[], ["--pin"]])

@@ -14,6 +14,7 @@ from skilltrail.domain.errors import ConflictError, StoreError
 from skilltrail.service.audit.follower import Follower
 from skilltrail.service.upkeep.verifying import verify
 from tests.support import BODY, files_holding, files_under
+from tests.systems import needs_fork
 from tests.team.conftest import land
 from tests.team.places import Place, cluster, empty_database, environment, place_of
 
@@ -172,6 +173,7 @@ def test_a_machines_paths_stay_out_of_the_shared_store(postgres, tmp_path):
     assert not [content for (content,) in stored if os.fsencode(tmp_path) in content]
 
 
+@needs_fork
 def test_writes_on_both_sides_of_a_fork_are_kept(remote):
     python(
         """
