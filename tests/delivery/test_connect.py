@@ -95,6 +95,8 @@ def test_what_is_committed_holds_no_path_of_this_machine_and_a_clone_connects(
     write(THEIRS)
     cli("connect", harness)
     outside_the_skills = "--", ".", f":!{HARNESSES[harness].folder}"
+    if IS_WINDOWS:  # There this personal file names Python.
+        outside_the_skills += (":!.claude/settings.local.json",)
     git("init")
     git("add", *outside_the_skills)
     git("commit", "-m", "Connect")

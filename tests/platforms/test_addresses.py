@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from skilltrail.adapters.sources.git import canonical, parse_git_address
-from skilltrail.adapters.sources.tracked import is_within
+from skilltrail.adapters.sources.git_address import canonical, parse_git_address
+from skilltrail.adapters.sources.tracked import includes
 
 
 @pytest.mark.parametrize("name", ["repo", "my skills", "100%"])
@@ -26,5 +26,5 @@ def test_a_drive_is_no_host():
 
 
 def test_a_folder_of_a_repository_is_within_it():
-    assert is_within("https://example.com/ops", "https://example.com/ops/skills")
-    assert not is_within("https://example.com/ops", "https://example.com/ops-two")
+    assert includes("https://example.com/ops", "https://example.com/ops/skills")
+    assert not includes("https://example.com/ops", "https://example.com/ops-two")
