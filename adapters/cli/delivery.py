@@ -73,7 +73,7 @@ def say_checked(check: PinCheck) -> None:
     """Prints each difference in a pinned folder, and then the verdict."""
     folder = short_path(check.folder)
     for difference in check.differences:
-        say(f"{folder}/{difference.path} {difference.problem}.", colour="red")
+        say(f"{os.path.normpath(os.path.join(folder, difference.path))} {difference.problem}.", colour="red")
     verdict = (
         f"{counted(len(check.skills), 'skill')} as in the lock{', and approved' * check.approval_checked}"
     )

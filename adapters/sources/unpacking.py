@@ -7,7 +7,7 @@ from typing import IO, NamedTuple
 
 from skilltrail.domain.errors import InvalidInputError
 from skilltrail.domain.limits import IMPORTED
-from skilltrail.domain.paths import check_portable
+from skilltrail.domain.paths import MAX_PART_BYTES, check_portable
 from skilltrail.projections.folders import atomic
 
 _CHUNK = 2**20
@@ -61,7 +61,8 @@ def unpack_file(folder: str, path: str, content: IO[bytes], size: int, *, execut
     except (FileExistsError, NotADirectoryError, IsADirectoryError):
         raise InvalidInputError(f"{path[:120]!r} is in the source twice; keep one of them.") from None
     except OSError as error:
-        if error.errno != errno.ENAMETOOLONG:
+        # Windows has no error of its own for that.
+        if error.errno != errno.ENAMETOOLONG and max(map(len, path.split("/"))) <= MAX_PART_BYTES:
             raise
         raise InvalidInputError(f"{path[:120]!r}… is too long a name for a file; rename it.") from None
     if left:
