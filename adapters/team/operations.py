@@ -98,6 +98,7 @@ OPERATIONS = {
     "GET /v1/usage/holdings": Operation(
         "What machines hold", holding("Holdings", reports=list[dict[str, Any]])
     ),
+    "GET /v1/usage/gaps": Operation("What the usage log lacks", holding("UsageGaps", gaps=dict[str, str])),
     "GET /v1/usage/position": Operation("The usage log's end", holding("UsagePosition", position=int)),
     "GET /v1/usage/totals": Operation(
         "Uses by revision", holding("UsageTotals", totals=list[ApiTotals]), "name scope"

@@ -206,6 +206,10 @@ def _count_uses(call: ApiCall) -> object:
     return call.repository.hosting.usage.count(**dict(call.parsed(UseCountQuery)))._asdict()
 
 
+def _usage_gaps(call: ApiCall) -> object:
+    return {"gaps": call.repository.hosting.usage.gaps()}
+
+
 def _holdings(call: ApiCall) -> object:
     return {"reports": call.repository.hosting.usage.reports()}
 
@@ -305,6 +309,7 @@ ENDPOINTS = (
     Endpoint("GET", "/v1/usage", "read", _find_usage),
     Endpoint("POST", "/v1/usage/count", "read", _count_uses),
     Endpoint("GET", "/v1/usage/holdings", "decide", _holdings),
+    Endpoint("GET", "/v1/usage/gaps", "read", _usage_gaps),
     Endpoint("GET", "/v1/usage/position", "read", _usage_position),
     Endpoint("GET", "/v1/usage/totals", "read", _usage_totals),
     Endpoint("GET", "/v1/usage/key", "propose", _usage_key),

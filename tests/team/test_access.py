@@ -50,6 +50,7 @@ ALLOWED = {
     "POST /v1/usage": EVERYONE,
     "GET /v1/usage": EVERYONE,
     "POST /v1/usage/count": EVERYONE,
+    "GET /v1/usage/gaps": EVERYONE,
     "GET /v1/usage/position": EVERYONE,
     "GET /v1/usage/totals": EVERYONE,
     "GET /v1/usage/key": "agent contributor reviewer admin",

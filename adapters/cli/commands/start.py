@@ -116,6 +116,7 @@ _ADVICE = {
     "Left out": "for people only, which a harness that reads the folder would ignore",
     "Not written": "mend the cause, then run `skilltrail sync`",
     "Not recorded": "hooks are missing or do not run, so uses from the folder are missed",
+    "Uses waiting": "they reach the store when it next takes a token of the same actor from this machine",
 }
 _RECORDS = ("unreviewed", "failures", "tracked", "left_out")
 
@@ -175,6 +176,7 @@ def _sections(found: Overview) -> dict[str, list[str]]:
         "Tracked by git": [short_path(it.folder) for it in found.tracked],
         "Left out": [short_path(it.folder) for it in found.left_out],
         "Not written": [it.message for it in found.failures],
+        "Uses waiting": [f"{count:,} by {agent}" for agent, count in found.waiting_uses.items()],
     }
 
 
