@@ -96,7 +96,7 @@ def test_a_token_keeps_only_so_many_streams_open(home):
 async def mcp_client(server, actor, **options):
     headers = {"Authorization": f"Bearer {server.token(actor)}"}
     async with (
-        httpx2.AsyncClient(headers=headers, trust_env=False) as http,
+        httpx2.AsyncClient(headers=headers, trust_env=False, timeout=30) as http,
         Client(streamable_http_client(f"{server.store}/mcp", http_client=http), **options) as client,
     ):
         yield client
