@@ -1,6 +1,7 @@
 """Checking the history, and all that is made from it. It mends nothing."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import takewhile
@@ -10,7 +11,7 @@ from skilltrail.domain.chain import GENESIS, split_hash
 from skilltrail.domain.errors import InvalidInputError, StoreError
 from skilltrail.domain.integrity import BEFORE_ANY_ROW, BlobCheck, ChainCheck, IntegrityError, missing_blob
 from skilltrail.domain.records import Record
-from skilltrail.projections.folders.integrity import compare_folders
+from skilltrail.projections.folders.integrity import FolderState, count_folders
 from skilltrail.projections.view_check import ViewCheck
 from skilltrail.projections.views import Views
 from skilltrail.service.library import Library, takes_repository
@@ -43,6 +44,8 @@ class Verification(NamedTuple):
     anchored_at: int | None
     # When views that had been altered were made anew in passing. `rebuild` clears it.
     repaired_at: str | None = None
+    # Folders whose approved files are yet to be written, as on a new machine.
+    unwritten: int = 0
 
     @property
     def ok(self) -> bool:
@@ -64,8 +67,9 @@ def verify(library: Library, anchor: str | None = None) -> Verification:
         part, position = damage.part, damage.position
         problem = f"{damage} {_WAYS_OUT.get(part, '')}".rstrip()
     head = check.chain.head
-    sound = head.position, check.blobs.count, check.folders, head.hash
-    return Verification(problem, part, position, *sound, check.anchored_at, library.store.views.repaired_at())
+    sound = head.position, check.blobs.count, check.folders["sound"], head.hash
+    repaired_at, unwritten = library.store.views.repaired_at(), check.folders["unwritten"]
+    return Verification(problem, part, position, *sound, check.anchored_at, repaired_at, unwritten)
 
 
 def _hash_in(anchor: str) -> str:
@@ -85,7 +89,7 @@ class _Check:
         self.anchored_at = 0 if anchor == GENESIS else None
         self.chain = ChainCheck()
         self.blobs = BlobCheck()
-        self.folders = 0
+        self.folders = Counter[FolderState]()
         self._is_continued = True
 
     def run(self) -> None:
@@ -94,7 +98,7 @@ class _Check:
             self._check_store(committed)
         for root in self._library.folders.manifest.roots():
             if root.kind != "source" and self._library.workspace.owns(root):
-                self.folders += compare_folders(self._library.folders.inspector, root)
+                self.folders += count_folders(self._library.folders.inspector, root)
 
     def _check_store(self, committed: int) -> None:
         missing = self._views.missing()
