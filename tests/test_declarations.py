@@ -1,5 +1,6 @@
 """Forgetting to declare an event or a command somewhere fails here, and never for a user."""
 
+import ast
 import json
 import re
 from importlib import import_module
@@ -152,3 +153,11 @@ def test_every_page_has_a_route():
         if not name.startswith("_") and shape(function) == shape(app.ROUTES[0][2])
     }
     assert pages == routed
+
+
+def test_each_type_that_the_facade_names_can_be_imported_by_an_interface():
+    source = ast.parse((ROOT / "skilltrail/repository.py").read_text(encoding="utf-8"))
+    for_annotations = next(node for node in source.body if isinstance(node, ast.If))
+    imports = (node for node in for_annotations.body if isinstance(node, ast.ImportFrom))
+    named = {it.name for node in imports if ".domain." not in node.module for it in node.names}
+    assert named and named - set(import_module("skilltrail.types").__all__) == set()
