@@ -160,4 +160,5 @@ def test_each_type_that_the_facade_names_can_be_imported_by_an_interface():
     for_annotations = next(node for node in source.body if isinstance(node, ast.If))
     imports = (node for node in for_annotations.body if isinstance(node, ast.ImportFrom))
     named = {it.name for node in imports if ".domain." not in node.module for it in node.names}
-    assert named and named - set(import_module("skilltrail.types").__all__) == set()
+    assert "Catalog" in named
+    assert named - set(import_module("skilltrail.types").__all__) == set()
