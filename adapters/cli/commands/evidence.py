@@ -163,11 +163,14 @@ def _interrupted_by_sigterm() -> Iterator[None]:
 
     def interrupt(number: int, frame: FrameType | None) -> None:
         # The event loop's handler, while there is one, cancels the runs in good order.
-        handler = signal.getsignal(signal.SIGINT)
-        (handler if callable(handler) else signal.default_int_handler)(number, frame)
+        if callable(handler := signal.getsignal(signal.SIGINT)):
+            handler(number, frame)
 
-    before = signal.signal(signal.SIGTERM, interrupt)
+    # A job in the background starts with SIGINT ignored, and the event loop would then set no handler.
+    handlers = {signal.SIGINT: signal.default_int_handler, signal.SIGTERM: interrupt}
+    before = {number: signal.signal(number, handler) for number, handler in handlers.items()}
     try:
         yield
     finally:
-        signal.signal(signal.SIGTERM, before)
+        for number, earlier in before.items():
+            signal.signal(number, earlier)
