@@ -10,6 +10,7 @@ from skilltrail.domain.errors import ErasedError, InvalidInputError
 from skilltrail.domain.integrity import IntegrityError
 from skilltrail.domain.scopes import USER
 from skilltrail.domain.tree import Tree, TreeEntry, changed_paths, tree_of
+from skilltrail.projections.folders.atomic import check_writable
 from skilltrail.projections.folders.inspector import Inspector
 from skilltrail.projections.folders.manifest import RootFolder
 from skilltrail.projections.folders.scan import HAS_EXECUTABLE_BIT, scan_folder
@@ -51,6 +52,7 @@ def _state(inspector: Inspector, root: RootFolder, name: str) -> FolderState:
             return "skipped"
         if os.path.islink(folder):
             raise _differs(root, name, "it is a link")
+        check_writable(folder, contents.tree(wanted and wanted.tree))
         found = scan_folder(folder, inspector.private_files(root, name, contents))
         if found.unfollowed:
             raise _differs(root, name, f"{found.unfollowed[0]} is a link that was added")
