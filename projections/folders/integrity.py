@@ -28,11 +28,6 @@ def count_folders(inspector: Inspector, root: RootFolder) -> Counter[FolderState
     return Counter(_settled_state(inspector, root, name) for name in names)
 
 
-def compare_folders(inspector: Inspector, root: RootFolder) -> int:
-    """The number of a root's folders that hold their approved files. Raises for the first that differs."""
-    return count_folders(inspector, root)["sound"]
-
-
 def _settled_state(inspector: Inspector, root: RootFolder, name: str) -> FolderState:
     with suppress(IntegrityError):
         return _state(inspector, root, name)
