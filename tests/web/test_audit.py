@@ -236,6 +236,10 @@ def test_a_lagging_manager_is_on_the_page(reviewer, repository, incident):
     assert "No holder was found" in page
 
 
+def test_a_revisions_uses_lead_to_the_history_of_its_skill(reviewer, incident):
+    assert links(reviewer.get("/audit/uses?name=deploy@2"), "/audit?") == ["/audit?name=deploy"]
+
+
 def test_the_download_of_a_pruned_period_says_so(reviewer, repository, incident):
     repository.prune("now")
     assert (

@@ -1,5 +1,6 @@
 """What the audit's lists share: filters that survive every click, and downloads."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 from typing import Any
@@ -36,7 +37,10 @@ class Filters:
 
     def link(self, path: str | None = None, **changes: str | None) -> str:
         """The address of this list or another, with the same filters but for `changes`."""
-        return link(path or self._path, **(self._given | changes))
+        given = self._given | changes
+        if path == "/audit" and (name := given.get("name")):
+            given["name"] = re.sub("@[^/]*$", "", name)  # The history is that of a whole skill.
+        return link(path or self._path, **given)
 
 
 def download(
