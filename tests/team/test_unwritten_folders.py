@@ -33,3 +33,9 @@ def test_a_crowded_prompt_writes_only_those_that_it_lists(skills, server):
     locations = re.findall("<location>(.*?)<", prompt)
     assert 0 < len(locations) < 5
     assert locations == sorted(map(str, skills.parents[1].glob("other/skills/*/SKILL.md")))
+
+
+def test_verify_says_how_many_are_not_written(skills, cli):
+    assert "the views and 1 folder.\nNot written yet: 4 folders." in cli("verify").out
+    cli("reload")
+    assert "the views and 5 folders.\nHead" in cli("verify").out

@@ -32,6 +32,8 @@ def verify_command(app: App, anchor: str | None, as_json: bool) -> None:
     elif found.ok:
         events, blobs = counted(found.events, "event"), counted(found.blobs, "blob")
         say(f"Verified {events}, {blobs}, the views and {counted(found.folders, 'folder')}.")
+        if found.unwritten:
+            say(f"Not written yet: {counted(found.unwritten, 'folder')}. `skilltrail reload` does that.")
         if found.anchored_at is not None:
             say(f"The anchor is event {found.anchored_at}, so nothing up to there has changed.")
         say(f"Head: {found.head}")
