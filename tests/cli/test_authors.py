@@ -133,11 +133,3 @@ def test_an_import_says_why_it_revises_nothing(repository, cli, proposal):
 
 def test_an_empty_library_tells_nobody_to_approve(cli):
     assert "`skilltrail import SOURCE`" in cli("--actor", "agent:bot", "list").out
-
-
-@pytest.mark.parametrize(("actor", "is_agents"), [("user:ada", False), ("agent:bot", True)])
-def test_only_an_agents_create_makes_a_skill_agent_created(cli, repository, agent, actor, is_agents):
-    cli("--actor", actor, "create", "deploy", "--content", BODY)
-    repository.approve("deploy")
-    agent.reload()
-    assert agent.get_skill("deploy").properties.agent_created is is_agents

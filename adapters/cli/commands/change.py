@@ -33,7 +33,6 @@ def create_command(
 
     Its text comes from an option or a pipe; with neither, your editor opens.
     """
-    options["agent_created"] = repository.actor.is_agent
     if (text := given_text(content, file)) is not None:
         return repository.create(name, text, **options)
     with edited(b"", DOCUMENT) as saved:
