@@ -12,6 +12,26 @@ from tests.web.serving import served
 from tests.web.visitor import Visitor
 
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+# The address bar's pop-ups are web pages, which every new context would load beside the test's own.
+POP_UPS = ["WebUIOmniboxPopup", "WebUIOmniboxAimPopup", "WebUIOmniboxFullPopup", "PreloadTopChromeWebUI"]
+# Chromium heeds only the last list of features to disable, so ours repeats Playwright's.
+OFF_IN_PLAYWRIGHT = [
+    "AimEnabled",
+    "AvoidCorsURLLoaderRestartOnRedirect",
+    "AvoidUnnecessaryBeforeUnloadCheckSync",
+    "DestroyProfileOnBrowserClose",
+    "HttpsFirstBalancedModeAutoEnable",
+    "HttpsUpgrades",
+    "LensOverlay",
+    "MediaRouter",
+    "NetworkTimeServiceQuerying",
+    "OptimizationHints",
+    "PaintHolding",
+    "PreconnectToSearch",
+    "SuppressFullscreenFromUnfocusedView",
+    "ThirdPartyStoragePartitioning",
+]
+CHROMIUM_OPTIONS = [*QUIET, f"--disable-features={','.join(POP_UPS + OFF_IN_PLAYWRIGHT)}"]
 
 expect.set_options(timeout=20_000)
 
@@ -56,7 +76,7 @@ def chromium():
         give_up = pytest.fail if os.environ.get("CI") else pytest.skip
         give_up("There is no Chromium on PATH; install it, or name it in CHROMIUM.")
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program, args=QUIET)
+        browser = playwright.chromium.launch(executable_path=program, args=CHROMIUM_OPTIONS)
         yield browser
         browser.close()
 
