@@ -68,6 +68,9 @@ async def _run(command: Sequence[str], pairing: Pairing, timeout: float) -> Fini
             )
         except TimeoutError:
             return Finished(f"It {stopped_after(timeout)}", "", "")
+        except OSError as error:
+            error.filename = error.filename or command[0]  # Windows does not say what it could not start.
+            raise
 
 
 def _summary(finished: Finished) -> str:
