@@ -79,6 +79,11 @@ class HistoryEntry(NamedTuple):
         return self.details.get(name, default) if self.details else default
 
     @property
+    def own_revision(self) -> int | None:
+        """The revision to show beside `name`. That of a move's approval is one of the new name."""
+        return None if (self.event, self.action) == ("approved", "move") else self.revision
+
+    @property
     def imported(self) -> bool:
         """Whether this is a line of another tool's audit log."""
         return bool(self.details and "occurred_at" in self.details)
@@ -370,8 +375,7 @@ def _entry(row: Row, text_of: Callable[[str | None], str | None]) -> HistoryEntr
         action,
         name,
         actor,
-        # A move's revision is one of the new name.
-        None if (event, action) == ("approved", "move") else revision,
+        revision,
         text_of(reason),
         scope,
         tree,

@@ -226,7 +226,7 @@ def test_a_purge_shows_in_the_log_and_the_blame_of_a_moved_skill(repository, cli
     repository.rollback("deploy", approve=True)
     repository.move("deploy", "ship", approve=True)
     repository.create("other", BODY, approve=True)
-    assert next(repository.history("ship", event="approved", last=1)).revision is None
+    assert "approved user/deploy by" in cli("log", "ship", "--event", "approved", "-n", "1", "--diff").out
 
     repository.purge("ship@2")
 

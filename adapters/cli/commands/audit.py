@@ -98,7 +98,7 @@ def _log_row(entry: HistoryEntry, annotator: Annotator) -> tuple[object, ...]:
     event += " (authenticated)" * entry.authenticated
     skill = entry.name and str(entry.key)
     who = entry.author, approvers(entry)
-    return entry.position, time, event, skill, entry.revision, *who, entry.id, entry.reason
+    return entry.position, time, event, skill, entry.own_revision, *who, entry.id, entry.reason
 
 
 def _say_with_diffs(repository: SkillRepository, entries: Iterable[HistoryEntry], as_json: bool) -> None:
@@ -109,7 +109,7 @@ def _say_with_diffs(repository: SkillRepository, entries: Iterable[HistoryEntry]
             say_json({**entry.as_dict(), "diff": diff})
             continue
         position, time, event, key, *_ = _log_row(entry, annotator)
-        skill = f"{key}@{entry.revision}" if entry.revision else key
+        skill = f"{key}@{entry.revision}" if entry.own_revision else key
         approved = approvers(entry) and f", approved by {approvers(entry)}"
         say(f"#{position} {time} {event} {skill} by {entry.author}{approved}", bold=True)
         if entry.reason:
