@@ -57,7 +57,12 @@ class Git:
         self._shallow_ref: str | None = None
         # A helper would store the credentials of the URL once they had worked.
         settings = (*_SETTINGS, *self.settings, *(["credential.helper="] if address.has_password else []))
-        self._command = ["git", f"--git-dir={git_dir}", *(word for it in settings for word in ("-c", it))]
+        # `git init` takes a `.git` after a backslash for a bare repository.
+        self._command = [
+            "git",
+            f"--git-dir={git_dir.replace(os.sep, '/')}",
+            *(word for it in settings for word in ("-c", it)),
+        ]
         self._environment = {k: v for k, v in os.environ.items() if not _REPOSITORY_VARIABLES.fullmatch(k)}
         self._environment.pop("GIT_DEFAULT_HASH", None)
         # Some of git's complaints are told apart by their words.

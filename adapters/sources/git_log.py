@@ -3,7 +3,7 @@
 import os
 import posixpath
 from collections.abc import Iterator, Sequence
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -108,4 +108,6 @@ def _line(text: str) -> str:
 
 
 def _time(seconds: str) -> datetime:
-    return datetime.fromtimestamp(min(int(seconds), _LAST_SECOND) if seconds.isdecimal() else 0, UTC)
+    # On Windows, `fromtimestamp` ends at the year 3000.
+    since = timedelta(seconds=min(int(seconds), _LAST_SECOND) if seconds.isdecimal() else 0)
+    return datetime.fromtimestamp(0, UTC) + since
