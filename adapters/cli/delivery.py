@@ -89,6 +89,11 @@ def say_checked(check: PinCheck) -> None:
                 f"Deleting a copy proposes nothing. To take '{name}' out, run `skilltrail archive {name}` "
                 "and update, or select the other skills with `skilltrail sync --to DIR --skill NAME`."
             )
+    for name in check.rolled_back:
+        say(
+            f"'{name}' is pinned at a revision that was rolled back; run `skilltrail sync --update`.",
+            colour="yellow",
+        )
     if not check.approval_checked:
         say("Approval was not checked, as no store is set and none here made the lock.", colour="yellow")
 

@@ -8,4 +8,5 @@ from skilltrail import SkillManager
 
 ticket, request = sys.argv[1:]
 with SkillManager(actor="agent:support") as manager, manager.use("refunds", run_id=ticket) as use:
-    print(answer(use.instructions, request))
+    # There are no instructions while the skill is suspended.
+    print(answer(use.instructions or "", request))

@@ -5,5 +5,7 @@ import re
 
 def answer(instructions: str, request: str) -> str:
     """Follows the `refunds` skill, by comparing the order's age with the skill's limit."""
-    limit, age = (int(re.findall(r"(\d+) days", text)[0]) for text in (instructions, request))
-    return "A refund" if age <= limit else "Store credit"
+    limit, age = (re.search(r"(\d+) days", text) for text in (instructions, request))
+    if not (limit and age):
+        return "I do not know"
+    return "A refund" if int(age[1]) <= int(limit[1]) else "Store credit"

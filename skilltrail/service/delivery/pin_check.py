@@ -1,15 +1,17 @@
 """`sync --check`: a pinned folder against its lock, and the lock against the history. It changes nothing."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from skilltrail.domain.channels import is_taken_back
+from skilltrail.domain.channels import Pointer, is_taken_back
 from skilltrail.domain.errors import NotFoundError
+from skilltrail.projections.entries import Selection
 from skilltrail.projections.folders.lock import (
     LOCK_FILE,
     Difference,
     Lock,
+    Pin,
     has_lock,
     pinned_near,
     read_lock,
@@ -30,6 +32,8 @@ class PinCheck(NamedTuple):
     differences: list[Difference]
     # False if no store could answer for the pins, so that only the files were compared.
     approval_checked: bool
+    # The skills whose pinned revision a rollback has since taken back. They were approved, so they pass.
+    rolled_back: Sequence[str] = ()
 
 
 def check_files(to: PathLike | None = None) -> list[PinCheck]:
@@ -75,7 +79,19 @@ def _check(folder: str, lock: Lock, views: Views | None = None) -> PinCheck:
         found += [
             it for it in _ahead_of_channel(views, lock) if it.path not in {other.path for other in found}
         ]
-    return PinCheck(folder, sorted({*lock.pins, *lock.links}), found, approval_checked=views is not None)
+    rolled_back = [name for name, pin in lock.pins.items() if views and _is_rolled_back(views, pin)]
+    return PinCheck(folder, sorted({*lock.pins, *lock.links}), found, views is not None, rolled_back)
+
+
+def _is_rolled_back(views: Views, pin: Pin) -> bool:
+    skill = views.skills.get(pin.key)
+    if not skill or skill.tree == pin.digest:
+        return False
+    return any(
+        pin.revision < (it.revision or 0)
+        and is_taken_back(pin.revision, pin.digest, Pointer(it.detail("to"), str(it.digest)))
+        for it in views.audit.entries(Selection(pin.key.name, pin.key.scope, event="rolled_back"))
+    )
 
 
 def _ahead_of_channel(views: Views, lock: Lock) -> Iterator[Difference]:
