@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 import subprocess
 import sys
 from functools import partial
@@ -18,7 +17,7 @@ from skilltrail.domain.tree import File, digest_of_files, tree_of
 from skilltrail.projections.folders.lock import Pin, read_lock, write_lock
 from tests.delivery.with_git import commit_all, git
 from tests.support import BODY, files_holding, files_under, made_up_token, skilltrail, write_skill
-from tests.systems import needs_posix_shell
+from tests.systems import needs_posix_shell, remove_repository
 from tests.team.places import environment, place_of
 
 SKILLS = Path(".claude/skills")
@@ -83,7 +82,8 @@ def test_a_pull_request_fails_the_check_until_its_edit_is_approved(home, tmp_pat
             return skilltrail(*arguments, cwd=folder, env=os.environ | environment(settings))
 
         def in_ci():
-            shutil.rmtree(tmp_path / "job", ignore_errors=True)
+            if (tmp_path / "job").exists():
+                remove_repository(tmp_path / "job")
             git(tmp_path, "clone", "--branch=faster", origin, "job")
             return run("user:ci", tmp_path / "job", "sync", "--check")
 

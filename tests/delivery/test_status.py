@@ -2,6 +2,7 @@ from pathlib import Path
 
 from skilltrail.adapters.cli.output import without_credentials
 from tests.support import BODY, write_skill
+from tests.systems import native
 
 
 def test_a_quiet_library_says_so_and_where_things_are(cli, home):
@@ -27,14 +28,14 @@ def test_everything_that_needs_a_person_is_shown(cli, repository, home):
     assert [it["name"] for it in found["shadowed"]] == ["taken", "personal"]
     assert [it["name"] for it in found["unreviewed"]] == ["dropped", "taken"]
     assert (len(found["set_aside"]), found["synced"][0]["wanted_by"]) == (1, ["claude-code"])
-    assert "~/.claude/skills/personal hides .claude/skills/personal" in cli("status").out
+    assert native("~/.claude/skills/personal hides .claude/skills/personal") in cli("status").out
 
 
 def test_a_projects_skill_is_shown_to_hide_the_users(cli):
     cli("create", "deploy", "--content", BODY, "--approve")
     cli("init")
     cli("import", write_skill("elsewhere", "deploy", "Ours.\n"), "--approve")
-    assert ".skilltrail/skills/deploy hides " in cli("status").out
+    assert native(".skilltrail/skills/deploy hides ") in cli("status").out
 
 
 def test_a_long_queue_still_fits_one_screen(cli, repository):

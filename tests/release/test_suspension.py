@@ -12,6 +12,7 @@ from skilltrail.domain.leaks import Leak
 from tests.delivery.published import paths, subjects
 from tests.learning.reviews import SKILL, TOOLS, Forge, Script, observe_reviews
 from tests.support import BODY, files_holding, write_skill
+from tests.systems import native
 
 WAYS_TO_GET_IT = {
     "instructions": lambda manager: manager.get_instructions("deploy"),
@@ -155,9 +156,9 @@ def test_the_command_lists_what_it_cannot_reach_and_each_can_be_mended(staged, c
         ("offline", str(Path("drive/skills/deploy").resolve())),
         ("published", str(remote)),
     }
-    assert "Not reached (pinned): pinned/deploy" in cli("suspend", "deploy").out
+    assert native("Not reached (pinned): pinned/deploy") in cli("suspend", "deploy").out
     checked = cli("sync", "--check", "--to", "pinned")
-    assert (checked.status, "pinned/deploy is suspended" in checked.out) == (1, True)
+    assert (checked.status, native("pinned/deploy is suspended") in checked.out) == (1, True)
     assert "is suspended" in cli("sync", "--to", "pinned", "--skill", "deploy@1").err
     with SkillManager() as manager:
         assert manager.discover("pinned", include_defaults=False) == 1
