@@ -68,7 +68,11 @@ def awaited_step(name: str, project: str) -> str | None:
 
 def hidden_skills(overview: Overview) -> list[HiddenSkill]:
     """The overview's shadowed skills, and the approved ones that a harness may pass over."""
-    return list(dict.fromkeys((*map(HiddenSkill._make, overview.shadowed), *_passed_over(overview.synced))))
+    passed_over = list(_passed_over(overview.synced))
+    # A folder that wins in a harness is not also said to be hidden, as it is from a manager.
+    winners = {it.by for it in passed_over}
+    shadowed = (HiddenSkill._make(it) for it in overview.shadowed if it.path not in winners)
+    return list(dict.fromkeys((*shadowed, *passed_over)))
 
 
 def _passed_over(synced: Sequence[Synced]) -> Iterator[HiddenSkill]:
