@@ -2,7 +2,8 @@
 
 import os
 import select
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from skilltrail.adapters.harnesses.definitions import HARNESSES
@@ -10,6 +11,7 @@ from skilltrail.adapters.harnesses.harness import Harness, HookEvent, Payload
 from skilltrail.adapters.harnesses.shell import REFUSAL, files_printed, starts_skilltrail
 from skilltrail.adapters.harnesses.skill_folders import folders_named, folders_read
 from skilltrail.domain.actors import agent_named
+from skilltrail.domain.errors import NotAllowedError
 from skilltrail.repository import SkillRepository
 
 # Enough to record a use. If the store is busy the agent goes on, and the use is recorded a moment later.
@@ -36,14 +38,13 @@ def handle(
         return
     event, session = harness.hooks.read(payload), payload.get(harness.hooks.session)
     if folders := dict.fromkeys(_folders_used(harness, event, payload.get("cwd") or ".")):
-        # An ordinary open may write the folders, so they are looked at first.
-        with open_repository(as_found=True) as repository:
-            digests = {folder: repository.digest_of_folder(folder) for folder in folders}
-        with open_repository() as repository:
-            for folder, digest in digests.items():
-                repository.record_folder_use(folder, digest, session if isinstance(session, str) else None)
-            recorded()
-            repository.sync()
+        run_id = session if isinstance(session, str) else None
+        try:
+            _record_and_sync(open_repository, folders, run_id, recorded)
+        except NotAllowedError:  # The token is refused or missing, and the harness still has its folder.
+            with open_repository(as_found=True, signed_out=True) as repository:
+                for folder in folders:
+                    repository.record_folder_use(folder, repository.digest_of_folder(folder), run_id)
         return
     recorded()
     if event.syncs:
@@ -51,6 +52,23 @@ def handle(
             repository.sync()
             if event.transcript:
                 _observe(repository, name, event.transcript, record_prompts)
+
+
+def _record_and_sync(
+    open_repository: Callable[..., SkillRepository],
+    folders: Iterable[str],
+    run_id: str | None,
+    recorded: Callable[[], None],
+) -> None:
+    # An ordinary open may write the folders, so they are looked at first.
+    with open_repository(as_found=True) as repository:
+        digests = {folder: repository.digest_of_folder(folder) for folder in folders}
+    with open_repository() as repository:
+        for folder, digest in digests.items():
+            repository.record_folder_use(folder, digest, run_id)
+        recorded()
+        with suppress(NotAllowedError):  # The uses are in the outbox, and must not be recorded again.
+            repository.sync()
 
 
 def _folders_used(harness: Harness, event: HookEvent, working_folder: str) -> Iterator[str]:
