@@ -1,13 +1,17 @@
 """The view of which skills name each blob, which says what may be erased."""
 
+from __future__ import annotations
+
 from collections import defaultdict
 from collections.abc import Iterable
 from itertools import islice
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
-from skilltrail.domain.records import Record
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.projections.views import Views
+
+if TYPE_CHECKING:
+    from skilltrail.domain.records import Record
 
 # Digests land all over the index, so a step rewrites most of it, however few events it takes in.
 _STEP = 60_000

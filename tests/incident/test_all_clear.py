@@ -30,8 +30,10 @@ def roll_back(place, ada):
 
 
 def use(place):
-    with place.manager("agent:bot").use("deploy", run_id="run-1"):
+    manager = place.manager("agent:bot")
+    with manager.use("deploy", run_id="run-1"):
         pass
+    manager.repository._library.store.usage.position()  # Delivers it to a shared store.
 
 
 def test_a_folder_that_git_tracks_is_listed_with_what_it_has(server, tmp_path):
