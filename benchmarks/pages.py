@@ -19,6 +19,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from http.client import HTTPConnection
+from http.cookies import SimpleCookie
 from itertools import count, cycle, islice
 from pathlib import Path
 from urllib.parse import quote, urlencode, urlsplit
@@ -107,7 +108,7 @@ class Browser:
         url = urlsplit(link)
         self._connection = HTTPConnection(url.netloc)
         self._headers = {"Content-Type": "application/x-www-form-urlencoded"}
-        self.text = ""
+        self._cookies, self.text = SimpleCookie(), ""
         self.visit(f"/?{url.query}")
 
     def visit(self, address: str, form: dict[str, str] | None = None) -> float:
@@ -119,8 +120,9 @@ class Browser:
         taken = (time.perf_counter() - start) * 1e3
         if answer.status >= 400:
             raise SystemExit(f"{address} answered {answer.status}.")
-        if cookie := answer.getheader("Set-Cookie"):
-            self._headers["Cookie"] = cookie.partition(";")[0]
+        for cookie in answer.headers.get_all("Set-Cookie", ()):
+            self._cookies.load(cookie)
+        self._headers["Cookie"] = "; ".join(f"{name}={it.coded_value}" for name, it in self._cookies.items())
         self.text = body.decode(errors="replace")
         return taken
 
