@@ -15,6 +15,7 @@ from skilltrail.projections.audit import AuditTrail, HistoryEntry, Selection
 from skilltrail.projections.database import Database
 from skilltrail.projections.gaps import Gaps
 from skilltrail.projections.proposals import Proposals, ProposalView, offered
+from skilltrail.projections.settings import LatestSettings
 from skilltrail.projections.skills import SkillsView, SkillView, Summary, encode_pointers
 from skilltrail.projections.usage import Totals, UsageFilter, UsageLog, totals_of
 from skilltrail.projections.use_index import UseCount, UseQuery
@@ -31,6 +32,7 @@ class PastViews(Views):
         self.audit = live.audit.as_of(position)
         self.skills = _PastSkills(self.database, live, self.audit)
         self.proposals = _PastProposals(self.database, self.audit)
+        self.settings = _PastSettings(self.database, position)
 
 
 class _ReadOnlyDatabase:
@@ -127,6 +129,18 @@ def skill_after(skill: SkillView, entry: HistoryEntry) -> SkillView:
         tree=str(entry.digest),
         suspended=stays_suspended or entry.event == "suspended",
     )
+
+
+class _PastSettings(LatestSettings):
+    def __init__(self, database: Database, position: int) -> None:
+        super().__init__(database)
+        self._position = position
+
+    def get(self, event: str, scope: str = "") -> str | None:
+        query = """SELECT json_extract(CAST(details AS TEXT), '$.value') FROM audit INDEXED BY audit_by_event
+            WHERE event = ? AND scope = ? AND position <= ? ORDER BY position DESC LIMIT 1"""
+        digest: str | None = self._database.value(query, (event, scope, self._position))
+        return digest
 
 
 class _PastProposals(Proposals):

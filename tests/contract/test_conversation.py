@@ -138,3 +138,12 @@ def test_the_state_says_whose_approvals_count(deploy, ada, bob, bot):
     bot.patch("deploy", "10", "25", revises=proposal)
     state = bob.review_state(proposal)
     assert (state.approved_by, state.voided, state.missing_approvals) == ((), ("user:ada",), 2)
+
+
+def test_the_past_has_the_policy_of_its_time(deploy, ada, bot):
+    proposal, positions = bot.patch("deploy", "30", "10").id, []
+    for count in (2, 3):
+        positions.append(ada.trail.position())
+        ada.change_policy(lambda policy, count=count: policy.requiring("*", count))
+    assert [ada.at(it).review_state(proposal).rules.approvals for it in positions] == [1, 2]
+    assert ada.at(positions[1]).policy().approvals == {"*": 2}
