@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator
 from contextlib import suppress
-from pathlib import Path
 
 from skilltrail.domain.clock import now
 from skilltrail.domain.errors import SkillError
@@ -29,11 +28,12 @@ class FolderHoldings:
 
     def home_id(self) -> bytes:
         """A random id, since containers share paths, and the path, since a copied home shares the id."""
-        file, chosen = Path(self._store_folder, _ID_FILE), b""
+        path, chosen = os.path.join(self._store_folder, _ID_FILE), b""
         with suppress(OSError):
-            if not file.exists():
-                write_once(str(file), os.urandom(8).hex().encode())
-            chosen = file.read_bytes()
+            if not os.path.exists(path):
+                write_once(path, os.urandom(8).hex().encode())
+            with open(path, "rb") as file:
+                chosen = file.read()
         return chosen + os.fsencode(self._store_folder)
 
     def note_released(self, root: RootFolder) -> None:
@@ -46,8 +46,8 @@ class FolderHoldings:
         """Those that are still there, as roots that select no skill."""
         folder = os.path.join(self._store_folder, _RELEASED)
         for name in sorted(entries_of(folder)):
-            with suppress(OSError):
-                path, *scopes = os.fsdecode(Path(folder, name).read_bytes()).split("\0")
+            with suppress(OSError), open(os.path.join(folder, name), "rb") as file:
+                path, *scopes = os.fsdecode(file.read()).split("\0")
                 if os.path.isdir(path) and not self._plan.manifest.root_at(path):
                     yield RootFolder(0, path, "target", tuple(scopes), frozenset())
 
