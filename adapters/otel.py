@@ -5,7 +5,7 @@ from __future__ import annotations
 from datetime import datetime
 from typing import TYPE_CHECKING
 
-from skilltrail.adapters.agents.uses import TOOL
+from skilltrail.adapters.agents.run_uses import TOOL
 from skilltrail.adapters.extras import needs_extra
 
 if TYPE_CHECKING:

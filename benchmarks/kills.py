@@ -27,7 +27,7 @@ from typing import NamedTuple
 from skilltrail import SkillError, SkillRepository
 from skilltrail.adapters.sources.imports import import_skills
 from skilltrail.domain.leaks import Leak
-from skilltrail.projections.audit import Selection
+from skilltrail.projections.entries import Selection
 from skilltrail.projections.folders.scan import has_exactly
 from skilltrail.service.delivery.syncing import stop_syncing, sync_skills
 from skilltrail.service.tracing import record_use

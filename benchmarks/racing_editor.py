@@ -22,7 +22,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from skilltrail import SkillRepository
-from skilltrail.projections.audit import Selection
+from skilltrail.projections.entries import Selection
 from skilltrail.projections.folders.atomic import GRACE_SECONDS
 from skilltrail.service.delivery.syncing import sync_skills
 

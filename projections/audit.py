@@ -6,10 +6,8 @@ from skilltrail.domain.actors import DISK
 from skilltrail.domain.event_types import CLOSING, OFFERING, TAKING_EFFECT
 from skilltrail.domain.review import CheckResult
 from skilltrail.domain.scopes import SkillKey
-from skilltrail.projections.entries import WITHHELD, HistoryEntry, Selection, audit_row
+from skilltrail.projections.entries import HistoryEntry, Selection
 from skilltrail.projections.revisions import RevisionLog
-
-__all__ = ["WITHHELD", "AuditTrail", "HistoryEntry", "Selection", "audit_row"]
 
 # With these, people turn a change down or take it back.
 _SETBACKS = ("rejected", "changes_requested", "rolled_back", "demoted")

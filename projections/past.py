@@ -11,8 +11,9 @@ from skilltrail.domain.contents import ERASED
 from skilltrail.domain.errors import NotAllowedError
 from skilltrail.domain.event_types import EVENT_TYPES, TAKING_EFFECT, Status
 from skilltrail.domain.scopes import SkillKey
-from skilltrail.projections.audit import AuditTrail, HistoryEntry, Selection
+from skilltrail.projections.audit import AuditTrail
 from skilltrail.projections.database import Database
+from skilltrail.projections.entries import HistoryEntry, Selection
 from skilltrail.projections.gaps import Gaps
 from skilltrail.projections.proposals import Proposals, ProposalView, offered
 from skilltrail.projections.settings import LatestSettings

@@ -8,8 +8,8 @@ from pydantic import ValidationError
 from skilltrail.domain.integrity import IntegrityError
 from skilltrail.domain.records import Record
 from skilltrail.domain.skill import Skill, evolve
-from skilltrail.projections.audit import audit_row
 from skilltrail.projections.database import Database
+from skilltrail.projections.entries import audit_row
 from skilltrail.projections.skills import Changed
 from skilltrail.projections.views import PAGE_SIZE, TABLES, Views
 

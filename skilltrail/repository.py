@@ -23,8 +23,8 @@ if TYPE_CHECKING:
     import skilltrail.adapters.backups
     import skilltrail.adapters.evals.checks
     import skilltrail.adapters.evals.evaluate
+    import skilltrail.adapters.git_branch
     import skilltrail.adapters.projects
-    import skilltrail.adapters.publishing
     import skilltrail.adapters.sources.imports
     import skilltrail.adapters.sources.proposals
     import skilltrail.adapters.sources.updates
@@ -84,7 +84,8 @@ if TYPE_CHECKING:
     from skilltrail.domain.results import Action, Outcome
     from skilltrail.domain.review import CheckResult, ReviewState
     from skilltrail.domain.scopes import SkillKey
-    from skilltrail.projections.audit import AuditTrail, HistoryEntry
+    from skilltrail.projections.audit import AuditTrail
+    from skilltrail.projections.entries import HistoryEntry
     from skilltrail.projections.folders.notices import Notice
     from skilltrail.projections.skills import SkillView
     from skilltrail.service.audit.annotator import Annotator
@@ -896,7 +897,7 @@ class SkillRepository:
 
     def publish(self, repository: PathLike, *, scope: str = USER, channel: str | None = None) -> Publication:
         """Adds a scope's landed changes to a git repository, given as a path or a URL. It never forces."""
-        return adapters.publishing.publish(self, repository, scope, channel)
+        return adapters.git_branch.publish(self, repository, scope, channel)
 
     def sync(
         self,

@@ -17,7 +17,7 @@ from skilltrail.domain.secrets.redaction import redact_text
 from skilltrail.logs import log
 
 if TYPE_CHECKING:
-    from skilltrail.service.awaiter import Awaiter
+    from skilltrail.service.async_bridge import AsyncBridge
 
 Receiver = Callable[..., Any]
 F = TypeVar("F", bound=Receiver)
@@ -50,7 +50,7 @@ class EventSignal(blinker.NamedSignal):
 
     def connect(self, receiver: F, sender: Any = blinker.ANY, weak: bool = True) -> F:
         if "asyncio" in sys.modules:  # Otherwise no loop is running.
-            awaiter_of(receiver).use_running_loop()
+            bridge_of(receiver).use_running_loop()
         return super().connect(receiver, sender, weak)
 
     def receivers_for(self, sender: Any) -> Generator[Receiver, None, None]:
@@ -61,7 +61,7 @@ class EventSignal(blinker.NamedSignal):
     def _call(self, receiver: Receiver, sender: object, **arguments: object) -> None:
         try:
             if isinstance(result := receiver(sender, **deepcopy(arguments)), Awaitable):
-                awaiter_of(receiver).add(result, self._log_failure)
+                bridge_of(receiver).add(result, self._log_failure)
         except Exception as error:
             self._log_failure(error)
 
@@ -79,8 +79,8 @@ def signal(name: str) -> EventSignal:
     return SIGNALS[name]
 
 
-def awaiter_of(receiver: Receiver) -> Awaiter:
+def bridge_of(receiver: Receiver) -> AsyncBridge:
     """What awaits a receiver's results."""
-    from skilltrail.service.awaiter import Awaiter  # asyncio is slow to import.
+    from skilltrail.service.async_bridge import AsyncBridge  # asyncio is slow to import.
 
-    return Awaiter.of(getattr(receiver, "__self__", receiver))
+    return AsyncBridge.of(getattr(receiver, "__self__", receiver))

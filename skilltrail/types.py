@@ -7,7 +7,8 @@ from skilltrail.adapters.evals.checks import CheckRun
 from skilltrail.adapters.evals.evaluate import EvalOptions
 from skilltrail.adapters.sources.imports import ImportReport, Progress
 from skilltrail.adapters.sources.updates import Outdated
-from skilltrail.projections.audit import AuditTrail, HistoryEntry
+from skilltrail.projections.audit import AuditTrail
+from skilltrail.projections.entries import HistoryEntry
 from skilltrail.projections.folders.notices import Notice
 from skilltrail.projections.skills import SkillView
 from skilltrail.service.audit.annotator import Annotator

@@ -8,7 +8,7 @@ from typing import Any
 from uuid import UUID
 
 from skilltrail.adapters.agents.integration import Integration, SkillRun
-from skilltrail.adapters.agents.uses import bound
+from skilltrail.adapters.agents.run_uses import bound
 from skilltrail.adapters.extras import needs_extra
 
 with needs_extra("deepagents"):

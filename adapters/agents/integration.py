@@ -13,9 +13,9 @@ from typing import Self
 
 from skilltrail.adapters.agents.answers import logging_failure
 from skilltrail.adapters.agents.manager import SkillManager
+from skilltrail.adapters.agents.run_uses import RUN_USES, TOOL, RunUses, bound
 from skilltrail.adapters.agents.tool_backend import ToolBackend
 from skilltrail.adapters.agents.tools import SkillTools, Tool, tools_of
-from skilltrail.adapters.agents.uses import RUN_USES, TOOL, RunUses, bound
 from skilltrail.domain.errors import InvalidInputError, NotAllowedError
 from skilltrail.domain.tree import DOCUMENT
 

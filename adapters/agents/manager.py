@@ -20,7 +20,7 @@ from skilltrail.adapters.agents.answers import (
 )
 from skilltrail.adapters.agents.arguments import agent_in, budget_in, count_or, texts_in
 from skilltrail.adapters.agents.change_calls import ChangeCalls
-from skilltrail.adapters.agents.loaded import LoadedSkill, LoadedSkills
+from skilltrail.adapters.agents.loaded_skills import LoadedSkill, LoadedSkills
 from skilltrail.adapters.extras import needs_extra
 from skilltrail.domain import defaults
 from skilltrail.domain.errors import NO_ACCESS, SkillError

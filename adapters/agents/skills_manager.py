@@ -9,7 +9,7 @@ from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Self
 
 from skilltrail.adapters.agents.arguments import budget_in, count_or, texts_in
-from skilltrail.adapters.agents.names import SkillNames
+from skilltrail.adapters.agents.skill_names import SkillNames
 from skilltrail.adapters.settings import MEMORY
 from skilltrail.domain.defaults import SECTION_BUDGET, SIMILARITY_THRESHOLD
 from skilltrail.domain.errors import SkillError, StoreError

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from skilltrail.adapters.agents.answers import Answer
 from skilltrail.adapters.agents.arguments import count_or
 from skilltrail.adapters.agents.manager import SkillManager
-from skilltrail.adapters.agents.uses import RUN_USES, TOOL, bound
+from skilltrail.adapters.agents.run_uses import RUN_USES, TOOL, bound
 from skilltrail.domain.actors import agent_named
 from skilltrail.domain.errors import InvalidInputError, NotAllowedError, NotFoundError
 from skilltrail.domain.results import TEXTLESS

@@ -18,19 +18,19 @@ from skilltrail.logs import log
 
 # Each section of the help is the module of that name in `commands`, where `log` is `log_command`.
 SECTIONS = {
-    "Start": "demo init import status",
-    "Change": "create edit patch write-file remove-file move archive restore rollback delete",
-    "Decide": "pending diff thread comment request-changes approve reject withdraw review",
+    "Setup": "demo init import status",
+    "Changes": "create edit patch write-file remove-file move archive restore rollback delete",
+    "Proposals": "pending diff thread comment request-changes approve reject withdraw review",
     "Evidence": "check eval",
     "Release": "promote channels suspend resume",
-    "Use": "list show search reload lint bundle",
+    "Catalog": "list show search reload lint bundle",
     "Audit": "log uses holders blame checkout tail stats",
-    "Keep": "verify rebuild backup load purge prune",
+    "Maintenance": "verify rebuild backup load purge prune",
     "Upstream": "outdated update",
-    "Deliver": "sync export connect mcp hook",
+    "Delivery": "sync export connect mcp hook",
     "Git": "publish",
-    "Share": "serve token policy notify",
-    "Learn": "observe learn curate share",
+    "Team": "serve token policy notify",
+    "Learning": "observe learn curate share",
 }
 # The help lists these first, and leaves them out of their sections.
 DAILY = ["status", "list", "edit", "pending", "diff", "approve", "reject", "log"]

@@ -7,7 +7,7 @@ from pathlib import Path
 from pydantic import BaseModel, Field, ValidationError
 
 from skilltrail.adapters.evals.processes import run_command, scratch
-from skilltrail.adapters.shell import shell_line
+from skilltrail.adapters.shell_line import shell_line
 from skilltrail.domain.evals.cases import Case
 from skilltrail.domain.evals.exam import ExamCase
 from skilltrail.domain.evals.report import EvalRun

@@ -10,7 +10,7 @@ from pathlib import Path
 from skilltrail.adapters.harnesses.harness import HOOK_SECONDS, SERVER, Harness, HookEvent, Hooks, Payload
 from skilltrail.adapters.harnesses.launcher import FOLDER, Launcher
 from skilltrail.adapters.harnesses.settings_files import ListItem, McpServer, SettingsFile
-from skilltrail.adapters.harnesses.shell import SPELLINGS
+from skilltrail.adapters.harnesses.shell_commands import SPELLINGS
 from skilltrail.domain.errors import SkillError
 from skilltrail.domain.text.document import read_document
 

@@ -20,7 +20,7 @@ from skilltrail.adapters.harnesses.harness import (
 )
 from skilltrail.adapters.harnesses.launcher import Launcher
 from skilltrail.adapters.harnesses.settings_files import Default, ListItem, McpServer, SettingsFile
-from skilltrail.adapters.harnesses.shell import PROGRAM, REFUSAL
+from skilltrail.adapters.harnesses.shell_commands import PROGRAM, REFUSAL
 
 _HOOKS_FILE = ".codex/hooks.json"
 _EVENTS = {

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from skilltrail.adapters.harnesses.definitions import HARNESSES
 from skilltrail.adapters.harnesses.harness import Harness, HookEvent, Payload
-from skilltrail.adapters.harnesses.shell import REFUSAL, files_printed, starts_skilltrail
+from skilltrail.adapters.harnesses.shell_commands import REFUSAL, files_printed, starts_skilltrail
 from skilltrail.adapters.harnesses.skill_folders import folders_named, folders_read
 from skilltrail.domain.actors import agent_named
 from skilltrail.domain.errors import NotAllowedError

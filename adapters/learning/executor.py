@@ -19,7 +19,7 @@ from pydantic_ai.usage import RunUsage, UsageLimits
 from pydantic_core import to_json
 from typing_extensions import TypedDict
 
-from skilltrail.adapters.agents.uses import TOOL, bound
+from skilltrail.adapters.agents.run_uses import TOOL, bound
 from skilltrail.adapters.event_loop import wait_for
 from skilltrail.adapters.model_choice import chosen_model
 from skilltrail.domain.actors import Actor

@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import IO, NamedTuple
 
-from skilltrail.adapters.sources.unpacking import Budget, parts_of, unpack_file
+from skilltrail.adapters.sources.scratch_files import Budget, parts_of, unpack_file
 from skilltrail.domain.errors import InvalidInputError
 
 BUDGET = Budget(entries=20_000, size=256 * 2**20)

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 
 from skilltrail.adapters.sources.git import LINK, SUBMODULE, Git, GitFile
-from skilltrail.adapters.sources.unpacking import Budget, place_in
+from skilltrail.adapters.sources.scratch_files import Budget, place_in
 from skilltrail.domain.errors import InvalidInputError
 from skilltrail.domain.tree import is_document
 from skilltrail.projections.folders.sources import Skipped

@@ -16,7 +16,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from skilltrail.adapters.sources.git_address import GitAddress
-from skilltrail.adapters.sources.unpacking import unpack_file
+from skilltrail.adapters.sources.scratch_files import unpack_file
 from skilltrail.domain.errors import NotFoundError
 from skilltrail.domain.secrets.redaction import redact_text
 

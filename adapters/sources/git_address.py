@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote, unquote_to_bytes
 
-from skilltrail.adapters.sources.unpacking import parts_of
+from skilltrail.adapters.sources.scratch_files import parts_of
 from skilltrail.domain.errors import InvalidInputError
 
 _URL = re.compile(

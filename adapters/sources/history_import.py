@@ -19,8 +19,8 @@ from skilltrail.adapters.sources.commit_folder import (
 from skilltrail.adapters.sources.folders import FoundSkill, find_skill
 from skilltrail.adapters.sources.git import LINK, SUBMODULE, Git, GitFile
 from skilltrail.adapters.sources.git_log import GitChange, GitCommit, file_changes, moved_skills, read_commits
+from skilltrail.adapters.sources.scratch_files import place_in
 from skilltrail.adapters.sources.source import OpenedSource
-from skilltrail.adapters.sources.unpacking import place_in
 from skilltrail.domain import commands
 from skilltrail.domain.errors import InvalidInputError, NotFoundError, SkillError
 from skilltrail.domain.results import Outcome

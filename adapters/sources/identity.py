@@ -25,7 +25,7 @@ from skilltrail.projections.skills import SkillView
 from skilltrail.service.delivery.import_items import Departure, Incoming
 from skilltrail.service.delivery.importer import Importer
 from skilltrail.service.delivery.refusals import Refusals
-from skilltrail.service.delivery.tracking import ImportedSkill, Rename, names_in_source
+from skilltrail.service.delivery.source_tracker import ImportedSkill, Rename, names_in_source
 from skilltrail.service.discovery import is_or_holds
 
 

@@ -11,11 +11,11 @@ from skilltrail.adapters.settings import read_settings
 from skilltrail.adapters.sources.folders import FoundSkill
 from skilltrail.adapters.sources.history_import import ImportedPast, PastImporter
 from skilltrail.adapters.sources.identity import Matcher
-from skilltrail.adapters.sources.installed import InstalledSkills
+from skilltrail.adapters.sources.installed_skills import InstalledSkills
 from skilltrail.adapters.sources.praison import BOOKKEEPING, TOOL, PraisonHome
 from skilltrail.adapters.sources.skills_lock import tracked_repository
 from skilltrail.adapters.sources.source import OpenedSource, open_source
-from skilltrail.adapters.sources.tracked import with_request
+from skilltrail.adapters.sources.tracked_sources import with_request
 from skilltrail.domain.errors import ConflictError, InvalidInputError, NotFoundError
 from skilltrail.domain.names import skill_name_for
 from skilltrail.domain.text.display import as_unicode, counted
@@ -23,7 +23,7 @@ from skilltrail.projections.folders.sources import Skipped
 from skilltrail.service.delivery.import_items import Departure, ImportResult, ImportStatus, Incoming, Source
 from skilltrail.service.delivery.importer import Importer
 from skilltrail.service.delivery.migration import Migration
-from skilltrail.service.delivery.tracking import Rename, TrackedSource
+from skilltrail.service.delivery.source_tracker import Rename, TrackedSource
 from skilltrail.service.discovery import PathLike, is_or_holds
 from skilltrail.service.dry_run import DryRun
 from skilltrail.service.library import Library, Options, takes_repository

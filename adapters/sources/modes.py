@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from skilltrail.adapters.sources.git import EXECUTABLE, Git
 from skilltrail.adapters.sources.git_address import local_address
-from skilltrail.adapters.sources.unpacking import was_executable
+from skilltrail.adapters.sources.scratch_files import was_executable
 from skilltrail.domain.errors import NotFoundError
 from skilltrail.domain.tree import Tree
 from skilltrail.projections.folders import scan

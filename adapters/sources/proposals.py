@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from functools import cache
 
 from skilltrail.adapters.sources.git_address import parse_git_address
-from skilltrail.adapters.sources.tracked import includes
+from skilltrail.adapters.sources.tracked_sources import includes
 from skilltrail.domain.tree import is_document
-from skilltrail.service.delivery.tracking import Tracker
+from skilltrail.service.delivery.source_tracker import Tracker
 from skilltrail.service.discovery import PathLike, absolute
 from skilltrail.service.library import Library
 from skilltrail.service.previews import PendingProposal

@@ -15,7 +15,7 @@ from skilltrail.domain.tree import Files, find_document
 from skilltrail.projections.skills import SkillView
 from skilltrail.service.delivery.import_items import Departure, Incoming
 from skilltrail.service.delivery.importer import Importer, with_name
-from skilltrail.service.delivery.tracking import TrackedSource
+from skilltrail.service.delivery.source_tracker import TrackedSource
 
 _NO_ANCESTOR = "The version that it began as is not to be found, so this would replace any edits."
 _OTHER_FOLDER = "It is in another folder of the source now, and may be another skill."

@@ -9,12 +9,12 @@ from typing import NamedTuple
 from pydantic import BaseModel, Field, ValidationError
 
 from skilltrail.adapters.sources.git_address import GitAddress, parse_git_address
-from skilltrail.adapters.sources.unpacking import parts_of
+from skilltrail.adapters.sources.scratch_files import parts_of
 from skilltrail.domain.errors import InvalidInputError
 from skilltrail.domain.names import skill_name_for
 from skilltrail.domain.tree import Files
 from skilltrail.projections.folders.sources import Skipped
-from skilltrail.service.delivery.tracking import TrackedSource
+from skilltrail.service.delivery.source_tracker import TrackedSource
 
 SKILLS_LOCK = "skills-lock.json"
 # The installer hashes this file, and does not copy it.

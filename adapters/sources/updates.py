@@ -15,13 +15,13 @@ from skilltrail.adapters.sources.identity import Matcher
 from skilltrail.adapters.sources.imports import ImportJob, ImportReport
 from skilltrail.adapters.sources.praison import BOOKKEEPING, PraisonHome
 from skilltrail.adapters.sources.source import OpenedSource, open_source
-from skilltrail.adapters.sources.tracked import is_same_address, overlap, source_of
+from skilltrail.adapters.sources.tracked_sources import is_same_address, overlap, source_of
 from skilltrail.domain.actors import Actor
 from skilltrail.domain.errors import InvalidInputError, NotFoundError, SkillError, StoreError
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.service.delivery.import_items import ImportChange, ImportResult, Source
 from skilltrail.service.delivery.importer import Importer, check_options
-from skilltrail.service.delivery.tracking import (
+from skilltrail.service.delivery.source_tracker import (
     ImportedSkill,
     TrackedSource,
     Tracker,

@@ -11,7 +11,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from skilltrail.adapters.extras import needs_extra
 from skilltrail.adapters.team.access import AccessControl, ApiCall
-from skilltrail.adapters.team.notifier import ChangeNotifier
+from skilltrail.adapters.team.change_notifier import ChangeNotifier
 from skilltrail.domain.errors import SkillError
 
 if TYPE_CHECKING:

@@ -19,10 +19,10 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from skilltrail.adapters.api_version import NO_SUCH_ROUTE
 from skilltrail.adapters.team.access import LIMITS, SAFE_HEADERS, AccessControl, RequestLimits
+from skilltrail.adapters.team.change_notifier import ChangeNotifier
 from skilltrail.adapters.team.downloads import DownloadRoutes
 from skilltrail.adapters.team.mcp_servers import McpServers
 from skilltrail.adapters.team.metrics import Metrics
-from skilltrail.adapters.team.notifier import ChangeNotifier
 from skilltrail.adapters.team.openapi import describe
 from skilltrail.adapters.team.request_log import Observed
 from skilltrail.adapters.team.routes import ENDPOINTS, Endpoint

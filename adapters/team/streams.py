@@ -15,8 +15,8 @@ from pydantic import Field, StrictBool
 from starlette.responses import StreamingResponse
 
 from skilltrail.adapters.team.access import SAFE_HEADERS, AccessControl, ApiCall, BatchName
+from skilltrail.adapters.team.change_notifier import ChangeNotifier
 from skilltrail.adapters.team.metrics import Metrics
-from skilltrail.adapters.team.notifier import ChangeNotifier
 from skilltrail.adapters.team.spool import in_turn
 from skilltrail.adapters.wire import (
     MAX_COMMANDS,

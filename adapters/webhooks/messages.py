@@ -12,7 +12,8 @@ from skilltrail.domain.clock import now
 from skilltrail.domain.event_types import OFFERING
 from skilltrail.domain.scopes import USER
 from skilltrail.domain.text.display import visible
-from skilltrail.projections.audit import WITHHELD, AuditTrail, HistoryEntry
+from skilltrail.projections.audit import AuditTrail
+from skilltrail.projections.entries import WITHHELD, HistoryEntry
 
 # A Slack message names this many events, and counts the rest.
 NAMED = 10

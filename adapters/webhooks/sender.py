@@ -16,7 +16,7 @@ from skilltrail.domain.event_types import OFFERING
 from skilltrail.domain.tree import digest_of
 from skilltrail.domain.webhooks import SendResult, wanted_topics
 from skilltrail.logs import log
-from skilltrail.projections.audit import HistoryEntry, Selection
+from skilltrail.projections.entries import HistoryEntry, Selection
 from skilltrail.service.ports import Store
 
 # How soon a new webhook, a retry that is due, or a lock that is free is noticed.

@@ -14,8 +14,8 @@ from skilltrail.domain.actors import Actor
 from skilltrail.domain.clock import now, seconds_since
 from skilltrail.domain.errors import NotFoundError
 from skilltrail.domain.webhooks import SendResult, Webhook
-from skilltrail.projections.audit import Selection
 from skilltrail.projections.database import Database
+from skilltrail.projections.entries import Selection
 from skilltrail.service.ports import Store
 
 

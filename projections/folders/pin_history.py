@@ -6,7 +6,7 @@ from contextlib import suppress
 from skilltrail.domain.errors import NotFoundError
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.lazy import orjson
-from skilltrail.projections.audit import HistoryEntry
+from skilltrail.projections.entries import HistoryEntry
 from skilltrail.projections.folders.lock import Difference, Lock, Pin, sound_lock
 from skilltrail.projections.served import ServedSkills
 from skilltrail.projections.skills import SkillView

@@ -14,7 +14,7 @@ from skilltrail.domain.names import is_name
 from skilltrail.domain.scopes import USER, SkillKey
 from skilltrail.domain.traits import decode_traits
 from skilltrail.domain.tree import Files, digest_of, digest_of_files
-from skilltrail.projections.audit import Selection
+from skilltrail.projections.entries import Selection
 from skilltrail.projections.folders.atomic import entries_of
 from skilltrail.projections.folders.manifest import Manifest, RootFolder
 from skilltrail.projections.folders.scan import is_unchanged, scan_folder

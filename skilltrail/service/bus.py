@@ -21,9 +21,9 @@ class Subscription:
     """A function's connection to the signals that match a pattern. Calling it unsubscribes."""
 
     def __init__(self, bus: Bus, pattern: str, receive: Callable[[Message], object]) -> None:
-        from skilltrail.signals import SIGNALS, awaiter_of
+        from skilltrail.signals import SIGNALS, bridge_of
 
-        self._bus, self._receive, self._awaiter_of = bus, receive, awaiter_of
+        self._bus, self._receive, self._bridge_of = bus, receive, bridge_of
         self._signals = [signal for name, signal in SIGNALS.items() if fnmatchcase(name, pattern)]
         # Signals outlive every bus, so they hold a subscription weakly, and its bus keeps it alive.
         bus._subscriptions.add(self)
@@ -35,11 +35,11 @@ class Subscription:
 
     def wait(self, timeout: float | None = None) -> bool:
         """Blocks until an async subscriber has handled all that was published. False on a timeout."""
-        return self._awaiter_of(self._receiver).wait(timeout)
+        return self._bridge_of(self._receiver).wait(timeout)
 
     async def drain(self) -> None:
         """`wait`, for use inside an event loop."""
-        await self._awaiter_of(self._receiver).drain()
+        await self._bridge_of(self._receiver).drain()
 
     def unsubscribe(self, *_: object) -> None:
         """Ends the subscription."""

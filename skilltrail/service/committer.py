@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from skilltrail.domain.actors import Actor
 from skilltrail.domain.errors import StoreError
 from skilltrail.logs import log
-from skilltrail.projections.audit import Selection
+from skilltrail.projections.entries import Selection
 from skilltrail.service.bus import Bus
 from skilltrail.service.ports import Receipt, Request, Store
 

@@ -12,7 +12,8 @@ from skilltrail.domain.actors import Actor
 from skilltrail.domain.errors import NotAllowedError, NotFoundError
 from skilltrail.domain.event_types import EVENT_TYPES
 from skilltrail.domain.scopes import SkillKey
-from skilltrail.projections.audit import AuditTrail, HistoryEntry, Selection
+from skilltrail.projections.audit import AuditTrail
+from skilltrail.projections.entries import HistoryEntry, Selection
 from skilltrail.projections.views import Views
 
 if TYPE_CHECKING:

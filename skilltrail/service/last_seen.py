@@ -15,7 +15,7 @@ from skilltrail.projections.usage import UsageLog
 
 if TYPE_CHECKING:
     from skilltrail.domain.results import Outcome
-    from skilltrail.projections.audit import HistoryEntry
+    from skilltrail.projections.entries import HistoryEntry
 
 _TABLE = """CREATE TABLE IF NOT EXISTS last_seen (actor TEXT, subject TEXT, version TEXT,
     PRIMARY KEY (actor, subject)) WITHOUT ROWID"""

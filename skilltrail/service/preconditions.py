@@ -10,7 +10,7 @@ from skilltrail.domain.errors import ErasedError, SkillError, StaleError
 from skilltrail.domain.results import Outcome
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.tree import DOCUMENT, document_path, is_document
-from skilltrail.projections.audit import HistoryEntry, Selection
+from skilltrail.projections.entries import HistoryEntry, Selection
 from skilltrail.projections.proposals import ProposalView
 from skilltrail.service.channel_bases import with_channel_base
 from skilltrail.service.dry_run import DryRun

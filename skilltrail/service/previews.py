@@ -17,7 +17,7 @@ from skilltrail.domain.text.diff import unified
 from skilltrail.domain.text.document import decode
 from skilltrail.domain.text.text_box import is_editable
 from skilltrail.domain.tree import Files, changed_paths, digest_of, find_document, is_document
-from skilltrail.projections.audit import WITHHELD
+from skilltrail.projections.entries import WITHHELD
 from skilltrail.projections.proposals import ProposalView
 from skilltrail.projections.skills import SkillView
 from skilltrail.projections.views import Views

@@ -8,7 +8,7 @@ import pytest
 
 from benchmarks.synthetic import build_store
 from skilltrail import SkillManager, SkillRepository
-from skilltrail.projections.audit import Selection
+from skilltrail.projections.entries import Selection
 from skilltrail.service.tracing import record_use
 from tests.support import BODY, skill_text, write_skill
 from tests.systems import IS_WINDOWS

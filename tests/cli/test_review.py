@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from skilltrail.domain.actors import Actor
-from skilltrail.projections.audit import Selection
+from skilltrail.projections.entries import Selection
 from tests.cli.terminal import Terminal
 from tests.support import BODY, made_up_token, skilltrail, write_skill
 

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from skilltrail.domain import errors
-from skilltrail.projections.audit import Selection
+from skilltrail.projections.entries import Selection
 from tests.support import BODY, made_up_token
 
 

@@ -5,7 +5,7 @@ import pytest
 from skilltrail.domain import errors
 from skilltrail.domain.commands import SetPolicy
 from skilltrail.domain.policy import Policy
-from skilltrail.projections.audit import Selection
+from skilltrail.projections.entries import Selection
 from skilltrail.service.policy import change_policy, policy_in
 
 

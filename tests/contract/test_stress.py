@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from skilltrail import SkillError, SkillManager, SkillRepository
-from skilltrail.projections.audit import Selection
+from skilltrail.projections.entries import Selection
 from skilltrail.projections.folders.scan import has_exactly
 from tests.support import BODY, processes
 

@@ -7,7 +7,7 @@ import pytest
 
 from skilltrail.adapters.sources.git_address import parse_git_address
 from skilltrail.adapters.sources.imports import import_skills
-from skilltrail.projections.audit import Selection
+from skilltrail.projections.entries import Selection
 from tests.support import BODY, files_holding, files_under, skill_text, write_skill
 from tests.systems import needs_any_file_name
 

@@ -11,7 +11,7 @@ from skilltrail.adapters.sources.imports import import_skills
 from skilltrail.domain import commands
 from skilltrail.domain.names import is_name, skill_name_for
 from skilltrail.domain.tree import File
-from skilltrail.projections.audit import Selection
+from skilltrail.projections.entries import Selection
 from tests.delivery.test_git import commit, git, origin, pytestmark  # noqa: F401
 from tests.support import BODY, skill_text, write_skill
 

@@ -11,7 +11,7 @@ import pytest
 from skilltrail import SkillRepository
 from skilltrail.adapters.sources.imports import import_skills
 from skilltrail.domain.errors import StaleError
-from skilltrail.projections.audit import Selection
+from skilltrail.projections.entries import Selection
 from skilltrail.service.upkeep.verifying import verify
 from tests.support import BODY, files_under, write_skill
 

@@ -12,7 +12,7 @@ import pytest
 
 from benchmarks.synthetic import build_store
 from skilltrail import SkillRepository
-from skilltrail.adapters.publishing import GitBranch
+from skilltrail.adapters.git_branch import GitBranch
 from skilltrail.domain import commands
 from skilltrail.domain.actors import actor_named
 from skilltrail.domain.errors import ConflictError, InvalidInputError, NotAllowedError, NotFoundError

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from skilltrail.adapters.cli.main import SECTIONS
-from skilltrail.adapters.harnesses.shell import files_printed, starts_skilltrail
+from skilltrail.adapters.harnesses.shell_commands import files_printed, starts_skilltrail
 
 
 def test_every_command_is_refused():

@@ -8,7 +8,7 @@ from skilltrail import SkillRepository
 from skilltrail.domain import commands
 from skilltrail.domain.errors import NotFoundError
 from skilltrail.domain.tree import File
-from skilltrail.projections.audit import Selection
+from skilltrail.projections.entries import Selection
 from skilltrail.service.upkeep.purge_plans import Leak
 from tests.delivery.test_git import git, origin, pytestmark  # noqa: F401
 from tests.support import BODY, files_holding, made_up_token, skill_text, write_skill

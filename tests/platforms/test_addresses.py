@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from skilltrail.adapters.sources.git_address import canonical, parse_git_address
-from skilltrail.adapters.sources.tracked import includes
+from skilltrail.adapters.sources.tracked_sources import includes
 
 
 @pytest.mark.parametrize("name", ["repo", "my skills", "100%"])

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from skilltrail.adapters.shell import shell_line
+from skilltrail.adapters.shell_line import shell_line
 from tests.evals.support import BODY, add_skill, cases_text
 from tests.systems import IS_WINDOWS
 

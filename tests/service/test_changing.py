@@ -5,7 +5,7 @@ import pytest
 from skilltrail import SkillRepository
 from skilltrail.domain import errors
 from skilltrail.domain.text.document import read_document
-from skilltrail.projections.audit import Selection
+from skilltrail.projections.entries import Selection
 from tests.support import BODY, files_holding, files_under, made_up_token, skill_text, write_skill
 from tests.systems import EXECUTABLE
 

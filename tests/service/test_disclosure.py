@@ -8,7 +8,8 @@ import pytest
 from skilltrail.domain import events
 from skilltrail.domain.errors import NotAllowedError
 from skilltrail.domain.records import NewEvent
-from skilltrail.projections.audit import WITHHELD, AuditTrail, Selection
+from skilltrail.projections.audit import AuditTrail
+from skilltrail.projections.entries import WITHHELD, Selection
 from skilltrail.projections.views import Views
 from skilltrail.service import disclosure
 from tests.domain.history import ADA, BOB, BOT, EVE, History, with_token

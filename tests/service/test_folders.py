@@ -10,7 +10,7 @@ import pytest
 
 from skilltrail import SkillManager, SkillRepository
 from skilltrail.domain.errors import NotAllowedError, StaleError
-from skilltrail.projections.audit import Selection
+from skilltrail.projections.entries import Selection
 from skilltrail.projections.folders import atomic
 from skilltrail.projections.views import TABLES
 from skilltrail.service.folder_sync import FolderSync

@@ -9,7 +9,7 @@ import pytest
 from skilltrail import SkillRepository
 from skilltrail.domain.chain import GENESIS, chain_hash, split_hash
 from skilltrail.domain.errors import StoreError
-from skilltrail.projections.audit import Selection
+from skilltrail.projections.entries import Selection
 from tests.support import BODY
 from tests.systems import needs_fork
 

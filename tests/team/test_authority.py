@@ -10,7 +10,7 @@ import pytest
 from skilltrail.domain import commands
 from skilltrail.domain.actors import agent_named
 from skilltrail.domain.errors import NotAllowedError
-from skilltrail.projections.audit import Selection
+from skilltrail.projections.entries import Selection
 from skilltrail.service.policy import change_policy
 from tests.support import BODY, files_holding, skill_text
 from tests.team.conftest import ask, land, send

@@ -17,7 +17,7 @@ from skilltrail.adapters.storage.server.transport import Transport
 from skilltrail.adapters.storage.shared.upstream import SHORT_TIMEOUT
 from skilltrail.domain.commands import Create
 from skilltrail.domain.errors import StoreError, UnreachableError
-from skilltrail.projections.audit import Selection
+from skilltrail.projections.entries import Selection
 from skilltrail.service.upkeep.verifying import verify
 from tests.support import BODY, processes, skilltrail
 from tests.team.conftest import ask, land

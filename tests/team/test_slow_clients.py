@@ -13,7 +13,7 @@ import pytest
 from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 
-from skilltrail.adapters.team import mcp_servers, notifier, spool, streams
+from skilltrail.adapters.team import change_notifier, mcp_servers, spool, streams
 from skilltrail.adapters.team.access import AccessControl
 from skilltrail.adapters.team.spool import Spooling
 from skilltrail.service.team.hosting import Hosting
@@ -38,7 +38,7 @@ def test_idle_streams_read_nothing_until_another_process_writes_or_revokes(eithe
         idle = [stack.enter_context(stream(either, "agent:bot")) for _ in range(20)]
         eventually(lambda: len(either.app._changes._waiting) == 20)
         with mock.patch.object(Hosting, "events", autospec=True, side_effect=Hosting.events) as reads:
-            time.sleep(4 * notifier.POLL_SECONDS)
+            time.sleep(4 * change_notifier.POLL_SECONDS)
             assert reads.call_count == 0
             other.create("deploy", BODY)
             assert {next(events)["event"] for events in idle} == {"skill:proposed"}

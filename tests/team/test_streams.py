@@ -11,7 +11,7 @@ from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
 from skilltrail.adapters.team.access import RequestLimits
-from skilltrail.projections.audit import Selection
+from skilltrail.projections.entries import Selection
 from tests.support import BODY
 from tests.team.conftest import ask, connect, land
 from tests.team.places import Served, eventually

@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 from skilltrail.domain.actors import Actor
 from skilltrail.domain.commands import Import
 from skilltrail.domain.tree import File
-from skilltrail.projections.audit import Selection
+from skilltrail.projections.entries import Selection
 from tests.support import skill_text
 
 MARKUP = "</textarea></title>\"'><img src=x class=injected><script>document.title='ran'</script>"

@@ -4,7 +4,7 @@ from skilltrail.domain.actors import Actor
 from skilltrail.domain.commands import Import, SetPolicy
 from skilltrail.domain.policy import Policy
 from skilltrail.domain.tree import File
-from skilltrail.projections.audit import Selection
+from skilltrail.projections.entries import Selection
 from tests.learning.reviews import TOOLS, observe_reviews
 from tests.support import made_up_token, skill_text
 from tests.web.visitor import words

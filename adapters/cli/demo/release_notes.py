@@ -9,7 +9,7 @@ from contextlib import chdir, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from skilltrail.adapters.shell import shell_line
+from skilltrail.adapters.shell_line import shell_line
 from skilltrail.repository import SkillRepository
 
 NAME = "release-notes"

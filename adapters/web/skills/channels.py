@@ -5,7 +5,7 @@ from starlette.responses import Response
 from skilltrail.adapters.web.context import RequestContext, Routes
 from skilltrail.adapters.web.skills.confirmation import ask_to_confirm, carry_out
 from skilltrail.adapters.web.skills.history import difference
-from skilltrail.adapters.web.skills.shown import (
+from skilltrail.adapters.web.skills.skill_page import (
     active_skill,
     revision_of,
     revisions_of,

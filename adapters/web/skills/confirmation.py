@@ -6,7 +6,7 @@ from starlette.responses import Response
 
 from skilltrail.adapters.web.context import RequestContext
 from skilltrail.adapters.web.filters import skill_link
-from skilltrail.adapters.web.skills.shown import ShownSkill, skill_of, skill_page
+from skilltrail.adapters.web.skills.skill_page import ShownSkill, skill_of, skill_page
 from skilltrail.adapters.web.state import Flash
 from skilltrail.domain.results import Action, Outcome
 from skilltrail.types import SkillView

@@ -8,7 +8,7 @@ from starlette.responses import Response
 
 from skilltrail.adapters.web.context import Paging, RequestContext, Routes
 from skilltrail.adapters.web.markdown import FileLinks, parts_of, rendered
-from skilltrail.adapters.web.skills.shown import ShownSkill, readable_skill, shown_skill, skill_page
+from skilltrail.adapters.web.skills.skill_page import ShownSkill, readable_skill, shown_skill, skill_page
 from skilltrail.adapters.web.skills.uses import uses_chart
 from skilltrail.domain.errors import ErasedError, InvalidInputError, NotFoundError
 from skilltrail.domain.text.display import readable_text, visible

@@ -8,7 +8,7 @@ from starlette.responses import Response
 
 from skilltrail.adapters.web.context import FILE_FIELD, RequestContext, Routes, status_of, typed_texts
 from skilltrail.adapters.web.filters import skill_link
-from skilltrail.adapters.web.skills.shown import active_skill, revision_of
+from skilltrail.adapters.web.skills.skill_page import active_skill, revision_of
 from skilltrail.domain.errors import (
     ConflictError,
     CredentialError,

@@ -6,7 +6,7 @@ from starlette.responses import Response
 
 from skilltrail.adapters.web.context import RequestContext, Routes
 from skilltrail.adapters.web.diffs import DiffView, diff_view
-from skilltrail.adapters.web.skills.shown import (
+from skilltrail.adapters.web.skills.skill_page import (
     readable_skill,
     revision_of,
     revisions_of,

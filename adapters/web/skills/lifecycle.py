@@ -6,7 +6,7 @@ from skilltrail.adapters.web.context import RequestContext, Routes
 from skilltrail.adapters.web.filters import skill_link
 from skilltrail.adapters.web.skills.confirmation import ask_to_confirm, carry_out
 from skilltrail.adapters.web.skills.history import difference
-from skilltrail.adapters.web.skills.shown import active_skill, revision_of, skill_of
+from skilltrail.adapters.web.skills.skill_page import active_skill, revision_of, skill_of
 from skilltrail.domain.channels import Pointer, is_taken_back
 from skilltrail.domain.errors import ConflictError, NotFoundError
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from starlette.responses import Response
 
 from skilltrail.adapters.web.context import RequestContext, Routes
-from skilltrail.adapters.web.skills.shown import shown_skill, skill_page
+from skilltrail.adapters.web.skills.skill_page import shown_skill, skill_page
 from skilltrail.types import Counts, SkillStatistics, SkillView
 
 

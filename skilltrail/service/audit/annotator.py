@@ -12,8 +12,8 @@ import orjson
 from skilltrail.domain.errors import SkillError
 from skilltrail.domain.event_types import CLOSING, TAKING_EFFECT
 from skilltrail.domain.scopes import SkillKey
-from skilltrail.projections.audit import HistoryEntry, Selection
 from skilltrail.projections.blob_references import BlobReferences
+from skilltrail.projections.entries import HistoryEntry, Selection
 from skilltrail.service.audit.provenance import TokenHistory, TokenOrigin
 from skilltrail.service.library import Library
 from skilltrail.service.review import threads

@@ -7,7 +7,7 @@ from skilltrail.domain.errors import ErasedError, InvalidInputError
 from skilltrail.domain.text.blame import blame as blame_versions
 from skilltrail.domain.text.display import readable_text
 from skilltrail.domain.tree import DOCUMENT
-from skilltrail.projections.audit import HistoryEntry
+from skilltrail.projections.entries import HistoryEntry
 from skilltrail.service.audit.revisions import Reference, file_of, path_in, resolve
 from skilltrail.service.library import Library, takes_repository
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from skilltrail.domain.errors import NotFoundError
 from skilltrail.domain.event_types import Status
 from skilltrail.domain.tree import File, digest_of
-from skilltrail.projections.audit import HistoryEntry
+from skilltrail.projections.entries import HistoryEntry
 from skilltrail.projections.folders.scan import scan_folder
 from skilltrail.projections.folders.sources import source_key
 from skilltrail.projections.skills import SkillView

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from skilltrail.domain.errors import ConflictError, InvalidInputError, UnreachableError
 from skilltrail.domain.event_types import TOPICS, USAGE_EVENTS
 from skilltrail.logs import log
-from skilltrail.projections.audit import Selection
+from skilltrail.projections.entries import Selection
 from skilltrail.service.bus import Message
 from skilltrail.service.disclosure import trail_for
 from skilltrail.service.library import Library

@@ -8,7 +8,7 @@ from skilltrail.domain.channels import Pointer
 from skilltrail.domain.event_types import TAKING_EFFECT
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.text.display import counted
-from skilltrail.projections.audit import HistoryEntry, Selection
+from skilltrail.projections.entries import HistoryEntry, Selection
 from skilltrail.projections.holdings import HolderKind, Holding
 from skilltrail.projections.past import skill_after
 from skilltrail.projections.served import served_pointer

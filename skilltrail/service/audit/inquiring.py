@@ -9,7 +9,8 @@ from skilltrail.domain.errors import InvalidInputError
 from skilltrail.domain.event_types import EVENT_TYPES
 from skilltrail.domain.names import stored_name
 from skilltrail.domain.scopes import SkillKey
-from skilltrail.projections.audit import AuditTrail, HistoryEntry, Selection
+from skilltrail.projections.audit import AuditTrail
+from skilltrail.projections.entries import HistoryEntry, Selection
 from skilltrail.service.audit.moments import Period, period_of
 from skilltrail.service.audit.revisions import Reference
 from skilltrail.service.audit.uses import Followed, lineages, uses

@@ -7,7 +7,7 @@ from typing import TypedDict
 from skilltrail.domain.clock import timestamp
 from skilltrail.domain.errors import InvalidInputError, NotFoundError
 from skilltrail.domain.times import parse_time
-from skilltrail.projections.audit import Selection
+from skilltrail.projections.entries import Selection
 from skilltrail.service.library import Library
 
 Time = str | datetime | date

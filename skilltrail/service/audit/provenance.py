@@ -6,7 +6,7 @@ from functools import cache
 from typing import Literal, NamedTuple
 
 from skilltrail.domain.event_types import OFFERING
-from skilltrail.projections.audit import HistoryEntry, Selection
+from skilltrail.projections.entries import HistoryEntry, Selection
 from skilltrail.service.library import Library
 from skilltrail.service.team.tokens import Tokens
 

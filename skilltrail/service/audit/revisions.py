@@ -13,7 +13,7 @@ from skilltrail.domain.results import REMOVALS
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.text.diff import unified
 from skilltrail.domain.tree import DOCUMENT, File, changed_paths, document_path
-from skilltrail.projections.audit import WITHHELD, HistoryEntry, Selection
+from skilltrail.projections.entries import WITHHELD, HistoryEntry, Selection
 from skilltrail.projections.skills import SkillView
 from skilltrail.service.disclosure import may_see_proposal, may_see_tree
 from skilltrail.service.library import Library

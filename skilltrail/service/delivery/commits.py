@@ -12,7 +12,7 @@ from typing import NamedTuple
 from skilltrail.domain.event_types import POINTING
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.tree import Tree
-from skilltrail.projections.audit import HistoryEntry
+from skilltrail.projections.entries import HistoryEntry
 from skilltrail.projections.past import skill_after
 from skilltrail.projections.served import served_pointer
 from skilltrail.projections.skills import SkillView

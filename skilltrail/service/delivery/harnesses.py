@@ -18,7 +18,7 @@ from skilltrail.projections.folders.pinned import read_copy
 from skilltrail.projections.folders.scan import scan_folder
 from skilltrail.projections.folders.sources import source_key
 from skilltrail.projections.folders.targets import BY_HAND
-from skilltrail.service.delivery.pinning import PinRequest
+from skilltrail.service.delivery.pinned_folder import PinRequest
 from skilltrail.service.delivery.syncing import (
     Synced,
     check_target,

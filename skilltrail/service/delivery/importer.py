@@ -13,7 +13,7 @@ from skilltrail.domain.results import Outcome
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.text.display import as_unicode
 from skilltrail.domain.tree import File, Files, find_document
-from skilltrail.projections.audit import HistoryEntry, Selection
+from skilltrail.projections.entries import HistoryEntry, Selection
 from skilltrail.projections.folders.lock import has_lock
 from skilltrail.projections.folders.pin_history import own_lock
 from skilltrail.projections.folders.scan import has_exactly
@@ -27,7 +27,7 @@ from skilltrail.service.delivery.import_items import (
     Incoming,
     Source,
 )
-from skilltrail.service.delivery.tracking import ImportedSkill, Tracker, is_relative
+from skilltrail.service.delivery.source_tracker import ImportedSkill, Tracker, is_relative
 from skilltrail.service.dry_run import DryRun
 from skilltrail.service.library import Library, Options
 from skilltrail.service.review.precedents import with_words

@@ -12,7 +12,7 @@ from skilltrail.domain.events import ForeignEvent
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.text.document import decode
 from skilltrail.domain.tree import Files, digest_of_files, is_document
-from skilltrail.projections.audit import Selection
+from skilltrail.projections.entries import Selection
 from skilltrail.projections.proposals import ProposalView
 from skilltrail.projections.skills import SkillView
 from skilltrail.service.delivery.import_items import ImportResult, Incoming

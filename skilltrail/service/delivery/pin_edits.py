@@ -13,7 +13,7 @@ from skilltrail.domain.landing import merged_tree
 from skilltrail.domain.results import Action
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.tree import Files, digest_of_files
-from skilltrail.projections.audit import HistoryEntry, Selection
+from skilltrail.projections.entries import HistoryEntry, Selection
 from skilltrail.projections.views import Views
 
 if TYPE_CHECKING:

@@ -24,7 +24,8 @@ from skilltrail.domain.paths import check_path
 from skilltrail.domain.scopes import PROJECT_PREFIX, SOURCE_PREFIX, USER, SkillKey
 from skilltrail.domain.secrets.redaction import redact_text
 from skilltrail.domain.tree import File, Tree, digest_of
-from skilltrail.projections.audit import AuditTrail, HistoryEntry, Selection
+from skilltrail.projections.audit import AuditTrail
+from skilltrail.projections.entries import HistoryEntry, Selection
 from skilltrail.projections.past import READ_ONLY
 from skilltrail.service.delivery import commits
 from skilltrail.service.delivery.commits import (

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 
 from skilltrail.domain.scopes import SkillKey
-from skilltrail.projections.audit import HistoryEntry, Selection
+from skilltrail.projections.entries import HistoryEntry, Selection
 from skilltrail.service.library import Library
 
 

@@ -28,7 +28,7 @@ from skilltrail.projections.folders.manifest import RootFolder
 from skilltrail.projections.folders.notices import Notice, left_out
 from skilltrail.projections.folders.sources import find_bundles
 from skilltrail.projections.folders.targets import BY_HAND, TargetSettings
-from skilltrail.service.delivery.pinning import PinnedFolder, PinRequest
+from skilltrail.service.delivery.pinned_folder import PinnedFolder, PinRequest
 from skilltrail.service.discovery import PathLike, absolute, is_or_holds
 from skilltrail.service.library import Library, takes_repository
 

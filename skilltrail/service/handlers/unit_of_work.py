@@ -10,8 +10,8 @@ from skilltrail.domain.records import NewEvent
 from skilltrail.domain.results import Outcome
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.skill import Proposal, Skill
-from skilltrail.projections.audit import Selection
 from skilltrail.projections.blob_references import BlobReferences
+from skilltrail.projections.entries import Selection
 from skilltrail.projections.views import Views
 from skilltrail.service.disclosure import suspension_of
 from skilltrail.service.rollbacks import channels_moved_by

@@ -10,7 +10,7 @@ from skilltrail.domain.event_types import LANDING
 from skilltrail.domain.learning.curation import Outcomes, archive_reason, rollback_reason
 from skilltrail.domain.results import Outcome
 from skilltrail.logs import log
-from skilltrail.projections.audit import HistoryEntry, Selection
+from skilltrail.projections.entries import HistoryEntry, Selection
 from skilltrail.projections.skills import SkillView
 from skilltrail.projections.usage import Totals, UsageFilter
 from skilltrail.service.library import Library

@@ -4,13 +4,13 @@ from skilltrail.domain.actors import AGENT_PREFIX
 from skilltrail.domain.contents import Contents
 from skilltrail.domain.errors import ConflictError, ErasedError, InvalidInputError, QueueFullError
 from skilltrail.domain.learning.candidate import Candidate
-from skilltrail.domain.learning.mining import MAX_PENDING, Rejections
+from skilltrail.domain.learning.patterns import MAX_PENDING, Rejections
 from skilltrail.domain.learning.runs import Steps
 from skilltrail.domain.learning.skills import LearnedSkill, read_learned
 from skilltrail.domain.learning.tallies import NO_EVIDENCE
 from skilltrail.domain.learning.toolbox import Toolbox
 from skilltrail.domain.scopes import SkillKey
-from skilltrail.projections.audit import Selection
+from skilltrail.projections.entries import Selection
 from skilltrail.projections.proposals import ProposalView
 from skilltrail.projections.views import Views
 

@@ -23,7 +23,7 @@ from skilltrail.domain.text.compose import edited_document
 from skilltrail.domain.text.document import opens_frontmatter
 from skilltrail.domain.tree import DOCUMENT, digest_of
 from skilltrail.logs import log
-from skilltrail.projections.audit import Selection
+from skilltrail.projections.entries import Selection
 from skilltrail.projections.skills import SkillView
 from skilltrail.projections.tallies import Tallies
 from skilltrail.service.learning import proposer

@@ -9,7 +9,7 @@ from functools import lru_cache
 
 from skilltrail.domain.actors import Actor, is_agent
 from skilltrail.domain.errors import InvalidInputError, NotAllowedError, StoreError, UnreachableError
-from skilltrail.domain.learning.mining import MAX_PENDING
+from skilltrail.domain.learning.patterns import MAX_PENDING
 from skilltrail.domain.learning.runs import Run, RunStep, check_duration, check_tool_name, check_turn
 from skilltrail.domain.learning.tallies import should_wake
 from skilltrail.domain.secrets.redaction import redact, redact_text

@@ -12,12 +12,12 @@ from skilltrail.domain.actors import Actor
 from skilltrail.domain.defaults import MIN_RUNS
 from skilltrail.domain.errors import ConflictError, InvalidInputError, SkillError
 from skilltrail.domain.learning.candidate import Candidate
-from skilltrail.domain.learning.mining import Pattern, mine, mostly_fails, plan_queue
+from skilltrail.domain.learning.patterns import Pattern, mine, mostly_fails, plan_queue
 from skilltrail.domain.learning.runs import Steps
 from skilltrail.domain.learning.skills import Draft, LearnedSkill, plain_draft, skill_name, tool_name
 from skilltrail.domain.learning.tallies import NO_EVIDENCE, Evidence
 from skilltrail.domain.learning.toolbox import Tool, Toolbox
-from skilltrail.projections.audit import Selection
+from skilltrail.projections.entries import Selection
 from skilltrail.projections.proposals import ProposalView
 from skilltrail.projections.tallies import Tallies
 from skilltrail.service.learning.learned_skills import (

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from skilltrail.domain.errors import NotFoundError
 from skilltrail.domain.event_types import CLOSING
-from skilltrail.projections.audit import AuditTrail, HistoryEntry, Selection
+from skilltrail.projections.audit import AuditTrail
+from skilltrail.projections.entries import HistoryEntry, Selection
 from skilltrail.service.library import Library
 from skilltrail.service.review.precedents import taken_back
 

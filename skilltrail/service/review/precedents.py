@@ -15,7 +15,8 @@ from skilltrail.domain.results import REMOVALS, TEXTLESS
 from skilltrail.domain.review import Review
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.text.prompts import shortened
-from skilltrail.projections.audit import WITHHELD, AuditTrail, HistoryEntry, Selection
+from skilltrail.projections.audit import AuditTrail
+from skilltrail.projections.entries import WITHHELD, HistoryEntry, Selection
 from skilltrail.projections.proposals import ProposalView
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from skilltrail.domain.gate import Decision, Gate
 from skilltrail.domain.records import NewEvent
 from skilltrail.domain.results import Outcome
 from skilltrail.domain.skill import Proposal
-from skilltrail.projections.audit import HistoryEntry, Selection
+from skilltrail.projections.entries import HistoryEntry, Selection
 from skilltrail.projections.views import Views
 from skilltrail.service.disclosure import trail_for
 from skilltrail.service.review.precedents import Attempt, open_request, precedent, with_words

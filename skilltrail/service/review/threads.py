@@ -14,7 +14,7 @@ from skilltrail.domain.names import stored_name
 from skilltrail.domain.review import CheckResult, Review, ReviewState, Rules, review_state
 from skilltrail.domain.text.diff import unified
 from skilltrail.domain.tree import Files
-from skilltrail.projections.audit import HistoryEntry, Selection
+from skilltrail.projections.entries import HistoryEntry, Selection
 from skilltrail.projections.proposals import ProposalView
 from skilltrail.projections.views import Views
 from skilltrail.service.disclosure import check_may_see, may_see_proposal, suspended_error

@@ -18,7 +18,7 @@ from skilltrail.domain.text.prompts import SkillMetadata
 from skilltrail.domain.traits import Capabilities, decode_traits, enforcement_named
 from skilltrail.domain.tree import DOCUMENT, File, digest_of, document_path, is_document
 from skilltrail.logs import log
-from skilltrail.projections.audit import Selection
+from skilltrail.projections.entries import Selection
 from skilltrail.projections.folders.scan import scan_folder
 from skilltrail.projections.folders.sources import Skipped, SourceFolder, SourceSkill
 from skilltrail.projections.holdings import Holding

@@ -14,7 +14,7 @@ from skilltrail.domain.errors import NotFoundError, StoreError
 from skilltrail.domain.records import Record, read_record
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.tree import Files
-from skilltrail.projections.audit import HistoryEntry, Selection
+from skilltrail.projections.entries import HistoryEntry, Selection
 from skilltrail.projections.search.cache import SUFFIX
 from skilltrail.projections.served import ServedSkills
 from skilltrail.projections.skills import SkillView

@@ -12,7 +12,7 @@ from skilltrail.domain.errors import InvalidInputError, NotAllowedError, NotFoun
 from skilltrail.domain.events import PersonRegistered
 from skilltrail.domain.people import Person, roles_within
 from skilltrail.domain.tokens import OWN_TOKEN_HOURS, PROVIDER_SIGN_IN, SIGN_IN, Token
-from skilltrail.projections.audit import Selection
+from skilltrail.projections.entries import Selection
 from skilltrail.service.library import Library
 
 # Each is an event of the history, to which a reader can otherwise add nothing.

@@ -10,8 +10,8 @@ from skilltrail.domain.errors import ConflictError, ErasedError, NotFoundError
 from skilltrail.domain.leaks import Leak
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.tree import Tree, digest_of, encode_tree, is_document
-from skilltrail.projections.audit import HistoryEntry, Selection
 from skilltrail.projections.blob_references import BlobReferences
+from skilltrail.projections.entries import HistoryEntry, Selection
 from skilltrail.projections.folders.leftovers import set_aside_holding
 from skilltrail.projections.proposals import ProposalView
 from skilltrail.projections.skills import SkillView

@@ -10,10 +10,10 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 OnFailure = Callable[[Exception], None]
-_by_owner: dict[int, Awaiter] = {}
+_by_owner: dict[int, AsyncBridge] = {}
 
 
-class Awaiter:
+class AsyncBridge:
     """A queue of one receiver's results, awaited in order: on its loop, else the sender's, else a thread."""
 
     def __init__(self) -> None:
@@ -24,7 +24,7 @@ class Awaiter:
         self._idle.set()
 
     @classmethod
-    def of(cls, owner: object) -> Awaiter:
+    def of(cls, owner: object) -> AsyncBridge:
         """The same one for as long as `owner` lives."""
         if id(owner) not in _by_owner:
             with suppress(TypeError):  # blinker holds strongly what has no weak reference.

@@ -21,7 +21,7 @@ from skilltrail.domain.names import is_name
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.text.display import visible
 from skilltrail.domain.tree import File, Files, Tree, digest_of, digest_of_files, find_document, tree_of
-from skilltrail.projections.audit import HistoryEntry, Selection
+from skilltrail.projections.entries import HistoryEntry, Selection
 from skilltrail.projections.folders import notices
 from skilltrail.projections.folders.git import committed_versions, converted_paths, last_commit
 from skilltrail.projections.folders.lock import (

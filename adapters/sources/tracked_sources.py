@@ -3,7 +3,7 @@
 import re
 
 from skilltrail.adapters.sources.git_address import canonical
-from skilltrail.service.delivery.tracking import TrackedSource, Tracker
+from skilltrail.service.delivery.source_tracker import TrackedSource, Tracker
 from skilltrail.service.discovery import is_or_holds
 
 

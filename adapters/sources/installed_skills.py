@@ -4,11 +4,11 @@ from collections.abc import Iterable
 
 from skilltrail.adapters.sources.folders import FoundSkill
 from skilltrail.adapters.sources.skills_lock import SkillsLocks
-from skilltrail.adapters.sources.tracked import overlap, with_request
+from skilltrail.adapters.sources.tracked_sources import overlap, with_request
 from skilltrail.projections.folders.sources import Skipped
 from skilltrail.service.delivery.import_items import Incoming
 from skilltrail.service.delivery.importer import Importer
-from skilltrail.service.delivery.tracking import Installation, TrackedSource
+from skilltrail.service.delivery.source_tracker import Installation, TrackedSource
 
 
 class InstalledSkills:

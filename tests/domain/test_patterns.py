@@ -3,7 +3,7 @@ from random import Random
 import pytest
 
 from skilltrail.domain.errors import InvalidInputError
-from skilltrail.domain.learning.mining import Pattern, Rejections, mine, plan_queue
+from skilltrail.domain.learning.patterns import Pattern, Rejections, mine, plan_queue
 from skilltrail.domain.learning.runs import Run, RunStep, check_tool_name
 from skilltrail.domain.learning.tallies import MAX_TALLIES, Evidence, Tally, should_wake, tally_run, to_forget
 

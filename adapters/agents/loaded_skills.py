@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from skilltrail import adapters
-from skilltrail.adapters.agents.names import SkillNames
+from skilltrail.adapters.agents.skill_names import SkillNames
 from skilltrail.domain.errors import SkillError
 from skilltrail.domain.text.document import body_of, decode
 from skilltrail.domain.text.prompts import SkillMetadata
