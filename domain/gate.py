@@ -58,6 +58,8 @@ class GateContext(NamedTuple):
     destination: Skill | None = None
     # For a rollback: the channels that it moves.
     retreats: tuple[Retreat, ...] = ()
+    # For a rollback: whether it leads to an imported commit, or to what was rolled back.
+    to_unapproved: bool = False
     # Whether the skill was suspended when it was archived.
     was_suspended: bool = False
     # The results of the checks that ran on a tree of this skill, oldest first.
@@ -258,7 +260,8 @@ class Gate(NamedTuple):
 
     def _approve(self, proposal: Proposal, expect: str | None = None) -> Decision:
         change, name = proposal.change, self.actor.name
-        rules = self.context.policy.rules_for(self._names(), change.action)
+        policy, to_unapproved = self.context.policy, self.context.to_unapproved
+        rules = policy.rules_for(self._names(), change.action, to_unapproved=to_unapproved)
         if name in proposal.authors and not rules.allows_self_approval(self.actor):
             raise NotAllowedError(f"{name} wrote {proposal.id}, so someone else must approve it.")
         try:
@@ -369,8 +372,11 @@ class Gate(NamedTuple):
     def _may_write_directly(self, change: Change) -> bool:
         if (self.skill.suspended or self.context.was_suspended) and self.actor.is_agent:
             return False
-        policy = self.context.policy
-        return all(policy.allows_direct_write(self.actor, name, change.action) for name in self._names())
+        policy, to_unapproved = self.context.policy, self.context.to_unapproved
+        return all(
+            policy.allows_direct_write(self.actor, name, change.action, to_unapproved=to_unapproved)
+            for name in self._names()
+        )
 
     def _check_destination_is_free(self) -> None:
         if (there := self.context.destination) and there.status in ("active", "archived"):

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+import re
+from collections.abc import Collection, Iterable, Iterator, Set
 from fnmatch import fnmatchcase
 from typing import Annotated, TypeVar
 
-from pydantic import Field, StrictBool, StrictInt
+from pydantic import AfterValidator, Field, StrictBool, StrictInt
 
 from skilltrail.domain.actors import Actor, actor_named
 from skilltrail.domain.errors import InvalidInputError, NotFoundError
@@ -15,10 +16,36 @@ from skilltrail.domain.results import STATUS_CHANGES, TAKING_OUT, Action
 from skilltrail.domain.review import Rules
 
 T = TypeVar("T")
+
+
+def _shaped(shape: str, refusal: str) -> AfterValidator:
+    """A validator that refuses in words, where pydantic's own would quote the regular expression."""
+
+    def check(text: str) -> str:
+        if not re.fullmatch(shape, text):
+            raise InvalidInputError(refusal)
+        return text
+
+    return AfterValidator(check)
+
+
 # Only what a skill's name can hold, and wildcards: any other pattern would silently protect nothing.
-Pattern = Annotated[str, Field(pattern=r"^[a-z0-9._*?\[\]!-]{1,128}$")]
+Pattern = Annotated[
+    str,
+    _shaped(
+        r"[a-z0-9._*?\[\]!-]{1,128}",
+        "That pattern could match no skill; write a name in lowercase and without its scope, "
+        "or a glob such as 'deploy-*'.",
+    ),
+]
 # A check's name stands in events, where no purge reaches it, so it is too short to be a secret.
-CheckName = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9._-]{0,23}$")]
+CheckName = Annotated[
+    str,
+    _shaped(
+        r"[a-z0-9][a-z0-9._-]{0,23}",
+        "A check is named by up to 24 lowercase letters, digits, '.', '_' and '-', like 'unit-tests'.",
+    ),
+]
 
 
 class Policy(Frozen):
@@ -78,9 +105,15 @@ class Policy(Frozen):
     def _with(self, **changes: object) -> Policy:
         return Policy.model_validate({**dict(self), **changes})
 
-    def rules_for(self, names: Collection[str], action: Action | None = None) -> Rules:
-        """What a change to these skills needs. One that brings no new content into use needs no check."""
-        checks = () if action in (*STATUS_CHANGES, *TAKING_OUT) else _matching(self.checks, names)
+    def rules_for(
+        self, names: Collection[str], action: Action | None = None, *, to_unapproved: bool = False
+    ) -> Rules:
+        """What a change to these skills needs. One that brings no new content into use needs no check.
+
+        A rollback brings none, unless it leads `to_unapproved` content.
+        """
+        is_exempt = action in (*STATUS_CHANGES, *TAKING_OUT, "rollback") and not to_unapproved
+        checks = () if is_exempt else _matching(self.checks, names)
         return Rules(
             max(_matching(self.approvals, names), default=1),
             tuple(dict.fromkeys(_matching(self.owners, names))),
@@ -88,15 +121,31 @@ class Policy(Frozen):
             self.self_approval,
         )
 
+    def shortfalls(self, approvers: Set[str]) -> Iterator[str]:
+        """A sentence for each pattern whose rules these people, who have tokens, cannot always meet."""
+        for pattern in dict.fromkeys((*self.approvals, *self.owners, "*")):
+            rules = self.rules_for([pattern])
+            authors = () if self.self_approval else sorted(approvers)
+            if why := rules.shortfall(approvers):
+                yield f"No change to {pattern} can land: {why}."
+            elif stuck := [name for name in authors if rules.shortfall(approvers - {name})]:
+                why = rules.shortfall(approvers - {stuck[0]})
+                yield (
+                    f"No change or rollback by {' or '.join(stuck)} to {pattern} can land. "
+                    f"Without {stuck[0]}, {why}."
+                )
+
     def locks_out(self, actor: Actor, name: str) -> bool:
         """Whether the actor may not even propose a change to the skill."""
         return actor.is_agent and any(fnmatchcase(name, pattern) for pattern in self.locked)
 
-    def allows_direct_write(self, actor: Actor, name: str, action: Action | None = None) -> bool:
+    def allows_direct_write(
+        self, actor: Actor, name: str, action: Action | None = None, *, to_unapproved: bool = False
+    ) -> bool:
         """Whether the actor may skip review, which counts as their own, single approval."""
         if actor.authenticated or self.locks_out(actor, name):
             return False
-        rules = self.rules_for([name], action)
+        rules = self.rules_for([name], action, to_unapproved=to_unapproved)
         is_owner = all(actor.name in group for group in rules.owners)
         return rules.allows_self_approval(actor) and rules.approvals == 1 and is_owner and not rules.checks
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Sequence, Set
 from typing import Literal, NamedTuple
 
 from skilltrail.domain.actors import Actor
@@ -34,6 +34,18 @@ class Rules(NamedTuple):
     def allows_approval_with_edit(self, actor: Actor) -> bool:
         """Whether the actor may approve as they save an edit, which is theirs and has had no check."""
         return actor.may("decide") and self.allows_self_approval(actor) and not self.checks
+
+    def shortfall(self, approvers: Set[str]) -> str | None:
+        """Why the approval of all these people would not be enough, as the end of a sentence."""
+        if not approvers:
+            return "nobody else has a token that can approve"
+        if len(approvers) < self.approvals:
+            able = " and ".join(sorted(approvers))
+            return f"it needs {self.approvals} approvals, and only {able} can give one"
+        for group in self.owners:
+            if approvers.isdisjoint(group):
+                return f"it needs an owner ({' or '.join(group)}), and none can approve it"
+        return None
 
 
 class CheckResult(NamedTuple):
@@ -100,6 +112,15 @@ class ReviewState(NamedTuple):
     checks: tuple[CheckResult, ...]
     # Its authors, where they may neither approve it nor vouch for it with a check.
     barred: frozenset[str]
+    # Everyone who has a token that can approve. None where the team is not known.
+    approvers: frozenset[str] | None = None
+
+    @property
+    def shortfall(self) -> str | None:
+        """Why the team as it is can never land it."""
+        if self.approvers is None:
+            return None
+        return self.rules.shortfall((self.approvers - self.barred).union(self.approved_by))
 
     @property
     def evidence(self) -> dict[str, CheckVerdict]:

@@ -56,12 +56,18 @@ def say_state(state: ReviewState) -> None:
     say(f"Approvals: {_approvals(state)}.{voided}")
     if not _needs_just_an_approval(state):
         say(f"It needs {'; '.join(state.needs)}.", colour="yellow")
+    if state.shortfall:
+        say(
+            f"It cannot land: {state.shortfall}. An admin can add a reviewer, or change the policy.",
+            colour="red",
+        )
 
 
 def state_in_brief(proposal: PendingProposal, state: ReviewState, *, has_changed: bool) -> str:
     """The state, for a cell of a table."""
     parts = {
         "stale": proposal.stale,
+        "too few reviewers": state.shortfall,
         "changes requested": state.changes_requested_by,
         _approvals(state): state.approved_by or state.rules.approvals > 1,
         f"{len(state.voided)} voided": state.voided,

@@ -12,6 +12,7 @@ from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.skill import Proposal, Skill
 from skilltrail.projections.blob_references import BlobReferences
 from skilltrail.projections.entries import Selection
+from skilltrail.projections.rolled_back import is_unapproved_target
 from skilltrail.projections.views import Views
 from skilltrail.service.disclosure import suspension_of
 from skilltrail.service.rollbacks import channels_moved_by
@@ -41,8 +42,13 @@ class UnitOfWork(NamedTuple):
         destination = self.load(SkillKey.parse(change.destination)) if change.destination else None
         retreats = channels_moved_by(change, gate.skill.key, gate.skill.pointers, self.views)
         was_suspended = gate.skill.status == "archived" and bool(suspension_of(self.views, gate.skill.key))
+        is_rollback = change.action == "rollback"
         context = gate.context._replace(
-            erasable=erasable, destination=destination, retreats=retreats, was_suspended=was_suspended
+            erasable=erasable,
+            destination=destination,
+            retreats=retreats,
+            to_unapproved=is_rollback and is_unapproved_target(self.views.audit, gate.skill.key, change.to),
+            was_suspended=was_suspended,
         )
         return gate._replace(context=context)
 

@@ -16,6 +16,7 @@ from skilltrail.domain.text.diff import unified
 from skilltrail.domain.tree import Files
 from skilltrail.projections.entries import HistoryEntry, Selection
 from skilltrail.projections.proposals import ProposalView
+from skilltrail.projections.rolled_back import is_unapproved_target
 from skilltrail.projections.views import Views
 from skilltrail.service.disclosure import check_may_see, may_see_proposal, suspended_error
 from skilltrail.service.library import Library
@@ -27,6 +28,7 @@ from skilltrail.service.previews import (
     preview,
     skill_of,
 )
+from skilltrail.service.review.approvers import approvers_in
 
 if TYPE_CHECKING:
     import skilltrail.service.policy  # noqa: F401
@@ -82,16 +84,26 @@ def state_of(library: Library, proposal: PendingProposal | str) -> ReviewState:
         proposal = preview(library, proposal).proposal
     views = library.store.views
     review = review_of(views, proposal.id)
-    names = {proposal.name, proposal.final_key.name}
-    # A policy is read with pydantic, which listing the queue does not otherwise load.
-    has_policy = views.settings.get("policy_set")
-    rules = service.policy.policy_in(views).rules_for(names, proposal.action) if has_policy else Rules()
-    return review_state(
-        *(review, rules, library.actor),
+    state = review_state(
+        *(review, _rules_for(views, proposal), library.actor),
         authors={proposal.seen_by or proposal.actor, *review.edited_by},
         proposed=proposal.tree,
         landing=proposal.digest,
         checks=library.trail.checks(proposal.key, proposal.digest) if proposal.digest else (),
+    )
+    # Whoever holds the store itself can approve under any name.
+    return state._replace(approvers=approvers_in(views)) if library.actor.authenticated else state
+
+
+def _rules_for(views: Views, proposal: PendingProposal) -> Rules:
+    # A policy is read with pydantic, which listing the queue does not otherwise load.
+    if not views.settings.get("policy_set"):
+        return Rules()
+    is_rollback = proposal.action == "rollback"
+    return service.policy.policy_in(views).rules_for(
+        {proposal.name, proposal.final_key.name},
+        proposal.action,
+        to_unapproved=is_rollback and is_unapproved_target(views.audit, proposal.key, proposal.to),
     )
 
 
