@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 
 from skilltrail.adapters.cli.output import say
 from skilltrail.domain.text.display import counted
-from skilltrail.domain.tree import is_document
 
 if TYPE_CHECKING:
     from skilltrail.types import PinCheck, Synced
@@ -45,8 +44,13 @@ def problems_of(target: Synced) -> Iterator[str]:
 
 
 def say_synced(target: Synced) -> None:
-    """Prints a synced folder's summary and its problems."""
+    """Prints a synced folder's summary, what was done to its pins, and its problems."""
     say(f"{summary_of(target)}.")
+    for name, before, after, replaced_edit in target.changes:
+        deed = "taken out" if not after else f"back at revision {after}"
+        if after and before != after:
+            deed = f"revision {before} to {after}" if before else f"added at revision {after}"
+        say(f"  {name}: {deed}{'; the edited copy is in the history, and no longer here' * replaced_edit}")
     for problem in problems_of(target):
         say(problem, colour="yellow", err=True)
 
@@ -77,23 +81,9 @@ def say_checked(check: PinCheck) -> None:
     verdict = (
         f"{counted(len(check.skills), 'skill')} as in the lock{', and approved' * check.approval_checked}"
     )
-    if check.differences:
-        verdict = (
-            f"{counted(len(check.differences), 'problem')}. `skilltrail sync` proposes an edit, "
-            "and `skilltrail sync --update` brings what is approved"
-        )
-    say(f"{folder}: {verdict}.")
-    for name, path, problem in check.differences:
-        if problem == "is missing" and is_document(path.removeprefix(f"{name}/")):
-            say(
-                f"Deleting a copy proposes nothing. To take '{name}' out, run `skilltrail archive {name}` "
-                "and update, or select the other skills with `skilltrail sync --to DIR --skill NAME`."
-            )
-    for name in check.rolled_back:
-        say(
-            f"'{name}' is pinned at a revision that was rolled back; run `skilltrail sync --update`.",
-            colour="yellow",
-        )
+    say(f"{folder}: {counted(len(check.differences), 'problem') if check.differences else verdict}.")
+    for sentence in check.advice:
+        say(sentence)
     if not check.approval_checked:
         say("Approval was not checked, as no store is set and none here made the lock.", colour="yellow")
 
@@ -105,4 +95,7 @@ def check_as_dict(check: PinCheck) -> dict[str, object]:
 
 def synced_as_dict(target: Synced) -> dict[str, object]:
     """A synced folder, as --json prints it."""
-    return target._asdict() | {"notices": [notice._asdict() for notice in target.notices]}
+    return target._asdict() | {
+        "notices": [notice._asdict() for notice in target.notices],
+        "changes": [change._asdict() for change in target.changes],
+    }

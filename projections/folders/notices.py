@@ -98,6 +98,16 @@ def pending(name: str, folder: str, proposal_id: str) -> Notice:
     return Notice("unreviewed", name, folder, message)
 
 
+def decided(name: str, folder: str, story: str, *, is_kept: bool, is_new: bool) -> Notice:
+    """An edit in a pinned folder was decided. `story` says how, as the end of a sentence."""
+    way_on = "`skilltrail sync --update` puts the approved files back."
+    if is_kept:
+        way_on = "Run `skilltrail sync --update`, and commit the lock."
+    elif is_new:
+        way_on = "Delete its folder."
+    return Notice("unreviewed", name, folder, f"{folder} has an edit, {story} {way_on}")
+
+
 def held_back(name: str, folder: str, revision: int) -> Notice:
     """An edit of a held skill was approved."""
     message = (

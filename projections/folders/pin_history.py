@@ -8,6 +8,7 @@ from skilltrail.domain.scopes import SkillKey
 from skilltrail.lazy import orjson
 from skilltrail.projections.entries import HistoryEntry
 from skilltrail.projections.folders.lock import Difference, Lock, Pin, sound_lock
+from skilltrail.projections.rolled_back import is_rolled_back
 from skilltrail.projections.served import ServedSkills
 from skilltrail.projections.skills import SkillView
 from skilltrail.projections.views import Views
@@ -86,6 +87,8 @@ def objection_to(views: Views, pin: Pin, erased: Set[str]) -> str | None:
         return "is suspended"
     if not erased.isdisjoint((pin.digest, *(it.digest for it in pin.files.values()))):
         return f"is pinned at revision {pin.revision}, which was purged"
+    if skill.tree != pin.digest and is_rolled_back(views.audit, pin.key, entry):
+        return f"is pinned at revision {pin.revision}, which was rolled back"
     if entry.approved_by != pin.approved_by:
         return "has other approvers in the lock than in the history"
     return None

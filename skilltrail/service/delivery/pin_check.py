@@ -4,22 +4,23 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from skilltrail.domain.channels import Pointer, is_taken_back
+from skilltrail.domain.channels import is_taken_back
 from skilltrail.domain.errors import NotFoundError
-from skilltrail.projections.entries import Selection
+from skilltrail.domain.tree import is_document
 from skilltrail.projections.folders.lock import (
     LOCK_FILE,
     Difference,
     Lock,
-    Pin,
     has_lock,
     pinned_near,
     read_lock,
     shared_folder,
 )
+from skilltrail.projections.folders.manifest import RootFolder
 from skilltrail.projections.folders.pin_history import history_id, objections
-from skilltrail.projections.folders.pinned import differences
+from skilltrail.projections.folders.pinned import contested_holds, differences, holds_no_skill
 from skilltrail.projections.views import Views
+from skilltrail.service.delivery.pinned_folder import PinnedFolder
 from skilltrail.service.discovery import PathLike, absolute
 from skilltrail.service.library import Library
 
@@ -32,8 +33,8 @@ class PinCheck(NamedTuple):
     differences: list[Difference]
     # False if no store could answer for the pins, so that only the files were compared.
     approval_checked: bool
-    # The skills whose pinned revision a rollback has since taken back. They were approved, so they pass.
-    rolled_back: Sequence[str] = ()
+    # What to do about the differences, in sentences.
+    advice: Sequence[str] = ()
 
 
 def check_files(to: PathLike | None = None) -> list[PinCheck]:
@@ -49,7 +50,7 @@ def check_pins(library: Library, to: PathLike | None = None) -> list[PinCheck]:
     library.store.sync_or_raise()
     views, is_shared = library.store.views, library.workspace.store_folder != library.workspace.home
     return [
-        _check(folder, lock, views if is_shared or lock.history == history_id(views) else None)
+        _check(folder, lock, library if is_shared or lock.history == history_id(views) else None)
         for folder, lock in locks
     ]
 
@@ -72,26 +73,44 @@ def _locks(folders: list[str]) -> list[tuple[str, Lock]]:
     return list(locks.items())
 
 
-def _check(folder: str, lock: Lock, views: Views | None = None) -> PinCheck:
-    found = list(differences(folder, lock))
-    if views:
-        found += objections(views, lock.pins.values())
-        found += [
-            it for it in _ahead_of_channel(views, lock) if it.path not in {other.path for other in found}
-        ]
-    rolled_back = [name for name, pin in lock.pins.items() if views and _is_rolled_back(views, pin)]
-    return PinCheck(folder, sorted({*lock.pins, *lock.links}), found, views is not None, rolled_back)
+def _check(folder: str, lock: Lock, library: Library | None = None) -> PinCheck:
+    in_files, in_history = differences(folder, lock), list[Difference]()
+    if library:
+        in_history += objections(library.store.views, lock.pins.values())
+        known = {it.path for it in (*in_files, *in_history)}
+        in_history += [it for it in _ahead_of_channel(library.store.views, lock) if it.path not in known]
+    advice = list(_advice_on_files(folder, lock, in_files, library))
+    if in_history:
+        advice.append("Run `skilltrail sync --update` to have only what is approved now, and commit that.")
+    skills = sorted({*lock.pins, *lock.links})
+    return PinCheck(folder, skills, in_files + in_history, library is not None, advice)
 
 
-def _is_rolled_back(views: Views, pin: Pin) -> bool:
-    skill = views.skills.get(pin.key)
-    if not skill or skill.tree == pin.digest:
-        return False
-    return any(
-        pin.revision < (it.revision or 0)
-        and is_taken_back(pin.revision, pin.digest, Pointer(it.detail("to"), str(it.digest)))
-        for it in views.audit.entries(Selection(pin.key.name, pin.key.scope, event="rolled_back"))
-    )
+def _advice_on_files(
+    folder: str, lock: Lock, found: list[Difference], library: Library | None
+) -> Iterator[str]:
+    """A sentence for each skill whose copy differs. A contested hold has its own way out."""
+    pinned = None
+    if library and found:
+        scopes = tuple(library.workspace.layout().libraries)
+        pinned = PinnedFolder(library, RootFolder(0, folder, "target", scopes, None))
+    deleted = {
+        name
+        for name, path, problem in found
+        if problem == "is missing" and is_document(path[len(name) + 1 :])
+    }
+    for name in sorted({it.name for it in set(found).difference(contested_holds(lock))} - lock.links):
+        if name in deleted:
+            yield (
+                f"Deleting a copy proposes nothing. To take '{name}' out, run `skilltrail archive {name}` "
+                "and update, or select the other skills with `skilltrail sync --to DIR --skill NAME`."
+            )
+        elif name not in lock.pins and holds_no_skill(folder, name):
+            yield f"'{name}' is no skill. Remove it, or accept it with `skilltrail sync --to DIR --pin`."
+        elif notice := pinned and pinned.fate_of_edit(name):
+            yield notice.message
+        else:
+            yield f"`skilltrail sync` proposes the edit of '{name}'."
 
 
 def _ahead_of_channel(views: Views, lock: Lock) -> Iterator[Difference]:

@@ -55,9 +55,11 @@ from skilltrail.projections.folders.pinned import (
 )
 from skilltrail.projections.folders.plan import DiskEdit
 from skilltrail.projections.folders.sources import find_bundles
+from skilltrail.projections.rolled_back import is_rolled_back
 from skilltrail.projections.skills import SkillView
 from skilltrail.service.delivery.pin_edits import EditBase, edit_bases, entries_with, landings_of
 from skilltrail.service.library import Library
+from skilltrail.service.review.precedents import with_words
 
 _MAX_AUTHOR = 120
 
@@ -81,6 +83,17 @@ class PinRequest(NamedTuple):
         return self.update or bool(self.holds) or self.selectors is not None
 
 
+class PinChange(NamedTuple):
+    """What was done to one copy in a folder that already had a lock."""
+
+    name: str
+    # Its pinned revision. None where the lock does not have it.
+    before: int | None
+    after: int | None
+    # Whether the copy held an edit, which other files took the place of.
+    replaced_edit: bool
+
+
 class PinnedFolder:
     """One pinned folder, for one piece of work. Raises if its lock is damaged."""
 
@@ -96,6 +109,8 @@ class PinnedFolder:
         if found and not is_switching:
             self._root = self._root._replace(channel=found.channel)
         self._committed: dict[str, list[Files]] = {}
+        # What `write` did.
+        self.changes: list[PinChange] = []
 
     @cached_property
     def is_foreign(self) -> bool:
@@ -110,11 +125,40 @@ class PinnedFolder:
         if not self.has_lock:
             return [notices.unlocked(root.folder(LOCK_FILE))]
         first = {it.name: it for it in reversed(self._differences())}
-        told = [notices.unreviewed(root.folder(name), *first[name]) for name in sorted(first)]
+        told = [
+            self.fate_of_edit(name) or notices.unreviewed(root.folder(name), *first[name])
+            for name in sorted(first)
+        ]
         if self.is_foreign:
             return [*told, notices.foreign(root.folder(LOCK_FILE))]
         unsound = objections(self._views, self.lock.pins.values())
         return told + [notices.unapproved(it.name, root.folder(it.name), it.problem) for it in unsound]
+
+    def fate_of_edit(self, name: str) -> Notice | None:
+        """What became of the proposal that has a copy's files. None if there was none since its pin."""
+        if self.is_foreign or not is_name(name):
+            return None
+        folder, trail, wanted = self._root.folder(name), self._library.trail, self._latest(name)
+        try:
+            files = self._read(name, self._contents.tree(wanted and wanted.digest))
+            *_, (key, edit, base) = self._edits(name, files, wanted)
+        except StoreError:
+            raise
+        except (SkillError, OSError):
+            return None
+        offers = entries_with(self._views, key, digest_of_files(edit))
+        if not (proposal_id := next(reversed([it.id for it in offers if it.id and it.seen_by]), None)):
+            return None
+        if not (verdict := trail.verdict(proposal_id)):
+            return notices.pending(name, folder, proposal_id)
+        pin = self.lock.pins.get(name)
+        pinned = pin and recorded_entry(self._views, pin)
+        if verdict.event == "superseded" or (pinned and verdict.position < pinned.position):
+            return None
+        story = f"{proposal_id}, which was {verdict.event} by {verdict.actor}{with_words(verdict)}"
+        return notices.decided(
+            name, folder, story, is_kept=verdict.event == "approved", is_new=not (base or wanted)
+        )
 
     def behind(self) -> list[str]:
         """The skills that an update would add, change or take out."""
@@ -190,10 +234,17 @@ class PinnedFolder:
                 self._folders.inspector.replace(self._root, name, tree_of(files), new and new.digest)
                 if not self._erased.isdisjoint(it.digest for it in tree_of(files).values()):
                     self._folders.drop_spare_copies()
+                self._note_change(name, old, new, files)
                 return new, None
             except OSError as error:
                 notice = notices.failed(name, self._root.folder(name), error)
         return old or new, notice._replace(kind="failed") if notice and request.update else notice
+
+    def _note_change(self, name: str, old: Pin | None, new: Pin | None, files: Files) -> None:
+        replaced_edit = bool(files) and digest_of_files(files) not in (old and old.digest, new and new.digest)
+        before, after = (pin.revision if pin else None for pin in (old, new))
+        if self.has_lock and (before != after or replaced_edit or (new and not files)):
+            self.changes.append(PinChange(name, before, after, replaced_edit))
 
     def _with_neighbours(self, lock: Lock, request: PinRequest) -> Lock:
         """With the links and the files that are no skills. A link whose skill was taken out goes too."""
@@ -292,6 +343,8 @@ class PinnedFolder:
                 f"'{name}' has no approved revision {revision} for this folder; see `skilltrail log {name}`."
             )
         self._contents.files(entry.digest)  # Raises if any of it was purged.
+        if skill and is_rolled_back(self._views.audit, skill.key, entry):
+            raise ConflictError(f"Revision {revision} of '{name}' was rolled back; pin another.")
         return entry
 
     def _pin(self, entry: HistoryEntry, *, held: bool) -> Pin:
@@ -312,31 +365,44 @@ class PinnedFolder:
         folder, pin = self._root.folder(name), self.lock.pins.get(name)
         target = self._contents.tree(wanted and wanted.digest)
         try:
-            copy = read_copy(folder, pin.files if pin else target, self._folders.targets.tracked(self._root))
-            files = self._unconverted(name, copy, target)
+            files = self._read(name, target)
             rivals = (it.files for it in self.lock.rivals if it.key.name == name)
             if not files or tree_of(files) in (target, *rivals):
                 return files, None
-            key = wanted.key if wanted else SkillKey(self._root.scopes[0], name)
-            pinned = pin and (
-                recorded_entry(self._views, pin) or landed_revision(self._views, key, pin.revision)
-            )
-            edit, base = files, None
-            for found in self._bases(name, pinned) if pinned else ():
-                base, key = found.entry, found.entry.key
-                edit = found.rebased(files, self._contents) if find_document(files) else files
+            for key, edit, base in self._edits(name, files, wanted):
                 if self._is_settled(key, edit, base, target):
                     return files, None
-            if not pinned and self._is_settled(key, files, None, target):
-                return files, None
             if not (pin or wanted or find_document(files)):
                 return None, None  # It is no skill.
-            after = base.position if base and base != pinned else 0
+            after = base.position if base and base != self._pinned_entry(name, wanted) else 0
             return None, self._propose(name, key, edit, base or wanted, after)
         except StoreError:
             raise
         except (SkillError, OSError) as error:
             return None, notices.not_proposed(name, folder, error)
+
+    def _read(self, name: str, target: Tree) -> Files:
+        pin, tracked = self.lock.pins.get(name), self._folders.targets.tracked(self._root)
+        copy = read_copy(self._root.folder(name), pin.files if pin else target, tracked)
+        return self._unconverted(name, copy, target)
+
+    def _key_for(self, name: str, wanted: HistoryEntry | None) -> SkillKey:
+        return wanted.key if wanted else SkillKey(self._root.scopes[0], name)
+
+    def _pinned_entry(self, name: str, wanted: HistoryEntry | None) -> HistoryEntry | None:
+        pin, key = self.lock.pins.get(name), self._key_for(name, wanted)
+        return pin and (recorded_entry(self._views, pin) or landed_revision(self._views, key, pin.revision))
+
+    def _edits(
+        self, name: str, files: Files, wanted: HistoryEntry | None
+    ) -> Iterator[tuple[SkillKey, Files, HistoryEntry | None]]:
+        """A copy as an edit, with its base, under each name that its skill has had since the pin."""
+        if not (pinned := self._pinned_entry(name, wanted)):
+            yield self._key_for(name, wanted), files, None
+            return
+        for base in self._bases(name, pinned):
+            edit = base.rebased(files, self._contents) if find_document(files) else files
+            yield base.entry.key, edit, base.entry
 
     def _unconverted(self, name: str, files: Files, target: Tree) -> Files:
         """A copy's files, with the line endings that its edited and its new files have in git."""

@@ -28,7 +28,7 @@ from skilltrail.projections.folders.manifest import RootFolder
 from skilltrail.projections.folders.notices import Notice, left_out
 from skilltrail.projections.folders.sources import find_bundles
 from skilltrail.projections.folders.targets import BY_HAND, TargetSettings
-from skilltrail.service.delivery.pinned_folder import PinnedFolder, PinRequest
+from skilltrail.service.delivery.pinned_folder import PinChange, PinnedFolder, PinRequest
 from skilltrail.service.discovery import PathLike, absolute, is_or_holds
 from skilltrail.service.library import Library, takes_repository
 
@@ -53,6 +53,8 @@ class Synced(NamedTuple):
     behind: Sequence[str] = ()
     # The channel that it follows.
     channel: str | None = None
+    # For a pinned folder: what this call did to its copies.
+    changes: Sequence[PinChange] = ()
 
 
 @takes_repository
@@ -164,7 +166,7 @@ def _sync_one(
         told += [it for it in pinned.propose_edits() if it.name not in {notice.name for notice in told}]
     finally:
         library.bus.flush()
-    return describe(library, root, told + _check(library, [root]))
+    return describe(library, root, told + _check(library, [root]))._replace(changes=tuple(pinned.changes))
 
 
 def channel_for(library: Library, folder: PathLike, asked: str | None = None) -> str | None:
