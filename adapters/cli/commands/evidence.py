@@ -124,7 +124,14 @@ def _run_on(app: App, target: str | None, check: str, run: Callable[[str], _Resu
 
 def _each_waiting(app: App, check: str, run: Callable[[str], _Result]) -> Iterator[_Result]:
     """One proposal that cannot be checked does not keep the others waiting."""
-    for proposal in app.repository.unchecked(check):
+    repository = app.repository
+    waiting = repository.unchecked(check)
+    for it in repository.pending():
+        if it not in waiting and repository.review_state(it).evidence.get(check) == "failed":
+            say_notice(
+                f"The check '{check}' failed earlier on {it.id} ({it.name}); give that id to run it again."
+            )
+    for proposal in waiting:
         try:
             yield run(proposal.id)
         except NO_ACCESS:

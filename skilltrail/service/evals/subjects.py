@@ -1,15 +1,18 @@
 """What a check or an eval is run on: a skill as it would be, beside what it would replace."""
 
+from contextlib import suppress
 from typing import NamedTuple
 
 from skilltrail.domain.errors import ConflictError, NotFoundError, StaleError
 from skilltrail.domain.evals.exam import without_evals
+from skilltrail.domain.evals.report import EvalReport
 from skilltrail.domain.results import TAKING_OUT
+from skilltrail.domain.review import EVALS, ReviewState
 from skilltrail.domain.tree import Files, document_path
 from skilltrail.service.audit.revisions import Reference, resolve
 from skilltrail.service.library import Library
 from skilltrail.service.previews import PendingProposal, pending, preview
-from skilltrail.service.review.threads import proposed_files, state_of
+from skilltrail.service.review.threads import check_report, proposed_files, state_of
 from skilltrail.service.serving.lint import Linted, lint_files
 
 
@@ -85,8 +88,18 @@ def unchecked(library: Library, check: str) -> list[PendingProposal]:
         proposal
         for proposal in pending(library)
         if not proposal.stale and proposal.action not in TAKING_OUT
-        if check not in state_of(library, proposal).evidence
+        if not _has_result(library, state_of(library, proposal), check)
     ]
+
+
+def _has_result(library: Library, state: ReviewState, check: str) -> bool:
+    """An eval in which most runs failed even without the change says nothing of the proposal."""
+    if check == EVALS and state.evidence.get(check) == "failed":
+        *_, last = (it for it in state.checks if it.check == check and it.actor not in state.barred)
+        with suppress(NotFoundError, ValueError):  # Its report was purged.
+            report = EvalReport.model_validate_json(check_report(library, last) or "")
+            return report.verdict == "worse" or report.baseline.failed <= report.baseline.finished
+    return check in state.evidence
 
 
 def _subject(library: Library, proposal: PendingProposal) -> Subject:
