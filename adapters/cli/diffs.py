@@ -1,13 +1,17 @@
 """Diffs in the terminal: whole, as a summary, or of some files only."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 
 from skilltrail.adapters.cli.output import has_colour, say, say_diff, say_line_of_diff
 from skilltrail.domain.errors import NotFoundError
 from skilltrail.domain.text.diff import FileDiff, compare, file_notes, unified
 from skilltrail.domain.text.display import counted
+from skilltrail.domain.text.document import decode, with_lf
+from skilltrail.domain.text.merge import CURRENT_MARKER, PROPOSED_MARKER
 from skilltrail.domain.tree import Files, is_document
+
+_CONTEXT = 3
 
 
 def matching(files: Files, patterns: Sequence[str]) -> Files:
@@ -78,6 +82,23 @@ def say_quoted_diff(before: Files, after: Files, patterns: Sequence[str], *, sta
     for path in paths:
         for line in unified(*_only(path, before, after)).split("\n")[:-1]:
             say(f"> {line}", colour={"+": "green", "-": "red"}.get(line[:1]))
+
+
+def conflict_lines(content: bytes) -> Iterator[str]:
+    """The marked conflicts of a merged file, each with the lines around it and after its line's number."""
+    lines = with_lf(decode(content, "replace")).removesuffix("\n").split("\n")
+    wanted, start = set[int](), 0
+    for index, line in enumerate(lines):
+        if line == CURRENT_MARKER:
+            start = index
+        elif line == PROPOSED_MARKER:
+            wanted.update(range(max(0, start - _CONTEXT), min(len(lines), index + 1 + _CONTEXT)))
+    if not wanted:
+        yield "The two versions cannot be merged line by line."
+    for index in sorted(wanted):
+        if index - 1 not in wanted:
+            yield f"@@ line {index + 1} @@"
+        yield lines[index]
 
 
 def _say_file(diff: FileDiff) -> None:

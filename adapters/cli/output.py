@@ -76,11 +76,18 @@ def say_result(as_json: bool, value: object, *lines: str) -> None:
 
 
 def say_table(header: Sequence[str], rows: Iterable[Sequence[object]], measured: int | None = None) -> None:
-    """Prints a table whose columns fit the first `measured` rows, or all. Only that many are held at once."""
+    """Prints a table whose columns fit the first `measured` rows, or all. Only that many are held at once.
+
+    A row can have one more cell than the header: a note, which goes on a line of its own beneath it.
+    """
     cells = (["" if cell is None else visible(one_line(str(cell))) for cell in row] for row in rows)
     first = list(islice(cells, measured))
-    widths = [max(map(len, column)) for column in zip(header, *first, strict=True)]
-    lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in chain([header], first, cells))
+    widths = [max(map(len, column)) for column in zip(header, *first, strict=False)]
+    lines = (
+        "  ".join(map(str.ljust, row, widths)).rstrip()
+        + "".join(f"\n{' ' * widths[0]}    ({note})" for note in row[len(header) :] if note)
+        for row in chain([header], first, cells)
+    )
     say(next(lines), bold=True)
     while page := list(islice(lines, measured)):
         click.echo("\n".join(page))

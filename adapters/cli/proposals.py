@@ -6,12 +6,18 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from skilltrail.adapters.cli.diffs import in_reading_order, narrowed, say_files, say_quoted_diff, say_stat
-from skilltrail.adapters.cli.output import say, say_text, short_time
+from skilltrail.adapters.cli.diffs import (
+    conflict_lines,
+    in_reading_order,
+    narrowed,
+    say_files,
+    say_quoted_diff,
+    say_stat,
+)
+from skilltrail.adapters.cli.output import say, short_time
 from skilltrail.adapters.cli.threads import say_state, say_thread, say_words
 from skilltrail.domain.actors import AGENT_PREFIX
 from skilltrail.domain.errors import ErasedError
-from skilltrail.domain.text.document import decode
 from skilltrail.repository import SkillRepository
 
 if TYPE_CHECKING:
@@ -43,7 +49,8 @@ def say_proposal(
             if not paths or path in order:
                 say()
                 say(f"Conflicts in {path}", bold=True)
-                say_text(decode(file.content, "replace"))
+                for line in conflict_lines(file.content):
+                    say(line)
     if paths:
         say(f"That is {len(order)} of {len(in_reading_order(preview.before, preview.after))} changed files.")
     if proposal.scope.startswith(AGENT_PREFIX) and (candidate := repository.learning.candidate(proposal.id)):

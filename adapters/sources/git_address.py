@@ -37,8 +37,9 @@ class GitAddress(NamedTuple):
 
     @property
     def address(self) -> str:
-        """One spelling for all versions of the source."""
-        return "/".join(filter(None, (self.repository.rstrip("/").removesuffix(".git"), self.folder)))
+        """One spelling for all versions of the source. On this machine, `.git` is part of a folder's name."""
+        suffix = "/.git" if self.repository.startswith("file://") else ".git"
+        return "/".join(filter(None, (self.repository.rstrip("/").removesuffix(suffix), self.folder)))
 
     @property
     def has_password(self) -> bool:

@@ -78,27 +78,45 @@ def log_command(
 
 
 def _log_row(entry: HistoryEntry, annotator: Annotator) -> tuple[object, ...]:
-    event, time = entry.event, short_time(entry.timestamp)
-    if entry.imported and entry.details:
-        event += f" (in another tool, {entry.details['occurred_at'][:10]})"
-    details = entry.details or {}
-    if commit := entry.commit:
-        event += f" ({commit.id[:7]} by {commit.author}, {commit.time[:10]})"
-    elif place := details.get("destination") or details.get("repository"):
+    event, time, details = entry.event, short_time(entry.timestamp), entry.details or {}
+    if entry.imported:
+        event += f" (in another tool, {details['occurred_at'][:10]})"
+    elif place := details.get("destination"):
         event += f" (to {place})"
     elif place := details.get("origin"):
         event += f" (from {place})"
-    elif "token_id" in details:
-        event += f" ({details['token_id']} for {details['bearer']}, as {details['role']})"
-    elif entry.event == "approved" and entry.token:
-        event += f" (with {entry.token}, {annotator.provenance(entry).words})"
-    elif place := details.get("channel") or ", ".join(details.get("channels", ())):
+    elif "token_id" not in details and (
+        place := details.get("channel") or ", ".join(details.get("channels", ()))
+    ):
         event += f" (in {place})"
     # Not beside the actor, whose name could be chosen to look the same.
     event += " (authenticated)" * entry.authenticated
     skill = entry.name and str(entry.key)
     who = entry.author, approvers(entry)
-    return entry.position, time, event, skill, entry.own_revision, *who, entry.id, entry.reason
+    return (
+        entry.position,
+        time,
+        event,
+        skill,
+        entry.own_revision,
+        *who,
+        entry.id,
+        entry.reason,
+        _log_note(entry, annotator),
+    )
+
+
+def _log_note(entry: HistoryEntry, annotator: Annotator) -> str | None:
+    """What is too long for a column."""
+    if commit := entry.commit:
+        return f"{commit.id[:7]} by {commit.author}, {commit.time[:10]}"
+    if repository := entry.detail("repository"):
+        return f"to {repository}"
+    if token := entry.detail("token_id"):
+        return f"{token} for {entry.detail('bearer')}, as {entry.detail('role')}"
+    if entry.event == "approved" and entry.token:
+        return f"with {entry.token}, {annotator.provenance(entry).words}"
+    return None
 
 
 def _say_with_diffs(repository: SkillRepository, entries: Iterable[HistoryEntry], as_json: bool) -> None:
@@ -108,12 +126,12 @@ def _say_with_diffs(repository: SkillRepository, entries: Iterable[HistoryEntry]
         if as_json:
             say_json({**entry.as_dict(), "diff": diff})
             continue
-        position, time, event, key, *_ = _log_row(entry, annotator)
+        position, time, event, key, *_, note = _log_row(entry, annotator)
         skill = f"{key}@{entry.revision}" if entry.own_revision else key
         approved = approvers(entry) and f", approved by {approvers(entry)}"
         say(f"#{position} {time} {event} {skill} by {entry.author}{approved}", bold=True)
-        if entry.reason:
-            say(f"    {one_line(entry.reason)}")
+        for words in filter(None, (note and f"({note})", entry.reason)):
+            say(f"    {one_line(str(words))}")
         say_diff(diff or "")
         say()
 
