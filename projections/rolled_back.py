@@ -6,7 +6,8 @@ from skilltrail.domain.channels import Pointer, is_taken_back
 from skilltrail.domain.errors import NotFoundError
 from skilltrail.domain.event_types import TAKING_EFFECT
 from skilltrail.domain.scopes import SkillKey
-from skilltrail.projections.audit import AuditTrail, HistoryEntry, Selection
+from skilltrail.projections.audit import AuditTrail
+from skilltrail.projections.entries import HistoryEntry, Selection
 
 
 def is_rolled_back(audit: AuditTrail, key: SkillKey, revision: HistoryEntry) -> bool:

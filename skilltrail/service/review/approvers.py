@@ -2,7 +2,7 @@
 
 from skilltrail.domain.actors import ROLES
 from skilltrail.domain.clock import now
-from skilltrail.projections.audit import Selection
+from skilltrail.projections.entries import Selection
 from skilltrail.projections.views import Views
 
 
