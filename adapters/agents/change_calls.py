@@ -1,4 +1,4 @@
-"""The half of SkillManager that changes skills and answers proposals."""
+"""The part of SkillManager that changes skills and answers proposals."""
 
 from __future__ import annotations
 

@@ -3,27 +3,22 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from enum import Enum
-from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
 from skilltrail import adapters, domain
 from skilltrail.adapters.agents.answers import (
     Answer,
     answering,
-    log_failure,
-    logging_failure,
-    or_else,
-    with_status,
 )
-from skilltrail.adapters.agents.arguments import agent_in, budget_in, count_or, texts_in
+from skilltrail.adapters.agents.arguments import budget_in, count_or, texts_in
 from skilltrail.adapters.agents.change_calls import ChangeCalls
+from skilltrail.adapters.agents.learning_calls import LearningCalls
 from skilltrail.adapters.agents.loaded_skills import LoadedSkill, LoadedSkills
-from skilltrail.adapters.extras import needs_extra
 from skilltrail.domain import defaults
-from skilltrail.domain.errors import NO_ACCESS, SkillError
+from skilltrail.domain.errors import NO_ACCESS
 from skilltrail.domain.names import check_is_text
 from skilltrail.domain.text.prompts import SkillMetadata, filled_in
 from skilltrail.domain.traits import Capabilities, decode_traits, enforcement_named, tools_in
@@ -32,18 +27,12 @@ from skilltrail.repository import SkillRepository
 
 if TYPE_CHECKING:
     # What an agent's start does not need is imported on first use: see `lazy.py`.
-    from pydantic_ai.capabilities import AbstractCapability
     from pydantic_ai.models import Model
 
-    import skilltrail.adapters.agents.bundles
-    import skilltrail.adapters.learning.capability
-    import skilltrail.adapters.learning.models  # noqa: F401
+    import skilltrail.adapters.agents.bundles  # noqa: F401
     from skilltrail.adapters.agents.bundles import LoadedBundle
-    from skilltrail.adapters.learning.background import Background
-    from skilltrail.adapters.learning.executor import Confirm, LearnedTool
-    from skilltrail.adapters.learning.recording import Recording
     from skilltrail.domain.bundles import Bundle
-    from skilltrail.types import Catalog, Cursor, Follower, Invocation, Learning, PathLike, Time
+    from skilltrail.types import Catalog, Cursor, Follower, Invocation, PathLike, Time
 
     Folders = PathLike | Iterable[PathLike] | None
     Names = str | Iterable[str] | None
@@ -51,7 +40,7 @@ if TYPE_CHECKING:
 EVERY_SKILL = "*"
 
 
-class SkillManager(ChangeCalls):
+class SkillManager(ChangeCalls, LearningCalls):
     """A thin layer over `SkillRepository` that answers with dictionaries, and never raises for bad input.
 
     Approved skills are there from the start; `discover` adds source skills unless `approved_only` is set.
@@ -95,7 +84,6 @@ class SkillManager(ChangeCalls):
         self.learning_model = learning_model
         self._loaded = LoadedSkills(self.catalog, self.repository)
         self._unknown: set[str] = set()
-        self._drafting: Background | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -369,129 +357,3 @@ class SkillManager(ChangeCalls):
     def follow(self, after: Cursor | str | int | None = None, pattern: str = "skill:*") -> Follower:
         """Every process's events, from now or after a cursor. Raises for another store's cursor."""
         return self.repository.follow(after, pattern)
-
-    # Learning. An agent is named with or without `agent:`.
-
-    def observe(
-        self,
-        agent: str,
-        calls: Iterable[Mapping[str, object]],
-        *,
-        succeeded: bool = True,
-        task: str | None = None,
-        run_id: str | None = None,
-    ) -> Answer:
-        """Records a run, once for each `run_id`, and proposes candidates when that is due. Never raises.
-
-        A call is `{tool, input, succeeded, duration_ms, turn}`, of which only `tool` is required.
-        """
-        try:
-            actor, observer = agent_in(agent), self._loop.observer
-            run = observer.run_of(calls, succeeded, task, run_id)
-            if run_id is not None and observer.has_seen(actor, run.id):
-                return {"success": True, "status": "unchanged", "run_id": run.id}
-            is_due = observer.observe(actor, run, self.auto_propose_threshold)
-        except Exception as error:
-            return {"success": False, "error": log_failure("A run was not observed.", error)}
-        if is_due:
-            self._start_learning(agent)
-        return {"success": True, "status": "observed", "run_id": run.id}
-
-    @contextmanager
-    def observing(self, agent: str, *, task: str | None = None) -> Iterator[Recording]:
-        """Observes the block as one run, which has failed if the block raises."""
-        run = adapters.learning.recording.Recording()
-        try:
-            yield run
-        except BaseException:
-            run.succeeded = False
-            raise
-        finally:
-            self.observe(agent, run.calls, succeeded=run.succeeded, task=task)
-
-    def learn(self, agent: str, *, min_runs: int = defaults.MIN_RUNS) -> list[Answer]:
-        """Mines now for what recurs in `min_runs` runs, and returns the agent's `candidates`."""
-        self._finish_drafting()
-        self._learn(agent, min_runs)
-        return self.candidates(agent)
-
-    @or_else(list[Answer], "The candidates cannot be listed.", SkillError)
-    def candidates(self, agent: str | None = None) -> list[Answer]:
-        """The pending candidates, best first. It waits for any that a model is drafting."""
-        self._finish_drafting()
-        return [it.as_dict() for it in self._loop.candidates(None if agent is None else agent_in(agent))]
-
-    @answering
-    def approve_candidate(self, id: str, *, prompt: str, reason: str | None = None) -> Answer:
-        """Approves with your own inner prompt. To approve a candidate as it is, call `approve`."""
-        return with_status(self._loop.approve_with_prompt(id, prompt, reason=reason))
-
-    @answering
-    def declare_tools(
-        self,
-        agent: str,
-        tools: Iterable[Mapping[str, object] | str],
-        *,
-        granted: Collection[str] | None = None,
-    ) -> Answer:
-        """States all the tools that an agent has now, and the permissions that it is granted (None: any).
-
-        A tool is `{name, description, permissions, destructive, needs_confirmation}`, or just a name.
-        """
-        self._loop.declare_tools(agent_in(agent), tools, granted)
-        return {"success": True}
-
-    @answering
-    def share_skill(self, name: str, agent: str, *, reason: str | None = None) -> Answer:
-        """Proposes that another agent get a learned skill."""
-        return with_status(self._loop.share(name, agent_in(agent), reason=reason))
-
-    def learned_tools(
-        self,
-        agent: str,
-        functions: Iterable[Callable[..., object]],
-        *,
-        model: Model | str | None = None,
-        confirm: Confirm | None = None,
-    ) -> list[LearnedTool]:
-        """The learned skills that may run with the agent's ordinary tools. Raises without the `llm` extra."""
-        with needs_extra("llm"):
-            tools_for = adapters.learning.executor.learned_tools
-        try:
-            return tools_for(self._loop, agent_in(agent), functions, model or self.learning_model, confirm)
-        except Exception as error:  # What describes a function to a model can raise anything.
-            log_failure("No learned skill is offered.", error)
-            return []
-
-    def learning_capability(self, agent: str | None = None) -> AbstractCapability[Any]:
-        """For a pydantic-ai agent: declares its tools, observes its runs and offers its learned skills."""
-        with needs_extra("llm"):
-            return adapters.learning.capability.LearningCapability(self.repository, self.observe, agent)
-
-    @or_else(list[Answer], "Nothing was curated.", SkillError)
-    def curate(self, *, unused_days: float = defaults.UNUSED_DAYS) -> list[Answer]:
-        """Proposes rollbacks and archiving, and returns those proposals."""
-        return [suggestion.as_dict() for suggestion in self._loop.curate(unused_days=unused_days)]
-
-    @cached_property
-    def _loop(self) -> Learning:
-        return self.repository.learning
-
-    def _start_learning(self, agent: str) -> None:
-        learn = partial(self._learn, agent, self.auto_propose_threshold)
-        if adapters.model_choice.chosen_model(self.learning_model):
-            with suppress(RuntimeError):  # The process is ending, or has no thread to spare.
-                self._drafting = self._drafting or adapters.learning.background.Background()
-                self._drafting.start(agent, learn)
-                return
-        learn()
-
-    def _finish_drafting(self) -> None:
-        if self._drafting:
-            self._drafting.wait()
-
-    def _learn(self, agent: str, min_runs: int) -> None:
-        with logging_failure("No candidate was proposed."):
-            self._loop.learn(
-                agent_in(agent), adapters.learning.models.author_for(self.learning_model), min_runs
-            )

@@ -111,7 +111,7 @@ def test_nothing_of_learning_is_loaded_until_it_is_used():
         "m.get_instructions('a'); print(*sys.modules)"
     )
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
-    assert [name for name in loaded if "learning" in name or "pydantic_ai" in name] == []
+    assert [name for name in loaded if "learning" in name.split(".") or "pydantic_ai" in name] == []
 
 
 def write_log(path, runs):

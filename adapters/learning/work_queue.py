@@ -1,4 +1,4 @@
-"""Work that waits for a model, and that the agent's run should not wait for."""
+"""The queue for work that waits for a model, and that the agent's run should not wait for."""
 
 from __future__ import annotations
 
@@ -8,8 +8,8 @@ from collections.abc import Callable
 from contextvars import copy_context
 
 
-class Background:
-    """One piece of work at a time, in the order given. A process does not end before it is done."""
+class WorkQueue:
+    """A queue whose work runs in threads, in order and one at a time. No process ends before it is done."""
 
     def __init__(self) -> None:
         # By subject, the latest last.
