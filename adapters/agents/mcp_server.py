@@ -9,7 +9,7 @@ import json
 import mimetypes
 from base64 import b64encode
 from bisect import bisect_right
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
 from functools import partial, wraps
 from importlib.metadata import version
@@ -19,6 +19,7 @@ from urllib.parse import quote, unquote
 
 import anyio
 import orjson
+from anyio.lowlevel import checkpoint
 from anyio.to_thread import run_sync
 from mcp.extensions.skills._frontmatter import parse_frontmatter
 from mcp.extensions.skills.server import Skills
@@ -69,6 +70,8 @@ INSTRUCTIONS = (
 Context = ServerRequestContext[Any, Any]
 # From a client's name and a request's `_meta`: the agent that is calling, and its run.
 CallerOf = Callable[[str, Mapping[str, Any]], tuple[str, str | None]]
+# Returns once the history may have changed since it last returned.
+UntilChanged = Callable[[], Awaitable[None]]
 
 SCHEME = "skill://"
 PAGE = 200
@@ -77,13 +80,19 @@ MOST_PAGES = 80
 
 
 def build_server(
-    repository: SkillRepository, agent: str, caller_of: CallerOf | None = None
+    repository: SkillRepository,
+    agent: str,
+    caller_of: CallerOf | None = None,
+    until_changed: UntilChanged = checkpoint,
 ) -> MCPServer[None]:
-    """A server of the approved skills, whatever the repository has discovered. It acts as the agent."""
+    """A server of the approved skills, whatever the repository has discovered. It acts as the agent.
+
+    It looks for changes every POLL_SECONDS, or less often if it is given `until_changed` to wait with.
+    """
     backend = ToolBackend(repository.with_own_sources(enabled=False), agent, None)
     backend.current_catalog().note_locations()  # A harness reads its synced folder without telling us.
     tools = tools_of(backend)
-    skills, notifier = ApprovedSkills(backend), _ResourceNotifier(backend)
+    skills, notifier = ApprovedSkills(backend), _ResourceNotifier(backend, until_changed)
     server = MCPServer(
         "skilltrail",
         instructions=INSTRUCTIONS,
@@ -131,9 +140,7 @@ class _CallerTracker:
         self._agent = agent
 
 
-async def _refuse_unknown_arguments(
-    tools: list[Tool], ctx: ServerRequestContext[Any, Any], call_next: CallNext
-) -> HandlerResult:
+async def _refuse_unknown_arguments(tools: list[Tool], ctx: Context, call_next: CallNext) -> HandlerResult:
     """Middleware, since the SDK drops an argument that a tool does not have."""
     params = ctx.params if ctx.method == "tools/call" and ctx.params else {}
     for tool in tools:
@@ -177,9 +184,10 @@ def _with_error_flag(tool: Tool) -> Callable[..., CallToolResult]:
 class _ResourceNotifier:
     """Watches the history. Clients from before subscriptions are told over their sessions instead."""
 
-    def __init__(self, backend: ToolBackend) -> None:
+    def __init__(self, backend: ToolBackend, until_changed: UntilChanged) -> None:
         self.bus = InMemorySubscriptionBus()
         self._backend = backend
+        self._until_changed = until_changed
         self._sessions: list[ServerSession] = []
 
     @asynccontextmanager
@@ -189,7 +197,7 @@ class _ResourceNotifier:
             yield
             tasks.cancel_scope.cancel()
 
-    async def track_session(self, ctx: ServerRequestContext[Any, Any], call_next: CallNext) -> HandlerResult:
+    async def track_session(self, ctx: Context, call_next: CallNext) -> HandlerResult:
         result = await call_next(ctx)
         if ctx.method == "initialize" and isinstance(result, dict):
             result["capabilities"]["resources"]["listChanged"] = True
@@ -204,6 +212,7 @@ class _ResourceNotifier:
     async def _watch(self, before: dict[str, Listing]) -> None:
         while True:
             await anyio.sleep(POLL_SECONDS)
+            await self._until_changed()
             try:
                 now = await run_sync(self._offered)
             except NO_ACCESS as error:

@@ -17,6 +17,8 @@ from skilltrail.domain.errors import SkillError
 if TYPE_CHECKING:
     from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
+    from skilltrail.adapters.agents.mcp_server import UntilChanged
+
 # How soon a subscription ends after its token is revoked.
 RECHECK_SECONDS = 1.0
 IDLE_SECONDS = 120.0
@@ -36,7 +38,7 @@ class McpServers:
         self._access.check_room(call)
         self._servers = {key: server for key, server in self._servers.items() if not server.is_over}
         if call.key not in self._servers:
-            self._servers[call.key] = _Server(call, self._access)
+            self._servers[call.key] = _Server(call, self._access, self._changes)
         server = self._servers[call.key]
         manager = await server.ready()
 
@@ -69,9 +71,10 @@ class McpServers:
 
 
 class _Server:
-    """It holds a catalog and watches the history, so it is kept while it is in use, and no longer."""
+    """One token's MCP server. It holds a catalog, so it is kept while it is in use, and no longer."""
 
-    def __init__(self, call: ApiCall, access: AccessControl) -> None:
+    def __init__(self, call: ApiCall, access: AccessControl, changes: ChangeNotifier) -> None:
+        self._changes, self._seen = changes, -1
         self.was_used = True
         self.is_over = False
         self._manager: asyncio.Future[StreamableHTTPSessionManager] = (
@@ -83,9 +86,13 @@ class _Server:
         self.was_used = True
         return await asyncio.shield(self._manager)
 
+    async def _until_changed(self) -> None:
+        await self._changes.after(self._seen, IDLE_SECONDS)
+        self._seen = self._changes.end.history
+
     async def _run(self, call: ApiCall, body_bytes: int) -> None:
         try:
-            manager = await run_sync(_build, call, body_bytes)
+            manager = await run_sync(_build, call, body_bytes, self._until_changed)
             async with manager.run():
                 self._manager.set_result(manager)
                 while self.was_used:
@@ -100,13 +107,13 @@ class _Server:
             self.is_over = True
 
 
-def _build(call: ApiCall, body_bytes: int) -> StreamableHTTPSessionManager:
+def _build(call: ApiCall, body_bytes: int, until_changed: UntilChanged) -> StreamableHTTPSessionManager:
     with needs_extra("mcp"):
         from mcp.server.transport_security import TransportSecuritySettings
 
         from skilltrail.adapters.agents.mcp_server import build_server
 
-    server = build_server(call.repository, call.repository.actor.name)
+    server = build_server(call.repository, call.repository.actor.name, until_changed=until_changed)
     # A rebinding page has no token, and behind a proxy the host's name is not ours to know.
     security = TransportSecuritySettings(enable_dns_rebinding_protection=False)
     server.streamable_http_app(
