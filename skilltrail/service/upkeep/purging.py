@@ -94,17 +94,19 @@ def purge(
 
 def _copies_left(library: Library, holds: Callable[[bytes], bool]) -> Iterator[str]:
     """What cannot be written: folders that are gone, skills that git tracks, and copies in a clone."""
-    keeper, home = library.folders, library.workspace.home
+    folders, home = library.folders, library.workspace.home
     roots = [
-        root for root in keeper.manifest.roots() if root.kind != "source" and not is_or_holds(home, root.path)
+        root
+        for root in folders.manifest.roots()
+        if root.kind != "source" and not is_or_holds(home, root.path)
     ]
     written: set[str] = set()
     for root in roots:
-        if not keeper.keeps(root):
+        if not folders.keeps(root):
             yield f"{root.path} has moved or is gone; if it still exists, run `skilltrail sync` there."
             continue
         with suppress(OSError):
-            written.update(map(root.folder, keeper.manifest.names(root) - keeper.targets.tracked(root)))
+            written.update(map(root.folder, folders.manifest.names(root) - folders.targets.tracked(root)))
     defaults = (os.path.realpath(default.path) for default in library.layout().defaults)
     for parent in dict.fromkeys((*(root.path for root in roots), *defaults)):
         for folder in () if is_or_holds(home, parent) else skill_folders(parent, [], exclude=written):
@@ -116,7 +118,8 @@ def _copies_left(library: Library, holds: Callable[[bytes], bool]) -> Iterator[s
 
 
 def _steps_of(plan: PurgePlan) -> set[object]:
-    return {*(it[:2] for it in plan.cleanups), *plan.channels, *(view.id for view in plan.rejections)}
+    proposals = (view.id for view in (*plan.rejections, *plan.rewrites))
+    return {*(it[:2] for it in plan.cleanups), *plan.channels, *proposals}
 
 
 def _move_channel(library: Library, cleanup: ChannelCleanup, reason: str) -> Outcome:
