@@ -18,7 +18,16 @@ from skilltrail.domain.skill import Skill
 from skilltrail.domain.text.compose import edited_document, new_document, redescribed, with_summary_renewed
 from skilltrail.domain.text.document import decode, read_document, text_field
 from skilltrail.domain.text.patch import patch
-from skilltrail.domain.tree import DOCUMENT, File, Files, Tree, document_path, find_document, is_document
+from skilltrail.domain.tree import (
+    DOCUMENT,
+    File,
+    Files,
+    Tree,
+    document_path,
+    existing_path,
+    find_document,
+    is_document,
+)
 from skilltrail.domain.validation import check_frontmatter_kept, check_name_kept, check_tree
 
 
@@ -309,11 +318,8 @@ class Drafter:
         return document_path(self._contents.tree(tree)) if path == DOCUMENT else path
 
     def _file(self, tree: str, path: str) -> tuple[str, File]:
-        path = self._spelling(tree, path)
-        if files := self._contents.files(tree, [path]):
-            return path, files[path]
-        listed = ", ".join(list(self._contents.tree(tree))[:10])
-        raise NotFoundError(f"'{self._skill.name}' has no file {path!r}; it has {listed}.")
+        path = existing_path(self._contents.tree(tree), self._spelling(tree, path), f"'{self._skill.name}'")
+        return path, self._contents.files(tree, [path])[path]
 
 
 def _with_name_and_description(old: bytes, new: bytes, name: str) -> bytes:

@@ -1,10 +1,10 @@
 """A revision's content: files named by path, and identified by digest."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from hashlib import sha256
 from typing import NamedTuple
 
-from skilltrail.domain.errors import InvalidInputError
+from skilltrail.domain.errors import InvalidInputError, NotFoundError
 from skilltrail.lazy import orjson
 
 DOCUMENT = "SKILL.md"
@@ -74,6 +74,19 @@ def document_path(paths: Iterable[str]) -> str:
     if path := find_document(paths):
         return path
     raise InvalidInputError(f"A skill must keep its {DOCUMENT}; archive the skill to remove it.")
+
+
+def path_in(paths: Iterable[str], typed: str) -> str:
+    """A path that someone typed, as a skill with these files would spell it."""
+    path = typed.removeprefix("./")
+    return document_path(paths) if path == DOCUMENT else path
+
+
+def existing_path(paths: Collection[str], typed: str, holder: str) -> str:
+    """The same, for a file that must be there. `holder` is what the refusal calls the skill."""
+    if (path := path_in(paths, typed)) not in paths:
+        raise NotFoundError(f"{holder} has no file {path[:120]!r}; it has {', '.join(sorted(paths)[:10])}.")
+    return path
 
 
 def is_document(path: str) -> bool:

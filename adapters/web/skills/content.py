@@ -10,12 +10,12 @@ from skilltrail.adapters.web.context import Paging, RequestContext, Routes
 from skilltrail.adapters.web.markdown import FileLinks, parts_of, rendered
 from skilltrail.adapters.web.skills.skill_page import ShownSkill, readable_skill, shown_skill, skill_page
 from skilltrail.adapters.web.skills.uses import uses_chart
-from skilltrail.domain.errors import ErasedError, InvalidInputError, NotFoundError
+from skilltrail.domain.errors import ErasedError, InvalidInputError
 from skilltrail.domain.text.display import readable_text, visible
 from skilltrail.domain.text.document import find_frontmatter, with_lf
 from skilltrail.domain.text.lines import bare_lines
 from skilltrail.domain.text.references import is_markdown
-from skilltrail.domain.tree import document_path, is_document
+from skilltrail.domain.tree import DOCUMENT, existing_path, is_document
 
 _LINES = 1_000
 _CHARTED = 5
@@ -105,10 +105,7 @@ def _split_frontmatter(text: str) -> tuple[str, str]:
 def _chosen_path(context: RequestContext, shown: ShownSkill) -> str:
     if not shown.tree:
         raise ErasedError("These files were erased; the skill's timeline says by whom.")
-    path = context.request.query_params.get("path") or document_path(shown.tree)
-    if path not in shown.tree:
-        raise NotFoundError(f"This revision has no file {path[:120]!r}; its Files tab lists them.")
-    return path
+    return existing_path(shown.tree, context.request.query_params.get("path") or DOCUMENT, "This revision")
 
 
 ROUTES: Routes = (

@@ -6,9 +6,9 @@ from typing import NamedTuple
 from skilltrail.domain.errors import ErasedError, InvalidInputError
 from skilltrail.domain.text.blame import blame as blame_versions
 from skilltrail.domain.text.display import readable_text
-from skilltrail.domain.tree import DOCUMENT
+from skilltrail.domain.tree import DOCUMENT, path_in
 from skilltrail.projections.entries import HistoryEntry
-from skilltrail.service.audit.revisions import Reference, file_of, path_in, resolve
+from skilltrail.service.audit.revisions import Reference, file_of, resolve
 from skilltrail.service.library import Library, takes_repository
 
 

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 from skilltrail.domain.errors import NotFoundError
 from skilltrail.domain.event_types import Status
-from skilltrail.domain.tree import File, digest_of
+from skilltrail.domain.tree import File, digest_of, existing_path
 from skilltrail.projections.entries import HistoryEntry
 from skilltrail.projections.folders.scan import scan_folder
 from skilltrail.projections.folders.sources import source_key
 from skilltrail.projections.skills import SkillView
-from skilltrail.service.audit.revisions import Reference, file_of, path_in, resolve
+from skilltrail.service.audit.revisions import Reference, file_of, resolve
 from skilltrail.service.library import Library
 from skilltrail.service.tracing import UNREVIEWED
 
@@ -67,8 +67,7 @@ def _source_file(library: Library, name: str, path: str) -> SkillFile | None:
     library.check_not_suspended(SkillView(*source_key(found.skill.folder, name)))
     folder = scan_folder(found.skill.folder)
     paths = sorted(folder.files)
-    if (path := path_in(paths, path)) not in paths:
-        raise NotFoundError(f"'{name}' has no file {path[:120]!r}; it has {', '.join(paths[:10])}.")
+    path = existing_path(paths, path, f"'{name}'")
     file = folder.read_file(path)
     library.seen.note_files(library.actor, source_key(folder.folder, name), [path], digest_of(file.content))
     return SkillFile(path, file, paths, folder.folder)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from itertools import chain
 from typing import NamedTuple
 
@@ -12,7 +11,7 @@ from skilltrail.domain.event_types import EVENT_TYPES, LANDING, OFFERING, POINTI
 from skilltrail.domain.results import REMOVALS
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.text.diff import unified
-from skilltrail.domain.tree import DOCUMENT, File, changed_paths, document_path
+from skilltrail.domain.tree import DOCUMENT, File, changed_paths, existing_path
 from skilltrail.projections.entries import WITHHELD, HistoryEntry, Selection
 from skilltrail.projections.skills import SkillView
 from skilltrail.service.disclosure import may_see_proposal, may_see_tree
@@ -78,20 +77,10 @@ def resolve(library: Library, reference: Reference) -> HistoryEntry:
     )
 
 
-def path_in(tree: Iterable[str], path: str) -> str:
-    """How a tree spells a path that someone typed."""
-    path = path.removeprefix("./")
-    return document_path(tree) if path == DOCUMENT else path
-
-
 def file_of(library: Library, entry: HistoryEntry, path: str = DOCUMENT) -> tuple[str, File]:
     """One file of a revision, with its path as the tree spells it."""
     contents = library.contents()
-    tree = contents.tree(entry.digest)
-    path = path_in(tree, path)
-    if path not in tree:
-        listed = ", ".join(list(tree)[:10])
-        raise NotFoundError(f"{entry.name}@{entry.revision} has no file {path[:120]!r}; it has {listed}.")
+    path = existing_path(contents.tree(entry.digest), path, f"{entry.name}@{entry.revision}")
     return path, contents.files(entry.digest, [path])[path]
 
 
