@@ -1,4 +1,4 @@
-"""Every failure that a caller can cause or mend. A message names the cause and the way out."""
+"""Every failure that a caller can cause or mend. A message gives the cause, a semicolon and the way out."""
 
 
 class SkillError(Exception):
@@ -67,3 +67,10 @@ class MissingExtraError(SkillError):
 
 # What a read can meet at any moment through no fault of its caller: an outage, or a token that was revoked.
 NO_ACCESS = (StoreError, NotAllowedError)
+
+
+def without_command(refusal: SkillError | str) -> str:
+    """A refusal for someone who has no terminal: only its cause, if the way out is a command to type."""
+    cause, _, way_out = (message := str(refusal)).rpartition("; ")
+    is_quoted = '"' in way_out  # Then that semicolon is in someone's own words.
+    return f"{cause}." if cause and "`skilltrail " in way_out and not is_quoted else message

@@ -30,7 +30,7 @@ from skilltrail.adapters.web.sessions import Session, Sessions
 from skilltrail.adapters.web.state import AppState
 from skilltrail.adapters.wire import TooManyRequestsError
 from skilltrail.domain.actors import Permission
-from skilltrail.domain.errors import SkillError, StoreError
+from skilltrail.domain.errors import SkillError, StoreError, without_command
 from skilltrail.domain.limits import MAX_FILES
 from skilltrail.logs import log
 
@@ -114,7 +114,7 @@ class Auth:
             except SkillError as error:
                 if isinstance(error, StoreError):
                     log.warning("%s", error)
-                response = self.problem(str(error), status_of(error), sent.form)
+                response = self.problem(without_command(error), status_of(error), sent.form)
             if CALLER in request.scope:
                 self._anonymous.passed(request)
             elif response.status_code in (303, 401, 403):

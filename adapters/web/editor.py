@@ -8,7 +8,13 @@ from skilltrail.adapters.web.conflicts import Conflicts, conflicts_of
 from skilltrail.adapters.web.context import FILE_FIELD, RequestContext, Routes, status_of, typed_texts
 from skilltrail.adapters.web.proposals import back_to_proposal, preview_of, report
 from skilltrail.adapters.web.state import Flash
-from skilltrail.domain.errors import AlreadyDecidedError, InvalidInputError, NotAllowedError, SkillError
+from skilltrail.domain.errors import (
+    AlreadyDecidedError,
+    InvalidInputError,
+    NotAllowedError,
+    SkillError,
+    without_command,
+)
 from skilltrail.domain.results import TEXTLESS
 from skilltrail.domain.text.document import with_lf
 from skilltrail.domain.text.lines import find_changes
@@ -51,7 +57,7 @@ def editor(context: RequestContext) -> Response:
     try:
         editable = _editable(context)
     except (AlreadyDecidedError, InvalidInputError) as error:
-        return back_to_proposal(context, Flash("warning", str(error)))
+        return back_to_proposal(context, Flash("warning", without_command(error)))
     if context.query("seen") not in ("", editable.preview.seen):
         why = "This proposal changed since you opened it; this is how it stands now."
         return back_to_proposal(context, Flash("warning", why))
@@ -158,7 +164,7 @@ def _editor(context: RequestContext, editable: Editable, error: SkillError | Non
         choices=[(path, _key(path), sides) for path, sides in editable.conflicts.choices.items()],
         typed=typed,
         can_approve=rules.allows_approval_with_edit(context.identity),
-        error=error and str(error),
+        error=error and without_command(error),
         unsent=typed_texts(context.form) if is_outdated else [],
     )
 

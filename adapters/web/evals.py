@@ -15,7 +15,7 @@ def report(context: RequestContext) -> Response:
     evals = [it for it in thread if it.event == "checked" and (it.details or {}).get("check") == EVALS]
     entry = next((it for it in reversed(evals) if position in (None, it.position)), None)
     if entry is None:
-        raise NotFoundError("This proposal has no such eval; run one with `skilltrail eval`.")
+        raise NotFoundError("This proposal has no such eval.")
     waiting = next((it for it in repository.pending(str(entry.key)) if it.id == entry.id), None)
     return context.page(
         "evals.html",

@@ -14,10 +14,7 @@ from skilltrail.domain.scopes import USER, SkillKey
 from skilltrail.domain.text.display import counted, visible
 
 _SPELLED = re.compile(r"&lt;(?:U\+[0-9A-F]{4,6}|0x[0-9A-F]{2})&gt;")
-_COMMAND = re.compile(r"; [^;.`]*`skilltrail [^`]*`[^.]*\.")
 _TONES = {"create": "accent", "import": "accent", "delete_for_good": "bad"}
-
-
 _TONES |= {"approved": "good", "rejected": "bad", "approval_failed": "warn", "rolled_back": "warn"}
 _UNITS = (("year", 365 * 86_400), ("month", 30 * 86_400), ("day", 86_400), ("hour", 3_600), ("minute", 60))
 
@@ -100,12 +97,4 @@ def spelled(text: str) -> Markup:
     return marked(escape(visible(text)))
 
 
-def without_commands(message: str) -> str:
-    """A refusal without its ways out that are commands to type. Those follow its cause, after a semicolon."""
-    return _COMMAND.sub(".", message)
-
-
-ALL = (
-    *(ago, counted, field, lines, link, moment, scope_name, size, skill_link, spelled, textarea, tone),
-    *(without_commands, words),
-)
+ALL = (ago, counted, field, lines, link, moment, scope_name, size, skill_link, spelled, textarea, tone, words)

@@ -9,7 +9,6 @@ from starlette.responses import Response
 from skilltrail.adapters.web.conflicts import conflicts_of
 from skilltrail.adapters.web.context import RequestContext, Routes, status_of
 from skilltrail.adapters.web.diffs import diff_view
-from skilltrail.adapters.web.filters import without_commands
 from skilltrail.adapters.web.state import Flash
 from skilltrail.adapters.web.threads import ThreadView, thread_view
 from skilltrail.domain.errors import (
@@ -19,6 +18,7 @@ from skilltrail.domain.errors import (
     NotAllowedError,
     NotFoundError,
     SkillError,
+    without_command,
 )
 from skilltrail.domain.event_types import LANDING, OFFERING
 from skilltrail.domain.results import TEXTLESS, Outcome
@@ -54,7 +54,7 @@ def _pending(context: RequestContext, error: SkillError | None = None) -> Respon
     return context.page(
         "proposal.html",
         status=status_of(error) if error else 200,
-        error=error and str(error),
+        error=error and without_command(error),
         following=f"/proposals/{later[0]}" if later else "/",
         proposal=proposal,
         seen=preview.seen,
@@ -126,7 +126,7 @@ def approve(context: RequestContext) -> Response:
             context.part("id"), reason=context.reason(), expect=digest, shown=context.form.get("version")
         )
     except (ConflictError, NotAllowedError) as error:
-        return back_to_proposal(context, Flash("warning", f"Not approved. {error}"))
+        return back_to_proposal(context, Flash("warning", f"Not approved. {without_command(error)}"))
     return report(context, outcome, "Your approval is recorded.")
 
 
@@ -137,7 +137,7 @@ def reject(context: RequestContext) -> Response:
             context.part("id"), reason=context.reason(), shown=context.form.get("version")
         )
     except ConflictError as error:
-        return back_to_proposal(context, Flash("warning", f"Not rejected. {error}"))
+        return back_to_proposal(context, Flash("warning", f"Not rejected. {without_command(error)}"))
     return context.report(outcome, "/")
 
 
@@ -151,7 +151,7 @@ def refusal_of(context: RequestContext, proposal: PendingProposal, *, among_many
     if proposal.stale:
         return f"It is stale: {proposal.stale_because}."
     refusal = context.repository.approval_refusal(proposal.id, among_many=among_many)
-    return refusal and without_commands(refusal)
+    return refusal and without_command(refusal)
 
 
 def preview_of(context: RequestContext) -> Preview:
@@ -167,7 +167,8 @@ def report(context: RequestContext, outcome: Outcome, if_pending: str) -> Respon
     """Goes to the queue once it is decided. On the next proposal, a second click would approve it unread."""
     if outcome.status != "pending":
         return context.report(outcome, "/")
-    return back_to_proposal(context, Flash("done", f"{if_pending} {outcome.note or ''}".strip()))
+    note = without_command(outcome.note or "")
+    return back_to_proposal(context, Flash("done", f"{if_pending} {note}".strip()))
 
 
 def back_to_proposal(context: RequestContext, notice: Flash) -> Response:

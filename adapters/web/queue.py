@@ -11,7 +11,7 @@ from skilltrail.adapters.web.diffs import line_counts
 from skilltrail.adapters.web.filters import link
 from skilltrail.adapters.web.proposals import refusal_of
 from skilltrail.adapters.web.state import Flash
-from skilltrail.domain.errors import AlreadyDecidedError, InvalidInputError, SkillError
+from skilltrail.domain.errors import AlreadyDecidedError, InvalidInputError, SkillError, without_command
 from skilltrail.domain.review import ReviewState
 from skilltrail.domain.text.display import counted
 from skilltrail.types import PendingProposal
@@ -79,7 +79,7 @@ def decide_batch(context: RequestContext) -> Response:
     decide = context.repository.approve_each if verdict == "approve" else context.repository.reject_each
     results = decide(chosen, reason=context.reason()).values()
     statuses = [it.status for it in results if not isinstance(it, SkillError)]
-    failures = [str(it) for it in results if isinstance(it, SkillError)]
+    failures = [without_command(it) for it in results if isinstance(it, SkillError)]
     said = [f"{'Approved' if verdict == 'approve' else 'Rejected'} {counted(len(statuses), 'proposal')}."]
     if waiting := statuses.count("pending"):
         said.append(f"Still waiting for others: {waiting}.")

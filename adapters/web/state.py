@@ -16,6 +16,7 @@ from skilltrail.adapters.web.markdown import rendered
 from skilltrail.domain.clock import now
 from skilltrail.domain.errors import SkillError
 from skilltrail.domain.event_types import REVISING, TAKING_EFFECT
+from skilltrail.domain.limits import MAX_REASON_LENGTH
 from skilltrail.repository import SkillRepository
 from skilltrail.types import Verification
 
@@ -148,5 +149,9 @@ def _templates() -> jinja2.Environment:
         auto_reload=False,
     )
     templates.filters |= {function.__name__: function for function in (*filters.ALL, cell, conflict_lines)}
-    templates.globals |= {"REVISING": REVISING, "TAKING_EFFECT": TAKING_EFFECT}
+    templates.globals |= {
+        "MAX_REASON_LENGTH": MAX_REASON_LENGTH,
+        "REVISING": REVISING,
+        "TAKING_EFFECT": TAKING_EFFECT,
+    }
     return templates

@@ -14,14 +14,14 @@ from skilltrail.domain.errors import (
     CredentialError,
     ErasedError,
     InvalidInputError,
-    NotFoundError,
     SkillError,
+    without_command,
 )
 from skilltrail.domain.paths import SUPPORT_FOLDERS
 from skilltrail.domain.results import TEXTLESS, Action, Outcome
 from skilltrail.domain.text.document import decode, with_lf
 from skilltrail.domain.text.text_box import from_text_box, is_editable, to_text_box
-from skilltrail.domain.tree import Tree, document_path, is_document
+from skilltrail.domain.tree import DOCUMENT, Tree, document_path, existing_path, is_document
 from skilltrail.types import Options, PendingProposal, SkillView
 
 _TEXT = f"{FILE_FIELD}text"
@@ -150,7 +150,7 @@ def _save(context: RequestContext, show_form: _ShowForm, change: Callable[[], Ou
         with suppress(SkillError):
             return show_form(context, error)
         return context.page(
-            "problem.html", status_of(error), message=str(error), unsent=typed_texts(context.form)
+            "problem.html", status_of(error), message=without_command(error), unsent=typed_texts(context.form)
         )
     return context.report(outcome, skill_link(outcome.key))
 
@@ -159,7 +159,7 @@ def _form(context: RequestContext, template: str, error: SkillError | None, **va
     return context.page(
         template,
         status_of(error) if error else 200,
-        error=error and str(error),
+        error=error and without_command(error),
         may_allow_secrets=isinstance(error, CredentialError) and context.may_decide,
         **values,
     )
@@ -200,9 +200,7 @@ def _base(context: RequestContext) -> FormBase:
 
 
 def _file(context: RequestContext, base: FormBase) -> tuple[str, bytes]:
-    path = context.request.query_params.get("path") or document_path(base.tree)
-    if path not in base.tree:
-        raise NotFoundError(f"This skill has no file {path[:120]!r}; its Files tab lists them.")
+    path = existing_path(base.tree, context.request.query_params.get("path") or DOCUMENT, "This skill")
     return path, context.repository.contents().read(base.tree[path].digest)
 
 
