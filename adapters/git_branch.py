@@ -24,7 +24,7 @@ from skilltrail.domain.secrets.redaction import redact_text
 from skilltrail.service.delivery.commits import COMMITTER, PublishedCommit, mode_of
 from skilltrail.service.delivery.publisher import BranchTip, Publication, Publisher
 from skilltrail.service.discovery import PathLike, absolute
-from skilltrail.service.library import Library, takes_repository
+from skilltrail.service.library import Library
 
 DEFAULT_BRANCH = "main"
 _HEADS = "refs/heads/"
@@ -35,7 +35,6 @@ _IS_URL = re.compile(r"[^/\\]{2,}:")
 _RECEIVE_INTO_CHECKOUT = "--receive-pack=git -c receive.denyCurrentBranch=updateInstead receive-pack"
 
 
-@takes_repository
 def publish(library: Library, repository: PathLike, scope: str, channel: str | None = None) -> Publication:
     """`repository` is a path or a URL, with `#BRANCH` or without. A path that is not there is created."""
     address, folder = _destination(repository)

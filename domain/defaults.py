@@ -9,3 +9,8 @@ SIMILARITY_THRESHOLD = 0.3
 AUTO_PROPOSE_THRESHOLD = 5
 MIN_RUNS = 3  # anything rarer is taken for coincidence
 UNUSED_DAYS = 30
+CHECK_SECONDS = 600
+# The most runs of a case on each side, how many run at once, and the time for each.
+EVAL_RUNS = 5
+EVAL_JOBS = 4
+EVAL_SECONDS = 300

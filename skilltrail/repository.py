@@ -12,6 +12,7 @@ from skilltrail import adapters, domain, service
 from skilltrail.adapters.settings import read_settings
 from skilltrail.adapters.storage.connect import open_store
 from skilltrail.adapters.storage.local import HISTORY_FILE
+from skilltrail.domain.defaults import CHECK_SECONDS
 from skilltrail.domain.scopes import USER
 from skilltrail.domain.tree import DOCUMENT, Files
 from skilltrail.projections.database import short_lock_timeout
@@ -639,7 +640,7 @@ class SkillRepository:
         return service.review.threads.check_report(self._library, result)
 
     def run_check(
-        self, proposal: str, name: str, command: Sequence[str], *, timeout: float = 600
+        self, proposal: str, name: str, command: Sequence[str], *, timeout: float = CHECK_SECONDS
     ) -> CheckRun:
         """Runs a program on temporary copies of a proposal's files, and records whether it exited with 0."""
         return adapters.evals.checks.run_check(self._library, proposal, name, command, timeout)
@@ -897,7 +898,7 @@ class SkillRepository:
 
     def publish(self, repository: PathLike, *, scope: str = USER, channel: str | None = None) -> Publication:
         """Adds a scope's landed changes to a git repository, given as a path or a URL. It never forces."""
-        return adapters.git_branch.publish(self, repository, scope, channel)
+        return adapters.git_branch.publish(self._library, repository, scope, channel)
 
     def sync(
         self,

@@ -11,6 +11,7 @@ from skilltrail.projections.audit import AuditTrail
 from skilltrail.projections.entries import HistoryEntry
 from skilltrail.projections.folders.notices import Notice
 from skilltrail.projections.skills import SkillView
+from skilltrail.projections.usage import Totals
 from skilltrail.service.audit.annotator import Annotator
 from skilltrail.service.audit.blaming import BlamedLine
 from skilltrail.service.audit.browse import SkillFile
@@ -122,6 +123,7 @@ __all__ = [
     "Synced",
     "Time",
     "Tokens",
+    "Totals",
     "Use",
     "Verification",
 ]

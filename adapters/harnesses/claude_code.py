@@ -50,6 +50,20 @@ def refusal(reason: str) -> object:
     return {"hookSpecificOutput": {"hookEventName": "PreToolUse", **decision}}
 
 
+def read_common_event(payload: Payload) -> HookEvent:
+    """A shell command, a session's start or a turn's end, which Codex reports in the same words."""
+    match payload:
+        case {"hook_event_name": "PreToolUse", "tool_input": {"command": str(command)}}:
+            return HookEvent(about_to_run=command)
+        case {"hook_event_name": "PostToolUse", "tool_input": {"command": str(command)}}:
+            return HookEvent(ran=command)
+        case {"hook_event_name": "SessionStart"}:
+            return HookEvent(syncs=True)
+        case {"hook_event_name": "Stop"}:
+            return HookEvent(syncs=True, transcript=payload.get("transcript_path"))
+    return HookEvent()
+
+
 def _files(launcher: Launcher) -> list[SettingsFile]:
     denied = (*(f"{spelling} *" for spelling in SPELLINGS), f"*{FOLDER}/*")
     local = [
@@ -79,10 +93,6 @@ def _read(payload: Payload) -> HookEvent:
     if "cursor_version" in payload or "COPILOT_PROJECT_DIR" in os.environ:
         return HookEvent()
     match payload:
-        case {"hook_event_name": "PreToolUse", "tool_input": {"command": str(command)}}:
-            return HookEvent(about_to_run=command)
-        case {"hook_event_name": "PostToolUse", "tool_input": {"command": str(command)}}:
-            return HookEvent(ran=command)
         case {"hook_event_name": "PostToolUse", "tool_name": "Read", "tool_input": {"file_path": str(path)}}:
             return HookEvent(files=[path])
         case {"hook_event_name": "PostToolUse", "tool_name": "Skill", "tool_input": {"skill": str(name)}} | {
@@ -92,11 +102,7 @@ def _read(payload: Payload) -> HookEvent:
             return HookEvent(names=[name.strip().removeprefix("/")])
         case {"hook_event_name": "SubagentStart", "agent_type": str(subagent)}:
             return HookEvent(names=_preloaded_skills(subagent))
-        case {"hook_event_name": "SessionStart"}:
-            return HookEvent(syncs=True)
-        case {"hook_event_name": "Stop"}:
-            return HookEvent(syncs=True, transcript=payload.get("transcript_path"))
-    return HookEvent()
+    return read_common_event(payload)
 
 
 def _preloaded_skills(subagent: str) -> list[str]:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from skilltrail.adapters.harnesses.claude_code import hook_groups, refusal
+from skilltrail.adapters.harnesses.claude_code import hook_groups, read_common_event, refusal
 from skilltrail.adapters.harnesses.harness import (
     HOOK_SECONDS,
     SERVER,
@@ -69,10 +69,6 @@ def _files(launcher: Launcher) -> list[SettingsFile]:
 
 def _read(payload: Payload) -> HookEvent:
     match payload:
-        case {"hook_event_name": "PreToolUse", "tool_input": {"command": str(command)}}:
-            return HookEvent(about_to_run=command)
-        case {"hook_event_name": "PostToolUse", "tool_input": {"command": str(command)}}:
-            return HookEvent(ran=command)
         case {"hook_event_name": "UserPromptSubmit", "prompt": str(prompt)}:
             # A skill that was picked from the menu comes as a link to its file.
             mentions = re.findall(r"\$([a-z0-9][\w-]*)(?:\]\(([^)]+)\))?", prompt)
@@ -80,11 +76,7 @@ def _read(payload: Payload) -> HookEvent:
                 names=[name for name, path in mentions if not path],
                 files=[path for _, path in mentions if path],
             )
-        case {"hook_event_name": "SessionStart"}:
-            return HookEvent(syncs=True)
-        case {"hook_event_name": "Stop"}:
-            return HookEvent(syncs=True, transcript=payload.get("transcript_path"))
-    return HookEvent()
+    return read_common_event(payload)
 
 
 def _awaited_step(hooks_file: str, places: Sequence[tuple[str, int]]) -> str | None:

@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, create_model
 from skilltrail.domain import results, review, tokens, webhooks
 from skilltrail.domain.actors import Role
 from skilltrail.domain.events import Frozen
-from skilltrail.types import HistoryEntry, PendingProposal
+from skilltrail.types import HistoryEntry, PendingProposal, Totals
 
 
 def _fields_of(kind: type, *, without: tuple[str, ...] = ()) -> Any:
@@ -16,7 +16,7 @@ def _fields_of(kind: type, *, without: tuple[str, ...] = ()) -> Any:
     return create_model(kind.__name__, __base__=Frozen, **hints)
 
 
-def holding(title: str, /, **fields: Any) -> type[BaseModel]:
+def wrapper(title: str, /, **fields: Any) -> type[BaseModel]:
     """The model of an answer that only wraps a few values."""
     return create_model(title, __base__=Frozen, **fields)
 
@@ -162,17 +162,8 @@ class ApiUsageEvent(Frozen):
     position: int
 
 
-class ApiTotals(Frozen):
+class ApiTotals(_fields_of(Totals)):  # type: ignore[misc]
     """The uses and outcomes of one revision."""
-
-    scope: str
-    name: str
-    revision: int
-    uses: int
-    successes: int
-    failures: int
-    duration_ms: float
-    last_used: str
 
 
 class ApiToken(_fields_of(tokens.Token)):  # type: ignore[misc]

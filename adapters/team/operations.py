@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 from pydantic import BaseModel
 
 from skilltrail.adapters.team import answers, routes
-from skilltrail.adapters.team.answers import ApiEntry, ApiTotals, Files, holding
+from skilltrail.adapters.team.answers import ApiEntry, ApiTotals, Files, wrapper
 from skilltrail.adapters.team.metrics import MEDIA_TYPE
 from skilltrail.adapters.team.streams import CommandBatch
 from skilltrail.domain.policy import Policy
 
 _LINES, _BINARY, _EVENTS = "application/x-ndjson", "application/octet-stream", "text/event-stream"
-_Entries = holding("Entries", entries=list[ApiEntry])
+_Entries = wrapper("Entries", entries=list[ApiEntry])
 
 
 class Operation(NamedTuple):
@@ -39,28 +39,28 @@ class _OpenApi(BaseModel, extra="allow", title="OpenApi"):
 
 
 OPERATIONS = {
-    "GET /health": Operation("Whether the store answers", holding("Health", status=str)),
+    "GET /health": Operation("Whether the store answers", wrapper("Health", status=str)),
     "GET /metrics": Operation("Prometheus metrics", MEDIA_TYPE.partition(";")[0]),
     "GET /v1/openapi.json": Operation("This description", _OpenApi),
     "GET /v1/me": Operation("Whom the token stands for", answers.ApiBearer),
     "GET /v1/skills": Operation(
-        "The served skills", holding("Skills", skills=list[answers.ApiSkill]), "scope channel"
+        "The served skills", wrapper("Skills", skills=list[answers.ApiSkill]), "scope channel"
     ),
     "GET /v1/skills/{name}": Operation("A skill and its files", answers.ApiSkillWithFiles, "scope channel"),
     "GET /v1/proposals": Operation(
-        "The queue", holding("Proposals", proposals=list[answers.ApiProposal]), "name"
+        "The queue", wrapper("Proposals", proposals=list[answers.ApiProposal]), "name"
     ),
     "GET /v1/proposals/{id}": Operation("A proposal and its diff", answers.ApiProposalWithDiff),
     "GET /v1/proposals/{id}/thread": Operation("A proposal's events", _Entries),
     "GET /v1/proposals/{id}/review": Operation("What a proposal still needs", answers.ApiReview),
     "GET /v1/proposals/{id}/checks": Operation(
-        "A proposal's checks", holding("Checks", checks=list[answers.ApiCheckReport])
+        "A proposal's checks", wrapper("Checks", checks=list[answers.ApiCheckReport])
     ),
     "GET /v1/proposals/{id}/files": Operation(
-        "The files as they would land", holding("ProposedFiles", id=str, digest=str | None, files=Files)
+        "The files as they would land", wrapper("ProposedFiles", id=str, digest=str | None, files=Files)
     ),
     "GET /v1/proposals/{id}/interdiff": Operation(
-        "What changed since this actor last looked", holding("Interdiff", changes=list[ApiEntry], diff=str)
+        "What changed since this actor last looked", wrapper("Interdiff", changes=list[ApiEntry], diff=str)
     ),
     "POST /v1/commands": Operation(
         "Run commands in one commit",
@@ -81,43 +81,43 @@ OPERATIONS = {
     "GET /v1/search-index": Operation("The search index, for a new replica", _BINARY, "format"),
     "GET /v1/records": Operation("Every record as it is stored", _LINES, "after:integer"),
     "GET /v1/blobs": Operation("Every blob", _LINES),
-    "GET /v1/blobs/{digest}": Operation("One blob in base64", holding("Blob", content=str)),
+    "GET /v1/blobs/{digest}": Operation("One blob in base64", wrapper("Blob", content=str)),
     "POST /v1/usage": Operation(
         "Deliver usage events",
-        holding("Delivery", accepted=int, refused=list[answers.ApiRefusedEvent]),
+        wrapper("Delivery", accepted=int, refused=list[answers.ApiRefusedEvent]),
         body=routes.UsageBatch,
     ),
     "GET /v1/usage": Operation(
         "Find usage events",
-        holding("UsagePage", events=list[answers.ApiUsageEvent], position=int, more=bool),
+        wrapper("UsagePage", events=list[answers.ApiUsageEvent], position=int, more=bool),
         "containing since until after:integer limit:integer",
     ),
     "POST /v1/usage/count": Operation(
-        "Count uses", holding("UseTable", columns=list[str], rows=list[list[Any]]), body=routes.UseCountQuery
+        "Count uses", wrapper("UseTable", columns=list[str], rows=list[list[Any]]), body=routes.UseCountQuery
     ),
     "GET /v1/usage/holdings": Operation(
-        "What machines hold", holding("Holdings", reports=list[dict[str, Any]])
+        "What machines hold", wrapper("Holdings", reports=list[dict[str, Any]])
     ),
-    "GET /v1/usage/gaps": Operation("What the usage log lacks", holding("UsageGaps", gaps=dict[str, str])),
-    "GET /v1/usage/position": Operation("The usage log's end", holding("UsagePosition", position=int)),
+    "GET /v1/usage/gaps": Operation("What the usage log lacks", wrapper("UsageGaps", gaps=dict[str, str])),
+    "GET /v1/usage/position": Operation("The usage log's end", wrapper("UsagePosition", position=int)),
     "GET /v1/usage/totals": Operation(
-        "Uses by revision", holding("UsageTotals", totals=list[ApiTotals]), "name scope"
+        "Uses by revision", wrapper("UsageTotals", totals=list[ApiTotals]), "name scope"
     ),
-    "GET /v1/usage/key": Operation("The key that tool inputs are hashed with", holding("UsageKey", key=str)),
+    "GET /v1/usage/key": Operation("The key that tool inputs are hashed with", wrapper("UsageKey", key=str)),
     "GET /v1/usage/state": Operation(
-        "The usage log's state", holding("UsageState", position=int, key=str, totals=list[ApiTotals])
+        "The usage log's state", wrapper("UsageState", position=int, key=str, totals=list[ApiTotals])
     ),
     "POST /v1/usage/prune": Operation(
-        "Remove old usage events", holding("Pruned", pruned=int), body=routes.Prune
+        "Remove old usage events", wrapper("Pruned", pruned=int), body=routes.Prune
     ),
     "POST /v1/usage/rewrite": Operation(
-        "Replace usage events", holding("Rewritten", rewritten=int), body=routes.Rewrite
+        "Replace usage events", wrapper("Rewritten", rewritten=int), body=routes.Rewrite
     ),
-    "GET /v1/tokens": Operation("Every token", holding("Tokens", tokens=list[answers.ApiToken])),
+    "GET /v1/tokens": Operation("Every token", wrapper("Tokens", tokens=list[answers.ApiToken])),
     "POST /v1/tokens": Operation("Issue a token", answers.ApiIssuedToken, body=routes.NewToken),
-    "GET /v1/tokens/{id}/issuer": Operation("Who issued a token", holding("Issuer", issuer=str | None)),
+    "GET /v1/tokens/{id}/issuer": Operation("Who issued a token", wrapper("Issuer", issuer=str | None)),
     "DELETE /v1/tokens/{id}": Operation("Revoke a token", answers.ApiToken),
-    "GET /v1/webhooks": Operation("Every webhook", holding("Webhooks", webhooks=list[answers.ApiWebhook])),
+    "GET /v1/webhooks": Operation("Every webhook", wrapper("Webhooks", webhooks=list[answers.ApiWebhook])),
     "POST /v1/webhooks": Operation("Add a webhook", answers.ApiAddedWebhook, body=routes.NewWebhook),
     "DELETE /v1/webhooks/{id}": Operation("Remove a webhook", answers.ApiWebhook),
     "POST /v1/webhooks/{id}/test": Operation("Send a test message", answers.ApiSendResult),

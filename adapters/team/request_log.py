@@ -39,7 +39,7 @@ _requests = log.getChild("requests")
 _request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
 
 
-class Observed:
+class RequestLogMiddleware:
     """Middleware that gives each request an id, a line in the log and a place in the metrics."""
 
     def __init__(self, app: ASGIApp, metrics: Metrics) -> None:

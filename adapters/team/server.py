@@ -24,7 +24,7 @@ from skilltrail.adapters.team.downloads import DownloadRoutes
 from skilltrail.adapters.team.mcp_servers import McpServers
 from skilltrail.adapters.team.metrics import Metrics
 from skilltrail.adapters.team.openapi import describe
-from skilltrail.adapters.team.request_log import Observed
+from skilltrail.adapters.team.request_log import RequestLogMiddleware
 from skilltrail.adapters.team.routes import ENDPOINTS, Endpoint
 from skilltrail.adapters.team.spool import Spooling
 from skilltrail.adapters.team.streams import StreamRoutes
@@ -45,7 +45,7 @@ class TeamApp:
                 "This store is a server already; run this on its own store, SQLite or PostgreSQL."
             )
         metrics = Metrics(repository)
-        self._observed = Observed(self._dispatch, metrics)
+        self._logged = RequestLogMiddleware(self._dispatch, metrics)
         self._health_check: asyncio.Task[bool] | None = None
 
         access = AccessControl(repository, limits)
@@ -74,7 +74,7 @@ class TeamApp:
         self._api.router.redirect_slashes = False
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        await self._observed(scope, receive, send)
+        await self._logged(scope, receive, send)
 
     @cached_property
     def _description(self) -> object:

@@ -146,14 +146,14 @@ def link_in_the_way(library: Library, key: SkillKey, paths: Collection[str]) -> 
 
 
 def _run(library: Library, command: commands.AnyChange) -> Outcome:
-    outcome = library.run(with_base(library, _mending(library, command)))
+    outcome = library.run(with_base(library, _with_conflict_base(library, command)))
     library.seen.note_change(outcome)
     if command.revises and outcome.status == "pending":
         note_own_version(library, outcome)
     return outcome
 
 
-def _mending(library: Library, command: C) -> C:
+def _with_conflict_base(library: Library, command: C) -> C:
     """A revision of a file in conflict starts from the skill's latest text, if its author has read that."""
     if not (command.revises and isinstance(command, commands.FileCommand)) or command.base is not None:
         return command

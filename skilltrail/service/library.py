@@ -356,7 +356,7 @@ class Library:
 
     def execute(self, batch: Sequence[AnyCommand]) -> list[Outcome | SkillError]:
         """Submits a batch, and returns each command's outcome or refusal."""
-        return self.submit(batch).results
+        return self.submit(batch).results if batch else []
 
     def submit(self, batch: Sequence[AnyCommand], request: Request | None = None) -> Receipt:
         """Commits, brings the folders up to date, then publishes."""

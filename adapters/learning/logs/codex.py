@@ -25,7 +25,6 @@ class CodexReader(SessionReader):
 
     def __init__(self, unknown: UnknownTypes) -> None:
         super().__init__(unknown)
-        self._session = ""
         # The calls that an event has reported as failed, ahead of their results.
         self._failed: set[str] = set()
 
@@ -34,7 +33,7 @@ class CodexReader(SessionReader):
         if not payload or kind not in (*self.types, *_BOOKKEEPING):
             return False
         if kind == "session_meta":
-            self._session = str(payload.get("id"))
+            self.session = str(payload.get("id"))
         elif kind == "event_msg":
             self._add_event(payload)
         elif kind == "response_item":
@@ -44,14 +43,14 @@ class CodexReader(SessionReader):
     def _add_event(self, event: Json) -> None:
         kind, item = event.get("type"), object_at(event, "item")
         if kind in ("turn_aborted", "error") or (kind == "task_complete" and event.get("error")):
-            self.run_in(self._session, None).break_off()
+            self.run_in(self.session, None).break_off()
         elif item.get("status") in ("failed", "declined"):
             self._failed.add(str(item.get("id")))
 
     def _add_item(self, row: Json, item: Json) -> None:
         if is_prompt(item) and _INJECTED.match(text_of(item.get("content"))):
             return
-        run = self.run_in(self._session, item.get("id") or row.get("timestamp"), is_new=is_prompt(item))
+        run = self.run_in(self.session, item.get("id") or row.get("timestamp"), is_new=is_prompt(item))
         if is_result(item.get("type")):
             call_id, heading = str(item.get("call_id")), text_of(item.get("output")).partition("Output:")[0]
             if call_id in self._failed or _FAILED.search(heading):

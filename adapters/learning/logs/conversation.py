@@ -140,6 +140,8 @@ class SessionReader(Reader):
 
     def __init__(self, unknown: UnknownTypes) -> None:
         super().__init__(unknown)
+        # The id of the session that is being read, in a format whose rows do not each give it.
+        self.session = ""
         # A subagent's rows may lie among those of its session.
         self._threads: dict[str, list[Conversation]] = {}
 

@@ -2,7 +2,7 @@
 
 import re
 
-from skilltrail.adapters.learning.logs.conversation import SessionReader, UnknownTypes
+from skilltrail.adapters.learning.logs.conversation import SessionReader
 from skilltrail.adapters.learning.logs.records import (
     Json,
     is_failing_exit,
@@ -25,19 +25,15 @@ class CopilotReader(SessionReader):
 
     types = ("user.message", "tool.execution_start", "tool.execution_complete", "session.error", "abort")
 
-    def __init__(self, unknown: UnknownTypes) -> None:
-        super().__init__(unknown)
-        self._session = ""
-
     def add(self, row: Json) -> bool:
         kind, data = str(row.get("type")), object_at(row, "data")
         if "data" not in row:
             return False
         if kind == "session.start":
-            self._session = str(data.get("sessionId"))
+            self.session = str(data.get("sessionId"))
         if kind not in self.types:
             return kind.startswith(_BOOKKEEPING)
-        thread = f"{self._session} {row.get('agentId') or data.get('parentToolCallId')}"
+        thread = f"{self.session} {row.get('agentId') or data.get('parentToolCallId')}"
         is_prompt = kind == "user.message" and not str(data.get("source")).startswith("skill-")
         run = self.run_in(thread, row.get("id"), is_new=is_prompt)
         if is_prompt:

@@ -21,12 +21,11 @@ class GeminiReader(SessionReader):
 
     def __init__(self, unknown: UnknownTypes) -> None:
         super().__init__(unknown)
-        self._session = ""
         self._messages: dict[tuple[str, str], Json] = {}
 
     def add(self, row: Json) -> bool:
         if "projectHash" in row or "$set" in row:
-            self._session = str(row.get("sessionId", self._session))
+            self.session = str(row.get("sessionId", self.session))
             for message in objects_in((object_at(row, "$set") or row).get("messages")):
                 if not self._add_message(message):
                     self.unknown.note(message.get("type"), self.types)
@@ -52,7 +51,7 @@ class GeminiReader(SessionReader):
             return False
         for call in objects_in(message.get("toolCalls")):
             check_tool_name(call.get("name"))
-        self._messages[self._session, str(message["id"])] = message
+        self._messages[self.session, str(message["id"])] = message
         return True
 
 

@@ -50,7 +50,7 @@ def curate(library: Library, unused_days: float) -> list[Suggestion]:
     # As the curator, so that whoever runs this is still free to approve.
     proposer = library if actor.is_agent or actor.authenticated else library.acting_as(CURATOR)
     suggestions = []
-    for command, result in zip(batch, proposer.execute(batch) if batch else (), strict=True):
+    for command, result in zip(batch, proposer.execute(batch), strict=True):
         if isinstance(result, SkillError):
             log.warning("Could not propose to %s %s. %s", command.type, command.name, result)
         elif result.status == "pending":

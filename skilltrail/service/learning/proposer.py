@@ -53,7 +53,7 @@ def learn(library: Library, agent: Actor, author: Author | None = None, min_runs
     if not isinstance(min_runs, int):
         raise InvalidInputError("The runs in which a pattern must occur are a whole number, such as 3.")
     batch = _Proposer(library, agent.name).commands(author, min_runs)
-    for result in speaking_for(library, agent).execute(batch) if batch else ():
+    for result in speaking_for(library, agent).execute(batch):
         # A conflict means that another process got there first.
         if isinstance(result, SkillError) and not isinstance(result, ConflictError):
             raise result
