@@ -54,7 +54,7 @@ def decode_tree(encoded: bytes) -> dict[str, TreeEntry]:
     return {path: TreeEntry(digest, executable) for path, digest, executable in orjson.loads(encoded)}
 
 
-def changed_paths(before: Tree, after: Tree) -> list[str]:
+def changed_paths(before: Tree | Files, after: Tree | Files) -> list[str]:
     """The paths that were added, removed or changed, in order."""
     return sorted(path for path in before.keys() | after.keys() if before.get(path) != after.get(path))
 
