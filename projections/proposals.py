@@ -127,7 +127,10 @@ class Proposals:
             case [only]:
                 return only
             case [*several] if several:
-                ids = ", ".join(proposal.id for proposal in several)
+                ids = ", ".join(
+                    f"{it.id} ({it.action}{f' in {it.channel}' if it.channel else ''}, by {it.proposer})"
+                    for it in several
+                )
                 raise ConflictError(f"'{identifier}' has {len(several)} proposals; choose one of {ids}.")
         if verdict := self._audit.verdict(identifier):
             when = f"{verdict.timestamp[:19]}Z"

@@ -262,7 +262,8 @@ class SkillRepository:
         library = self._library
         if revision is not None:
             library.check_not_suspended(skill := library.find(name))
-            return library.contents().files(library.trail.revision(skill.key, revision).tree)
+            library.check_may_choose(skill.key, entry := library.trail.revision_entry(skill.key, revision))
+            return library.contents().files(entry.digest)
         skill = library.readable(name)
         files = library.contents().files(skill.tree)
         library.seen.note_files(library.actor, skill.key, files, skill.tree)
@@ -679,6 +680,10 @@ class SkillRepository:
     def policy(self) -> Policy:
         """The rules in force for the gate."""
         return service.policy.policy_in(self._library.views)
+
+    def policy_shortfalls(self) -> list[str]:
+        """A sentence for each rule that the people whose tokens can approve are too few to meet."""
+        return service.policy.policy_shortfalls(self._library)
 
     def would_need(self, name: str, action: Action) -> list[str]:
         """What a proposal of this actor's would wait for. Nothing, if their own approval can land it."""

@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from skilltrail.domain.errors import InvalidInputError
 from skilltrail.domain.names import check_name, is_name
+from skilltrail.domain.paths import is_portable
 from skilltrail.domain.text.compose import MAX_DESCRIPTION_LENGTH, reads_as_text
 from skilltrail.domain.text.document import (
     Document,
@@ -99,6 +100,8 @@ def _name_warnings(document: Document, folder: str) -> Iterator[str]:
         yield f"Strict hosts will not accept the name {name!r}; use lowercase words joined by single hyphens."
     if name in _RESERVED_NAMES:
         yield f"Claude Code reserves the name {name!r}; choose another."
+    if not is_portable(name):
+        yield f"Windows cannot have a folder called {name!r}; choose another name."
 
 
 def _field_warnings(fields: dict[str, Any]) -> Iterator[str]:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from skilltrail.domain.actors import Actor
 from skilltrail.domain.errors import NotAllowedError, NotFoundError
-from skilltrail.domain.event_types import EVENT_TYPES
+from skilltrail.domain.event_types import EVENT_TYPES, TAKING_EFFECT
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.projections.audit import AuditTrail
 from skilltrail.projections.entries import HistoryEntry, Selection
@@ -52,6 +52,17 @@ def is_withheld(actor: Actor, views: Views, key: SkillKey) -> bool:
 def suspended_error(name: str) -> NotFoundError:
     """The refusal for a skill that is withheld."""
     return NotFoundError(f"Skill '{name}' is suspended; go on without it.")
+
+
+def is_outside_channel(actor: Actor, audit: AuditTrail, key: SkillKey, tree: str | None) -> bool:
+    """Whether the actor's token is bound to a channel that never served these files. Reviewers read all."""
+    if not (tree and actor.channel) or actor.may("review"):
+        return False
+    return not any(
+        it.digest == tree and actor.channel in (it.detail("channel"), *it.detail("channels", ()))
+        for it in audit.stream(Selection(key.name, key.scope, lineage=audit.lineage(key)))
+        if it.event in TAKING_EFFECT
+    )
 
 
 def may_see_proposal(actor: Actor, views: Views, proposal_id: str) -> bool:

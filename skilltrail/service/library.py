@@ -25,6 +25,7 @@ from skilltrail.domain.scopes import SkillKey
 from skilltrail.logs import log
 from skilltrail.projections.audit import AuditTrail
 from skilltrail.projections.database import short_lock_timeout
+from skilltrail.projections.entries import HistoryEntry
 from skilltrail.projections.folders.manifest import RootFolder
 from skilltrail.projections.folders.notices import Notice
 from skilltrail.projections.folders.sources import source_key
@@ -32,7 +33,13 @@ from skilltrail.projections.served import ServedSkills
 from skilltrail.projections.skills import SkillView
 from skilltrail.projections.views import Views
 from skilltrail.service.committer import Committer
-from skilltrail.service.disclosure import is_withheld, may_read_suspended, suspended_error, trail_for
+from skilltrail.service.disclosure import (
+    is_outside_channel,
+    is_withheld,
+    may_read_suspended,
+    suspended_error,
+    trail_for,
+)
 from skilltrail.service.discovery import Discovery
 from skilltrail.service.folder_sync import FolderSync
 from skilltrail.service.holding_reporter import HoldingReporter
@@ -251,6 +258,14 @@ class Library:
         names = ServedSkills(self.store.views.skills).suspended_names([skill.scope, *self.scopes()])
         if skill.name in names or self.is_withheld(skill.key):
             raise suspended_error(skill.name)
+
+    def check_may_choose(self, key: SkillKey, revision: HistoryEntry) -> None:
+        """Raises if the actor's token is bound to a channel that never served this revision of a skill."""
+        if is_outside_channel(self.actor, self.store.views.audit, key, revision.digest):
+            raise NotAllowedError(
+                f"This token is bound to the channel {self.actor.channel}, "
+                f"which has never served revision {revision.revision} of '{key.name}'."
+            )
 
     def _advice_on_missing(self, name: str) -> str:
         proposals = self.views.proposals.all(stored_name(name))

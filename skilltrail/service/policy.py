@@ -10,6 +10,7 @@ from skilltrail.domain.results import Action, Outcome
 from skilltrail.domain.review import Review, review_state
 from skilltrail.projections.views import Views
 from skilltrail.service.library import Library
+from skilltrail.service.review.approvers import approvers_in
 
 _NO_POLICY = Policy()
 
@@ -32,6 +33,12 @@ def change_policy(
     except ValidationError as error:
         raise invalid_input(error) from None
     return library.run(SetPolicy(policy=changed, replaces=digest or "", reason=reason))
+
+
+def policy_shortfalls(library: Library) -> list[str]:
+    """The rules that the team is too small to meet, in sentences. None where tokens do not tell who it is."""
+    approvers = approvers_in(views := library.views)
+    return list(policy_in(views).shortfalls(approvers)) if approvers else []
 
 
 def would_need(library: Library, name: str, action: Action) -> list[str]:

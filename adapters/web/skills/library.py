@@ -21,7 +21,8 @@ def archived(context: RequestContext) -> Response:
 def policy(context: RequestContext) -> Response:
     """The rules that a change must pass."""
     changes = list(context.repository.history(event="policy_set", last=1))
-    return context.page("library_policy.html", policy=context.repository.policy(), changes=changes)
+    rules, shortfalls = context.repository.policy(), context.repository.policy_shortfalls()
+    return context.page("library_policy.html", policy=rules, shortfalls=shortfalls, changes=changes)
 
 
 def _listing(context: RequestContext, status: Status) -> Response:

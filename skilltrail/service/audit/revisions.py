@@ -12,9 +12,10 @@ from skilltrail.domain.results import REMOVALS
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.text.diff import unified
 from skilltrail.domain.tree import DOCUMENT, File, changed_paths, existing_path
+from skilltrail.projections.audit import AuditTrail
 from skilltrail.projections.entries import WITHHELD, HistoryEntry, Selection
 from skilltrail.projections.skills import SkillView
-from skilltrail.service.disclosure import may_see_proposal, may_see_tree
+from skilltrail.service.disclosure import is_outside_channel, may_see_proposal, may_see_tree
 from skilltrail.service.library import Library
 
 
@@ -64,6 +65,11 @@ def resolve(library: Library, reference: Reference) -> HistoryEntry:
         library.check_not_moved(skill)
         skill = library.in_channel(skill, by_name="/" not in reference.name)
         return trail.revision_entry(skill.key, skill.revision)
+    library.check_may_choose(key, entry := _named_revision(trail, key, wanted))
+    return entry
+
+
+def _named_revision(trail: AuditTrail, key: SkillKey, wanted: str) -> HistoryEntry:
     if wanted.isdecimal() and len(wanted) < 8:
         return trail.revision_entry(key, int(wanted))
     if len(wanted) < 8:
@@ -113,8 +119,11 @@ def diff_of(library: Library, entry: HistoryEntry) -> str | None:
     )
     if not is_open or library.is_withheld(entry.key) or (entry.commit and library.actor.is_agent):
         return f"{WITHHELD}\n"
+    trees = trees_of(library, entry)
+    if any(is_outside_channel(library.actor, library.store.views.audit, entry.key, it) for it in trees):
+        return f"{WITHHELD}\n"
     try:
-        return _diff_trees(library.contents(), *trees_of(library, entry))
+        return _diff_trees(library.contents(), *trees)
     except ErasedError:
         return f"{ERASED}\n"
 

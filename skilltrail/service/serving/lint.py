@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from skilltrail.domain.errors import SkillError
 from skilltrail.domain.evals.cases import is_case_file, read_case_file
+from skilltrail.domain.paths import is_portable
 from skilltrail.domain.text.lint import Problem, lint, lint_references
 from skilltrail.domain.text.references import is_markdown
 from skilltrail.domain.tree import DOCUMENT, File, Files, document_path, find_document, is_document
@@ -75,8 +76,12 @@ def lint_everything(catalog: CatalogSnapshot) -> Iterator[Linted]:
 
 
 def _lint_pages(paths: Collection[str], read: Callable[[str], File]) -> list[Problem]:
-    """The eval cases, and Markdown files other than SKILL.md. None of them stops the skill loading."""
-    problems = []
+    """The files' names, the eval cases, and Markdown other than SKILL.md. None stops the skill loading."""
+    problems = [
+        Problem("warning", f"Windows cannot have a file called {path[:120]!r}; rename it.")
+        for path in sorted(paths)
+        if not is_portable(path)
+    ]
     for path in sorted(path for path in paths if is_markdown(path) and not is_document(path)):
         try:
             problems += lint_references(path, read(path).content)
