@@ -8,7 +8,7 @@ from starlette.testclient import TestClient
 from skilltrail.adapters.web.app import review_app
 from skilltrail.domain.actors import Actor
 from tests.support import BODY
-from tests.web.serving import served
+from tests.web.serving import in_a_thread
 from tests.web.visitor import Visitor
 
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
@@ -85,7 +85,7 @@ def chromium():
 def page(chromium):
     """Signed in. The test fails on a script error, a breach of the content policy or a request elsewhere."""
     faults = []
-    with served("serve") as server, chromium.new_context(base_url=server.address) as context:
+    with in_a_thread() as server, chromium.new_context(base_url=server.address) as context:
         page = context.new_page()
         page.on("pageerror", faults.append)
         page.on("console", lambda message: "Content Security" in message.text and faults.append(message.text))

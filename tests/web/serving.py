@@ -1,7 +1,12 @@
 import re
 import subprocess
 import sys
+import threading
 from contextlib import contextmanager
+from functools import partial
+
+from skilltrail import SkillRepository
+from skilltrail.adapters.web.server import WebServer
 
 
 @contextmanager
@@ -20,3 +25,18 @@ def served(*arguments, port=0):
         finally:
             server.terminate()
             server.output = server.communicate(timeout=60)[0]
+
+
+@contextmanager
+def in_a_thread():
+    """The server that `serve` runs, without the half second that a new process takes to import it."""
+    reopen = partial(SkillRepository, approved_only=True, as_found=True)
+    with SkillRepository(approved_only=True) as repository:
+        server = WebServer(repository, reopen=reopen)
+        (thread := threading.Thread(target=server.run)).start()
+        try:
+            yield server
+        finally:
+            server.stop()
+            thread.join()
+            server.state.wait()

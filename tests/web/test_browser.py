@@ -1,4 +1,4 @@
-"""The page in a real headless Chromium, served by a second process."""
+"""The page in a real headless Chromium."""
 
 from playwright.sync_api import expect
 

@@ -22,10 +22,10 @@ class Filters:
     """The filters in an address. A list goes by those that it `takes`, and hands all on to the others."""
 
     def __init__(self, context: RequestContext, *takes: str) -> None:
-        self._given = {name: value for name in (*_FILTERS, "by") if (value := context.query(name))}
+        self._given = {name: context.query(name) or None for name in (*_FILTERS, "by")}
         self._path = context.request.url.path
         self.takes = takes
-        self.values: dict[str, Any] = {name: self._given.get(name) for name in takes}
+        self.values: dict[str, Any] = {name: self._given[name] for name in takes}
 
     def __bool__(self) -> bool:
         return any(self.values.values())
@@ -33,14 +33,18 @@ class Filters:
     @property
     def carried(self) -> dict[str, str]:
         """Those that this list has no field for."""
-        return {name: value for name, value in self._given.items() if name not in self.takes}
+        return {name: value for name, value in self._given.items() if value and name not in self.takes}
 
     def link(self, path: str | None = None, **changes: str | None) -> str:
         """The address of this list or another, with the same filters but for `changes`."""
         given = self._given | changes
-        if path == "/audit" and (name := given.get("name")):
+        if path == "/audit" and (name := given["name"]):
             given["name"] = re.sub("@[^/]*$", "", name)  # The history is that of a whole skill.
         return link(path or self._path, **given)
+
+    def download_link(self, **options: str | None) -> str:
+        """The address of this list as a file. It names only the filters that the file goes by."""
+        return link(self._path, **{name: self._given[name] for name in self.takes}, **options)
 
 
 def download(
