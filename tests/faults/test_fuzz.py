@@ -1,5 +1,7 @@
 """A taste of `python -m benchmarks.fuzz`, and text of any shape around a secret."""
 
+import shutil
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -10,8 +12,11 @@ from tests.support import made_up_token
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_garbled_files_are_read_or_refused(kind):
-    result = KINDS[kind](1_000, 0)
+def test_garbled_input_is_read_or_refused(kind):
+    if kind == "commits" and not shutil.which("git"):
+        pytest.skip("git is not installed.")
+    # Commands and commits also write a history, which takes longer.
+    result = KINDS[kind](300 if kind in ("commands", "commits") else 1_000, 0)
     assert (result.crashes, set(result.counts)) == ([], {"read", "refused"})
 
 

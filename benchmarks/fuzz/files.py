@@ -1,24 +1,18 @@
-"""Seeded fuzzing of every reader of users' files: any input is read, or refused with a message.
-
-Run as `python -m benchmarks.fuzz [COUNT] [SEED]`, for so many inputs of each kind.
-"""
+"""The readers of users' files."""
 
 from __future__ import annotations
 
 import gzip
 import json
 import random
-import sys
 import tempfile
-import time
-from collections import Counter
-from collections.abc import Callable
 from itertools import cycle
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import orjson
 
+from benchmarks.fuzz.garble import Result, damaged, fuzz, garbled, garbled_json, saved, twisted
 from skilltrail import SkillRepository
 from skilltrail.adapters.harnesses.definitions import HARNESSES
 from skilltrail.adapters.harnesses.launcher import Launcher
@@ -39,28 +33,6 @@ DOCUMENTS = [
     "---\nname: 'é'\ndescription: >-\n  Folded\n  text\nmetadata:\n  a: &x [1, {b: 2}]\n  c: *x\n---\nBody",
     '\n---\r\ndescription: "q\\n"\r\nrequires_tools:\r\n- a\r\nallowed-tools: Bash(git *) Read\r\n---\r\n',
 ]
-PIECES = [
-    *"\n\r\t :#-[]{},&*!|>'\"%@`?\\\0\x85\u2028\ufeff\ud800图",
-    *("---\n", "...\n", "  ", ": ", "- ", "&x ", "*x", "<<: *x\n", "!!binary ", "!!python/object ", "\\U"),
-    *("name: ", "description: ", "metadata:\n", "requires_env: ", "2027-01-02", "1e999", "[" * 40, "|9\n"),
-]
-VALUES: list[Any] = [
-    None,
-    True,
-    -1,
-    10**30,
-    1e308,
-    float("nan"),
-    "",
-    "\ud800",
-    "{",
-    "tool",
-    [],
-    {},
-    [[]],
-    [1],
-]
-
 _CALL = {"name": "fetch", "arguments": '{"pr": 1}'}
 _ASKING = {"role": "user", "content": "Review é"}
 _ANTHROPIC = [
@@ -133,13 +105,6 @@ SETTINGS: dict[str, Any] = {
 TOML_SETTINGS = '# é\nmodel = "a"\n\n[mcp_servers.docs]\ncommand = "npx"\nargs = ["a"]\nenv = { A = "b" }\n'
 
 
-class Result(NamedTuple):
-    # How many were read, refused, or crashed the reader.
-    counts: Counter[str]
-    slowest_seconds: float
-    crashes: list[str]
-
-
 def fuzz_documents(count: int, seed: int = 0) -> Result:
     def read(content: bytes) -> None:
         lint(content, "deploy")
@@ -148,7 +113,7 @@ def fuzz_documents(count: int, seed: int = 0) -> Result:
         if body_of(content) != document.body:
             raise RuntimeError("The two readers give different bodies.")
 
-    return _fuzz(count, seed, lambda rng: _saved(_garbled(rng.choice(DOCUMENTS), rng), rng), read)
+    return fuzz(count, seed, lambda rng: saved(garbled(rng.choice(DOCUMENTS), rng), rng), read)
 
 
 def fuzz_logs(count: int, seed: int = 0) -> Result:
@@ -162,14 +127,14 @@ def fuzz_logs(count: int, seed: int = 0) -> Result:
                 run = observer.run_of(calls, logged.succeeded, logged.task, logged.id)
                 orjson.dumps([run.id, run.task, *(call._asdict() for call in run.calls)])
 
-        return _fuzz(count, seed, _log, read)
+        return fuzz(count, seed, _log, read)
 
 
 def fuzz_eval_files(count: int, seed: int = 0) -> Result:
     def read(content: bytes) -> None:
         orjson.dumps([tuple(case) for case in read_case_file(CASES_FILE, content, "deploy")])
 
-    return _fuzz(count, seed, lambda rng: _json(rng.choice(CASE_FILES), rng), read)
+    return fuzz(count, seed, lambda rng: garbled_json(rng.choice(CASE_FILES), rng), read)
 
 
 def fuzz_locks(count: int, seed: int = 0) -> Result:
@@ -177,7 +142,7 @@ def fuzz_locks(count: int, seed: int = 0) -> Result:
     with tempfile.TemporaryDirectory() as folder:
 
         def make(rng: random.Random) -> bytes:
-            return _damaged("\n".join(json.dumps(_twisted(line, rng)) for line in LOCK), rng)
+            return damaged("\n".join(json.dumps(twisted(line, rng)) for line in LOCK), rng)
 
         def read(content: bytes) -> None:
             Path(folder, LOCK_FILE).write_bytes(content)
@@ -187,7 +152,7 @@ def fuzz_locks(count: int, seed: int = 0) -> Result:
             if sound_lock(folder) != lock:
                 raise RuntimeError("The lock reads otherwise once it is written.")
 
-        return _fuzz(count, seed, make, read)
+        return fuzz(count, seed, make, read)
 
 
 def fuzz_installers_locks(count: int, seed: int = 0) -> Result:
@@ -198,7 +163,7 @@ def fuzz_installers_locks(count: int, seed: int = 0) -> Result:
             if locked := SkillsLocks([]).find(f"{folder}/.agents/skills/deploy", "deploy"):
                 locked.source.model_dump_json()
 
-        return _fuzz(count, seed, lambda rng: _json(rng.choice(INSTALLERS_LOCKS), rng), read)
+        return fuzz(count, seed, lambda rng: garbled_json(rng.choice(INSTALLERS_LOCKS), rng), read)
 
 
 def fuzz_settings(count: int, seed: int = 0) -> Result:
@@ -209,7 +174,7 @@ def fuzz_settings(count: int, seed: int = 0) -> Result:
     def make(rng: random.Random) -> bytes:
         nonlocal file
         file = next(turns)
-        return _damaged(TOML_SETTINGS, rng) if file.syntax == "toml" else _json(SETTINGS, rng)
+        return damaged(TOML_SETTINGS, rng) if file.syntax == "toml" else garbled_json(SETTINGS, rng)
 
     def read(content: bytes) -> None:
         try:
@@ -220,87 +185,11 @@ def fuzz_settings(count: int, seed: int = 0) -> Result:
             raise RuntimeError(f"Connecting again changes {file.path}.")
         edit(file, text, undo=True)
 
-    return _fuzz(count, seed, make, read)
-
-
-KINDS: dict[str, Callable[[int, int], Result]] = {
-    "SKILL.md files": fuzz_documents,
-    "logs": fuzz_logs,
-    "eval files": fuzz_eval_files,
-    "locks": fuzz_locks,
-    "installers' locks": fuzz_installers_locks,
-    "settings files": fuzz_settings,
-}
-
-
-def _fuzz(
-    count: int, seed: int, make: Callable[[random.Random], bytes], read: Callable[[bytes], None]
-) -> Result:
-    rng, counts, slowest, crashes = random.Random(seed), Counter[str](), 0.0, dict[str, str]()
-    for _ in range(count):
-        content, started = make(rng), time.process_time()
-        try:
-            read(content)
-            counts["read"] += 1
-        except InvalidInputError:
-            counts["refused"] += 1
-        except Exception as error:
-            counts["crashed"] += 1
-            crashes.setdefault(repr(error)[:40], f"{error!r} for {content!r}")
-        slowest = max(slowest, time.process_time() - started)
-    return Result(counts, slowest, list(crashes.values()))
-
-
-def _garbled(text: str, rng: random.Random) -> str:
-    for _ in range(rng.randint(1, 4)):
-        start = rng.randrange(len(text) + 1)
-        end = start + rng.choice((0, 0, 1, rng.randrange(20)))
-        text = text[:start] + rng.choice((rng.choice(PIECES), "", text[start:end] * 3)) + text[end:]
-    return text
-
-
-def _saved(text: str, rng: random.Random) -> bytes:
-    content = text.encode(rng.choice(("utf-8",) * 6 + ("utf-8-sig", "utf-16")), "surrogatepass")
-    return content[: rng.randrange(len(content) + 1)] if rng.random() < 0.05 else content
-
-
-def _damaged(text: str, rng: random.Random) -> bytes:
-    """Most stay well-formed, or few would get past the parser."""
-    return _saved(_garbled(text, rng) if rng.random() < 0.2 else text, rng)
-
-
-def _json(value: Any, rng: random.Random) -> bytes:
-    return _damaged(json.dumps(_twisted(value, rng), indent=rng.choice((None, 2))), rng)
+    return fuzz(count, seed, make, read)
 
 
 def _log(rng: random.Random) -> bytes:
-    values = [_twisted(value, rng) for value in rng.choice(LOGS)]
+    values = [twisted(value, rng) for value in rng.choice(LOGS)]
     text = "\n".join(map(json.dumps, values)) if rng.random() < 0.5 else json.dumps(values)
-    content = _damaged(text, rng)
+    content = damaged(text, rng)
     return gzip.compress(content, 1, mtime=0)[: rng.choice((None, -9))] if rng.random() < 0.05 else content
-
-
-def _twisted(value: Any, rng: random.Random) -> Any:
-    """Still JSON, with a few parts missing or of another kind."""
-    if rng.random() < 0.05:
-        return rng.choice(VALUES)
-    if isinstance(value, dict):
-        return {key: _twisted(inner, rng) for key, inner in value.items() if rng.random() > 0.02}
-    return [_twisted(inner, rng) for inner in value] if isinstance(value, list) else value
-
-
-def main(count: str = "300000", seed: str = "0") -> None:
-    crashed = False
-    for kind, fuzz in KINDS.items():
-        counts, slowest, crashes = fuzz(int(count), int(seed))
-        print(
-            f"{counts.total():,} {kind}: {dict(counts)}, the slowest in {slowest * 1000:.0f} ms",
-            *crashes,
-            sep="\n",
-        )
-        crashed |= bool(crashes)
-    sys.exit(crashed)
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])
