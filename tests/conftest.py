@@ -1,6 +1,7 @@
 import gc
 import os
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -8,7 +9,7 @@ from hypothesis import HealthCheck, settings
 
 from skilltrail import SkillManager, SkillRepository
 from skilltrail.adapters.cli.main import run
-from tests.support import Ran
+from tests.support import MEMORY_DISK, Ran, has_roomy_memory_disk
 from tests.systems import IS_WINDOWS, makes_links
 
 # `--hypothesis-profile=long` asks for the longer run.
@@ -29,6 +30,14 @@ def pytest_configure():
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     sys.dont_write_bytecode = False
     gc.set_threshold(20_000)
+    # The tests make thousands of stores, and would spend a fifth of their time waiting for the disk.
+    if "TMPDIR" not in os.environ and has_roomy_memory_disk():
+        os.environ["TMPDIR"] = tempfile.tempdir = MEMORY_DISK
+
+
+def pytest_xdist_auto_num_workers():
+    """One more than there are cores, since tests also wait for servers and browsers."""
+    return (os.cpu_count() or 1) + 1
 
 
 def pytest_collection_finish():

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from unittest import mock
 
 BODY = "# Deploy\n\nBuild the image.\nWait 30 seconds.\nCheck the logs.\nTell the team.\n"
+MEMORY_DISK = "/dev/shm"
 
 
 class Ran(NamedTuple):
@@ -61,6 +62,14 @@ def skilltrail(*arguments, **options):
     command = [sys.executable, "-m", "skilltrail", *map(str, arguments)]
     done = subprocess.run(command, capture_output=True, text=True, timeout=120, check=False, **options)
     return Ran(done.returncode, done.stdout, done.stderr)
+
+
+def has_roomy_memory_disk():
+    """A container's is small, and often runs no programs."""
+    if not os.access(MEMORY_DISK, os.W_OK):
+        return False
+    disk = os.statvfs(MEMORY_DISK)
+    return disk.f_bavail * disk.f_frsize > 2 * 2**30 and not disk.f_flag & os.ST_NOEXEC
 
 
 def processes():

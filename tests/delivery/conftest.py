@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from skilltrail.projections.folders import atomic
+from tests.support import MEMORY_DISK
 
 
 @pytest.fixture(autouse=True)
@@ -20,9 +21,10 @@ def no_grace(monkeypatch):
 
 @pytest.fixture
 def other_device(tmp_path):
-    if not os.access("/dev/shm", os.W_OK) or os.stat("/dev/shm").st_dev == tmp_path.stat().st_dev:
+    usable = [it for it in (MEMORY_DISK, "/var/tmp") if os.access(it, os.W_OK)]
+    if not (others := [it for it in usable if os.stat(it).st_dev != tmp_path.stat().st_dev]):
         pytest.skip("There is no second device to write to.")
-    with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
+    with tempfile.TemporaryDirectory(dir=others[0]) as folder:
         yield Path(folder)
 
 
