@@ -66,7 +66,7 @@ def skilltrail(*arguments, **options):
 
 def has_roomy_memory_disk():
     """A container's is small, and often runs no programs."""
-    if not os.access(MEMORY_DISK, os.W_OK):
+    if sys.platform != "linux" or not os.access(MEMORY_DISK, os.W_OK):
         return False
     disk = os.statvfs(MEMORY_DISK)
     return disk.f_bavail * disk.f_frsize > 2 * 2**30 and not disk.f_flag & os.ST_NOEXEC
