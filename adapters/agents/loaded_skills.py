@@ -115,7 +115,10 @@ class LoadedSkills:
     def get(self, name: str) -> LoadedSkill | None:
         """The object for a name, if the catalog has it."""
         self._catalog.follow_suspensions(pull=False)
-        return self._loaded(listing) if (listing := self.names.find(name)) else None
+        if not (listing := self.names.find(name)):
+            self._catalog.follow_suspensions()  # It may have been resumed on another machine.
+            listing = self.names.find(name)
+        return self._loaded(listing) if listing else None
 
     def all(self) -> list[LoadedSkill]:
         """The object of each skill, by name."""

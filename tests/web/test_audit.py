@@ -111,7 +111,7 @@ def test_filters_survive_other_clicks(reviewer, incident):
     query = "name=deploy&event=approved&since=yesterday"
     page = reviewer.get(f"/audit?{query}")
     by_actor, [uses] = links(page, "actor=")[0], links(page, "/audit/uses")
-    assert by_actor == f"/audit?{query}&actor=user%3Agrace"
+    assert by_actor == "/audit?name=deploy&actor=user%3Agrace&event=approved&since=yesterday"
     assert f"/audit?{query}" in links(reviewer.get(uses), "/audit?")
     assert reviewer.form(uses)["event"] == "approved"
     verify = html.unescape(

@@ -1,7 +1,7 @@
-"""The copies of a skill that a suspension does not reach."""
+"""The copies of a skill that a suspension or a purge does not reach."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Set
 from typing import Literal, NamedTuple
 
 from skilltrail.domain.errors import NO_ACCESS
@@ -10,7 +10,7 @@ from skilltrail.domain.text.display import counted
 from skilltrail.domain.tree import find_document
 from skilltrail.projections.folders.atomic import entries_of
 from skilltrail.projections.folders.lock import has_lock
-from skilltrail.service.audit.holders import holders
+from skilltrail.service.audit.holders import Holder, holders
 from skilltrail.service.delivery.publisher import repositories_holding
 from skilltrail.service.delivery.syncing import pinned_here
 from skilltrail.service.library import Library
@@ -31,7 +31,7 @@ _MOST_NAMED = 3
 
 
 class Copy(NamedTuple):
-    """A place where an agent may still find a suspended skill, and what to do about it."""
+    """A place where an agent may still find what was suspended or purged, and what to do about it."""
 
     kind: CopyKind
     place: str
@@ -49,6 +49,16 @@ def unreached_copies(library: Library, name: str) -> list[Copy]:
     ]
 
 
+def reported_copies_holding(library: Library, keys: Iterable[SkillKey], digests: Set[str]) -> Iterator[Copy]:
+    """Other machines' pinned folders and copies that held one of these blobs when they last reported."""
+    contents = library.contents()
+    for it in (it for key in keys for it in holders(library, str(key), own_folders=False)):
+        if it.kind in _NEEDS_A_PERSON and it.key and it.revision:
+            held = library.trail.recorded_revision(it.key, it.revision)
+            if held and held.digest and not digests.isdisjoint(contents.reachable([held.digest])):
+                yield _copy_of(it)
+
+
 def _reported(library: Library, key: SkillKey) -> Iterator[Copy]:
     """The managers, and other machines' folders, that still had the skill when they last reported."""
     try:
@@ -59,12 +69,18 @@ def _reported(library: Library, key: SkillKey) -> Iterator[Copy]:
     lagging = sorted((it for it in found if it.lags), key=lambda it: it.kind not in _NEEDS_A_PERSON)
     others = sum(it.kind not in _NEEDS_A_PERSON for it in lagging)
     for it in lagging[:-others] if others > _MOST_NAMED else lagging:
-        advice = f"it had revision {it.revision} at {it.reported_at[:19]}Z; {_REMEDIES[it.kind]}"
-        kind = _NEEDS_A_PERSON.get(it.kind, "offline")
-        yield Copy(kind, f"{it.place} of {it.actor} on {it.machine}", advice)
+        yield _copy_of(it)
     if others > _MOST_NAMED:
         advice = f"each drops it on its next contact; `skilltrail holders {key.name}` lists those left"
         yield Copy("offline", f"{counted(others, 'holder')} not heard from yet", advice)
+
+
+def _copy_of(holder: Holder) -> Copy:
+    return Copy(
+        _NEEDS_A_PERSON.get(holder.kind, "offline"),
+        f"{holder.place} of {holder.actor} on {holder.machine}",
+        f"it had revision {holder.revision} at {holder.reported_at[:19]}Z; {_REMEDIES[holder.kind]}",
+    )
 
 
 def _on_this_machine(library: Library, key: SkillKey) -> Iterator[Copy]:

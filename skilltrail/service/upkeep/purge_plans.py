@@ -17,6 +17,7 @@ from skilltrail.projections.proposals import ProposalView
 from skilltrail.projections.skills import SkillView
 from skilltrail.projections.usage import UsageFilter
 from skilltrail.service.audit.revisions import Reference, key_of, resolve
+from skilltrail.service.delivery.copies import reported_copies_holding
 from skilltrail.service.delivery.publisher import repositories_holding
 from skilltrail.service.library import Library, takes_repository
 
@@ -101,6 +102,11 @@ def plan_purge(library: Library, target: Target) -> PurgePlan:
         f"It was published to {repository}, which a purge cannot reach; replace that repository."
         for repository in published
     ]
+    landed = (key for key in map(SkillKey.parse, plan.skills) if library.trail.landed(key))
+    kept += dict.fromkeys(
+        f"{copy.place} has it, as git's earlier commits there may: {copy.advice}."
+        for copy in reported_copies_holding(library, landed, plan.digests)
+    )
     channels = [*_channel_cleanups(library, plan, target)]
     checks = library.trail.stream(Selection(event="checked")) if plan.digests else ()
     reports = [entry for entry in checks if (entry.details or {}).get("report") in plan.digests]

@@ -21,6 +21,7 @@ from skilltrail.service.delivery.source_tracker import Tracker
 from skilltrail.service.discovery import is_or_holds
 from skilltrail.service.library import Library, takes_repository
 from skilltrail.service.previews import preview_of
+from skilltrail.service.review.threads import state_of
 from skilltrail.service.upkeep.purge_plans import ChannelCleanup, Cleanup, PurgePlan, Target, plan_purge
 
 DEFAULT_REASON = "Purging leaked content."
@@ -60,8 +61,7 @@ def purge(
     if any(cleanup.path is None for cleanup in plan.cleanups):
         # Deleting for good would wait for these.
         library.execute([commands.Reject(id=view.id, reason=reason, shown="") for view in plan.rejections])
-    _check_landed([_clean_up(library, cleanup, reason) for cleanup in plan.cleanups])
-    _check_landed([_move_channel(library, cleanup, reason) for cleanup in plan.channels])
+    _take_out_of_service(library, plan, reason)
     if leak:
         for view in plan.rewrites:
             _rewrite(library, view, leak, reason)
@@ -169,12 +169,22 @@ def _keep_other_sources(library: Library, leak: Leak) -> None:
         )
 
 
-def _check_landed(cleanups: list[Outcome]) -> None:
-    if waiting := [cleanup for cleanup in cleanups if cleanup.status == "pending"]:
-        ids = " and ".join(str(cleanup.id) for cleanup in waiting)
+def _take_out_of_service(library: Library, plan: PurgePlan, reason: str) -> None:
+    """Cleans the live skills and their channels. It raises if any of that waits for approval."""
+    outcomes = [_clean_up(library, cleanup, reason) for cleanup in plan.cleanups]
+    # A cleaned revision can be promoted only once it has landed.
+    uncleaned = {it.key for it, done in zip(plan.cleanups, outcomes, strict=True) if done.status == "pending"}
+    later = [it for it in plan.channels if it.follows and it.key in uncleaned]
+    outcomes += [_move_channel(library, it, reason) for it in plan.channels if it not in later]
+    if waiting := {str(it.id): it.note for it in outcomes if it.status == "pending"}:
+        needs = {id_: f"{id_} needs {', and '.join(state_of(library, id_).needs)}." for id_ in waiting}
+        causes = dict.fromkeys(it for id_, note in waiting.items() for it in (note, needs[id_]) if it)
+        channels = " and ".join(sorted({it.channel for it in later}))
+        then = f", which will propose the cleaned revision for {channels}" if later else ""
         raise ConflictError(
             "Nothing is erased yet: taking the content out of live skills must be approved. "
-            f"{waiting[0].note} Purge again after the approval of {ids}."
+            f"{' '.join(causes)} Purge again after the approval of {' and '.join(waiting)}{then}. "
+            "`skilltrail suspend` stops serving a skill meanwhile."
         )
 
 
