@@ -134,7 +134,7 @@ class Model:
 
     def needs_check(self, proposal):
         is_checked = any(rules.checked for rules in self.rules_for(proposal))
-        return is_checked and proposal.action not in ("resume", "demote")
+        return is_checked and proposal.action not in ("resume", "demote", "rollback")
 
     def is_enough(self, proposal, approvers):
         return all(
