@@ -6,6 +6,7 @@ import pytest
 
 from tests.delivery.with_git import commit_all, git
 from tests.support import write_skill
+from tests.systems import IS_WINDOWS
 
 
 def test_the_diff_of_a_stale_proposal_shows_its_conflicts_and_not_the_whole_file(repository, cli):
@@ -52,3 +53,17 @@ def test_a_repository_on_this_machine_is_shown_by_its_real_path(cli, tmp_path):
     git(tmp_path / "up", "push", "-q", "../up.git", "HEAD")
     [row] = cli("outdated", "--json").json
     assert (row["status"], row["source"]) == ("changed", Path(tmp_path, "up.git").resolve().as_uri())
+
+
+def test_a_name_with_two_proposals_is_refused_with_what_each_is(repository, cli):
+    repository.create("deploy", "Wait.", approve=True)
+    patch, promotion = repository.patch("deploy", "Wait", "Go"), repository.promote("deploy", "production")
+    choices = f"{patch.id} (patch, by user:ada), {promotion.id} (promote in production, by user:ada)"
+    assert choices in cli("approve", "deploy").err
+
+
+@pytest.mark.skipif(IS_WINDOWS, reason="No such file can be made there.")
+def test_lint_warns_of_names_that_windows_reserves(cli):
+    said = cli("lint", write_skill(".", "con", files={"references/aux.md": "", "assets/a:b.txt": ""})).out
+    for name in ("folder called 'con'", "file called 'references/aux.md'", "file called 'assets/a:b.txt'"):
+        assert f"Windows cannot have a {name}" in said

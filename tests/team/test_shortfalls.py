@@ -34,6 +34,7 @@ def test_a_proposal_that_nobody_is_left_to_approve_says_so(server, cli, monkeypa
     monkeypatch.setenv("SKILLTRAIL_TOKEN", ada.tokens.issue("user:bob", "reviewer")[1])
     cli("create", "deploy", "--content", BODY)
     ada.tokens.issue("user:dee", "contributor")
+    assert "No change or rollback by user:ada or user:bob to deploy can land." in cli("policy").err
     assert "too few reviewers" in cli("pending").out
     assert (
         "It cannot land: it needs 2 approvals, and only user:ada can give one." in cli("diff", "deploy").out

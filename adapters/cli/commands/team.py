@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from skilltrail.adapters.cli.context import App, json_option, pass_app, reason_option
-from skilltrail.adapters.cli.output import say, say_json, say_result, say_table, short_time
+from skilltrail.adapters.cli.output import say, say_json, say_notice, say_result, say_table, short_time
 from skilltrail.adapters.cli.server import DEFAULT_HOST, DEFAULT_PORT, port_option, serve
 from skilltrail.domain.actors import ROLES, Role, actor_named, is_agent
 from skilltrail.domain.errors import NotFoundError
@@ -207,6 +207,8 @@ def policy_command(context: click.Context, as_json: bool) -> None:
 def show(app: App, as_json: bool) -> None:
     """Show the policy in force."""
     policy = app.repository.policy()
+    for shortfall in app.repository.policy_shortfalls():
+        say_notice(shortfall)
     if as_json or click.get_current_context().meta[_AS_JSON]:
         say_json(policy.model_dump())
         return
