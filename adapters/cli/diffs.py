@@ -9,7 +9,7 @@ from skilltrail.domain.text.diff import FileDiff, compare, file_notes, unified
 from skilltrail.domain.text.display import counted
 from skilltrail.domain.text.document import decode, with_lf
 from skilltrail.domain.text.merge import CURRENT_MARKER, PROPOSED_MARKER
-from skilltrail.domain.tree import Files, is_document
+from skilltrail.domain.tree import Files, changed_paths, is_document
 
 _CONTEXT = 3
 
@@ -37,7 +37,7 @@ def narrowed(before: Files, after: Files, patterns: Sequence[str]) -> tuple[File
 def in_reading_order(before: Files, after: Files, flagged: Iterable[str | None] = ()) -> list[str]:
     """The paths that differ: SKILL.md, then the flagged ones in the order given, then the rest."""
     rank = {path: place for place, path in enumerate(dict.fromkeys(flagged))}
-    changed = (path for path in before.keys() | after.keys() if before.get(path) != after.get(path))
+    changed = changed_paths(before, after)
     return sorted(changed, key=lambda path: (not is_document(path), rank.get(path, len(rank)), path))
 
 

@@ -8,6 +8,7 @@ from skilltrail.adapters.evals.command_runner import CommandRunner, SelfGrader
 from skilltrail.adapters.event_loop import wait_for
 from skilltrail.adapters.extras import needs_extra
 from skilltrail.adapters.model_choice import chosen_model
+from skilltrail.domain.defaults import EVAL_JOBS, EVAL_RUNS, EVAL_SECONDS
 from skilltrail.domain.errors import InvalidInputError
 from skilltrail.domain.evals.report import EvalReport
 from skilltrail.service.evals.evaluation import EvalLimits, Evaluation
@@ -36,7 +37,9 @@ def evaluate(library: Library, target: str, **options: Unpack[EvalOptions]) -> E
     """Runs an eval of a proposal, or of `NAME[@REV]` against no skill."""
     if unknown := options.keys() - EvalOptions.__optional_keys__:
         raise TypeError(f"An eval has no option {min(unknown)!r}.")
-    limits = EvalLimits(options.get("runs", 5), options.get("jobs", 4), options.get("timeout", 300))
+    limits = EvalLimits(
+        options.get("runs", EVAL_RUNS), options.get("jobs", EVAL_JOBS), options.get("timeout", EVAL_SECONDS)
+    )
     evaluation = Evaluation(library, target, _runner(options), _judge(options), limits)
     return wait_for(
         evaluation.run(options.get("progress", lambda *_: None), fresh=options.get("fresh", False))

@@ -121,7 +121,7 @@ class PastImporter:
         if importer.dry_run:
             outcomes = iter(list(map(importer.dry_run.run, batch)))
         else:
-            outcomes = iter(importer.library.execute(batch) if batch else ())
+            outcomes = iter(importer.library.execute(batch))
         return [SkillError(it.skill.problem) if it.skill.problem else next(outcomes) for it in versions]
 
     def _command(self, version: _Version) -> commands.ImportCommit:

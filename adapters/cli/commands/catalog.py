@@ -22,7 +22,7 @@ from skilltrail.domain.defaults import SIMILARITY_THRESHOLD
 from skilltrail.domain.errors import InvalidInputError, NotFoundError
 from skilltrail.domain.results import TAKING_OUT
 from skilltrail.domain.text.display import counted, readable_text
-from skilltrail.domain.tree import DOCUMENT, File, digest_of, document_path
+from skilltrail.domain.tree import DOCUMENT, File, digest_of, existing_path
 
 if TYPE_CHECKING:
     from skilltrail.repository import SkillRepository
@@ -132,9 +132,7 @@ def _proposed_file(repository: SkillRepository, id: str, path: str) -> _Shown:
         say_notice(f"{id} cannot land as it is, so this is the text as it was proposed.")
     elif proposal.action in TAKING_OUT:
         say_notice(f"{id} would take this skill out of use.")
-    path = document_path(files) if path == DOCUMENT else path.removeprefix("./")
-    if path not in files:
-        raise NotFoundError(f"{id} has no file {path[:120]!r}; it has {', '.join(sorted(files)[:10])}.")
+    path = existing_path(files, path, id)
     return path, files[path], sorted(files), {**proposal.as_dict(), "revision": None, "approved_by": ()}
 
 

@@ -14,6 +14,7 @@ import click
 from skilltrail.adapters.cli.completion import proposal_ids
 from skilltrail.adapters.cli.context import App, json_option, pass_app
 from skilltrail.adapters.cli.output import say, say_error, say_json, say_notice, say_text
+from skilltrail.domain.defaults import CHECK_SECONDS, EVAL_JOBS, EVAL_RUNS, EVAL_SECONDS
 from skilltrail.domain.errors import NO_ACCESS, SkillError
 from skilltrail.domain.evals.exam import NoCasesError
 from skilltrail.domain.review import EVALS
@@ -28,6 +29,7 @@ _Result = tuple[bool, dict[str, Any]]
 _waiting_option = click.option(
     "--waiting", is_flag=True, help="In place of an ID: every proposal that has no result yet."
 )
+_COUNT = click.IntRange(1)
 _SECONDS = click.FloatRange(0, min_open=True)
 
 
@@ -35,7 +37,13 @@ _SECONDS = click.FloatRange(0, min_open=True)
 @click.argument("words", metavar="ID -- COMMAND...", nargs=-1, shell_complete=proposal_ids)
 @click.option("--name", "check", metavar="NAME", required=True, help="What policy and reviewers call it.")
 @_waiting_option
-@click.option("--timeout", metavar="SECONDS", type=_SECONDS, default=600, help="Then it fails. [600]")
+@click.option(
+    "--timeout",
+    metavar="SECONDS",
+    type=_SECONDS,
+    default=CHECK_SECONDS,
+    help=f"Then it fails. [{CHECK_SECONDS}]",
+)
 @json_option
 @pass_app
 def check_command(
@@ -68,10 +76,14 @@ def check_command(
 @click.option("--judge", metavar="MODEL", help="The model that grades. [--model, or SKILLTRAIL_MODEL]")
 @click.option("--self-graded", is_flag=True, help='The runner\'s last line is like {"score": 0.5}.')
 @click.option(
-    "--runs", metavar="N", type=click.IntRange(1), default=5, help="The most for a case and side. [5]"
+    "--runs", metavar="N", type=_COUNT, default=EVAL_RUNS, help=f"The most for a case and side. [{EVAL_RUNS}]"
 )
-@click.option("--jobs", "-j", metavar="N", type=click.IntRange(1), default=4, help="How many at once. [4]")
-@click.option("--timeout", metavar="SECONDS", type=_SECONDS, default=300, help="For one run. [300]")
+@click.option(
+    "--jobs", "-j", metavar="N", type=_COUNT, default=EVAL_JOBS, help=f"How many at once. [{EVAL_JOBS}]"
+)
+@click.option(
+    "--timeout", metavar="SECONDS", type=_SECONDS, default=EVAL_SECONDS, help=f"For one run. [{EVAL_SECONDS}]"
+)
 @click.option(
     "--fresh", is_flag=True, help="Make kept runs anew, as after the model behind a runner has changed."
 )

@@ -242,10 +242,7 @@ class Importer:
     def commit(self, steps: Sequence[Step]) -> list[ImportResult]:
         """Runs the steps in one commit, or tries them in a dry run."""
         batch = [step.command for step in steps]
-        if self.dry_run:
-            outcomes = list(map(self.dry_run.run, batch))
-        else:
-            outcomes = self.library.execute(batch) if batch else []
+        outcomes = list(map(self.dry_run.run, batch)) if self.dry_run else self.library.execute(batch)
         return list(map(self._result, steps, outcomes))
 
     def _step(self, skill: Incoming) -> Step | ImportResult:

@@ -54,7 +54,7 @@ def decide_each(
             except SkillError as error:
                 results[proposal_id] = error
         try:
-            results |= zip((it.id for it in batch), library.execute(batch) if batch else (), strict=True)
+            results |= zip((it.id for it in batch), library.execute(batch), strict=True)
         except SkillError as error:  # The earlier batches stand, and must still be reported.
             results |= {it.id: error for it in batch}
     return {proposal_id: results[proposal_id] for proposal_id in versions}

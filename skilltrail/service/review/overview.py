@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from skilltrail.domain.actors import DISK
+from skilltrail.projections.folders.atomic import entries_of
 from skilltrail.projections.folders.notices import Notice
 from skilltrail.projections.folders.staging import SET_ASIDE
 from skilltrail.service.delivery.syncing import Synced, describe
@@ -76,7 +77,7 @@ def overview(library: Library) -> Overview:
         pending=pending(library),
         shadowed=_shadowed(apart, synced),
         unreviewed=list(dict.fromkeys((*_unreviewed(apart.discovery, written), *_edited_pins(synced)))),
-        set_aside=[os.path.join(set_aside, name) for name in _names_in(set_aside)],
+        set_aside=[os.path.join(set_aside, name) for name in sorted(entries_of(set_aside))],
         failures=[it for it in (*notices, *of_pinned) if it.kind in ("failed", "lock")],
         tracked=[notice for notice in notices if notice.kind == "tracked"],
         left_out=[notice for target in synced for notice in target.notices if notice.kind == "left_out"],
@@ -105,7 +106,3 @@ def _shadowed(library: Library, synced: list[Synced]) -> list[Shadowed]:
         return for_harnesses  # A clash takes two places.
     winners = {it.by for it in for_harnesses}
     return [*for_harnesses, *(it for it in shadowed(Catalog(library)) if it.path not in winners)]
-
-
-def _names_in(folder: str) -> list[str]:
-    return sorted(os.listdir(folder)) if os.path.isdir(folder) else []

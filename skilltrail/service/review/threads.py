@@ -13,7 +13,7 @@ from skilltrail.domain.landing import landing
 from skilltrail.domain.names import stored_name
 from skilltrail.domain.review import CheckResult, Review, ReviewState, Rules, review_state
 from skilltrail.domain.text.diff import unified
-from skilltrail.domain.tree import Files
+from skilltrail.domain.tree import Files, changed_paths
 from skilltrail.projections.entries import HistoryEntry, Selection
 from skilltrail.projections.proposals import ProposalView
 from skilltrail.projections.rolled_back import is_unapproved_target
@@ -150,8 +150,7 @@ def note_shown_in_part(library: Library, proposal: PendingProposal, left_out: Co
     view, entries = library.store.views.proposals.find(proposal.id), thread(library, proposal.id)
     news = _since(library, view, entries, _last_known(library, view, entries) or view.position)
     if news and not news.is_read:
-        paths = news.before.keys() | news.after.keys()
-        revised = sorted(path for path in paths if news.before.get(path) != news.after.get(path))
+        revised = changed_paths(news.before, news.after)
         if not set(revised).isdisjoint(left_out):
             return revised
     note_shown(library, proposal)
