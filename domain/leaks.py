@@ -24,7 +24,8 @@ class Leak:
             )
         # A description that was made from a paragraph has it on one line.
         plain = {text, text.replace("\n", "\r\n"), " ".join(text.split())}
-        escaped = {json.dumps(one, ensure_ascii=only)[1:-1] for one in plain for only in (True, False)}
+        # An eval's report is JSON, and holds answers that may be JSON themselves.
+        escaped = _in_json(plain) | _in_json(_in_json(plain))
         self._texts = sorted({*plain, *escaped, quote(text, safe="")}, key=len, reverse=True)
         self._placeholders = {
             one.encode(encoding): PLACEHOLDER.encode(encoding)
@@ -58,3 +59,7 @@ class Leak:
         if isinstance(value, dict):
             return {key: self.erase_from_json(inner) for key, inner in value.items()}
         return list(map(self.erase_from_json, value)) if isinstance(value, list) else value
+
+
+def _in_json(texts: set[str]) -> set[str]:
+    return {json.dumps(text, ensure_ascii=only)[1:-1] for text in texts for only in (True, False)}

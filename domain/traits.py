@@ -134,7 +134,8 @@ def _forbids_implicit_use(codex_settings: bytes) -> bool:
     # A starting agent decodes traits, and must not pay for YAML.
     from skilltrail.domain.text.fields import read_fields
 
-    text = with_lf(decode(codex_settings, "replace"))
+    # A no-break space, as pasted from a web page, would hide the flag from YAML.
+    text = with_lf(decode(codex_settings, "replace")).replace("\xa0", " ")
     with suppress(InvalidInputError):
         return not is_true(implicit_invocation(read_fields(text).values))
     return "allow_implicit_invocation" in text  # A file that cannot be read errs towards people only.

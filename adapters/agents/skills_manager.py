@@ -167,6 +167,11 @@ class SkillsManager:
     def _read(self, folders: list[str]) -> Catalog:
         catalog = self.repository.with_own_sources().catalog(approved=False)
         catalog.include(reversed(folders), defaults=False)
+        if not any(os.path.isdir(os.path.expanduser(it)) for it in folders) and not len(catalog):
+            approved = os.path.join(self.repository.home, "skills")
+            log.warning(
+                "There is no folder %s. The approved skills are in %s.", " or ".join(folders), approved
+            )
         _reload(catalog)
         return catalog
 

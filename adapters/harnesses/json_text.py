@@ -12,7 +12,9 @@ from skilltrail.domain.text.document import line_end_of
 # Keys of objects and indexes of lists, from the top down.
 Path = Sequence[str | int]
 
-_STRING_OR_COMMENT = re.compile(r'"(?:[^"\\]|\\.)*"|//[^\r\n]*|/\*.*?\*/', re.DOTALL)
+_STRING = r'"(?:[^"\\]|\\.)*"'
+_STRING_OR_COMMENT = re.compile(rf"{_STRING}|//[^\r\n]*|/\*.*?\*/", re.DOTALL)
+_STRING_OR_LAST_COMMA = re.compile(rf"{_STRING}|,(?=\s*[]}}])", re.DOTALL)
 _SPACE = re.compile(r"\s*")
 _DECODER = json.JSONDecoder()
 
@@ -27,12 +29,17 @@ class _Span(NamedTuple):
 
 
 class JsonText:
-    """A JSON file's text. Raises ValueError if it is not JSON, or has one key twice."""
+    """A JSON file's text. Raises ValueError if it is not JSON, or has one key twice.
+
+    With `comments`, a comma may also follow a last item.
+    """
 
     def __init__(self, text: str, *, comments: bool) -> None:
         self.text = text
         self._comments = comments
-        self._plain = _STRING_OR_COMMENT.sub(_blank_if_comment, text) if comments else text
+        self._plain = text
+        for extra in (_STRING_OR_COMMENT, _STRING_OR_LAST_COMMA) if comments else ():
+            self._plain = extra.sub(_blank_unless_string, self._plain)
         self.value: Any = json.loads(self._plain, object_pairs_hook=_without_repeats)
 
     def with_value(self, path: Path, value: object) -> JsonText:
@@ -67,7 +74,8 @@ class JsonText:
         items = self._items(parent)
         start = len(self.text[: gone.start].rstrip())
         if len(items) == 1:
-            comments = self.text[parent.value + 1 : start] + self.text[gone.end : parent.end - 1]
+            after = self.text[gone.end : parent.end - 1].removeprefix(",")
+            comments = self.text[parent.value + 1 : start] + after
             if len(path) > 1 and not comments.strip():
                 return self.without(path[:-1])
             return self._replacing(parent.value + 1, parent.end - 1, comments if comments.strip() else "")
@@ -127,7 +135,7 @@ def value_at(value: Any, path: Sequence[str]) -> Any:
     return value
 
 
-def _blank_if_comment(found: re.Match[str]) -> str:
+def _blank_unless_string(found: re.Match[str]) -> str:
     return found[0] if found[0].startswith('"') else re.sub(r"[^\r\n]", " ", found[0])
 
 

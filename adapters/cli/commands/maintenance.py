@@ -156,11 +156,15 @@ def _steps(plan: PurgePlan) -> list[str]:
     ]
     steps += [f"Reject {view.id} ({view.action} {view.name} by {view.actor})." for view in plan.rejections]
     steps += [f"Take the text out of {view.id}, an edit of {view.name} on disk." for view in plan.rewrites]
+    steps += [
+        f"Forget the source of {key}, which gets no updates until it is imported again."
+        for key in plan.unfollowed
+    ]
     if plan.digests:
         skills = ", ".join(skill.strip("/") or "the library" for skill in plan.skills[:20])
         more = f" and {len(plan.skills) - 20:,} more" * (len(plan.skills) > 20)
         steps.append(
-            f"Erase {counted(len(plan.digests), 'blob')} (files, reasons, sources) of {skills}{more}. "
+            f"Erase {counted(len(plan.digests), 'stored text')} (files, reasons, sources) of {skills}{more}. "
             "A revision that loses a file cannot be restored or rolled back to."
         )
     steps += [

@@ -10,6 +10,7 @@ from typing import NamedTuple, Self
 from pydantic import TypeAdapter, ValidationError
 
 from skilltrail.domain.commands import TrackSources
+from skilltrail.domain.contents import ERASED
 from skilltrail.domain.errors import ConflictError
 from skilltrail.domain.events import Frozen
 from skilltrail.domain.scopes import PROJECT_PREFIX, SkillKey
@@ -107,7 +108,8 @@ class Tracker:
         here = {skill.key: skill for skill in (*views.skills.active(self.scope), *views.skills.archived())}
         for key in sorted(here.keys() | moved):
             skill = here.get(key) or views.skills.get(key)
-            if skill and skill.status in ("active", "archived") and (address := text(skill.source)):
+            address = text(skill.source) if skill and skill.status in ("active", "archived") else None
+            if skill and address and address != ERASED:
                 keys = (*reversed(views.audit.earlier_names(key) if key in moved else ()), key)
                 if any(it.scope == self.scope for it in keys):
                     yield ImportedSkill(skill, self.resolved(address), keys)

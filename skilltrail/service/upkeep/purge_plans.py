@@ -71,6 +71,8 @@ class PurgePlan(NamedTuple):
     channels: Sequence[ChannelCleanup] = ()
     # The `checked` events whose reports are among the blobs. Their verdicts stay.
     reports: Sequence[HistoryEntry] = ()
+    # The skills whose source's address is among the blobs, so that they get no more updates.
+    unfollowed: Sequence[SkillKey] = ()
 
     @property
     def is_empty(self) -> bool:
@@ -110,7 +112,15 @@ def plan_purge(library: Library, target: Target) -> PurgePlan:
     channels = [*_channel_cleanups(library, plan, target)]
     checks = library.trail.stream(Selection(event="checked")) if plan.digests else ()
     reports = [entry for entry in checks if (entry.details or {}).get("report") in plan.digests]
-    return plan._replace(kept=[*plan.kept, *kept], published=published, channels=channels, reports=reports)
+    skills = (library.views.skills.get(SkillKey.parse(it)) for it in plan.skills)
+    unfollowed = [it.key for it in skills if it and it.source in plan.digests and it.key not in whole]
+    return plan._replace(
+        kept=[*plan.kept, *kept],
+        published=published,
+        channels=channels,
+        reports=reports,
+        unfollowed=unfollowed,
+    )
 
 
 def _channel_cleanups(library: Library, plan: PurgePlan, target: Target) -> Iterator[ChannelCleanup]:
