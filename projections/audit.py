@@ -63,9 +63,13 @@ class AuditTrail(RevisionLog):
         ]
 
     def setbacks(self, key: SkillKey, limit: int) -> list[HistoryEntry]:
-        """The skill's last rejections, requests for changes, rollbacks and demotions, the latest first."""
+        """The skill's last rejections, requests for changes, rollbacks and demotions, the latest first.
+
+        A rejection in another tool's log is none of them, since the history lacks what was rejected.
+        """
         query = f"""SELECT * FROM audit INDEXED BY audit_by_setback WHERE scope = ? AND name = ?
-            AND position <= ? AND event IN {_SETBACKS!r} ORDER BY position DESC LIMIT ?"""
+            AND position <= ? AND event IN {_SETBACKS!r} AND (event != 'rejected' OR id IS NOT NULL)
+            ORDER BY position DESC LIMIT ?"""
         rows = self._database.rows(query, (*key, self._through, limit))
         return self._entries(rows) if rows else []
 
