@@ -62,6 +62,8 @@ def check_portable(path: str) -> None:
 def check_path(path: str) -> None:
     """Refuses a path that leaves the skill, is too long, or is never part of one."""
     parts = path.split("/")
+    if re.search("/[A-Za-z]:", path):
+        check_portable(path)  # It leads nowhere else, though Windows would take it for a drive.
     if not _is_legible(path) or _ESCAPES.search(path) or any(part in ("", ".", "..") for part in parts):
         raise InvalidInputError(
             f"{path[:120]!r} is not a plain path inside the skill; write it like 'scripts/run.py'."

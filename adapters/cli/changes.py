@@ -113,6 +113,8 @@ def say_outcome(outcome: Outcome, repository: SkillRepository) -> None:
         say(f"{approved}{done} {name}{where}")
         if outcome.note:
             say(outcome.note, colour="yellow")
+        if outcome.action == "resume":
+            say("A pinned folder that has dropped it gets it back with `skilltrail sync --update`.")
 
 
 def _next_step(proposal_id: str, repository: SkillRepository) -> str:

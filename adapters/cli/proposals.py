@@ -58,7 +58,7 @@ def say_proposal(
 
         say()
         say_candidate(candidate, repository)
-    if proposal.action == "resume":
+    if proposal.action == "resume" and not proposal.stale:
         _say_since_suspension(proposal, repository, paths, stat=stat)
     say_thread(repository.thread(proposal.id)[1:], proposal)
     if interdiff := repository.interdiff(proposal.id):

@@ -169,6 +169,8 @@ class ImportJob:
         if self._past:
             self._past.bring(chosen, leave_out)
         skills = (matcher.read(skill, departures, leave_out) for skill in chosen)
+        if self._picked and (git := self.opened.git):
+            skills = (installed.note_vendored(it, tracked_repository(git.address)) for it in skills)
         results += self.importer.run(self._progress(map(installed.note, skills), len(chosen)), departures)
         self._remember(matcher, installed, results)
         return results

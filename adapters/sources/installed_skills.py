@@ -1,9 +1,10 @@
 """Skills that are imported as an installer's copies, and from then on follow the source in its lock."""
 
+import os
 from collections.abc import Iterable
 
 from skilltrail.adapters.sources.folders import FoundSkill
-from skilltrail.adapters.sources.skills_lock import SkillsLocks
+from skilltrail.adapters.sources.skills_lock import SkillsLocks, installer_hash
 from skilltrail.adapters.sources.tracked_sources import overlap, with_request
 from skilltrail.projections.folders.sources import Skipped
 from skilltrail.service.delivery.import_items import Incoming
@@ -48,6 +49,26 @@ class InstalledSkills:
                 installations={name: installation},
             )
         )
+        return skill
+
+    def note_vendored(self, skill: Incoming, source: TrackedSource) -> Incoming:
+        """For a skill that a person named in a repository: a copy with its very files follows it from now on.
+
+        That takes a copy which came from a folder, and a reviewer. Of any other, a remark says so.
+        """
+        importer, name = self._importer, skill.name
+        known = None if skill.problem or name in importer.following else importer.active(name)
+        if not known or importer.tree_of(skill) != known.tree:
+            return skill
+        origin = importer.origin(name)
+        is_copy = origin and os.path.isabs(origin) and known.tree == known.upstream
+        if not (origin and is_copy and importer.library.actor.may("decide")):
+            reason = f"'{name}' has these files already, and `update` will not follow this source for it"
+            self._remarks.append(Skipped(skill.place, reason))
+            return skill
+        self._remarks.append(Skipped(skill.place, f"'{name}' has these files, and follows this source now"))
+        copy = Installation(copy_address=importer.tracker.portable(origin), hash=installer_hash(skill.files))
+        self._requests.append(source.but(only=(name,), installations={name: copy}))
         return skill
 
     def added_to(self, sources: list[TrackedSource]) -> list[TrackedSource]:

@@ -31,7 +31,7 @@ class Budget(NamedTuple):
 def parts_of(path: str) -> list[str]:
     """Raises unless the path stays below the folder that it is unpacked into, on every system."""
     parts = [part for part in re.split(r"[/\\]", path) if part not in ("", ".")]
-    escapes = any(not part.strip(". ") or re.match("[A-Za-z]:", part) for part in parts)
+    escapes = any(not part.strip(". ") for part in parts) or re.match("[A-Za-z]:", "/".join(parts))
     if escapes or path.startswith(("/", "\\")) or "\0" in path:
         raise InvalidInputError(f"{path[:120]!r} leads outside the source, so nothing is imported from it.")
     return parts

@@ -271,14 +271,21 @@ def _pending_sources(library: Library, scope: str) -> Iterator[str]:
 
 
 def _is_dormant(subscription: _Subscription) -> bool:
-    """Whether it is forgotten, its skills are archived, or it is a download that is gone."""
+    """Whether it is forgotten, its skills are archived, or it is gone and was not meant to last.
+
+    That is a download, or a harness's folder: one that was adopted on another machine is a projection there.
+    """
     _, source, skills = subscription
     if source.is_forgotten:
         return True
     if skills and source.only is not None and all(it.skill.status == "archived" for it in skills):
         return True
     address = subscription.address
-    return os.path.isabs(address) and bool(_ARCHIVE.search(address)) and not os.path.exists(address)
+    if not os.path.isabs(address) or os.path.exists(address):
+        return False
+    places = [Path(address, source.places.get(it.keys[0].name) or it.skill.name).parent for it in skills]
+    is_adopted = all(it.name == "skills" and it.parent.name.startswith(".") for it in places)
+    return bool(_ARCHIVE.search(address) or (places and is_adopted))
 
 
 def _open(subscription: _Subscription, stack: ExitStack) -> OpenedSource:

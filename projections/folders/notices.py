@@ -102,7 +102,7 @@ def decided(name: str, folder: str, story: str, *, is_kept: bool, is_new: bool) 
     """An edit in a pinned folder was decided. `story` says how, as the end of a sentence."""
     way_on = "`skilltrail sync --update` puts the approved files back."
     if is_kept:
-        way_on = "Run `skilltrail sync --update`, and commit the lock."
+        way_on = "Run `skilltrail sync --update`, and commit the folder."
     elif is_new:
         way_on = "Delete its folder."
     return Notice("unreviewed", name, folder, f"{folder} has an edit, {story} {way_on}")

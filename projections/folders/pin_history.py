@@ -81,6 +81,8 @@ def objection_to(views: Views, pin: Pin, erased: Set[str]) -> str | None:
         return f"is pinned at revision {pin.revision}, which is of an earlier skill of that name"
     if not (entry and skill):
         return f"is pinned at revision {pin.revision}, which the store does not know as approved"
+    if skill.status == "moved" and (key := views.audit.moved_to(pin.key)):
+        return f"is moved to '{key}'"
     if skill.status != "active":
         return f"is {skill.status}"
     if skill.suspended:

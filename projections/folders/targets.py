@@ -131,6 +131,11 @@ class Targets(NamedTuple):
             owner = self.owner(path)
         return None if owner == self.store_folder else owner
 
+    def take_over(self, path: str) -> None:
+        """Ends another store's claim on a folder."""
+        if self.owner(path) not in (None, self.store_folder):
+            os.unlink(self._owner_file(path))
+
     def owner(self, path: str) -> str | None:
         """The folder of the store that keeps a synced folder, if that store is still there."""
         marker = self.marker(path, with_names=False)

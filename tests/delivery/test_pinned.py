@@ -414,7 +414,7 @@ def test_an_archived_skill_fails_the_check_and_an_update_takes_it_out(cli, repos
 def test_a_selected_skill_that_was_moved_is_followed(cli, repository, project):
     cli("sync", "--to", SKILLS, "--skill", "deploy")
     repository.move("deploy", "ship", approve=True)
-    assert problems(cli) == {"deploy": "is moved"}
+    assert problems(cli) == {"deploy": "is moved to 'user/ship'"}
     cli("sync", "--update")
     assert (revisions().keys(), DEPLOY.parent.exists(), problems(cli)) == ({"ship"}, False, {})
 

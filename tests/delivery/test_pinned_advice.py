@@ -46,7 +46,7 @@ def test_an_approved_edit_needs_only_the_lock_and_a_rejected_skill_must_be_delet
     cli("approve", "deploy")
     cli("reject", "notes")
     said = cli("sync", "--check").out
-    assert "approved by user:ada. Run `skilltrail sync --update`, and commit the lock." in said
+    assert "approved by user:ada. Run `skilltrail sync --update`, and commit the folder." in said
     assert "rejected by user:ada. Delete its folder." in said
 
 

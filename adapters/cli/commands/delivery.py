@@ -190,7 +190,8 @@ def connect_command(
         say("Dry run, so nothing has changed.")
     elif synced:
         (say_stopped if undo else say_synced)(synced)
-        if synced.pinned and not (undo or plan.is_done):
+        is_usable = not any(it.kind == "lock" for it in synced.notices)
+        if synced.pinned and is_usable and not (undo or plan.is_done):
             say("Commit what `git status` shows. Approvals reach the folder with `skilltrail sync --update`.")
     if not (as_json or dry_run or undo):
         say_next_steps(app, plan)

@@ -34,6 +34,7 @@ from skilltrail.projections.folders.lock import (
     write_lock,
 )
 from skilltrail.projections.folders.manifest import RootFolder
+from skilltrail.projections.folders.markers import OWNER_FILE, replace_if_changed
 from skilltrail.projections.folders.notices import Notice
 from skilltrail.projections.folders.pin_history import (
     entry_of,
@@ -210,6 +211,8 @@ class PinnedFolder:
             Lock(history_id(self._views), pins, selectors, rivals=rivals, channel=root.channel), request
         )
         write_lock(root.path, self.lock)
+        if not self.has_lock and OWNER_FILE in self._folders.targets.tracked(root):
+            replace_if_changed(root.folder(OWNER_FILE), b"")  # It holds a path of the machine that wrote it.
         self.has_lock = True
         return [notice for _, notice in moved if notice]
 
@@ -476,7 +479,10 @@ class PinnedFolder:
             raise ConflictError(f"Its skill is {skill.status}.")
         known = self._contents.tree(base and base.digest)  # Raises if it was erased.
         if not self._erased.isdisjoint(it.digest for it in (*known.values(), *tree_of(files).values())):
-            raise InvalidInputError("It may hold content that was purged.")
+            raise InvalidInputError(
+                "It may hold content that was purged; delete the copy, run `skilltrail sync --update`, "
+                "and make the edit anew."
+            )
         offers = entries_with(self._views, key, digest_of_files(files), after)
         waiting = next((it.id for it in offers if it.id and self._views.proposals.get(it.id)), None)
         if not waiting:

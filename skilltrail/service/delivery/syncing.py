@@ -26,6 +26,7 @@ from skilltrail.projections.folders.lock import (
 )
 from skilltrail.projections.folders.manifest import RootFolder
 from skilltrail.projections.folders.notices import Notice, left_out
+from skilltrail.projections.folders.pin_history import own_lock
 from skilltrail.projections.folders.sources import find_bundles
 from skilltrail.projections.folders.targets import BY_HAND, TargetSettings
 from skilltrail.service.delivery.pinned_folder import PinChange, PinnedFolder, PinRequest
@@ -329,6 +330,8 @@ def add_target(
         settings, names = _selected(library, settings, list(only))
     scopes = _with_new_projects(library, known).scopes if known else _scopes_for(library, path)
     os.makedirs(path, exist_ok=True)
+    if _is_pinned_from_here(library, path):
+        targets.take_over(path)
     if targets.claim(path):
         check_target(library, path)
     with library.store.views.database.write():
@@ -348,7 +351,8 @@ def check_target(library: Library, folder: PathLike) -> str:
         raise InvalidInputError(f"{os.fspath(folder)!r} is not a folder; name one, such as .agents/skills.")
     if os.path.isdir(path) and find_document(os.listdir(path)):
         raise InvalidInputError(f"{path} is one skill's folder; name the folder that holds the skills.")
-    if (owner := library.folders.targets.owner(path)) not in (None, library.workspace.store_folder):
+    owner = library.folders.targets.owner(path)
+    if owner not in (None, library.workspace.store_folder) and not _is_pinned_from_here(library, path):
         raise ConflictError(
             f"{path} is kept by the store in {owner}; choose another folder, "
             "or run `skilltrail sync --remove --to` on it with that store."
@@ -362,6 +366,11 @@ def check_target(library: Library, folder: PathLike) -> str:
                 f"{path} is in {other}, which Skilltrail keeps already; choose another folder."
             )
     return path
+
+
+def _is_pinned_from_here(library: Library, path: str) -> bool:
+    """A pinned folder goes with the history that made its lock, also when that is moved to another store."""
+    return has_lock(path) and own_lock(library.store.views, path) is not None
 
 
 def describe(library: Library, root: RootFolder, notices: Sequence[Notice] = ()) -> Synced:
