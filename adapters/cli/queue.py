@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Sequence
+from itertools import takewhile
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
@@ -38,7 +39,9 @@ def say_queue(proposals: Sequence[PendingProposal], repository: SkillRepository)
         cells = (
             *(it.id, it.action + " for good" * it.permanent, it.name + destination_of(it)),
             *(it.author, short_time(it.created_at)),
-            state_in_brief(it, state, has_changed=has_changed(it, state, repository)),
+            state_in_brief(
+                it, state, _rollback_ahead(it, repository), has_changed=has_changed(it, state, repository)
+            ),
             ", ".join(f"{check} {verdict}" for check, verdict in checks_of(state).items()),
             ",".join(dict.fromkeys(finding.kind for finding in findings)) or "-",
             one_line(_reason(it, repository), 60),
@@ -46,6 +49,13 @@ def say_queue(proposals: Sequence[PendingProposal], repository: SkillRepository)
         rows.append(dict(zip(_COLUMNS, cells, strict=True)))
     columns = [name for name in _COLUMNS if name != "CHECKS" or any(row[name] for row in rows)]
     say_table(columns, ([row[name] for name in columns] for row in rows))
+
+
+def _rollback_ahead(proposal: PendingProposal, repository: SkillRepository) -> str | None:
+    """The id of a rollback that a resumption has to wait for."""
+    queue = repository.pending(str(proposal.key)) if proposal.action == "resume" else ()
+    earlier = takewhile(lambda it: it.id != proposal.id, queue)
+    return next((it.id for it in earlier if it.action in ("rollback", "demote")), None)
 
 
 def _reason(proposal: PendingProposal, repository: SkillRepository) -> str:

@@ -63,10 +63,13 @@ def say_state(state: ReviewState) -> None:
         )
 
 
-def state_in_brief(proposal: PendingProposal, state: ReviewState, *, has_changed: bool) -> str:
-    """The state, for a cell of a table."""
+def state_in_brief(
+    proposal: PendingProposal, state: ReviewState, behind: str | None, *, has_changed: bool
+) -> str:
+    """The state, for a cell of a table. `behind` is a proposal that must be decided first."""
     parts = {
         "stale": proposal.stale,
+        f"after {behind}": behind,
         "too few reviewers": state.shortfall,
         "changes requested": state.changes_requested_by,
         _approvals(state): state.approved_by or state.rules.approvals > 1,

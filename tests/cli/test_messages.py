@@ -67,3 +67,16 @@ def test_lint_warns_of_names_that_windows_reserves(cli):
     said = cli("lint", write_skill(".", "con", files={"references/aux.md": "", "assets/a:b.txt": ""})).out
     for name in ("folder called 'con'", "file called 'references/aux.md'", "file called 'assets/a:b.txt'"):
         assert f"Windows cannot have a {name}" in said
+
+
+def test_a_resumption_behind_a_rollback_is_not_ready_and_then_only_stale(repository, cli):
+    repository.create("deploy", "Wait.", approve=True)
+    repository.patch("deploy", "Wait", "Go", approve=True)
+    repository.suspend("deploy")
+    rollback, resumption = repository.rollback("deploy").id, repository.resume("deploy").id
+    assert f"after {rollback}" in cli("pending").out.splitlines()[2]
+    repository.approve(rollback)
+    said = cli("diff", resumption).out
+    assert ("Stale" in said, "has not changed" in said) == (True, False)
+    repository.reject(resumption)
+    assert "gets it back with `skilltrail sync --update`" in cli("resume", "deploy", "--approve").out

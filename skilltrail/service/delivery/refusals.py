@@ -25,7 +25,8 @@ class Refusals:
                 return "Content was purged from an earlier version, and this one may bring it back."
             verdict = version.key in self._rejected and self._views.audit.verdict(str(version.id))
             if verdict and verdict.event == "rejected":
-                return f"It waits for a person, since {verdict.actor} rejected an earlier version as {verdict.id}."
+                rejection = f"{verdict.actor} rejected an earlier version as {verdict.id}"
+                return f"It waits for a person, since {rejection}."
         return None
 
     def was_deleted(self, key: SkillKey) -> bool:
