@@ -27,6 +27,7 @@ needs_any_file_name = not_on_windows("Windows allows no such name for a file.")
 needs_case_sensitivity = not_on_windows("On Windows, names that differ only in case are one file.")
 needs_posix_shell = not_on_windows("The command is written for a POSIX shell.")
 needs_signals = not_on_windows("Windows cannot send a process this signal.")
+needs_change_time = not_on_windows("Python on Windows gives no time of a file's last change.")
 needs_fork = not_on_windows("Windows has no fork().")
 
 

@@ -1,6 +1,7 @@
 """A real agent of each framework, with that framework's own fake model, behind one face."""
 
 import json
+import os
 from contextvars import ContextVar
 from pathlib import Path
 
@@ -89,6 +90,13 @@ class OpenAiAgents(Driver):
             await agents.Runner.run(self.agent, "Go.", run_config=agents.RunConfig(tracing_disabled=True))
 
 
+def virtual(arguments):
+    """deepagents takes no path that starts with a drive."""
+    if "file_path" not in arguments:
+        return arguments
+    return {**arguments, "file_path": os.path.splitdrive(arguments["file_path"])[1].replace(os.sep, "/")}
+
+
 class ScriptedChat(GenericFakeChatModel):
     def bind_tools(self, *_, **__):
         return self
@@ -96,7 +104,7 @@ class ScriptedChat(GenericFakeChatModel):
     def _generate(self, messages, *arguments, **keywords):
         results = [it.text for it in messages if it.type == "tool"]
         call = SCRIPT.get().next_call("".join(it.text for it in messages if it.type == "system"), results)
-        calls = [{"name": call[0], "args": call[1], "id": f"call-{len(results)}"}] if call else []
+        calls = [{"name": call[0], "args": virtual(call[1]), "id": f"call-{len(results)}"}] if call else []
         reply = GenericFakeChatModel(messages=iter([AIMessage("" if call else "Done.", tool_calls=calls)]))
         return reply._generate(messages, *arguments, **keywords)
 

@@ -29,10 +29,8 @@ def test_reload_lists_the_skills_of_the_given_folders_and_what_was_left_out(cli,
     write_skill(tmp_path / "more", "broken", files={"SKILL.md": "Bare."})
     ran = cli("reload", "--dirs", f"{skills},{tmp_path / 'more'}")
     assert ran.out == "• pdf\n• valuation\nSkills available: 2\n"
-    assert (f"Shadowed: {tmp_path}/more/pdf" in ran.err, f"Skipped: {tmp_path}/more/broken" in ran.err) == (
-        True,
-        True,
-    )
+    assert f"Shadowed: {tmp_path / 'more/pdf'}" in ran.err
+    assert f"Skipped: {tmp_path / 'more/broken'}" in ran.err
     assert [skill["revision"] for skill in cli("reload", "--json").json["skills"]] == [1]
 
 
@@ -49,7 +47,7 @@ def test_lint_fails_on_errors_and_on_warnings_only_if_strict(cli, skills):
     ran = cli("lint", skills, "--json")
     assert (ran.status, [(it["path"], it["severity"]) for it in ran.json]) == (
         1,
-        [(f"{skills}/broken/SKILL.md", "error"), (f"{skills}/colon/SKILL.md", "warning")],
+        [(str(skills / "broken/SKILL.md"), "error"), (str(skills / "colon/SKILL.md"), "warning")],
     )
 
 

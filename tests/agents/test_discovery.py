@@ -52,7 +52,7 @@ def test_invoking_fills_in_arguments_once_and_runs_nothing(manager, tmp_path):
     write_with(tmp_path / "s", "quiet", "user-invocable: false")
     manager.discover(tmp_path / "s")
     text = manager.invoke("ship", "'$1 b' prod")
-    assert text == f"Ship $1 b to prod for $5.00 ({tmp_path}/s/ship). !`touch ran`"
+    assert text == f"Ship $1 b to prod for $5.00 ({tmp_path / 's/ship'}). !`touch ran`"
     assert (manager.invoke("quiet"), Path("ran").exists()) == (None, False)
     assert [skill.name for skill in manager.get_user_invocable_skills()] == ["ship"]
 
@@ -100,7 +100,7 @@ def test_the_report_says_what_was_shadowed_skipped_and_withheld(manager, skills,
     assert {Path(it["path"]).name for it in report["skipped"]} == {"broken", "pending", "typo"}
     assert report["withheld"] == [{"name": "manual", "reason": "it sets disable-model-invocation"}]
     manager.reload()
-    assert caplog.text.count(f"{skills}/broken: SKILL.md: The file has no frontmatter") == 1
+    assert caplog.text.count(f"{skills / 'broken'}: SKILL.md: The file has no frontmatter") == 1
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """The prompt: its shape, its budget, its gates and its bundles."""
 
+import os
 from xml.etree import ElementTree
 
 import pytest
@@ -17,8 +18,8 @@ def names_in(prompt):
 def test_the_prompt_lists_name_description_and_location(found, skills):
     listed = [[field.text for field in skill] for skill in ElementTree.fromstring(found.to_prompt())]
     assert listed == [
-        ["pdf", PDF, f"{skills}/pdf/SKILL.md"],
-        ["valuation", DCF, f"{skills}/valuation/SKILL.md"],
+        ["pdf", PDF, str(skills / "pdf/SKILL.md")],
+        ["valuation", DCF, str(skills / "valuation/SKILL.md")],
     ]
     assert listed == list(map(list, found.get_available_skills()))
 
@@ -32,10 +33,8 @@ def test_the_location_of_an_approved_skill_is_its_file_as_spelt(manager, cli, ho
     (tmp_path / "deploy/skill.md").write_text(skill_text("deploy"))
     approve_folder(cli, tmp_path / "deploy")
     manager.reload()
-    assert (
-        ElementTree.fromstring(manager.to_prompt()).find(".//location").text
-        == f"{home}/skills/deploy/skill.md"
-    )
+    location = ElementTree.fromstring(manager.to_prompt()).find(".//location").text
+    assert os.path.normcase(location) == os.path.normcase(home / "skills/deploy/skill.md")
 
 
 def test_a_description_stays_text(manager, tmp_path):

@@ -8,6 +8,7 @@ from skilltrail import skill_tools
 from skilltrail.domain.errors import StoreError
 from tests.agents.conftest import call
 from tests.support import BODY, skilltrail, write_skill
+from tests.systems import needs_change_time
 
 NOTHING = {"added": [], "changed": [], "removed": []}
 
@@ -40,6 +41,7 @@ def test_a_changed_or_removed_skill_is_deactivated_for_good(found, skills):
     assert (found.get_skill("pdf").is_activated, found.get_instructions("pdf")) == (False, "New.")
 
 
+@needs_change_time
 def test_any_file_counts_even_with_its_time_put_back(found, skills):
     for path in (skills / "pdf/scripts/fill.py", skills / "pdf/SKILL.md"):
         was = path.stat()
