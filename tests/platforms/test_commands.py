@@ -27,11 +27,12 @@ def harmful(repository):
     return repository.patch("words", BODY, "Be brief.\n").id
 
 
-def test_a_script_with_spaces_in_its_path_runs_and_its_log_is_no_part_of_it(repository, harmful):
-    Path("my tools").mkdir()
-    Path("my tools/run.py").write_text(f"{KNOWING}open(sys.argv[1], 'a').write('ran')")
+@pytest.mark.parametrize("folder", ["my tools", "R&D"])
+def test_a_script_runs_from_any_folder_and_its_log_is_no_part_of_it(repository, harmful, folder):
+    Path(folder).mkdir()
+    Path(folder, "run.py").write_text(f"{KNOWING}open(sys.argv[1], 'a').write('ran')")
     (log := Path("runs.log").resolve()).touch()
-    runner = shell_line(sys.executable, str(Path("my tools/run.py")), str(log))
+    runner = shell_line(sys.executable, str(Path(folder, "run.py")), str(log))
 
     first, again = (repository.evaluate(harmful, runner=runner, self_graded=True, runs=1) for _ in range(2))
 
