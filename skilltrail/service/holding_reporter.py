@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import atexit
 import os
+import sys
 import threading
 import time
 import weakref
@@ -24,6 +25,9 @@ from skilltrail.projections.folders.plan import FolderPlan
 from skilltrail.projections.holdings import HELD, Holding
 from skilltrail.service.folder_holdings import FolderHoldings
 from skilltrail.service.ports import Store, Workspace
+
+if sys.platform == "win32":
+    import _winapi
 
 DELAY_SECONDS = 1.0
 # A manager that is in use says so again this often, so that it can be told from one that fell silent.
@@ -180,16 +184,26 @@ class HoldingReporter:
 def has_ended(process: str) -> bool:
     """Whether a process of this machine that once reported is known to be gone, as when it was killed."""
     name, pid = process.rpartition(".")[0], process.partition(".")[0]
-    # On Windows there is no signal that only asks.
-    if not pid.isdecimal() or os.name != "posix":
+    if not pid.isdecimal():
         return False
     if int(pid) == os.getpid():
         return name != _process_name  # A container's process has the same id after each restart.
     try:
-        os.kill(int(pid), 0)
+        return not _is_running(int(pid))
     except (OSError, OverflowError) as error:
         return not isinstance(error, PermissionError)
-    return False
+
+
+def _is_running(pid: int) -> bool:
+    """Raises OSError if there is no such process, or if it is another user's."""
+    if sys.platform == "win32":  # It has no signal that only asks.
+        process = _winapi.OpenProcess(_winapi.SYNCHRONIZE, False, pid)
+        try:
+            return _winapi.WaitForSingleObject(process, 0) == _winapi.WAIT_TIMEOUT
+        finally:
+            _winapi.CloseHandle(process)
+    os.kill(pid, 0)
+    return True
 
 
 def _printable(text: str) -> str:
