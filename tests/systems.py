@@ -28,6 +28,7 @@ needs_case_sensitivity = not_on_windows("On Windows, names that differ only in c
 needs_posix_shell = not_on_windows("The command is written for a POSIX shell.")
 needs_signals = not_on_windows("Windows cannot send a process this signal.")
 needs_change_time = not_on_windows("Python on Windows gives no time of a file's last change.")
+needs_terminal = not_on_windows("Windows has no pseudo-terminals of Unix's kind.")
 needs_fork = not_on_windows("Windows has no fork().")
 
 

@@ -114,8 +114,8 @@ def test_the_later_folder_wins_and_a_warning_names_the_other_file(skills, tmp_pa
     with SkillsManager([skills, tmp_path / "missing", tmp_path / "mine"]) as chooser:
         assert names(chooser.load_metadata()) == ["pdf", "valuation", "audio"]
         assert (chooser.load_full_skill("pdf"), chooser.enabled) == ("Mine.", True)
-    assert f"{skills}/pdf/SKILL.md is overridden" in caplog.text
-    assert f"{tmp_path}/missing" in caplog.text
+    assert f"{skills / 'pdf/SKILL.md'} is overridden" in caplog.text
+    assert str(tmp_path / "missing") in caplog.text
 
 
 def test_malformed_skills_are_logged_and_passed_over(chooser, skills, caplog):
@@ -123,7 +123,7 @@ def test_malformed_skills_are_logged_and_passed_over(chooser, skills, caplog):
     write_skill(skills, "open", files={"SKILL.md": "---\nname: open\n"})
     write_skill(skills, "nameless", files={"SKILL.md": "---\ndescription: Fine.\n---\nBody."})
     assert names(chooser.load_metadata()) == ["nameless", "pdf", "valuation"]
-    assert (f"{skills}/bare" in caplog.text, f"{skills}/open" in caplog.text) == (True, True)
+    assert (str(skills / "bare") in caplog.text, str(skills / "open") in caplog.text) == (True, True)
 
 
 def test_loading_metadata_assigns_nothing_and_can_read_another_folder(chooser, tmp_path):

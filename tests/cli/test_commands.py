@@ -4,8 +4,9 @@ from pathlib import Path
 
 import pytest
 
+from tests.cli.editors import replacing
 from tests.support import BODY, files_under, skilltrail
-from tests.systems import EXECUTABLE, needs_posix_shell
+from tests.systems import EXECUTABLE
 
 
 @pytest.fixture
@@ -55,13 +56,12 @@ def test_content_can_come_through_a_pipe(cli):
     assert cli("show", "deploy").out.endswith(BODY)
 
 
-@needs_posix_shell
 def test_edit_opens_the_editor_and_keeps_text_that_is_refused(deploy, cli, monkeypatch, tmp_path):
     monkeypatch.setenv("TMPDIR", str(tmp_path))
-    monkeypatch.setenv("EDITOR", "sed -i.bak s/30/60/")
+    monkeypatch.setenv("EDITOR", replacing("30", "60"))
     assert skilltrail("edit", "deploy", "--approve", input="").status == 0
     assert "Wait 60" in cli("show", "deploy").out
-    monkeypatch.setenv("EDITOR", "sed -i.bak s/deploy/other/")
+    monkeypatch.setenv("EDITOR", replacing("deploy", "other"))
     assert "name: other" in Path(skilltrail("edit", "deploy", input="").err.split()[-1]).read_text()
 
 

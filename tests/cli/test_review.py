@@ -8,14 +8,9 @@ import pytest
 
 from skilltrail.domain.actors import Actor
 from skilltrail.projections.entries import Selection
+from tests.cli.editors import replacing
 from tests.cli.terminal import Terminal
 from tests.support import BODY, made_up_token, skilltrail, write_skill
-
-REPLACE = """
-import pathlib, re, sys
-file = pathlib.Path(sys.argv[3])
-file.write_text(re.sub(sys.argv[1], sys.argv[2], file.read_text()), newline="")
-"""
 
 
 @pytest.fixture
@@ -52,9 +47,7 @@ def piped(cli, monkeypatch):
 def editor(monkeypatch, tmp_path):
     """Makes the user's editor one that replaces a pattern."""
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
-    return lambda old, new: monkeypatch.setenv(
-        "EDITOR", shlex.join([sys.executable, "-c", REPLACE, old, new])
-    )
+    return lambda old, new: monkeypatch.setenv("EDITOR", replacing(old, new))
 
 
 def live(repository, path="SKILL.md"):

@@ -2,18 +2,37 @@
 
 import json
 import os
-import shlex
 import sys
 import time
 from pathlib import Path
 
+from skilltrail.adapters.shell_line import shell_line
+from tests.systems import IS_WINDOWS
+
+
+def python(code):
+    """A line for any shell: cmd takes no line break, and has its own way with quotes."""
+    return shell_line(
+        sys.executable, "-S", "-X", "utf8", "-c", f"exec(bytes.fromhex('{code.encode().hex()}'))"
+    )
+
+
 WORDS = ["alpha", "bravo", "charlie", "delta", "echo", "foxtrot", "golf", "hotel", "india", "juliett"]
 BODY = f"Know: {' '.join(WORDS)}\n"
 # The prompt is the word. CALLS is a file that gets a line for each run.
-KNOWING = """word=$(cat); echo "$SKILLTRAIL_CASE" >> "${CALLS:-/dev/null}"
+_IN_SH = """word=$(cat); echo "$SKILLTRAIL_CASE" >> "${CALLS:-/dev/null}"
 if [ -n "$SKILL_DIR" ] && grep -qw "$word" "$SKILL_DIR/SKILL.md"
 then echo "I know $word."; echo '{"score": 1, "tokens": 120}'
 else echo "What is $word?"; echo '{"score": 0, "tokens": 80}'; fi"""
+_IN_PYTHON = """import os, sys
+word, skill = sys.stdin.read(), os.environ.get("SKILL_DIR")
+print(os.environ["SKILLTRAIL_CASE"], file=open(os.environ.get("CALLS", os.devnull), "a"))
+if skill and word in open(f"{skill}/SKILL.md").read().split():
+    print(f"I know {word}.", '{"score": 1, "tokens": 120}', sep="\\n")
+else:
+    print(f"What is {word}?", '{"score": 0, "tokens": 80}', sep="\\n")"""
+# A shell starts sooner than Python.
+KNOWING = python(_IN_PYTHON) if IS_WINDOWS else _IN_SH
 SELF_GRADED = {"runner": KNOWING, "self_graded": True}
 OPTIONS = ("--runner", KNOWING, "--self-graded")
 
@@ -27,10 +46,6 @@ def add_skill(repository, body=BODY, cases=None, reviewer=None):
     reviewer = reviewer or repository
     reviewer.approve(repository.create("words", body).id)
     reviewer.approve(repository.write_file("words", "evals/evals.json", cases or cases_text()).id)
-
-
-def python(code):
-    return shlex.join([sys.executable, "-c", code])
 
 
 def has_ended(pid_file):

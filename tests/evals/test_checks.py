@@ -76,7 +76,6 @@ def test_a_check_that_cannot_be_made_records_nothing(cli, repository, harmful, n
 
 
 @pytest.mark.parametrize("kind", SHARED)
-@needs_posix_shell
 def test_an_evals_report_reaches_another_machine_and_a_purge_its_runs(kind, home):
     with place_of(kind, home) as place:
         bot, ada = place.open("agent:bot"), place.open("user:ada")

@@ -10,14 +10,11 @@ from skilltrail.domain.leaks import Leak
 from tests.cli.terminal import Terminal
 from tests.evals.support import BODY, KNOWING, OPTIONS, SELF_GRADED, WORDS, add_skill, cases_text, python
 from tests.support import files_holding, made_up_token
-from tests.systems import needs_posix_shell
+from tests.systems import needs_posix_shell, needs_terminal
 
 
 def recorded(repository, proposal):
     return repository.eval_report(repository.review_state(proposal).checks[-1].position)
-
-
-pytestmark = needs_posix_shell
 
 
 def test_a_harmful_edit_is_worse_after_one_round_and_cannot_land(cli, repository, harmful):
@@ -92,9 +89,10 @@ def test_runs_are_paid_for_once(repository, bot, harmful, calls):
     other = bot.patch("words", BODY, "Be long.\n").id
     assert (repository.evaluate(other, **SELF_GRADED).runs, calls()) == (10, 30)
     assert repository.evaluate(other, **SELF_GRADED, fresh=True).runs == 20
-    assert repository.evaluate(other, runner=f"true; {KNOWING}", self_graded=True).runs == 20
+    assert repository.evaluate(other, runner=f"cd . && {KNOWING}", self_graded=True).runs == 20
 
 
+@needs_posix_shell
 def test_a_changed_script_gets_none_of_the_old_runs_and_a_growing_log_costs_none(repository, harmful):
     def evaluate():
         return repository.evaluate(harmful, runner=f"sh run.sh {Path.cwd()}/log", self_graded=True, runs=1)
@@ -105,6 +103,7 @@ def test_a_changed_script_gets_none_of_the_old_runs_and_a_growing_log_costs_none
     assert evaluate().verdict == "unclear"
 
 
+@needs_posix_shell
 def test_evaluating_again_does_not_hide_that_a_change_makes_runs_fail(repository, harmful, calls):
     # Of the runs without the words, only every third finishes.
     runner = """grep -q Know "$SKILL_DIR/SKILL.md" ||
@@ -125,7 +124,9 @@ def test_a_lower_limit_does_not_turn_a_fall_into_a_pass(repository, bot, again):
 def test_a_lower_limit_does_not_clear_a_crash(repository, bot):
     add_skill(repository)
     proposal = bot.patch("words", "alpha ", "").id
-    runner = """grep -qw "$(cat)" "$SKILL_DIR/SKILL.md" && echo '{"score": 1}'"""
+    runner = python("""import os
+assert input() in open(os.environ["SKILL_DIR"] + "/SKILL.md").read().split()
+print('{"score": 1}')""")
     for runs in (5, 2):
         assert not repository.evaluate(proposal, runner=runner, self_graded=True, runs=runs).passed
 
@@ -178,7 +179,7 @@ def test_a_required_eval_with_no_cases_fails_and_says_the_way_out(cli, repositor
     [
         ((*OPTIONS, "--model", "test"), {}, "not both"),
         (("--runner", "echo hello", "--self-graded"), {}, "The runner failed: The last line is not JSON"),
-        (("--runner", "false", "--self-graded"), {}, "Unclear: no score on 1 case"),
+        (("--runner", "exit 1", "--self-graded"), {}, "Unclear: no score on 1 case"),
         (OPTIONS, {"files": ["evals/evals.json"]}, "must not see 'evals/evals.json', which holds cases"),
     ],
 )
@@ -207,6 +208,7 @@ def test_an_interrupted_eval_goes_on_where_it_stopped(repository, harmful):
     assert repository.evaluate(harmful, **SELF_GRADED).runs == 13
 
 
+@needs_terminal
 def test_a_terminal_gets_a_progress_bar(harmful):
     terminal = Terminal("eval", harmful, *OPTIONS)
     try:
@@ -255,6 +257,7 @@ def test_with_no_case_to_run_it_says_what_would_help(repository):
         repository.evaluate("words", **SELF_GRADED)
 
 
+@needs_posix_shell
 def test_output_is_redacted_and_the_report_stays_readable(repository, harmful, home, monkeypatch):
     monkeypatch.setenv("LEAKED", made_up_token())
     runner = f"""printf '%s\\nCookie: a=b\\\\\\\\password="\\n' "$LEAKED"; {KNOWING}"""

@@ -11,7 +11,7 @@ from skilltrail.domain.errors import InvalidInputError
 from tests.evals.support import KNOWING, add_skill, cases_text, has_ended, python
 from tests.learning.model_server import ModelServer
 from tests.support import made_up_token
-from tests.systems import needs_posix_shell
+from tests.systems import IS_WINDOWS, needs_posix_shell
 from tests.team.places import eventually
 
 LOOK = python("""import json, os, pathlib, sys
@@ -28,7 +28,6 @@ def one_case(repository):
     return lambda runner, **options: repository.evaluate("words", runner=runner, self_graded=True, **options)
 
 
-@needs_posix_shell
 def test_a_run_gets_the_cases_files_and_the_skill_without_its_evals(repository):
     listed = ["evals/files/in.csv", "data", "SKILL.md", "references/a.md"]
     add_skill(repository, cases=cases_text(["alpha"], files=listed))
@@ -94,12 +93,11 @@ def test_a_cancelled_job_leaves_no_runner_behind(one_case, tmp_path):
     assert has_ended(pid)
 
 
-@needs_posix_shell
 def test_a_runner_gets_no_credential_of_ours_and_not_our_home(one_case, tmp_path, monkeypatch, home):
     for name in ("SKILLTRAIL_TOKEN", "CI_COPY_OF_IT", "PGPASSWORD"):
         monkeypatch.setenv(name, made_up_token())
     monkeypatch.setenv("PROVIDER_KEY", "for-the-agent")
-    one_case(f"env > {tmp_path}/env; {KNOWING}", runs=1, jobs=1)
+    one_case(f"{'set' if IS_WINDOWS else 'env'} > {tmp_path / 'env'} && {KNOWING}", runs=1, jobs=1)
     seen = (tmp_path / "env").read_text()
     assert [text in seen for text in (made_up_token(), str(home), "for-the-agent")] == [False, False, True]
 
@@ -172,7 +170,6 @@ def test_a_named_model_is_its_own_judge_and_an_outage_is_no_verdict(cli, reposit
     assert (ran.status, run["answer"], run["grades"][0]["evidence"]) == (0, "Reviewed.", "It does.")
 
 
-@needs_posix_shell
 def test_a_judge_that_fails_gives_no_loss(repository, harmful):
     report = repository.evaluate(harmful, runner=KNOWING, judge=judge([], grades=2))
     assert (report.verdict, report.passed, report.broken) == ("unclear", False, ())

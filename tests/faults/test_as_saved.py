@@ -14,6 +14,8 @@ from tests.support import BODY, skill_text, skilltrail, write_skill
 
 TEXT = "Déployez « l'image », 部署, развернуть."
 PLACES = ["with spaces", "what?mode=ro#50%25", "[a]*{b}+c", "it's", unicodedata.normalize("NFD", "café 技能")]
+if sys.platform == "win32":
+    PLACES = [name.replace("?", "").replace("*", "") for name in PLACES]
 if sys.platform == "linux":
     PLACES.append(os.fsdecode(b"latin-\xe9"))
 JOB = [

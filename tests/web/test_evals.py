@@ -1,4 +1,4 @@
-from tests.evals.support import BODY, KNOWING, SELF_GRADED, add_skill
+from tests.evals.support import BODY, KNOWING, SELF_GRADED, add_skill, python
 
 
 def test_the_cases_stand_side_by_side_also_once_decided(repository, bot, reviewer):
@@ -6,7 +6,8 @@ def test_the_cases_stand_side_by_side_also_once_decided(repository, bot, reviewe
     proposal = bot.patch("words", BODY, "Be brief.\n").id
     address = f"/proposals/{proposal}/evals"
     assert reviewer.get(address).status_code == 404
-    repository.evaluate(proposal, runner=f"echo '<script>x</script>'; {KNOWING}", self_graded=True)
+    markup = python("print('<script>x</script>')")
+    repository.evaluate(proposal, runner=f"{markup} && {KNOWING}", self_graded=True)
     assert address in reviewer.get(f"/proposals/{proposal}").text
     assert "<script>x" not in reviewer.get(address).text
     repository.reject(proposal)
