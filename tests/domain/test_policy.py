@@ -1,7 +1,7 @@
 import pytest
 from pydantic import ValidationError
 
-from skilltrail.domain.errors import NotFoundError
+from skilltrail.domain.errors import InvalidInputError, NotFoundError
 from skilltrail.domain.policy import Policy
 from tests.domain.history import ADA, BOT, with_token
 
@@ -36,7 +36,7 @@ def test_a_number_of_approvals_is_a_whole_number_from_1_to_100(count):
 
 @pytest.mark.parametrize("pattern", ["", "Prod-*", "user/prod", "prod *"])
 def test_a_pattern_that_could_match_no_skill_is_refused(pattern):
-    with pytest.raises(ValidationError):
+    with pytest.raises(InvalidInputError, match="could match no skill"):
         Policy().locking(pattern)
 
 

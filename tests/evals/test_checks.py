@@ -65,7 +65,7 @@ def test_a_check_that_hangs_fails_and_is_stopped(repository, harmful):
     ("name", "program", "cause"),
     [
         ("evals", "touch", "skilltrail eval"),
-        ("Unit Tests", "touch", "Cannot use check"),
+        ("Unit Tests", "touch", "A check is named by"),
         ("t", "./no", "./no"),
     ],
 )

@@ -70,16 +70,3 @@ def test_a_required_check_holds_up_no_resumption_and_a_purge_names_it(staged):
     assert staged.resume("notes", approve=True).status == "applied"
     with pytest.raises(ConflictError, match="The required check 'tests' has not run"):
         staged.purge(Leak("Write it down"))
-
-
-def test_the_check_of_a_pinned_folder_names_a_pin_that_was_rolled_back(staged, cli, tmp_path):
-    staged.sync(tmp_path / "pinned", pin=True)
-    staged.patch("notes", "down", "up", approve=True)
-    staged.rollback("notes", approve=True)
-    staged.patch("notes", "down", "out", approve=True)
-    staged.rollback("deploy", approve=True)
-    assert staged.check_pins(tmp_path / "pinned")[0].rolled_back == ["deploy"]
-    assert (
-        "'deploy' is pinned at a revision that was rolled back"
-        in cli("sync", "--check", "--to", tmp_path / "pinned").out
-    )

@@ -148,7 +148,7 @@ def test_the_audit_names_who_edited_on_disk_and_tells_tokens_from_callers_words(
     uses = [(use["seen_by"], use["authenticated"]) for use in json.loads(cli("uses", "--json").out)]
     assert uses == [("agent:bot", True), (None, False)]
     assert "disk (seen by agent:bot)  user:bob" in cli("blame", "deploy@2").out
-    approvals = cli("log", "--event", "approved").out.splitlines()[1:]
+    approvals = [it for it in cli("log", "--event", "approved").out.splitlines() if it[0].isdigit()]
     assert ["(authenticated)" in line for line in approvals] == [True, True, False]
 
 

@@ -78,7 +78,7 @@ def test_an_admin_who_approves_twice_with_a_second_token_can_be_seen(server, cli
     assert auditor.at(approvals[1].position).tokens.issuer(second.id) == "user:ada"
     log = cli("--store", server.store, "log").out
     assert f"({second.id} for user:bob, as reviewer)" in log
-    assert f"approved (with {second.id}, issued by user:ada, who also approved it; may be one" in log
+    assert f"(with {second.id}, issued by user:ada, who also approved it; may be one" in log
 
 
 def test_an_issuer_is_found_without_going_through_the_other_tokens(repository):

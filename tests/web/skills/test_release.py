@@ -23,7 +23,6 @@ def served(repository):
         (lambda policy: policy.with_self_approval(None), "1 approval"),
         (lambda policy: policy.requiring("dep*", 2), "2 approvals"),
         (lambda policy: policy.owned_by("*", ["user:ada"]), "an owner (user:ada)"),
-        (lambda policy: policy.requiring_check("*", "tests"), "the check 'tests' to pass"),
     ],
 )
 def test_a_rollback_that_must_wait_says_so(reviewer, repository, deploy, self_approval, rule, needs):
@@ -35,6 +34,12 @@ def test_a_rollback_that_must_wait_says_so(reviewer, repository, deploy, self_ap
     assert "Save and approve" not in reviewer.read("/skills/deploy/edit")
     assert "waits for review" in Form(reviewer, ROLLBACK).send()
     assert (repository.find("deploy").revision, len(repository.pending())) == (2, 1)
+
+
+def test_a_required_check_holds_up_an_edit_and_no_rollback(reviewer, repository, deploy, self_approval):
+    repository.change_policy(lambda policy: policy.requiring_check("*", "tests"))
+    assert "Save and approve" not in reviewer.read("/skills/deploy/edit")
+    assert "becomes revision 3" in reviewer.read(ROLLBACK)
 
 
 def test_a_rollback_that_promises_a_revision_makes_it(reviewer, repository, deploy, self_approval):
