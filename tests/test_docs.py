@@ -105,6 +105,8 @@ def test_the_python_examples_run(page, library, monkeypatch):
     for folder in ("team_skills", "my_skills"):
         write_skill(folder, "deploy")
     code = "\n".join(blocks(page, "python"))
+    if os.name == "nt" and "$SKILL_DIR" in code:
+        pytest.skip("The example's runner is for a POSIX shell.")
     given = GIVEN if "get_pull_request" in code else ""
     ran = subprocess.run([sys.executable, "-c", given + code], capture_output=True, text=True, check=False)
     assert ran.returncode == 0, ran.stderr
@@ -128,6 +130,11 @@ def test_every_command_is_in_the_manual_and_once_in_the_help_which_leads_with_th
     assert set(commands) <= set(re.findall(r"`([a-z-]+)", PAGES["docs/reference/command-line.md"]))
     listed = re.findall(r"^  ([a-z][a-z-]+)  ", cli("--help").out, re.MULTILINE)
     assert (listed[: len(DAILY)], sorted(listed)) == (DAILY, commands)
+
+
+@pytest.mark.parametrize("words", ["", "bundle", "notify", "policy", "token"])
+def test_no_summary_in_the_help_is_cut_short(cli, words):
+    assert re.findall(r".*\w\.\.\.$", cli(*words.split(), "--help").out, re.MULTILINE) == []
 
 
 def test_the_index_lists_every_page():

@@ -3,6 +3,7 @@ import socket
 
 import httpx2
 
+from tests.systems import needs_signals
 from tests.web.serving import served
 from tests.web.visitor import Visitor, words
 
@@ -11,6 +12,7 @@ def client_of(server):
     return httpx2.Client(base_url=server.address, follow_redirects=True, trust_env=False, timeout=60)
 
 
+@needs_signals
 def test_it_listens_on_loopback_logs_no_token_and_stops_cleanly(proposal):
     with served("serve") as server, client_of(server) as client:
         assert server.link.startswith("http://127.0.0.1:")
@@ -41,6 +43,7 @@ def test_a_port_in_use_is_one_clear_line(cli):
     assert "choose another --host or --port" in ran.err
 
 
+@needs_signals
 def test_every_link_in_the_demo_leads_to_a_page_and_nothing_is_left(home, tmp_path, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(tmp_path / "work"))
     with served("demo", "--serve") as server, client_of(server) as client:

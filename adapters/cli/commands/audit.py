@@ -138,7 +138,7 @@ def _say_with_diffs(repository: SkillRepository, entries: Iterable[HistoryEntry]
 
 _USES_COLUMNS = ("AGENT", "SKILL", "USES", "LAST USED", "PROPOSED BY", "APPROVED BY", "LANDED")
 _RUNS_COLUMNS = ("RUN", "TIME", "OUTCOME", "AGENT", "USES", "SKILLS")
-_NO_USE = "No such use is on record. For text that was handed out earlier and kept, ask with --until."
+_NO_USE = "No such use is on record. An agent may have loaded the skill earlier; try --until."
 
 
 @click.command("uses")

@@ -204,7 +204,7 @@ def connect_command(
 @channel_option
 @pass_app
 def mcp_command(app: App, agent: str | None, channel: str | None) -> None:
-    """Serve the approved skills to an agent over MCP, on standard input and output."""
+    """Serve the approved skills over MCP. It uses standard input and output."""
     with needs_extra("mcp"):
         from skilltrail.adapters.agents.mcp_server import build_server
 

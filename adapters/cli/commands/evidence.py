@@ -91,9 +91,10 @@ def check_command(
 @json_option
 @pass_app
 def eval_command(app: App, /, target: str | None, waiting: bool, as_json: bool, **options: Any) -> int:
-    """Run a skill's cases with and without a change: better, worse or unclear.
+    """Test whether a change makes a skill better or worse.
 
-    On a proposal it records the check `evals`. A skill's name compares that skill with no skill.
+    It runs the skill's cases with and without a proposal, and records the check `evals`. A skill's name
+    compares that skill with no skill.
     """
     from skilltrail.adapters.cli.evals import say_report  # It loads pydantic, which `--help` can do without.
 

@@ -15,7 +15,7 @@ from skilltrail.domain.text.display import counted
 @json_option
 @pass_app
 def publish_command(app: App, repository: str, scope: str, channel: str | None, as_json: bool) -> None:
-    """Add the approved history to a git repository, a commit for each change.
+    """Write the approved changes to a git repository, as commits.
 
     REPOSITORY is a path or a URL, with `#BRANCH` after it for another branch than its default one.
     """

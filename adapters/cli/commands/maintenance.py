@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 @json_option
 @pass_app
 def verify_command(app: App, anchor: str | None, as_json: bool) -> None:
-    """Check the chain, every blob, the views and the folders."""
+    """Check that the history and the skill folders are unaltered."""
     with app.open(as_found=True) as repository:
         found = repository.verify(anchor)
     if as_json:
@@ -48,7 +48,7 @@ def verify_command(app: App, anchor: str | None, as_json: bool) -> None:
 @json_option
 @pass_app
 def rebuild_command(app: App, accept_loss: bool, as_json: bool) -> None:
-    """Make the views, caches and skill folders anew from the history."""
+    """Write the skill folders and indexes again from the history."""
     with app.open(as_found=True) as repository:
         events = repository.rebuild(accept_loss=accept_loss)
     say_result(

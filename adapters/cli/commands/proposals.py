@@ -217,14 +217,14 @@ def _decision_options(command: Callable[..., None]) -> Callable[..., None]:
 @click.command("approve")
 @_decision_options
 def approve_command(app: App, /, **options: Any) -> None:
-    """Approve proposals: by id, by the name of a skill that has one, or all that match."""
+    """Approve proposals. Name them by id or by skill, or take all that match."""
     _decide(app, "approve", **options)
 
 
 @click.command("reject")
 @_decision_options
 def reject_command(app: App, /, **options: Any) -> None:
-    """Reject proposals, named in the same ways. They stay in the history."""
+    """Reject proposals. They stay in the history."""
     _decide(app, "reject", **options)
 
 

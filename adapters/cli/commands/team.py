@@ -230,7 +230,7 @@ def _by_pattern(rules: Mapping[str, Sequence[str]], joiner: str) -> str:
 @json_option
 @pass_app
 def self_approval(app: App, choice: str, reason: str | None, as_json: bool) -> None:
-    """Whether people may approve text that they proposed, edited on disk or edited in review."""
+    """Allow or forbid approving one's own text. That includes edits on disk and in review."""
     _change(app, lambda policy: policy.with_self_approval(_SELF_APPROVAL[choice]), reason, as_json)
 
 
@@ -275,7 +275,7 @@ def unlock(app: App, pattern: str, reason: str | None, as_json: bool) -> None:
 def owners(
     app: App, pattern: str, actors: tuple[str, ...], remove: bool, reason: str | None, as_json: bool
 ) -> None:
-    """Require one of these people among the approvers of the skills that match, in place of earlier ones."""
+    """Require the approval of one of these people. They replace the pattern's earlier owners."""
     if not (actors or remove):
         raise click.UsageError("Name the owners, such as user:ada, or give --remove.")
 
@@ -301,7 +301,7 @@ def _remaining_owners(policy: Policy, pattern: str, actors: Sequence[str]) -> li
 @json_option
 @pass_app
 def require(app: App, pattern: str, check: str, remove: bool, reason: str | None, as_json: bool) -> None:
-    """Require that CHECK has passed on what would land, for the skills that match."""
+    """Require that CHECK has passed, for the skills that match."""
     _change(app, lambda policy: policy.requiring_check(pattern, check, not remove), reason, as_json)
 
 

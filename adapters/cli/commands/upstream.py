@@ -53,7 +53,7 @@ def outdated_command(app: App, names: tuple[str, ...], as_json: bool) -> None:
 def update_command(
     app: App, /, names: tuple[str, ...], forget: str | None, as_json: bool, **options: Any
 ) -> None:
-    """Import again from each remembered source, version and selection."""
+    """Propose what has changed in the imported skills' sources."""
     if forget is not None:
         _forget(app, forget, names, as_json)
         return

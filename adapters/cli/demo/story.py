@@ -79,7 +79,7 @@ class _Story:
         self._type("log", NAME, "--event", "rolled_back")
         self._type("log", NAME, "--event", "checked")
 
-        _scene("The files are only a projection: delete them, and rebuild.")
+        _scene("The skill folders are written from the history: delete them, and rebuild.")
         file = Path(self._home, "skills", NAME, "SKILL.md")
         before = file.read_bytes()
         shutil.rmtree(Path(self._home, "skills"))
