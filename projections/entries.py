@@ -13,7 +13,7 @@ from skilltrail.domain.actors import DISK, byline
 from skilltrail.domain.contents import Contents
 from skilltrail.domain.errors import StoreError
 from skilltrail.domain.event_types import LANDING
-from skilltrail.domain.scopes import SkillKey
+from skilltrail.domain.scopes import LIBRARY, SkillKey
 from skilltrail.lazy import orjson
 from skilltrail.projections.database import Database, Row
 
@@ -28,13 +28,12 @@ _NO_DETAILS = frozenset(
 _UNREAD = ("report",)
 WITHHELD = "[withheld]"
 NO_END = 2**63 - 1
-_NO_KEY = SkillKey("", "")
 _PAGE = 1_000
 _COUNTED = 20_000
 
 
 class _AlteredText(str):
-    """A type of its own, so that a reason which someone typed as "[altered]" does not pass for damage."""
+    """The mark for a damaged text. Its own type tells it from a reason that was typed as "[altered]"."""
 
 
 ALTERED = _AlteredText("[altered]")
@@ -200,7 +199,7 @@ class EntryLog:
         if selection.lineage or selection.purges:
             own = selection._replace(lineage=(), purges=())
             parts = [own, *(_under(own, it) for it in selection.lineage)]
-            parts += (_under(own, EarlierName(_NO_KEY, it - 1, it + 1)) for it in selection.purges)
+            parts += (_under(own, EarlierName(LIBRARY, it - 1, it + 1)) for it in selection.purges)
             found = (self.entries(part, limit=limit, newest_first=newest_first) for part in parts)
             merged = {entry.position: entry for entry in chain.from_iterable(found)}
             positions = sorted(merged, reverse=newest_first)

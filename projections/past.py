@@ -1,7 +1,7 @@
 """The views and the usage totals as they stood earlier."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property, reduce
 from typing import Any, NoReturn
 
@@ -11,6 +11,7 @@ from skilltrail.domain.contents import ERASED
 from skilltrail.domain.errors import NotAllowedError
 from skilltrail.domain.event_types import EVENT_TYPES, TAKING_EFFECT, Status
 from skilltrail.domain.scopes import SkillKey
+from skilltrail.domain.traits import decode_traits
 from skilltrail.projections.audit import AuditTrail
 from skilltrail.projections.database import Database
 from skilltrail.projections.entries import HistoryEntry, Selection
@@ -37,7 +38,7 @@ class PastViews(Views):
 
 
 class _ReadOnlyDatabase:
-    """Folders are written under the database's lock too, so refusing that keeps the past out of them."""
+    """A database that refuses its write lock. Folders are written under it too, so the past writes none."""
 
     def __init__(self, database: Database) -> None:
         self.rows, self.value, self.read = database.rows, database.value, database.read
@@ -49,7 +50,10 @@ class _ReadOnlyDatabase:
 
 
 class _PastSkills(SkillsView):
-    """A skill that has not changed since is taken as it is stored, and any other from the audit view."""
+    """The skills as they stood. One that has not changed since is taken as stored, any other from the audit.
+
+    The tables hold the present, so every query of `SkillsView` must have its own answer here.
+    """
 
     def __init__(self, database: Database, live: Views, audit: AuditTrail) -> None:
         super().__init__(database, live.blob)
@@ -73,6 +77,30 @@ class _PastSkills(SkillsView):
     def summaries(self, scope: str, channel: str | None = None) -> list[Summary]:
         skills = (self.in_channel(it, channel) if channel else it for it in self.active(scope))
         return [skill.summary for skill in skills if skill]
+
+    def trees(self, scope: str, channel: str | None = None) -> list[tuple[str, str]]:
+        return [(name, tree) for name, _, _, _, tree, *_ in self.summaries(scope, channel)]
+
+    def for_people_only(self, scope: str, channel: str | None = None) -> list[str]:
+        return [
+            name for name, _, traits, *_ in self.summaries(scope, channel) if decode_traits(traits).hidden
+        ]
+
+    def channels(self) -> list[str]:
+        skills = filter(None, map(self.get, self._released))
+        return sorted({name for skill in skills if skill.status == "active" for name in skill.pointers})
+
+    def has_channel(self, channel: str) -> bool:
+        return channel in self.channels()
+
+    def shared_names(self) -> set[str]:
+        return {name for name in self._live.shared_names() if len(self.named(name)) > 1}
+
+    def scopes(self) -> list[str]:
+        return sorted({skill.scope for skill in self._all})
+
+    def count_active(self, scopes: Sequence[str]) -> int:
+        return len({skill.name for scope in scopes for skill in self.active(scope)})
 
     def suspended(self) -> list[SkillView]:
         skills = filter(None, map(self.get, self._audit.keys_with("suspended")))
@@ -133,6 +161,8 @@ def skill_after(skill: SkillView, entry: HistoryEntry) -> SkillView:
 
 
 class _PastSettings(LatestSettings):
+    """The settings as they stood."""
+
     def __init__(self, database: Database, position: int) -> None:
         super().__init__(database)
         self._position = position
@@ -145,6 +175,8 @@ class _PastSettings(LatestSettings):
 
 
 class _PastProposals(Proposals):
+    """The queue as it stood."""
+
     def all(self, name: str | None = None) -> list[ProposalView]:
         return [proposal for proposal in self._open.values() if name in (None, proposal.name)]
 

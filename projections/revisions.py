@@ -122,7 +122,10 @@ class RevisionLog(EntryLog):
             if _is_fresh_start(before, landing):
                 break
             if landing.event == "moved_away":
-                return self.entries(Selection(event="moved", after=landing.position), limit=1)[0]
+                # The arrival is the next event, which a trail that ends at the departure lacks.
+                return self.last(
+                    Selection(event="moved", after=landing.position, before=landing.position + 2)
+                )
         return None
 
     def last_arrival(self, entry: HistoryEntry) -> HistoryEntry:
@@ -136,7 +139,7 @@ class RevisionLog(EntryLog):
         if not (last := self.landed(key)) or last.event != "moved_away":
             return None
         arrival = self.last_arrival(self.as_of(last.position - 1).landed(key) or last)
-        return None if self.is_name_reused(arrival) else arrival.key
+        return None if arrival.key == key or self.is_name_reused(arrival) else arrival.key
 
     def departures(self) -> dict[SkillKey, SkillKey]:
         """`moved_to` for every name that has an answer."""
