@@ -9,7 +9,7 @@ from skilltrail.domain.contents import Contents
 from skilltrail.domain.errors import ConflictError, ErasedError, InvalidInputError, NotFoundError, StaleError
 from skilltrail.domain.events import Change
 from skilltrail.domain.limits import IMPORTED, WRITTEN, SizeLimits
-from skilltrail.domain.moves import renamed_tree
+from skilltrail.domain.moves import as_named, renamed_tree
 from skilltrail.domain.names import check_name
 from skilltrail.domain.paths import check_new_path, check_path, check_portable, is_portable
 from skilltrail.domain.results import Action, Revision
@@ -27,6 +27,7 @@ from skilltrail.domain.tree import (
     existing_path,
     find_document,
     is_document,
+    path_in,
 )
 from skilltrail.domain.validation import check_frontmatter_kept, check_name_kept, check_tree
 
@@ -137,7 +138,7 @@ class Drafter:
             )
         target = self._revision(number)
         self._contents.files(target.tree)  # Refuses erased content.
-        tree = self._as_named_now(target.tree)
+        tree = as_named(target.tree, self._skill.name, self._contents)
         return Change(action="rollback", base=base, tree=tree, to=number, previous=target.previous)
 
     def resume(self, _: commands.Resume) -> Change:
@@ -267,16 +268,11 @@ class Drafter:
         if command.base in (None, self._skill.revision):
             return live
         try:
-            return self._as_named_now(self._revision(command.base or 0).tree)
+            return as_named(self._revision(command.base or 0).tree, self._skill.name, self._contents)
         except ErasedError:
             raise StaleError(
                 f"Revision {command.base} of '{self._skill.name}' was erased; read the skill again first."
             ) from None
-
-    def _as_named_now(self, tree: str) -> str:
-        """A revision from before a move, or from git's past, may give the skill another name."""
-        name = self._skill.name
-        return tree if self._name_in(tree) == name else renamed_tree(tree, name, self._contents)
 
     def _name_in(self, tree: str) -> str:
         return read_document(self._contents.document(tree), self._skill.name).name
@@ -313,9 +309,8 @@ class Drafter:
         )
 
     def _spelling(self, tree: str, path: str) -> str:
-        path = path.removeprefix("./")
-        check_path(path)
-        return document_path(self._contents.tree(tree)) if path == DOCUMENT else path
+        check_path(path := path_in(self._contents.tree(tree), path))
+        return path
 
     def _file(self, tree: str, path: str) -> tuple[str, File]:
         path = existing_path(self._contents.tree(tree), self._spelling(tree, path), f"'{self._skill.name}'")

@@ -30,8 +30,14 @@ def renamed(document: bytes, name: str) -> bytes:
     raise InvalidInputError("The name in SKILL.md cannot be replaced; first write it as one line, 'name: …'.")
 
 
+def as_named(tree: str, name: str, contents: Contents) -> str:
+    """An earlier revision under the skill's present name. Before a move, or in git's past, it had another."""
+    called = read_document(contents.document(tree), name).name
+    return tree if called == name else renamed_tree(tree, name, contents)
+
+
 def renamed_tree(tree: str, name: str, contents: Contents) -> str:
-    """The tree with that SKILL.md."""
+    """The tree with its SKILL.md renamed."""
     entries = contents.tree(tree)
     ((path, file),) = contents.files(tree, [document_path(entries)]).items()
     return contents.add_files({path: file._replace(content=renamed(file.content, name))}, onto=entries)

@@ -12,7 +12,7 @@ def report(context: RequestContext) -> Response:
     """A proposal's latest eval, or the one recorded at the position `check`."""
     repository, position = context.repository, context.number("check")
     thread = repository.thread(context.part("id"))
-    evals = [it for it in thread if it.event == "checked" and (it.details or {}).get("check") == EVALS]
+    evals = [it for it in thread if it.event == "checked" and it.detail("check") == EVALS]
     entry = next((it for it in reversed(evals) if position in (None, it.position)), None)
     if entry is None:
         raise NotFoundError("This proposal has no such eval.")

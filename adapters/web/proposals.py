@@ -108,12 +108,14 @@ def discuss(context: RequestContext) -> Response:
             repository.request_changes(proposal_id, reason=reason, shown=form.get("version"))
             return back_to_proposal(context, Flash("done", "You have asked for changes."))
         number = int(line) if line else None
-        repository.comment(proposal_id, text, path=path or None, line=number, shown=form.get("version"))
+        saved = repository.comment(
+            proposal_id, text, path=path or None, line=number, shown=form.get("version")
+        )
     except SkillError as error:
         return _pending(context, error)
-    position = next(repository.history(proposal=proposal_id, event="commented", last=1)).position
+    position = next(repository.history(proposal=saved.id, event="commented", last=1)).position
     anchor = f"{'comment' if line else 'event'}-{position}"
-    return context.go_to(f"/proposals/{proposal_id}#{anchor}", Flash("done", "Your comment is saved."))
+    return context.go_to(f"/proposals/{saved.id}#{anchor}", Flash("done", "Your comment is saved."))
 
 
 def approve(context: RequestContext) -> Response:

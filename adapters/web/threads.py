@@ -5,12 +5,11 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from skilltrail.adapters.web.diffs import DiffView, LineComment, diff_view
-from skilltrail.domain.contents import Contents
 from skilltrail.domain.errors import ErasedError, NotFoundError
 from skilltrail.domain.event_types import OFFERING
 from skilltrail.domain.text.display import readable_text
 from skilltrail.domain.text.lines import bare_lines, find_changes
-from skilltrail.domain.tree import Files
+from skilltrail.domain.tree import Files, digest_of_files
 from skilltrail.repository import SkillRepository
 from skilltrail.types import HistoryEntry
 
@@ -62,13 +61,16 @@ class ThreadView(NamedTuple):
 
 def thread_view(repository: SkillRepository, entries: Sequence[HistoryEntry], files: Files) -> ThreadView:
     """Lays a thread out. `files` are the proposal's as they are shown."""
-    contents = repository.contents()
-    places = {entry.position: _place(entry, contents, files) for entry in entries if _detail(entry, "path")}
+    places = {
+        entry.position: _place(entry, _files_seen(repository, entry, files), files)
+        for entry in entries
+        if entry.detail("path")
+    }
     offers = [entry for entry in entries if entry.event in OFFERING]
     versions = []
     for earlier, entry in zip([None, *offers], offers, strict=False) if offers[1:] else ():
         # Across two bases, the diff would credit an editor with what others have landed meanwhile.
-        step = earlier if earlier and _detail(earlier, "base") == _detail(entry, "base") else None
+        step = earlier if earlier and earlier.detail("base") == entry.detail("base") else None
         with suppress(NotFoundError):
             trees = (step.digest, entry.digest) if step else repository.trees_of(entry)
             diff = diff_view(*repository.differing_files(*trees))._replace(room=_VERSION_LINES)
@@ -76,12 +78,24 @@ def thread_view(repository: SkillRepository, entries: Sequence[HistoryEntry], fi
     return ThreadView(entries, places, versions)
 
 
-def _place(comment: HistoryEntry, contents: Contents, files: Files) -> Place:
-    path, line = str(_detail(comment, "path")), (comment.details or {}).get("line")
-    then: list[str] = []
+def _files_seen(repository: SkillRepository, comment: HistoryEntry, shown: Files) -> Files:
+    """Files among which is the one that a comment was made on, unless it was erased."""
     with suppress(ErasedError):
-        then = _lines(contents.files(comment.digest, [path]), path)
-    now = _lines(files, path)
+        return repository.contents().files(comment.digest, [comment.detail("path")])
+    if digest_of_files(shown) == comment.digest:
+        return shown
+    # A merge is stored only once it lands, so it is made anew from the skill as it stood.
+    with suppress(NotFoundError):
+        then = repository.at(comment.position)
+        proposal = then.preview(str(comment.id), shown=False).proposal
+        if proposal.digest == comment.digest:
+            return then.proposed_files(proposal)
+    return {}
+
+
+def _place(comment: HistoryEntry, seen: Files, files: Files) -> Place:
+    path, line = comment.detail("path"), comment.detail("line")
+    then, now = _lines(seen, path), _lines(files, path)
     if not line or line > len(then):
         return Place(path, line, None, None, is_outdated=then != now)
     line_now = _followed(line, then, now)
@@ -101,7 +115,3 @@ def _followed(line: int, then: list[str], now: list[str]) -> int | None:
 
 def _lines(files: Files, path: str) -> list[str]:
     return bare_lines(readable_text(files[path].content)) if path in files else []
-
-
-def _detail(entry: HistoryEntry, name: str) -> object:
-    return (entry.details or {}).get(name)

@@ -1,14 +1,19 @@
 """Taking a skill or its latest changes out of use, and bringing it back."""
 
+from contextlib import suppress
+
 from starlette.responses import Response
 
 from skilltrail.adapters.web.context import RequestContext, Routes
+from skilltrail.adapters.web.diffs import diff_view
 from skilltrail.adapters.web.filters import skill_link
 from skilltrail.adapters.web.skills.confirmation import ask_to_confirm, carry_out
 from skilltrail.adapters.web.skills.history import difference
 from skilltrail.adapters.web.skills.skill_page import active_skill, revision_of, skill_of
 from skilltrail.domain.channels import Pointer, is_taken_back
-from skilltrail.domain.errors import ConflictError, NotFoundError
+from skilltrail.domain.errors import ConflictError, ErasedError, NotFoundError
+from skilltrail.domain.findings import findings
+from skilltrail.domain.moves import as_named
 
 
 def confirm_rollback(context: RequestContext) -> Response:
@@ -16,10 +21,14 @@ def confirm_rollback(context: RequestContext) -> Response:
     skill = (shown := active_skill(context)).skill
     if (number := context.number("to") or skill.previous) is None:
         raise NotFoundError(f"'{skill.name}' has no step to go back to; its timeline lists the revisions.")
-    tree = revision_of(context, skill, number).digest
-    target = Pointer(number, str(tree))
+    tree, contents = str(revision_of(context, skill, number).digest), context.repository.contents()
+    change = None
+    with suppress(ErasedError):
+        tree = as_named(tree, skill.name, contents)
+        sides = contents.files(skill.tree), contents.files(tree)
+        change = diff_view(*sides, findings(*sides))
+    target = Pointer(number, tree)
     channels = [name for name, it in skill.pointers.items() if is_taken_back(it.revision, it.tree, target)]
-    change = difference(context, skill.tree, tree, with_findings=True)
     return ask_to_confirm(context, shown, "rollback", number=number, channels=channels, diff_view=change)
 
 

@@ -40,7 +40,7 @@ class ShownSkill(NamedTuple):
     @property
     def destination(self) -> SkillKey | None:
         """Where the skill went, if it has left this name."""
-        moved = self.stop and (self.stop.details or {}).get("destination")
+        moved = self.stop and self.stop.detail("destination")
         return SkillKey.parse(moved) if moved else None
 
     def link(self, tab: str = "", **query: str | int | None) -> str:
