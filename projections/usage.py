@@ -130,6 +130,13 @@ class UsageLog:
         """The uses that match, added up."""
         return self._index().count(query)
 
+    def has_sound_index(self) -> bool:
+        """Whether the index of uses agrees with the events. One that is yet to be made does."""
+        with self.database.read():
+            if not_as_defined(self.database, _LATER_TABLES):
+                return True
+            return self._index().is_sound(self.position(), self.gaps().get("pruned", ""))
+
     def reports(self) -> list[dict[str, Any]]:
         """What each machine and process last said that it holds, oldest first."""
         return [] if not_as_defined(self.database, holdings_table()) else self._reports().all()
@@ -173,9 +180,11 @@ class UsageLog:
         # In steps, so that agents can record their uses meanwhile.
         statement = """DELETE FROM usage WHERE position IN
             (SELECT position FROM usage WHERE time < ? ORDER BY position LIMIT 10000) RETURNING 1"""
-        while removed := self.database.rows(statement, (before,)):
+        database = self._upgraded()
+        if database.value("SELECT 1 FROM usage WHERE time < ? LIMIT 1", (before,)):
+            note_gap(database, "pruned", min(before, now()))
+        while removed := database.rows(statement, (before,)):
             pruned += len(removed)
-            note_gap(self._upgraded(), "pruned", min(before, now()))
         self._index().prune(before)
         return pruned
 

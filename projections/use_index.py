@@ -17,6 +17,9 @@ _PAGE = 10_000
 # A run can end after the period in which it used a skill.
 _OUTCOMES_AWAITED = timedelta(days=1)
 _END_OF_TIME = "9999"
+# The tables of rows, each with the first columns, which are its key.
+_KEYS = {"uses": ("name", "digest", "time", "position"), "observed_runs": ("agent", "run_id")}
+_BEFORE_ANY_KEY: Row = ("", "", "", 0)
 
 Grouping = Literal["revision", "day", "run"]
 _GROUPS: dict[Grouping, str] = {"revision": "''", "day": "substr(time, 1, 10)", "run": "run_id"}
@@ -121,18 +124,42 @@ class UseIndex:
             database.run("UPDATE uses_position SET position = ?", (events[-1]["position"],))
         return len(events) == limit
 
+    def is_sound(self, end: int, kept_from: str) -> bool:
+        """Whether it holds just what the log has given it. Call it inside `read`; it writes nothing.
+
+        The log's last position is `end`. What is older than `kept_from` may be half pruned, and is left out.
+        """
+        database = self._database
+        reached = database.value("SELECT position FROM uses_position") or 0
+        if not isinstance(reached, int) or reached > end:
+            return False
+        # The two have their rows in different orders, so sums of hashes are compared, in bounded memory.
+        total, runs, after = 0, dict[Row, Row](), 0
+        while events := [it for it in self._read(after, _PAGE) if it["position"] <= reached]:
+            after = events[-1]["position"]
+            total += sum(hash(row) for row in filter(None, map(_row_of, events)) if row[2] >= kept_from)
+            runs |= {row[:2]: row for row in filter(None, map(_observed_row_of, events))}
+        total += sum(hash(row) for row in runs.values() if row[2] >= kept_from)
+        for table, key in _KEYS.items():
+            marks, last = ", ".join("?" * len(key)), _BEFORE_ANY_KEY[: len(key)]
+            query = f"""SELECT * FROM {table} WHERE time >= ? AND ({", ".join(key)}) > ({marks})
+                ORDER BY {", ".join(key)} LIMIT {_PAGE}"""
+            while rows := database.rows(query, (kept_from, *last)):
+                total, last = total - sum(map(hash, rows)), rows[-1][: len(key)]
+        return total == 0
+
     def prune(self, before: str) -> None:
         """Forgets what is older than a time."""
         with self._database.write():
             self._lock()
-            for table in ("uses", "observed_runs"):
+            for table in _KEYS:
                 self._database.run(f"DELETE FROM {table} WHERE time < ?", (before,))
 
     def clear(self) -> None:
         """Forgets everything, for a log whose events have changed."""
         with self._database.write():
             self._lock()
-            for table in ("uses", "observed_runs"):
+            for table in _KEYS:
                 self._database.run(f"DELETE FROM {table}")
             self._database.run("UPDATE uses_position SET position = 0")
 

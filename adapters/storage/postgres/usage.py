@@ -83,6 +83,12 @@ class PostgresUsage:
     def gaps(self) -> Gaps:
         return gaps_in(self._upgraded())
 
+    def has_sound_index(self) -> bool:
+        with self._database.read():
+            if not self._database.value(_IS_UPGRADED):
+                return True
+            return self._index().is_sound(self.position(), self.gaps().get("pruned", ""))
+
     def reindex(self) -> None:
         index = self._index()
         index.clear()
@@ -113,9 +119,10 @@ class PostgresUsage:
         statement = """WITH gone AS (DELETE FROM usage WHERE position IN (SELECT position FROM usage
             WHERE time < ? ORDER BY position LIMIT 50000) RETURNING 1) SELECT count(*) FROM gone"""
         pruned = 0
+        if self._database.value("SELECT 1 FROM usage WHERE time < ? LIMIT 1", (before,)):
+            note_gap(self._upgraded(), "pruned", min(before, now()))
         while removed := self._database.value(statement, (before,)):
             pruned += removed
-            note_gap(self._upgraded(), "pruned", min(before, now()))
         self._index().prune(before)
         return pruned
 

@@ -21,7 +21,7 @@ class SignedOutTransport(Transport):
 
 
 class SignedOutStore(ServerStore):
-    """Uses wait in the outbox of the token's actor, which only another token of that actor's delivers."""
+    """A replica that asks its server nothing. Uses wait in the outbox for another token of the same actor."""
 
     def __init__(self, transport: SignedOutTransport, folder: str, agent: str) -> None:
         self._agent = agent

@@ -297,10 +297,11 @@ class ServerUsage:
         return list(self._transport.get("/v1/usage/holdings")["reports"])
 
     def gaps(self) -> Gaps:
-        try:
-            return dict(self._transport.get("/v1/usage/gaps")["gaps"])
-        except NotFoundError:  # A server of an earlier release.
-            return {}
+        return dict(self._transport.get("/v1/usage/gaps")["gaps"])
+
+    def has_sound_index(self) -> bool:
+        """A client cannot tell. That takes verifying the server's own store, as its page does."""
+        return True
 
     def reindex(self) -> None:
         """That takes a rebuild on the server's own store."""

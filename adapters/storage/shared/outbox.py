@@ -24,6 +24,7 @@ from skilltrail.adapters.wire import MAX_USAGE_EVENTS
 from skilltrail.domain.errors import SkillError, StoreError, UnreachableError
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.logs import log
+from skilltrail.projections.database import has_table
 from skilltrail.projections.gaps import Gaps
 from skilltrail.projections.usage import Totals, UsageFilter, UsageLog, UsageState
 from skilltrail.projections.use_index import UseCount, UseQuery
@@ -110,9 +111,12 @@ class UsageOutbox(UsageLog):
         counts = Counter[str]()
         for path in self._folder.glob(f"*{USAGE_FILE}"):
             with closing(SqliteDatabase(str(path))) as database:
-                if database.value("SELECT 1 FROM sqlite_master WHERE name = 'outbox'"):
+                if has_table(database, "outbox"):
                     counts.update(agent for (agent,) in database.rows(query))
         return dict(counts)
+
+    def has_sound_index(self) -> bool:
+        return self._upstream.has_sound_index()
 
     def repair(self) -> None:
         super().repair()

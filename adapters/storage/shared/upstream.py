@@ -68,6 +68,8 @@ class UpstreamUsage(Protocol):
 
     def gaps(self) -> Gaps: ...
 
+    def has_sound_index(self) -> bool: ...
+
     def reindex(self) -> None:
         """Makes the index of uses anew from the log."""
 

@@ -8,7 +8,7 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from skilltrail.domain.chain import GENESIS, split_hash
-from skilltrail.domain.errors import InvalidInputError, StoreError
+from skilltrail.domain.errors import DamagedError, InvalidInputError, StoreError, UnwritableError
 from skilltrail.domain.integrity import BEFORE_ANY_ROW, BlobCheck, ChainCheck, IntegrityError, missing_blob
 from skilltrail.domain.records import Record
 from skilltrail.projections.folders.integrity import FolderState, count_folders
@@ -96,6 +96,7 @@ class _Check:
         committed = self._level_views()
         with self._views.database.read():
             self._check_store(committed)
+        self._check_uses()
         for root in self._library.folders.manifest.roots():
             if root.kind != "source" and self._library.workspace.owns(root):
                 self.folders += count_folders(self._library.folders.inspector, root)
@@ -177,6 +178,17 @@ class _Check:
         self.blobs.name_missing(
             takewhile(lambda r: r.position <= last, self._event_store.records()), self._event_store.blob
         )
+
+    def _check_uses(self) -> None:
+        try:
+            is_sound = self._library.store.usage.has_sound_index()
+        except DamagedError as damage:
+            raise IntegrityError("view", str(damage)) from None
+        except UnwritableError:
+            return  # A read-only copy that has no usage log.
+        if not is_sound:
+            message = "The index of uses differs from the usage log; `skilltrail rebuild` makes it anew."
+            raise IntegrityError("view", message)
 
     def _check_whole(self, views: Views) -> None:
         """What was erased once and stored again is not excused while something live needs it."""
