@@ -36,7 +36,7 @@ _RECEIVE_INTO_CHECKOUT = "--receive-pack=git -c receive.denyCurrentBranch=update
 
 
 def publish(library: Library, repository: PathLike, scope: str, channel: str | None = None) -> Publication:
-    """`repository` is a path or a URL, with `#BRANCH` or without. A path that is not there is created."""
+    """Adds a scope's changes to a git repository: a URL, or a path, made if need be. `#BRANCH` may follow."""
     address, folder = _destination(repository)
     publisher = Publisher(library, scope, channel)
     with tempfile.TemporaryDirectory(prefix="skilltrail-publish-") as scratch:

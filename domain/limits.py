@@ -8,6 +8,7 @@ from skilltrail.domain.tree import is_document
 MAX_FILES = 2_000
 MAX_SKILL_BYTES = 64 * 2**20
 MAX_REASON_LENGTH = 10_000
+MAX_RUN_ID_LENGTH = 256
 DEFAULT_MAX_PENDING = 100
 # Pending edits on disk, for one skill.
 MAX_DISK_EDITS = 100

@@ -15,7 +15,7 @@ from skilltrail.service.ports import Store, Workspace
 
 
 def open_store(settings: Settings, *, as_found: bool, signed_out: bool = False) -> tuple[Store, Workspace]:
-    """Only the kind of store that is asked for is imported. `as_found` repairs nothing on opening."""
+    """The store and its workspace. Only its own kind is imported. `as_found` repairs nothing on opening."""
     if settings.store == LOCAL:
         workspace = LocalWorkspace(settings.home)
         return LocalStore(workspace.store_folder, settings.max_pending, as_found=as_found), workspace

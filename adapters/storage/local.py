@@ -17,7 +17,7 @@ from skilltrail.domain.actors import Actor
 from skilltrail.domain.chain import FORMAT, check_format
 from skilltrail.domain.errors import NotFoundError, StoreError
 from skilltrail.logs import log
-from skilltrail.projections.database import Database
+from skilltrail.projections.database import Database, has_table
 from skilltrail.projections.folders import manifest
 from skilltrail.projections.folders.staging import SET_ASIDE
 from skilltrail.projections.usage import UsageLog
@@ -189,7 +189,7 @@ class LocalStore:
         self._command_bus.record(change, actor)
 
     def _has_access_table(self, name: str) -> bool:
-        return bool(self.database.value("SELECT 1 FROM sqlite_master WHERE name = ?", (name,)))
+        return has_table(self.database, name)
 
     def _sender_lock(self) -> SenderLock:
         return FileLock(self._sender_lock_file)

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 import orjson
 from standardwebhooks import Webhook as Signer
 
-from skilltrail.adapters.loopback import LOOPBACK
+from skilltrail.adapters.loopback import is_loopback
 from skilltrail.domain.webhooks import SendResult
 
 # How long a receiver may stay silent.
@@ -43,7 +43,7 @@ def post(url: str, secret: str, message_id: str, message: object) -> SendResult:
 def _opener_for(url: str) -> request.OpenerDirector:
     """It follows no redirect, and uses the environment's proxy for any other machine."""
     opener = request.OpenerDirector()
-    opener.add_handler(request.ProxyHandler({} if urlsplit(url).hostname in LOOPBACK else None))
+    opener.add_handler(request.ProxyHandler({} if is_loopback(urlsplit(url).hostname or "") else None))
     opener.add_handler(request.HTTPHandler())
     opener.add_handler(request.HTTPSHandler(context=_tls()))
     opener.add_handler(request.UnknownHandler())
