@@ -9,7 +9,7 @@ import shutil
 import tempfile
 from contextlib import nullcontext
 from dataclasses import dataclass, field
-from itertools import count
+from itertools import count, takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -124,7 +124,10 @@ class Model:
         return merged if merged != self.text else None
 
     def is_blocked(self, proposal):
-        """A move leaves nothing behind: no proposal, no suspension and no channel."""
+        """A resume waits for earlier rollbacks. A move leaves no proposal, suspension or channel behind."""
+        if proposal.action == "resume":
+            earlier = takewhile(lambda other: other is not proposal, self.pending.values())
+            return any(other.action in ("rollback", "demote") for other in earlier)
         others = any(other is not proposal for other in self.pending.values())
         behind = any(self.promoted(channel) not in (None, self.text) for channel in CHANNELS)
         return proposal.action == "move" and (others or self.suspended or behind)
