@@ -88,6 +88,11 @@ class HistoryEntry(NamedTuple):
         return bool(self.details and "occurred_at" in self.details)
 
     @property
+    def own_event(self) -> str:
+        """What happened here. For such a line, `event` is what happened in the other tool."""
+        return "entry_imported" if self.imported else self.event
+
+    @property
     def seen_by(self) -> str | None:
         """For an edit on disk, the actor whose process found it."""
         return cast("str | None", self.detail("seen_by"))
@@ -121,8 +126,7 @@ class HistoryEntry(NamedTuple):
 
     def as_message(self) -> dict[str, Any]:
         """As published on the bus."""
-        kind = "entry_imported" if self.imported else self.event
-        return {"type": f"skill:{kind}", "skill": self.name, **self.as_dict()}
+        return {"type": f"skill:{self.own_event}", "skill": self.name, **self.as_dict()}
 
 
 class EarlierName(NamedTuple):

@@ -39,10 +39,10 @@ def slack_message(entries: Iterable[HistoryEntry], page: str) -> dict[str, Any] 
     rest: Counter[str] = Counter()
     for entry in entries:
         if named.total() < NAMED:
-            named[entry.event] += 1
+            named[entry.own_event] += 1
             blocks += _blocks(_line(entry), _link(entry, page))
         else:
-            rest[entry.event] += 1
+            rest[entry.own_event] += 1
     if rest:
         is_queue = not rest.keys().isdisjoint(OFFERING)
         blocks += _blocks(f"And more: {_counts(rest)}", f"{page}/" if is_queue else f"{page}/audit")
@@ -67,8 +67,8 @@ def _link(entry: HistoryEntry, page: str) -> str:
 def _line(entry: HistoryEntry) -> str:
     """Such as "deploy: proposed by agent:ops (patch)"."""
     subject = (entry.name if entry.scope == USER else str(entry.key)) if entry.name else entry.scope
-    line = f"{_words(entry.event)} by {entry.author}"
-    if entry.action and entry.event in OFFERING:
+    line = f"{_words(entry.own_event)} by {entry.author}"
+    if entry.action and entry.own_event in OFFERING:
         line += f" ({_words(entry.action)})"
     if entry.approved_by:
         line += f", approved by {', '.join(entry.approved_by)}"

@@ -125,7 +125,7 @@ class Sender:
         # Most calls take only the first, so the pages start small.
         selection, limit = Selection(after=row.position, before=end + 1), 1
         while page := audit.entries(selection, limit=limit):
-            yield from (entry for entry in page if entry.as_message()["type"] in topics)
+            yield from (entry for entry in page if f"skill:{entry.own_event}" in topics)
             selection, limit = selection._replace(after=page[-1].position), min(10 * limit, 1_000)
 
     def _never_waited(self, entry: HistoryEntry) -> bool:

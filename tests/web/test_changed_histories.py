@@ -1,6 +1,11 @@
-"""Pages about a skill that was moved, or that changed while a proposal waited."""
+"""Pages about a skill that was moved, has a past in git, or changed while a proposal waited."""
 
-from tests.support import BODY
+import re
+from datetime import UTC, datetime
+
+from skilltrail.domain.commands import ImportCommit
+from skilltrail.domain.tree import File
+from tests.support import BODY, skill_text
 
 
 def test_a_comment_stands_at_its_line_when_the_proposal_would_be_merged(repository, reviewer, proposal):
@@ -29,3 +34,16 @@ def test_a_rollback_past_a_move_is_shown_as_it_would_land(repository, reviewer):
     assert "Wait 30 seconds." in page
     assert "name: deploy" not in page
     assert "has that content already" in reviewer.read("/skills/ship/rollback?to=2")
+
+
+def test_a_reader_gets_no_link_to_a_commit_that_nobody_approved(repository, reviewer, visitor_of):
+    files = {"SKILL.md": File(skill_text("deploy", "An early draft.\n").encode())}
+    origin = {"source": "skills.git", "commit": "a" * 40, "author": "ada", "committed_at": datetime.now(UTC)}
+    repository._library.run(ImportCommit(name="deploy", files=files, **origin))
+    repository.create("deploy", BODY, approve=True)
+
+    def linked(visitor):
+        return set(re.findall(r'/revisions/(\d)"', visitor.get("/skills/deploy/timeline").text))
+
+    assert linked(reviewer) == {"1", "2"}
+    assert linked(visitor_of().sign_in("user:rita", "reader")) == {"2"}
