@@ -58,11 +58,14 @@ def _is_cut_off(rest: str, fault_at: int) -> bool:
     return line[0] in "{[" and "\n" not in line and (line == rest or fault_at >= len(line))
 
 
-def _read_bytes(path: Path) -> bytes:
+def _read_bytes(path: Path) -> bytearray:
     try:
         with path.open("rb") as file:
             unpacked = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
-            data = unpacked.read(MAX_LOG_BYTES + 1)
+            # One read of the limit would set aside that much memory, however small the file.
+            data = bytearray()
+            while len(data) <= MAX_LOG_BYTES and (piece := unpacked.read(2**16)):
+                data += piece
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise InvalidInputError("its gzip data is damaged or cut off; copy it again.") from error
     except OSError as error:
