@@ -28,7 +28,9 @@ def fuzz_commits(count: int, seed: int = 0) -> Result:
     def read(stream: bytes) -> None:
         with tempfile.TemporaryDirectory() as folder, SkillRepository(store=":memory:") as repository:
             subprocess.run(["git", "init", "--quiet", "--bare", "--initial-branch=main", folder], check=True)
-            subprocess.run(["git", "fast-import", "--quiet"], input=stream, cwd=folder, check=True)
+            # Git for Windows would refuse some of the paths, which a commit from elsewhere can hold.
+            fast_import = ["git", "-c", "core.protectNTFS=false", "fast-import", "--quiet"]
+            subprocess.run(fast_import, input=stream, cwd=folder, check=True)
             try:
                 repository.import_skills(Path(folder).as_uri(), history=True, approve=True)
             except InvalidInputError as error:
