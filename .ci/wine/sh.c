@@ -19,7 +19,7 @@ int wmain(int count, wchar_t **arguments) {
         .hStdError = GetStdHandle(STD_ERROR_HANDLE),
     };
     PROCESS_INFORMATION git;
-    if (!CreateProcessW(NULL, line, NULL, NULL, TRUE, 0, NULL, NULL, &start, &git)) return 127;
+    if (!CreateProcessW(NULL, line, NULL, NULL, TRUE, DETACHED_PROCESS, NULL, NULL, &start, &git)) return 127;
     CloseHandle(start.hStdInput);
     CloseHandle(start.hStdOutput);
     WaitForSingleObject(git.hProcess, INFINITE);
