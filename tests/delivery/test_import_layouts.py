@@ -5,6 +5,7 @@ import pytest
 from skilltrail.adapters.sources.imports import import_skills
 from tests.delivery.test_git import commit, origin, pytestmark  # noqa: F401
 from tests.support import BODY, files_holding, skill_text, write_skill
+from tests.systems import native
 
 
 @pytest.fixture
@@ -66,7 +67,7 @@ def test_each_skill_md_that_is_left_out_is_named_with_its_cause(repository, brin
     assert statuses(report) == {"deploy": "imported", "tests": "imported"}
     assert len(report.remarks) == len(causes)
     for place, cause in causes.items():
-        assert any(it.path.endswith(place) and cause in it.reason for it in report.remarks)
+        assert any(it.path.endswith((place, native(place))) and cause in it.reason for it in report.remarks)
     assert set(repository.files("deploy")) == {"SKILL.md", "templates/beta/SKILL.md"}
 
 
