@@ -9,7 +9,7 @@ from skilltrail.domain.actors import AGENT_PREFIX
 from skilltrail.domain.errors import StoreError
 from skilltrail.domain.scopes import PROJECT_PREFIX, USER
 from skilltrail.domain.tree import digest_of
-from skilltrail.projections.folders.atomic import entries_of, write_once
+from skilltrail.projections.folders.atomic import entries_of, is_reserved, write_once
 from skilltrail.projections.folders.manifest import RootFolder
 from skilltrail.projections.folders.markers import (
     OWN_FILES,
@@ -34,7 +34,10 @@ SYSTEM_FOLDERS = ("/etc/skilltrail/skills", "/etc/praison/skills")
 
 
 class LocalWorkspace:
-    """`store_name` is None for the home's own store. A store that does not last stays out of projects."""
+    """The Workspace of one store: its folders in the home, and in the projects around the working folder.
+
+    `store_name` is None for the home's own store. A store that is not `lasting` stays out of projects.
+    """
 
     def __init__(self, home: str, store_name: str | None = None, *, lasting: bool = True) -> None:
         self.home = os.path.realpath(home)
@@ -176,8 +179,9 @@ def _is_home(base: str) -> bool:
 
 
 def _folder_name(text: str) -> str:
+    """An agent's name or, if that cannot be a folder's here, one made from it that no other agent has."""
     plain = re.sub("[^a-z0-9_-]+", "-", text.lower())[:64]
-    return plain if plain == text else f"{plain}-{digest_of(text.encode())[:8]}"
+    return plain if plain == text and not is_reserved(plain) else f"{plain}-{digest_of(text.encode())[:8]}"
 
 
 def _first_line(path: str) -> str:

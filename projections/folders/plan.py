@@ -15,7 +15,7 @@ from skilltrail.domain.scopes import USER, SkillKey
 from skilltrail.domain.traits import decode_traits
 from skilltrail.domain.tree import Files, digest_of, digest_of_files
 from skilltrail.projections.entries import Selection
-from skilltrail.projections.folders.atomic import entries_of
+from skilltrail.projections.folders.atomic import entries_of, is_reserved
 from skilltrail.projections.folders.manifest import Manifest, RootFolder
 from skilltrail.projections.folders.scan import is_unchanged, scan_folder
 from skilltrail.projections.folders.sources import read_source, skill_folders
@@ -88,6 +88,7 @@ class FolderPlan:
 
     def kept(self, roots: Iterable[RootFolder]) -> list[RootFolder]:
         """Those of the roots that this store keeps, each with the skills that it selects now."""
+        roots = map(self._in_place, roots)
         return [self.targets.follow(root, self.new_names) for root in roots if self.keeps(root)]
 
     def new_names(self, root: RootFolder) -> dict[str, str]:
@@ -187,6 +188,14 @@ class FolderPlan:
                     history = self.views.audit.stream(Selection(name=key.name, scope=scope))
                     if digest_of_files(files) not in {entry.digest for entry in history}:
                         yield folder, DiskEdit(key, files)
+
+    def _in_place(self, root: RootFolder) -> RootFolder:
+        """The root, moved if it is an agent's write path under a name that this system cannot have."""
+        is_unwritable = root.kind == "library" and is_reserved(root.path)
+        if is_unwritable and (path := self._places.library_folder(root.scopes[0])):
+            self.manifest.move_root(root, path)
+            return root._replace(path=path)
+        return root
 
     def _ignored_by(self, root: RootFolder, skill: SkillView) -> list[str]:
         traits = decode_traits(skill.traits)

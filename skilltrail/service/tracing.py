@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from skilltrail.domain.clock import now
 from skilltrail.domain.errors import StoreError
+from skilltrail.domain.limits import MAX_RUN_ID_LENGTH
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.secrets.redaction import redact_text
 from skilltrail.domain.tree import DOCUMENT
@@ -12,7 +13,6 @@ from skilltrail.projections.database import short_lock_timeout
 from skilltrail.service.library import Library
 
 UNREVIEWED = "unreviewed"
-MAX_RUN_ID_LENGTH = 256
 
 
 class Use(NamedTuple):

@@ -12,6 +12,7 @@ from skilltrail.domain.errors import InvalidInputError, NotAllowedError, StoreEr
 from skilltrail.domain.learning.patterns import MAX_PENDING
 from skilltrail.domain.learning.runs import Run, RunStep, check_duration, check_tool_name, check_turn
 from skilltrail.domain.learning.tallies import should_wake
+from skilltrail.domain.limits import MAX_RUN_ID_LENGTH
 from skilltrail.domain.secrets.redaction import redact, redact_text
 from skilltrail.projections.tallies import OBSERVED, Growth, Tallies, event_fields
 from skilltrail.service.learning.learned_skills import pending_candidates
@@ -20,7 +21,6 @@ from skilltrail.service.tracing import record
 
 MAX_CALLS = 10_000
 MAX_TASK_LENGTH = 300
-MAX_RUN_ID_LENGTH = 200
 
 
 class Observer:
