@@ -46,9 +46,11 @@ def problems_of(target: Synced) -> Iterator[str]:
 def say_synced(target: Synced) -> None:
     """Prints a synced folder's summary, what was done to its pins, and its problems."""
     say(f"{summary_of(target)}.")
-    for name, before, after, replaced_edit in target.changes:
+    for name, before, after, replaced_edit, successor in target.changes:
         deed = "taken out" if not after else f"back at revision {after}"
-        if after and before != after:
+        if successor:
+            deed = f"now another skill, {successor}@{after}"
+        elif after and before != after:
             deed = f"revision {before} to {after}" if before else f"added at revision {after}"
         say(f"  {name}: {deed}{'; the edited copy is in the history, and no longer here' * replaced_edit}")
     for problem in problems_of(target):

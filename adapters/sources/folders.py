@@ -17,11 +17,11 @@ from skilltrail.domain.paths import SUPPORT_FOLDERS, is_ignored, is_private
 from skilltrail.domain.text.display import as_unicode
 from skilltrail.domain.text.document import read_document
 from skilltrail.domain.tree import DOCUMENT, Tree, is_document
+from skilltrail.projections.folders.atomic import is_or_holds
 from skilltrail.projections.folders.git import work_tree_of
 from skilltrail.projections.folders.scan import FolderScan, PrivateFiles, leads_to_folder, scan_folder
 from skilltrail.projections.folders.sources import MAX_DEPTH, NEVER_LIVE, Skipped, document_digest
 from skilltrail.service.delivery.import_items import Incoming
-from skilltrail.service.discovery import is_or_holds
 
 # Hidden folders are passed over, as most hold backups. These are where repositories publish skills.
 _PUBLISHING = re.compile(

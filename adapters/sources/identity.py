@@ -20,13 +20,13 @@ from skilltrail.domain.errors import ErasedError, InvalidInputError, NotFoundErr
 from skilltrail.domain.names import MAX_NAME_LENGTH, is_name
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.tree import Tree, document_path
+from skilltrail.projections.folders.atomic import is_or_holds
 from skilltrail.projections.folders.sources import Skipped
 from skilltrail.projections.skills import SkillView
 from skilltrail.service.delivery.import_items import Departure, Incoming
 from skilltrail.service.delivery.importer import Importer
 from skilltrail.service.delivery.refusals import Refusals
 from skilltrail.service.delivery.source_tracker import ImportedSkill, Rename, names_in_source
-from skilltrail.service.discovery import is_or_holds
 
 
 class Matcher:

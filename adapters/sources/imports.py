@@ -19,12 +19,13 @@ from skilltrail.adapters.sources.tracked_sources import with_request
 from skilltrail.domain.errors import ConflictError, InvalidInputError, NotFoundError
 from skilltrail.domain.names import skill_name_for
 from skilltrail.domain.text.display import as_unicode, counted
+from skilltrail.projections.folders.atomic import is_or_holds
 from skilltrail.projections.folders.sources import Skipped
 from skilltrail.service.delivery.import_items import Departure, ImportResult, ImportStatus, Incoming, Source
 from skilltrail.service.delivery.importer import Importer
 from skilltrail.service.delivery.migration import Migration
 from skilltrail.service.delivery.source_tracker import Rename, TrackedSource
-from skilltrail.service.discovery import PathLike, is_or_holds
+from skilltrail.service.discovery import PathLike
 from skilltrail.service.dry_run import DryRun
 from skilltrail.service.library import Library, Options, takes_repository
 

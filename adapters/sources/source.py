@@ -20,11 +20,12 @@ from skilltrail.adapters.sources.git_address import (
 )
 from skilltrail.domain.errors import NotFoundError
 from skilltrail.domain.tree import is_document
+from skilltrail.projections.folders.atomic import is_or_holds
 from skilltrail.projections.folders.git import work_tree_of
 from skilltrail.projections.folders.scan import UNPACKED_PREFIX
 from skilltrail.projections.folders.sources import Skipped
 from skilltrail.service.delivery.import_items import Source
-from skilltrail.service.discovery import PathLike, absolute, is_or_holds
+from skilltrail.service.discovery import PathLike, absolute
 
 
 class OpenedSource(NamedTuple):

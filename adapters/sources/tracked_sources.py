@@ -3,8 +3,8 @@
 import re
 
 from skilltrail.adapters.sources.git_address import canonical
+from skilltrail.projections.folders.atomic import is_or_holds
 from skilltrail.service.delivery.source_tracker import TrackedSource, Tracker
-from skilltrail.service.discovery import is_or_holds
 
 
 def overlap(one: str, other: str) -> bool:

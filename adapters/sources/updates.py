@@ -19,6 +19,7 @@ from skilltrail.adapters.sources.tracked_sources import is_same_address, overlap
 from skilltrail.domain.actors import Actor
 from skilltrail.domain.errors import InvalidInputError, NotFoundError, SkillError, StoreError
 from skilltrail.domain.scopes import SkillKey
+from skilltrail.projections.folders.atomic import is_or_holds
 from skilltrail.service.delivery.import_items import ImportChange, ImportResult, Source
 from skilltrail.service.delivery.importer import Importer, check_options
 from skilltrail.service.delivery.source_tracker import (
@@ -28,7 +29,6 @@ from skilltrail.service.delivery.source_tracker import (
     is_relative,
     names_in_source,
 )
-from skilltrail.service.discovery import is_or_holds
 from skilltrail.service.dry_run import DryRun
 from skilltrail.service.library import Library, Options
 

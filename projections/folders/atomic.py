@@ -215,3 +215,9 @@ def _in_folder_made_on_demand(move: Callable[[str, str], None], source: str, tar
     except FileNotFoundError:
         os.makedirs(os.path.dirname(target), exist_ok=True)
         move(source, target)
+
+
+def is_or_holds(folder: str, path: str) -> bool:
+    """Whether a path is a folder, or lies in it."""
+    # On Windows either may have forward slashes, as an address in git has.
+    return os.path.normcase(os.path.join(path, "")).startswith(os.path.normcase(os.path.join(folder, "")))

@@ -5,21 +5,20 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from typing import NamedTuple
 
 from skilltrail.domain.actors import is_agent
 from skilltrail.domain.errors import SkillError
 from skilltrail.domain.scopes import SkillKey
-from skilltrail.domain.tree import DOCUMENT, digest_of_files
-from skilltrail.projections.folders.atomic import entries_of
+from skilltrail.domain.tree import DOCUMENT
+from skilltrail.projections.folders.atomic import entries_of, is_or_holds
 from skilltrail.projections.folders.lock import Pin, has_lock, read_lock, shared_folder, sound_lock
 from skilltrail.projections.folders.pin_history import history_id
 from skilltrail.projections.folders.pinned import holds_no_skill, unlisted
 from skilltrail.projections.folders.plan import FolderPlan
-from skilltrail.projections.folders.scan import scan_folder
 from skilltrail.projections.folders.sources import Skipped, SourceFolder, SourceSkill
 from skilltrail.service.ports import Workspace
+from skilltrail.service.retired_copies import retired_copies
 
 PathLike = str | os.PathLike[str]
 
@@ -116,7 +115,11 @@ class Discovery:
         return self._scope_folders.get(folder.path, [])
 
     def withheld_copies(self) -> Iterator[Skipped]:
-        """What is not served because another store or a lock answers for its folder."""
+        """What is not served because the history, another store or a lock answers for its folder."""
+        defaults = self.default_paths()
+        for path in (it for it in (*self._named, *self._defaults) if it in defaults):
+            for key, status in self._retired_in(os.path.realpath(path)):
+                yield Skipped(os.path.join(path, key.name), f"it is a copy of {key}, which was {status}")
         for source in (*self.named(), *self.defaults()):
             for folder, only in self._pinned_at(os.path.realpath(source.path)).items():
                 yield from self._unpinned(folder, only)
@@ -304,23 +307,8 @@ class Discovery:
                 it for it in entries_of(real) if self._workspace.is_write_path(os.path.join(real, it))
             )
         if marker or path in self.default_paths():
-            names.update(self._withdrawn_copies(real))
+            names.update(key.name for key, _ in self._retired_in(real))
         return {f"{path}{os.sep}{name}" for name in names}
 
-    def _withdrawn_copies(self, folder: str) -> Iterator[str]:
-        """The skills in a folder that are a revision of an archived or deleted skill, as in an old commit."""
-        views, scopes = self._plan.views, self._workspace.layout().libraries
-        query = "SELECT scope, name, tree FROM skills WHERE status IN ('archived', 'deleted')"
-        for scope, name, tree in views.database.rows(query):
-            if scope in scopes and os.path.isdir(copy := os.path.join(folder, name)):
-                with suppress(SkillError, OSError):
-                    last = views.contents().tree(tree) if tree and views.has_blob(tree) else {}
-                    files = scan_folder(copy).with_modes_of(last).read()
-                    if views.audit.was_revision(SkillKey(scope, name), digest_of_files(files)):
-                        yield name
-
-
-def is_or_holds(folder: str, path: str) -> bool:
-    """Whether a path is a folder, or lies in it."""
-    # On Windows either may have forward slashes, as an address in git has.
-    return os.path.normcase(os.path.join(path, "")).startswith(os.path.normcase(os.path.join(folder, "")))
+    def _retired_in(self, folder: str) -> Iterator[tuple[SkillKey, str]]:
+        return retired_copies(self._plan.views, self._workspace.layout(), folder)

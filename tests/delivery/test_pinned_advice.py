@@ -61,7 +61,7 @@ def test_an_update_lists_what_it_changed_and_a_suspended_pin_is_no_edit(reposito
     ]
     repository.patch("notes", "30", "60", approve=True)
     [change] = cli("sync", "--update", "--json").json[0]["changes"]
-    assert change == {"name": "notes", "before": 1, "after": 2, "replaced_edit": False}
+    assert change == {"name": "notes", "before": 1, "after": 2, "replaced_edit": False, "successor": None}
     assert cli("sync", "--update").out.splitlines()[1:] == []
 
 

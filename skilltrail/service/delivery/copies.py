@@ -14,6 +14,7 @@ from skilltrail.service.audit.holders import Holder, holders
 from skilltrail.service.delivery.publisher import repositories_holding
 from skilltrail.service.delivery.syncing import pinned_here
 from skilltrail.service.library import Library
+from skilltrail.service.retired_copies import is_copy_of
 
 CopyKind = Literal["pinned", "published", "offline", "folder"]
 _UPDATE = "run `skilltrail sync --update` there, and commit"
@@ -96,7 +97,11 @@ def _on_this_machine(library: Library, key: SkillKey) -> Iterator[Copy]:
     # A harness reads these whoever wrote them, so a namesake there would take the skill's place.
     parents = [*pinned_here(library), *(default.path for default in library.layout().defaults)]
     parents += (it.path for it in library.reporter.folders.released() if key.scope in it.scopes)
+    parents = [it for it in parents if not library.workspace.is_write_path(it)]
     places = [*(root.folder(key.name) for root in roots), *(os.path.join(it, key.name) for it in parents)]
+    for earlier in library.trail.earlier_names(key):
+        under_it = (os.path.join(it, earlier.name) for it in (*(root.path for root in roots), *parents))
+        places += (it for it in under_it if is_copy_of(library.views, library.layout(), earlier, it))
     for folder in dict.fromkeys(map(os.path.realpath, places)):
         if not find_document(entries_of(folder)):
             continue

@@ -93,6 +93,8 @@ class PinChange(NamedTuple):
     after: int | None
     # Whether the copy held an edit, which other files took the place of.
     replaced_edit: bool
+    # The skill of another scope that has taken the name, as `SCOPE/NAME`.
+    successor: str | None = None
 
 
 class PinnedFolder:
@@ -246,8 +248,9 @@ class PinnedFolder:
     def _note_change(self, name: str, old: Pin | None, new: Pin | None, files: Files) -> None:
         replaced_edit = bool(files) and digest_of_files(files) not in (old and old.digest, new and new.digest)
         before, after = (pin.revision if pin else None for pin in (old, new))
-        if self.has_lock and (before != after or replaced_edit or (new and not files)):
-            self.changes.append(PinChange(name, before, after, replaced_edit))
+        successor = str(new.key) if old and new and old.key != new.key else None
+        if self.has_lock and (before != after or successor or replaced_edit or (new and not files)):
+            self.changes.append(PinChange(name, before, after, replaced_edit, successor))
 
     def _with_neighbours(self, lock: Lock, request: PinRequest) -> Lock:
         """With the links and the files that are no skills. A link whose skill was taken out goes too."""

@@ -13,7 +13,7 @@ from skilltrail.domain.errors import ConflictError, InvalidInputError, NotFoundE
 from skilltrail.domain.names import check_name, is_name, stored_name
 from skilltrail.domain.scopes import PROJECT_PREFIX, USER
 from skilltrail.domain.tree import find_document
-from skilltrail.projections.folders.atomic import entries_of
+from skilltrail.projections.folders.atomic import entries_of, is_or_holds
 from skilltrail.projections.folders.git import work_tree_of
 from skilltrail.projections.folders.lock import (
     LOCK_FILE,
@@ -30,7 +30,7 @@ from skilltrail.projections.folders.pin_history import own_lock
 from skilltrail.projections.folders.sources import find_bundles
 from skilltrail.projections.folders.targets import BY_HAND, TargetSettings
 from skilltrail.service.delivery.pinned_folder import PinChange, PinnedFolder, PinRequest
-from skilltrail.service.discovery import PathLike, absolute, is_or_holds
+from skilltrail.service.discovery import PathLike, absolute
 from skilltrail.service.library import Library, takes_repository
 
 _PAUSE_SECONDS = 0.25

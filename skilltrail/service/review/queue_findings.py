@@ -17,6 +17,7 @@ from skilltrail.service.disclosure import suspension_of, trail_for
 from skilltrail.service.discovery import Discovery
 from skilltrail.service.library import Library
 from skilltrail.service.previews import PendingProposal, preview_of
+from skilltrail.service.retired_copies import is_copy_of
 from skilltrail.service.review.precedents import Attempt, precedent, with_words
 from skilltrail.service.rollbacks import channels_moved_by
 
@@ -44,7 +45,9 @@ class NameClashes:
         if proposal.destination:
             arrival = proposal._replace(**proposal.final_key._asdict(), destination=None)
             there = (it for it in self.clashes(arrival) if str(proposal.key) not in it.message)
-            return [ListedFinding("move", f"Moves {proposal.key} to {proposal.destination}."), *there]
+            departure = proposal._replace(action="archive", destination=None)
+            left = self.clashes(departure) if arrival.name != proposal.name else ()
+            return [ListedFinding("move", f"Moves {proposal.key} to {proposal.destination}."), *there, *left]
         named = [
             it for it in self._library.store.views.skills.named(proposal.name) if self._may_see(it, proposal)
         ]
@@ -53,7 +56,7 @@ class NameClashes:
         if proposal.stale or is_active != is_removal:
             return []  # No skill comes or goes.
         clashes = []
-        for rival, wins in self._rivals(proposal.key, named):
+        for rival, wins in self._rivals(proposal.key, named, is_removal):
             if not is_removal:
                 effect = f"Is hidden by {rival}, which" if wins else f"Hides {rival}: this one"
                 clashes.append(ListedFinding("shadowing", f"{effect} is served to an agent that has both."))
@@ -69,7 +72,7 @@ class NameClashes:
                 )
         return clashes
 
-    def _rivals(self, key: SkillKey, named: list[SkillView]) -> Iterator[tuple[str, bool]]:
+    def _rivals(self, key: SkillKey, named: list[SkillView], is_removal: bool) -> Iterator[tuple[str, bool]]:
         """Each skill that an agent could have beside this one, and whether it wins over this one."""
         library = self._library
         folders = {library.folder_of(key)}
@@ -79,7 +82,10 @@ class NameClashes:
                 yield f"the skill {skill.key}", self._rank(skill.scope) < self._rank(key.scope)
         discovered = library.discovery.find_named(key.name)
         folder = discovered.skill.folder if discovered else self._default_folders.holder_of(key.name)
-        if folder and os.path.realpath(folder) not in {os.path.realpath(it) for it in folders if it}:
+        if not folder or os.path.realpath(folder) in {os.path.realpath(it) for it in folders if it}:
+            return
+        # A copy in a default folder stays hidden once its skill is gone.
+        if discovered or not (is_removal and is_copy_of(library.store.views, library.layout(), key, folder)):
             yield f"the source skill in {folder}", discovered is not None
 
     @cached_property

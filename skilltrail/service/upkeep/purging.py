@@ -11,6 +11,7 @@ from skilltrail.domain.leaks import Leak
 from skilltrail.domain.results import Outcome
 from skilltrail.domain.tree import digest_of
 from skilltrail.projections.entries import Selection
+from skilltrail.projections.folders.atomic import is_or_holds
 from skilltrail.projections.folders.leftovers import files_holding, leftovers_holding, rewrite
 from skilltrail.projections.folders.lock import has_lock
 from skilltrail.projections.folders.scan import scan_folder
@@ -18,7 +19,6 @@ from skilltrail.projections.folders.sources import skill_folders
 from skilltrail.projections.proposals import ProposalView
 from skilltrail.projections.tallies import Tallies
 from skilltrail.service.delivery.source_tracker import Tracker
-from skilltrail.service.discovery import is_or_holds
 from skilltrail.service.library import Library, takes_repository
 from skilltrail.service.previews import preview_of
 from skilltrail.service.review.threads import state_of
