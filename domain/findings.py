@@ -25,6 +25,7 @@ KINDS = (
     "repeat",
     "channel",
     "move",
+    "policy",
     "shadowing",
     "archived",
     "trigger",

@@ -449,7 +449,7 @@ def _check_is_ready(proposal_id: str, state: ReviewState, approver: str) -> None
     if state.changes_requested_by and approver not in state.changes_requested_by:
         raise ConflictError(
             f"{' and '.join(state.changes_requested_by)} asked for changes to {proposal_id}, "
-            "so it waits until it is revised or they approve."
+            "so it waits until it is revised or they approve; failing that, edit or reject it."
         )
     for check in state.missing_checks:
         if state.evidence.get(check):

@@ -121,6 +121,16 @@ class Policy(Frozen):
             self.self_approval,
         )
 
+    def lost_by_renaming(self, old: str, new: str) -> list[str]:
+        """In words, the rules that hold for one name and not for the other."""
+        before, after = self.rules_for([old]), self.rules_for([new])
+        return [
+            *[f"{before.approvals} approvals"] * (before.approvals > after.approvals),
+            *(f"an owner ({' or '.join(group)})" for group in before.owners if group not in after.owners),
+            *(f"the check '{check}'" for check in before.checks if check not in after.checks),
+            *["the lock against agents"] * (self._locks(old) and not self._locks(new)),
+        ]
+
     def shortfalls(self, approvers: Set[str]) -> Iterator[str]:
         """A sentence for each pattern whose rules these people, who have tokens, cannot always meet."""
         for pattern in dict.fromkeys((*self.approvals, *self.owners, "*")):
@@ -137,7 +147,10 @@ class Policy(Frozen):
 
     def locks_out(self, actor: Actor, name: str) -> bool:
         """Whether the actor may not even propose a change to the skill."""
-        return actor.is_agent and any(fnmatchcase(name, pattern) for pattern in self.locked)
+        return actor.is_agent and self._locks(name)
+
+    def _locks(self, name: str) -> bool:
+        return any(fnmatchcase(name, pattern) for pattern in self.locked)
 
     def allows_direct_write(
         self, actor: Actor, name: str, action: Action | None = None, *, to_unapproved: bool = False

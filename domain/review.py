@@ -114,6 +114,29 @@ class ReviewState(NamedTuple):
     barred: frozenset[str]
     # Everyone who has a token that can approve. None where the team is not known.
     approvers: frozenset[str] | None = None
+    # Those whose approval counts, or whose request for changes stands, though its token has been revoked.
+    revoked: tuple[str, ...] = ()
+
+    @property
+    def cautions(self) -> list[str]:
+        """What would surprise a reviewer about the votes, each with the way out."""
+        said = [
+            f"{name} approved with a token that is now revoked. That still counts; "
+            "if the token was stolen, reject the proposal."
+            for name in self.approved_by
+            if name in self.revoked
+        ]
+        for name in self.changes_requested_by:
+            if self.approvers is not None and name not in self.approvers:
+                why = "has no token with which to lift the request for changes"
+            elif name in self.revoked:
+                why = "asked for changes with a token that is now revoked"
+            else:
+                continue
+            said.append(f"{name} {why}. Revising or editing the proposal lifts it; or reject it.")
+        if not self.needs:
+            said.append("It has all that the policy now asks; to land it, approve it once more.")
+        return said
 
     @property
     def shortfall(self) -> str | None:
@@ -169,7 +192,7 @@ class ReviewState(NamedTuple):
 
 
 _LISTS = (
-    *("approved_by", "voided", "changes_requested_by", "edited_by"),
+    *("approved_by", "voided", "changes_requested_by", "edited_by", "revoked"),
     *("missing_owners", "missing_checks", "needs"),
 )
 

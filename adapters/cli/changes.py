@@ -11,7 +11,7 @@ import click
 from skilltrail.adapters.agents.answers import failure
 from skilltrail.adapters.cli.completion import proposal_ids
 from skilltrail.adapters.cli.context import App, json_option, reason_option
-from skilltrail.adapters.cli.output import say, say_error, say_json
+from skilltrail.adapters.cli.output import label_of, say, say_error, say_json
 from skilltrail.domain.errors import InvalidInputError, SkillError
 from skilltrail.domain.limits import IMPORTED
 from skilltrail.domain.results import CHANNEL_CHANGES, REMOVALS, Outcome
@@ -94,7 +94,8 @@ def outcome_as_dict(outcome: Outcome, repository: SkillRepository) -> dict[str, 
 
 def say_outcome(outcome: Outcome, repository: SkillRepository) -> None:
     """Prints how a command came out, and what to do next."""
-    name = f"{outcome.name} to {outcome.destination}" if outcome.destination else outcome.name
+    name = label_of(outcome.key, repository.actor.name) if outcome.status == "pending" else outcome.name
+    name += f" to {outcome.destination}" if outcome.destination else ""
     if outcome.status == "pending":
         advice = outcome.note or _next_step(str(outcome.id), repository)
         say(f"{outcome.id} is pending: {outcome.action} {name}. {advice}")

@@ -5,13 +5,15 @@ from __future__ import annotations
 import json
 import os
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from itertools import chain, islice
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 import click
 
+from skilltrail.domain.actors import is_agent
+from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.secrets.redaction import redact_text
 from skilltrail.domain.text.display import visible
 from skilltrail.lazy import orjson
@@ -126,3 +128,9 @@ def _escaped(text: str) -> str:
         return text
     unseen = (character for character in set(text) if visible(character) != character)
     return text.translate({ord(character): json.dumps(character)[1:-1] for character in unseen})
+
+
+def label_of(key: SkillKey, actor: str, shared: Container[str] = ()) -> str:
+    """A skill's name, with its scope if that is another agent's, or if the name is among the `shared`."""
+    is_anothers = is_agent(key.scope) and key.scope != actor
+    return str(key) if is_anothers or key.name in shared else key.name

@@ -21,6 +21,7 @@ from skilltrail.domain.errors import ErasedError
 from skilltrail.repository import SkillRepository
 
 if TYPE_CHECKING:
+    from skilltrail.domain.review import ReviewState
     from skilltrail.types import PendingProposal, Preview
 
 
@@ -72,7 +73,18 @@ def say_proposal(
         say(f"! {finding.kind}{f' ({place})' if place else ''}: {finding.message}", colour="yellow")
     if proposal.stale:
         say(f"Stale: {proposal.stale_because}.", colour="red")
-    say_state(repository.review_state(proposal))
+    say_state(state := repository.review_state(proposal))
+    if obstacle := obstacle_to(proposal, state, repository):
+        say(f"Blocked: {obstacle}", colour="red")
+
+
+def obstacle_to(proposal: PendingProposal, state: ReviewState, repository: SkillRepository) -> str | None:
+    """Why a move or a deletion for good would be refused, though it needs only the actor's approval."""
+    actor = repository.actor
+    if proposal.stale or not (proposal.destination or proposal.permanent) or not actor.may("decide"):
+        return None
+    is_last = actor.name not in state.barred and not state.with_approval(actor.name).needs
+    return repository.approval_refusal(proposal.id) if is_last else None
 
 
 def destination_of(proposal: PendingProposal) -> str:

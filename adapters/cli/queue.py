@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import sys
+from collections import Counter
 from collections.abc import Callable, Sequence
 from itertools import takewhile
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from skilltrail.adapters.cli.output import one_line, say, say_table, short_time
-from skilltrail.adapters.cli.proposals import destination_of
+from skilltrail.adapters.cli.output import label_of, one_line, say, say_table, short_time
+from skilltrail.adapters.cli.proposals import destination_of, obstacle_to
 from skilltrail.adapters.cli.threads import checks_of, state_in_brief
 from skilltrail.domain.errors import InvalidInputError
 from skilltrail.domain.text.display import counted
@@ -33,14 +34,22 @@ def filter_options(command: F) -> F:
 
 def say_queue(proposals: Sequence[PendingProposal], repository: SkillRepository) -> None:
     """Prints a row for each proposal. The checks have a column only where there are any."""
-    rows = []
+    rows, shared = [], repository.shared_names()
+    scopes = Counter(key.name for key in {it.key for it in proposals})
+    shared.update(name for name, count in scopes.items() if count > 1)
     for it, findings in zip(proposals, repository.findings_of_each(proposals), strict=True):
         state = repository.review_state(it)
         cells = (
-            *(it.id, it.action + " for good" * it.permanent, it.name + destination_of(it)),
+            *(
+                it.id,
+                it.action + " for good" * it.permanent,
+                label_of(it.key, it.actor, shared) + destination_of(it),
+            ),
             *(it.author, short_time(it.created_at)),
             state_in_brief(
-                it, state, _rollback_ahead(it, repository), has_changed=has_changed(it, state, repository)
+                *(it, state, _rollback_ahead(it, repository)),
+                is_blocked=bool(obstacle_to(it, state, repository)),
+                has_changed=has_changed(it, state, repository),
             ),
             ", ".join(f"{check} {verdict}" for check, verdict in checks_of(state).items()),
             ",".join(dict.fromkeys(finding.kind for finding in findings)) or "-",

@@ -56,6 +56,8 @@ def say_state(state: ReviewState) -> None:
     say(f"Approvals: {_approvals(state)}.{voided}")
     if not _needs_just_an_approval(state):
         say(f"It needs {'; '.join(state.needs)}.", colour="yellow")
+    for caution in state.cautions:
+        say(caution, colour="yellow")
     if state.shortfall:
         say(
             f"It cannot land: {state.shortfall}. An admin can add a reviewer, or change the policy.",
@@ -64,16 +66,19 @@ def say_state(state: ReviewState) -> None:
 
 
 def state_in_brief(
-    proposal: PendingProposal, state: ReviewState, behind: str | None, *, has_changed: bool
+    proposal: PendingProposal, state: ReviewState, behind: str | None, *, is_blocked: bool, has_changed: bool
 ) -> str:
     """The state, for a cell of a table. `behind` is a proposal that must be decided first."""
     parts = {
         "stale": proposal.stale,
         f"after {behind}": behind,
+        "blocked": is_blocked,
         "too few reviewers": state.shortfall,
         "changes requested": state.changes_requested_by,
         _approvals(state): state.approved_by or state.rules.approvals > 1,
         f"{len(state.voided)} voided": state.voided,
+        "token revoked": state.revoked,
+        "approve once more": not state.needs,
         "needs an owner": state.missing_owners,
         "needs a check": state.missing_checks,
     }

@@ -109,6 +109,7 @@ class ApiReview(Frozen):
     approvals_needed: int
     approved_by: list[str]
     voided: list[str]
+    revoked: list[str]
     changes_requested_by: list[str]
     edited_by: list[str]
     missing_owners: list[list[str]]

@@ -8,7 +8,7 @@ from skilltrail.adapters.cli.candidates import say_candidates
 from skilltrail.adapters.cli.changes import WAITING_FOR_REVIEW, report
 from skilltrail.adapters.cli.completion import name_argument
 from skilltrail.adapters.cli.context import App, json_option, pass_app, reason_option
-from skilltrail.adapters.cli.output import say, say_json
+from skilltrail.adapters.cli.output import label_of, say, say_json
 from skilltrail.adapters.learning.log_files import observe_logs
 from skilltrail.adapters.learning.models import author_for
 from skilltrail.domain.actors import agent_named
@@ -108,7 +108,8 @@ def curate_command(app: App, unused_days: float, as_json: bool) -> None:
         say_json([suggestion.as_dict() for suggestion in suggestions])
         return
     for outcome, reason in suggestions:
-        say(f"{outcome.id} is pending: {outcome.action} {outcome.name}. {reason}")
+        name = label_of(outcome.key, app.repository.actor.name)
+        say(f"{outcome.id} is pending: {outcome.action} {name}. {reason}")
     say(WAITING_FOR_REVIEW if suggestions else "There is nothing to propose.")
 
 

@@ -8,7 +8,7 @@ from skilltrail.adapters.cli.changes import change_command, outcome_as_dict
 from skilltrail.adapters.cli.completion import name_argument, skill_names, suspended_names
 from skilltrail.adapters.cli.context import App, json_option, pass_app, reason_option
 from skilltrail.adapters.cli.delivery import short_path
-from skilltrail.adapters.cli.output import say, say_json, say_notice, say_table
+from skilltrail.adapters.cli.output import label_of, say, say_json, say_notice, say_table
 from skilltrail.domain.results import Outcome
 from skilltrail.repository import SkillRepository
 
@@ -69,7 +69,8 @@ def suspend_command(app: App, name: str, reason: str | None, as_json: bool) -> N
         say_json(outcome_as_dict(outcome, repository) | {"unreached": unreached})
         return
     done = "Suspended {}" if outcome.status == "applied" else "{} is suspended already"
-    say(f"{done.format(outcome.name)}. To serve it again: `skilltrail resume {outcome.name}`.")
+    name = label_of(outcome.key, repository.actor.name, repository.shared_names())
+    say(f"{done.format(name)}. To serve it again: `skilltrail resume {name}`.")
     for kind, place, advice in copies:
         say(f"Not reached ({kind}): {short_path(place)}: {advice}.", colour="yellow")
 

@@ -99,11 +99,16 @@ def list_(app: App, as_json: bool) -> None:
 @pass_app
 def revoke(app: App, token_id: str, as_json: bool) -> None:
     """Revoke a token. It is refused from its next request on."""
+    votes = app.repository.tokens.votes(token_id)  # First, since the token may be the one in use.
     token = app.repository.tokens.revoke(token_id)
     if as_json:
-        say_json(token.as_dict())
-    else:
-        say(f"Revoked {token.id} of {token.actor}.")
+        say_json({**token.as_dict(), "pending": [vote.id for vote in votes]})
+        return
+    say(f"Revoked {token.id} of {token.actor}.")
+    if votes:
+        say("What it did to these waiting proposals stands; if it was stolen, reject them.", colour="yellow")
+    for vote in votes:
+        say(f"  {vote.id} ({vote.name}): {vote.event.replace('_', ' ')}")
 
 
 def _row(token: Token) -> tuple[str | None, ...]:

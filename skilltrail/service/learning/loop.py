@@ -170,6 +170,8 @@ class Learning:
         skill = learned_in(contents, view.tree, view.name) if view.status == "active" else None
         if skill is None:
             raise InvalidInputError(f"{view.key} is not an active learned skill; only those are shared.")
+        if view.suspended:
+            raise ConflictError(f"{view.key} is suspended; resume it before it is shared.")
         toolbox = declared_toolbox(views, agent.name)
         if toolbox.tools is None:
             raise ConflictError(

@@ -12,6 +12,7 @@ from skilltrail.projections.skills import SkillView
 from skilltrail.service.library import Library
 from skilltrail.service.previews import Preview
 from skilltrail.service.review.queue_findings import NameClashes, standing_findings
+from skilltrail.service.review.suspended_text import SuspendedTexts
 from skilltrail.service.review.triggers import TriggerAnalyzer
 from skilltrail.service.serving.catalog import Catalog
 
@@ -95,6 +96,7 @@ class ProposalAnalyzer:
         self._library = library
         self.similar = SimilarSkills(library)
         self._names = NameClashes(library)
+        self._suspended = SuspendedTexts(library.store.views)
         self._triggers = TriggerAnalyzer(library, lambda: self.similar.catalog)
         self._inspections: dict[tuple[str, str | None, str], _Inspection] = {}
 
@@ -106,7 +108,7 @@ class ProposalAnalyzer:
         is_new_text = known.is_new_text if known else _is_new_text(before, after)
         # Other skills come and go, so these findings are checked every time.
         duplicate_of = self.similar.duplicated(proposal.name, after) if is_new_text else None
-        listed = standing_findings(self._library, proposal, self._names)
+        listed = standing_findings(self._library, proposal, self._names, self._suspended)
         clashes = [Finding(*it) for it in listed] + self._triggers.findings(preview)
         if known and known.duplicate_of == duplicate_of:
             return clashes + known.findings

@@ -16,6 +16,7 @@ from skilltrail.service.handlers import HANDLERS
 from skilltrail.service.library import Library, optimistic
 from skilltrail.service.preconditions import with_shown
 from skilltrail.service.previews import note_own_version, unseen
+from skilltrail.service.review.suspended_text import SuspendedTexts
 from skilltrail.service.review.threads import review_of
 
 _BATCH = 200
@@ -44,13 +45,13 @@ def decide_each(
     """Decides proposals in order, each for the version given, in few commits. A refusal stops no other."""
     library.actor.require("decide", kind.__name__.lower())
     results: dict[str, Outcome | SkillError] = {}
+    suspended = SuspendedTexts(library.store.views)
     for ids in _batches(library, versions):
         batch = []
         for proposal_id in ids:
             try:
-                batch.append(
-                    _prepared(library, kind(id=proposal_id, shown=versions[proposal_id], reason=reason))
-                )
+                command = kind(id=proposal_id, shown=versions[proposal_id], reason=reason)
+                batch.append(_prepared(library, command, suspended))
             except SkillError as error:
                 results[proposal_id] = error
         try:
@@ -63,7 +64,8 @@ def decide_each(
 def approval_refusal(library: Library, proposal: str, among_many: bool = False) -> str | None:
     """Why the actor's approval would fail now, by the real gate and with nothing written."""
     view = library.views.proposals.find(proposal)
-    obstacle = (_needs_reading(library, view) if among_many else None) or _in_the_way(library, view)
+    unread = _needs_reading(library, view, SuspendedTexts(library.store.views)) if among_many else None
+    obstacle = unread or _in_the_way(library, view)
     result = DryRun(library).run(commands.Approve(id=proposal, obstacle=obstacle))
     return str(result) if isinstance(result, SkillError) else None
 
@@ -93,25 +95,29 @@ def _batches(library: Library, versions: Mapping[str, str]) -> Iterator[list[str
     yield batch
 
 
-def _prepared(library: Library, command: ApproveOrReject) -> ApproveOrReject:
+def _prepared(library: Library, command: ApproveOrReject, suspended: SuspendedTexts) -> ApproveOrReject:
     """The command for its very proposal. An approval that must fail raises here, and is not recorded."""
     view = library.store.views.proposals.find(command.id)
     if view.id != command.id or not command.shown:
         raise InvalidInputError("To decide many at once, give each proposal's id and its version.")
     command = command.resolved(view.id, view.key)
     if isinstance(command, commands.Approve):
-        obstacle = _needs_reading(library, view) or _obstacle_to(library, view)
+        obstacle = _needs_reading(library, view, suspended) or _obstacle_to(library, view)
         command = command.model_copy(update={"obstacle": obstacle})
         if isinstance(trial := DryRun(library).run(command), SkillError):
             raise trial
     return command
 
 
-def _needs_reading(library: Library, view: ProposalView) -> str | None:
+def _needs_reading(library: Library, view: ProposalView, suspended: SuspendedTexts) -> str | None:
     """Why a proposal is not approved among many. A list shows no content, so it counts as no reading."""
     views = library.store.views
     if library.actor.name in review_of(views, view.id).objectors(view.tree):
         return f"You asked for changes to {view.id} ({view.name}); to lift that, approve it by itself."
+    if original := suspended.original_in(view.id):
+        return (
+            f"{view.id} has the text of {original}, which is suspended; reject it, or approve it by itself."
+        )
     return unseen(views, view, with_shown(library, commands.Approve(id=view.id), view).shown)
 
 

@@ -19,6 +19,8 @@ from skilltrail.service.library import Library
 from skilltrail.service.previews import PendingProposal, preview_of
 from skilltrail.service.retired_copies import is_copy_of
 from skilltrail.service.review.precedents import Attempt, precedent, with_words
+from skilltrail.service.review.suspended_text import SuspendedTexts
+from skilltrail.service.review.threads import rules_left_behind
 from skilltrail.service.rollbacks import channels_moved_by
 
 # Of two skills with one name, an agent is served the one whose kind of scope comes first.
@@ -111,20 +113,32 @@ def _kind(scope: str) -> int:
     return next(rank for rank, prefix in enumerate(_PRECEDENCE) if scope.startswith(prefix))
 
 
-def standing_findings(library: Library, proposal: PendingProposal, names: NameClashes) -> list[ListedFinding]:
+def standing_findings(
+    library: Library, proposal: PendingProposal, names: NameClashes, suspended: SuspendedTexts
+) -> list[ListedFinding]:
     """Those that depend on more than the proposal's files, and so are never cached."""
     return [
-        *_suspension(library, proposal),
+        *_suspension(library, proposal, suspended),
         *_repeats(library, proposal),
         *_moved_channels(library, proposal),
         *names.clashes(proposal),
+        *_lost_rules(library, proposal),
     ]
 
 
-def _suspension(library: Library, proposal: PendingProposal) -> Iterator[ListedFinding]:
+def _suspension(
+    library: Library, proposal: PendingProposal, suspended: SuspendedTexts
+) -> Iterator[ListedFinding]:
     if entry := suspension_of(library.store.views, proposal.key):
         ends = " Approving this serves it again." * (proposal.action in ("resume", "restore"))
         yield ListedFinding("suspended", f"{entry.actor} suspended this skill{with_words(entry)}{ends}")
+    if original := suspended.original_in(proposal.id):
+        yield ListedFinding("suspended", f"Has the text of {original}, which is suspended.")
+
+
+def _lost_rules(library: Library, proposal: PendingProposal) -> Iterator[ListedFinding]:
+    if rules := rules_left_behind(library.store.views, proposal):
+        yield ListedFinding("policy", f"These rules stop applying under the new name: {'; '.join(rules)}.")
 
 
 def _moved_channels(library: Library, proposal: PendingProposal) -> Iterator[ListedFinding]:
@@ -169,9 +183,9 @@ def cached_findings(library: Library, proposals: Sequence[PendingProposal]) -> l
         with suppress(OSError):
             file.parent.mkdir(parents=True, exist_ok=True)
             file.write_bytes(orjson.dumps(found, default=tuple))
-    names = NameClashes(library)
+    names, suspended = NameClashes(library), SuspendedTexts(library.store.views)
     return [
-        standing_findings(library, proposal, names)
+        standing_findings(library, proposal, names, suspended)
         + ([] if library.is_withheld(proposal.key) else found[key])
         for key, proposal in zip(keys, proposals, strict=True)
     ]

@@ -91,8 +91,29 @@ def state_of(library: Library, proposal: PendingProposal | str) -> ReviewState:
         landing=proposal.digest,
         checks=library.trail.checks(proposal.key, proposal.digest) if proposal.digest else (),
     )
+    if voters := (*state.approved_by, *state.changes_requested_by):
+        votes = (it for it in latest_votes(views, proposal.id) if it.actor in voters)
+        state = state._replace(revoked=tuple(it.actor for it in votes if _is_revoked(views, it.token)))
     # Whoever holds the store itself can approve under any name.
     return state._replace(approvers=approvers_in(views)) if library.actor.authenticated else state
+
+
+def latest_votes(views: Views, proposal_id: str) -> list[HistoryEntry]:
+    """Each reviewer's last approval of a proposal, or request for changes to it."""
+    entries = views.audit.entries(Selection(id=proposal_id))
+    return list({it.actor: it for it in entries if it.event in ("approved", "changes_requested")}.values())
+
+
+def _is_revoked(views: Views, token_id: str | None) -> bool:
+    entries = views.audit.token_events(token_id) if token_id else ()
+    return any(it.event == "token_revoked" for it in entries)
+
+
+def rules_left_behind(views: Views, proposal: PendingProposal) -> list[str]:
+    """In words, the policy's rules that a move would free its skill from."""
+    if not (proposal.destination and views.settings.get("policy_set")):
+        return []
+    return service.policy.policy_in(views).lost_by_renaming(proposal.name, proposal.final_key.name)
 
 
 def _rules_for(views: Views, proposal: PendingProposal) -> Rules:

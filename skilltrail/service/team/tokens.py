@@ -1,14 +1,17 @@
 """Managing the tokens of a store's server."""
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 
 from skilltrail.domain.actors import Actor, Role, actor_named, check_role_fits
 from skilltrail.domain.channels import check_channel
 from skilltrail.domain.errors import InvalidInputError, UnreachableError
 from skilltrail.domain.tokens import Token, is_token
+from skilltrail.projections.entries import HistoryEntry
 from skilltrail.service.library import Library
 from skilltrail.service.ports import TokenStore
+from skilltrail.service.review.threads import latest_votes
 
 MAX_DAYS = 36_500
 
@@ -46,6 +49,13 @@ class Tokens:
         token = self._for_admin().revoke(_checked_id(token_id), self._library.actor)
         self._publish("token_revoked", token, start)
         return token
+
+    def votes(self, token_id: str) -> Sequence[HistoryEntry]:
+        """A token's approvals of, and requests for changes to, proposals that still wait."""
+        self._for_admin()
+        views = self._library.views
+        votes = (vote for view in views.proposals.all() for vote in latest_votes(views, view.id))
+        return [vote for vote in votes if vote.token == token_id]
 
     def issuer(self, token_id: str) -> str | None:
         """Who issued the token that an entry names, or None if that is not known. Anyone may ask.
