@@ -234,7 +234,7 @@ class ImportJob:
         root = self.opened.folder
         start = len(os.path.join(root, ""))
         return {
-            name: folder and as_unicode(folder[start:] or os.curdir)
+            name: folder and as_unicode(folder[start:].replace(os.sep, "/") or os.curdir)
             for name, folder in folders.items()
             if not folder or is_or_holds(root, folder)
         }

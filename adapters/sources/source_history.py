@@ -1,6 +1,7 @@
 """What happened to skills in their source since they were last imported."""
 
 import os
+import posixpath
 import re
 import tempfile
 from contextlib import suppress
@@ -102,7 +103,7 @@ class SourceHistory:
         if not (self._head and self.continues(earlier)):
             return None
         git, tip = self._head
-        document = os.path.join(self._opened.path_in_repository(folder), DOCUMENT)
+        document = posixpath.join(self._opened.path_in_repository(folder), DOCUMENT)
         with suppress(SkillError):
             git.run("cat-file", "-e", f"{earlier}:{document}")
             return False

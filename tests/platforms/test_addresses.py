@@ -7,6 +7,8 @@ import pytest
 
 from skilltrail.adapters.sources.git_address import canonical, parse_git_address
 from skilltrail.adapters.sources.tracked_sources import includes
+from skilltrail.service.delivery.source_tracker import Tracker
+from tests.support import write_skill
 
 
 @pytest.mark.parametrize("name", ["repo", "my skills", "100%"])
@@ -28,3 +30,12 @@ def test_a_drive_is_no_host():
 def test_a_folder_of_a_repository_is_within_it():
     assert includes("https://example.com/ops", "https://example.com/ops/skills")
     assert not includes("https://example.com/ops", "https://example.com/ops-two")
+
+
+def test_a_skills_place_in_its_source_is_recorded_as_every_system_reads_it(repository):
+    write_skill("source/skills/ops", "deploy")
+
+    repository.import_skills("source", approve=True)
+
+    [source] = Tracker(repository._library, "user").sources
+    assert source.places == {"deploy": "skills/ops/deploy"}
