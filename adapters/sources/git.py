@@ -4,6 +4,7 @@ Nothing is checked out. Files are copied from git's objects, so no hook, filter 
 setting changes their bytes or modes.
 """
 
+import errno
 import io
 import os
 import re
@@ -12,7 +13,6 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from typing import NamedTuple
 
 from skilltrail.adapters.sources.git_address import GitAddress
@@ -166,12 +166,17 @@ class Git:
         """Runs a command on more input than should be held in memory."""
         command, pipe = [*self._command, *arguments], subprocess.PIPE
         with tempfile.TemporaryFile() as complaint:
-            with (
-                suppress(BrokenPipeError),
-                subprocess.Popen(command, stdin=pipe, stderr=complaint, env=self._environment) as git,
-            ):
-                assert git.stdin is not None
-                git.stdin.writelines(stream)
+            git = subprocess.Popen(command, stdin=pipe, stderr=complaint, env=self._environment)
+            assert git.stdin is not None
+            try:
+                with git.stdin:
+                    git.stdin.writelines(stream)
+            except OSError as error:
+                # Git has ended, and says why. On Windows a closed pipe is an invalid argument.
+                if error.errno not in (errno.EPIPE, errno.EINVAL) or not git.wait():
+                    raise
+            finally:
+                git.wait()
             if git.returncode:
                 complaint.seek(0)
                 raise self.failure(complaint.read().decode(errors="replace"))
