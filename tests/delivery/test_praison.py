@@ -96,7 +96,7 @@ def test_a_proposal_can_be_approved_here_and_a_later_import_does_not_undo_it(rep
     for proposal in repository.pending()[:3]:
         repository.approve(proposal.id)
     import_skills(repository, praison, approve=True)
-    assert "Compile it.\nWait 60 seconds." in text_of(repository, "deploy")
+    assert f"Compile it.{os.linesep}Wait 60 seconds." in text_of(repository, "deploy")
     assert "Sort the tickets." in text_of(repository, "triage")
 
 
@@ -131,7 +131,7 @@ def test_without_approve_nothing_is_live_and_changes_are_pending_behind_their_sk
         repository.approve(ids[3])
     for proposal in ids[:6]:
         repository.approve(proposal)
-    assert "Compile it.\nWait 60 seconds." in text_of(repository, "deploy")
+    assert f"Compile it.{os.linesep}Wait 60 seconds." in text_of(repository, "deploy")
     assert "Newer notes." in text_of(repository, "notes")
     assert verify(repository).ok
 

@@ -20,6 +20,7 @@ from skilltrail.domain.leaks import Leak
 from skilltrail.domain.tree import File
 from tests.delivery.published import bare, every_object, git, git_bytes, paths, subjects, trailers
 from tests.support import BODY, files_holding, made_up_token, skill_text, skilltrail, write_skill
+from tests.systems import needs_posix_shell
 
 MARKETPLACE = ".claude-plugin/marketplace.json"
 
@@ -220,6 +221,7 @@ def test_it_does_not_guess_between_an_empty_default_branch_and_another(ada, remo
     refuses(ada, remote, ConflictError, "like '#trunk'")
 
 
+@needs_posix_shell
 def test_a_remote_that_refuses_the_push_is_not_put_on_record(ada, remote):
     (hook := remote / "hooks/pre-receive").write_text("#!/bin/sh\necho Protected.\nexit 1\n")
     hook.chmod(0o755)
@@ -340,5 +342,6 @@ def test_the_command_says_what_it_did(cli):
     assert "nothing to publish" in cli("publish", "out/skills").out
     assert os.listdir() == []
     cli("import", write_skill("source", "deploy"), "--approve")
-    assert cli("publish", "out/skills").out.startswith(f"Added 1 commit to main of {Path.cwd()}/out/skills,")
+    published = cli("publish", "out/skills").out
+    assert published.startswith(f"Added 1 commit to main of {Path.cwd() / 'out/skills'},")
     assert cli("publish", "out/skills").out.startswith("Nothing to add")

@@ -144,8 +144,9 @@ def as_the_last_release_did(repository, address, commit):
 
 @pytest.mark.parametrize("address", ["https://github.com/acme/skills", "{url}", "{url}/skills", "{path}"])
 def test_a_skill_with_nothing_remembered_is_updated_without_its_neighbours(repository, hub, address):
+    commit = None if address == "{path}" else git(hub, "rev-parse", "HEAD")
     address = address.format(url=hub.as_uri().removesuffix(".git"), path=hub)
-    as_the_last_release_did(repository, address, git(hub, "rev-parse", "HEAD") if ":" in address else None)
+    as_the_last_release_did(repository, address, commit)
     for body in (NEWER, BODY):
         change(hub, body)
         assert update(repository) == {"deploy": "imported"}
@@ -431,6 +432,7 @@ def test_a_folder_inside_the_project_stays_the_source_when_the_project_moves(cli
     write_skill("vendor", "deploy")
     cli("import", "vendor", "--approve")
     cli("patch", "deploy", "30", "60", "--approve")
+    monkeypatch.chdir(tmp_path)  # Windows moves no folder that a process is in.
     monkeypatch.chdir(shutil.move(tmp_path / "work", tmp_path / "elsewhere"))
     for command, body in ((["import", "vendor"], NEWER), (["update"], NEWER + "Rest.\n")):
         write_skill("vendor", "deploy", body)

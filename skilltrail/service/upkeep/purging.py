@@ -114,7 +114,8 @@ def _copies_left(library: Library, holds: Callable[[bytes], bool]) -> Iterator[s
                 for path in [
                     path for path, file in scan_folder(folder).read().items() if holds(file.content)
                 ]:
-                    yield f"{folder}/{path} has it, and is {_PINNED if has_lock(parent) else _THEIRS}."
+                    place = os.path.normpath(f"{folder}/{path}")
+                    yield f"{place} has it, and is {_PINNED if has_lock(parent) else _THEIRS}."
 
 
 def _steps_of(plan: PurgePlan) -> set[object]:
