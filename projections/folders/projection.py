@@ -33,6 +33,7 @@ from skilltrail.projections.folders.scan import (
     scan_folder,
 )
 from skilltrail.projections.folders.staging import DisplacedFiles
+from skilltrail.projections.skills import SkillView
 
 # Folders written under one hold of the store's lock, so that other writers get their turn.
 _BATCH = 200
@@ -166,7 +167,8 @@ class FolderProjection(Inspector):
     def late_edit(self, aside: DisplacedFiles, paths: Sequence[str]) -> DiskEdit:
         """What an editor wrote to these files once displaced, or a deferred edit. Raises if unreadable."""
         root = self.manifest.root(aside.root)
-        if not (placed := root and self.manifest.placed(root, aside.name)):
+        placed = root and (self.manifest.placed(root, aside.name) or self._suspended_in(root, aside.name))
+        if not placed:
             raise NotFoundError("its skill is pinned, or gone from there")
         files = self.views.contents().files(base := aside.tree or placed.tree)
         found = _scan_of(aside).with_modes_of(files)
@@ -174,6 +176,12 @@ class FolderProjection(Inspector):
         is_whole = aside.is_deferred and aside.tree and find_document(late)
         key = SkillKey(placed.scope, aside.name)
         return DiskEdit(key, late if is_whole else files | late, base, is_blind=not aside.tree)
+
+    def _suspended_in(self, root: RootFolder, name: str) -> SkillView | None:
+        """The skill that a live folder lacks because it is suspended. It can still be changed."""
+        scopes = () if self.targets.is_pinned(root) else root.scopes
+        skills = (self.views.skills.get(SkillKey(scope, name)) for scope in scopes)
+        return next((it for it in skills if it and it.suspended), None)
 
     def _bring_up_to_date(
         self, root: RootFolder, name: str, saved: Comparison | None, listed: _Listed

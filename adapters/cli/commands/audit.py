@@ -30,7 +30,7 @@ from skilltrail.adapters.cli.output import (
     short_time,
 )
 from skilltrail.adapters.reports import HOLDER_FIELDS, LOG_FIELDS, RUN_FIELDS, cells
-from skilltrail.domain.errors import ErasedError
+from skilltrail.domain.errors import ErasedError, NotFoundError
 from skilltrail.domain.scopes import USER
 from skilltrail.domain.text.display import counted
 from skilltrail.domain.tree import DOCUMENT
@@ -62,7 +62,9 @@ def log_command(
         raise click.UsageError("--csv goes with neither --json nor --diff.")
     check_period(filters)
     repository = app.repository
-    entries = repository.history(last=limit, **filters)
+    entries, name = repository.history(last=limit, **filters), filters["name"]
+    if name and not (as_json or as_csv or any(repository.history(name, last=1))):
+        raise NotFoundError(f"No event names {name[:80]!r}; `skilltrail list` shows the skills here.")
     if diffs:
         _say_with_diffs(repository, entries, as_json)
     elif as_json:
