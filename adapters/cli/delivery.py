@@ -35,9 +35,14 @@ def summary_of(target: Synced) -> str:
     return f"{short_path(target.folder)}: {skills}{selection}{readers}{channel}{pinned}{behind}"
 
 
+def without_edits(target: Synced) -> Synced:
+    """A synced folder's state as it stays, once the edits that were just found have been told."""
+    return target._replace(notices=[it for it in target.notices if it.kind not in ("edited", "set_aside")])
+
+
 def problems_of(target: Synced) -> Iterator[str]:
     """A synced folder's lasting problems. An edit is logged once, when it is saved."""
-    yield from (notice.message for notice in target.notices if notice.kind not in ("edited", "set_aside"))
+    yield from (notice.message for notice in without_edits(target).notices)
     if target.missing:
         why = f"not served in {target.channel}" if target.channel else "suspended or not approved"
         yield f"Selected for {short_path(target.folder)}, but {why}: {', '.join(target.missing)}."

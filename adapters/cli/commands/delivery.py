@@ -22,6 +22,7 @@ from skilltrail.adapters.cli.delivery import (
     say_synced,
     short_path,
     synced_as_dict,
+    without_edits,
 )
 from skilltrail.adapters.cli.output import say, say_json, say_result
 from skilltrail.adapters.extras import needs_extra
@@ -96,7 +97,7 @@ def sync_command(
             for latest in repository.watch():
                 if changed := [target for target in latest if target not in targets]:
                     _report(changed, as_json=as_json)
-                targets = latest
+                targets = [*latest, *map(without_edits, latest)]
     elif any(notice.kind == "failed" for target in targets for notice in target.notices):
         raise click.exceptions.Exit(1)
 

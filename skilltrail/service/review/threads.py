@@ -67,6 +67,11 @@ def _id_for(library: Library, name: str) -> str:
         for proposal_id in (it.id for it in entries if it.id and not it.imported):
             if may_see_proposal(library.actor, views, proposal_id):
                 return proposal_id
+        for entry in views.audit.stream(Selection(event="entry_imported")):
+            if entry.id == name:
+                raise NotFoundError(
+                    f"{name} is from another tool's log; `skilltrail log {entry.name}` shows its entries."
+                ) from None
         raise
 
 
