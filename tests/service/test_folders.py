@@ -15,7 +15,7 @@ from skilltrail.projections.folders import atomic
 from skilltrail.projections.views import TABLES
 from skilltrail.service.folder_sync import FolderSync
 from tests.support import BODY, files_holding, files_under, made_up_token, write_skill
-from tests.systems import needs_permissions, not_on_windows
+from tests.systems import needs_permissions
 
 
 @pytest.fixture
@@ -179,10 +179,10 @@ def test_a_proposal_lands_in_the_project_that_it_came_from(tmp_path, monkeypatch
     assert files_holding(other, "Wait 60") == []
 
 
-@not_on_windows("Windows renames no folder that a process is in.")
 def test_a_project_survives_a_move(tmp_path, monkeypatch, repository):
     monkeypatch.chdir(project(tmp_path, "old"))
     repository.create("deploy", BODY, approve=True)
+    monkeypatch.chdir(tmp_path)  # Windows renames no folder that a process is in.
     monkeypatch.chdir((tmp_path / "old").rename(tmp_path / "new"))
 
     repository.patch("deploy", "30", "60", approve=True)
