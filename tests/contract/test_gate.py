@@ -65,7 +65,7 @@ def test_the_101st_proposal_is_refused(bot, ada):
 
 def test_a_name_decides_only_when_it_has_one_proposal(bot, ada, deploy):
     one, other = bot.patch("deploy", "30", "60"), bot.patch("deploy", "team", "owner")
-    with pytest.raises(errors.ConflictError, match=f"{one.id}, {other.id}"):
+    with pytest.raises(errors.ConflictError, match=rf"{one.id} \(patch, by agent:bot\), {other.id} "):
         ada.approve("deploy")
     ada.reject(one.id)
     assert ada.approve("deploy").id == other.id
