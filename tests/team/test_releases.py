@@ -31,7 +31,9 @@ def first_release(tmp_path_factory):
         pytest.skip(f"This checkout lacks the commit {FIRST_RELEASE}, the first release.")
     folder = tmp_path_factory.mktemp("release")
     with tarfile.open(fileobj=BytesIO(archive.stdout)) as files:
-        files.extractall(folder, filter="tar")
+        files.extractall(folder, [it for it in files if not it.issym()], filter="tar")
+    for name in ("adapters", "domain", "projections"):
+        (folder / name).rename(folder / "skilltrail" / name)
     start = "from skilltrail.adapters.cli.main import main; main()"
     return [sys.executable, "-c", f"import sys; sys.path.insert(0, {str(folder)!r}); {start}"]
 

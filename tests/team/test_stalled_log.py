@@ -6,9 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 from urllib.request import ProxyHandler, build_opener
 
 from skilltrail.adapters.team.log_writer import BackgroundHandler
+from tests.systems import needs_signals
 from tests.web.serving import served
 
 
+@needs_signals
 def test_a_server_answers_while_nothing_reads_its_log(home):
     with served("serve", "--log") as server:
         for _ in range(1_000):
