@@ -89,7 +89,7 @@ async def run_command(
     if watcher.is_flooded:
         return Finished(f"It printed more than {most_bytes:,} bytes, and was stopped.", "", "")
     status = transport.get_returncode()
-    output, errors = (watcher.printed[stream].decode(errors="replace") for stream in (1, 2))
+    output, errors = (watcher.printed[it].decode(errors="replace").replace("\r\n", "\n") for it in (1, 2))
     return Finished(f"It exited with status {status}." if status else None, output, errors)
 
 

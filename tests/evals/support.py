@@ -27,7 +27,7 @@ else echo "What is $word?"; echo '{"score": 0, "tokens": 80}'; fi"""
 _IN_PYTHON = """import os, sys
 word, skill = sys.stdin.read(), os.environ.get("SKILL_DIR")
 print(os.environ["SKILLTRAIL_CASE"], file=open(os.environ.get("CALLS", os.devnull), "a"))
-if skill and word in open(f"{skill}/SKILL.md").read().split():
+if skill and word in open(f"{skill}/SKILL.md").read().replace(".", " ").split():
     print(f"I know {word}.", '{"score": 1, "tokens": 120}', sep="\\n")
 else:
     print(f"What is {word}?", '{"score": 0, "tokens": 80}', sep="\\n")"""

@@ -44,6 +44,7 @@ def test_a_script_runs_from_any_folder_and_its_log_is_no_part_of_it(repository, 
     ("ending", "summary"),
     [
         ("print('Done.')", "Done."),
+        (r"sys.stdout.buffer.write(b'One.\r\nTwo.\r\n')", "One.\nTwo."),
         ("sys.exit(3)", "It exited with status 3."),
         ("while True: print('y' * 9999)", "It printed more than"),
     ],
