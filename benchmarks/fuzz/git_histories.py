@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import random
 import subprocess
+import sys
 import tempfile
 from collections import Counter
 from pathlib import Path
@@ -17,7 +18,8 @@ from skilltrail.domain.errors import InvalidInputError
 # Git takes far longer to start than to read a commit.
 COMMITS_PER_HISTORY = 100
 _DOCUMENT = "---\nname: deploy\ndescription: Ship it.\n---\n\nStep {}.\n"
-_TIMES = (0, 1_800_000_000, 2**31, 2**40, 2**62)
+# On Windows, `git fast-import` takes times of 32 bits.
+_TIMES = (0, 1_800_000_000, 2**31, *(() if sys.platform == "win32" else (2**40, 2**62)))
 _MODES = ("644", "644", "755", "120000")
 
 
