@@ -20,9 +20,10 @@ _EXAMPLE = re.compile(r"example|sample|template|\.(dist|tmpl|tpl)$")
 PRIVATE_FOLDER_MARKS = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")
 _SWAP_SUFFIXES = ("~", ".swp", ".swo", ".swx", ".kate-swp", "___jb_tmp___", "___jb_old___", ".crswap")
 _ESCAPES = re.compile(r"\\|(?:^|/)[A-Za-z]:|%(?:2[eEfF5]|5[cC]|00)")
-# What Windows takes for a device, a stream or a pattern, or drops from the end of a name.
+# What Windows refuses, takes for a device, a stream or a pattern, or drops from the end of a name.
 _RESERVED = re.compile(
-    r"(?i)(?:^|/)(?:con|prn|aux|nul|conin\$|conout\$|(?:com|lpt)[1-9¹²³]) *(?:[./]|$)|[<>:\"|?*]|[. ](?:/|$)"
+    r"(?i)(?:^|/)(?:con|prn|aux|nul|conin\$|conout\$|(?:com|lpt)[1-9¹²³]) *(?:[./]|$)"
+    r"|[<>:\"|?*\x00-\x1f]|[. ](?:/|$)"
 )
 _PERCENT_ENCODED = re.compile(r"%[0-9A-Fa-f]{2}")
 
