@@ -6,6 +6,8 @@ temporary one, such as /dev/shm, puts the synced folder there.
 
 from __future__ import annotations
 
+from __future__ import annotations
+
 import logging
 import multiprocessing
 import os
@@ -16,15 +18,17 @@ import tempfile
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from multiprocessing.context import ForkServerContext, SpawnContext
 from multiprocessing.synchronize import Barrier, Event
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from skilltrail import SkillRepository
 from skilltrail.projections.entries import Selection
 from skilltrail.projections.folders.atomic import GRACE_SECONDS
 from skilltrail.service.delivery.syncing import sync_skills
+
+if TYPE_CHECKING:  # Windows has no fork server.
+    from multiprocessing.context import ForkServerContext, SpawnContext
 
 Save = Callable[[Path, bytes, bytes], None]
 
