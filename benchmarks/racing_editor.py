@@ -6,8 +6,6 @@ temporary one, such as /dev/shm, puts the synced folder there.
 
 from __future__ import annotations
 
-from __future__ import annotations
-
 import logging
 import multiprocessing
 import os
@@ -112,9 +110,9 @@ def _edit(document: Path, approved: bytes, save: Save, saves: int) -> set[int]:
     pauses, refused = random.Random(0), set()
     for number in range(saves):
         text = approved
-        with suppress(FileNotFoundError):
-            text = document.read_bytes()
         try:
+            with suppress(FileNotFoundError):
+                text = document.read_bytes()
             save(document, text, b"save %d.\n" % number)
         except OSError:
             refused.add(number)
