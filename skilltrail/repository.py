@@ -685,9 +685,12 @@ class SkillRepository:
         """A sentence for each rule that the people whose tokens can approve are too few to meet."""
         return service.policy.policy_shortfalls(self._library)
 
-    def would_need(self, name: str, action: Action) -> list[str]:
-        """What a proposal of this actor's would wait for. Nothing, if their own approval can land it."""
-        return service.policy.would_need(self._library, name, action)
+    def would_need(self, name: str, action: Action, *, to: int | None = None) -> list[str]:
+        """What a proposal of this actor's would wait for. Nothing, if their own approval can land it.
+
+        `to` is the revision that a rollback leads to.
+        """
+        return service.policy.would_need(self._library, name, action, to)
 
     def change_policy(self, change: Callable[[Policy], Policy], *, reason: str | None = None) -> Outcome:
         """Sets what `change` makes of the policy. It fails if someone else changes the policy meanwhile."""

@@ -34,29 +34,31 @@ def _open_postgres(settings: Settings, as_found: bool) -> tuple[Store, Workspace
     from skilltrail.adapters.storage.postgres.database import read_postgres_url
 
     url = read_postgres_url(settings.store)
-    workspace = _workspace_for(url.name, settings)
+    workspace = LocalWorkspace(settings.home, _name_for(url.name))
     return PostgresStore(url, workspace.store_folder, settings.max_pending, as_found=as_found), workspace
 
 
 def _open_server(settings: Settings, as_found: bool) -> tuple[Store, Workspace]:
+    from skilltrail.adapters.storage.server.addresses import copy_for
     from skilltrail.adapters.storage.server.store import ServerStore
     from skilltrail.adapters.storage.server.transport import Transport
 
     transport = Transport(settings.store, settings.token, allow_http=settings.allow_http)
-    workspace = _workspace_for(transport.name, settings)
+    workspace = LocalWorkspace(settings.home, copy_for(settings.home, _name_for(transport.name), transport))
     return ServerStore(transport, workspace.store_folder, as_found=as_found), workspace
 
 
 def _open_signed_out(settings: Settings) -> tuple[Store, Workspace]:
+    from skilltrail.adapters.storage.server.addresses import copy_for
     from skilltrail.adapters.storage.server.signed_out import SignedOutStore, SignedOutTransport
 
     transport = SignedOutTransport(settings.store, settings.token)
-    workspace = _workspace_for(transport.name, settings)
+    workspace = LocalWorkspace(settings.home, copy_for(settings.home, _name_for(transport.name)))
     return SignedOutStore(transport, workspace.store_folder, settings.actor.name), workspace
 
 
-def _workspace_for(shared_store: str, settings: Settings) -> LocalWorkspace:
-    return LocalWorkspace(settings.home, digest_of(shared_store.encode(errors="replace"))[:16])
+def _name_for(shared_store: str) -> str:
+    return digest_of(shared_store.encode(errors="replace"))[:16]
 
 
 def _temporary_workspace() -> LocalWorkspace:

@@ -21,6 +21,8 @@ from skilltrail.service.ports import DefaultFolder, Layout
 
 PROJECT_FOLDER = ".skilltrail"
 SKILLS = "skills"
+# In the home, it has a folder for each shared store.
+STORES = "stores"
 PROJECT_ID_FILE = "project-id"
 # Names the store whose skills are in the `skills` folder beside it.
 OWNER_FILE = "owner"
@@ -41,7 +43,7 @@ class LocalWorkspace:
 
     def __init__(self, home: str, store_name: str | None = None, *, lasting: bool = True) -> None:
         self.home = os.path.realpath(home)
-        self.store_folder = os.path.join(self.home, "stores", store_name) if store_name else self.home
+        self.store_folder = os.path.join(self.home, STORES, store_name) if store_name else self.home
         self.cache_folder = os.path.join(self.store_folder, "cache")
         self._lasting = lasting
         try:
@@ -175,7 +177,7 @@ def _project_id(base: str) -> str:
 
 
 def _is_home(base: str) -> bool:
-    return any(os.path.exists(os.path.join(base, entry)) for entry in (HISTORY_FILE, "stores"))
+    return any(os.path.exists(os.path.join(base, entry)) for entry in (HISTORY_FILE, STORES))
 
 
 def _folder_name(text: str) -> str:

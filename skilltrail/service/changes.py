@@ -9,9 +9,9 @@ from typing import TypeVar, cast
 from skilltrail.domain import commands
 from skilltrail.domain.amendments import rewritten_path
 from skilltrail.domain.errors import ConflictError, InvalidInputError, NotAllowedError, NotFoundError
-from skilltrail.domain.names import check_is_text, check_name, stored_name
+from skilltrail.domain.names import check_is_text, check_name
 from skilltrail.domain.results import Outcome
-from skilltrail.domain.scopes import PROJECT_PREFIX, USER, SkillKey
+from skilltrail.domain.scopes import USER, SkillKey
 from skilltrail.projections.folders.atomic import is_reserved
 from skilltrail.projections.folders.scan import scan_folder
 from skilltrail.projections.folders.sources import source_key
@@ -72,11 +72,10 @@ def move(library: Library, command: commands.Move) -> Outcome:
     """Runs a move. Its destination can be a name alone or a scope alone, and `project` is the nearest one."""
     command = _located(library, command, "active")
     is_scope = command.destination in (USER, "project")
-    scope, name = (command.destination, command.name) if is_scope else SkillKey.parse(command.destination)
+    place = command.destination + f"/{command.name}" * is_scope
+    scope, name = library.key_meant(place).scope, SkillKey.parse(place).name
     check_name(name)
     scopes = list(library.layout().libraries)
-    if scope == "project":
-        scope = next((it for it in scopes if it.startswith(PROJECT_PREFIX)), scope)
     if scope and scope not in scopes:
         raise NotFoundError(f"There is no scope {scope[:80]!r} here; use {' or '.join(scopes)}.")
     key = SkillKey(scope or command.scope, name)
@@ -167,7 +166,7 @@ def _with_conflict_base(library: Library, command: C) -> C:
 def _located(library: Library, command: C, prefer: str) -> C:
     if command.revises:
         view = library.retry_after_sync(lambda: library.views.proposals.find(command.revises or ""))
-        if stored_name(command.name) not in (view.name, str(view.key)):
+        if library.key_meant(command.name) not in (("", view.name), view.key):
             raise InvalidInputError(f"{view.id} is a proposal for another skill than {command.name[:80]!r}.")
         return command.model_copy(update={**view.key._asdict(), "revises": view.id})
     key = prepare(library, command.name, prefer, allow_secrets=command.allow_secrets)

@@ -21,7 +21,7 @@ from skilltrail.domain.errors import (
 )
 from skilltrail.domain.names import check_is_text, stored_name
 from skilltrail.domain.results import Mode, Outcome
-from skilltrail.domain.scopes import SkillKey
+from skilltrail.domain.scopes import PROJECT_PREFIX, SkillKey
 from skilltrail.logs import log
 from skilltrail.projections.audit import AuditTrail
 from skilltrail.projections.database import short_lock_timeout
@@ -221,13 +221,20 @@ class Library:
         """
         check_is_text(name)
         if "/" in name:
-            skills = list(filter(None, [self.views.skills.get(SkillKey.parse(stored_name(name)))]))
+            skills = list(filter(None, [self.views.skills.get(self.key_meant(name))]))
             skills = [skill for skill in skills if not self.actor.is_agent or self.in_reach(skill.scope)]
         else:
             skills = self._candidates(stored_name(name), prefer)
         if not skills:
             raise NotFoundError(f"Skill {name[:80]!r} not found; {self._advice_on_missing(name)}.")
         return skills[0]
+
+    def key_meant(self, text: str) -> SkillKey:
+        """The key for a typed `SCOPE/NAME`, where `project` is the nearest. A bare name has no scope."""
+        scope, name = SkillKey.parse(stored_name(text))
+        if scope == "project":
+            scope = next((it for it in self.layout().libraries if it.startswith(PROJECT_PREFIX)), scope)
+        return SkillKey(scope, name)
 
     def in_channel(self, skill: SkillView, *, by_name: bool) -> SkillView:
         """A skill at the revision that the channel points at, suspended or not. Raises if there is none.

@@ -8,6 +8,8 @@ from skilltrail.domain.commands import SetPolicy, invalid_input
 from skilltrail.domain.policy import Policy
 from skilltrail.domain.results import Action, Outcome
 from skilltrail.domain.review import Review, review_state
+from skilltrail.domain.scopes import SkillKey
+from skilltrail.projections.rolled_back import is_unapproved_target
 from skilltrail.projections.views import Views
 from skilltrail.service.library import Library
 from skilltrail.service.review.approvers import approvers_in
@@ -41,9 +43,15 @@ def policy_shortfalls(library: Library) -> list[str]:
     return list(policy_in(views).shortfalls(approvers)) if approvers else []
 
 
-def would_need(library: Library, name: str, action: Action) -> list[str]:
+def would_need(library: Library, name: str, action: Action, to: int | None = None) -> list[str]:
     """What a proposal of the actor's would wait for. Nothing, if their own approval can land it at once."""
-    actor, rules = library.actor, policy_in(library.views).rules_for([name], action)
-    state = review_state(Review(), rules, actor, authors=[actor.name], proposed="", landing="", checks=())
+    actor, views, key = library.actor, library.views, SkillKey.parse(name)
+    to_unapproved, checks = False, []
+    if to is not None:
+        key = library.find(name).key
+        to_unapproved = is_unapproved_target(views.audit, key, to)
+        checks = views.audit.checks(key, str(library.trail.revision_entry(key, to).digest))
+    rules = policy_in(views).rules_for([key.name], action, to_unapproved=to_unapproved)
+    state = review_state(Review(), rules, actor, authors=[actor.name], proposed="", landing="", checks=checks)
     may_approve = actor.may("decide") and actor.name not in state.barred
     return [] if may_approve and not state.with_approval(actor.name).needs else state.needs

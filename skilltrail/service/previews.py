@@ -10,7 +10,6 @@ from skilltrail.domain.actors import AGENT_PREFIX, DISK, actor_meant, actor_name
 from skilltrail.domain.contents import Contents
 from skilltrail.domain.errors import AlreadyDecidedError, ErasedError, StaleError
 from skilltrail.domain.landing import ChangeLike, base_of, landing, merged_tree
-from skilltrail.domain.names import stored_name
 from skilltrail.domain.results import REMOVALS, TEXTLESS, Action, Outcome
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.text.diff import unified
@@ -119,7 +118,7 @@ class Preview(NamedTuple):
 
 def queue(library: Library, name: str | None = None) -> list[ProposalView]:
     """The proposals that the actor may see, oldest first. `name` can be `SCOPE/NAME`."""
-    views, (scope, _, bare) = library.views, stored_name(name or "").rpartition("/")
+    views, (scope, bare) = library.views, library.key_meant(name or "")
     return [
         view
         for view in views.proposals.all(name and bare)

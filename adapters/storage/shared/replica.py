@@ -55,7 +55,7 @@ REPLICA_SCHEMA = (
         WITHOUT ROWID""",
 )
 _REPLACED = "replaced-{}.db"
-_LAST_RECORD = "SELECT rowid, CAST(state AS BLOB) FROM events ORDER BY rowid DESC LIMIT 1"
+LAST_RECORD = "SELECT rowid, CAST(state AS BLOB) FROM events ORDER BY rowid DESC LIMIT 1"
 DOWN_FILE = "unreachable"
 _READ_ONLY = (
     "A server takes no ready-made events, since they could name any actor; "
@@ -118,7 +118,7 @@ class Replicator:
                 # Another process of this home was quicker.
                 page = self._upstream.pull(progress.pulled or 0, timeout)
             if not self._apply(page, timeout):
-                [(position, state)] = self._database.rows(_LAST_RECORD) or [(0, b"")]
+                [(position, state)] = self._database.rows(LAST_RECORD) or [(0, b"")]
                 cause = f"The history in {self._upstream.name} was replaced or restored"
                 path = self._resync(cause, timeout)
                 self._database.run(

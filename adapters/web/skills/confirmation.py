@@ -12,9 +12,18 @@ from skilltrail.domain.results import Action, Outcome
 from skilltrail.types import SkillView
 
 
-def ask_to_confirm(context: RequestContext, shown: ShownSkill, action: Action, **values: object) -> Response:
+def ask_to_confirm(
+    context: RequestContext,
+    shown: ShownSkill,
+    action: Action,
+    *,
+    back_to: int | None = None,
+    **values: object,
+) -> Response:
     """Renders `skill_ACTION.html`, whose form is sent to the page's own address."""
-    needs = [] if action == "suspend" else context.repository.would_need(shown.skill.name, action)
+    needs = (
+        [] if action == "suspend" else context.repository.would_need(str(shown.skill.key), action, to=back_to)
+    )
     return skill_page(context, shown, action, needs=needs, **values)
 
 

@@ -29,7 +29,9 @@ def confirm_rollback(context: RequestContext) -> Response:
         change = diff_view(*sides, findings(*sides))
     target = Pointer(number, tree)
     channels = [name for name, it in skill.pointers.items() if is_taken_back(it.revision, it.tree, target)]
-    return ask_to_confirm(context, shown, "rollback", number=number, channels=channels, diff_view=change)
+    return ask_to_confirm(
+        context, shown, "rollback", back_to=number, number=number, channels=channels, diff_view=change
+    )
 
 
 def rollback(context: RequestContext) -> Response:

@@ -5,6 +5,7 @@ from functools import cache, reduce
 from typing import Any, NamedTuple
 
 from skilltrail.domain.channels import Pointer
+from skilltrail.domain.errors import NotFoundError
 from skilltrail.domain.event_types import TAKING_EFFECT
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.domain.text.display import counted
@@ -99,7 +100,12 @@ def _lagging(rows: list[Holder]) -> set[tuple[object, ...]]:
 def _meant(library: Library, name: str) -> tuple[list[SkillKey], str | None]:
     """A skill's keys, also those from before it moved, and the digest of any revision that is named."""
     reference = Reference.parse(name)
-    key = key_of(library, reference.name)
+    try:
+        key = key_of(library, reference.name)
+    except NotFoundError:
+        if not (entry := library.trail.last(Selection(name))):
+            raise
+        return [entry.key], None  # The log knows the name, and no revision has had it.
     digest = None if reference.revision is None else resolve(library, reference).digest
     return [key, *library.trail.earlier_names(key)], digest
 

@@ -8,7 +8,6 @@ from skilltrail.domain.actors import actor_meant
 from skilltrail.domain.errors import InvalidInputError
 from skilltrail.domain.event_types import EVENT_TYPES
 from skilltrail.domain.names import stored_name
-from skilltrail.domain.scopes import SkillKey
 from skilltrail.projections.audit import AuditTrail
 from skilltrail.projections.entries import HistoryEntry, Selection
 from skilltrail.service.audit.moments import Period, period_of
@@ -41,7 +40,7 @@ def selection_of(
         )
     scope, name = None, name and stored_name(name)
     if name is not None and "/" in name:
-        scope, name = SkillKey.parse(name)
+        scope, name = library.key_meant(name)
     if actor is not None:
         actor = actor_meant(actor, library.trail.knows_actor) or actor
     start, end = period_of(**period)

@@ -8,10 +8,9 @@ from typing import Literal, NamedTuple, Unpack
 from skilltrail.domain.actors import spellings
 from skilltrail.domain.clock import now
 from skilltrail.domain.errors import UnwritableError
-from skilltrail.domain.names import stored_name
 from skilltrail.domain.scopes import SkillKey
 from skilltrail.projections.audit import AuditTrail
-from skilltrail.projections.entries import EarlierName, HistoryEntry
+from skilltrail.projections.entries import EarlierName, HistoryEntry, Selection
 from skilltrail.projections.skills import SkillView
 from skilltrail.projections.usage import Totals
 from skilltrail.projections.use_index import Grouping, UseCount, UseIndex, UseQuery, index_tables
@@ -158,7 +157,7 @@ def _counts(
     if name and (reference := Reference.parse(name)).revision is not None:
         entry = resolve(library, reference)
         name, digest = str(entry.key), entry.digest
-    scope, bare = SkillKey.parse(stored_name(name or ""))
+    scope, bare = library.key_meant(name or "")
     moved = lineages(library, bare, scope or None)
     earlier = {(*it.key, it.revision) for key in moved for it in library.trail.revisions(key)}
     names = () if name is None else tuple({bare, *(it[1] for it in earlier)})
@@ -176,7 +175,9 @@ def _counts(
 
 
 def _is_known(library: Library, scope: str, name: str) -> bool:
-    """A source skill may be known only by its uses."""
+    """A source skill may be known only by its uses, and another only by a proposal or an imported log."""
+    if library.store.views.audit.last(Selection(name, scope or None)):
+        return True
     known: tuple[SkillView | Totals, ...] = (*library.views.skills.named(name), *library.store.usage.totals())
     return any(it.name == name and scope in ("", it.scope) for it in known)
 
