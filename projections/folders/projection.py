@@ -142,9 +142,10 @@ class FolderProjection(Inspector):
             if self.restore(root, name).verdict != "edited":
                 return None  # Another process was here first.
             aside = self.plan.staging.on_device_of(root, move)
-            place = aside.path if defer else self.plan.staging.set_aside(aside)
+            place = None if defer else self.plan.staging.set_aside(aside)
             self.restore(root, name)
-        return place
+            finished = aside.finish()
+        return place or finished.path
 
     def unaccounted(self, aside: DisplacedFiles) -> list[str]:
         """The displaced files whose bytes exist nowhere else. A deferred edit needs all of its own."""
@@ -261,6 +262,7 @@ def _write(
             atomic.replace_file(place, file, f"{aside.path}/{path}", work)
         if file is None:
             _prune_empty_folders(folder, path)
+    aside.finish()
 
 
 def _prune_empty_folders(folder: str, path: str) -> None:

@@ -5,7 +5,7 @@ import os
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, Self, TypeVar
 
 from skilltrail.domain.tree import digest_of
 from skilltrail.projections.folders import atomic
@@ -13,7 +13,7 @@ from skilltrail.projections.folders.atomic import WORK_FOLDER
 from skilltrail.projections.folders.manifest import RootFolder
 
 SET_ASIDE = "set-aside"
-_DEFERRED = "deferred"
+_DEFERRED, _FINISHED = "deferred", "finished"
 _Result = TypeVar("_Result")
 
 
@@ -28,11 +28,22 @@ class DisplacedFiles(NamedTuple):
     tree: str
     # They are all of an edited folder's files, and wait for a store that was down.
     is_deferred: bool = False
+    # The skill's folder was written to the end, so a file that is missing there since is someone's removal.
+    is_finished: bool = False
 
     @property
     def path(self) -> str:
-        ending = f"+{_DEFERRED}" if self.is_deferred else ""
+        ending = f"+{_DEFERRED}" * self.is_deferred + f"+{_FINISHED}" * self.is_finished
         return f"{self.work}{os.sep}{self.time_ns}+{self.root}+{self.name}+{self.tree}{ending}"
+
+    def finish(self) -> Self:
+        """Notes that the write which displaced them is done. Returns them as they are then named."""
+        finished = self._replace(is_finished=True)
+        try:
+            os.rename(self.path, finished.path)
+        except OSError:  # Nothing was displaced or, on Windows, an editor has one of them open.
+            return self
+        return finished
 
     @property
     def is_past_grace(self) -> bool:
@@ -64,7 +75,8 @@ class StagingArea:
             for entry in sorted(atomic.entries_of(work)):
                 match entry.split("+"):
                     case [moment, root, name, tree, *ending] if moment.isdigit() and root.isdigit():
-                        yield DisplacedFiles(work, int(moment), int(root), name, tree, _DEFERRED in ending)
+                        marks = _DEFERRED in ending, _FINISHED in ending
+                        yield DisplacedFiles(work, int(moment), int(root), name, tree, *marks)
 
     def drop_staged(self, roots: Iterable[RootFolder]) -> None:
         """Removes what a killed process was about to put in place."""
@@ -74,7 +86,7 @@ class StagingArea:
     def is_displaced(self, root: RootFolder, name: str, tree: str, path: str) -> bool:
         """Whether a write over `tree` that was cut short has moved this path of this skill aside."""
         return any(
-            (aside.root, aside.name, aside.tree) == (root.id, name, tree)
+            (aside.root, aside.name, aside.tree, aside.is_finished) == (root.id, name, tree, False)
             and os.path.lexists(f"{aside.path}/{path}")
             for aside in self.displaced([root])
         )

@@ -98,6 +98,10 @@ class Skill:
     # The last version of its source that landed.
     imported: dict
     archived: bool = False
+    # The version that was last proposed by an import, if it was rejected.
+    rejected: dict | None = None
+    # After a rejection, its source's versions wait for a person until one lands.
+    is_held: bool = False
 
 
 @dataclass
@@ -176,7 +180,7 @@ class Project(RuleBasedStateMachine):
         skill.approved = version or self.result(change)
         self.ever_approved |= words_in(skill.approved)
         if change.origin == "import":
-            skill.imported = change.version
+            skill.imported, skill.rejected, skill.is_held = change.version, None, False
 
     def queue(self, change):
         """Pairs the change with the one proposal that is new."""
@@ -203,6 +207,8 @@ class Project(RuleBasedStateMachine):
         change = self.pending.pop(key)
         if verdict == "approve":
             self.land(change)
+        elif change.origin == "import":
+            self.skills[change.name].rejected, self.skills[change.name].is_held = change.version, True
 
     def import_upstream(self, name, approve):
         """The id of the proposal that this leaves, if any."""
@@ -215,7 +221,11 @@ class Project(RuleBasedStateMachine):
         if skill.archived or version == skill.imported:
             assert outcome.status == "unchanged"
             return None
-        if approve and self.result(change):
+        if version == skill.rejected:
+            assert outcome.status == "rejected"
+            return None
+        skill.rejected = None
+        if approve and self.result(change) and not skill.is_held:
             assert outcome.status == "imported"
             self.drop(name, "import", lambda _: True)
             self.land(change)
@@ -444,6 +454,7 @@ class Imports(Project):
             (outcome,) = import_skills(person, self.root / word, approve=True).results
             assert outcome.status == "pending"
             person.reject(outcome.id)
+        self.skills[name].rejected = None
 
 
 class TrackedFolders(Project):
