@@ -14,6 +14,7 @@ from skilltrail import SkillError, SkillManager, SkillRepository
 from skilltrail.projections.entries import Selection
 from skilltrail.projections.folders.scan import has_exactly
 from tests.support import BODY, processes
+from tests.systems import needs_fork
 
 LINES = "".join(f"Step {number} is old.\n" for number in range(200))
 
@@ -154,6 +155,7 @@ def test_200_concurrent_uses_are_all_counted(shared_place, author, steps):
     assert sum(totals.uses for totals in author._library.store.usage.totals(steps)) == 200
 
 
+@needs_fork
 def test_200_kills_while_approving_leave_nothing_applied_but_pending(shared_place, reviewer, steps):
     [(proposed, acknowledged)] = together(kill_approvers, [(shared_place.settings("agent:bot"), reviewer)])
 

@@ -26,7 +26,9 @@ def replacing(request, monkeypatch):
 
 def test_an_editor_racing_two_syncing_processes_loses_no_save(home, anywhere):
     result = racing_editor.race(home, anywhere, racing_editor.in_every_way, 300, processes())
-    assert (result.lost, result.refused, result.approved_is_back) == (0, 0, True)
+    assert (result.lost, result.approved_is_back) == (0, True)
+    # Windows tells an editor that the file is in use while another process reads or moves it.
+    assert result.refused == 0 or sys.platform == "win32"
     assert result.proposals > 0
 
 

@@ -5,7 +5,6 @@ whether it is refused, waits or lands. So nothing lands that its approvers did n
 forbids, and whatever has all that it needs does land.
 """
 
-import shutil
 import tempfile
 from contextlib import nullcontext
 from dataclasses import dataclass, field
@@ -22,6 +21,7 @@ from skilltrail import SkillError, SkillManager, SkillRepository
 from skilltrail.domain.policy import Policy
 from tests.delivery.with_git import commit_all
 from tests.support import skill_text, write_skill
+from tests.systems import remove_repository
 
 ADA, BOB, CY, BOT = "user:ada", "user:bob", "user:cy", "agent:bot"
 NAMES, CHANNELS, CHECK = ("alpha", "beta"), ("production", "canary"), "smoke"
@@ -250,7 +250,7 @@ class Release(RuleBasedStateMachine):
         if self.readers:
             with SkillRepository(home=self.place / "home", as_found=True) as repository:
                 assert repository.verify().problem is None
-        shutil.rmtree(self.place)
+        remove_repository(self.place)
 
     def of(self, actor):
         if actor not in self.repositories:
