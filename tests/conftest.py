@@ -29,7 +29,9 @@ def pytest_configure():
     # Many container images set this, and then each of the tests' processes compiles the package anew.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     sys.dont_write_bytecode = False
-    gc.set_threshold(20_000)
+    gc.set_threshold(100_000)
+    # Git would start a second process after each commit and fetch, to see whether to tidy up.
+    os.environ |= {"GIT_CONFIG_COUNT": "1", "GIT_CONFIG_KEY_0": "maintenance.auto", "GIT_CONFIG_VALUE_0": "0"}
     # The tests make thousands of stores, and would spend a fifth of their time waiting for the disk.
     if "TMPDIR" not in os.environ and has_roomy_memory_disk():
         os.environ["TMPDIR"] = tempfile.tempdir = MEMORY_DISK

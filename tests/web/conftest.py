@@ -68,7 +68,7 @@ def reviewer(visitor_of):
     return visitor_of().sign_in("user:grace", "reviewer")
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def chromium():
     names = ("chromium", "chromium-browser", "google-chrome")
     program = os.environ.get("CHROMIUM") or next(filter(None, map(shutil.which, names)), None)

@@ -37,7 +37,8 @@ class Filters:
 
     def link(self, path: str | None = None, **changes: str | None) -> str:
         """The address of this list or another, with the same filters but for `changes`."""
-        given = self._given | changes
+        # A grouping belongs to its own list.
+        given = self._given | ({"by": None} if path not in (None, self._path) else {}) | changes
         if path == "/audit" and (name := given["name"]):
             given["name"] = re.sub("@[^/]*$", "", name)  # The history is that of a whole skill.
         return link(path or self._path, **given)
