@@ -99,11 +99,16 @@ def _bases(library: Library, key: SkillKey, path: str) -> tuple[int | None, int 
         return None, None
     if read and read.digest == skill.tree:
         return skill.revision, skill.revision
+    document = library.seen.file(actor, key, DOCUMENT)
 
     def is_known(entry: HistoryEntry) -> bool:
         if read is None:  # An agent that was handed nothing knows the skill as it last wrote it.
             return entry.actor == actor.name and entry.action in ("create", "edit")
-        return read.digest == (_digest_of_file(library, entry, path) if key.is_source else entry.digest)
+        if key.is_source:
+            return read.digest == _digest_of_file(library, entry, path)
+        # A file that is gone cannot be read again, so reading the skill without it counts instead.
+        is_read = document is not None and document.digest == entry.digest
+        return read.digest == entry.digest or (is_read and not _digest_of_file(library, entry, path))
 
     def is_own(entry: HistoryEntry) -> bool:
         if entry.actor != actor.name or entry.edited_by or entry.action in ("rollback", "import"):

@@ -37,6 +37,17 @@ def test_an_edit_that_overlaps_what_landed_since_is_stale_and_says_so(ada, bot, 
         land(edit)
 
 
+@pytest.mark.parametrize("content", ["Notes.", "Other notes."])
+def test_a_file_can_be_written_again_by_someone_who_has_seen_that_it_is_gone(ada, bob, bot, land, content):
+    land(bob.write_file("deploy", "assets/a.md", "Notes."))
+    bot.files("deploy")
+    land(bob.remove_file("deploy", "assets/a.md"))
+    assert bot.write_file("deploy", "assets/a.md", "Unaware.").digest is None
+    bot.files("deploy")
+    land(bot.write_file("deploy", "assets/a.md", content))
+    assert text(ada, "assets/a.md") == content
+
+
 def test_a_line_that_the_author_has_read_can_be_removed(ada, bot, land, add_line):
     bot.files("deploy")
     add_line()
