@@ -1,4 +1,4 @@
-"""Prints pip's constraints that hold each dependency at the lowest version that pyproject.toml allows."""
+"""Prints the constraints that hold each dependency at the lowest version that pyproject.toml allows."""
 
 import re
 import sys

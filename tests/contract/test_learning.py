@@ -1,6 +1,7 @@
 """The learning loop holds on every shared store."""
 
-from tests.learning.reviews import SKILL, STEPS, TOOLS, Forge, Script, observe_reviews
+from tests.learning.reviews import SKILL, STEPS, TOOLS, Forge, observe_reviews
+from tests.learning.scripted_model import Script
 
 
 def test_runs_from_an_agent_and_from_a_person_become_one_skill_that_runs(shared_place):

@@ -8,18 +8,8 @@ from pydantic_ai.messages import ModelResponse, ToolCallPart
 from pydantic_ai.models.function import FunctionModel
 
 from skilltrail.adapters.learning.executor import MAX_MODEL_REQUESTS
-from tests.learning.reviews import (
-    REVIEW,
-    SKILL,
-    STEPS,
-    TOOL,
-    TOOLS,
-    Forge,
-    Script,
-    observe_reviews,
-    published,
-    results_in,
-)
+from tests.learning.reviews import REVIEW, SKILL, STEPS, TOOL, TOOLS, Forge, observe_reviews, published
+from tests.learning.scripted_model import Script, results_in
 
 USE = [(TOOL, {"request": "Review 7."})]
 

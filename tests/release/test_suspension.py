@@ -10,7 +10,8 @@ from skilltrail import SkillManager, SkillRepository, SkillsManager, skill_tools
 from skilltrail.domain.errors import NotFoundError
 from skilltrail.domain.leaks import Leak
 from tests.delivery.published import paths, subjects
-from tests.learning.reviews import SKILL, TOOLS, Forge, Script, observe_reviews
+from tests.learning.reviews import SKILL, TOOLS, Forge, observe_reviews
+from tests.learning.scripted_model import Script
 from tests.support import BODY, files_holding, write_skill
 from tests.systems import native
 

@@ -70,7 +70,7 @@ def reviewer(visitor_of):
 
 @pytest.fixture(scope="package")
 def chromium():
-    names = ("chromium", "chromium-browser", "google-chrome")
+    names = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
     program = os.environ.get("CHROMIUM") or next(filter(None, map(shutil.which, names)), None)
     if not program:
         give_up = pytest.fail if os.environ.get("CI") else pytest.skip
