@@ -133,7 +133,11 @@ class LocalWorkspace:
 
     def _project_at(self, base: str, *, create: bool = True) -> tuple[str, str] | None:
         """A project is known by an id that is kept in it, and so survives a move."""
-        if not self._lasting or os.path.realpath(base) == self.home or _is_home(base):
+        if (
+            not (self._lasting and os.path.isdir(base))
+            or os.path.realpath(base) == self.home
+            or _is_home(base)
+        ):
             return None
         id_file = os.path.join(base, PROJECT_ID_FILE)
         if create and os.path.isdir(os.path.join(base, SKILLS)) and not _project_id(base):

@@ -1,7 +1,7 @@
 """Finds the skills that match a text, and those that fit a task."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 from skilltrail.domain.defaults import SIMILARITY_THRESHOLD
@@ -69,7 +69,8 @@ class SearchIndex:
 
     def _store(self, skills: Iterator[tuple[Entry, Weights]]) -> dict[str, Segment]:
         segments = {}
-        while (segment := build(islice(skills, CAPACITY))).entries:
+        for first in skills:
+            segment = build(chain([first], islice(skills, CAPACITY - 1)))
             segments[self._cache.save(segment)] = segment
         return segments
 
