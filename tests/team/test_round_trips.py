@@ -1,6 +1,7 @@
 """A reload and a change each take one request, and a copy that is behind changes no outcome."""
 
 from concurrent.futures import ThreadPoolExecutor
+from threading import current_thread
 from unittest import mock
 
 import pytest
@@ -13,10 +14,17 @@ from tests.team.places import eventually
 
 
 def requests_of(work):
-    with mock.patch.object(Transport, "_answer", autospec=True, side_effect=Transport._answer) as sent:
+    """Those that the caller waits for. A timer may meanwhile report what a manager holds."""
+
+    def noted(*arguments, **options):
+        senders.append(current_thread().name)
+        return answer(*arguments, **options)
+
+    answer, senders = Transport._answer, []
+    with mock.patch.object(Transport, "_answer", noted):
         result = work()
     assert not isinstance(result, dict) or result.get("success", True), result
-    return sent.call_count
+    return len(senders) - senders.count("skilltrail-holdings")
 
 
 def test_a_reload_is_one_request_with_news_and_without(server):
