@@ -5,9 +5,8 @@ import json
 import sqlite3
 import sys
 from pathlib import Path
+from pkgutil import resolve_name
 
-import agents
-import agents.testing
 import pytest
 from mcp import Client
 from mcp.extensions.skills.client import SkillsClientExtension
@@ -15,12 +14,11 @@ from pydantic_ai import Agent
 from pydantic_ai.models.function import DeltaToolCall, FunctionModel
 
 from skilltrail import SkillManager
-from skilltrail.adapters.agents import openai_agents
 from skilltrail.adapters.agents.mcp_server import build_server
 from skilltrail.adapters.agents.pydantic_ai import Skills
 from skilltrail.adapters.otel import instrument
 from skilltrail.domain.errors import InvalidInputError, NotAllowedError
-from tests.agents.frameworks import SCRIPT, DeepAgents, OpenAiAgents, PydanticAi, Script
+from tests.agents.frameworks import SCRIPT, Script
 from tests.audit.test_tracing import tracing
 from tests.support import BODY
 from tests.team.conftest import server
@@ -31,10 +29,13 @@ VIEW = ("skill_view", {"name": "deploy"})
 PENDING = ("skill_manage", {"action": "pending"})
 
 
-@pytest.fixture(params=[PydanticAi, OpenAiAgents, DeepAgents])
+@pytest.fixture(
+    params=["frameworks:PydanticAi", "openai_driver:OpenAiAgents", "deepagents_driver:DeepAgents"]
+)
 def framework(request, person):
+    """A framework takes seconds to import, so only the worker that runs these tests does that."""
     person.create_skill("deploy", BODY)
-    return request.param
+    return resolve_name(f"tests.agents.{request.param}")
 
 
 @pytest.fixture
@@ -169,6 +170,8 @@ def test_one_token_cannot_propose_for_several_end_users_but_can_read_for_them(fr
 
 
 def test_without_propose_there_is_no_tool_for_it_and_no_feedback(person, agent):
+    from skilltrail.adapters.agents import openai_agents
+
     person.create_skill("deploy", BODY)
     person.comment(agent.patch_skill("deploy", "30", "60")["id"], "Why?")
     skills = openai_agents.OpenAISkills(agent, propose=False)
@@ -254,6 +257,8 @@ def test_a_streamed_run_of_pydantic_ai_has_its_outcome(manager, person, outcomes
 
 
 def test_a_deep_agents_subagent_reads_by_a_virtual_path_in_a_run_that_is_judged(manager, person, outcomes):
+    from tests.agents.deepagents_driver import DeepAgents
+
     person.create_skill("deploy", BODY)
     driver = DeepAgents(manager, root=location(manager).parents[2])
     task = ("task", {"description": "Deploy.", "subagent_type": "general-purpose"})
@@ -267,6 +272,10 @@ def test_a_deep_agents_subagent_reads_by_a_virtual_path_in_a_run_that_is_judged(
 
 
 def test_an_openai_agent_keeps_its_instructions_and_hooks_and_reads_with_its_shell(manager, person, outcomes):
+    import agents.testing
+
+    from skilltrail.adapters.agents import openai_agents
+
     class Hooks(agents.AgentHooks):
         async def on_start(self, *_):
             heard.append("start")

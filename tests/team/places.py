@@ -10,6 +10,7 @@ from contextlib import ExitStack, contextmanager
 from functools import cache
 from unittest import mock
 
+import psycopg
 import pytest
 import uvicorn
 from starlette.responses import PlainTextResponse
@@ -39,11 +40,20 @@ def cluster():
     """One for the whole run."""
     started = new_cluster().__enter__()
     atexit.register(started.__exit__)
+    # Checking a SCRAM password would be a third of the work of each new connection.
+    started.run(f"SET password_encryption = md5; ALTER ROLE CURRENT_USER PASSWORD '{started.password}'")
     return started
 
 
+@cache
+def _administrator():
+    connection = psycopg.connect(cluster().url(), autocommit=True)
+    atexit.register(connection.close)
+    return connection
+
+
 def empty_database():
-    cluster().run(
+    _administrator().execute(
         """SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = 'skilltrail';
         DROP SCHEMA IF EXISTS skilltrail CASCADE"""
     )
