@@ -156,6 +156,8 @@ class Drafter:
     def demote(self, command: commands.Demote) -> Change:
         """A channel pointed at what it served before its last promotion, which may be nothing."""
         check_channel(command.channel)
+        if self._skill.status != "archived":  # A purge also takes an archived skill out of its channels.
+            self._live_tree()
         if (pointer := self._skill.pointers.get(command.channel)) is None:
             raise NotFoundError(
                 f"'{self._skill.name}' is not promoted to {command.channel}; there is nothing to take back."

@@ -2,7 +2,7 @@
 
 import pytest
 
-from skilltrail.domain.errors import ConflictError
+from skilltrail.domain.errors import ConflictError, NotFoundError
 from skilltrail.domain.leaks import Leak
 
 
@@ -44,6 +44,20 @@ def test_a_step_back_does_not_take_a_moved_skill_out_of_its_channel(staged):
     )
     with pytest.raises(ConflictError, match="by a move"):
         staged.rollback("ship", channel="production")
+
+
+@pytest.mark.parametrize("approve", [False, True])
+def test_a_skill_that_was_deleted_for_good_has_no_promotion_to_take_back(staged, approve):
+    staged.delete("deploy", hard=True, approve=True)
+    with pytest.raises(NotFoundError, match="not found"):
+        staged.rollback("deploy", channel="production", approve=approve)
+    assert (staged.pending(), staged.verify().problem) == ([], None)
+
+
+def test_a_deletion_for_good_ends_a_step_back_that_was_waiting(staged):
+    staged.rollback("deploy", channel="production")
+    staged.delete("deploy", hard=True, approve=True)
+    assert (staged.pending(), staged.verify().problem) == ([], None)
 
 
 def test_a_pin_may_lag_behind_its_channel_but_not_hold_what_was_taken_back(staged, tmp_path):
