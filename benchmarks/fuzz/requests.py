@@ -55,8 +55,10 @@ class _Server:
 
     def answer(self, content: bytes) -> None:
         if next(self._sent) % COMMANDS_PER_STORE == 0:
-            self.close()
-            self._open()
+            try:
+                self.close()
+            finally:
+                self._open()
         try:
             batch = CommandBatch.model_validate_json(content)
         except ValidationError as error:
