@@ -2,6 +2,7 @@
 
 import ast
 import graphlib
+import re
 from collections import Counter
 from pathlib import Path
 
@@ -32,6 +33,12 @@ def test_no_adapter_reaches_behind_the_facade():
         if path.startswith("adapters/") and isinstance(node, ast.Attribute) and node.attr == "_library"
     ]
     assert reaching == []
+
+
+def test_a_group_that_is_repeated_possessively_is_atomic():
+    """Python 3.11.2, which Debian 12 has, keeps what a failed repeat of a plain group had matched."""
+    repeated = re.compile(r"\(\?:(?:[^()\n]|\([^()\n]*\))*\)(?:[*+?]|\{+[\d,]+\}+)\+")
+    assert [it for path in SOURCE for it in repeated.findall((PROJECT / path).read_text("utf-8"))] == []
 
 
 def test_each_class_has_a_name_of_its_own():

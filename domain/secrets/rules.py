@@ -65,7 +65,7 @@ class Rule(NamedTuple):
 
 _QUOTE = r"""(?:\\{0,15}+["'`]|&quot;|%22)"""
 # What can join a name to its value.
-_PAIR = rf"(?:,|\\n|\s){{1,40}}+(?:{_QUOTE})?[Vv]alue(?:{_QUOTE})?[ ]?[:=][ ]?"
+_PAIR = rf"(?>,|\\n|\s){{1,40}}+(?:{_QUOTE})?[Vv]alue(?:{_QUOTE})?[ ]?[:=][ ]?"
 _SETTING = r"</key>\s{0,40}+<string(?=>)|[ ]\w{1,20}=\"[^\"<>]{0,200}+\""  # A plist, or an XML attribute.
 _SIGN = (
     r"(?::[ ]?(?:str|string|String))?[ \t]{0,40}+"  # A type may come between.
@@ -90,7 +90,7 @@ _NAME_SO_FAR = r"[\w.-]{0,60}"
 _OPENING = rf"[bfru@]?({_QUOTE})|[“‘]"  # noqa: RUF001
 # An ampersand, semicolon or comma is part of an unquoted value unless the next field's name follows it.
 _NEXT_FIELD = r"(?:[a-z]{1,2}|(?:[A-Za-z][a-z_]{2}|[A-Z_]{3}|X-)[\w .-]{0,30})="
-_BARE = rf"""(?:[^\s"'`\\<&;,]|[&;,]++(?=[^\s"'`\\<])(?!{_NEXT_FIELD}))++"""
+_BARE = rf"""(?>[^\s"'`\\<&;,]|[&;,]++(?=[^\s"'`\\<])(?!{_NEXT_FIELD}))++"""
 _CODE = r"[A-Za-z_$][\w$]*+(?:(?:\??\.|::|->)[A-Za-z_]\w*+)*(?:[(\[]|(?P<end>!?$))"
 _CALL_OR_FIELD = r"[a-z_]{3}[a-z\d_]*+(?:[A-Z][a-z]+\d*)*(?:[(\[]|(?:\.[a-z_]\w{0,19}+)+(?:$|[(\[]))"
 _JARGON = r".*://|\d+-?[a-z]+$|1Password|(?i:base64|(?:aes|sha|utf)-?\d|argon2|pbkdf2)"
