@@ -3,10 +3,10 @@
 import re
 import subprocess
 import sys
-import tarfile
 from contextlib import contextmanager
 from io import BytesIO
 from pathlib import Path
+from zipfile import ZipFile
 
 import pytest
 
@@ -25,14 +25,15 @@ FIRST_RELEASE = "93c9128"
 def first_release(tmp_path_factory):
     """The command that runs the first release's own code."""
     archive = subprocess.run(
-        ["git", "archive", FIRST_RELEASE], cwd=Path(__file__).parents[2], capture_output=True
+        ["git", "archive", "--format=zip", FIRST_RELEASE], cwd=Path(__file__).parents[2], capture_output=True
     )
     if archive.returncode:
         pytest.skip(f"This checkout lacks the commit {FIRST_RELEASE}, the first release.")
     folder = tmp_path_factory.mktemp("release")
-    with tarfile.open(fileobj=BytesIO(archive.stdout)) as files:
-        files.extractall(folder, [it for it in files if not it.issym()], filter="tar")
+    with ZipFile(BytesIO(archive.stdout)) as files:
+        files.extractall(folder)
     for name in ("adapters", "domain", "projections"):
+        (folder / "skilltrail" / name).unlink()  # What is left of a link.
         (folder / name).rename(folder / "skilltrail" / name)
     start = "from skilltrail.adapters.cli.main import main; main()"
     return [sys.executable, "-c", f"import sys; sys.path.insert(0, {str(folder)!r}); {start}"]
