@@ -140,9 +140,14 @@ def _link_new(source: str, target: str) -> None:
         os.rename(source, target)
 
 
+def _staged_beside(path: str) -> str:
+    """A new name in the file's folder. If a kill leaves it there, its prefix marks it as ours."""
+    return os.path.join(os.path.dirname(path), f".skilltrail-{os.urandom(4).hex()}")
+
+
 def write_once(path: str, content: bytes) -> None:
     """Writes a file unless it is there. Of racing processes one wins, and none sees it half written."""
-    staged = f"{path}.{os.urandom(4).hex()}"
+    staged = _staged_beside(path)
     _write(staged, File(content))
     try:
         with suppress(FileExistsError):
@@ -155,7 +160,7 @@ def write_once(path: str, content: bytes) -> None:
 def write_whole(path: str, content: bytes) -> None:
     """Replaces a file in one step. A link stays a link, and the file keeps its permissions."""
     path = os.path.realpath(path)
-    staged = f"{path}.{os.urandom(4).hex()}"
+    staged = _staged_beside(path)
     try:
         _write(staged, File(b""))
         with suppress(FileNotFoundError):

@@ -550,3 +550,22 @@ def test_links_that_are_not_in_git_follow_each_approval(cli, repository, install
     )
     cli("connect", "claude-code", "--undo")
     assert (cli("status", "--json").json["synced"], DEPLOY.exists()) == ([], True)
+
+
+KILLED_BEFORE_REPLACING = """
+import os, sys
+from skilltrail import SkillRepository
+
+sys.addaudithook(lambda event, args: event == "os.rename" and args[1].endswith(".lock") and os._exit(9))
+SkillRepository().sync(sys.argv[1], update=True)
+"""
+
+
+def test_a_process_killed_while_it_writes_the_lock_leaves_nothing_that_fails_the_check(
+    cli, repository, project
+):
+    repository.patch("deploy", "30", "5", approve=True)
+    assert subprocess.run([sys.executable, "-c", KILLED_BEFORE_REPLACING, SKILLS]).returncode == 9
+    repository.sync(SKILLS, update=True)
+    assert (problems(cli), revisions()) == ({}, {"deploy": 2, "review": 1})
+    assert sorted(status()) == [f" M {path.as_posix()}" for path in (DEPLOY, LOCK)]
