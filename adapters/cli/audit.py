@@ -9,14 +9,12 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from skilltrail.adapters.cli.context import App
-from skilltrail.adapters.cli.output import say_result
 from skilltrail.adapters.reports import csv_chunks
 from skilltrail.domain.event_types import TAKING_EFFECT
-from skilltrail.domain.text.display import counted
 from skilltrail.repository import SkillRepository
 
 if TYPE_CHECKING:
-    from skilltrail.types import BackupSummary, HistoryEntry
+    from skilltrail.types import HistoryEntry
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -52,13 +50,6 @@ def approvers(entry: HistoryEntry) -> str:
         return ""
     edited = f" (edited by {', '.join(entry.edited_by)})" if entry.edited_by else ""
     return (", ".join(entry.approved_by) or "nobody") + edited
-
-
-def say_summary(done: str, summary: BackupSummary, as_json: bool) -> None:
-    """Prints what a backup holds."""
-    events, blobs = counted(summary.events, "event"), counted(summary.blobs, "blob")
-    line = f"{done} {events}, {blobs} and {counted(summary.usage_events, 'usage event')}."
-    say_result(as_json, {"success": True, **summary._asdict()}, line, f"Head: {summary.head}")
 
 
 def say_csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

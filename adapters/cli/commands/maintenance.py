@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, BinaryIO
 
 import click
 
-from skilltrail.adapters.cli.audit import say_summary
 from skilltrail.adapters.cli.completion import skill_names
 from skilltrail.adapters.cli.context import App, json_option, pass_app, reason_option
 from skilltrail.adapters.cli.output import say, say_json, say_notice, say_result, short_time
@@ -16,7 +15,7 @@ from skilltrail.domain.text.display import counted
 from skilltrail.domain.text.document import decode
 
 if TYPE_CHECKING:
-    from skilltrail.types import PurgePlan
+    from skilltrail.types import BackupSummary, PurgePlan
 
 
 @click.command("verify")
@@ -64,7 +63,7 @@ def rebuild_command(app: App, accept_loss: bool, as_json: bool) -> None:
 @pass_app
 def backup_command(app: App, file: str, as_json: bool) -> None:
     """Write the history and the usage log to one portable file."""
-    say_summary("Backed up", app.repository.backup(file), as_json)
+    _say_summary("Backed up", app.repository.backup(file), as_json)
 
 
 @click.command("load")
@@ -73,7 +72,14 @@ def backup_command(app: App, file: str, as_json: bool) -> None:
 @pass_app
 def load_command(app: App, file: str, as_json: bool) -> None:
     """Verify a backup, and restore it into an empty store."""
-    say_summary("Loaded", app.repository.load(file), as_json)
+    _say_summary("Loaded", app.repository.load(file), as_json)
+
+
+def _say_summary(done: str, summary: BackupSummary, as_json: bool) -> None:
+    """Prints what a backup holds."""
+    events, blobs = counted(summary.events, "event"), counted(summary.blobs, "blob")
+    line = f"{done} {events}, {blobs} and {counted(summary.usage_events, 'usage event')}."
+    say_result(as_json, {"success": True, **summary._asdict()}, line, f"Head: {summary.head}")
 
 
 @click.command("purge")
