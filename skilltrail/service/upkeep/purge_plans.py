@@ -111,7 +111,7 @@ def plan_purge(library: Library, target: Target) -> PurgePlan:
     )
     channels = [*_channel_cleanups(library, plan, target)]
     checks = library.trail.stream(Selection(event="checked")) if plan.digests else ()
-    reports = [entry for entry in checks if (entry.details or {}).get("report") in plan.digests]
+    reports = [entry for entry in checks if entry.detail("report") in plan.digests]
     skills = (library.views.skills.get(SkillKey.parse(it)) for it in plan.skills)
     unfollowed = [it.key for it in skills if it and it.source in plan.digests and it.key not in whole]
     return plan._replace(
@@ -211,15 +211,15 @@ def _cleanups_of(
 
 def _for_part(library: Library, part: Part) -> PurgePlan:
     key, views, contents = _key_of(library, part.reference.name), library.views, library.contents()
-    holders, skill = BlobReferences(views, library.store.event_store), views.skills.get(key)
+    references, skill = BlobReferences(views, library.store.event_store), views.skills.get(key)
     library.check_not_moved(skill)
     live = contents.tree(skill.tree) if skill and skill.status == "active" else {}
-    own = holders.content_of(key)
+    own = references.content_of(key)
     kept: list[str] = []
     if part.path is None and part.reference.revision is None:
         files = _files_in(_trees_of(library, key), contents)
-        wanted = {*files, *own, *holders.texts_of(key)}
-        own |= holders.texts_of(key)
+        wanted = {*files, *own, *references.texts_of(key)}
+        own |= references.texts_of(key)
         cleanups = [Cleanup(key)] if skill and skill.status != "deleted" else []
     else:
         files, wanted, cleanups = _within(library, key, part, live)
