@@ -9,6 +9,7 @@ from skilltrail.domain.channels import Pointer, pointers_after
 from skilltrail.domain.errors import ConflictError
 from skilltrail.domain.event_types import EVENT_TYPES, TAKING_EFFECT, Status, closed_proposal, lands, offers
 from skilltrail.domain.events import AnyEvent, Change, Digest, Frozen
+from skilltrail.domain.landing import brings_in
 from skilltrail.domain.records import Record
 from skilltrail.domain.review import Review
 from skilltrail.domain.scopes import SkillKey
@@ -70,7 +71,7 @@ class Skill(Frozen):
     def as_if_approved(self, proposal_id: str) -> Skill:
         """The skill that a pending proposal would bring in, for a change that is to wait behind it."""
         proposal = self.pending.get(proposal_id)
-        if self.live_tree or proposal is None or proposal.change.base or proposal.change.channel:
+        if self.live_tree or proposal is None or not brings_in(proposal.change):
             raise ConflictError(f"{proposal_id[:80]!r} is not waiting to bring '{self.name}' in; try again.")
         return self.model_copy(update={"status": "active", "tree": proposal.change.tree, "previous": None})
 

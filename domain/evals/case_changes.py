@@ -4,14 +4,12 @@ from collections.abc import Iterator
 
 from skilltrail.domain.errors import InvalidInputError
 from skilltrail.domain.evals.cases import FOLDER, Case, is_case_file, read_case_file
-from skilltrail.domain.tree import Files
+from skilltrail.domain.tree import Files, changed_paths
 
 
 def case_changes(before: Files, after: Files) -> Iterator[tuple[str, str]]:
     """A message and a path for each case or input file that is changed or removed, and each spoilt file."""
-    for path in sorted(before.keys() | after.keys()):
-        if before.get(path) == after.get(path):
-            continue
+    for path in changed_paths(before, after):
         if is_case_file(path):
             yield from ((message, path) for message in _changes_in(path, before, after))
         elif path.startswith(FOLDER) and path in before:

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from skilltrail.domain.text.display import readable_text, visible
 from skilltrail.domain.text.document import byte_order_mark
 from skilltrail.domain.text.lines import LineChange, find_changes, split_lines
-from skilltrail.domain.tree import File, Files
+from skilltrail.domain.tree import File, Files, changed_paths
 
 CONTEXT = 3
 _EXECUTABLE = "100755"
@@ -86,9 +86,7 @@ class FileDiff(NamedTuple):
 def compare(before: Files, after: Files, *, words: bool = False) -> list[FileDiff]:
     """The files that differ, by path. With `words`, a changed line and its replacement carry segments."""
     return [
-        _compare_file(path, before.get(path), after.get(path), words)
-        for path in sorted(before.keys() | after.keys())
-        if before.get(path) != after.get(path)
+        _compare_file(path, before.get(path), after.get(path), words) for path in changed_paths(before, after)
     ]
 
 
