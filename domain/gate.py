@@ -270,7 +270,9 @@ class Gate(NamedTuple):
             raise stale(self.skill, proposal, error) from None
         check_expected(proposal.id, expect, tree)
         before = review_state(
-            *(proposal.review, rules, self.actor),
+            proposal.review,
+            rules,
+            self.actor,
             authors=proposal.authors,
             proposed=change.tree,
             landing=tree,
@@ -430,17 +432,16 @@ class Gate(NamedTuple):
         *,
         note: str | None = None,
     ) -> Outcome:
-        key, revision, tree = self.skill.key, self.skill.live_revision, change.tree
         return Outcome(
             status,
             change.action,
-            *key,
-            proposal_id,
-            revision,
-            tree,
-            change.replacements,
-            note,
-            change.destination,
+            *self.skill.key,
+            id=proposal_id,
+            revision=self.skill.live_revision,
+            digest=change.tree,
+            replacements=change.replacements,
+            note=note,
+            destination=change.destination,
         )
 
 

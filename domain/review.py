@@ -212,8 +212,15 @@ def review_state(
     counted = tuple(name for name, seen in review.approvals.items() if seen == landing and name not in barred)
     voided = tuple(name for name in review.approvals if name not in counted)
     return ReviewState(
-        *(rules, counted, voided, review.objectors(proposed), review.edited_by),
-        *(review.comments, review.revisions, tuple(checks), barred),
+        rules,
+        approved_by=counted,
+        voided=voided,
+        changes_requested_by=review.objectors(proposed),
+        edited_by=review.edited_by,
+        comments=review.comments,
+        revisions=review.revisions,
+        checks=tuple(checks),
+        barred=barred,
     )
 
 

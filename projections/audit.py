@@ -56,10 +56,15 @@ class AuditTrail(RevisionLog):
         rows = self._database.rows(query, (tree, *key, self._through))
         return [
             CheckResult(
-                *(it["check"], it["verdict"], it["actor"], it["timestamp"]),
-                *(it["reason"], it.get("report"), it["position"]),
+                check=entry.detail("check"),
+                verdict=entry.detail("verdict"),
+                actor=entry.actor,
+                timestamp=entry.timestamp,
+                summary=entry.reason,
+                report=entry.detail("report"),
+                position=entry.position,
             )
-            for it in map(HistoryEntry.as_dict, self._entries(rows) if rows else ())
+            for entry in (self._entries(rows) if rows else ())
         ]
 
     def setbacks(self, key: SkillKey, limit: int) -> list[HistoryEntry]:
