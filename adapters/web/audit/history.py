@@ -19,10 +19,8 @@ _FIELDS = (*LOG_FIELDS, "token", "token_issuer", "approval", "details", "token_d
 def log(context: RequestContext) -> Response:
     """A page of the events or, with a `format`, all of them as a file."""
     repository, entries, error = context.repository, [], None
-    filters, annotator = (
-        Filters(context, "name", "actor", "event", "on", "since", "until"),
-        repository.annotator(),
-    )
+    filters = Filters(context, "name", "actor", "event", "on", "since", "until")
+    annotator = repository.annotator()
     if context.query("format"):
         whole = repository.history(before=repository.trail.position() + 1, as_found=True, **filters.values)
         return download(
@@ -30,9 +28,8 @@ def log(context: RequestContext) -> Response:
         )
     try:
         before = context.number("before")
-        entries = list(repository.history(before=before, last=PAGE + 1, as_found=True, **filters.values))[
-            ::-1
-        ]
+        latest = repository.history(before=before, last=PAGE + 1, as_found=True, **filters.values)
+        entries = list(latest)[::-1]
     except InvalidInputError as refusal:
         error = str(refusal)
     saw_damage = any(entry.is_altered for entry in entries)

@@ -31,10 +31,8 @@ def confirm_promote(context: RequestContext) -> Response:
     """What a channel's agents would get in place of what they have, and how each has done so far."""
     skill, channel = (shown := active_skill(context)).skill, context.query("channel")
     check_channel(channel)
-    entry, pointer = (
-        revision_of(context, skill, context.number("to") or skill.revision),
-        skill.pointers.get(channel),
-    )
+    entry = revision_of(context, skill, context.number("to") or skill.revision)
+    pointer = skill.pointers.get(channel)
     if entry.commit:
         raise InvalidInputError(
             f"Revision {entry.revision} is a commit from git, which nobody approved here."

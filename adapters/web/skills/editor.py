@@ -107,12 +107,8 @@ def add(context: RequestContext) -> Response:
             raise InvalidInputError("A new file needs a name and a text, or else a file to upload.")
         if (path := f"{form.get('folder')}/{name}") in base.tree:
             raise ConflictError(f"{path} is there already; edit it, or choose another name.")
-        options = _options(context, base, path)
-        return context.repository.write_file(
-            *(str(base.skill.key), path, content),
-            executable="executable" in form,
-            **options,
-        )
+        key, options = str(base.skill.key), _options(context, base, path)
+        return context.repository.write_file(key, path, content, executable="executable" in form, **options)
 
     return _save(context, add_form, change)
 
