@@ -8,6 +8,7 @@ from skilltrail.domain.channels import Pointer, Retreat, is_taken_back
 from skilltrail.domain.contents import Contents
 from skilltrail.domain.errors import ErasedError
 from skilltrail.domain.events import Change, Digest
+from skilltrail.domain.landing import brings_in
 from skilltrail.domain.moves import renamed_tree
 from skilltrail.domain.results import STATUS_CHANGES, Action
 from skilltrail.domain.scopes import SkillKey
@@ -86,7 +87,9 @@ class Effect(NamedTuple):
         return " ".join(said) or None
 
     def voids(self, other: Change) -> bool:
-        """Whether it erases another proposal's content, or takes back what that would promote."""
+        """Whether it erases another proposal's content, or takes back or replaces what that would promote."""
+        if other.channel and brings_in(self.change):
+            return True
         if self.change.action == "rollback" and other.channel and self._target:
             return is_taken_back(other.to or 0, other.tree, self._target)
         return self.change.permanent

@@ -231,3 +231,22 @@ def test_a_promotion_reaches_another_machine(remote):
     ada.approve(author.promote("deploy", "production").id)
     assert far.reload()["added"] == ["deploy"]
     assert "Wait 30" in Path(far.get_available_skills()[0].location).read_text()
+
+
+def test_a_waiting_promotion_does_not_pass_to_a_new_skill_of_that_name(staged, production):
+    promotion = staged.promote("notes", "production")
+    staged.archive("notes", approve=True)
+    staged.create("notes", "Another skill.", approve=True)
+    assert staged.pending() == []
+    assert [it.id for it in staged.history("notes") if it.event == "superseded"] == [promotion.id]
+    production.reload()
+    assert production.get_instructions("notes") is None
+
+
+def test_a_waiting_promotion_outlasts_archiving_and_restoring(staged, production):
+    promotion = staged.promote("notes", "production")
+    staged.archive("notes", approve=True)
+    staged.restore("notes", approve=True)
+    staged.approve(promotion.id)
+    production.reload()
+    assert production.get_instructions("notes") == "Write it down."
