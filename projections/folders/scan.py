@@ -25,7 +25,8 @@ if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
 
 # Starts the name of the folder into which a repository or an archive is unpacked. Its files were published.
-UNPACKED_PREFIX = "skilltrail-import-"
+# It is random, so that no folder of a user's is taken for one.
+UNPACKED_PREFIX = f"skilltrail-import-{os.urandom(4).hex()}-"
 # A file's clock ticks coarsely, so a write just after a look could leave its times as they were.
 _TICK_NS = 20_000_000
 _WHOLE_SECOND_TICK_NS = 2_000_000_000

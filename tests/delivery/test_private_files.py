@@ -249,3 +249,9 @@ def test_a_hard_delete_removes_a_private_name_that_was_approved(repository, monk
     repository.delete("deploy", hard=True, approve=True)
     assert [list(files_under(folder)) for folder in folders] == [[".env.local"]] * 2
     assert files_holding(home, SECRET) == []
+
+
+def test_a_folder_named_like_a_scratch_copy_keeps_its_ignored_files_private(repository):
+    files = {".gitignore": "notes.txt\n", "notes.txt": "Private."}
+    repository.import_skills(write_skill("skilltrail-import-test", "deploy", files=files), approve=True)
+    assert sorted(repository.files("deploy")) == [".gitignore", "SKILL.md"]
