@@ -13,7 +13,7 @@ from skilltrail.domain.results import TEXTLESS
 from skilltrail.domain.review import MENDING_STALE
 from skilltrail.domain.skill import Proposal, Skill
 from skilltrail.domain.text.merge import marker_left
-from skilltrail.domain.tree import File, changed_paths, document_path, find_document
+from skilltrail.domain.tree import File, changed_paths, document_path, find_document, path_in
 from skilltrail.domain.validation import check_frontmatter_kept, check_tree
 
 
@@ -109,7 +109,7 @@ def rewritten_path(command: ChangeCommand, paths: Collection[str]) -> str | None
     """The one of these files that a command replaces whole, or removes."""
     if isinstance(command, Edit):
         return None if command.content is None else find_document(paths)
-    path = getattr(command, "file_path", "").removeprefix("./") if isinstance(command, FileCommand) else None
+    path = path_in(paths, getattr(command, "file_path", "")) if isinstance(command, FileCommand) else None
     return path if path in paths else None
 
 

@@ -6,6 +6,7 @@ from skilltrail.domain.events import Digest
 from skilltrail.domain.gate import Decision, Gate, check_expected
 from skilltrail.domain.review import EVALS, CheckVerdict
 from skilltrail.domain.skill import Proposal
+from skilltrail.domain.tree import path_in
 
 
 def comment(gate: Gate, proposal: Proposal, path: str | None = None, line: int | None = None) -> Decision:
@@ -15,8 +16,7 @@ def comment(gate: Gate, proposal: Proposal, path: str | None = None, line: int |
     outcome = gate.pending(proposal)
     tree = outcome.digest or proposal.change.tree
     if path is not None:
-        path = path.removeprefix("./")
-        _check_place(gate, (tree, proposal.change.base), path, line)
+        path = _file_at(gate, (tree, proposal.change.base), path, line)
     elif line is not None:
         raise InvalidInputError("A comment on a line needs its file's path too.")
     event = events.Commented(
@@ -65,10 +65,11 @@ def _check_has_text(gate: Gate, refusal: str) -> None:
         raise InvalidInputError(refusal)
 
 
-def _check_place(gate: Gate, trees: tuple[Digest | None, ...], path: str, line: int | None) -> None:
-    """A file that the proposal removes is looked for in its base."""
+def _file_at(gate: Gate, trees: tuple[Digest | None, ...], typed: str, line: int | None) -> str:
+    """The path of the file that has this line. One that the proposal removes is looked for in its base."""
     for tree in trees:
         try:
+            path = path_in(gate.contents.tree(tree), typed)
             files = gate.contents.files(tree, [path])
         except ErasedError:
             continue
@@ -78,5 +79,5 @@ def _check_place(gate: Gate, trees: tuple[Digest | None, ...], path: str, line: 
         length = content.count(b"\n") + (not content.endswith(b"\n"))
         if line is not None and not 0 < line <= length:
             raise InvalidInputError(f"{path} has lines 1 to {length:,}; name one of them.")
-        return
-    raise NotFoundError(f"The proposal has no file {path[:120]!r}; its diff lists them.")
+        return path
+    raise NotFoundError(f"The proposal has no file {typed[:120]!r}; its diff lists them.")

@@ -198,3 +198,11 @@ def test_a_repository_is_the_same_source_however_it_is_spelt(cli, tmp_path, prop
     cli("import", (tmp_path / "upstream").as_uri())
     for spelling in ("../upstream", f"{(tmp_path / 'upstream').as_uri()}/.git#main"):
         assert [it["name"] for it in cli("pending", "--from", spelling, "--json").json] == ["notes"]
+
+
+def test_a_comment_on_skill_md_reaches_the_file_in_any_case(cli, repository):
+    folder = write_skill("source", "deploy")
+    (folder / "SKILL.md").rename(folder / "skill.md")
+    repository.import_skills(folder)
+    repository.comment("deploy", "Which service?", path="SKILL.md", line=2)
+    assert "skill.md:2" in cli("thread", "deploy").out
