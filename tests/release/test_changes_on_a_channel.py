@@ -4,8 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from skilltrail import SkillManager
+from skilltrail import SkillManager, SkillRepository
 from tests.support import BODY
+from tests.team.places import place_of
 
 THANKS = BODY.replace("Tell", "Thank")
 
@@ -81,3 +82,17 @@ def test_curating_proposes_no_rollback_past_a_later_revision(staged, production)
         production.reload()
     staged.patch("deploy", "60", "90", approve=True)
     assert production.curate() == []
+
+
+@pytest.mark.parametrize("kind", ["sqlite", "server"])
+def test_curating_passes_over_what_the_channel_has_not_served(kind, home, caplog):
+    with place_of(kind, home) as place:
+        ada, author = place.open("user:ada"), place.open("agent:author")
+        for name in ("deploy", "other"):
+            ada.approve(author.create(name, BODY).id)
+            ada.approve(author.promote(name, "beta").id)
+        ada.approve(author.patch("deploy", "30", "60").id)
+        with SkillRepository(**place.settings("agent:bot"), channel="beta") as bot:
+            suggestions = bot.learning.curate(unused_days=0)
+        assert [it.outcome.name for it in suggestions] == ["other"]
+        assert "Could not propose to archive deploy. That would take back revision 2" in caplog.text

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from skilltrail.domain.actors import Actor, is_agent
 from skilltrail.domain.commands import Archive, Rollback
-from skilltrail.domain.errors import InvalidInputError, SkillError
+from skilltrail.domain.errors import ConflictError, InvalidInputError, SkillError
 from skilltrail.domain.event_types import LANDING
 from skilltrail.domain.learning.curation import Outcomes, archive_reason, rollback_reason
 from skilltrail.domain.results import Outcome
@@ -13,6 +13,7 @@ from skilltrail.logs import log
 from skilltrail.projections.entries import HistoryEntry, Selection
 from skilltrail.projections.skills import SkillView
 from skilltrail.projections.usage import Totals, UsageFilter
+from skilltrail.service.channel_bases import with_channel_base
 from skilltrail.service.library import Library
 
 CURATOR = Actor("system:curator")
@@ -46,16 +47,25 @@ def curate(library: Library, unused_days: float) -> list[Suggestion]:
         for skill in skills
         if skill.status == "active" and not skill.key.is_source
     )
-    batch = [command for record in records if (command := record.archive(unused_days) or record.rollback())]
+    batch = []
+    for command in filter(None, (record.archive(unused_days) or record.rollback() for record in records)):
+        try:
+            batch.append(with_channel_base(library, command))
+        except ConflictError as error:
+            _warn_of(command, error)
     # As the curator, so that whoever runs this is still free to approve.
     proposer = library if actor.is_agent or actor.authenticated else library.acting_as(CURATOR)
     suggestions = []
     for command, result in zip(batch, proposer.execute(batch), strict=True):
         if isinstance(result, SkillError):
-            log.warning("Could not propose to %s %s. %s", command.type, command.name, result)
+            _warn_of(command, result)
         elif result.status == "pending":
             suggestions.append(Suggestion(result, command.reason or ""))
     return suggestions
+
+
+def _warn_of(command: Archive | Rollback, refusal: SkillError) -> None:
+    log.warning("Could not propose to %s %s. %s", command.type, command.name, refusal)
 
 
 class _SkillRecord:
