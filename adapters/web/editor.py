@@ -105,19 +105,22 @@ def _is_current(context: RequestContext, preview: Preview) -> bool:
 def _edited_files(context: RequestContext, editable: Editable) -> dict[str, bytes | None]:
     """The files that the form changes or resolves. None removes one."""
     form, edited = context.form, dict[str, bytes | None]()
+    added = _added_files(context, editable.files)
     for path, file in editable.files.items():
         typed = form.get(FILE_FIELD + _key(path))
         if f"remove-{_key(path)}" in form:
             edited[path] = None
         elif typed is not None and is_editable(file.content):
             content = from_text_box(file.content, typed)
+            if content != file.content and path in added:
+                raise InvalidInputError(f"{path} has both typed text and an upload; send one or the other.")
             if content != file.content or path in editable.conflicts.texts:
                 edited[path] = content
     for path, sides in editable.conflicts.choices.items():
         if (side := form.get(f"side-{_key(path)}")) in sides._fields:
             chosen = sides.current if side == "current" else sides.proposed
             edited[path] = chosen.content if chosen else None
-    return edited | _added_files(context, editable.files)
+    return edited | added
 
 
 def _added_files(context: RequestContext, files: Files) -> dict[str, bytes]:

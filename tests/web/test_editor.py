@@ -90,3 +90,10 @@ def test_a_conflict_without_lines_is_resolved_by_choosing_a_side(
     repository.approve(stale, expect=repository.preview(stale).seen)
     file = repository.files("deploy").get("assets/a.bin")
     assert (file and file.content) == (current if side == "current" else proposed)
+
+
+def test_an_upload_does_not_discard_what_was_typed_for_the_same_file(save, reviewer, repository, proposal):
+    box, upload = field(reviewer, proposal, "file"), {"upload": ("SKILL.md", b"Uploaded.\n")}
+    before = repository.proposed_files(proposal)
+    assert "SKILL.md has both typed text and an upload" in save(proposal, {box: "Typed.\n"}, files=upload)
+    assert repository.proposed_files(proposal) == before
