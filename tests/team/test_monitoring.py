@@ -9,6 +9,7 @@ from contextlib import closing
 from types import SimpleNamespace
 from urllib.parse import urlsplit
 
+import psycopg
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -194,3 +195,13 @@ def test_the_oldest_addresses_are_forgotten(monkeypatch):
     for key in "abc":
         limit.spend(key)
     assert [limit.is_spent(key) for key in "abc"] == [False, True, True]
+
+
+def test_the_log_says_how_to_finish_a_purge_that_a_reader_held_up(home, capfd):
+    with place_of("postgres", home) as place, psycopg.connect(place.store) as reader:
+        ada = place.open("user:ada")
+        ada.create("deploy", BODY, approve=True)
+        reader.execute("SELECT 1 FROM skilltrail.blobs")
+        with json_log():
+            ada.purge("deploy")
+    assert "run VACUUM FULL skilltrail.blobs" in capfd.readouterr().err

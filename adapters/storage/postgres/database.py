@@ -198,7 +198,8 @@ class PostgresDatabase:
                 connection.execute(_SESSION, prepare=False)
         except StoreError as error:
             advice = f"to clear it from the database's files, run VACUUM FULL {SCHEMA}.{table}"
-            log.warning("The content is erased; %s. %s", advice, error)
+            # A server's log withholds arguments that are plain text.
+            log.warning(f"The content is erased; {advice}. %s", error)
 
     def close(self) -> None:
         self._leave_parents_connections()
