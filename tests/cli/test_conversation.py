@@ -202,7 +202,8 @@ def test_a_repository_is_the_same_source_however_it_is_spelt(cli, tmp_path, prop
 
 def test_a_comment_on_skill_md_reaches_the_file_in_any_case(cli, repository):
     folder = write_skill("source", "deploy")
-    (folder / "SKILL.md").rename(folder / "skill.md")
+    # In two steps, since Wine ignores a rename that only changes the case.
+    (folder / "SKILL.md").rename(folder / "other").rename(folder / "skill.md")
     repository.import_skills(folder)
     repository.comment("deploy", "Which service?", path="SKILL.md", line=2)
     assert "skill.md:2" in cli("thread", "deploy").out
